@@ -1,0 +1,67 @@
+//! What scripts and messages are compiled against.
+
+use super::{Blackboard, Scope, Slot};
+use crate::value::{Path, Value};
+
+/// How a port, script or message uses an entry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// Needs its value.
+    Read,
+    /// Asks whether it is set or has changed; an unset entry is no mistake.
+    Probe,
+    /// Gives it a value.
+    Write,
+    /// Changes a value that it must already have.
+    Update,
+}
+
+/// One use of an entry.
+#[derive(Clone, Copy, Debug)]
+pub struct Use {
+    /// The entry or field.
+    pub slot: Slot,
+    /// The slot of the path's key alone, which is a field itself if the key is remapped to one.
+    pub key: Slot,
+    /// How it is used.
+    pub access: Access,
+}
+
+/// Looks up the named constants of scripts, such as enums.
+pub type Constants = dyn Fn(&str) -> Option<Value> + Send + Sync;
+
+/// Turns the names in one script or message into slots, and notes each use.
+pub struct Resolver<'a> {
+    board: &'a mut Blackboard,
+    scope: Scope,
+    constants: &'a Constants,
+    uses: &'a mut Vec<Use>,
+}
+
+impl<'a> Resolver<'a> {
+    /// Resolves keys as `scope` sees them, and adds to `uses`.
+    pub fn new(
+        board: &'a mut Blackboard,
+        scope: Scope,
+        constants: &'a Constants,
+        uses: &'a mut Vec<Use>,
+    ) -> Self {
+        Self { board, scope, constants, uses }
+    }
+
+    /// The slot of an entry or a field. It need not have a value yet.
+    pub fn slot(&mut self, path: &Path, access: Access) -> Slot {
+        let slot = self.board.resolve(self.scope, path);
+        let key = self.board.keys.lineage(slot).nth(path.steps.len()).unwrap_or(slot);
+        if access == Access::Write {
+            self.board.provide(slot);
+        }
+        self.uses.push(Use { slot, key, access });
+        slot
+    }
+
+    /// The constant of this name, which may have dots. It wins over an entry.
+    pub fn constant(&self, name: &str) -> Option<Value> {
+        (self.constants)(name)
+    }
+}

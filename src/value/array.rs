@@ -1,0 +1,61 @@
+//! Packed lists of numbers, so that an image costs a byte a pixel.
+
+use anyhow::Result;
+
+use super::{Number, PortValue, Value};
+
+macro_rules! arrays {
+    ($($variant:ident($item:ty)),*) => {
+        /// A list of numbers of one type.
+        #[derive(Clone, Debug, PartialEq)]
+        pub enum Array {
+            $(#[doc = concat!("A list of `", stringify!($item), "`.")] $variant(Vec<$item>),)*
+        }
+
+        impl Array {
+            /// Packs `items`, failing at the first that does not fit `number`.
+            pub fn pack(number: Number, items: impl Iterator<Item = Value>) -> Result<Self> {
+                Ok(match number {
+                    $(Number::$variant => Self::$variant(
+                        items.map(|item| <$item>::from_value(&item)).collect::<Result<_>>()?,
+                    ),)*
+                })
+            }
+
+            /// The type of the items.
+            pub fn number(&self) -> Number {
+                match self { $(Self::$variant(_) => Number::$variant,)* }
+            }
+
+            /// The number of items.
+            pub fn len(&self) -> usize {
+                match self { $(Self::$variant(items) => items.len(),)* }
+            }
+
+            /// Whether there are no items.
+            pub fn is_empty(&self) -> bool {
+                self.len() == 0
+            }
+
+            /// One item.
+            pub fn get(&self, index: usize) -> Option<Value> {
+                match self { $(Self::$variant(items) => items.get(index).map(|&item| item.into()),)* }
+            }
+
+            /// Replaces the item at `index`, which must exist.
+            pub(super) fn set(&mut self, index: usize, value: &Value) -> Result<()> {
+                match self { $(Self::$variant(items) => items[index] = <$item>::from_value(value)?,)* }
+                Ok(())
+            }
+        }
+
+        impl Number {
+            /// `value` as a number of this type, if nothing is lost.
+            pub(super) fn fit(self, value: &Value) -> Result<Value> {
+                match self { $(Self::$variant => <$item>::from_value(value).map(Value::from),)* }
+            }
+        }
+    };
+}
+
+arrays!(U8(u8), I8(i8), U16(u16), I16(i16), U32(u32), I32(i32), U64(u64), I64(i64), F32(f32), F64(f64));

@@ -1,0 +1,144 @@
+//! Paths into values, such as `path.poses[0].pose`: one parser for ports, scripts and messages.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+use anyhow::{Context, Error, Result, anyhow, ensure};
+use compact_str::CompactString;
+
+use super::Value;
+
+/// The most fields and indices in one path.
+const MAX_STEPS: usize = 64;
+
+/// A key, and the way from its value to a part of it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Path<'a> {
+    /// Whether the key is in the root blackboard: `@key`.
+    pub root: bool,
+    /// The key, up to the first dot or bracket.
+    pub key: &'a str,
+    /// What follows the key.
+    pub steps: Vec<Step>,
+}
+
+/// One step into a value.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Step {
+    /// `.name`
+    Field(CompactString),
+    /// `[index]`; a negative one counts from the end.
+    Index(i64),
+}
+
+impl<'a> Path<'a> {
+    /// Parses `key`, `@key`, `key.field` or `key[0]`, to any depth up to 64.
+    pub fn parse(text: &'a str) -> Result<Self> {
+        let name = |rest: &'a str| -> Result<(&'a str, &'a str)> {
+            let end = rest.bytes().position(|byte| matches!(byte, b'.' | b'[')).unwrap_or(rest.len());
+            ensure!(end > 0, "`{text}` is not a key: a name is missing");
+            Ok(rest.split_at(end))
+        };
+        let (key, mut rest) = name(text.strip_prefix('@').unwrap_or(text))?;
+        let mut steps = Vec::new();
+        while !rest.is_empty() {
+            ensure!(steps.len() < MAX_STEPS, "a path may have at most {MAX_STEPS} fields and indices");
+            let step;
+            (step, rest) = if let Some(after) = rest.strip_prefix('.') {
+                name(after).map(|(field, rest)| (Step::Field(field.into()), rest))?
+            } else {
+                let index = rest.strip_prefix('[').and_then(|after| after.split_once(']'));
+                index
+                    .and_then(|(index, rest)| Some((Step::Index(index.trim().parse().ok()?), rest)))
+                    .with_context(|| {
+                        format!("`{text}` is not a key: write an index as a number in brackets, like `[0]`")
+                    })?
+            };
+            steps.push(step);
+        }
+        Ok(Self { root: text.starts_with('@'), key, steps })
+    }
+
+    /// The text between the braces, if `text` is a reference such as `{key}` and not a message.
+    pub fn in_braces(text: &str) -> Option<&str> {
+        let inner = text.trim_ascii().strip_prefix('{')?.strip_suffix('}')?.trim_ascii();
+        let punctuated = inner.split("::").any(|part| part.contains([':', '{', '}', ',']));
+        (!inner.is_empty() && !punctuated).then_some(inner)
+    }
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Field(name) => write!(f, ".{name}"),
+            Self::Index(index) => write!(f, "[{index}]"),
+        }
+    }
+}
+
+impl Value {
+    /// The part of this value that `step` leads to.
+    pub fn step(&self, step: &Step) -> Result<Cow<'_, Self>> {
+        let part = match (self, step) {
+            (Self::Record(record), Step::Field(name)) => {
+                return record
+                    .get(name)
+                    .map(Cow::Borrowed)
+                    .ok_or_else(|| record.record_type().no_field(name));
+            }
+            (Self::List(items), Step::Index(index)) => {
+                self.offset(*index).map(|at| Cow::Borrowed(&items[at]))
+            }
+            (_, Step::Index(index)) => self.offset(*index).and_then(|at| self.item(at)).map(Cow::Owned),
+            _ => None,
+        };
+        part.ok_or_else(|| self.no_part(step))
+    }
+
+    /// The part of this value that `steps` lead to.
+    pub fn at(&self, steps: &[Step]) -> Result<Cow<'_, Self>> {
+        steps.iter().try_fold(Cow::Borrowed(self), |value, step| match value {
+            Cow::Borrowed(value) => value.step(step),
+            Cow::Owned(number) => Err(number.no_part(step)),
+        })
+    }
+
+    /// Replaces the part that `steps` lead to, converting `value` to a message field's type.
+    /// Other holders of this value do not see the change. On an error nothing changes.
+    pub fn set_at(&mut self, steps: &[Step], value: Self) -> Result<()> {
+        let Some((step, rest)) = steps.split_first() else {
+            *self = value;
+            return Ok(());
+        };
+        let part = if rest.is_empty() {
+            value
+        } else {
+            let mut part = self.step(step)?.into_owned();
+            part.set_at(rest, value)?;
+            part
+        };
+        let at = match step {
+            Step::Index(index) => self.offset(*index),
+            Step::Field(_) => None,
+        };
+        match (self, step, at) {
+            (Self::Record(record), Step::Field(name), _) => Arc::make_mut(record).set(name, &part),
+            (Self::Array(items), _, Some(at)) => Arc::make_mut(items).set(at, &part),
+            (Self::List(items), _, Some(at)) => {
+                Arc::make_mut(items)[at] = part;
+                Ok(())
+            }
+            (other, ..) => Err(other.no_part(step)),
+        }
+    }
+
+    fn offset(&self, index: i64) -> Option<usize> {
+        let len = self.list_len()? as i64;
+        (-len..len).contains(&index).then(|| index.rem_euclid(len) as usize)
+    }
+
+    fn no_part(&self, step: &Step) -> Error {
+        anyhow!("{} has no `{step}`", self.describe())
+    }
+}
