@@ -3,6 +3,7 @@
 pub mod blackboard;
 pub mod clock;
 pub mod diagnostic;
+pub mod ros;
 pub mod value;
 pub mod xml;
 

@@ -118,6 +118,11 @@ pub enum Direction {
 }
 
 impl Document {
+    pub(super) fn empty(source: Arc<Source>) -> Self {
+        let (trees, models, elements, attributes) = Default::default();
+        Self { source, main_tree: None, trees, models, elements, attributes }
+    }
+
     /// One node.
     pub fn element(&self, id: ElementId) -> &Element {
         &self.elements[id.0 as usize]

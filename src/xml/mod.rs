@@ -1,8 +1,24 @@
 //! From text to documents: plain data with source positions.
+//!
+//! [`Library`] is the way in. What is checked here is what a file alone can tell; node types, ports
+//! and child counts are checked when a tree is built.
 
+mod cursor;
 mod document;
+mod find_error;
+mod library;
+pub mod limits;
+mod loader;
+mod models;
+mod parser;
+#[cfg(test)]
+mod tests;
+mod version3;
 
 pub use document::{
     Attribute, Direction, Document, Element, ElementId, NodeKind, NodeModel, PortModel, TreeDefinition,
     TreeRef,
 };
+pub use find_error::FindError;
+pub use library::Library;
+pub use loader::Packages;

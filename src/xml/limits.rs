@@ -1,0 +1,12 @@
+//! What a file may not exceed. Each limit is far above real use, and going past it is an error.
+
+/// The size of one file, in bytes.
+pub const FILE_BYTES: usize = 32 << 20;
+/// Nodes inside one another, in one `<BehaviorTree>`.
+pub const DEPTH: usize = 256;
+/// Attributes of one element.
+pub const ATTRIBUTES: usize = 256;
+/// Files that include one another, in a chain.
+pub const INCLUDE_DEPTH: usize = 64;
+/// Errors in the XML of one file, after which the rest of it is not read.
+pub const ERRORS: usize = 1000;
