@@ -1,3 +1,6 @@
-//! Everything that knows about ROS. Only `packages` builds without the `ros` feature.
+//! Everything that knows about ROS. What needs librcl is built only with the `ros` feature.
 
+#[cfg(feature = "ros")]
+pub mod dynamic;
 pub mod packages;
+pub mod type_name;
