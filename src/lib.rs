@@ -3,7 +3,9 @@
 pub mod blackboard;
 pub mod clock;
 pub mod diagnostic;
+pub mod message;
 pub mod ros;
+pub mod script;
 pub mod value;
 pub mod xml;
 

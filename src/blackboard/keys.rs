@@ -41,6 +41,8 @@ pub(super) struct Key {
     pub part_of: Option<(Slot, Step)>,
     /// Whether anything gives it a value.
     pub provided: bool,
+    /// Whether anything but a script names it.
+    pub declared: bool,
     /// Whether it is a subtree's optional port that the caller left out.
     pub omitted: bool,
 }
@@ -126,7 +128,7 @@ impl Keys {
     }
 
     fn add(&mut self, name: CompactString, scope: Scope, part_of: Option<(Slot, Step)>) -> Slot {
-        self.all.push(Key { name, scope, part_of, provided: false, omitted: false });
+        self.all.push(Key { name, scope, part_of, provided: false, declared: false, omitted: false });
         Slot(self.all.len() as u32 - 1)
     }
 }

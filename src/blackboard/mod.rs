@@ -98,8 +98,8 @@ impl Blackboard {
         let steps = [steps, more].concat();
         match &mut self.entries[entry.index()].value {
             whole if steps.is_empty() => *whole = Some(value),
-            Some(whole) => whole
-                .set_at(&steps, value)
+            Some(whole) => (value.check_size(steps.len()))
+                .and_then(|()| whole.set_at(&steps, value))
                 .with_context(|| format!("cannot set `{}`", self.keys[slot].name))?,
             None => return Err(self.unset(entry)),
         }
@@ -241,6 +241,11 @@ impl Blackboard {
     /// Whether anything gives a value to this slot, or to what it is part of.
     pub(crate) fn is_provided(&self, slot: Slot) -> bool {
         self.keys.lineage(slot).any(|slot| self.keys[slot].provided)
+    }
+
+    /// Whether a port names this slot, which in BehaviorTree.CPP makes the entry exist before it is set.
+    pub(crate) fn is_declared(&self, slot: Slot) -> bool {
+        self.keys[slot].declared || self.keys[slot].omitted
     }
 
     fn provide(&mut self, slot: Slot) {

@@ -51,6 +51,13 @@ impl<'a> Resolver<'a> {
 
     /// The slot of an entry or a field. It need not have a value yet.
     pub fn slot(&mut self, path: &Path, access: Access) -> Slot {
+        let slot = self.script_slot(path, access);
+        self.board.keys[slot].declared = true;
+        slot
+    }
+
+    /// Like [`Resolver::slot`], but this use does not let `=` give the entry its first value.
+    pub(crate) fn script_slot(&mut self, path: &Path, access: Access) -> Slot {
         let slot = self.board.resolve(self.scope, path);
         let key = self.board.keys.lineage(slot).nth(path.steps.len()).unwrap_or(slot);
         if access == Access::Write {

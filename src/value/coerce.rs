@@ -26,6 +26,13 @@ impl Type {
     }
 }
 
+impl RecordType {
+    /// Whether fields of these names give this type as the angles of a rotation.
+    pub(crate) fn is_angles<'a>(&self, mut names: impl Iterator<Item = &'a str>) -> bool {
+        self.role == Role::Quaternion && names.any(|name| ANGLES.contains(&name))
+    }
+}
+
 impl Length {
     /// Fails unless a list may have `count` items.
     pub fn check(self, count: usize) -> Result<()> {
@@ -66,9 +73,7 @@ fn list(value: &Value, item: &Type, length: Length) -> Result<Value> {
 fn record(value: &Value, ty: &Arc<RecordType>) -> Result<Value> {
     let given = match (value.as_record(), ty.role) {
         (Some(given), _) if given.record_type() == ty => return Ok(value.clone()),
-        (Some(given), Role::Quaternion) if given.fields().any(|(name, _)| ANGLES.contains(&name)) => {
-            &rotation(given)?
-        }
+        (Some(given), _) if ty.is_angles(given.fields().map(|(name, _)| name)) => &rotation(given)?,
         (Some(given), _) => given,
         (None, Role::Duration | Role::Time) => &seconds(f64::from_value(value)?)?,
         (None, _) => bail!("expected a {ty}, found {}", value.describe()),

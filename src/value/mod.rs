@@ -6,6 +6,7 @@ mod convert;
 mod json;
 mod path;
 mod record;
+mod size;
 mod types;
 
 use std::any::Any;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 
 pub use array::Array;
 pub use convert::PortValue;
+pub(crate) use path::MAX_STEPS;
 pub use path::{Path, Step};
 pub use record::Record;
 pub use types::{Field, Length, Number, RecordType, Role, Type};
@@ -110,6 +112,31 @@ impl Value {
         }
     }
 
+    /// The text, or how a [`Value::Spelled`] was typed.
+    pub(crate) fn spelling(&self) -> Option<&str> {
+        match self {
+            Self::Spelled(spelled) => Some(&spelled.text),
+            other => other.as_str(),
+        }
+    }
+
+    /// A whole number of up to 64 bits and a sign, exactly, or a boolean as 0 or 1. Text is not converted.
+    #[inline]
+    pub(crate) fn whole(&self) -> Option<i128> {
+        match *self.plain() {
+            Self::Int(number) => Some(number.into()),
+            Self::UInt(number) => Some(number.into()),
+            Self::Bool(flag) => Some(flag.into()),
+            Self::Float(number) if (number as i64) as f64 == number && number < i64::MAX as f64 => {
+                Some((number as i64).into())
+            }
+            Self::Float(number) if (i64::MAX as f64..u64::MAX as f64).contains(&number) => {
+                Some((number as u64).into())
+            }
+            _ => None,
+        }
+    }
+
     /// The record, if this is one.
     pub fn as_record(&self) -> Option<&Record> {
         match self {
@@ -165,7 +192,9 @@ impl PartialEq for Value {
             (Self::Record(a), Self::Record(b)) => Arc::ptr_eq(a, b) || a == b,
             (Self::Opaque(a), Self::Opaque(b)) => Arc::ptr_eq(a, b),
             (a, b) => match (a.as_f64(), b.as_f64(), a.items(), b.items()) {
-                (Some(a), Some(b), ..) => a == b || (a.is_nan() && b.is_nan()),
+                (Some(a), Some(b), ..) => {
+                    (a == b && self.whole() == other.whole()) || (a.is_nan() && b.is_nan())
+                }
                 (.., Some(a), Some(b)) => a.eq(b),
                 _ => false,
             },

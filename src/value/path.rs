@@ -10,7 +10,7 @@ use compact_str::CompactString;
 use super::Value;
 
 /// The most fields and indices in one path.
-const MAX_STEPS: usize = 64;
+pub(crate) const MAX_STEPS: usize = 64;
 
 /// A key, and the way from its value to a part of it.
 #[derive(Clone, Debug, PartialEq, Eq)]
