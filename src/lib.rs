@@ -1,13 +1,25 @@
 //! Runs BehaviorTree.CPP XML trees, with or without ROS 2.
+//!
+//! A [`Library`] holds the files, a [`Registry`] the node types, and a [`Builder`] makes a [`Tree`]
+//! of them. Leaves are closures, [`StatefulAction`]s or [`ThreadedAction`]s.
 
 pub mod blackboard;
 pub mod clock;
 pub mod diagnostic;
 pub mod message;
+mod nodes;
+pub mod observe;
+mod panic;
 pub mod ros;
+pub mod runner;
 pub mod script;
+pub mod threaded;
+pub mod tree;
 pub mod value;
 pub mod xml;
 
 pub use anyhow::{Error, Result};
+pub use threaded::{Job, Outcome, ThreadedAction};
+pub use tree::{Board, Builder, Input, Output, Ports, Registry, StatefulAction, Status, Tree};
 pub use value::Value;
+pub use xml::Library;

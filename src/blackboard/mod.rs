@@ -248,7 +248,13 @@ impl Blackboard {
         self.keys[slot].declared || self.keys[slot].omitted
     }
 
-    fn provide(&mut self, slot: Slot) {
+    /// Whether a root key has a slot yet.
+    pub(crate) fn has_key(&self, path: &Path) -> bool {
+        self.keys.find(Scope::ROOT, path).is_ok()
+    }
+
+    /// Notes that something gives this slot a value.
+    pub(crate) fn provide(&mut self, slot: Slot) {
         self.undecided |= !std::mem::replace(&mut self.keys[slot].provided, true);
     }
 

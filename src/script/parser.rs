@@ -159,7 +159,9 @@ impl<'a> Parser<'a, '_> {
             Token::Mark(b'~') => Unary::Complement,
             Token::Mark(b'!') => Unary::Not,
             _ => {
-                return Err(self.lexer.error_at(start, "a number, a text or an entry's name is missing here"));
+                return Err(self
+                    .lexer
+                    .error_at(start, "a number, a text or an entry's name is missing here"));
             }
         };
         Ok(Expr::Unary(prefix, self.expression(Level::Prefix)?.into()))

@@ -220,3 +220,17 @@ impl<T: Any + Send + Sync> PortValue for Arc<T> {
         Value::Opaque(self)
     }
 }
+
+/// The type of a port that may be left out.
+impl<T: PortValue> PortValue for Option<T> {
+    const TYPE: &'static str = T::TYPE;
+
+    #[inline]
+    fn from_value(value: &Value) -> Result<Self> {
+        T::from_value(value).map(Some)
+    }
+
+    fn into_value(self) -> Value {
+        self.map_or_else(|| "".into(), T::into_value)
+    }
+}

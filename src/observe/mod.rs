@@ -1,0 +1,5 @@
+//! The event stream of a run, and its sinks.
+
+mod event;
+
+pub use event::Event;

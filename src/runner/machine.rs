@@ -1,0 +1,199 @@
+//! The tick thread: which request runs, and the answer to each command.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use super::mailbox::Command;
+use super::run::{POLL, Run, Step, Surroundings};
+use super::{BusyPolicy, Ending, Pending, Phase, Reply, Report, Request, RunId, Settings, State};
+use crate::threaded::Workers;
+
+pub(super) struct Machine {
+    around: Surroundings,
+    current: Option<Run>,
+    /// The request that preempted `current`, and starts when that is over.
+    next: Option<(RunId, Request)>,
+    /// Halts that are answered when `current` is over.
+    halts: Vec<Reply>,
+    /// Pauses that are answered when the goals have ended, or at their deadline.
+    pauses: Vec<(Instant, Reply)>,
+}
+
+impl Machine {
+    pub fn new(around: Surroundings) -> Self {
+        Self { around, current: None, next: None, halts: Vec::new(), pauses: Vec::new() }
+    }
+
+    /// Returns after a shutdown, when the last run is over.
+    pub fn serve(mut self) {
+        let mut commands = VecDeque::new();
+        let mut sleep = None;
+        while self.around.shutdown.is_none() || self.current.is_some() {
+            let leaf_ended = self.around.shared.mailbox.receive(sleep, &mut commands);
+            commands.drain(..).for_each(|command| self.obey(command));
+            sleep = self.step(leaf_ended);
+            self.answer_pauses();
+            if !self.pauses.is_empty() {
+                sleep = Some(sleep.unwrap_or(POLL).min(POLL));
+            }
+        }
+        self.pauses.drain(..).for_each(|(_, reply)| reply(Err(SHUTTING_DOWN.into())));
+        self.around.shared.mailbox.close().into_iter().for_each(refuse);
+    }
+
+    fn obey(&mut self, command: Command) {
+        match command {
+            Command::Start(..) if self.around.shutdown.is_some() => refuse(command),
+            Command::Start(id, request) => self.start(id, *request),
+            Command::Halt(which, reply) => self.halt(which, reply),
+            Command::Pause(reply) => self.pause(reply),
+            Command::Resume(reply) => reply(self.resume()),
+            Command::Configure(settings) => self.configure(settings),
+            Command::Shutdown(deadline) => {
+                self.around.shutdown.get_or_insert(deadline);
+                self.configure(self.around.settings.clone());
+                self.next.take().into_iter().for_each(|(_, request)| request.dismiss(Ending::Shutdown));
+                self.current.iter_mut().for_each(|run| run.stop(Ending::Shutdown, &mut self.around));
+            }
+        }
+    }
+
+    fn configure(&mut self, settings: Settings) {
+        // No join may use up a shutdown's time.
+        let longest = if self.around.shutdown.is_some() { Workers::HALT_TIMEOUT } else { Duration::MAX };
+        self.around.shared.workers.set_halt_timeout(settings.halt_timeout.min(longest));
+        self.around.settings = settings;
+    }
+
+    fn step(&mut self, leaf_ended: bool) -> Option<Duration> {
+        match self.current.as_mut()?.step(leaf_ended, &mut self.around) {
+            Step::Sleep(sleep) => sleep,
+            Step::Over(report) => {
+                self.finish(&report);
+                self.current =
+                    self.next.take().map(|(id, request)| Run::begin(id, request, &mut self.around));
+                Some(Duration::ZERO)
+            }
+        }
+    }
+
+    fn finish(&mut self, report: &Report) {
+        let Some(Run { request: Request { mut tree, caller, .. }, .. }) = self.current.take() else { return };
+        self.around.observers.iter_mut().for_each(|observer| observer.run_ended(&mut tree, report));
+        self.around.publish(State::of(Phase::Idle, report));
+        caller.ended(report, tree.blackboard());
+        let stopped = report.pending.goals_have_ended() && report.troubles.is_empty();
+        self.halts.drain(..).for_each(|reply| reply(verdict(stopped, report.to_string())));
+    }
+
+    fn start(&mut self, id: RunId, request: Request) {
+        let Some(run) = &mut self.current else {
+            self.current = Some(Run::begin(id, request, &mut self.around));
+            return;
+        };
+        let holder = self.next.as_ref().map_or(&run.request, |(_, next)| next);
+        let may_displace = match request.policy {
+            BusyPolicy::Reject => false,
+            BusyPolicy::Preempt => true,
+            BusyPolicy::Update(_) => holder.origin == request.origin,
+        };
+        if !(may_displace && holder.preemptible) {
+            let firm = if may_displace { ", and cannot be preempted" } else { "" };
+            let reason = format!("busy: `{}` is running for {}{firm}", holder.tree_id(), holder.origin);
+            return request.dismiss(Ending::Refused(reason));
+        }
+        let displaced = Ending::Preempted(request.origin.clone());
+        if matches!(request.policy, BusyPolicy::Update(_)) && !run.is_ending() {
+            return take_over(run, id, request, displaced);
+        }
+        run.stop(displaced.clone(), &mut self.around);
+        if let Some((_, waiting)) = self.next.replace((id, request)) {
+            waiting.dismiss(displaced);
+        }
+    }
+
+    fn halt(&mut self, which: Option<RunId>, reply: Reply) {
+        let named = |id: RunId| which.is_none_or(|which| which == id);
+        if let Some((_, waiting)) = self.next.take_if(|(id, _)| named(*id)) {
+            waiting.dismiss(Ending::Halted);
+        }
+        match self.current.as_mut().filter(|run| named(run.id)) {
+            Some(run) => {
+                run.stop(Ending::Halted, &mut self.around);
+                self.halts.push(reply);
+            }
+            None if which.is_some() => reply(Ok("that run is not under way".into())),
+            None => reply(goals_verdict("no tree is running", &self.around.world.pending())),
+        }
+    }
+
+    fn pause(&mut self, reply: Reply) {
+        let Some(run) = self.current.as_mut().filter(|run| !run.is_ending()) else {
+            return reply(Err(self.not_running()));
+        };
+        run.pause(&mut self.around);
+        self.pauses.push((Instant::now() + self.around.settings.cancel_timeout, reply));
+    }
+
+    fn answer_pauses(&mut self) {
+        while let Some(pending) = self.pauses.first().and_then(|(deadline, _)| self.around.settled(*deadline))
+        {
+            let still_paused = self.current.as_ref().is_some_and(|run| run.phase() == Phase::Paused);
+            let answer = match still_paused {
+                true => goals_verdict("paused", &pending),
+                false => Err("the run was resumed or ended before its goals had stopped".into()),
+            };
+            self.pauses.remove(0).1(answer);
+        }
+    }
+
+    fn resume(&mut self) -> Result<String, String> {
+        match &mut self.current {
+            Some(run) if run.phase() == Phase::Paused => run.resume(&mut self.around),
+            Some(run) if run.phase() == Phase::Running => return Ok("it was not paused".into()),
+            _ => return Err(self.not_running()),
+        }
+        Ok("resumed".into())
+    }
+
+    fn not_running(&self) -> String {
+        let ending = |run: &Run| format!("`{}` is already ending", run.request.tree_id());
+        self.current.as_ref().map_or("no tree is running".into(), ending)
+    }
+}
+
+const SHUTTING_DOWN: &str = "shutting down";
+
+/// Answers a command that came too late.
+pub(super) fn refuse(command: Command) {
+    match command {
+        Command::Start(_, request) => request.dismiss(Ending::Refused(SHUTTING_DOWN.into())),
+        Command::Halt(_, reply) | Command::Pause(reply) | Command::Resume(reply) => {
+            reply(Err(SHUTTING_DOWN.into()))
+        }
+        Command::Configure(_) | Command::Shutdown(_) => {}
+    }
+}
+
+/// Gives `run` to the caller of `request`, with its value of the entry that its policy names.
+fn take_over(run: &mut Run, id: RunId, request: Request, displaced: Ending) {
+    if let BusyPolicy::Update(key) = &request.policy
+        && let Some(value) = request.tree.blackboard().get(key)
+        && let Err(error) = run.request.tree.blackboard_mut().set(key, value)
+    {
+        return request.dismiss(Ending::Refused(format!("{error:#}")));
+    }
+    run.id = id;
+    let report = Report::new(run.request.tree_id(), displaced, run.ticks());
+    std::mem::replace(&mut run.request.caller, request.caller).ended(&report, run.request.tree.blackboard());
+    run.request.caller.started();
+}
+
+fn verdict(good: bool, words: String) -> Result<String, String> {
+    if good { Ok(words) } else { Err(words) }
+}
+
+fn goals_verdict(what: &str, pending: &Pending) -> Result<String, String> {
+    let words: Vec<_> = [what.into()].into_iter().chain(pending.sentences()).collect();
+    verdict(pending.goals_have_ended(), words.join("; "))
+}

@@ -1,0 +1,83 @@
+//! The threads of threaded leaves, and the bodies that outlive their leaves.
+
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::Duration;
+
+use compact_str::CompactString;
+use parking_lot::Mutex;
+
+use super::flight::Flight;
+use super::pool::Pool;
+use crate::diagnostic::Span;
+
+/// How long an idle thread is kept.
+const RETIRE_AFTER: Duration = Duration::from_secs(10);
+
+/// Identifies a leaf from one run to the next: the ID of the tree that it is written in, and where.
+pub(super) type LeafKey = (CompactString, Span);
+
+/// A body that was still running when its join ended.
+pub(super) struct Stuck {
+    pub key: LeafKey,
+    pub label: String,
+    pub flight: Arc<Flight>,
+}
+
+/// Runs the bodies of threaded leaves. Share one among the trees of a node.
+pub struct Workers {
+    pub(super) pool: Pool,
+    pub(super) on_end: Waker,
+    pub(super) halt_timeout: Mutex<Duration>,
+    pub(super) stuck: Mutex<Vec<Stuck>>,
+    pub(super) detached: Mutex<Vec<Arc<Flight>>>,
+}
+
+impl Default for Workers {
+    fn default() -> Self {
+        Self::new(Waker::noop().clone())
+    }
+}
+
+impl Workers {
+    /// The default of [`Workers::set_halt_timeout`].
+    pub const HALT_TIMEOUT: Duration = Duration::from_millis(250);
+
+    /// Workers that wake `on_end` whenever a body has ended with an outcome for the next tick.
+    pub fn new(on_end: Waker) -> Self {
+        Self {
+            pool: Pool::new(RETIRE_AFTER),
+            on_end,
+            halt_timeout: Mutex::new(Self::HALT_TIMEOUT),
+            stuck: Mutex::default(),
+            detached: Mutex::default(),
+        }
+    }
+
+    /// Sets the longest that a tick or a halt waits for all the bodies that it halted.
+    pub fn set_halt_timeout(&self, timeout: Duration) {
+        *self.halt_timeout.lock() = timeout;
+    }
+
+    /// The leaves whose bodies ignored a halt, and have still not returned.
+    pub fn stuck(&self) -> Vec<String> {
+        self.with_stuck(|stuck| stuck.iter().map(|body| body.label.clone()).collect())
+    }
+
+    /// Whether a body from a `catch_on_halt` branch is still at work.
+    pub fn has_detached(&self) -> bool {
+        self.with_detached(|detached| !detached.is_empty())
+    }
+
+    pub(super) fn with_stuck<T>(&self, read: impl FnOnce(&[Stuck]) -> T) -> T {
+        let mut stuck = self.stuck.lock();
+        stuck.retain(|body| !body.flight.is_over());
+        read(&stuck)
+    }
+
+    pub(super) fn with_detached<T>(&self, work: impl FnOnce(&mut Vec<Arc<Flight>>) -> T) -> T {
+        let mut detached = self.detached.lock();
+        detached.retain(|flight| !flight.is_over());
+        work(&mut detached)
+    }
+}

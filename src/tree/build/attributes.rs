@@ -1,0 +1,60 @@
+//! The attributes that are no port of a node: its conditions, and those that nothing claims.
+
+use crate::diagnostic::{Severity, did_you_mean};
+use crate::script::Script;
+use crate::tree::conditions::{Conditions, NAMES};
+use crate::tree::{Ports, Registry};
+use crate::xml::{Attribute, NodeModel};
+
+/// Whether an attribute must be a port. Editors keep their own under `_` or an XML namespace.
+pub(super) fn is_port(given: &Attribute) -> bool {
+    !(given.name.starts_with('_') || given.name == "name" || given.name.contains(':'))
+}
+
+/// Compiles the node's pre- and post-conditions, and warns of attributes that look like one.
+pub(super) fn conditions(ports: &mut Ports, warnings: bool) -> Option<Box<Conditions>> {
+    let mut conditions: Option<Box<Conditions>> = None;
+    for given in ports.attributes().iter().filter(|given| given.name.starts_with('_')) {
+        match NAMES.iter().position(|name| given.name == name) {
+            Some(_) if given.value.trim().is_empty() => {}
+            Some(which) => {
+                let script = ports.compile(&given.name, |names| Script::compile(&given.value, names));
+                conditions.get_or_insert_default().scripts[which] = script;
+            }
+            None if warnings && given.name != "_autoremap" => {
+                if let Some(hint) = did_you_mean(&given.name, NAMES.into_iter().chain(["_autoremap"])) {
+                    let message = format!("`{}` is not a condition, and does nothing", given.name);
+                    ports.load.report(Severity::Warning, given.span, message, Some(hint));
+                }
+            }
+            None => {}
+        }
+    }
+    conditions
+}
+
+/// Reports each attribute that the node's constructor did not declare as a port.
+pub(super) fn reject_unknown(ports: &mut Ports, registry: &Registry) {
+    let mut model = None;
+    for (index, given) in ports.attributes().iter().enumerate() {
+        if !ports.load.taken[index]
+            && is_port(given)
+            && let Some(model) = model.get_or_insert_with(|| registry.model(ports.type_id()))
+        {
+            reject_unless_in(model, given, ports);
+        }
+    }
+}
+
+pub(super) fn reject_unless_in(model: &NodeModel, given: &Attribute, ports: &mut Ports) {
+    let names = || model.ports.iter().map(|port| port.name.as_str());
+    if names().any(|name| given.name == name) {
+        return;
+    }
+    let help = did_you_mean(&given.name, names().chain(NAMES)).unwrap_or_else(|| match model.ports.len() {
+        0 => "it has no ports".into(),
+        _ => format!("its ports are {}", names().collect::<Vec<_>>().join(", ")),
+    });
+    let message = format!("`{}` has no port `{}`", model.id, given.name);
+    ports.load.report(Severity::Error, given.span, message, Some(help));
+}
