@@ -76,7 +76,7 @@ impl Blackboard {
     /// Whether [`Blackboard::read`] would succeed.
     pub fn is_set(&self, slot: Slot) -> bool {
         let (entry, steps) = self.locate(slot);
-        self.peek(entry).is_some_and(|whole| whole.at(steps).is_ok())
+        self.peek(entry).is_some_and(|whole| whole.has(steps))
     }
 
     /// Stores a value. Only a write to a field can fail, and then nothing changes.
@@ -155,7 +155,7 @@ impl Blackboard {
         let mut whole = self.peek(slot).cloned().unwrap_or_else(empty);
         let failed = || format!("cannot set `{path}`");
         for depth in 1..steps.len() {
-            if whole.at(&steps[..depth]).is_err() {
+            if !whole.has(&steps[..depth]) {
                 whole.set_at(&steps[..depth], empty()).with_context(failed)?;
             }
         }
@@ -285,3 +285,8 @@ impl Entries for Blackboard {
         self.read_field(slot).map(Some)
     }
 }
+
+#[cfg(test)]
+pub(crate) mod fixture;
+#[cfg(test)]
+mod tests;

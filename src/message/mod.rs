@@ -106,3 +106,6 @@ impl Part {
         }))
     }
 }
+
+#[cfg(test)]
+mod tests;

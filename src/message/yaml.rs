@@ -129,6 +129,10 @@ impl<'a> Reader<'a> {
     fn next(&mut self) -> Result<(Event<'a>, Span)> {
         let event = self.events.next().ok_or_else(|| anyhow!("the YAML ends too early"))?;
         event.map_err(|error| {
+            // The parser looks ahead, so it can meet its own, higher limit before ours is reached.
+            if error.info() == "recursion limit exceeded" {
+                return too_deep(error.marker().into());
+            }
             let advice = "check the brackets and commas, and put text that has punctuation in quotes";
             Position::from(error.marker()).error(format!("{}; {advice}", error.info()))
         })
@@ -185,7 +189,7 @@ impl<'a> Reader<'a> {
         self.deepest = depth;
         match depth <= MAX_DEPTH {
             true => Ok(()),
-            false => Err(at.error(format!("lists and maps may nest at most {MAX_DEPTH} deep"))),
+            false => Err(too_deep(at)),
         }
     }
 
@@ -244,6 +248,10 @@ impl<'a> Reader<'a> {
         }
         Ok(Kind::Map(fields.into()))
     }
+}
+
+fn too_deep(at: Position) -> Error {
+    at.error(format!("lists and maps may nest at most {MAX_DEPTH} deep"))
 }
 
 fn is_text(tag: Option<&Tag>, at: Position) -> Result<bool> {

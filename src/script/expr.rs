@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Error, Result, ensure};
 
 use super::functions::Function;
 use super::lexer::Assign;
@@ -19,12 +19,14 @@ pub(super) struct Context<'a> {
 }
 
 #[derive(Debug)]
+#[repr(u8)] // A tag of its own is quicker to match than one folded into `Value`'s.
 pub(super) enum Expr {
     Constant(Value),
     Entry(Slot),
     Part(Place),
     IsSet(Place),
     Unary(Unary, Box<Expr>),
+    Not(Box<Expr>),
     /// Operators applied from left to right.
     Fold(Box<Expr>, Box<[(Arithmetic, Expr)]>),
     /// `a < b < c`, which stops at the first pair that fails.
@@ -54,100 +56,176 @@ pub(super) struct Assignment {
 }
 
 impl Expr {
+    /// Evaluates for the assignments alone.
+    #[inline]
+    pub fn run(&self, context: &mut Context) -> Result<()> {
+        match self {
+            Self::Assign(assignment) => assignment.run(context, |_| ()),
+            Self::Statements(first, last) => {
+                first.iter().chain([&**last]).try_for_each(|one| one.run(context))
+            }
+            _ => self.eval(context).map(drop),
+        }
+    }
+
+    /// Evaluates to true or false. Comparisons and logic are done here, so that they make no value.
     pub fn test(&self, context: &mut Context) -> Result<bool> {
-        truth(&self.eval(context)?)
+        match self {
+            Self::Compare(left, rest) => match &**rest {
+                [(operator, right)] => {
+                    let enums = context.enums;
+                    match left.peek(context.board).zip(right.peek(context.board)) {
+                        Some((left, right)) => operator.holds(left, right, enums),
+                        None => left.compare(rest, context),
+                    }
+                }
+                _ => left.compare(rest, context),
+            },
+            Self::Until(answer, operands) => {
+                for operand in operands {
+                    if operand.test(context)? == *answer {
+                        return Ok(*answer);
+                    }
+                }
+                Ok(!answer)
+            }
+            Self::Not(operand) => Ok(!operand.test(context)?),
+            _ => match self.peek(context.board) {
+                Some(value) => truth(value),
+                None => truth(&self.eval(context)?),
+            },
+        }
     }
 
     pub fn eval(&self, context: &mut Context) -> Result<Value> {
         match self {
             Self::Constant(value) => Ok(value.clone()),
             Self::Entry(slot) => context.board.read(*slot).map(Cow::into_owned),
-            Self::Part(place) => {
-                let steps = place.steps(context)?;
-                place.read(&steps, context.board)
-            }
-            Self::IsSet(place) => {
-                let steps = place.steps(context)?;
-                Ok((context.board.is_set(place.slot) && place.read(&steps, context.board).is_ok()).into())
-            }
+            Self::Part(place) => place.read(context),
+            Self::IsSet(place) => place.is_set(context).map(Value::Bool),
             Self::Unary(operator, operand) => operator.apply(&operand.eval(context)?),
-            Self::Fold(first, rest) => {
-                let mut left = first.eval(context)?;
-                for (operator, right) in rest {
-                    left = operator.apply(&left, &right.eval(context)?)?;
-                }
-                Ok(left)
-            }
-            Self::Compare(first, rest) => {
-                let mut left = first.eval(context)?;
-                for (operator, right) in rest {
-                    let right = right.eval(context)?;
-                    if !operator.holds(&left, &right, context.enums)? {
-                        return Ok(false.into());
-                    }
-                    left = right;
-                }
-                Ok(true.into())
-            }
-            Self::Until(answer, operands) => {
-                for operand in operands {
-                    if operand.test(context)? == *answer {
-                        return Ok((*answer).into());
-                    }
-                }
-                Ok((!answer).into())
-            }
+            Self::Fold(first, rest) => first.fold(rest, context),
+            Self::Compare(..) | Self::Until(..) | Self::Not(_) => self.test(context).map(Value::Bool),
             Self::Choice(parts) => parts[if parts[0].test(context)? { 1 } else { 2 }].eval(context),
             Self::Call(function, arguments) => function.call(arguments, context),
-            Self::Assign(assignment) => assignment.run(context),
+            Self::Assign(assignment) => assignment.run(context, Value::clone),
             Self::Statements(first, last) => {
-                for statement in first {
-                    statement.eval(context)?;
-                }
+                first.iter().try_for_each(|statement| statement.run(context))?;
                 last.eval(context)
             }
+        }
+    }
+
+    /// The value of a constant or a plain entry, which an operator can use where it lies.
+    #[inline]
+    fn peek<'a>(&'a self, board: &'a Blackboard) -> Option<&'a Value> {
+        match self {
+            Self::Constant(value) => Some(value),
+            Self::Entry(slot) => board.peek(*slot),
+            _ => None,
+        }
+    }
+
+    #[inline(never)]
+    fn compare(&self, rest: &[(Comparison, Self)], context: &mut Context) -> Result<bool> {
+        let mut left = self.eval(context)?;
+        for (operator, right) in rest {
+            let right = right.eval(context)?;
+            if !operator.holds(&left, &right, context.enums)? {
+                return Ok(false);
+            }
+            left = right;
+        }
+        Ok(true)
+    }
+
+    #[inline]
+    fn fold(&self, rest: &[(Arithmetic, Self)], context: &mut Context) -> Result<Value> {
+        if let [(operator, right)] = rest
+            && let Some((left, right)) = self.peek(context.board).zip(right.peek(context.board))
+        {
+            return operator.apply(left, right);
+        }
+        let mut left = self.eval(context)?;
+        for (operator, right) in rest {
+            left = operator.apply(&left, &right.eval(context)?)?;
+        }
+        Ok(left)
+    }
+
+    /// Evaluates an index: a number for a list, or a text for a field.
+    fn step(&self, context: &mut Context) -> Result<Step> {
+        match self.eval(context)? {
+            Value::Text(name) => Ok(Step::Field((*name).into())),
+            other => i64::from_value(&other).map(Step::Index).context("cannot use this as an index"),
         }
     }
 }
 
 impl Place {
-    fn steps(&self, context: &mut Context) -> Result<Vec<Step>> {
-        let step = |index: &Expr| match index.eval(context)? {
-            Value::Text(name) => Ok(Step::Field((*name).into())),
-            other => i64::from_value(&other).map(Step::Index).context("cannot use this as an index"),
-        };
-        self.indices.iter().map(step).collect()
+    fn read(&self, context: &mut Context) -> Result<Value> {
+        let mut value = context.board.read(self.slot)?.into_owned();
+        for index in &self.indices {
+            let part = value.step(&index.step(context)?);
+            value = part.with_context(|| self.failed(context.board))?.into_owned();
+        }
+        Ok(value)
     }
 
-    fn read(&self, steps: &[Step], board: &Blackboard) -> Result<Value> {
-        let whole = board.read(self.slot)?;
-        let part = whole.at(steps).with_context(|| format!("cannot index `{}`", board.name(self.slot)))?;
-        Ok(part.into_owned())
+    fn is_set(&self, context: &mut Context) -> Result<bool> {
+        if !context.board.is_set(self.slot) {
+            return Ok(false);
+        }
+        let steps = self.steps(context)?;
+        Ok(context.board.read(self.slot)?.has(&steps))
+    }
+
+    fn steps(&self, context: &mut Context) -> Result<Vec<Step>> {
+        self.indices.iter().map(|index| index.step(context)).collect()
+    }
+
+    fn failed(&self, board: &Blackboard) -> String {
+        format!("cannot index `{}`", board.name(self.slot))
     }
 }
 
 impl Assignment {
-    fn run(&self, context: &mut Context) -> Result<Value> {
+    /// Assigns, and gives what `see` makes of the new value.
+    #[inline]
+    fn run<T>(&self, context: &mut Context, see: impl Fn(&Value) -> T) -> Result<T> {
         let slot = self.place.slot;
-        let mut value = self.value.eval(context)?;
-        let steps = self.place.steps(context)?;
+        let value = self.value.eval(context)?;
+        let Some(old) = context.board.peek(slot).filter(|_| self.place.indices.is_empty()) else {
+            return self.to_part_or_new_entry(value, context).map(|value| see(&value));
+        };
+        let value = match self.how {
+            Assign::Combine(operator) => operator.apply(old, &value)?,
+            Assign::Create | Assign::Replace => value,
+        };
+        let value = keep_type(old, value, context.enums);
+        let seen = see(&value);
+        context.board.write(slot, value).map(|()| seen)
+    }
+
+    #[inline(never)]
+    fn to_part_or_new_entry(&self, mut value: Value, context: &mut Context) -> Result<Value> {
+        let (slot, steps) = (self.place.slot, self.place.steps(context)?);
         let board = &mut *context.board;
+        let old = || {
+            Ok::<_, Error>(
+                board.read(slot)?.at(&steps).with_context(|| self.place.failed(board))?.into_owned(),
+            )
+        };
         match self.how {
             Assign::Create => {}
             Assign::Replace if steps.is_empty() && board.locate(slot).1.is_empty() => ensure!(
-                board.peek(slot).is_some() || board.is_declared(slot),
+                board.is_declared(slot),
                 "the entry `{}` is not set; create it with `:=` instead of `=`",
                 board.name(slot)
             ),
-            Assign::Replace => drop(self.place.read(&steps, board)?),
-            Assign::Combine(operator) => value = operator.apply(&self.place.read(&steps, board)?, &value)?,
+            Assign::Replace => drop(old()?),
+            Assign::Combine(operator) => value = operator.apply(&old()?, &value)?,
         }
-        if !steps.is_empty() {
-            return board.write_at(slot, &steps, value.clone()).map(|()| value);
-        }
-        if let Some(old) = board.peek(slot) {
-            value = keep_type(old, value, context.enums);
-        }
-        board.write(slot, value.clone()).map(|()| value)
+        board.write_at(slot, &steps, value.clone()).map(|()| value)
     }
 }

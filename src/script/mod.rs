@@ -32,7 +32,7 @@ impl Script {
     /// Runs the script for its assignments. Those made before an error remain.
     #[inline]
     pub fn run(&self, board: &mut Blackboard, clock: &dyn Clock) -> Result<()> {
-        self.eval(board, clock).map(drop)
+        self.body.run(&mut Context { board, clock, enums: &self.enums })
     }
 
     /// Runs the script, and tells whether its last statement is true.
@@ -47,3 +47,6 @@ impl Script {
         self.body.eval(&mut Context { board, clock, enums: &self.enums })
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -41,6 +41,17 @@ fn scalar(value: &Value) -> Option<Value> {
     }
 }
 
+/// A number or boolean that a double holds exactly, and that so needs no conversion.
+#[inline(always)]
+fn small(value: &Value) -> Option<f64> {
+    match *value {
+        Value::Float(number) => Some(number),
+        Value::Int(number) if number.unsigned_abs() <= EXACT as u64 => Some(number as f64),
+        Value::Bool(flag) => Some(flag.into()),
+        _ => None,
+    }
+}
+
 /// A whole result: a double, as in BehaviorTree.CPP, unless that would lose digits.
 pub(super) fn real(number: i128) -> Value {
     match number.unsigned_abs() <= EXACT as u128 {
@@ -56,7 +67,7 @@ pub(super) fn integer(number: i128) -> Option<Value> {
 /// Whether a value counts as true in a condition.
 #[inline]
 pub(super) fn truth(value: &Value) -> Result<bool> {
-    match (scalar(value).and_then(|scalar| scalar.as_f64()), value) {
+    match (small(value).or_else(|| scalar(value)?.as_f64()), value) {
         (Some(number), _) => Ok(number != 0.0),
         (None, Value::Text(text)) => Ok(!text.is_empty()),
         _ => bail!("{} is neither true nor false; test one of its fields, or its `len`", value.describe()),
@@ -65,6 +76,7 @@ pub(super) fn truth(value: &Value) -> Result<bool> {
 
 /// What an entry that holds `old` holds after `new` is assigned: a number keeps its type where
 /// nothing is lost, and anything else is replaced.
+#[inline]
 pub(super) fn keep_type(old: &Value, new: Value, enums: &Enums) -> Value {
     match (old, &new) {
         (Value::Int(_) | Value::UInt(_), Value::Float(_) | Value::Bool(_)) => {
@@ -88,14 +100,10 @@ pub(super) fn keep_type(old: &Value, new: Value, enums: &Enums) -> Value {
 pub(super) enum Unary {
     Negate,
     Complement,
-    Not,
 }
 
 impl Unary {
     pub fn apply(self, value: &Value) -> Result<Value> {
-        if let Self::Not = self {
-            return Ok((!truth(value)?).into());
-        }
         let number = f64::from_value(value).context("`-` and `~` need a number")?;
         Ok(match (self, value.whole()) {
             (Self::Negate, Some(whole)) if number.abs() >= EXACT => real(-whole),
@@ -125,43 +133,53 @@ pub(super) enum Arithmetic {
 }
 
 impl Arithmetic {
+    #[inline(always)]
     pub fn apply(self, left: &Value, right: &Value) -> Result<Value> {
-        let result = match self {
-            Self::Join => join(left, right),
-            Self::Add if texts(left, right).is_some() => join(left, right),
-            Self::BitAnd => bits(left).and_then(|left| Ok(real(left & bits(right)?))),
-            Self::BitOr => bits(left).and_then(|left| Ok(real(left | bits(right)?))),
-            Self::BitXor => bits(left).and_then(|left| Ok(real(left ^ bits(right)?))),
-            _ => self.calculate(left, right),
-        };
-        result.with_context(|| self.failed())
-    }
-
-    fn calculate(self, left: &Value, right: &Value) -> Result<Value> {
-        let (a, b) = (f64::from_value(left)?, f64::from_value(right)?);
-        if a.abs().max(b.abs()) >= EXACT
-            && let Some(exact) = self.exactly(left, right)
-        {
-            return Ok(real(exact));
+        match small(left).zip(small(right)).and_then(|(a, b)| self.doubles(a, b)) {
+            Some(result) if result.abs() < EXACT => Ok(Value::Float(result)),
+            _ => self.convert_and_apply(left, right).with_context(|| self.failed()),
         }
-        Ok(Value::Float(match self {
-            Self::Add => a + b,
-            Self::Subtract => a - b,
-            Self::Multiply => a * b,
-            Self::Divide => a / b,
-            _ => a % b,
-        }))
     }
 
-    fn exactly(self, left: &Value, right: &Value) -> Option<i128> {
-        let (a, b) = (left.whole()?, right.whole()?);
+    /// `None` for an operator that does not work on doubles.
+    #[inline(always)]
+    fn doubles(self, a: f64, b: f64) -> Option<f64> {
+        match self {
+            Self::Add => Some(a + b),
+            Self::Subtract => Some(a - b),
+            Self::Multiply => Some(a * b),
+            Self::Divide => Some(a / b),
+            Self::Remainder => Some(a % b),
+            _ => None,
+        }
+    }
+
+    /// `None` where the result is not a whole number.
+    fn integers(self, a: i128, b: i128) -> Option<i128> {
         match self {
             Self::Add => Some(a + b),
             Self::Subtract => Some(a - b),
             Self::Multiply => a.checked_mul(b),
             Self::Remainder => a.checked_rem(b),
-            _ => None,
+            Self::BitAnd => Some(a & b),
+            Self::BitOr => Some(a | b),
+            Self::BitXor => Some(a ^ b),
+            Self::Divide | Self::Join => None,
         }
+    }
+
+    #[inline(never)]
+    fn convert_and_apply(self, left: &Value, right: &Value) -> Result<Value> {
+        if self == Self::Join || (self == Self::Add && texts(left, right).is_some()) {
+            return join(left, right);
+        }
+        let rounded = self.doubles(f64::from_value(left)?, f64::from_value(right)?);
+        let exact = match (rounded, left, right) {
+            (None, ..) => self.integers(bits(left)?, bits(right)?),
+            (_, Value::Float(_), Value::Float(_)) => None,
+            _ => left.whole().zip(right.whole()).and_then(|(a, b)| self.integers(a, b)),
+        };
+        exact.map(real).or(rounded.map(Value::Float)).context("there is no result")
     }
 
     fn failed(self) -> &'static str {
@@ -213,7 +231,16 @@ pub(super) enum Comparison {
 }
 
 impl Comparison {
+    #[inline(always)]
     pub fn holds(self, left: &Value, right: &Value, enums: &Enums) -> Result<bool> {
+        match small(left).zip(small(right)) {
+            Some((a, b)) => Ok(self.numbers(a, b)),
+            None => self.convert_and_compare(left, right, enums),
+        }
+    }
+
+    #[inline(never)]
+    fn convert_and_compare(self, left: &Value, right: &Value, enums: &Enums) -> Result<bool> {
         if let Some((left, right)) = texts(left, right) {
             return Ok(self.accepts(left.cmp(right)));
         }

@@ -157,7 +157,7 @@ impl<'a> Parser<'a, '_> {
             }
             Token::Arithmetic(Arithmetic::Subtract) => Unary::Negate,
             Token::Mark(b'~') => Unary::Complement,
-            Token::Mark(b'!') => Unary::Not,
+            Token::Mark(b'!') => return Ok(Expr::Not(self.expression(Level::Prefix)?.into())),
             _ => {
                 return Err(self
                     .lexer

@@ -1,6 +1,6 @@
 //! Packed lists of numbers, so that an image costs a byte a pixel.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::{Number, PortValue, Value};
 
@@ -17,7 +17,9 @@ macro_rules! arrays {
             pub fn pack(number: Number, items: impl Iterator<Item = Value>) -> Result<Self> {
                 Ok(match number {
                     $(Number::$variant => Self::$variant(
-                        items.map(|item| <$item>::from_value(&item)).collect::<Result<_>>()?,
+                        (items.enumerate())
+                            .map(|(index, item)| <$item>::from_value(&item).with_context(|| format!("item {index}")))
+                            .collect::<Result<_>>()?,
                     ),)*
                 })
             }

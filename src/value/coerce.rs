@@ -97,7 +97,9 @@ fn rotation(angles: &Record) -> Result<Record> {
         let Some(axis) = ANGLES.iter().position(|angle| *angle == name) else {
             bail!("a rotation has either roll, pitch and yaw, or x, y, z and w; remove `{name}`");
         };
-        halves[axis] = (f64::from_value(value).with_context(|| format!("field `{name}`"))? / 2.0).sin_cos();
+        let angle = f64::from_value(value).with_context(|| format!("field `{name}`"))?;
+        ensure!(angle.is_finite(), "field `{name}`: an angle must be finite, not {angle}");
+        halves[axis] = (angle / 2.0).sin_cos();
     }
     let [(sr, cr), (sp, cp), (sy, cy)] = halves;
     Ok(Record::map([

@@ -248,3 +248,8 @@ from! {
     Array => |items| Value::Array(Arc::new(items)),
     Record => |record| Value::Record(Arc::new(record)),
 }
+
+#[cfg(test)]
+pub(crate) mod samples;
+#[cfg(test)]
+mod tests;

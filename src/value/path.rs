@@ -79,21 +79,24 @@ impl fmt::Display for Step {
 
 impl Value {
     /// The part of this value that `step` leads to.
+    #[inline]
     pub fn step(&self, step: &Step) -> Result<Cow<'_, Self>> {
-        let part = match (self, step) {
-            (Self::Record(record), Step::Field(name)) => {
-                return record
-                    .get(name)
-                    .map(Cow::Borrowed)
-                    .ok_or_else(|| record.record_type().no_field(name));
-            }
-            (Self::List(items), Step::Index(index)) => {
-                self.offset(*index).map(|at| Cow::Borrowed(&items[at]))
-            }
-            (_, Step::Index(index)) => self.offset(*index).and_then(|at| self.item(at)).map(Cow::Owned),
+        self.part(step).ok_or_else(|| self.no_part(step))
+    }
+
+    /// Like [`Value::step`], where a missing part is no mistake.
+    pub(crate) fn part(&self, step: &Step) -> Option<Cow<'_, Self>> {
+        match (self, step) {
+            (Self::Record(record), Step::Field(name)) => record.get(name).map(Cow::Borrowed),
+            (Self::List(items), Step::Index(index)) => Some(Cow::Borrowed(&items[self.offset(*index)?])),
+            (_, Step::Index(index)) => self.item(self.offset(*index)?).map(Cow::Owned),
             _ => None,
-        };
-        part.ok_or_else(|| self.no_part(step))
+        }
+    }
+
+    /// Whether [`Value::at`] would succeed.
+    pub(crate) fn has(&self, steps: &[Step]) -> bool {
+        steps.split_first().is_none_or(|(step, rest)| self.part(step).is_some_and(|part| part.has(rest)))
     }
 
     /// The part of this value that `steps` lead to.
@@ -138,7 +141,11 @@ impl Value {
         (-len..len).contains(&index).then(|| index.rem_euclid(len) as usize)
     }
 
+    #[cold]
     fn no_part(&self, step: &Step) -> Error {
-        anyhow!("{} has no `{step}`", self.describe())
+        match (self, step) {
+            (Self::Record(record), Step::Field(name)) => record.record_type().no_field(name),
+            _ => anyhow!("{} has no `{step}`", self.describe()),
+        }
     }
 }

@@ -73,7 +73,14 @@ impl PartialEq for Record {
         if self.ty == other.ty {
             return self.values == other.values;
         }
-        self.values.len() == other.values.len()
-            && self.fields().all(|(name, value)| other.get(name) == Some(value))
+        // Fields are usually in the same order, which saves a search for each.
+        let same = |((name, value), (twin, beside)): ((&str, &Value), (&str, &Value))| {
+            if name == twin {
+                value == beside
+            } else {
+                other.ty.position(name).is_some_and(|index| other.values[index] == *value)
+            }
+        };
+        self.values.len() == other.values.len() && self.fields().zip(other.fields()).all(same)
     }
 }
