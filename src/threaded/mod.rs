@@ -5,6 +5,8 @@ mod flight;
 mod job;
 mod leaf;
 mod pool;
+#[cfg(test)]
+mod races;
 mod sync;
 mod workers;
 
