@@ -1,0 +1,49 @@
+//! A tick allocates nothing of its own.
+
+use bt_executor::{Builder, Job, Library, Outcome, Registry, Status, ThreadedAction};
+
+const TREE: &str = r#"<root BTCPP_format="4" main_tree_to_execute="Main">
+  <BehaviorTree ID="Main">
+    <Parallel>
+      <Waits/>
+      <KeepRunningUntilFailure>
+        <ReactiveSequence _while="n >= 0">
+          <Script code="n += 1; half := pose.x > 0 ? n / 2 : 0; same := word"/>
+          <Fallback><ScriptCondition code="word == 'other'"/><Add in="{n}" out="{m}"/></Fallback>
+          <Switch2 variable="{word}" case_1="a" case_2="b"><AlwaysFailure/><Sub x="{m}"/><AlwaysFailure/></Switch2>
+          <Timeout msec="1000"><Inverter><Sleep msec="0" _failureIf="true" _post="k := n"/></Inverter></Timeout>
+          <ForceSuccess><TryCatch><AlwaysFailure/><SetBlackboard output_key="copy" value="{pose}"/></TryCatch></ForceSuccess>
+          <Parallel success_count="1"><Sleep msec="5000" _onHalted="k := 0"/><AlwaysSuccess/></Parallel>
+        </ReactiveSequence>
+      </KeepRunningUntilFailure>
+    </Parallel>
+  </BehaviorTree>
+  <BehaviorTree ID="Sub"><ScriptCondition code="x > 0 &amp;&amp; isset(x)"/></BehaviorTree>
+</root>"#;
+
+struct Waits;
+
+impl ThreadedAction for Waits {
+    fn run(&self, job: &mut Job) -> Outcome {
+        Ok(job.wait_until(None, || None)?)
+    }
+}
+
+#[test]
+fn a_warm_tick_allocates_nothing() {
+    let mut registry = Registry::new();
+    registry.threaded("Waits", |_| Ok(Waits));
+    registry.action("Add", |ports| {
+        let (input, output) = (ports.input::<f64>("in"), ports.output::<f64>("out"));
+        move |board| board.set(&output, board.get(&input)? + 1.0).map(|()| Status::Success)
+    });
+    let library = Library::from_text("busy.xml", TREE);
+    let mut tree = Builder::new(&registry, &library).build(&library.main_tree().unwrap()).unwrap();
+    let board = tree.blackboard_mut();
+    board.set("n", 0).and(board.set("word", "b")).and(board.set("pose.x", 1.5)).unwrap();
+
+    let mut tick = || assert_eq!(tree.tick().unwrap(), Status::Running);
+    assert!(allocation_counter::measure(&mut tick).count_total > 0, "starting a thread allocates");
+    assert_eq!(allocation_counter::measure(|| (0..100).for_each(|_| tick())).count_total, 0);
+    assert_eq!(tree.blackboard().get("n"), Some(101.into()));
+}
