@@ -2,5 +2,10 @@
 
 #[cfg(feature = "ros")]
 pub mod dynamic;
+#[cfg(feature = "ros")]
+mod node;
 pub mod packages;
 pub mod type_name;
+
+#[cfg(feature = "ros")]
+pub use node::run;

@@ -35,7 +35,7 @@ use sampler::Sampler;
 pub const SHUTDOWN_TIME: Duration = Duration::from_millis(3500);
 
 /// The tick thread's stack, which has room for the deepest tree in an unoptimised build.
-const STACK_SIZE: usize = 16 << 20;
+pub(crate) const STACK_SIZE: usize = 16 << 20;
 
 /// How a [`Runner`] ticks and halts. Timeouts are in real time, whatever the clock.
 #[derive(Clone, Debug, PartialEq)]

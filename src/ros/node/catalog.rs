@@ -1,0 +1,159 @@
+//! The trees that the node can run: its files as last read, and the last good version of each tree.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+use log::Level;
+use parking_lot::Mutex;
+
+use crate::diagnostic::{Diagnostic, Severity};
+use crate::ros::packages::share_folder;
+use crate::tree::{Builder, Registry};
+use crate::value::Type;
+use crate::xml::{Library, TreeRef};
+
+/// A root entry that is set from outside, and what it holds.
+pub(super) type Promise = (String, Type);
+
+pub(super) struct Catalog {
+    pub registry: Registry,
+    paths: Vec<String>,
+    /// Trees that are served with typed entries. Such a tree is good only if it fits each of them.
+    pub contracts: Vec<(String, Vec<Promise>)>,
+    shelf: Mutex<Arc<Shelf>>,
+}
+
+#[derive(Default)]
+struct Shelf {
+    newest: Arc<Library>,
+    /// The trees that can run, by ID.
+    good: BTreeMap<String, Version>,
+    /// The last good answer to which tree is the main one.
+    main: Option<Version>,
+}
+
+/// A tree, and the library that has the subtrees that it was checked with.
+#[derive(Clone)]
+pub(super) struct Version {
+    pub library: Arc<Library>,
+    pub tree: TreeRef,
+}
+
+impl Catalog {
+    /// An empty catalog, until [`Catalog::load`].
+    pub fn new(registry: Registry, paths: Vec<String>) -> Self {
+        Self { registry, paths, contracts: Vec::new(), shelf: Mutex::default() }
+    }
+
+    /// The IDs of the trees that can run, in order.
+    pub fn ids(&self) -> Vec<String> {
+        self.shelf.lock().good.keys().cloned().collect()
+    }
+
+    /// The tree with this ID, or for an empty one the main tree. If it has never been good, building it tells why.
+    pub fn find(&self, id: &str) -> Result<Version> {
+        let shelf = self.shelf.lock().clone();
+        let good = if id.is_empty() { shelf.main.as_ref() } else { shelf.good.get(id) };
+        if let Some(version) = good {
+            return Ok(version.clone());
+        }
+        let tree = if id.is_empty() { shelf.newest.main_tree() } else { shelf.newest.find(id, None) };
+        Ok(Version { library: shelf.newest.clone(), tree: tree? })
+    }
+
+    /// Reads and checks the files, which also makes the trees' clients, and logs what it finds.
+    /// `inputs` are the entries that every run is given. The answer is an error if any finding is.
+    pub fn load(&self, inputs: &[Promise]) -> Result<String, String> {
+        let library = Arc::new(Library::load(&self.paths, &package));
+        let mut findings = library.diagnostics().to_vec();
+
+        let mut shelf = Shelf { newest: library.clone(), ..Shelf::default() };
+        for id in library.trees().map(|tree| tree.id().to_owned()).collect::<BTreeSet<_>>() {
+            let Ok(tree) = library.find(&id, None) else { continue };
+            let version = Version { library: library.clone(), tree };
+            match self.errors(&version, inputs) {
+                errors if errors.is_empty() => drop(shelf.good.insert(id, version)),
+                errors => findings.extend(errors),
+            }
+        }
+        let main = library.main_tree().ok().map(|tree| Version { library: library.clone(), tree });
+        shelf.main = main.filter(|main| self.errors(main, inputs).is_empty());
+        let errors = log_findings(&findings);
+        let kept = shelf.inherit(&self.shelf.lock().clone(), !errors.is_empty());
+        let mut words = format!("trees loaded: {}", shelf.good.len() - kept.len());
+        if !kept.is_empty() {
+            words += &format!("; kept the last good version of {}", kept.join(", "));
+        }
+        *self.shelf.lock() = Arc::new(shelf);
+        const SHOWN: usize = 10;
+        match errors.split_at(errors.len().min(SHOWN)) {
+            ([], _) if kept.is_empty() => Ok(words),
+            (shown, []) => Err([&[words], shown].concat().join("\n")),
+            (shown, more) => {
+                Err(format!("{words}\n{}\nand {} more in the log", shown.join("\n"), more.len()))
+            }
+        }
+    }
+
+    /// Why a tree cannot run, by itself or as one of its contracts asks.
+    fn errors(&self, version: &Version, inputs: &[Promise]) -> Vec<Diagnostic> {
+        let contracts = self.contracts.iter().filter(|(id, _)| id == version.tree.id());
+        let builder = promise(Builder::new(&self.registry, &version.library), inputs);
+        let ways = [&[][..]].into_iter().chain(contracts.map(|(_, promises)| &promises[..]));
+        let failed =
+            ways.filter_map(|promises| promise(builder.clone(), promises).build(&version.tree).err());
+        failed.flat_map(|error| error.errors).collect()
+    }
+}
+
+impl Shelf {
+    /// Takes over from `old` the trees that no longer load, as opposed to those that were removed.
+    fn inherit(&mut self, old: &Self, has_errors: bool) -> Vec<String> {
+        let library = self.newest.clone();
+        let is_broken = |version: &Version| {
+            let file = &version.tree.document.source.name;
+            let in_file = |finding: &Diagnostic| {
+                finding.is_error() && finding.place.as_ref().is_some_and(|place| place.source.name == *file)
+            };
+            let was_read = || library.documents().any(|document| document.source.name == *file);
+            !library.find(version.tree.id(), None).is_err_and(|error| error.is_unknown())
+                || library.diagnostics().iter().any(in_file)
+                || has_errors && Path::new(file).exists() && !was_read()
+        };
+        let lost = old.good.iter().filter(|(id, version)| !self.good.contains_key(*id) && is_broken(version));
+        let kept: BTreeMap<_, _> = lost.map(|(id, version)| (id.clone(), version.clone())).collect();
+        // While its file is broken, no other tree may become the main one in its place.
+        let old_main = old.main.as_ref().filter(|main| kept.contains_key(main.tree.id()));
+        self.main = old_main.cloned().or(self.main.take());
+        let ids = kept.keys().cloned().collect();
+        self.good.extend(kept);
+        ids
+    }
+}
+
+/// `builder`, told of entries that are set from outside.
+pub(super) fn promise<'a>(builder: Builder<'a>, promises: &[Promise]) -> Builder<'a> {
+    promises.iter().fold(builder, |builder, (key, ty)| builder.input(key, ty.clone()))
+}
+
+/// Logs each finding once, and returns the errors.
+fn log_findings(findings: &[Diagnostic]) -> Vec<String> {
+    let (mut seen, mut errors) = (BTreeSet::new(), Vec::new());
+    for finding in findings.iter().filter(|finding| seen.insert(finding.to_string())) {
+        let level = match finding.severity {
+            Severity::Error => Level::Error,
+            Severity::Warning => Level::Warn,
+            Severity::Note => Level::Info,
+        };
+        log::log!(level, "{finding}");
+        errors.extend(finding.is_error().then(|| finding.to_string()));
+    }
+    errors
+}
+
+/// A package's share folder. Under `cargo run`, where this package is not installed, its sources stand in.
+fn package(name: &str) -> Option<PathBuf> {
+    share_folder(name).or_else(|| (name == env!("CARGO_PKG_NAME")).then(|| env!("CARGO_MANIFEST_DIR").into()))
+}

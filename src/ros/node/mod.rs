@@ -1,0 +1,153 @@
+//! The ROS 2 node: starting it, serving until a signal, and stopping it. `docs/node.md` is its manual.
+
+mod catalog;
+mod executor;
+mod logging;
+mod parameters;
+mod services;
+mod signals;
+mod status;
+
+use std::process::ExitCode;
+use std::sync::{Arc, mpsc};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use anyhow::{Context as _, Result, anyhow};
+use futures_channel::oneshot;
+use rclrs::{CreateBasicExecutor, IntoNodeOptions, IntoPrimitiveOptions, RclrsErrorFilter, SpinOptions};
+use ros_env::rosgraph_msgs;
+
+use super::dynamic;
+use crate::clock::{Clock, ManualClock, SteadyClock};
+use crate::panic::contain;
+use crate::runner::{Observer, Runner, STACK_SIZE};
+use crate::tree::Registry;
+use catalog::Catalog;
+use executor::Executor;
+use parameters::Parameters;
+
+/// Runs the whole `bt_executor` node on the process's arguments, until SIGINT or SIGTERM.
+///
+/// `register` is called once, before any tree is loaded, to add a package's own node types. It may
+/// create clients, subscriptions and parameters on the node, which is spun on a thread of its own.
+/// An error from it stops the start. This installs the process's `log` logger and signal handlers.
+///
+/// ```no_run
+/// use std::sync::Arc;
+///
+/// fn main() -> std::process::ExitCode {
+///     bt_executor::ros::run(|registry, node| {
+///         let night = Arc::new(node.declare_parameter("night").default(false).mandatory()?);
+///         registry.condition("IsNight", move |_| {
+///             let night = night.clone();
+///             move |_| Ok(night.get())
+///         });
+///         Ok(())
+///     })
+/// }
+/// ```
+pub fn run(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> ExitCode {
+    match serve(register) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// What rclrs must keep for as long as the node serves.
+type Keep = Vec<Box<dyn Send>>;
+
+fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Result<()> {
+    let (stop, stopped) = mpsc::channel();
+    signals::watch(stop.clone())?;
+    let arguments = std::env::args_os().map(|argument| argument.into_string());
+    let arguments: Vec<_> =
+        arguments.collect::<Result<_, _>>().map_err(|bad| anyhow!("the argument {bad:?} is not UTF-8"))?;
+    let context = rclrs::Context::new(arguments.clone(), Default::default()).context("cannot start ROS")?;
+    let mut spinner = context.create_basic_executor();
+    let node = contain(|| Ok(spinner.create_node("bt_executor".start_parameter_services(false))?))
+        .context("cannot create the node; check its name, and that `use_sim_time` is true or false")?;
+    logging::install(node.logger().clone());
+
+    let helper = dynamic::Node::new(&arguments, &node.name(), &node.namespace())?;
+    let overrides = helper.parameter_overrides()?;
+    let parameters = Parameters::new(&overrides);
+    let mut keep = Keep::new();
+    let clock = clock(&node, parameters.flag("use_sim_time"), &mut keep)?;
+    let link = Arc::new(());
+    let mut registry = Registry::new();
+    register(&mut registry, &node)?;
+
+    let (status, states) = status::observer();
+    let observers: Vec<Box<dyn Observer>> = vec![status, Box::new(logging::RunLog)];
+    let runner = Runner::new(clock.clone(), link.clone(), observers)?;
+    let catalog = Catalog::new(registry, parameters.texts("tree_paths"));
+    let executor = Arc::new(Executor { runner, link, clock, catalog, parameters });
+    executor.configure();
+    executor.load();
+    parameters::serve(&node, &executor, &overrides, &mut keep)?;
+    services::serve(&node, &executor, &mut keep)?;
+    let reporter = status::report(&node, &executor, states)?;
+
+    let (end_spin, spin_ended) = oneshot::channel();
+    let spin = spawn("bt-ros", move || {
+        let options = SpinOptions::new().until_promise_resolved(spin_ended);
+        let result = contain(|| Ok(spinner.spin(options).first_error()?));
+        // A node that no longer hears `~/halt` must not go on driving.
+        let _ = stop.send(());
+        result.context("the node stopped serving")
+    })?;
+    log::info!("Ready, with {} trees.", executor.catalog.ids().len());
+    if stopped.try_recv().is_err() {
+        if executor.parameters.flag("autostart") {
+            executor.autostart();
+        }
+        let _ = stopped.recv();
+    }
+
+    log::info!("Shutting down.");
+    if executor.runner.shutdown() {
+        let _ = reporter.join();
+    } else {
+        log::error!("The tree did not stop in time: a leaf is blocking the tick thread.");
+    }
+    let _ = end_spin.send(());
+    spin.join().unwrap_or(Ok(()))
+}
+
+/// Real time, or with `simulated` the time on `/clock`.
+fn clock(node: &rclrs::Node, simulated: bool, keep: &mut Keep) -> Result<Arc<dyn Clock>> {
+    if !simulated {
+        return Ok(Arc::new(SteadyClock::default()));
+    }
+    let clock = Arc::new(ManualClock::default());
+    let fed = clock.clone();
+    let feed = move |message: rosgraph_msgs::msg::Clock| {
+        let seconds = Duration::from_secs(message.clock.sec.try_into().unwrap_or(0));
+        fed.set_stamp(seconds + Duration::from_nanos(message.clock.nanosec.into()));
+    };
+    keep.push(Box::new(node.create_subscription("/clock".qos(rclrs::QOS_PROFILE_CLOCK), feed)?));
+    Ok(clock)
+}
+
+/// Starts a thread with room to build the deepest tree.
+fn spawn<T: Send + 'static>(name: &str, body: impl FnOnce() -> T + Send + 'static) -> Result<JoinHandle<T>> {
+    let thread = thread::Builder::new().name(name.into()).stack_size(STACK_SIZE);
+    thread.spawn(body).with_context(|| format!("cannot start the thread {name}"))
+}
+
+/// The time of `clock`, for a header.
+fn stamp(clock: &dyn Clock) -> ros_env::builtin_interfaces::msg::rmw::Time {
+    let now = clock.stamp();
+    ros_env::builtin_interfaces::msg::rmw::Time { sec: now.as_secs() as i32, nanosec: now.subsec_nanos() }
+}
+
+/// Publishes what nobody waits for, so that a failure is only logged.
+fn publish<T: rosidl_runtime_rs::Message>(publisher: &rclrs::Publisher<T>, message: T) {
+    if let Err(error) = publisher.publish(message) {
+        log::warn!("Cannot publish on {}: {error}", publisher.topic_name());
+    }
+}

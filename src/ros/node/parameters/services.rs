@@ -1,0 +1,224 @@
+//! The standard parameter services, and `/parameter_events`.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, ensure};
+use rclrs::{IntoPrimitiveOptions, ParameterValue as Typed, Publisher, QoSProfile};
+use ros_env::rcl_interfaces::msg::rmw::{
+    ListParametersResult, Parameter, ParameterDescriptor, ParameterEvent, ParameterValue as Wire,
+    SetParametersResult,
+};
+use ros_env::rcl_interfaces::srv::rmw as srv;
+use rosidl_runtime_rs::Service;
+
+use super::table::{self, Kind};
+use super::wire::{to_wire, value_of};
+use super::{ENTRY, is_own, is_read_only};
+use crate::ros::node::services::offer;
+use crate::ros::node::{Executor, Keep, publish, stamp};
+use crate::value::Value;
+
+struct Desk {
+    node: rclrs::Node,
+    executor: Arc<Executor>,
+    events: Publisher<ParameterEvent>,
+    /// What a package's own leaves declared through rclrs, as far as it is known: rclrs cannot list them.
+    foreign: Vec<String>,
+}
+
+/// Offers the services, and warns of the `overrides` that name no parameter.
+pub(in crate::ros::node) fn serve(
+    node: &rclrs::Node,
+    executor: &Arc<Executor>,
+    overrides: &[(String, Value)],
+    keep: &mut Keep,
+) -> Result<()> {
+    let events = node.create_publisher("/parameter_events".qos(QoSProfile::parameter_events_default()))?;
+    let mut desk = Desk { node: node.clone(), executor: executor.clone(), events, foreign: Vec::new() };
+    for (name, _) in
+        overrides.iter().filter(|(name, _)| !is_own(name) && executor.parameters.get(name).is_none())
+    {
+        match (desk.declared_in_rclrs(name), table::find(name)) {
+            (None, Err(error)) => log::warn!("A parameter is ignored: {error}"),
+            _ => desk.foreign.push(name.clone()),
+        }
+    }
+    desk.announce(desk.names().into_iter().map(|name| (name, None)));
+
+    let desk = Arc::new(desk);
+    desk.offer::<srv::GetParameters>("~/get_parameters", keep, |desk, request| {
+        srv::GetParameters_Response {
+            values: request
+                .names
+                .iter()
+                .map(|name| desk.get(&name.to_string()).unwrap_or_default())
+                .collect(),
+        }
+    })?;
+    desk.offer::<srv::GetParameterTypes>("~/get_parameter_types", keep, |desk, request| {
+        let types = request.names.iter().map(|name| desk.describe(&name.to_string()).type_);
+        srv::GetParameterTypes_Response { types: types.collect() }
+    })?;
+    desk.offer::<srv::DescribeParameters>("~/describe_parameters", keep, |desk, request| {
+        let descriptors = request.names.iter().map(|name| desk.describe(&name.to_string()));
+        srv::DescribeParameters_Response { descriptors: descriptors.collect() }
+    })?;
+    desk.offer::<srv::ListParameters>("~/list_parameters", keep, Desk::list)?;
+    desk.offer::<srv::SetParameters>("~/set_parameters", keep, |desk, request| {
+        srv::SetParameters_Response {
+            results: request.parameters.chunks(1).map(|one| desk.set(one)).collect(),
+        }
+    })?;
+    desk.offer::<srv::SetParametersAtomically>("~/set_parameters_atomically", keep, |desk, request| {
+        srv::SetParametersAtomically_Response { result: desk.set(&request.parameters) }
+    })
+}
+
+pub(in crate::ros::node) fn set_atomically_reply(
+    successful: bool,
+    reason: String,
+) -> srv::SetParametersAtomically_Response {
+    srv::SetParametersAtomically_Response {
+        result: SetParametersResult { successful, reason: reason.into() },
+    }
+}
+
+impl Desk {
+    fn offer<T: Service>(
+        self: &Arc<Self>,
+        name: &str,
+        keep: &mut Keep,
+        handle: fn(&Self, T::Request) -> T::Response,
+    ) -> Result<()> {
+        let desk = self.clone();
+        offer::<T, _>(&self.node, name, keep, move |request| {
+            let desk = desk.clone();
+            async move { handle(&desk, request) }
+        })
+    }
+
+    fn names(&self) -> Vec<String> {
+        self.executor.parameters.0.lock().keys().chain(&self.foreign).cloned().collect()
+    }
+
+    fn get(&self, name: &str) -> Option<Wire> {
+        let own = self.executor.parameters.get(name).map(|value| to_wire(&value));
+        own.or_else(|| self.declared_in_rclrs(name).map(Wire::from))
+    }
+
+    fn declared_in_rclrs(&self, name: &str) -> Option<Typed> {
+        self.node.use_undeclared_parameters().get(name).filter(|_| !is_own(name))
+    }
+
+    fn describe(&self, name: &str) -> ParameterDescriptor {
+        let mut descriptor = ParameterDescriptor {
+            name: name.into(),
+            type_: self.get(name).unwrap_or_default().type_,
+            read_only: self.executor.parameters.get(name).is_some() && is_read_only(name),
+            ..Default::default()
+        };
+        if let Ok(spec) = table::find(name) {
+            descriptor.description = spec.meaning.into();
+            descriptor.additional_constraints = spec.kind.wanted().into();
+            descriptor.dynamic_typing = matches!(spec.kind, Kind::Number(..) | Kind::Texts(_));
+        } else if name.starts_with(ENTRY) {
+            (descriptor.description, descriptor.dynamic_typing) =
+                ("An initial entry of each run".into(), true);
+        }
+        descriptor
+    }
+
+    /// Follows `rcl_interfaces/srv/ListParameters`, where a depth of 0 means any.
+    fn list(&self, request: srv::ListParameters_Request) -> srv::ListParameters_Response {
+        let near = |rest: &str| request.depth == 0 || (rest.matches('.').count() as u64) < request.depth;
+        let prefixes: Vec<_> = request.prefixes.iter().map(ToString::to_string).collect();
+        let below = |name: &str, prefix: &str| {
+            name == prefix
+                || name.strip_prefix(prefix).and_then(|rest| rest.strip_prefix('.')).is_some_and(near)
+        };
+        let mut names = self.names();
+        names.retain(|name| {
+            prefixes.is_empty() && near(name) || prefixes.iter().any(|prefix| below(name, prefix))
+        });
+        let groups: BTreeSet<_> = names.iter().filter_map(|name| Some(name.rsplit_once('.')?.0)).collect();
+        let result = ListParametersResult {
+            prefixes: groups.into_iter().map(Into::into).collect(),
+            names: names.iter().map(|name| name.as_str().into()).collect(),
+        };
+        srv::ListParameters_Response { result }
+    }
+
+    fn set(&self, parameters: &[Parameter]) -> SetParametersResult {
+        let names = parameters.iter().map(|parameter| parameter.name.to_string());
+        let before: Vec<_> = names.map(|name| (name.clone(), self.get(&name))).collect();
+        let outcome = match parameters {
+            [one] if self.declared_in_rclrs(&before[0].0).is_some() => {
+                self.set_in_rclrs(&before[0].0, &one.value)
+            }
+            _ => self.set_own(parameters),
+        };
+        if outcome.is_ok() {
+            self.announce(before);
+        }
+        let reason = outcome.as_ref().err().map(|error| format!("{error:#}")).unwrap_or_default();
+        SetParametersResult { successful: outcome.is_ok(), reason: reason.into() }
+    }
+
+    fn set_own(&self, parameters: &[Parameter]) -> Result<()> {
+        let changes: Vec<_> =
+            parameters.iter().map(|one| (one.name.to_string(), value_of(&one.value))).collect();
+        for (name, value) in &changes {
+            ensure!(self.declared_in_rclrs(name).is_none(), "`{name}` can only be set by itself");
+            if let Some(id) =
+                value.as_ref().and_then(Value::as_str).filter(|id| name == "tree" && !id.is_empty())
+            {
+                self.executor.build(id, &[], Vec::new())?;
+            }
+        }
+        self.executor.parameters.set(&changes)?;
+        self.executor.configure();
+        Ok(())
+    }
+
+    fn set_in_rclrs(&self, name: &str, value: &Wire) -> Result<()> {
+        let all = self.node.use_undeclared_parameters();
+        let value = Typed::try_from(value.clone()).map_err(|_| anyhow!("`{name}` cannot be unset"))?;
+        // rclrs goes by the Rust type, and `Typed` itself fits a parameter that takes any.
+        let exact = match value.clone() {
+            Typed::Bool(value) => all.set(name, value),
+            Typed::Integer(value) => all.set(name, value),
+            Typed::Double(value) => all.set(name, value),
+            Typed::String(value) => all.set(name, value),
+            Typed::ByteArray(value) => all.set(name, value),
+            Typed::BoolArray(value) => all.set(name, value),
+            Typed::IntegerArray(value) => all.set(name, value),
+            Typed::DoubleArray(value) => all.set(name, value),
+            Typed::StringArray(value) => all.set(name, value),
+        };
+        exact.or_else(|error| all.set(name, value).map_err(|_| anyhow!("`{name}`: {error}")))
+    }
+
+    /// Publishes the event for parameters that had these values.
+    fn announce(&self, before: impl IntoIterator<Item = (String, Option<Wire>)>) {
+        let (mut new, mut changed, mut deleted) = (Vec::new(), Vec::new(), Vec::new());
+        for (name, old) in before {
+            let value = self.get(&name);
+            let list = match (old, &value) {
+                (None, None) => continue,
+                (None, Some(_)) => &mut new,
+                (Some(_), Some(_)) => &mut changed,
+                (Some(_), None) => &mut deleted,
+            };
+            list.push(Parameter { name: name.into(), value: value.unwrap_or_default() });
+        }
+        let event = ParameterEvent {
+            stamp: stamp(&*self.executor.clock),
+            node: self.node.fully_qualified_name().into(),
+            new_parameters: new.into(),
+            changed_parameters: changed.into(),
+            deleted_parameters: deleted.into(),
+        };
+        publish(&self.events, event);
+    }
+}

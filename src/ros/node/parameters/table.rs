@@ -1,0 +1,112 @@
+//! Each parameter of the node: its name, what it takes, its default and its meaning.
+
+use anyhow::{Result, bail, ensure};
+
+use crate::value::Value;
+
+/// What a parameter takes, and its default.
+#[derive(Clone, Copy)]
+pub(super) enum Kind {
+    Flag(bool),
+    /// An integer or a double within the bounds, which come after the default.
+    Number(i64, f64, f64),
+    Text(&'static str),
+    /// One of these words, by default the first.
+    Choice(&'static [&'static str]),
+    /// A list of strings, or one string.
+    Texts(&'static [&'static str]),
+}
+
+pub(super) struct Spec {
+    pub name: &'static str,
+    pub kind: Kind,
+    pub read_only: bool,
+    pub meaning: &'static str,
+}
+
+/// A parameter whose change applies at once.
+const fn live(name: &'static str, kind: Kind, meaning: &'static str) -> Spec {
+    Spec { name, kind, read_only: false, meaning }
+}
+
+/// A parameter that is read when the node starts.
+const fn fixed(name: &'static str, kind: Kind, meaning: &'static str) -> Spec {
+    Spec { name, kind, read_only: true, meaning }
+}
+
+/// Milliseconds, up to a day.
+const fn timeout(default: i64) -> Kind {
+    Kind::Number(default, 1.0, 86_400_000.0)
+}
+
+pub(super) const TABLE: &[Spec] = &[
+    fixed(
+        "tree_paths",
+        Kind::Texts(&["package://bt_executor/trees/examples"]),
+        "Files, folders or package://name/path to load trees from",
+    ),
+    live("tree", Kind::Text(""), "The tree that ~/start and ~/run run; empty means the main tree"),
+    live("tick_period_ms", Kind::Number(10, 0.1, 60_000.0), "The time between ticks"),
+    live("tick_on_event", Kind::Flag(true), "Also tick as soon as a threaded leaf ends"),
+    fixed("autostart", Kind::Flag(false), "Start `tree` at launch"),
+    live("busy_policy", Kind::Choice(&["reject", "preempt"]), "What a start does while a tree is running"),
+    live("halt_timeout_ms", timeout(250), "The longest wait for a halted leaf's thread"),
+    live("cancel_timeout_ms", timeout(2000), "The longest wait for a cancelled goal to end"),
+    live("cleanup_timeout_ms", timeout(5000), "The longest run of a cleanup tree"),
+    live(
+        "server_timeout_ms",
+        timeout(10_000),
+        "The longest wait for a server, a reply or a goal's acceptance",
+    ),
+    fixed("endpoints", Kind::Texts(&[]), "The trees that are served as a service or an action"),
+    fixed("use_sim_time", Kind::Flag(false), "Tick and time by /clock"),
+];
+
+impl Kind {
+    pub fn default(self) -> Value {
+        match self {
+            Self::Flag(flag) => flag.into(),
+            Self::Number(number, ..) => number.into(),
+            Self::Text(text) => text.into(),
+            Self::Choice(words) => words[0].into(),
+            Self::Texts(texts) => texts.iter().map(|text| Value::from(*text)).collect::<Vec<_>>().into(),
+        }
+    }
+
+    /// What it takes, in words.
+    pub fn wanted(self) -> String {
+        match self {
+            Self::Flag(_) => "true or false".into(),
+            Self::Number(_, min, max) => format!("a number from {min} to {max}"),
+            Self::Text(_) => "a string".into(),
+            Self::Choice(words) => format!("one of {}", words.join(", ")),
+            Self::Texts(_) => "a string or a list of strings".into(),
+        }
+    }
+
+    pub fn check(self, name: &str, value: &Value) -> Result<()> {
+        let fits = match (self, value) {
+            (Self::Flag(_), Value::Bool(_)) | (Self::Text(_) | Self::Texts(_), Value::Text(_)) => true,
+            (Self::Number(_, min, max), Value::Int(_) | Value::Float(_)) => {
+                value.as_f64().is_some_and(|number| (min..=max).contains(&number))
+            }
+            (Self::Choice(words), Value::Text(word)) => words.contains(&&**word),
+            (Self::Texts(_), Value::List(items)) => items.iter().all(|item| item.as_str().is_some()),
+            _ => false,
+        };
+        ensure!(fits, "`{name}` must be {}, not {}", self.wanted(), value.describe());
+        Ok(())
+    }
+}
+
+pub(super) fn find(name: &str) -> Result<&'static Spec> {
+    match TABLE.iter().find(|spec| spec.name == name) {
+        Some(spec) => Ok(spec),
+        None => {
+            let hint = crate::diagnostic::did_you_mean(name, TABLE.iter().map(|spec| spec.name));
+            let hint =
+                hint.unwrap_or_else(|| format!("for an entry of the blackboard, write `blackboard.{name}`"));
+            bail!("there is no parameter `{name}`; {hint}")
+        }
+    }
+}

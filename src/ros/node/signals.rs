@@ -1,0 +1,44 @@
+//! Stopping on a signal, under one deadline.
+
+use std::ffi::c_int;
+use std::sync::mpsc::Sender;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+use signal_hook::low_level::exit;
+
+/// When the process ends at the latest: within 4 s, and after the runner's own deadline.
+const DEADLINE: Duration = Duration::from_millis(3850);
+/// Under `ros2 launch` one Ctrl-C arrives twice, so a signal this soon after the first is no new one.
+const ECHO: Duration = Duration::from_secs(1);
+
+/// Sends on `stop` at the first signal. The process then exits at the deadline, or at a later signal.
+pub(crate) fn watch(stop: Sender<()>) -> Result<()> {
+    let mut signals = Signals::new(stop_signals()).context("cannot handle signals")?;
+    super::spawn("bt-signals", move || {
+        let mut signals = signals.forever();
+        signals.next();
+        let first = Instant::now();
+        let _ = stop.send(());
+        thread::spawn(|| {
+            thread::sleep(DEADLINE);
+            exit(0)
+        });
+        if let Some(signal) = signals.find(|_| first.elapsed() > ECHO) {
+            exit(128 + signal);
+        }
+    })
+    .map(drop)
+}
+
+/// The signals that ask a process to stop. A closed terminal is one, except under `nohup`.
+pub(crate) fn stop_signals() -> Vec<c_int> {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored =
+        status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    let hears_hangup = ignored.is_some_and(|mask| mask & 1 << (SIGHUP - 1) == 0);
+    [SIGINT, SIGTERM].into_iter().chain(hears_hangup.then_some(SIGHUP)).collect()
+}

@@ -1,0 +1,139 @@
+//! `~/status` and `/diagnostics`, published off the tick thread.
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use rclrs::{IntoPrimitiveOptions, Publisher};
+use ros_env::diagnostic_msgs::msg::rmw::{DiagnosticArray, DiagnosticStatus, KeyValue};
+
+use super::{Executor, publish};
+use crate::runner::{Health, Observer, Phase, State};
+
+const INTERVAL: Duration = Duration::from_secs(1);
+
+/// The levels of a `DiagnosticStatus`.
+const OK: u8 = 0;
+const WARN: u8 = 1;
+const ERROR: u8 = 2;
+
+struct Forward(Sender<State>);
+
+impl Observer for Forward {
+    fn state_changed(&mut self, state: &State) {
+        let _ = self.0.send(state.clone());
+    }
+}
+
+/// An observer for the runner, and what [`report`] needs of it.
+pub(super) fn observer() -> (Box<dyn Observer>, Receiver<State>) {
+    let (sender, states) = mpsc::channel();
+    (Box::new(Forward(sender)), states)
+}
+
+/// Starts the thread that publishes. It ends when the tick thread has.
+pub(super) fn report(
+    node: &rclrs::Node,
+    executor: &Arc<Executor>,
+    states: Receiver<State>,
+) -> Result<JoinHandle<()>> {
+    let reporter = Reporter {
+        executor: executor.clone(),
+        name: node.fully_qualified_name(),
+        status: node.create_publisher("~/status".keep_last(1).transient_local())?,
+        diagnostics: node.create_publisher("/diagnostics")?,
+    };
+    super::spawn("bt-status", move || reporter.serve(&states))
+}
+
+struct Reporter {
+    executor: Arc<Executor>,
+    name: String,
+    status: Publisher<DiagnosticStatus>,
+    diagnostics: Publisher<DiagnosticArray>,
+}
+
+impl Reporter {
+    fn serve(&self, states: &Receiver<State>) {
+        let (mut state, mut health, mut since) = (State::default(), Health::default(), Instant::now());
+        self.publish_status(&state);
+        loop {
+            match states.recv_timeout(INTERVAL.saturating_sub(since.elapsed())) {
+                Ok(changed) => {
+                    state = changed;
+                    self.publish_status(&state);
+                }
+                Err(RecvTimeoutError::Disconnected) => return,
+                Err(RecvTimeoutError::Timeout) => {}
+            }
+            if since.elapsed() < INTERVAL {
+                continue;
+            }
+            // Anything but the count of ticks may be ahead of the changes that are still queued.
+            let now = self.executor.runner.state();
+            if now.ticks > state.ticks && now == (State { ticks: now.ticks, ..state.clone() }) {
+                state = now;
+                self.publish_status(&state);
+            }
+            let before = std::mem::replace(&mut health, self.executor.runner.health());
+            let elapsed = std::mem::replace(&mut since, Instant::now()).elapsed();
+            self.publish_diagnostics(state.phase, &before, &health, elapsed);
+        }
+    }
+
+    fn publish_status(&self, state: &State) {
+        let level = match state.result {
+            "ERROR" => ERROR,
+            "FAILURE" => WARN,
+            _ => OK,
+        };
+        let values = [
+            ("state", state.phase.name().into()),
+            ("tree", state.tree.clone()),
+            ("result", state.result.into()),
+            ("reason", state.reason.clone()),
+            ("ticks", state.ticks.to_string()),
+        ];
+        publish(&self.status, status(&self.name, level, state.phase.name(), values));
+    }
+
+    fn publish_diagnostics(&self, phase: Phase, before: &Health, health: &Health, elapsed: Duration) {
+        let (stuck, unconfirmed) = (self.executor.runner.stuck(), self.executor.link.pending().unconfirmed);
+        let overrun = health.last_overrun.as_ref();
+        let slowest = overrun.and_then(|overrun| overrun.slowest.clone()).unwrap_or_default();
+        let (level, message) = match () {
+            _ if !unconfirmed.is_empty() => (ERROR, "a cancelled goal may still be running"),
+            _ if !stuck.is_empty() => (ERROR, "a halted leaf has not returned"),
+            _ if health.overruns > before.overruns => (WARN, "ticks take longer than the period"),
+            _ => (OK, phase.name()),
+        };
+        let rate = (health.timer_ticks - before.timer_ticks) as f64 / elapsed.as_secs_f64();
+        let took = overrun.map(|overrun| format!("{:.1}", overrun.took.as_secs_f64() * 1e3));
+        let values = [
+            ("tick_rate_hz", format!("{rate:.1}")),
+            ("overruns", health.overruns.to_string()),
+            ("last_overrun_ms", took.unwrap_or_default()),
+            ("slowest_leaf", slowest),
+            ("stuck_threads", stuck.join(", ")),
+            ("unconfirmed_goals", unconfirmed.join(", ")),
+        ];
+        let status = status(&format!("{}: health", self.name), level, message, values);
+        let mut array = DiagnosticArray { status: vec![status].into(), ..Default::default() };
+        array.header.stamp = super::stamp(&*self.executor.clock);
+        publish(&self.diagnostics, array);
+    }
+}
+
+fn status<const N: usize>(
+    name: &str,
+    level: u8,
+    message: &str,
+    values: [(&str, String); N],
+) -> DiagnosticStatus {
+    let pair =
+        |(key, value): (&str, String)| KeyValue { key: key.into(), value: value.replace('\0', "\\0").into() };
+    let values = values.into_iter().map(pair).collect();
+    DiagnosticStatus { level, name: name.into(), message: message.into(), hardware_id: "none".into(), values }
+}

@@ -1,0 +1,17 @@
+"""The harness of the end-to-end tests. `world.World` is the way in."""
+
+from .robot import ActionStandIn
+from .waiting import WATCHDOG, result, wait_until
+from .world import LATCHED, ROOT, World, binary, trees
+
+__all__ = [
+    "LATCHED",
+    "ROOT",
+    "WATCHDOG",
+    "ActionStandIn",
+    "World",
+    "binary",
+    "result",
+    "trees",
+    "wait_until",
+]

@@ -1,0 +1,58 @@
+"""A child process whose output is kept, and which is ended by its ID."""
+
+import contextlib
+import os
+import signal
+import subprocess
+
+from .waiting import WATCHDOG, wait_until
+
+
+class Process:
+    def __init__(self, command, env, log_path, cwd=None):
+        self.log_path = log_path
+        with open(log_path, "wb") as log:
+            self.popen = subprocess.Popen(
+                [str(part) for part in command],
+                env=env,
+                cwd=cwd,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        self.pid = self.popen.pid
+
+    @property
+    def output(self):
+        """All that it has written so far, on both streams."""
+        return self.log_path.read_text(errors="replace")
+
+    def is_alive(self):
+        return self.popen.poll() is None
+
+    def wait_for_output(self, text):
+        wait_until(lambda: not self.is_alive() or text in self.output, f"the output {text!r}")
+        assert text in self.output, f"it exited without writing {text!r}:\n{self.output}"
+
+    def send(self, number):
+        self.popen.send_signal(number)
+
+    def wait(self, timeout=WATCHDOG):
+        """Its exit code."""
+        return self.popen.wait(timeout)
+
+    def stop(self, number=signal.SIGINT):
+        self.send(number)
+        return self.wait()
+
+    def kill(self):
+        """End it and its children. Ask first, so that DDS leaves no shared memory behind."""
+        if self.is_alive():
+            self.send(signal.SIGCONT)
+            self.send(signal.SIGINT)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self.wait(6)
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self.pid, signal.SIGKILL)
+        self.wait()

@@ -1,0 +1,170 @@
+"""One test's ROS domain: an rclpy node in the test's process, and the processes started there."""
+
+import contextlib
+import fcntl
+import functools
+import json
+import os
+import random
+import subprocess
+import tempfile
+import threading
+from pathlib import Path
+
+import rclpy
+import yaml
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.executors import ExternalShutdownException, MultiThreadedExecutor, ShutdownException
+from rclpy.qos import QoSProfile
+
+from .node import LATCHED, BtNode
+from .process import Process
+from .waiting import result, wait_until
+
+__all__ = ["LATCHED", "ROOT", "World", "binary", "claim_domain", "trees"]
+
+ROOT = Path(__file__).resolve().parents[2]
+DEEP = QoSProfile(depth=1000)
+
+os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+
+
+@functools.cache
+def binary(name):
+    """The path of a debug binary, such as `bt_executor`, `bt` or `examples/NAME`."""
+    command = ["cargo", "metadata", "--no-deps", "--format-version", "1"]
+    target = json.loads(subprocess.check_output(command, cwd=ROOT))["target_directory"]
+    path = Path(target, "debug", name)
+    assert path.exists(), f"{path} is missing: run cargo build --bins --examples"
+    return path
+
+
+def trees(**bodies):
+    """A file's text, with a tree for each argument. Give `(body, cleanup ID)` for a cleanup."""
+    text = '<root BTCPP_format="4">\n'
+    for name, body in bodies.items():
+        body, cleanup = (body, "") if isinstance(body, str) else (body[0], f' _cleanup="{body[1]}"')
+        text += f'<BehaviorTree ID="{name}"{cleanup}>{body}</BehaviorTree>\n'
+    return text + "</root>\n"
+
+
+@contextlib.contextmanager
+def claim_domain():
+    """A domain ID that no other test on this machine is using."""
+    locks = Path(tempfile.gettempdir(), f"bt_executor-domains-{os.getuid()}")
+    locks.mkdir(exist_ok=True)
+    for domain in random.sample(range(10, 70), 60):
+        with open(locks / str(domain), "w") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                continue
+            yield domain
+            return
+    raise RuntimeError("every test domain is in use")
+
+
+class World(contextlib.ExitStack):
+    """`node` is an rclpy node that spins in the background, for the test's clients and servers."""
+
+    def __init__(self, domain, folder):
+        super().__init__()
+        self.folder = folder
+        self.env = {**os.environ, "ROS_DOMAIN_ID": str(domain), "ROS_LOG_DIR": str(folder / "log")}
+        self._clients, self._processes, self._releases = {}, [], []
+        os.environ["ROS_LOG_DIR"] = self.env["ROS_LOG_DIR"]
+        self.context = rclpy.Context()
+        self.context.init(args=[], domain_id=domain)
+        self.node = rclpy.create_node("test", context=self.context, start_parameter_services=False)
+        self.executor = MultiThreadedExecutor(num_threads=8, context=self.context)
+        self.executor.add_node(self.node)
+        self._closing = False
+        self._spinner = threading.Thread(target=self._spin, daemon=True)
+        self._spinner.start()
+        self.callback(self._close)
+
+    def _spin(self):
+        with contextlib.suppress(ExternalShutdownException, ShutdownException):
+            while not self._closing:
+                self.executor.spin_once(timeout_sec=0.5)
+
+    def _close(self):
+        for release in self._releases:
+            release()
+        for process in reversed(self._processes):
+            process.kill()
+            print(f"--- {process.log_path.name}\n{process.output[-6000:]}")
+        self._closing = True
+        self.executor.wake()
+        self._spinner.join(5)
+        self.executor.shutdown(timeout_sec=2)
+        self.node.destroy_node()
+        self.context.try_shutdown()
+
+    def on_close(self, release):
+        """Call `release` first when the test ends, to let go of a callback that blocks."""
+        self._releases.append(release)
+
+    def spawn(self, *command, cwd=None):
+        """Start a process in this domain. Its output is shown if the test fails."""
+        log = self.folder / f"{len(self._processes)}-{Path(command[0]).name}.log"
+        self._processes.append(Process(command, self.env, log, cwd))
+        return self._processes[-1]
+
+    def launch(self, xml=None, *, name="bt_executor", args=(), program="bt_executor", **parameters):
+        """Start a node's process without waiting for it. See `bt`."""
+        namespace, _, short = f"/{name}".rpartition("/")
+        if xml is not None:
+            (self.folder / f"{short}.xml").write_text(xml)
+            parameters.setdefault("tree_paths", [str(self.folder / f"{short}.xml")])
+        command = [binary(program), "--ros-args", "-r", f"__node:={short}"]
+        command += ["-r", f"__ns:={namespace or '/'}"]
+        if parameters:
+            file = self.folder / f"{short}.yaml"
+            file.write_text(yaml.safe_dump({"/**": {"ros__parameters": parameters}}))
+            command += ["--params-file", file]
+        return self.spawn(*command, *args)
+
+    def bt(self, xml=None, *, name="bt_executor", **options):
+        """Start a node on the trees in `xml`, which is kept in `folder / "<name>.xml"`.
+
+        `name` may have a namespace, as in `robot/brain`. `args` follow `--ros-args`, and `program`
+        names another binary. Other keywords are parameters, such as `blackboard={"speed": 1}`.
+        """
+        node = BtNode(self, self.launch(xml, name=name, **options), f"/{name}")
+        node.process.wait_for_output("Ready, with")
+        node.wait_for_status()
+        return node
+
+    def client(self, service_type, name):
+        """A client whose server has been found."""
+        if name not in self._clients:
+            self._clients[name] = self.node.create_client(service_type, name, qos_profile=DEEP)
+        wait_until(self._clients[name].service_is_ready, f"the service {name}")
+        return self._clients[name]
+
+    def call(self, service_type, name, request=None):
+        return result(self.client(service_type, name).call_async(request or service_type.Request()))
+
+    def serve(self, service_type, name, handle=lambda request: {}):
+        """Serve `name` with `handle(request)`, which may block and gives the reply's fields.
+
+        A field `success` is true by default. Returns the growing list of requests.
+        """
+        requests = []
+
+        def callback(request, response):
+            requests.append(request)
+            defaults = {"success": True} if hasattr(response, "success") else {}
+            return service_type.Response(**{**defaults, **(handle(request) or {})})
+
+        self.node.create_service(
+            service_type, name, callback, callback_group=ReentrantCallbackGroup()
+        )
+        return requests
+
+    def listen(self, message_type, topic, qos=DEEP):
+        """The growing list of the messages on a topic."""
+        heard = []
+        self.node.create_subscription(message_type, topic, heard.append, qos)
+        return heard
