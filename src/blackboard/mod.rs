@@ -21,6 +21,11 @@ pub trait Entries {
     /// The value of an entry or field; `None` if it is a subtree's optional port that was left out.
     /// Any other unset entry is an error.
     fn optional(&self, slot: Slot) -> Result<Option<Cow<'_, Value>>>;
+
+    /// The value, if it is at hand with no search. Otherwise ask [`Entries::optional`].
+    fn peek(&self, _slot: Slot) -> Option<&Value> {
+        None
+    }
 }
 
 #[derive(Debug, Default)]
@@ -32,6 +37,14 @@ struct Entry {
     /// Whether the tree has assigned to it as a whole.
     assigned: bool,
     field: Option<Box<FieldOf>>,
+}
+
+impl Entry {
+    #[inline]
+    fn count_write(&mut self) {
+        self.version += 1;
+        self.assigned = true;
+    }
 }
 
 #[derive(Debug)]
@@ -80,16 +93,29 @@ impl Blackboard {
     }
 
     /// Stores a value. Only a write to a field can fail, and then nothing changes.
-    #[inline]
+    #[inline(always)]
     pub fn write(&mut self, slot: Slot, value: Value) -> Result<()> {
+        if matches!(value, Value::Float(number) if self.replace_double(slot, number)) {
+            return Ok(());
+        }
         let entry = &mut self.entries[slot.index()];
         if entry.field.is_some() || self.journal.is_some() {
             return self.write_at(slot, &[], value);
         }
         entry.value = Some(value);
-        entry.version += 1;
-        entry.assigned = true;
+        entry.count_write();
         Ok(())
+    }
+
+    /// Writes a double over a double, if that is all there is to do, and tells whether it was.
+    /// It is the commonest write, and moving a whole value that was only just made stalls the processor.
+    #[inline(always)]
+    pub(crate) fn replace_double(&mut self, slot: Slot, new: f64) -> bool {
+        let entry = &mut self.entries[slot.index()];
+        let (Some(Value::Float(old)), None) = (&mut entry.value, &self.journal) else { return false };
+        *old = new;
+        entry.count_write();
+        true
     }
 
     /// Stores a value in the part of `slot` that `more` leads to, for indices only known at run time.
@@ -273,6 +299,11 @@ impl Blackboard {
 }
 
 impl Entries for Blackboard {
+    #[inline]
+    fn peek(&self, slot: Slot) -> Option<&Value> {
+        Self::peek(self, slot)
+    }
+
     #[inline]
     fn optional(&self, slot: Slot) -> Result<Option<Cow<'_, Value>>> {
         if let Some(value) = self.peek(slot) {

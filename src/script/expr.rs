@@ -193,8 +193,18 @@ impl Assignment {
     /// Assigns, and gives what `see` makes of the new value.
     #[inline]
     fn run<T>(&self, context: &mut Context, see: impl Fn(&Value) -> T) -> Result<T> {
+        let whole = self.place.indices.is_empty() && !matches!(self.how, Assign::Combine(_));
+        match self.value.eval(context) {
+            Ok(Value::Float(number)) if whole && context.board.replace_double(self.place.slot, number) => {
+                Ok(see(&Value::Float(number)))
+            }
+            other => self.store(other?, context, see),
+        }
+    }
+
+    #[inline(never)]
+    fn store<T>(&self, value: Value, context: &mut Context, see: impl Fn(&Value) -> T) -> Result<T> {
         let slot = self.place.slot;
-        let value = self.value.eval(context)?;
         let Some(old) = context.board.peek(slot).filter(|_| self.place.indices.is_empty()) else {
             return self.to_part_or_new_entry(value, context).map(|value| see(&value));
         };

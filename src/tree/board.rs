@@ -185,6 +185,7 @@ impl Board {
         self.events.is_some()
     }
 
+    #[inline(never)]
     pub(super) fn record_transition(&mut self, node: NodeId, status: Status) {
         let cause = self.cause.node.filter(|_| status == Status::Failure);
         if let Some(events) = self.ordered_events() {

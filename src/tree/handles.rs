@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use anyhow::{Context, Error, Result, anyhow};
+use anyhow::{Context, Error, Result};
 use compact_str::CompactString;
 
 use super::Board;
@@ -34,14 +34,18 @@ impl<T: PortValue> Input<T> {
 
     #[inline]
     pub(crate) fn read(&self, entries: &impl Entries) -> Result<T> {
-        let found = match self.slot {
-            Some(slot) => entries.optional(slot).map_err(|error| self.blame(error))?,
-            None => None,
-        };
-        match (found, &self.value) {
-            (Some(value), _) => T::from_value(&value).map_err(|error| self.blame(error)),
-            (None, Some(value)) => Ok(value.clone()),
-            (None, None) => Err(self.blame(anyhow!("it has no value"))),
+        match (self.slot.map(|slot| entries.peek(slot)), &self.value) {
+            (Some(Some(value)), _) => T::from_value(value).map_err(|error| self.blame(error)),
+            (None, Some(literal)) => Ok(literal.clone()),
+            _ => self.read_field_or_default(entries).map_err(|error| self.blame(error)),
+        }
+    }
+
+    #[inline(never)]
+    fn read_field_or_default(&self, entries: &impl Entries) -> Result<T> {
+        match self.slot.map(|slot| entries.optional(slot)).transpose()?.flatten() {
+            Some(value) => T::from_value(&value),
+            None => self.value.clone().context("it has no value"),
         }
     }
 

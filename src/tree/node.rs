@@ -103,7 +103,7 @@ impl Node {
     }
 
     /// Ticks the node with its pre- and post-conditions. Never answers IDLE.
-    #[inline]
+    #[inline(always)]
     pub fn tick(&mut self, board: &mut Board) -> Result<Status> {
         board.enter(self.frame.id);
         let answer = match self.conditions {
@@ -122,13 +122,13 @@ impl Node {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn tick_behavior(&mut self, board: &mut Board) -> Result<Status> {
         let status = self.behavior.tick(&mut self.frame, board)?;
         self.conclude(status, board)
     }
 
-    #[inline]
+    #[inline(always)]
     fn conclude(&mut self, status: Status, board: &mut Board) -> Result<Status> {
         if status == Status::Failure {
             board.blame(self.frame.id);
@@ -143,6 +143,7 @@ impl Node {
         Ok(status)
     }
 
+    #[inline(never)]
     fn tick_with_conditions(&mut self, board: &mut Board) -> Result<Status> {
         let Some(conditions) = &self.conditions else { return self.tick_behavior(board) };
         let status = match conditions.before(self.frame.status, board)? {
@@ -161,6 +162,7 @@ impl Node {
     }
 
     /// Nothing stops this walk: an error or a panic is kept for the end of the tick.
+    #[inline(never)]
     fn halt(&mut self, board: &mut Board) {
         let id = self.frame.id;
         let cause = board.cause();

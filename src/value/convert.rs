@@ -46,6 +46,10 @@ fn whole(value: &Value) -> Result<i128> {
     }
 }
 
+fn real(value: &Value) -> Result<f64> {
+    (value.as_f64().or_else(|| scalar(value)?.as_f64())).ok_or_else(|| expected("a number", value))
+}
+
 macro_rules! integers {
     ($($int:ty => $name:literal),*) => {$(
         impl PortValue for $int {
@@ -81,7 +85,10 @@ impl PortValue for f64 {
 
     #[inline]
     fn from_value(value: &Value) -> Result<Self> {
-        (value.as_f64().or_else(|| scalar(value)?.as_f64())).ok_or_else(|| expected("a number", value))
+        match *value {
+            Value::Float(number) => Ok(number),
+            _ => real(value),
+        }
     }
 
     #[inline]
