@@ -167,6 +167,11 @@ impl Blackboard {
         Some(self.read(slot).ok()?.at(&steps).ok()?.into_owned())
     }
 
+    /// The slot of a root entry or field, if the tree names it or it was set.
+    pub fn slot(&self, path: &str) -> Option<Slot> {
+        self.find(path).and_then(|(slot, steps)| steps.is_empty().then_some(slot))
+    }
+
     /// Whether the tree has assigned to this root entry or field, or to anything that it is part of.
     pub fn was_assigned(&self, path: &str) -> bool {
         let assigned = |slot: Slot| self.entries[slot.index()].assigned;

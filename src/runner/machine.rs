@@ -86,7 +86,7 @@ impl Machine {
         self.halts.drain(..).for_each(|reply| reply(verdict(stopped, report.to_string())));
     }
 
-    fn start(&mut self, id: RunId, request: Request) {
+    fn start(&mut self, id: RunId, mut request: Request) {
         let Some(run) = &mut self.current else {
             self.current = Some(Run::begin(id, request, &mut self.around));
             return;
@@ -106,6 +106,7 @@ impl Machine {
         if matches!(request.policy, BusyPolicy::Update(_)) && !run.is_ending() {
             return take_over(run, id, request, displaced);
         }
+        request.caller.queued();
         run.stop(displaced.clone(), &mut self.around);
         if let Some((_, waiting)) = self.next.replace((id, request)) {
             waiting.dismiss(displaced);

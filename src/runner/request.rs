@@ -63,6 +63,9 @@ impl Request {
 /// Whoever asked for a run. Every method is called on the tick thread, and must not block.
 /// A closure over the [`Report`] is one.
 pub trait Caller: Send {
+    /// The request has displaced a run, and waits for that to end.
+    fn queued(&mut self) {}
+
     /// The run has begun, or the request has taken over a run.
     fn started(&mut self) {}
 

@@ -30,11 +30,14 @@ os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 
 
 @functools.cache
+def target_folder():
+    command = ["cargo", "metadata", "--no-deps", "--format-version", "1"]
+    return Path(json.loads(subprocess.check_output(command, cwd=ROOT))["target_directory"])
+
+
 def binary(name):
     """The path of a debug binary, such as `bt_executor`, `bt` or `examples/NAME`."""
-    command = ["cargo", "metadata", "--no-deps", "--format-version", "1"]
-    target = json.loads(subprocess.check_output(command, cwd=ROOT))["target_directory"]
-    path = Path(target, "debug", name)
+    path = target_folder() / "debug" / name
     assert path.exists(), f"{path} is missing: run cargo build --bins --examples"
     return path
 
@@ -104,6 +107,16 @@ class World(contextlib.ExitStack):
     def on_close(self, release):
         """Call `release` first when the test ends, to let go of a callback that blocks."""
         self._releases.append(release)
+
+    def overlay(self, prefix):
+        """Let the processes that are started from now on find the packages in `prefix`."""
+        for variable, folder in (
+            ("AMENT_PREFIX_PATH", prefix),
+            ("LD_LIBRARY_PATH", prefix / "lib"),
+        ):
+            self.env[variable] = os.pathsep.join(
+                filter(None, [str(folder), self.env.get(variable)])
+            )
 
     def spawn(self, *command, cwd=None):
         """Start a process in this domain. Its output is shown if the test fails."""

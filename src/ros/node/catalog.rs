@@ -21,7 +21,7 @@ pub(super) struct Catalog {
     pub registry: Registry,
     paths: Vec<String>,
     /// Trees that are served with typed entries. Such a tree is good only if it fits each of them.
-    pub contracts: Vec<(String, Vec<Promise>)>,
+    contracts: Vec<(String, Vec<Promise>)>,
     shelf: Mutex<Arc<Shelf>>,
 }
 
@@ -43,8 +43,8 @@ pub(super) struct Version {
 
 impl Catalog {
     /// An empty catalog, until [`Catalog::load`].
-    pub fn new(registry: Registry, paths: Vec<String>) -> Self {
-        Self { registry, paths, contracts: Vec::new(), shelf: Mutex::default() }
+    pub fn new(registry: Registry, paths: Vec<String>, contracts: Vec<(String, Vec<Promise>)>) -> Self {
+        Self { registry, paths, contracts, shelf: Mutex::default() }
     }
 
     /// The IDs of the trees that can run, in order.
@@ -81,7 +81,9 @@ impl Catalog {
         let main = library.main_tree().ok().map(|tree| Version { library: library.clone(), tree });
         shelf.main = main.filter(|main| self.errors(main, inputs).is_empty());
         let errors = log_findings(&findings);
-        let kept = shelf.inherit(&self.shelf.lock().clone(), !errors.is_empty());
+        let old = self.shelf.lock().clone();
+        let is_served = |id: &str| self.contracts.iter().any(|(served, _)| served == id);
+        let kept = shelf.inherit(&old, !errors.is_empty(), is_served);
         let mut words = format!("trees loaded: {}", shelf.good.len() - kept.len());
         if !kept.is_empty() {
             words += &format!("; kept the last good version of {}", kept.join(", "));
@@ -109,8 +111,9 @@ impl Catalog {
 }
 
 impl Shelf {
-    /// Takes over from `old` the trees that no longer load, as opposed to those that were removed.
-    fn inherit(&mut self, old: &Self, has_errors: bool) -> Vec<String> {
+    /// Takes over from `old` the trees that no longer load, as opposed to those that were removed,
+    /// and those that an endpoint serves.
+    fn inherit(&mut self, old: &Self, has_errors: bool, is_served: impl Fn(&str) -> bool) -> Vec<String> {
         let library = self.newest.clone();
         let is_broken = |version: &Version| {
             let file = &version.tree.document.source.name;
@@ -122,7 +125,10 @@ impl Shelf {
                 || library.diagnostics().iter().any(in_file)
                 || has_errors && Path::new(file).exists() && !was_read()
         };
-        let lost = old.good.iter().filter(|(id, version)| !self.good.contains_key(*id) && is_broken(version));
+        let lost = old
+            .good
+            .iter()
+            .filter(|(id, version)| !self.good.contains_key(*id) && (is_served(id) || is_broken(version)));
         let kept: BTreeMap<_, _> = lost.map(|(id, version)| (id.clone(), version.clone())).collect();
         // While its file is broken, no other tree may become the main one in its place.
         let old_main = old.main.as_ref().filter(|main| kept.contains_key(main.tree.id()));

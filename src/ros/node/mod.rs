@@ -1,11 +1,13 @@
 //! The ROS 2 node: starting it, serving until a signal, and stopping it. `docs/node.md` is its manual.
 
+mod arguments;
 mod catalog;
+mod endpoints;
 mod executor;
 mod logging;
 mod parameters;
 mod services;
-mod signals;
+pub(super) mod signals;
 mod status;
 
 use std::process::ExitCode;
@@ -13,7 +15,7 @@ use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, anyhow};
+use anyhow::{Context as _, Result};
 use futures_channel::oneshot;
 use rclrs::{CreateBasicExecutor, IntoNodeOptions, IntoPrimitiveOptions, RclrsErrorFilter, SpinOptions};
 use ros_env::rosgraph_msgs;
@@ -23,7 +25,9 @@ use crate::clock::{Clock, ManualClock, SteadyClock};
 use crate::panic::contain;
 use crate::runner::{Observer, Runner, STACK_SIZE};
 use crate::tree::Registry;
+use crate::value::Value;
 use catalog::Catalog;
+use endpoints::{Endpoint, Endpoints};
 use executor::Executor;
 use parameters::Parameters;
 
@@ -60,20 +64,13 @@ pub fn run(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> 
 /// What rclrs must keep for as long as the node serves.
 type Keep = Vec<Box<dyn Send>>;
 
+/// The parameters that were given at launch.
+type Overrides = Vec<(String, Value)>;
+
 fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Result<()> {
     let (stop, stopped) = mpsc::channel();
     signals::watch(stop.clone())?;
-    let arguments = std::env::args_os().map(|argument| argument.into_string());
-    let arguments: Vec<_> =
-        arguments.collect::<Result<_, _>>().map_err(|bad| anyhow!("the argument {bad:?} is not UTF-8"))?;
-    let context = rclrs::Context::new(arguments.clone(), Default::default()).context("cannot start ROS")?;
-    let mut spinner = context.create_basic_executor();
-    let node = contain(|| Ok(spinner.create_node("bt_executor".start_parameter_services(false))?))
-        .context("cannot create the node; check its name, and that `use_sim_time` is true or false")?;
-    logging::install(node.logger().clone());
-
-    let helper = dynamic::Node::new(&arguments, &node.name(), &node.namespace())?;
-    let overrides = helper.parameter_overrides()?;
+    let (mut spinner, node, helper, overrides) = create_nodes()?;
     let parameters = Parameters::new(&overrides);
     let mut keep = Keep::new();
     let clock = clock(&node, parameters.flag("use_sim_time"), &mut keep)?;
@@ -84,13 +81,16 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
     let (status, states) = status::observer();
     let observers: Vec<Box<dyn Observer>> = vec![status, Box::new(logging::RunLog)];
     let runner = Runner::new(clock.clone(), link.clone(), observers)?;
-    let catalog = Catalog::new(registry, parameters.texts("tree_paths"));
+    let endpoints = endpoints::read(&parameters, &helper)?;
+    let contracts = endpoints.iter().filter_map(Endpoint::contract).collect();
+    let catalog = Catalog::new(registry, parameters.texts("tree_paths"), contracts);
     let executor = Arc::new(Executor { runner, link, clock, catalog, parameters });
     executor.configure();
     executor.load();
     parameters::serve(&node, &executor, &overrides, &mut keep)?;
     services::serve(&node, &executor, &mut keep)?;
     let reporter = status::report(&node, &executor, states)?;
+    let endpoints = Endpoints::start(endpoints, &helper, &executor, stop.clone())?;
 
     let (end_spin, spin_ended) = oneshot::channel();
     let spin = spawn("bt-ros", move || {
@@ -114,8 +114,32 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
     } else {
         log::error!("The tree did not stop in time: a leaf is blocking the tick thread.");
     }
+    let served = endpoints.close();
     let _ = end_spin.send(());
-    spin.join().unwrap_or(Ok(()))
+    spin.join().unwrap_or(Ok(())).and(served)
+}
+
+/// The main node with its executor and its log, the helper node, and the parameters that were given.
+fn create_nodes() -> Result<(rclrs::Executor, rclrs::Node, Arc<dynamic::Node>, Overrides)> {
+    let all = arguments::of_process()?;
+    let context = rclrs::Context::new(arguments::without_parameters(&all), Default::default());
+    let context = context.context("cannot start ROS")?;
+    let options = || "bt_executor".start_parameter_services(false);
+    // Which parameters are the node's depends on its name, which only a node can tell.
+    let (name, namespace) = {
+        let probe = context.create_basic_executor().create_node(options().enable_rosout(false))?;
+        (probe.name(), probe.namespace())
+    };
+    let helper = dynamic::Node::new(&all, &name, &namespace)?;
+    let overrides = helper.parameter_overrides()?;
+    let for_rclrs = overrides.iter().filter(|(name, value)| match name.as_str() {
+        "use_sim_time" => matches!(value, Value::Bool(_)),
+        name => !parameters::is_own(name),
+    });
+    let spinner = context.create_basic_executor();
+    let node = spinner.create_node(options().arguments(arguments::giving(for_rclrs)))?;
+    logging::install(node.logger().clone());
+    Ok((spinner, node, helper, overrides))
 }
 
 /// Real time, or with `simulated` the time on `/clock`.

@@ -19,6 +19,10 @@ use crate::message::parse_yaml;
 use crate::runner::{Caller, Report, RunId};
 use crate::tree::Tree;
 
+/// The services, which no endpoint may be named after.
+pub(super) const NAMES: [&str; 8] =
+    ["~/run", "~/start", "~/execute", "~/halt", "~/pause", "~/resume", "~/reload", "~/list_trees"];
+
 /// Words for the caller, and whether they are good news.
 type Verdict = Result<String, String>;
 

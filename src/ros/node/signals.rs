@@ -13,7 +13,7 @@ use signal_hook::low_level::exit;
 /// When the process ends at the latest: within 4 s, and after the runner's own deadline.
 const DEADLINE: Duration = Duration::from_millis(3850);
 /// Under `ros2 launch` one Ctrl-C arrives twice, so a signal this soon after the first is no new one.
-const ECHO: Duration = Duration::from_secs(1);
+pub(crate) const ECHO: Duration = Duration::from_secs(1);
 
 /// Sends on `stop` at the first signal. The process then exits at the deadline, or at a later signal.
 pub(crate) fn watch(stop: Sender<()>) -> Result<()> {

@@ -37,7 +37,7 @@ impl Parameters {
             match assign(&mut changed, name, Some(value)) {
                 Ok(()) => values = changed,
                 // Falling back to the default would run another tree than the one that was meant.
-                Err(_) if ["tree", "tree_paths"].contains(&name.as_str()) => {
+                Err(_) if ["tree", "tree_paths", "endpoints"].contains(&name.as_str()) => {
                     values.insert(name.clone(), value.to_string().into());
                 }
                 Err(error) => log::error!("A parameter was refused, and keeps its default: {error:#}"),
@@ -112,7 +112,7 @@ impl Parameters {
 }
 
 /// Whether the name is in the table or is that of an entry.
-fn is_own(name: &str) -> bool {
+pub(super) fn is_own(name: &str) -> bool {
     name.starts_with(ENTRY) || table::find(name).is_ok()
 }
 

@@ -1,0 +1,148 @@
+//! Which trees are served as what, from the parameters.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::diagnostic::did_you_mean;
+use crate::ros::dynamic::{ActionType, MessageType, NameKind, Node, ServiceType};
+use crate::ros::node::catalog::Promise;
+use crate::ros::node::parameters::Parameters;
+use crate::runner::BusyPolicy;
+use crate::value::Value;
+
+const SETTINGS: [&str; 5] = ["name", "type", "tree", "busy_policy", "preemptible"];
+
+/// The root entries through which a tree sees its call.
+pub(super) const REQUEST: &str = "request";
+pub(super) const RESPONSE: &str = "response";
+pub(super) const FEEDBACK: &str = "feedback";
+
+pub(in crate::ros::node) struct Endpoint {
+    /// The full name, after remapping.
+    pub name: String,
+    pub(super) shape: Shape,
+    pub(super) duty: Duty,
+    /// `None` means the node's own.
+    pub(super) policy: Option<BusyPolicy>,
+    pub(super) preemptible: bool,
+}
+
+pub(super) enum Shape {
+    Service(ServiceType),
+    Action(Box<ActionType>),
+}
+
+/// What a request brings about.
+pub(super) enum Duty {
+    /// A run of the tree with this ID.
+    Tree(String),
+    /// `btcpp_ros2_interfaces`: a run of the tree that the goal names.
+    ExecuteTree,
+    /// `btcpp_ros2_interfaces`: the list of trees.
+    GetTrees,
+}
+
+/// The endpoints that the parameters name, and those of BehaviorTree.ROS2 where its interfaces are installed.
+pub(in crate::ros::node) fn read(parameters: &Parameters, node: &Node) -> Result<Vec<Endpoint>> {
+    let mut endpoints: Vec<Endpoint> = Vec::new();
+    let is_free = |taken: &[Endpoint], new: &Endpoint| taken.iter().all(|other| other.name != new.name);
+    for key in parameters.texts("endpoints") {
+        let endpoint = configured(&key, parameters, node).with_context(|| format!("the endpoint `{key}`"))?;
+        ensure!(is_free(&endpoints, &endpoint), "two endpoints have the name {}; rename one", endpoint.name);
+        endpoints.push(endpoint);
+    }
+    let standard = [
+        ("bt_execution", "btcpp_ros2_interfaces/action/ExecuteTree", Duty::ExecuteTree),
+        ("get_loaded_trees", "btcpp_ros2_interfaces/srv/GetTrees", Duty::GetTrees),
+    ];
+    for (name, ty, duty) in standard {
+        match Shape::load(ty) {
+            Ok(shape) => {
+                let name = node.resolve(name, NameKind::Service)?;
+                let endpoint = Endpoint { name, shape, duty, policy: None, preemptible: true };
+                endpoints.extend(is_free(&endpoints, &endpoint).then_some(endpoint));
+            }
+            Err(error) => log::debug!("`{name}` is not served: {error:#}"),
+        }
+    }
+    Ok(endpoints)
+}
+
+fn configured(key: &str, parameters: &Parameters, node: &Node) -> Result<Endpoint> {
+    ensure!(key != "blackboard", "its settings would be entries of the blackboard; rename it");
+    let settings = parameters.under(&format!("{key}."));
+    if let Some((unknown, _)) = settings.iter().find(|(name, _)| !SETTINGS.contains(&name.as_str())) {
+        let hint =
+            did_you_mean(unknown, SETTINGS).unwrap_or_else(|| format!("it takes {}", SETTINGS.join(", ")));
+        bail!("it has no setting `{unknown}`; {hint}");
+    }
+    let get = |setting: &str| parameters.get(&format!("{key}.{setting}"));
+    let text = |setting: &str| match get(setting) {
+        None => Ok(None),
+        Some(Value::Text(text)) if !text.is_empty() => Ok(Some(text.to_string())),
+        Some(other) => bail!("`{key}.{setting}` must be a name, not {}", other.describe()),
+    };
+    let needed =
+        |setting: &str| text(setting)?.with_context(|| format!("set the parameter `{key}.{setting}`"));
+    let name = node.resolve(text("name")?.as_deref().unwrap_or(key), NameKind::Service)?;
+    let is_builtin = |service: &str| node.resolve(service, NameKind::Service).is_ok_and(|own| own == name);
+    ensure!(!crate::ros::node::services::NAMES.into_iter().any(is_builtin), "the node itself serves {name}");
+    Ok(Endpoint {
+        name,
+        shape: Shape::load(&needed("type")?)?,
+        duty: Duty::Tree(needed("tree")?),
+        policy: match text("busy_policy")?.as_deref() {
+            None => None,
+            Some("reject") => Some(BusyPolicy::Reject),
+            Some("preempt") => Some(BusyPolicy::Preempt),
+            Some("update") => Some(BusyPolicy::Update(REQUEST.into())),
+            Some(other) => bail!("`{key}.busy_policy` must be reject, preempt or update, not {other:?}"),
+        },
+        preemptible: match get("preemptible") {
+            None => true,
+            Some(Value::Bool(flag)) => flag,
+            Some(other) => bail!("`{key}.preemptible` must be true or false, not {}", other.describe()),
+        },
+    })
+}
+
+impl Shape {
+    fn load(ty: &str) -> Result<Self> {
+        match ty.split('/').collect::<Vec<_>>()[..] {
+            [_, "srv", _] => ServiceType::load(ty).map(Self::Service),
+            [_, "action", _] => Ok(Self::Action(ActionType::load(ty)?.into())),
+            _ => bail!(
+                "{ty:?} is no service or action type; write `package/srv/Name` or `package/action/Name`"
+            ),
+        }
+    }
+
+    /// The type of a service's response, or of an action's result.
+    pub fn response(&self) -> &MessageType {
+        match self {
+            Self::Service(ty) => &ty.response,
+            Self::Action(ty) => &ty.result,
+        }
+    }
+
+    /// The root entries of a served tree, and their types.
+    pub fn entries(&self) -> Vec<(&'static str, &MessageType)> {
+        match self {
+            Self::Service(ty) => vec![(REQUEST, &ty.request), (RESPONSE, &ty.response)],
+            Self::Action(ty) => vec![(REQUEST, &ty.goal), (RESPONSE, &ty.result), (FEEDBACK, &ty.feedback)],
+        }
+    }
+
+    pub fn promises(&self) -> Vec<Promise> {
+        self.entries().into_iter().map(|(key, ty)| (key.into(), ty.value_type())).collect()
+    }
+}
+
+impl Endpoint {
+    /// The ID of the tree that it runs, and the entries that the tree must fit.
+    pub fn contract(&self) -> Option<(String, Vec<Promise>)> {
+        match &self.duty {
+            Duty::Tree(id) => Some((id.clone(), self.shape.promises())),
+            Duty::ExecuteTree | Duty::GetTrees => None,
+        }
+    }
+}

@@ -1,0 +1,7 @@
+cmake_minimum_required(VERSION 3.20)
+project(bt_test_interfaces)
+find_package(ament_cmake REQUIRED)
+find_package(rosidl_default_generators REQUIRED)
+file(GLOB interfaces RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" msg/* srv/* action/*)
+rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces})
+ament_package()

@@ -1,0 +1,2 @@
+# 0 to 4: IDLE, RUNNING, SUCCESS, FAILURE, SKIPPED
+uint8 status
