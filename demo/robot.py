@@ -1,0 +1,68 @@
+"""A stand-in robot in a corridor, with a beacon, a camera and a drive. It says what it does."""
+
+import contextlib
+import time
+from typing import Any
+
+import rclpy
+from rclpy.action import ActionServer, CancelResponse
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.executors import ExternalShutdownException, MultiThreadedExecutor
+from std_msgs.msg import String
+from std_srvs.srv import SetBool, Trigger
+from test_msgs.action import Fibonacci
+
+SECONDS_PER_METRE = 0.2
+
+
+class Robot:
+    def __init__(self) -> None:
+        self.metre = 0
+        self.node = rclpy.create_node("robot", namespace="demo")
+        self.activity = self.node.create_publisher(String, "activity", 100)
+        self.node.create_service(SetBool, "beacon", self.beacon)
+        self.node.create_service(Trigger, "take_photo", self.take_photo)
+        # `order` is the metre to drive to, and `sequence` lists the metres passed.
+        self.server = ActionServer(
+            self.node,
+            Fibonacci,
+            "drive",
+            self.drive,
+            cancel_callback=lambda _: CancelResponse.ACCEPT,
+            callback_group=ReentrantCallbackGroup(),
+        )
+
+    def say(self, words: str) -> None:
+        print(f"    robot: {words}", flush=True)
+        self.activity.publish(String(data=words))
+
+    def beacon(self, request: Any, _: Any) -> Any:
+        self.say("beacon on" if request.data else "beacon off")
+        return SetBool.Response(success=True)
+
+    def take_photo(self, *_: Any) -> Any:
+        self.say("taking a photo")
+        return Trigger.Response(success=True, message=f"All is well at {self.metre} m.")
+
+    def drive(self, goal: Any) -> Any:
+        target = goal.request.order
+        passed: list[int] = []
+        self.say(f"driving to {target} m")
+        while self.metre != target:
+            time.sleep(SECONDS_PER_METRE)
+            if goal.is_cancel_requested:
+                self.say(f"the drive was cancelled; stopped at {self.metre} m")
+                goal.canceled()
+                return Fibonacci.Result(sequence=passed)
+            self.metre += 1 if target > self.metre else -1
+            passed.append(self.metre)
+            self.say(f"  at {self.metre} m")
+            goal.publish_feedback(Fibonacci.Feedback(sequence=passed))
+        goal.succeed()
+        return Fibonacci.Result(sequence=passed)
+
+
+if __name__ == "__main__":
+    rclpy.init()
+    with contextlib.suppress(KeyboardInterrupt, ExternalShutdownException):
+        rclpy.spin(Robot().node, MultiThreadedExecutor(num_threads=4))
