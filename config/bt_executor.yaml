@@ -25,6 +25,14 @@
     # The longest wait for the thread of a halted leaf.
     halt_timeout_ms: 250
 
+    # Record each run to this folder, for `bt log` and `bt view`. See docs/debugging.md.
+    record_dir: ""
+    # The most that recordings may take there. The oldest are deleted.
+    record_max_mb: 1000
+    # Serve Groot2's monitor on this port, usually 1667, and address. 0 turns it off.
+    groot2_port: 0
+    groot2_address: "127.0.0.1"
+
     # Initial entries of each run, which a tree reads as {speed} and {home.x}.
     # blackboard:
     #   speed: 0.5

@@ -1,5 +1,7 @@
 //! What happens in a tree, as the tick thread notes it.
 
+use std::sync::Arc;
+
 use crate::blackboard::Slot;
 use crate::tree::{NodeId, Status};
 use crate::value::Value;
@@ -28,6 +30,6 @@ pub enum Event {
         /// The node.
         node: NodeId,
         /// Its words.
-        text: Box<str>,
+        text: Arc<str>,
     },
 }

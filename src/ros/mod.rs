@@ -3,6 +3,8 @@
 #[cfg(feature = "ros")]
 pub mod dynamic;
 #[cfg(feature = "ros")]
+pub mod follow;
+#[cfg(feature = "ros")]
 mod node;
 pub mod packages;
 pub mod type_name;

@@ -92,11 +92,12 @@ impl Runner {
     pub fn new(
         clock: Arc<dyn Clock>,
         world: Arc<dyn World>,
-        observers: Vec<Box<dyn Observer>>,
+        mut observers: Vec<Box<dyn Observer>>,
     ) -> io::Result<Self> {
         let mailbox = Arc::<Mailbox>::default();
         let (nudge, workers) = (mailbox.nudge(), Arc::new(Workers::new(mailbox.leaf_ended())));
         world.attach(nudge.clone());
+        observers.iter_mut().for_each(|observer| observer.attach(nudge.clone()));
         let shared = Arc::new(Shared { mailbox, clock, workers, view: Mutex::default() });
         let (settings, sampler) = (Settings::default(), Sampler::start()?);
         let around = Surroundings {

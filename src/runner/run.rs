@@ -122,6 +122,7 @@ impl Run {
 
     /// Does whatever is due.
     pub fn step(&mut self, leaf_ended: bool, around: &mut Surroundings) -> Step {
+        around.observers.iter_mut().for_each(|observer| observer.woken(&mut self.request.tree));
         let sleep = match self.phase {
             Phase::Idle | Phase::Paused => None,
             Phase::Running if self.ticks == 0 && !around.world.is_ready() => Some(POLL),

@@ -1,5 +1,6 @@
 //! What the runner shows of itself.
 
+use std::task::Waker;
 use std::time::Duration;
 
 use super::Report;
@@ -65,6 +66,12 @@ pub struct Overrun {
 
 /// Watches every run. Every method is called on the tick thread, and must not block.
 pub trait Observer: Send {
+    /// Called once, before the thread starts. During a run, `waker` leads to [`Observer::woken`].
+    fn attach(&mut self, _waker: Waker) {}
+
+    /// The tick thread woke during a run, also a paused one, and may be about to tick.
+    fn woken(&mut self, _tree: &mut Tree) {}
+
     /// The phase changed. Callers and replies hear of the change after this.
     fn state_changed(&mut self, _state: &State) {}
 

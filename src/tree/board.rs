@@ -36,6 +36,8 @@ pub struct Board {
     cause: Cause,
     /// The last reason that each node gave. It grows when a node first gives one.
     reasons: Vec<String>,
+    /// The same, as shared with events.
+    recorded_reasons: Vec<Option<Arc<str>>>,
 }
 
 /// Which node the FAILURE now being returned started at. See [`Board::cause`].
@@ -65,6 +67,7 @@ impl Board {
             deferred: None,
             cause: Cause::default(),
             reasons: Vec::new(),
+            recorded_reasons: Vec::new(),
         }
     }
 
@@ -123,10 +126,21 @@ impl Board {
         }
         reason.clone_into(&mut self.reasons[node.index()]);
         self.cause = Cause { node: Some(node), explained: true };
-        if let Some(events) = self.ordered_events() {
-            events.push(Event::Reason { node, text: reason.into() });
+        if self.is_recording() {
+            self.record_reason(node, reason);
         }
         Status::Failure
+    }
+
+    /// Allocates only if the node's words have changed.
+    fn record_reason(&mut self, node: NodeId, reason: &str) {
+        self.recorded_reasons.resize(self.reasons.len(), None);
+        let last = &mut self.recorded_reasons[node.index()];
+        last.take_if(|last| **last != *reason);
+        let text = last.get_or_insert_with(|| reason.into()).clone();
+        if let Some(events) = self.ordered_events() {
+            events.push(Event::Reason { node, text });
+        }
     }
 
     /// The cause of the FAILURE that a child has just returned. A node that fails because of it

@@ -5,6 +5,7 @@ mod catalog;
 mod endpoints;
 mod executor;
 mod logging;
+mod observation;
 mod parameters;
 mod services;
 pub(super) mod signals;
@@ -79,7 +80,8 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
     register(&mut registry, &node)?;
 
     let (status, states) = status::observer();
-    let observers: Vec<Box<dyn Observer>> = vec![status, Box::new(logging::RunLog)];
+    let (stream, tap) = observation::start(&node, &parameters, &registry, clock.clone())?;
+    let observers: Vec<Box<dyn Observer>> = vec![status, Box::new(tap), Box::new(logging::RunLog)];
     let runner = Runner::new(clock.clone(), link.clone(), observers)?;
     let endpoints = endpoints::read(&parameters, &helper)?;
     let contracts = endpoints.iter().filter_map(Endpoint::contract).collect();
@@ -115,6 +117,7 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
         log::error!("The tree did not stop in time: a leaf is blocking the tick thread.");
     }
     let served = endpoints.close();
+    stream.close();
     let _ = end_spin.send(());
     spin.join().unwrap_or(Ok(())).and(served)
 }

@@ -59,6 +59,18 @@ pub(super) const TABLE: &[Spec] = &[
         "The longest wait for a server, a reply or a goal's acceptance",
     ),
     fixed("endpoints", Kind::Texts(&[]), "The trees that are served as a service or an action"),
+    fixed("record_dir", Kind::Text(""), "The folder to record each run to; empty means no recording"),
+    fixed(
+        "record_max_mb",
+        Kind::Number(1000, 1.0, 1e9),
+        "The most megabytes of recordings; the oldest are deleted",
+    ),
+    fixed(
+        "groot2_port",
+        Kind::Number(0, 0.0, 65_535.0),
+        "The port to serve Groot2 on, usually 1667; 0 means none",
+    ),
+    fixed("groot2_address", Kind::Text("127.0.0.1"), "The IP address to serve Groot2 on"),
     fixed("use_sim_time", Kind::Flag(false), "Tick and time by /clock"),
 ];
 

@@ -1,0 +1,93 @@
+//! Reading a recording.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use foldhash::HashMap;
+use mcap::McapError;
+use mcap::records::Record;
+use mcap::sans_io::{LinearReadEvent, LinearReader, LinearReaderOptions};
+
+use super::recorder::{SNAPSHOTS, STEPS};
+use super::{Frame, Run, Snapshot, Step};
+
+/// The most bytes in one MCAP record.
+const RECORD: usize = 512 << 20;
+
+/// How much of a recording there is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    /// The file was closed.
+    Whole,
+    /// It is still being written, its node was killed, or it was copied in part.
+    CutOff,
+}
+
+/// Gives each frame of a recording to `each`, checked and in order. The first is a snapshot.
+pub fn read_recording(path: &Path, mut each: impl FnMut(Frame) -> Result<()>) -> Result<Extent> {
+    let unreadable = || format!("cannot read the recording {}", path.display());
+    let mut playback = Playback::open(path).with_context(unreadable)?;
+    while let Some(frame) = playback.next().with_context(unreadable)? {
+        each(frame)?;
+    }
+    Ok(playback.extent)
+}
+
+struct Playback {
+    file: File,
+    reader: LinearReader,
+    topics: HashMap<u16, String>,
+    run: Option<Arc<Run>>,
+    extent: Extent,
+}
+
+impl Playback {
+    fn open(path: &Path) -> Result<Self> {
+        let options =
+            LinearReaderOptions::default().with_prevalidate_chunk_crcs(true).with_record_length_limit(RECORD);
+        let (file, reader) = (File::open(path)?, LinearReader::new_with_options(options));
+        Ok(Self { file, reader, topics: HashMap::default(), run: None, extent: Extent::Whole })
+    }
+
+    fn next(&mut self) -> Result<Option<Frame>> {
+        while let Some(event) = self.reader.next_event() {
+            let record = match event {
+                Ok(LinearReadEvent::Record { opcode, data }) => mcap::parse_record(opcode, data)?,
+                Ok(LinearReadEvent::ReadRequest(length)) => {
+                    let length = self.file.read(self.reader.insert(length.min(1 << 20)))?;
+                    self.reader.notify_read(length);
+                    continue;
+                }
+                Err(McapError::UnexpectedEof) if self.run.is_none() => bail!("it is cut off before its tree"),
+                Err(McapError::UnexpectedEof) => {
+                    self.extent = Extent::CutOff;
+                    break;
+                }
+                Err(McapError::BadMagic) if self.run.is_none() => bail!("it is not an MCAP file"),
+                Err(error) => return Err(error).context("it is damaged"),
+            };
+            match record {
+                Record::Channel(channel) => drop(self.topics.insert(channel.id, channel.topic)),
+                Record::Message { header, data } => {
+                    match (self.topics.get(&header.channel_id).map(String::as_str), &self.run) {
+                        (Some(SNAPSHOTS), _) => {
+                            let snapshot = Snapshot::from_json(&data)?;
+                            self.run = Some(snapshot.run.clone());
+                            return Ok(Some(Frame::Snapshot(snapshot)));
+                        }
+                        (Some(STEPS), Some(run)) => {
+                            let step: Step = serde_json::from_slice(&data)?;
+                            return step.check(run).map(|()| Some(Frame::Step(step)));
+                        }
+                        _ => {}
+                    }
+                }
+                _ => {}
+            }
+        }
+        self.run.as_ref().map(|_| None).context("it holds no run; give a file from a node's `record_dir`")
+    }
+}

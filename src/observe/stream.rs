@@ -1,0 +1,183 @@
+//! The thread that turns batches of events into frames, and gives them to the sinks.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::sync::mpsc::{self, Receiver};
+use std::thread::{self, Thread};
+use std::time::Duration;
+
+use compact_str::CompactString;
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use serde_json::Value as Json;
+
+use super::queue::{Batch, Queue, Start, Whole};
+use super::summary::{clip, summarise};
+use super::{Change, Entry, Event, Failure, Mark, Run, Snapshot, State, Step, Tap};
+use crate::blackboard::Slot;
+use crate::clock::Clock;
+use crate::tree::Status;
+use crate::value::Value;
+
+/// During a run, how often events are collected, and how often a reader is looked for if there is none.
+const COLLECT: Duration = Duration::from_millis(20);
+const LOOK: Duration = Duration::from_millis(200);
+/// How long the sinks get to finish when the stream is closed.
+const CLOSE: Duration = Duration::from_millis(400);
+
+/// Where the stream goes. Every method is called on the stream's thread. A sink may block, but
+/// then holds up the others, and in the end events are lost.
+pub trait Sink: Send {
+    /// Whether it wants events now. While no sink does, the tree notes none, and a run is only seen
+    /// to start and to end.
+    fn is_listening(&mut self) -> bool {
+        true
+    }
+
+    /// A run starts, or goes on after a gap.
+    fn snapshot(&mut self, now: &Snapshot);
+
+    /// A step has led to `now`. After a run's last, `now` has an outcome.
+    fn step(&mut self, step: &Step, now: &Snapshot);
+
+    /// Called several times a second during a run, and after it: the time to pass on what is buffered.
+    fn flush(&mut self, _now: &Snapshot) {}
+}
+
+/// Owns the thread that serves the sinks, which sleeps between runs. Dropping it closes it.
+pub struct Stream {
+    queue: Arc<Queue>,
+    thread: Thread,
+    /// Disconnects when the thread ends.
+    alive: Mutex<Receiver<()>>,
+}
+
+impl Stream {
+    /// Starts the thread. Give the [`Tap`] to a [`Runner`](crate::runner::Runner) on the same clock.
+    pub fn start(clock: Arc<dyn Clock>, sinks: Vec<Box<dyn Sink>>) -> io::Result<(Self, Tap)> {
+        let queue = Arc::new(Queue::new());
+        let pump = Pump { queue: queue.clone(), sinks, names: HashMap::default(), current: None };
+        let (living, alive) = mpsc::channel();
+        let handle = thread::Builder::new().name("bt-stream".into()).spawn(move || {
+            pump.serve();
+            drop(living);
+        })?;
+        let tap = Tap::new(queue.clone(), handle.thread().clone(), clock);
+        Ok((Self { queue, thread: handle.thread().clone(), alive: Mutex::new(alive) }, tap))
+    }
+
+    /// Waits, for a short time at most, until the sinks have had everything and have been dropped.
+    /// Call it after the runner's shutdown.
+    pub fn close(&self) {
+        if !self.queue.is_closed.swap(true, Ordering::Release) {
+            self.thread.unpark();
+            _ = self.alive.lock().recv_timeout(CLOSE);
+        }
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
+struct Pump {
+    queue: Arc<Queue>,
+    sinks: Vec<Box<dyn Sink>>,
+    names: Names,
+    current: Option<(Start, Snapshot)>,
+}
+
+type Names = HashMap<Slot, (u32, CompactString)>;
+
+impl Pump {
+    fn serve(mut self) {
+        loop {
+            let is_last = self.queue.is_closed.load(Ordering::Acquire);
+            let is_wanted = self.look_for_readers();
+            for _ in 0..self.queue.len() {
+                self.queue.pop().into_iter().for_each(|batch| self.pass_on(batch));
+            }
+            let now = self.current.as_ref().map(|(_, now)| now);
+            now.into_iter().for_each(|now| self.sinks.iter_mut().for_each(|sink| sink.flush(now)));
+            match now {
+                _ if is_last => return,
+                Some(now) if now.state.outcome.is_none() => {
+                    thread::park_timeout(if is_wanted { COLLECT } else { LOOK })
+                }
+                _ => thread::park(),
+            }
+        }
+    }
+
+    fn look_for_readers(&mut self) -> bool {
+        let is_wanted = self.sinks.iter_mut().any(|sink| sink.is_listening());
+        let was_wanted = self.queue.is_wanted.swap(is_wanted, Ordering::Relaxed);
+        if is_wanted && (!was_wanted || self.queue.is_behind.load(Ordering::Relaxed)) {
+            self.queue.tick_thread.get().into_iter().for_each(|waker| waker.wake_by_ref());
+        }
+        is_wanted
+    }
+
+    fn pass_on(&mut self, batch: Batch) {
+        let Batch { time, phase, names, whole, mut events, outcome, .. } = batch;
+        let time_ns = time.as_nanos() as u64;
+        self.names.extend(names.into_iter().map(|(slot, scope, key)| (slot, (scope.index() as u32, key))));
+        if let Some(whole) = whole {
+            self.restart(&whole, State { time_ns, phase: phase.name().into(), ..State::default() });
+        }
+        let Some((_, now)) = &mut self.current else { return };
+        let mut changes: Vec<_> = events.drain(..).map(|event| change(event, &self.names)).collect();
+        if events.capacity() > 0 {
+            _ = self.queue.spares.push(events);
+        }
+        changes.extend((now.state.phase != phase.name()).then(|| Change::Phase(phase.name().into())));
+        changes.extend(outcome.map(Change::End));
+        if !changes.is_empty() {
+            let step = Step { seq: now.state.seq + 1, time_ns, changes };
+            now.state.advance(&step);
+            self.sinks.iter_mut().for_each(|sink| sink.step(&step, now));
+        }
+    }
+
+    fn restart(&mut self, whole: &Whole, mut state: State) {
+        let same_run = self.current.take().filter(|(start, _)| *start == whole.start);
+        let (_, now) = self.current.insert(same_run.unwrap_or_else(|| {
+            let id = humantime::format_rfc3339_micros(whole.start.real).to_string();
+            (whole.start, Snapshot::new(Run::new(id, whole.start.stamp.as_nanos() as u64, &whole.outline)))
+        }));
+        if now.state.lost == 0 && whole.lost > 0 {
+            log::warn!("Events of `{}` are being lost: recording or publishing cannot keep up", now.run.tree);
+        }
+        (state.seq, state.lost) = (now.state.seq + 1, whole.lost);
+        state.marks = whole.statuses.iter().map(|status| Mark::Idle.then(*status)).collect();
+        whole.entries.iter().for_each(|(slot, value)| state.write(&entry(*slot, Some(value), &self.names)));
+        now.state = state;
+        self.sinks.iter_mut().for_each(|sink| sink.snapshot(now));
+    }
+}
+
+fn change(event: Event, names: &Names) -> Change {
+    match event {
+        Event::Transition { node, status, cause } => {
+            let (cause, node) = (cause.unwrap_or(node).index() as u32, node.index() as u32);
+            match status {
+                Status::Running => Change::Running(node),
+                Status::Success => Change::Success(node),
+                Status::Failure => Change::Failure(Failure { node, cause }),
+                Status::Idle | Status::Skipped => Change::Idle(node),
+            }
+        }
+        Event::Write { slot, value } => Change::Write(Box::new(entry(slot, value.as_ref(), names))),
+        Event::Reason { node, text } => {
+            Change::Reason { node: node.index() as u32, text: clip(&text, 1000).into() }
+        }
+    }
+}
+
+fn entry(slot: Slot, value: Option<&Value>, names: &Names) -> Entry {
+    let (scope, key) = names[&slot].clone();
+    Entry { scope, key, value: value.map_or(Json::Null, summarise) }
+}

@@ -1,0 +1,63 @@
+//! Following a running node's event stream, for `bt view`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::dynamic::{MessageType, NameKind, Node, Qos, Source, Subscription, WaitSet};
+use crate::observe::{Follower, Topic};
+use crate::view::Show;
+
+/// How often it checks that the node is still there.
+const LOOK: Duration = Duration::from_millis(500);
+
+/// Subscriptions to a node's two topics.
+pub struct Feed {
+    node: Arc<Node>,
+    /// The steps first, so that a snapshot does not overtake those that led to it.
+    topics: [(Topic, Subscription); 2],
+}
+
+impl Feed {
+    /// Subscribes to the topics of the node called `name`, which need not be running yet.
+    pub fn new(name: &str) -> Result<Self> {
+        let node = Node::new(&[], &format!("bt_view_{}", std::process::id()), "/")?;
+        let text = MessageType::load("std_msgs/msg/String")?;
+        let subscribe = |topic: Topic, qos: Qos| -> Result<_> {
+            let full_name = node.resolve(&format!("{name}/{}", topic.name()), NameKind::Topic)?;
+            Ok((topic, Subscription::new(&node, &full_name, &text, qos)?))
+        };
+        let topics = [
+            subscribe(Topic::Events, Qos::reliable(1000))?,
+            subscribe(Topic::Snapshot, Qos { depth: 16, ..Qos::LATCHED })?,
+        ];
+        Ok(Self { node, topics })
+    }
+
+    /// Adds what the node publishes to `show`. Returns only on an error.
+    pub fn follow(&self, show: &Show) -> Result<()> {
+        let (mut waiter, mut follower) = (WaitSet::new(&self.node)?, Follower::default());
+        let mut trouble = String::new();
+        loop {
+            let is_there = self.topics[1].1.matched() > 0;
+            *show.notice.lock() = match is_there {
+                true => trouble.clone(),
+                false => format!("Waiting for the node {}. Check its name, and ROS_DOMAIN_ID.", show.title),
+            };
+            waiter.wait(&self.topics.each_ref().map(|(_, one)| Source::Subscription(one)), Some(LOOK))?;
+            // One snapshot at a time, each after the steps that came before it.
+            for ((topic, subscription), most) in self.topics.iter().zip([1000, 1]) {
+                for _ in 0..most {
+                    let Some((message, _)) = subscription.take()? else { break };
+                    let json = message.field("data").to_string();
+                    match follower.receive(*topic, &json, |frame| show.history.lock().push(frame)) {
+                        Ok(()) if *topic == Topic::Snapshot => trouble.clear(),
+                        Ok(()) => {}
+                        Err(error) => trouble = format!("A message of the node cannot be read: {error:#}"),
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,18 @@
+// Making elements. Names and values only ever become text nodes.
+
+export const $ = (selector) => document.querySelector(selector);
+
+function fill(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  for (const child of children.flat()) if (child) element.append(child);
+  return element;
+}
+
+export const html = (tag, attributes = {}, ...children) => fill(document.createElement(tag), attributes, children);
+
+export const svg = (tag, attributes = {}, ...children) =>
+  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+export const SYMBOLS = {
+  idle: "○", running: "▶", success: "✓", succeeded: "✓", failure: "✗", failed: "✗", halted: "■",
+};

@@ -1,0 +1,109 @@
+// The panels beside the diagram.
+
+import { $, SYMBOLS, html } from "./dom.js";
+
+const MARKS = { succeeded: "idle, after SUCCESS", failed: "idle, after FAILURE", halted: "idle, after a halt" };
+
+const label = (node) => (node.name === node.type ? node.type : `${node.type} "${node.name}"`);
+const quiet = (text) => html("p", { class: "quiet" }, text);
+export const symbol = (mark) => html("span", { class: `tone ${mark}` }, `${SYMBOLS[mark]} `);
+
+export class Panels {
+  // What each panel was last made from, so that an unchanged one keeps its selection.
+  #sources = new Map();
+  #opened = new Set();
+
+  constructor(onChoose) {
+    this.onChoose = onChoose;
+  }
+
+  show(tree, scene, selected) {
+    this.tree = tree;
+    const isFatal = Boolean(scene.outcome?.origin);
+    $("#failure").hidden = !scene.causes.length;
+    $("#failure h2").textContent = isFatal ? "Why the run failed" : "Latest failure";
+    this.#fill("#failure", scene.causes, () => this.#failure(scene.causes));
+    this.#fill("#selected", [selected, scene.marks[selected]], () => this.#node(selected, scene));
+    this.#fill("#blackboard", scene.boards, () => this.#boards(scene.boards));
+    this.#fill("#changes", [scene.notes, scene.repeats, scene.outcome], () => this.#changes(scene));
+  }
+
+  #fill(panel, source, make) {
+    const text = JSON.stringify([this.tree.id, source]);
+    // Not under a pressed button, whose click would be lost.
+    if (this.#sources.get(panel) === text || $(`${panel} :active`)) return;
+    this.#sources.set(panel, text);
+    $(`${panel} > div`).replaceWith(html("div", {}, make()));
+  }
+
+  #link(index, text = label(this.tree.nodes[index])) {
+    const button = html("button", { class: "link" }, text);
+    button.addEventListener("click", () => this.onChoose(index));
+    return button;
+  }
+
+  #source(index) {
+    const { file, line, source } = this.tree.nodes[index];
+    const path = this.tree.files[file];
+    return [html("p", { class: "quiet", title: path }, `${path.split("/").at(-1)}:${line}`), html("pre", {}, source)];
+  }
+
+  #failure(causes) {
+    const origin = causes.find((link) => link.is_origin);
+    if (!origin) return [];
+    const chain = causes.slice(0, 100).map(({ node, depth, reason, is_origin }) => {
+      const row = html("div", {}, symbol("failed"), this.#link(node),
+        reason && !is_origin && html("span", { class: "quiet" }, ` ${reason}`));
+      row.style.setProperty("--depth", depth);
+      return row;
+    });
+    return [
+      html("p", {}, html("b", {}, this.#link(origin.node))),
+      html("p", { class: "reason failed" }, origin.reason ?? "returned FAILURE"),
+      ...this.#source(origin.node),
+      chain.length > 1 && html("div", { class: "chain" }, chain),
+    ];
+  }
+
+  #node(index, scene) {
+    if (index === null) return quiet("Click a node to see its ports and source.");
+    const [node, mark] = [this.tree.nodes[index], scene.marks[index]];
+    const ports = node.attributes.flatMap(([name, value]) => [html("dt", {}, name), html("dd", {}, html("code", {}, value))]);
+    return [
+      html("p", {}, html("b", {}, label(node)), html("span", { class: "quiet" }, ` ${node.kind} in ${node.tree}`)),
+      html("p", { class: "of-run" }, symbol(mark), MARKS[mark] ?? mark.toUpperCase()),
+      ...this.#source(index),
+      html("dl", {}, ports),
+    ];
+  }
+
+  #boards(boards) {
+    if (!boards.length) return quiet("No entry is set.");
+    return boards.flatMap(({ owner, entries }) => [
+      owner !== null && html("h3", {}, this.#link(owner)),
+      html("dl", {}, entries.flatMap(([key, value]) => [html("dt", {}, key), html("dd", {}, this.#value(`${owner} ${key}`, value))])),
+    ]);
+  }
+
+  // A value of several lines is folded to one.
+  #value(id, text) {
+    if (!text.includes("\n")) return html("code", {}, text);
+    const details = html("details", {}, html("summary", {}, text.replace(/\n\s*/g, " ")), html("pre", {}, text));
+    details.open = this.#opened.has(id);
+    details.firstChild.addEventListener("click", () => this.#opened[details.open ? "delete" : "add"](id));
+    return details;
+  }
+
+  #changes({ notes, more_notes, repeats, outcome }) {
+    const rows = notes.map(({ what, node, text }) => node === null
+      ? html("p", {}, html("span", { class: "quiet" }, `${what} `), text)
+      : html("p", {}, symbol(what.toLowerCase()), this.#link(node, text)));
+    return [
+      repeats > 0 && quiet(`The last of ${repeats + 1} like it in a row.`),
+      ...rows,
+      more_notes > 0 && quiet(`And ${more_notes} more.`),
+      outcome?.reason && quiet(outcome.reason),
+      !rows.length && quiet("Nothing changed."),
+    ];
+  }
+}
