@@ -1,5 +1,15 @@
 //! The ROS 2 node, with the built-in nodes and the ROS leaves.
 
-fn main() -> std::process::ExitCode {
+use std::process::ExitCode;
+
+#[cfg(feature = "ros")]
+fn main() -> ExitCode {
     bt_executor::ros::run(|_, _| Ok(()))
+}
+
+// In place of `required-features`: colcon installs no binary that has them, even if they are the default.
+#[cfg(not(feature = "ros"))]
+fn main() -> ExitCode {
+    eprintln!("error: this was built without ROS 2; build it again without --no-default-features");
+    ExitCode::FAILURE
 }

@@ -40,6 +40,8 @@ pub(in crate::ros::node) fn serve(
         overrides.iter().filter(|(name, _)| !is_own(name) && executor.parameters.get(name).is_none())
     {
         match (desk.declared_in_rclrs(name), table::find(name)) {
+            // Where the launch file puts the arguments that were not given.
+            (None, _) if name == "unset" => {}
             (None, Err(error)) => log::warn!("A parameter is ignored: {error}"),
             _ => desk.foreign.push(name.clone()),
         }
