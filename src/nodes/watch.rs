@@ -18,7 +18,7 @@ pub(super) fn register(registry: &mut Registry) {
         });
     }
     registry.condition("HasChanged", |ports| {
-        let value = ports.input::<Value>("value");
+        let value = ports.maybe_unset::<Value>("value");
         ports.describe("Compared with what it was on this node's last tick; the first tick fails");
         let mut last = None;
         move |board| {

@@ -46,6 +46,12 @@ impl<'a> Ports<'a> {
         self.input_or(name, None)
     }
 
+    /// An input whose entry is expected to be unset at times. Read it with [`Board::get_if_set`](super::Board::get_if_set).
+    pub fn maybe_unset<T: PortValue>(&mut self, name: &str) -> Input<T> {
+        self.declare(name, Direction::Input, T::TYPE, || None);
+        self.bind_input(name, None, Access::Probe)
+    }
+
     /// An output. It may be left out, and then writes go nowhere.
     pub fn output<T: PortValue>(&mut self, name: &str) -> Output<T> {
         self.declare(name, Direction::Output, T::TYPE, || None);
