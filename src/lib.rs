@@ -4,14 +4,19 @@
 //! of them. Leaves are closures, [`StatefulAction`]s or [`ThreadedAction`]s.
 
 pub mod blackboard;
+pub mod check;
+pub mod cli;
 pub mod clock;
 pub mod diagnostic;
+mod files;
 pub mod message;
+mod mock;
 mod nodes;
 pub mod observe;
 mod panic;
 pub mod ros;
 pub mod runner;
+mod scenario;
 pub mod script;
 pub mod threaded;
 pub mod tree;

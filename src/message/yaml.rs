@@ -11,7 +11,7 @@ use super::placeholders::Placeholders;
 use crate::value::Path;
 
 /// The most bytes of YAML.
-pub(super) const MAX_LENGTH: usize = 4 * 1024 * 1024;
+pub(crate) const MAX_LENGTH: usize = 4 * 1024 * 1024;
 /// The most levels of lists and maps, with aliases expanded.
 pub(super) const MAX_DEPTH: usize = 64;
 /// The most nodes and bytes of text that aliases may add, together.

@@ -96,7 +96,7 @@ impl StatefulAction for Sleep {
     }
 
     fn running(&mut self, board: &mut Board) -> Result<Status> {
-        Ok(if board.now() < self.until { Status::Running } else { Status::Success })
+        Ok(if board.reached(self.until) { Status::Success } else { Status::Running })
     }
 
     fn survives_pause(&self) -> bool {

@@ -3,6 +3,7 @@
 mod controls;
 mod decorators;
 mod leaves;
+mod version3;
 mod watch;
 
 pub(crate) use decorators::SubTree;
@@ -13,5 +14,6 @@ pub(crate) fn register(registry: &mut Registry) {
     controls::register(registry);
     decorators::register(registry);
     leaves::register(registry);
+    version3::register(registry);
     watch::register(registry);
 }

@@ -27,6 +27,8 @@ pub struct Board {
     /// The node that was entered last. Other threads sample it to find a slow leaf.
     pub(crate) position: Arc<AtomicU32>,
     pub(super) now: Cell<Option<Duration>>,
+    /// The earliest time that a node has waited for since this was last taken.
+    pub(super) wake: Cell<Option<Duration>>,
     pub(super) paused_for: Duration,
     pub(super) events: Option<Vec<Event>>,
     /// The node that the error now being returned came from.
@@ -61,6 +63,7 @@ impl Board {
             dispatcher,
             position: Arc::default(),
             now: Cell::new(None),
+            wake: Cell::new(None),
             paused_for: Duration::ZERO,
             events: None,
             error_at: None,
@@ -109,6 +112,26 @@ impl Board {
 
     /// The time of this tick, for measuring intervals. It stands still while the run is paused.
     pub fn now(&self) -> Duration {
+        self.wake_at(Duration::ZERO);
+        self.tick_time()
+    }
+
+    /// Whether [`Board::now`] has got to `time`. Waiting in this way lets `bt test` skip to it.
+    pub fn reached(&self, time: Duration) -> bool {
+        let reached = self.tick_time() >= time;
+        if !reached {
+            self.wake_at(time);
+        }
+        reached
+    }
+
+    /// Notes that a tick at `time` may go otherwise than this one.
+    pub(crate) fn wake_at(&self, time: Duration) {
+        self.wake.set(Some(self.wake.get().map_or(time, |earlier| earlier.min(time))));
+    }
+
+    /// [`Board::now`], for a node whose answers do not depend on it.
+    pub(crate) fn tick_time(&self) -> Duration {
         let now = self.now.get().unwrap_or_else(|| self.clock.now().saturating_sub(self.paused_for));
         self.now.set(Some(now));
         now

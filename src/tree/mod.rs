@@ -171,6 +171,11 @@ impl Tree {
         self.board.ordered_events()
     }
 
+    /// The earliest time that a node has waited for since the last call; zero if one read the time.
+    pub(crate) fn take_wake(&mut self) -> Option<Duration> {
+        self.board.wake.take()
+    }
+
     /// The index of the node that the tick thread entered last, for another thread to sample.
     pub(crate) fn position(&self) -> &Arc<AtomicU32> {
         &self.board.position

@@ -19,6 +19,7 @@ type Interceptor = dyn Fn(&mut Ports) -> Option<Box<dyn Behavior>> + Send + Sync
 pub(super) struct NodeType {
     pub kind: NodeKind,
     pub make: Arc<Constructor>,
+    pub threaded: bool,
 }
 
 /// Node types by ID. Registering an ID again replaces the earlier type, built-in or not.
@@ -91,6 +92,7 @@ impl Registry {
         make: impl Fn(&mut Ports) -> Result<A> + Send + Sync + 'static,
     ) {
         self.node(id, NodeKind::Action, move |ports| make(ports).map(|action| Threaded::new(action, ports)));
+        self.types.entry(id.into()).and_modify(|ty| ty.threaded = true);
     }
 
     /// Adds a node of any kind. An error from `make` stops the load.
@@ -110,7 +112,7 @@ impl Registry {
         kind: NodeKind,
         make: impl Fn(&mut Ports) -> Result<Box<dyn Behavior>> + Send + Sync + 'static,
     ) {
-        self.types.insert(id.into(), NodeType { kind, make: Arc::new(make) });
+        self.types.insert(id.into(), NodeType { kind, make: Arc::new(make), threaded: false });
     }
 
     /// Offers `replace` every element that has no children, whether it names a leaf, a tree or
@@ -138,6 +140,11 @@ impl Registry {
     /// The kind of a registered type.
     pub fn kind(&self, id: &str) -> Option<NodeKind> {
         self.types.get(id).map(|ty| ty.kind)
+    }
+
+    /// Whether a type was added with [`Registry::threaded`].
+    pub fn is_threaded(&self, id: &str) -> bool {
+        self.types.get(id).is_some_and(|ty| ty.threaded)
     }
 
     /// The ports of a registered type, as its constructor declares them.

@@ -1,19 +1,18 @@
 //! Reading files: folders, projects, packages, includes and encodings.
 
-use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use encoding_rs::UTF_8;
 use foldhash::HashMap;
 use quick_xml::events::Event;
-use walkdir::WalkDir;
 
 use super::library::{Library, Origin};
 use super::parser::{Include, parse};
 use super::{Document, limits};
 use crate::diagnostic::{Diagnostic, Place, Severity, Source, Span};
+use crate::files::{check_size, find_files, read_bytes};
 
 /// From a package's name to its share folder.
 pub type Packages = dyn Fn(&str) -> Option<PathBuf> + Send + Sync;
@@ -44,7 +43,7 @@ impl<'a> Loader<'a> {
 
     /// Adds a text, whose includes are relative to the folder of `name`.
     pub fn add_text(&mut self, name: &str, text: &str) {
-        match check_size(text.len() as u64) {
+        match check_size(text.len() as u64, limits::FILE_BYTES) {
             Ok(()) => {
                 let source = Source::new(name.into(), text.trim_start_matches('\u{feff}').into(), None);
                 self.add_source(source, Path::new(name), name.into(), Origin::Named);
@@ -54,17 +53,10 @@ impl<'a> Loader<'a> {
     }
 
     fn add_folder(&mut self, folder: &Path) {
-        let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
-        let hidden = |entry: &walkdir::DirEntry| entry.file_name().as_encoded_bytes().starts_with(b".");
         let mut found = false;
-        for entry in walk.filter_entry(|entry| entry.depth() == 0 || !hidden(entry)) {
-            match entry {
-                Ok(entry) if entry.file_type().is_file() && has_tree_extension(entry.path()) => {
-                    found |= self.add_file(entry.path(), Origin::InFolder, None).is_some();
-                }
-                Ok(_) => {}
-                // What a link back to an outer folder holds is found there.
-                Err(error) if error.loop_ancestor().is_some() => {}
+        for path in find_files(folder, &["xml", "btproj"]) {
+            match path {
+                Ok(path) => found |= self.add_file(&path, Origin::InFolder, None).is_some(),
                 Err(error) => self.report(Severity::Warning, format!("a path is skipped: {error}"), None),
             }
         }
@@ -185,26 +177,9 @@ impl<'a> Loader<'a> {
     }
 }
 
-fn has_tree_extension(path: &Path) -> bool {
-    path.extension().is_some_and(|end| end.eq_ignore_ascii_case("xml") || end.eq_ignore_ascii_case("btproj"))
-}
-
-fn check_size(bytes: u64) -> io::Result<()> {
-    if bytes <= limits::FILE_BYTES as u64 {
-        return Ok(());
-    }
-    Err(io::Error::other(format!("it is larger than {} MiB, which is the limit", limits::FILE_BYTES >> 20)))
-}
-
 /// A file's text, and whether any bytes had to be replaced.
 fn read(path: &Path) -> io::Result<(String, bool)> {
-    let file = File::open(path)?;
-    let size = file.metadata()?.len();
-    check_size(size)?;
-    // A pipe does not know its size.
-    let mut bytes = Vec::with_capacity(size as usize);
-    check_size(file.take(limits::FILE_BYTES as u64 + 1).read_to_end(&mut bytes)? as u64)?;
-
+    let bytes = read_bytes(path, limits::FILE_BYTES)?;
     let encoding = match quick_xml::Reader::from_reader(&bytes[..]).read_event() {
         // A declaration that can be read byte by byte is not in UTF-16, whatever it says.
         Ok(Event::Decl(declaration)) => declaration.encoder().map(|encoding| encoding.output_encoding()),

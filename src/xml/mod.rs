@@ -22,3 +22,5 @@ pub use document::{
 pub use find_error::FindError;
 pub use library::Library;
 pub use loader::Packages;
+pub use models::write_models;
+pub(crate) use version3::is_version3_node;

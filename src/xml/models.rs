@@ -1,5 +1,10 @@
 //! `<TreeNodesModel>`: the ports of node types and trees.
 
+use std::io::{self, Write};
+
+use quick_xml::Writer;
+use quick_xml::events::BytesText;
+
 use super::cursor::{Cursor, Fatal, Tag};
 use super::{Direction, NodeKind, NodeModel, PortModel};
 use crate::diagnostic::{Diagnostic, Severity};
@@ -43,6 +48,40 @@ fn required(cursor: &mut Cursor, tag: Tag, name: &str, findings: &mut Vec<Diagno
         findings.push(cursor.finding(Severity::Warning, tag.span, message, ""));
     }
     value
+}
+
+/// Writes a file that holds only a `<TreeNodesModel>`, as Groot2 imports it.
+pub fn write_models(models: &[NodeModel], out: impl Write) -> io::Result<()> {
+    let mut writer = Writer::new_with_indent(out, ' ', 2);
+    let root = writer.create_element("root").with_attribute(("BTCPP_format", "4"));
+    root.write_inner_content(|writer| {
+        let all = writer.create_element("TreeNodesModel");
+        all.write_inner_content(|writer| models.iter().try_for_each(|model| write_model(model, writer)))
+            .map(drop)
+    })?;
+    Ok(())
+}
+
+fn write_model(model: &NodeModel, writer: &mut Writer<impl Write>) -> io::Result<()> {
+    let entry = writer.create_element(model.kind.tag()).with_attribute(("ID", model.id.as_str()));
+    if model.ports.is_empty() {
+        return entry.write_empty().map(drop);
+    }
+    entry
+        .write_inner_content(|writer| model.ports.iter().try_for_each(|port| write_port(port, writer)))
+        .map(drop)
+}
+
+fn write_port(port: &PortModel, writer: &mut Writer<impl Write>) -> io::Result<()> {
+    let element = writer
+        .create_element(port.direction.tag())
+        .with_attribute(("name", port.name.as_str()))
+        .with_attributes((!port.type_name.is_empty()).then_some(("type", port.type_name.as_str())))
+        .with_attributes(port.default.as_deref().map(|default| ("default", default)));
+    match port.description.as_str() {
+        "" => element.write_empty().map(drop),
+        text => element.write_text_content(BytesText::new(text)).map(drop),
+    }
 }
 
 impl NodeKind {

@@ -17,6 +17,11 @@ const OLD_NODES: [(&str, &str); 7] = [
     ("BlackboardCheckBool", "Precondition"),
 ];
 
+/// Whether only files of version 3 may use this node type.
+pub(crate) fn is_version3_node(id: &str) -> bool {
+    OLD_NODES.iter().any(|(old, _)| *old == id)
+}
+
 /// A construct that only version 3 has.
 struct Marker<'a> {
     old: &'a str,

@@ -8,6 +8,8 @@ mod series;
 mod switch;
 mod try_catch;
 
+pub(super) use series::sequence_star;
+
 use crate::tree::Registry;
 
 pub(super) fn register(registry: &mut Registry) {

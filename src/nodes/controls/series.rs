@@ -100,3 +100,20 @@ impl Behavior for WithMemory {
         Ok(status)
     }
 }
+
+/// Version 3's sequence with memory: it never yields, and a halt starts it over.
+pub(in crate::nodes) fn sequence_star() -> impl Behavior {
+    Star(WithMemory(Cursor::new(Status::Success, false)))
+}
+
+struct Star(WithMemory);
+
+impl Behavior for Star {
+    fn tick(&mut self, node: &mut Frame, board: &mut Board) -> Result<Status> {
+        self.0.tick(node, board)
+    }
+
+    fn halt(&mut self, _: &mut Frame, _: &mut Board) {
+        self.0.0.rewind();
+    }
+}

@@ -17,7 +17,7 @@ pub(super) fn register(registry: &mut Registry) {
         Ok(Delay { delay: ports.input("delay_msec"), until: None })
     });
     registry.node("RateController", NodeKind::Decorator, |ports| {
-        Ok(RateController { hz: ports.input_or("hz", 10.0), period: 0.0, since: Duration::ZERO })
+        Ok(RateController { hz: ports.input_or("hz", 10.0), period: Duration::ZERO, since: Duration::ZERO })
     });
 }
 
@@ -31,10 +31,10 @@ impl Behavior for Timeout {
     fn tick(&mut self, node: &mut Frame, board: &mut Board) -> Result<Status> {
         let (since, limit) = match self.started {
             Some(started) => started,
-            None => *self.started.insert((board.now(), board.get(&self.limit)?)),
+            None => *self.started.insert((board.tick_time(), board.get(&self.limit)?)),
         };
         node.start(board);
-        if !limit.is_zero() && board.now() >= since + limit && node.children()[0].status() == Status::Running
+        if !limit.is_zero() && node.children()[0].status() == Status::Running && board.reached(since + limit)
         {
             self.started = None;
             node.reset_children(board);
@@ -61,7 +61,7 @@ impl Behavior for Delay {
             self.until = Some(board.now() + board.get(&self.delay)?);
             return Ok(Status::Running);
         };
-        if board.now() < until {
+        if !board.reached(until) {
             return Ok(Status::Running);
         }
         let status = node.tick_child(board)?;
@@ -77,7 +77,7 @@ impl Behavior for Delay {
 /// Nav2's: after its child succeeds it answers RUNNING, without ticking it, until a period has passed.
 struct RateController {
     hz: Input<f64>,
-    period: f64,
+    period: Duration,
     since: Duration,
 }
 
@@ -85,12 +85,13 @@ impl Behavior for RateController {
     fn tick(&mut self, node: &mut Frame, board: &mut Board) -> Result<Status> {
         let first = node.status() == Status::Idle;
         if first {
-            self.period = board.get(&self.hz)?.recip();
+            self.period =
+                Duration::try_from_secs_f64(board.get(&self.hz)?.recip().max(0.0)).unwrap_or(Duration::MAX);
             self.since = board.now();
         }
         node.start(board);
-        let due = board.now().saturating_sub(self.since).as_secs_f64() >= self.period;
-        if !(first || due || node.children()[0].status() == Status::Running) {
+        let due = || board.reached(self.since.saturating_add(self.period));
+        if !(first || node.children()[0].status() == Status::Running || due()) {
             return Ok(Status::Running);
         }
         let status = node.tick_child(board)?;

@@ -1,7 +1,6 @@
 //! The walk over a tree's elements that makes its nodes.
 
 use anyhow::{Result, bail};
-use foldhash::HashMap;
 
 use super::size::{Budget, MAX_DEPTH, too_deep};
 use super::{Assembled, Builder, Load, Site, attributes, entries, remap};
@@ -18,7 +17,7 @@ use crate::value::{Path, Type};
 use crate::xml::{ElementId, FindError, NodeKind, TreeRef};
 
 /// How many unknown names get a "did you mean", which takes a search of all known ones.
-const MAX_HINTS: usize = 200;
+const MAX_HINTS: usize = 1000;
 
 pub(super) struct Assembler<'a> {
     builder: &'a Builder<'a>,
@@ -26,7 +25,8 @@ pub(super) struct Assembler<'a> {
     load: Load,
     outline: Outline,
     budget: Budget,
-    hints: HashMap<String, Option<String>>,
+    /// Whether calls are checked but not followed.
+    pub alone: bool,
     /// Whether an unknown subtree shares its caller's entries, and so may write any of them.
     open_ended: bool,
 }
@@ -52,14 +52,14 @@ struct Made {
 impl<'a> Assembler<'a> {
     pub fn new(builder: &'a Builder<'a>, warnings: bool) -> Self {
         let load = Load::new(builder.registry.constants.clone());
-        let (outline, budget, hints) = Default::default();
-        Self { builder, warnings, load, outline, budget, hints, open_ended: false }
+        let (outline, budget) = Default::default();
+        Self { builder, warnings, load, outline, budget, alone: false, open_ended: false }
     }
 
     pub fn assemble(mut self, tree: &TreeRef) -> Assembled {
         remap::inputs(&mut self.load, &self.builder.inputs);
         let roots = self.root(tree).map(|root| (root, self.cleanup(tree)));
-        if roots.is_some() {
+        if roots.is_some() && !self.alone {
             entries::check(&mut self.load, &self.builder.inputs, self.warnings && !self.open_ended);
         }
         Assembled { roots, outline: self.outline, load: self.load }
@@ -110,6 +110,7 @@ impl<'a> Assembler<'a> {
         let Made { behavior, kind, conditions, call } = self.make(at, element)?;
         self.outline.rows.push(Row { instance: at.instance, element, parent: at.parent, kind });
         let children = match &call {
+            Some(_) if self.alone => Vec::new(),
             Some((tree, scope)) => {
                 let inside = self.instantiate(tree, *scope, Some(id), at.depth + 1);
                 vec![self.node(inside, tree.definition().root)?]
@@ -188,7 +189,7 @@ impl<'a> Assembler<'a> {
     }
 
     fn call(&mut self, at: At, site: Site, tree: TreeRef, as_tag: bool) -> Option<(TreeRef, Scope)> {
-        if at.scope == Scope::ROOT {
+        if at.scope == Scope::ROOT && !self.alone {
             self.budget
                 .spend_call(self.builder, &tree)
                 .map_err(|message| self.error(site.span, message))
@@ -225,13 +226,14 @@ impl<'a> Assembler<'a> {
         })
     }
 
-    fn hint(&mut self, id: &str) -> Option<String> {
-        if self.hints.len() < MAX_HINTS && !self.hints.contains_key(id) {
+    fn hint(&self, id: &str) -> Option<String> {
+        let mut hints = self.builder.hints.lock();
+        if hints.len() < MAX_HINTS && !hints.contains_key(id) {
             let trees: Vec<_> = self.builder.library.trees().collect();
             let types = self.builder.registry.types.keys().map(String::as_str);
-            self.hints.insert(id.into(), did_you_mean(id, types.chain(trees.iter().map(TreeRef::id))));
+            hints.insert(id.into(), did_you_mean(id, types.chain(trees.iter().map(TreeRef::id))));
         }
-        self.hints.get(id).cloned().flatten()
+        hints.get(id).cloned().flatten()
     }
 
     fn severity(&self, error: &FindError) -> Severity {

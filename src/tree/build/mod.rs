@@ -10,6 +10,9 @@ mod size;
 use std::fmt;
 use std::sync::Arc;
 
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
 pub(super) use load::{Load, Site};
 pub use size::{MAX_DEPTH, MAX_NODES};
 
@@ -30,6 +33,8 @@ pub struct Builder<'a> {
     workers: Option<Arc<Workers>>,
     allow_unknown: bool,
     inputs: Vec<(String, Type)>,
+    /// The "did you mean" of each unknown name, which many trees may share.
+    hints: Arc<Mutex<HashMap<String, Option<String>>>>,
 }
 
 /// Why a tree cannot run: every error that was found, one a line.
@@ -62,7 +67,15 @@ struct Assembled {
 impl<'a> Builder<'a> {
     /// Builds with these node types, finding subtrees in `library`, on real time and threads of its own.
     pub fn new(registry: &'a Registry, library: &'a Library) -> Self {
-        Self { registry, library, clock: None, workers: None, allow_unknown: false, inputs: Vec::new() }
+        Self {
+            registry,
+            library,
+            clock: None,
+            workers: None,
+            allow_unknown: false,
+            inputs: Vec::new(),
+            hints: Arc::default(),
+        }
     }
 
     /// Gives the trees another clock.
@@ -103,5 +116,12 @@ impl<'a> Builder<'a> {
     pub fn check(&self, tree: &TreeRef) -> (Vec<Diagnostic>, Outline) {
         let Assembled { outline, load, .. } = Assembler::new(self, true).assemble(tree);
         (load.diagnostics, outline)
+    }
+
+    /// The findings about the elements of `tree` itself, without expanding its subtrees.
+    pub(crate) fn check_alone(&self, tree: &TreeRef) -> Vec<Diagnostic> {
+        let mut assembler = Assembler::new(self, true);
+        assembler.alone = true;
+        assembler.assemble(tree).load.diagnostics
     }
 }

@@ -106,7 +106,7 @@ fn identity(tree: &TreeRef) -> (*const Document, usize) {
 
 impl Builder<'_> {
     /// The tree that an element calls, unless it is a registered node.
-    pub(super) fn callee(
+    pub(crate) fn callee(
         &self,
         document: &Arc<Document>,
         element: ElementId,

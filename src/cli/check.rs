@@ -1,0 +1,53 @@
+//! `bt check`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use serde_json::json;
+
+use super::report::{self, counted};
+use crate::check::check_library;
+use crate::diagnostic::Severity;
+use crate::mock::Stage;
+use crate::tree::Registry;
+
+/// Reports every error and warning in tree files; exits with 1 on an error
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Files, .btproj projects, folders or package://name/path; they are loaded together
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Make unknown node types and subtrees warnings
+    #[arg(long)]
+    allow_unknown: bool,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) fn run(args: &Args, registry: &Registry) -> Result<bool> {
+    let library = super::load(&args.paths);
+    // A build with no ROS still knows the ROS leaves by their stand-ins.
+    let stand_ins = registry
+        .kind("CallService")
+        .is_none()
+        .then(|| Arc::new(Stage::default()).install(registry, &library));
+    let findings = check_library(stand_ins.as_ref().unwrap_or(registry), &library, args.allow_unknown);
+    let count = |severity| findings.iter().filter(|finding| finding.severity == severity).count();
+    let (errors, warnings) = (count(Severity::Error), count(Severity::Warning));
+    let (files, trees) = (library.documents().len(), library.trees().count());
+    let mut out = io::stdout().lock();
+    if args.json {
+        let findings: Vec<_> = findings.iter().map(report::to_json).collect();
+        let all = json!({"files": files, "trees": trees, "errors": errors, "warnings": warnings, "findings": findings});
+        out.write_all(format!("{all:#}\n").as_bytes())?;
+    } else {
+        report::print(&mut out, &findings)?;
+        let [trees, files] = [counted(trees, "tree"), counted(files, "file")];
+        writeln!(out, "{trees} in {files}: {}, {}", counted(errors, "error"), counted(warnings, "warning"))?;
+    }
+    ensure!(files > 0 || errors > 0, "there is no tree file to check");
+    Ok(errors == 0)
+}

@@ -1,0 +1,46 @@
+//! `bt model`.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::tree::Registry;
+use crate::xml::{NodeKind, NodeModel, is_version3_node, write_models};
+
+/// Prints the TreeNodesModel of every node type and tree, for an editor's palette
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Files, projects, folders or package://name/path whose trees to add
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Leave out the nodes of BehaviorTree.CPP, which Groot2 knows already
+    #[arg(long)]
+    no_standard: bool,
+}
+
+/// The node types of BehaviorTree.CPP 4.10.
+const STANDARD: &str = "AlwaysFailure AlwaysSuccess AsyncFallback AsyncSequence Delay Fallback ForceFailure \
+    ForceSuccess IfThenElse Inverter KeepRunningUntilFailure LoopBool LoopDouble LoopInt LoopString Parallel \
+    ParallelAll Precondition ReactiveFallback ReactiveSequence Repeat RetryUntilSuccessful RunOnce Script \
+    ScriptCondition Sequence SequenceWithMemory SetBlackboard SkipUnlessUpdated Sleep SubTree Switch2 Switch3 \
+    Switch4 Switch5 Switch6 Timeout TryCatch UnsetBlackboard WaitValueUpdate WasEntryUpdated WhileDoElse";
+
+pub(super) fn run(args: &Args, registry: &Registry) -> Result<bool> {
+    let Some(library) = super::load_without_errors(&args.paths)? else { return Ok(false) };
+    let mut trees = BTreeMap::new();
+    for tree in library.trees() {
+        let bare = || NodeModel { id: tree.id().into(), kind: NodeKind::SubTree, ports: Vec::new() };
+        let model = || library.model(&tree, &tree.document).cloned().unwrap_or_else(bare);
+        trees.entry(tree.id().to_owned()).or_insert_with(model);
+    }
+    let mut models = registry.models();
+    let is_left_out = |id: &str| args.no_standard && STANDARD.split(' ').any(|standard| standard == id);
+    models.retain(|model| !is_version3_node(&model.id) && !is_left_out(&model.id));
+    models.extend(trees.into_values());
+    let mut out = io::stdout().lock();
+    write_models(&models, &mut out)?;
+    writeln!(out)?;
+    Ok(true)
+}

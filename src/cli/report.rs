@@ -1,0 +1,80 @@
+//! Showing findings to people and to programs.
+
+use std::io::{self, IsTerminal, Write};
+use std::ops::Range;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use serde_json::{Value as Json, json};
+
+use crate::diagnostic::{Diagnostic, Place, Severity};
+
+/// The longest stretch of a file, in bytes, that is shown whole.
+const SNIPPET_BYTES: usize = 2000;
+
+/// Writes each finding with its source, in colour if `out` is a terminal.
+pub(super) fn print<'a>(
+    out: &mut (impl Write + IsTerminal),
+    findings: impl IntoIterator<Item = &'a Diagnostic>,
+) -> io::Result<()> {
+    let colour = out.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
+    let mut out = io::BufWriter::new(out);
+    findings.into_iter().try_for_each(|finding| writeln!(out, "{}\n", renderer.render(&[group(finding)])))?;
+    out.flush()
+}
+
+/// "1 file", "2 files".
+pub(super) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+fn group(finding: &Diagnostic) -> Group<'_> {
+    let level = match finding.severity {
+        Severity::Error => Level::ERROR,
+        Severity::Warning => Level::WARNING,
+        Severity::Note => Level::NOTE,
+    };
+    let mut group = Group::with_title(level.primary_title(&finding.message));
+    if let Some(place) = &finding.place {
+        let ((line, column), name) = (place.line_column(), &place.source.name);
+        group = match lines_of(place) {
+            Some((text, span)) => {
+                let snippet = Snippet::source(text).path(name).line_start(line);
+                group.element(snippet.annotation(AnnotationKind::Primary.span(span)))
+            }
+            None => group.element(Origin::path(name).line(line).char_column(column)),
+        };
+    }
+    let chain = includers(finding).map(|place| Level::NOTE.message(format!("included from {place}")));
+    group.elements(chain).elements(finding.help.iter().map(|help| Level::HELP.message(help)))
+}
+
+/// The whole lines that a place touches and its span in them, unless they are too long to be of use.
+fn lines_of(place: &Place) -> Option<(&str, Range<usize>)> {
+    let (text, start, end) = (&place.source.text, place.span.start as usize, place.span.end as usize);
+    let line_end = |byte: &u8| *byte == b'\n';
+    let before =
+        text.as_bytes()[..start].iter().rev().take(SNIPPET_BYTES).take_while(|b| !line_end(b)).count();
+    let after = text.as_bytes()[end..].iter().take(SNIPPET_BYTES).take_while(|b| !line_end(b)).count();
+    let lines = start - before..end + after;
+    (lines.len() < SNIPPET_BYTES).then(|| (&text[lines], before..before + end - start))
+}
+
+/// The `<include>` that led to a finding's file, then the one that led to that, and so on.
+fn includers(finding: &Diagnostic) -> impl Iterator<Item = &Place> {
+    std::iter::successors(finding.place.as_ref(), |place| place.source.included_from.as_ref()).skip(1)
+}
+
+/// A finding for `--json`. What it lacks is `null`.
+pub(super) fn to_json(finding: &Diagnostic) -> Json {
+    let locate = |place: Option<&Place>| {
+        let (line, column) = place.map(Place::line_column).unzip();
+        json!({"file": place.map(|place| &place.source.name), "line": line, "column": column})
+    };
+    let mut json = locate(finding.place.as_ref());
+    json["severity"] = format!("{:?}", finding.severity).to_lowercase().into();
+    json["message"] = json!(finding.message);
+    json["help"] = json!(finding.help);
+    json["included_from"] = includers(finding).map(Some).map(locate).collect();
+    json
+}

@@ -1,0 +1,198 @@
+//! `bt run`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use super::report;
+use crate::blackboard::Scope;
+use crate::mock::{Mock, Next, Outcome, Pace, Stage, play};
+use crate::observe::Event;
+use crate::tree::{Builder, NodeId, Registry, Status, Tree};
+use crate::value::Value;
+
+/// The longest time for which a signal goes unnoticed.
+const SLICE: Duration = Duration::from_millis(50);
+/// The most characters of a value that are printed.
+const VALUE_LENGTH: usize = 200;
+
+/// Runs a tree with no ROS, and prints its transitions; exits with 0 only on SUCCESS
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Files, .btproj projects, folders or package://name/path
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// The tree to run, if not the main one
+    #[arg(long, value_name = "ID")]
+    tree: Option<String>,
+    /// Set an entry first; a value in brackets, braces or quotes is YAML
+    #[arg(long, value_name = "KEY=VALUE", value_parser = super::parse_entry)]
+    set: Vec<(String, Value)>,
+    /// Replace leaves, by name, type, service, action or topic, with one that answers each tick with
+    /// the next letter: R, S or F, round and round. The name * is every leaf that cannot run otherwise
+    #[arg(long, value_name = "NAME=RRS")]
+    mock: Vec<Mock>,
+    /// Halt the tree after this many ticks
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    ticks: Option<u64>,
+    /// The time between ticks
+    #[arg(long, value_name = "MS", default_value_t = 10, value_parser = clap::value_parser!(u64).range(1..=60_000))]
+    tick_period_ms: u64,
+}
+
+pub(super) fn run(args: &Args, registry: &Registry) -> Result<bool> {
+    let Some(library) = super::load_without_errors(&args.paths)? else { return Ok(false) };
+    let root = args.tree.as_ref().map_or_else(|| library.main_tree(), |id| library.find(id, None))?;
+    let stage = Arc::new(Stage { mocks: args.mock.clone(), ..Stage::default() });
+    let registry = stage.install(registry, &library);
+    let built = Builder::new(&registry, &library).build(&root);
+    if let Err(error) = &built {
+        report::print(&mut io::stderr(), &error.errors)?;
+    }
+    let Ok(mut tree) = built else {
+        anyhow::bail!(
+            "`{}` cannot run; a leaf of an unknown type needs --mock NAME=S, or --mock '*=S'",
+            root.id()
+        );
+    };
+    args.mock.iter().try_for_each(|mock| stage.check_mock(mock))?;
+    args.set.iter().try_for_each(|(key, value)| tree.blackboard_mut().set(key, value.clone()))?;
+
+    let mut printer = Printer::new(&tree, args)?;
+    let (ending, cleanup) = play(&mut tree, &mut printer);
+    printer.written?;
+    let mut out = io::stdout();
+    cleanup.iter().try_for_each(|cleanup| writeln!(out, "cleanup: {cleanup}"))?;
+    writeln!(out, "{ending}")?;
+    Ok(ending.outcome == Outcome::Answered(Status::Success))
+}
+
+/// Prints each tick that differs from the one before, and sleeps until the next.
+struct Printer {
+    period: Duration,
+    started: Instant,
+    next_tick: Instant,
+    ticks: u64,
+    last_tick: Option<u64>,
+    cleanup_ends: Option<Instant>,
+    signalled: Arc<AtomicBool>,
+    halting: bool,
+    statuses: Vec<Status>,
+    last_lines: String,
+    /// The first error in printing, which halts the tree.
+    written: io::Result<()>,
+}
+
+impl Printer {
+    fn new(tree: &Tree, args: &Args) -> io::Result<Self> {
+        let signalled = Arc::new(AtomicBool::new(false));
+        for signal in [SIGINT, SIGTERM] {
+            signal_hook::flag::register(signal, signalled.clone())?;
+        }
+        Ok(Self {
+            period: Duration::from_millis(args.tick_period_ms),
+            started: Instant::now(),
+            next_tick: Instant::now(),
+            ticks: 0,
+            last_tick: args.ticks,
+            cleanup_ends: None,
+            signalled,
+            halting: false,
+            statuses: tree.statuses(),
+            last_lines: String::new(),
+            written: Ok(()),
+        })
+    }
+
+    fn line(&mut self, tree: &Tree, event: &Event) -> Option<String> {
+        match event {
+            Event::Transition { node, status, .. } => {
+                let before = std::mem::replace(&mut self.statuses[node.index()], *status);
+                let after = if *status == Status::Idle { "halted" } else { status.name() };
+                (*status != Status::Idle || before == Status::Running)
+                    .then(|| format!("{}: {before} -> {after}\n", label(tree, *node)))
+            }
+            Event::Reason { node, text } => Some(format!("{}: {}\n", label(tree, *node), printable(text))),
+            Event::Write { slot, value } => {
+                let board = tree.blackboard();
+                let key = board.name(*slot);
+                let owner = tree.outline().instances().iter().find(|owner| owner.scope == board.scope(*slot));
+                let owner = owner.filter(|owner| owner.scope != Scope::ROOT);
+                let owner = owner.map(|owner| format!(" in {}", owner.tree.id())).unwrap_or_default();
+                let value = value.as_ref().map_or("unset".into(), |value| printable(&value.to_string()));
+                Some(format!("  {{{key}}}{owner} = {value}\n"))
+            }
+        }
+    }
+
+    fn print(&mut self, text: &str) {
+        if self.written.is_ok() {
+            self.written = io::stdout().write_all(text.as_bytes());
+        }
+    }
+
+    fn must_halt(&self) -> bool {
+        match self.cleanup_ends {
+            Some(end) => Instant::now() >= end,
+            None => {
+                self.signalled.load(Ordering::Relaxed)
+                    || self.written.is_err()
+                    || Some(self.ticks) == self.last_tick
+            }
+        }
+    }
+}
+
+impl Pace for Printer {
+    fn observe(&mut self, tree: &Tree, events: &[Event]) {
+        self.ticks += u64::from(!self.halting);
+        let what =
+            if std::mem::take(&mut self.halting) { "halt".into() } else { format!("tick {}", self.ticks) };
+        let lines: String = events.iter().filter_map(|event| self.line(tree, event)).collect();
+        let is_repeat = lines == self.last_lines && self.statuses.contains(&Status::Running);
+        if !lines.is_empty() && !is_repeat {
+            self.print(&format!("{what} at {:.3} s\n{lines}", self.started.elapsed().as_secs_f64()));
+        }
+        self.last_lines = lines;
+    }
+
+    fn wait(&mut self, _: &mut Tree) -> Next {
+        self.next_tick = Instant::now().max(self.next_tick + self.period);
+        while !self.must_halt() {
+            match self.next_tick.checked_duration_since(Instant::now()) {
+                Some(left) => std::thread::sleep(left.min(SLICE)),
+                None => return Next::Tick,
+            }
+        }
+        self.halting = true;
+        Next::Halt
+    }
+
+    fn begin_cleanup(&mut self, limit: Duration) {
+        self.cleanup_ends = Some(Instant::now() + limit);
+        self.print("cleanup\n");
+    }
+}
+
+/// A node's type and name, indented by its depth.
+fn label(tree: &Tree, node: NodeId) -> String {
+    let node = tree.outline().node(node);
+    let indent = "  ".repeat(std::iter::successors(Some(node), |node| node.parent()).count());
+    match (printable(node.type_id()), node.name()) {
+        (type_id, name) if name == node.type_id() => format!("{indent}{type_id}"),
+        (type_id, name) => format!("{indent}{type_id} {name:?}"),
+    }
+}
+
+/// Text on one line of bounded length, with nothing that a terminal would obey.
+fn printable(text: &str) -> String {
+    let shown =
+        |letter: char| if letter.is_control() { letter.escape_debug().to_string() } else { letter.into() };
+    let cut = text.chars().nth(VALUE_LENGTH).map(|_| "...".into());
+    text.chars().take(VALUE_LENGTH).map(shown).chain(cut).collect()
+}

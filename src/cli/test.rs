@@ -1,0 +1,95 @@
+//! `bt test`.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::report::counted;
+use crate::files::find_files;
+use crate::scenario::{Report, Suite, Tester, Verdict, read_file, write_junit};
+use crate::tree::{LoadError, Registry};
+use crate::xml::Library;
+
+/// Runs YAML scenarios on trees, with no ROS and on a fake clock; exits with 1 unless all pass
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Scenario files, or folders to search for them
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Run only the scenarios whose name holds this text
+    #[arg(long, value_name = "TEXT")]
+    filter: Option<String>,
+    /// Also write the results to this file, as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+}
+
+pub(super) fn run(args: &Args, registry: &Registry) -> Result<bool> {
+    let mut tester = Tester::new(registry);
+    let (mut files, mut seen) = (Vec::new(), foldhash::HashSet::default());
+    for named in &args.paths {
+        let paths = match named.is_dir() {
+            true => find_files(named, &["yaml", "yml"]).collect::<Result<_, _>>()?,
+            false => vec![named.clone()],
+        };
+        for path in paths.iter().filter(|path| seen.insert(path.canonicalize().unwrap_or(path.into()))) {
+            let reports = run_file(path, path != named, args, &mut tester)?;
+            files.extend((!reports.is_empty()).then(|| (path.display().to_string(), reports)));
+        }
+    }
+    ensure!(!files.is_empty(), "no scenario was found; a scenario file is YAML with `trees` and `scenarios`");
+    if let Some(path) = &args.junit {
+        let written = File::create(path).and_then(|file| write_junit(&files, BufWriter::new(file)));
+        written.with_context(|| format!("cannot write `{}`", path.display()))?;
+    }
+
+    let mut out = io::stdout().lock();
+    let (reached, nodes) = tester.coverage.counts();
+    if reached < nodes {
+        writeln!(out, "\nnever reached, with all below them:")?;
+        tester.coverage.unreached().try_for_each(|node| writeln!(out, "  {node}"))?;
+    }
+    let reports = || files.iter().flat_map(|(_, reports)| reports);
+    let failed = reports().filter(|report| !matches!(report.verdict, Verdict::Passed)).count();
+    let (passed, nodes) = (reports().count() - failed, counted(nodes, "node"));
+    writeln!(out, "\n{passed} passed, {failed} failed; {reached} of {nodes} reached")?;
+    Ok(failed == 0)
+}
+
+/// Runs and prints the scenarios of a file.
+fn run_file(path: &Path, may_be_other: bool, args: &Args, tester: &mut Tester) -> io::Result<Vec<Report>> {
+    let (suite, library) = match load(path, may_be_other) {
+        Ok(Some(loaded)) => loaded,
+        Ok(None) => return Ok(Vec::new()),
+        Err(error) => return Ok(vec![print(Report::of_broken_file(&error), &path.display().to_string())?]),
+    };
+    let chosen =
+        suite.scenarios.iter().filter(|it| args.filter.as_ref().is_none_or(|part| it.name.contains(part)));
+    chosen.map(|it| print(tester.run(it, &library), &format!("{}:{}", path.display(), it.at.line))).collect()
+}
+
+fn load(path: &Path, may_be_other: bool) -> Result<Option<(Suite, Library)>> {
+    let Some(suite) = read_file(path, may_be_other)? else { return Ok(None) };
+    let library = super::load(&suite.trees);
+    let errors: Vec<_> = library.diagnostics().iter().filter(|it| it.is_error()).cloned().collect();
+    ensure!(errors.is_empty(), "its trees do not load\n{}", LoadError { errors });
+    Ok(Some((suite, library)))
+}
+
+fn print(report: Report, place: &str) -> io::Result<Report> {
+    let (word, details) = match &report.verdict {
+        Verdict::Passed => ("ok", ""),
+        Verdict::Failed(text) => ("FAILED", text.as_str()),
+        Verdict::Broken(text) => ("ERROR", text.as_str()),
+    };
+    let mut out = io::stdout().lock();
+    write!(out, "{word:<6} {place}: {}", report.name)?;
+    if !report.simulated.is_zero() {
+        write!(out, " ({} simulated)", humantime::format_duration(report.simulated))?;
+    }
+    writeln!(out)?;
+    details.lines().try_for_each(|line| writeln!(out, "         {line}"))?;
+    Ok(report)
+}
