@@ -21,7 +21,7 @@ pub mod script;
 pub mod threaded;
 pub mod tree;
 pub mod value;
-pub mod view;
+mod view;
 pub mod xml;
 
 pub use anyhow::{Error, Result};

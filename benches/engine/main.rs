@@ -55,6 +55,14 @@ fn rows() -> Vec<Row> {
         shape.children.push(Shape::flat("Yes", "", 0));
         rows.push(per_node(name, "tick", shape, 500_000, "ns/node"));
     }
+    let recorded = Shape::random("Sequence", "Yes", 1000);
+    rows.push(per_node(
+        "Tick while recording at 1 kHz, 1000 nodes",
+        "record",
+        recorded,
+        2_000_000,
+        "ns/node",
+    ));
     for nodes in [100, 1000, 10_000] {
         let shape = Shape::random("Sequence", "Yes", nodes);
         rows.push(per_node(&format!("Load, {nodes} nodes"), "load", shape, 100_000, "ns/node"));

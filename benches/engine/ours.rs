@@ -1,10 +1,14 @@
 //! One measurement on bt_executor, as `benches/peer/peer.cpp` does on BehaviorTree.CPP.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
+use bt_executor::clock::SteadyClock;
+use bt_executor::observe::{Frame, Recorder, Stream, read_recording};
+use bt_executor::runner::Observer;
 use bt_executor::{Builder, Job, Library, Outcome, Registry, Status, ThreadedAction, Tree};
 
 use crate::Sample;
@@ -85,6 +89,7 @@ pub fn measure(work: &str, path: &str, repeats: u64) -> Result<Sample> {
             resident_bytes()? - before
         }
         "tick" => tick(load()?, repeats)?,
+        "record" => record(load()?, repeats)?,
         "start" => start(load()?, repeats)?,
         "halt" => halt(load()?, repeats)?,
         _ => bail!("there is no work `{work}`"),
@@ -104,6 +109,33 @@ fn tick(mut tree: Tree, repeats: u64) -> Result<f64> {
     take_visits();
     let (took, ticked) = nanos(|| (0..repeats).try_for_each(|_| tree.tick().map(drop)));
     Ok(ticked.map(|()| took)?)
+}
+
+/// Calls the stream as the runner does, and fails unless the files hold every tick.
+fn record(mut tree: Tree, repeats: u64) -> Result<f64> {
+    let folder = tempfile::tempdir()?;
+    let recorder = Box::new(Recorder::new(folder.path(), 1 << 30));
+    let (stream, mut tap) = Stream::start(Arc::new(SteadyClock::default()), vec![recorder])?;
+    tap.run_started(&mut tree);
+    let (began, mut total) = (Instant::now(), 0.0);
+    for tick in 1..=repeats {
+        sleep(Duration::from_millis(tick).saturating_sub(began.elapsed()));
+        let (took, ticked) = nanos(|| {
+            tap.woken(&mut tree);
+            tree.tick().map(|_| tap.tree_changed(&mut tree))
+        });
+        total += ticked.map(|()| took)?;
+    }
+    stream.close();
+    let mut steps = 0;
+    for file in std::fs::read_dir(&folder)? {
+        read_recording(&file?.path(), |frame| {
+            steps += u64::from(matches!(frame, Frame::Step(_)));
+            Ok(())
+        })?;
+    }
+    ensure!(steps == repeats, "only {steps} of {repeats} ticks were recorded");
+    Ok(total)
 }
 
 fn start(mut tree: Tree, repeats: u64) -> Result<f64> {

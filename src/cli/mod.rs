@@ -1,10 +1,12 @@
 //! The `bt` command. Each subcommand is a file with its `Args` and its `run`.
 
 mod check;
+mod log;
 mod model;
 mod report;
 mod run;
 mod test;
+mod view;
 
 use std::io;
 use std::path::PathBuf;
@@ -27,6 +29,8 @@ enum Command {
     Model(model::Args),
     Run(run::Args),
     Test(test::Args),
+    Log(log::Args),
+    View(view::Args),
 }
 
 /// Runs `bt` on the process's arguments, with the node types that `register` adds to the built-in ones.
@@ -50,6 +54,8 @@ pub fn main(register: impl Fn(&mut Registry)) -> ExitCode {
         Command::Model(args) => model::run(&args, &registry()),
         Command::Run(args) => run::run(&args, &registry()),
         Command::Test(args) => test::run(&args, &registry()),
+        Command::Log(args) => log::run(&args),
+        Command::View(args) => view::run(&args, &registry()),
     };
     match result {
         Ok(true) => return ExitCode::SUCCESS,

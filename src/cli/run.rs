@@ -12,7 +12,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use super::report;
 use crate::blackboard::Scope;
 use crate::mock::{Mock, Next, Outcome, Pace, Stage, play};
-use crate::observe::Event;
+use crate::observe::{self, Event};
 use crate::tree::{Builder, NodeId, Registry, Status, Tree};
 use crate::value::Value;
 
@@ -191,8 +191,5 @@ fn label(tree: &Tree, node: NodeId) -> String {
 
 /// Text on one line of bounded length, with nothing that a terminal would obey.
 fn printable(text: &str) -> String {
-    let shown =
-        |letter: char| if letter.is_control() { letter.escape_debug().to_string() } else { letter.into() };
-    let cut = text.chars().nth(VALUE_LENGTH).map(|_| "...".into());
-    text.chars().take(VALUE_LENGTH).map(shown).chain(cut).collect()
+    observe::printable(&observe::clip(text, VALUE_LENGTH))
 }

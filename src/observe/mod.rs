@@ -31,5 +31,5 @@ pub use playback::{Extent, read_recording};
 pub use recorder::Recorder;
 pub use state::{Failure, Mark, State};
 pub use stream::{Sink, Stream};
-pub use summary::printable;
+pub(crate) use summary::{clip, printable};
 pub use tap::Tap;

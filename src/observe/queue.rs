@@ -63,8 +63,8 @@ pub(super) struct Queue {
     pub spares: ArrayQueue<Vec<Event>>,
     /// Whether any sink wants events.
     pub is_wanted: AtomicBool,
-    /// Whether the tick thread has dropped a batch, and not yet made up for it.
-    pub is_behind: AtomicBool,
+    /// Whether the whole state is due: a batch was dropped, or a reader has come.
+    pub needs_whole: AtomicBool,
     /// Makes the tick thread look at those two, also while it does not tick.
     pub tick_thread: OnceLock<Waker>,
     pub is_closed: AtomicBool,
@@ -72,9 +72,9 @@ pub(super) struct Queue {
 
 impl Queue {
     pub fn new() -> Self {
-        let (weight, is_wanted, is_behind, tick_thread, is_closed) = Default::default();
+        let (weight, is_wanted, needs_whole, tick_thread, is_closed) = Default::default();
         let (batches, spares) = (ArrayQueue::new(BATCHES + RESERVED), ArrayQueue::new(SPARES));
-        Self { batches, weight, spares, is_wanted, is_behind, tick_thread, is_closed }
+        Self { batches, weight, spares, is_wanted, needs_whole, tick_thread, is_closed }
     }
 
     /// Whether at least one part in `share` of the room is taken.

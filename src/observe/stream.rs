@@ -41,7 +41,7 @@ pub trait Sink: Send {
     /// A step has led to `now`. After a run's last, `now` has an outcome.
     fn step(&mut self, step: &Step, now: &Snapshot);
 
-    /// Called several times a second during a run, and after it: the time to pass on what is buffered.
+    /// Called several times a second during a run, and once after it: the time to pass on what is buffered.
     fn flush(&mut self, _now: &Snapshot) {}
 }
 
@@ -57,7 +57,13 @@ impl Stream {
     /// Starts the thread. Give the [`Tap`] to a [`Runner`](crate::runner::Runner) on the same clock.
     pub fn start(clock: Arc<dyn Clock>, sinks: Vec<Box<dyn Sink>>) -> io::Result<(Self, Tap)> {
         let queue = Arc::new(Queue::new());
-        let pump = Pump { queue: queue.clone(), sinks, names: HashMap::default(), current: None };
+        let pump = Pump {
+            queue: queue.clone(),
+            sinks,
+            names: HashMap::default(),
+            current: None,
+            is_outdated: false,
+        };
         let (living, alive) = mpsc::channel();
         let handle = thread::Builder::new().name("bt-stream".into()).spawn(move || {
             pump.serve();
@@ -88,6 +94,8 @@ struct Pump {
     sinks: Vec<Box<dyn Sink>>,
     names: Names,
     current: Option<(Start, Snapshot)>,
+    /// Whether `current` is from before the first reader came.
+    is_outdated: bool,
 }
 
 type Names = HashMap<Slot, (u32, CompactString)>;
@@ -101,21 +109,28 @@ impl Pump {
                 self.queue.pop().into_iter().for_each(|batch| self.pass_on(batch));
             }
             let now = self.current.as_ref().map(|(_, now)| now);
-            now.into_iter().for_each(|now| self.sinks.iter_mut().for_each(|sink| sink.flush(now)));
-            match now {
-                _ if is_last => return,
-                Some(now) if now.state.outcome.is_none() => {
-                    thread::park_timeout(if is_wanted { COLLECT } else { LOOK })
-                }
-                _ => thread::park(),
+            let is_running = now.is_some_and(|now| now.state.outcome.is_none());
+            if let Some(now) = now.filter(|_| !(is_running && self.is_outdated)) {
+                self.sinks.iter_mut().for_each(|sink| sink.flush(now));
+            }
+            if is_last {
+                return;
+            } else if is_running {
+                thread::park_timeout(if is_wanted { COLLECT } else { LOOK });
+            } else {
+                while self.queue.spares.pop().is_some() {}
+                thread::park();
             }
         }
     }
 
     fn look_for_readers(&mut self) -> bool {
-        let is_wanted = self.sinks.iter_mut().any(|sink| sink.is_listening());
-        let was_wanted = self.queue.is_wanted.swap(is_wanted, Ordering::Relaxed);
-        if is_wanted && (!was_wanted || self.queue.is_behind.load(Ordering::Relaxed)) {
+        let is_wanted = self.sinks.iter_mut().map(|sink| usize::from(sink.is_listening())).sum::<usize>() > 0;
+        if !self.queue.is_wanted.swap(is_wanted, Ordering::Relaxed) && is_wanted {
+            self.is_outdated = true;
+            self.queue.needs_whole.store(true, Ordering::Relaxed);
+        }
+        if is_wanted && self.queue.needs_whole.load(Ordering::Relaxed) {
             self.queue.tick_thread.get().into_iter().for_each(|waker| waker.wake_by_ref());
         }
         is_wanted
@@ -130,7 +145,8 @@ impl Pump {
         }
         let Some((_, now)) = &mut self.current else { return };
         let mut changes: Vec<_> = events.drain(..).map(|event| change(event, &self.names)).collect();
-        if events.capacity() > 0 {
+        // Not a buffer that one enormous tick has blown up.
+        if (1..(4 * changes.len()).max(1 << 16)).contains(&events.capacity()) {
             _ = self.queue.spares.push(events);
         }
         changes.extend((now.state.phase != phase.name()).then(|| Change::Phase(phase.name().into())));
@@ -154,7 +170,7 @@ impl Pump {
         (state.seq, state.lost) = (now.state.seq + 1, whole.lost);
         state.marks = whole.statuses.iter().map(|status| Mark::Idle.then(*status)).collect();
         whole.entries.iter().for_each(|(slot, value)| state.write(&entry(*slot, Some(value), &self.names)));
-        now.state = state;
+        (now.state, self.is_outdated) = (state, false);
         self.sinks.iter_mut().for_each(|sink| sink.snapshot(now));
     }
 }

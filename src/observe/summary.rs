@@ -11,7 +11,7 @@ const PARTS: usize = 128;
 const LEVELS: usize = 10;
 
 /// `text`, cut to `letters` characters and an ellipsis.
-pub(super) fn clip(text: &str, letters: usize) -> String {
+pub fn clip(text: &str, letters: usize) -> String {
     text.char_indices().nth(letters).map_or_else(|| text.into(), |(end, _)| format!("{}…", &text[..end]))
 }
 

@@ -78,7 +78,7 @@ impl Tap {
         batch.whole =
             Some(Box::new(Whole { start: self.start, outline, statuses, entries, lost: self.lost }));
         self.is_in_step = true;
-        self.queue.is_behind.store(false, Relaxed);
+        self.queue.needs_whole.store(false, Relaxed);
         batch
     }
 
@@ -111,7 +111,7 @@ impl Tap {
         if let Err(batch) = self.queue.push(batch, is_vital) {
             self.lost += batch.events.len().max(1) as u64;
             self.is_in_step = false;
-            self.queue.is_behind.store(true, Relaxed);
+            self.queue.needs_whole.store(true, Relaxed);
         }
     }
 
@@ -141,7 +141,7 @@ impl Observer for Tap {
         let is_wanted = self.queue.is_wanted.load(Relaxed);
         self.send_events(tree);
         tree.record(is_wanted);
-        self.is_in_step &= is_wanted;
+        self.is_in_step &= is_wanted && !self.queue.needs_whole.load(Relaxed);
         if is_wanted && !self.is_in_step && !self.queue.is_filled_to(8) {
             let batch = self.whole(tree);
             self.announce(batch, false);

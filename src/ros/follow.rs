@@ -1,16 +1,18 @@
 //! Following a running node's event stream, for `bt view`.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
+use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::dynamic::{MessageType, NameKind, Node, Qos, Source, Subscription, WaitSet};
 use crate::observe::{Follower, Topic};
 use crate::view::Show;
 
-/// How often it checks that the node is still there.
-const LOOK: Duration = Duration::from_millis(500);
+/// How often it checks for a signal, and that the node is still there.
+const LOOK: Duration = Duration::from_millis(200);
 
 /// Subscriptions to a node's two topics.
 pub struct Feed {
@@ -35,11 +37,15 @@ impl Feed {
         Ok(Self { node, topics })
     }
 
-    /// Adds what the node publishes to `show`. Returns only on an error.
+    /// Adds what the node publishes to `show`. Returns at SIGINT or SIGTERM, so that DDS can tidy up.
     pub fn follow(&self, show: &Show) -> Result<()> {
         let (mut waiter, mut follower) = (WaitSet::new(&self.node)?, Follower::default());
         let mut trouble = String::new();
-        loop {
+        let is_over = Arc::new(AtomicBool::new(false));
+        for signal in [SIGINT, SIGTERM] {
+            signal_hook::flag::register(signal, is_over.clone())?;
+        }
+        while !is_over.load(Ordering::Relaxed) {
             let is_there = self.topics[1].1.matched() > 0;
             *show.notice.lock() = match is_there {
                 true => trouble.clone(),
@@ -59,5 +65,6 @@ impl Feed {
                 }
             }
         }
+        Ok(())
     }
 }

@@ -3,7 +3,7 @@
 #[cfg(feature = "ros")]
 pub mod dynamic;
 #[cfg(feature = "ros")]
-pub mod follow;
+pub(crate) mod follow;
 #[cfg(feature = "ros")]
 mod node;
 pub mod packages;

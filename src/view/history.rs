@@ -126,3 +126,31 @@ fn weigh(change: &Change) -> usize {
         _ => 1,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::observe::{Entry, Run};
+    use crate::{Builder, Library, Registry};
+
+    #[test]
+    fn old_moments_are_forgotten_and_every_kept_one_is_right() {
+        let xml = r#"<root BTCPP_format="4"><BehaviorTree ID="A"><AlwaysSuccess/></BehaviorTree></root>"#;
+        let library = Library::from_text("a.xml", xml);
+        let (_, outline) = Builder::new(&Registry::new(), &library).check(&library.main_tree().unwrap());
+        let mut history = History::new(1 << 20);
+        history.push(Frame::Snapshot(Snapshot::new(Run::new("run".into(), 0, &outline))));
+        // Each value is written on two ticks in a row, which make one moment.
+        for seq in 2..40_002 {
+            let entry = Entry { scope: 0, key: "n".into(), value: (seq / 2).into() };
+            history.push(Frame::Step(Step { seq, time_ns: seq, changes: vec![Change::Write(entry.into())] }));
+        }
+        let kept = history.range();
+        assert!(kept.start > 10_000 && kept.end == 20_001 && kept.len() > 2000, "{kept:?}");
+        for at in kept.clone().step_by(97) {
+            let scene = history.scene(at).unwrap();
+            assert_eq!((&scene.now.state.entries[&0]["n"], scene.repeats), (&at.into(), 1));
+        }
+        assert_eq!(history.scene(0).unwrap().at, kept.start);
+    }
+}

@@ -7,10 +7,9 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
-pub use history::History;
 pub use server::Server;
 
-use history::Scene;
+use history::{History, Scene};
 
 /// The most lines of one tick that the page is given.
 const NOTES: usize = 200;
@@ -36,6 +35,7 @@ pub enum Source {
     /// A recording.
     Recording,
     /// A node, which adds frames as it runs.
+    #[cfg(feature = "ros")]
     Node,
 }
 

@@ -22,5 +22,6 @@ pub use document::{
 pub use find_error::FindError;
 pub use library::Library;
 pub use loader::Packages;
+pub(crate) use models::write_model_list;
 pub use models::write_models;
 pub(crate) use version3::is_version3_node;

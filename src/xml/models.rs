@@ -54,12 +54,13 @@ fn required(cursor: &mut Cursor, tag: Tag, name: &str, findings: &mut Vec<Diagno
 pub fn write_models(models: &[NodeModel], out: impl Write) -> io::Result<()> {
     let mut writer = Writer::new_with_indent(out, ' ', 2);
     let root = writer.create_element("root").with_attribute(("BTCPP_format", "4"));
-    root.write_inner_content(|writer| {
-        let all = writer.create_element("TreeNodesModel");
-        all.write_inner_content(|writer| models.iter().try_for_each(|model| write_model(model, writer)))
-            .map(drop)
-    })?;
-    Ok(())
+    root.write_inner_content(|writer| write_model_list(models, writer)).map(drop)
+}
+
+/// Writes just the `<TreeNodesModel>`.
+pub(crate) fn write_model_list(models: &[NodeModel], writer: &mut Writer<impl Write>) -> io::Result<()> {
+    let all = writer.create_element("TreeNodesModel");
+    all.write_inner_content(|writer| models.iter().try_for_each(|model| write_model(model, writer))).map(drop)
 }
 
 fn write_model(model: &NodeModel, writer: &mut Writer<impl Write>) -> io::Result<()> {

@@ -9,7 +9,7 @@ use quick_xml::events::{BytesEnd, BytesStart, Event};
 
 use super::uid;
 use crate::observe::Run;
-use crate::xml::{NodeKind, NodeModel};
+use crate::xml::{NodeKind, NodeModel, write_model_list};
 
 /// The main tree and its subtrees. The protocol has no place for a cleanup tree.
 pub(super) struct Document {
@@ -69,16 +69,7 @@ impl Scribe<'_> {
                 let tree = out.create_element("BehaviorTree").with_attributes(attributes);
                 tree.write_inner_content(|out| self.write_node(out, *root))?;
             }
-            out.create_element("TreeNodesModel")
-                .write_inner_content(|out| {
-                    models.iter().try_for_each(|model| {
-                        out.create_element(model.kind.tag())
-                            .with_attribute(("ID", model.id.as_str()))
-                            .write_empty()
-                            .map(drop)
-                    })
-                })
-                .map(drop)
+            write_model_list(models, out)
         })?;
         Ok(())
     }

@@ -28,10 +28,11 @@ export class Camera {
     this.move((x - this.x) * (1 - change), (y - this.y) * (1 - change));
   }
 
-  // Shows all of a diagram, or if that takes a scale below `least`, its top left corner.
+  // Shows all of a diagram, or if that takes a scale below `least`, as much of its top as stays readable.
   fit({ width, height }, least = 0) {
     const room = [this.frame.clientWidth - 2 * MARGIN, this.frame.clientHeight - 3 * MARGIN];
-    this.scale = Math.max(least, Math.min(1.15, room[0] / width, room[1] / height));
+    const whole = Math.min(1.15, room[0] / width, room[1] / height);
+    this.scale = whole >= least ? whole : Math.max(least, Math.min(0.9, room[0] / width));
     [this.x, this.y] = [width, height].map((size, axis) => MARGIN + Math.max(0, room[axis] - size * this.scale) / 2);
     this.move(0, 0);
   }

@@ -6,8 +6,11 @@ import { $, SYMBOLS, svg } from "./dom.js";
 const [HEIGHT, ROW, GAP, INSET] = [36, 44, 34, 26];
 // The widest text of a leaf and of any other node.
 const [LEAF_TEXT, INNER_TEXT] = [260, 180];
-// A tree with more rows than this starts partly folded.
-const ROWS = 60;
+// A tree with more leaves than the first starts folded to about as many rows as the second.
+const [UNFOLDED, ROWS] = [36, 22];
+// What an idle node shows in place of a status.
+const GLYPHS = [[/Sequence/, "→"], [/Fallback/, "?"], [/Parallel/, "⇉"]];
+const KINDS = { Control: "⋔", Decorator: "◇", SubTree: "⊞" };
 
 const ruler = document.createElement("canvas").getContext("2d");
 
@@ -22,10 +25,12 @@ function clip(text, font, room) {
 
 function measure(node) {
   const room = node.children.length ? INNER_TEXT : LEAF_TEXT;
-  const ports = node.attributes.filter(([name]) => name !== "_autoremap").map(([name, value]) => `${name}=${value}`);
+  const ports = node.attributes.filter(([name]) => name !== "_autoremap")
+    .map(([name, value]) => (name === "code" ? value : `${name}=${value}`));
   const type = node.name !== node.type ? node.type : node.kind === "SubTree" && "SubTree";
   const name = clip(node.name, "600 13px", room + 60);
   const detail = clip([type, ...ports].filter(Boolean).join(" · "), "11px", Math.max(room, name.width));
+  node.glyph = (node.kind === "Control" && GLYPHS.find(([word]) => word.test(node.type))?.[1]) || KINDS[node.kind] || SYMBOLS.idle;
   node.lines = [name.text, detail.text];
   node.width = INSET + Math.max(name.width, detail.width) + (node.children.length ? 20 : 14);
 }
@@ -62,6 +67,7 @@ export class Diagram {
   // Unfolds from the roots down, for as long as the rows suffice. Subtrees come last.
   #foldToSize() {
     const parents = this.nodes.filter((node) => node.children.length);
+    if (this.nodes.length - parents.length <= UNFOLDED) return;
     for (const node of parents) node.folded = true;
     let rows = this.roots.length;
     const waiting = [[...this.roots], []];
@@ -72,7 +78,7 @@ export class Diagram {
       rows += more;
       for (const child of node.children) waiting[Number(child.kind === "SubTree")].push(child);
     }
-    // A chain that was opened only to end in a fold is folded at its subtree.
+    // A subtree is not opened only to show a fold.
     for (const node of parents) node.folded ||= node.kind === "SubTree" && node.depth > 0 && node.children[0].folded;
   }
 
@@ -164,7 +170,7 @@ export class Diagram {
       if (node.look === look) continue;
       node.look = look;
       node.element.setAttribute("class", look);
-      node.symbol.textContent = SYMBOLS[cause ? "failed" : mark];
+      node.symbol.textContent = state === "idle" ? node.glyph : SYMBOLS[cause ? "failed" : mark];
       if (!node.wire) continue;
       const isBold = cause ? cause.depth > 0 : mark === "running";
       node.wire.setAttribute("class", isBold ? `wire ${state}` : "wire");

@@ -120,6 +120,8 @@ function select(index) {
 function choose(index) {
   diagram.reveal(index);
   select(index);
+  // The panel may only now have taken its share of the width.
+  diagram.camera.reveal(diagram.nodes[index]);
 }
 
 function findMatches() {

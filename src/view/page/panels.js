@@ -23,6 +23,11 @@ export class Panels {
     $("#failure").hidden = !scene.causes.length;
     $("#failure h2").textContent = isFatal ? "Why the run failed" : "Latest failure";
     this.#fill("#failure", scene.causes, () => this.#failure(scene.causes));
+    // In document order, a running node with a running child is followed by one of its own.
+    const running = [...scene.marks.keys()].filter((node) => scene.marks[node] === "running");
+    const leaves = running.filter((node, place) => tree.nodes[running[place + 1]]?.parent !== node).slice(0, 20);
+    $("#running").hidden = !leaves.length;
+    this.#fill("#running", leaves, () => leaves.map((node) => html("p", {}, symbol("running"), this.#link(node))));
     this.#fill("#selected", [selected, scene.marks[selected]], () => this.#node(selected, scene));
     this.#fill("#blackboard", scene.boards, () => this.#boards(scene.boards));
     this.#fill("#changes", [scene.notes, scene.repeats, scene.outcome], () => this.#changes(scene));

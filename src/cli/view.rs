@@ -1,0 +1,110 @@
+//! `bt view`.
+
+use std::io;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+
+use super::report;
+use crate::observe::{Extent, Frame, Run, Snapshot, read_recording};
+use crate::tree::{Builder, Registry};
+use crate::view::{Server, Show, Source};
+
+/// Shows tree files, a recording or a running node in a browser, until Ctrl-C
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Tree files, folders or package://name/path; or the .mcap files of a recording, in order
+    #[arg(required_unless_present = "node", value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Show a running node instead
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["paths", "tree"])]
+    #[arg(num_args = 0..=1, default_missing_value = "/bt_executor")]
+    node: Option<String>,
+    /// The tree to show first, if not the main one
+    #[arg(long, value_name = "ID")]
+    tree: Option<String>,
+    /// The port on 127.0.0.1; 0 is any that is free
+    #[arg(long, default_value_t = 0)]
+    port: u16,
+}
+
+pub(super) fn run(args: &Args, registry: &Registry) -> Result<bool> {
+    let server = Server::bind(args.port)?;
+    let is_recording = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "mcap");
+    match &args.node {
+        Some(name) => follow(server, name)?,
+        None if args.paths.iter().any(is_recording) => serve(&server, &recording(&args.paths)?),
+        None => serve(&server, &files(args, registry)?),
+    }
+    Ok(true)
+}
+
+fn serve(server: &Server, show: &Show) {
+    println!("Open {} in a browser. Ctrl-C ends this.", server.url());
+    server.serve(show);
+}
+
+fn title(paths: &[PathBuf]) -> String {
+    let names = paths.iter().map(|path| path.file_name().unwrap_or(path.as_os_str()).to_string_lossy());
+    names.collect::<Vec<_>>().join(", ")
+}
+
+fn recording(paths: &[PathBuf]) -> Result<Show> {
+    const MEMORY: usize = 1 << 30;
+    let mut show = Show::new(Source::Recording, title(paths), MEMORY);
+    for path in paths {
+        let keep = |frame| {
+            show.history.get_mut().push(frame);
+            Ok(())
+        };
+        if read_recording(path, keep)? == Extent::CutOff {
+            *show.notice.get_mut() = super::log::cut_off(path);
+        }
+    }
+    Ok(show)
+}
+
+/// Every tree that has any shape, whether or not it can run.
+fn files(args: &Args, registry: &Registry) -> Result<Show> {
+    let library = super::load(&args.paths);
+    let errors: Vec<_> = library.diagnostics().iter().filter(|finding| finding.is_error()).cloned().collect();
+    report::print(&mut io::stderr(), &errors)?;
+    let first = args.tree.as_ref().map(|id| library.find(id, None)).transpose()?.or(library.main_tree().ok());
+    let trees = first.iter().cloned().chain(library.trees().filter(|tree| Some(tree) != first.as_ref()));
+
+    let builder = Builder::new(registry, &library).allow_unknown(true);
+    let (mut ids, mut has_errors) = (Vec::new(), !errors.is_empty());
+    let mut show = Show::new(Source::Files(Vec::new()), title(&args.paths), usize::MAX);
+    for tree in trees {
+        let (findings, outline) = builder.check(&tree);
+        has_errors |= findings.iter().any(|finding| finding.is_error());
+        if outline.nodes().len() > 0 {
+            show.history.get_mut().push(Frame::Snapshot(Snapshot::new(Run::new(
+                ids.len().to_string(),
+                0,
+                &outline,
+            ))));
+            ids.push(tree.id().to_owned());
+        }
+    }
+    ensure!(!ids.is_empty(), "there is no tree to show; for a running node, use --node NAME");
+    if has_errors {
+        *show.notice.get_mut() = "These files have errors, which `bt check` lists.".into();
+    }
+    Ok(Show { source: Source::Files(ids), ..show })
+}
+
+#[cfg(feature = "ros")]
+fn follow(server: Server, name: &str) -> Result<()> {
+    const MEMORY: usize = 128 << 20;
+    let feed = crate::ros::follow::Feed::new(name)?;
+    let show = std::sync::Arc::new(Show::new(Source::Node, name.into(), MEMORY));
+    let served = show.clone();
+    std::thread::spawn(move || serve(&server, &served));
+    feed.follow(&show)
+}
+
+#[cfg(not(feature = "ros"))]
+fn follow(_: Server, _: &str) -> Result<()> {
+    anyhow::bail!("this `bt` was built without ROS, so it can only show files and recordings")
+}

@@ -1,0 +1,54 @@
+"""The page of `bt view`, in headless Chromium."""
+
+import contextlib
+import os
+import shutil
+
+import pytest
+from selenium import webdriver
+from selenium.webdriver.common.by import By
+
+from .waiting import wait_until
+
+FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
+--disable-component-update --disable-sync --disable-dev-shm-usage --window-size=1400,900"""
+
+
+@contextlib.contextmanager
+def chromium():
+    browser, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    if not (browser and driver):
+        pytest.skip("chromium and chromedriver are not both installed")
+    options = webdriver.ChromeOptions()
+    options.binary_location = browser
+    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
+    # Chromium's sandbox does not start as root.
+    for flag in FLAGS.split() + ["--no-sandbox"] * (os.geteuid() == 0):
+        options.add_argument(flag)
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as session:
+        yield session
+
+
+class Page:
+    def __init__(self, driver, url):
+        self.driver = driver
+        driver.get(url)
+
+    def find(self, selector):
+        return wait_until(lambda: self.driver.find_elements(By.CSS_SELECTOR, selector), selector)[0]
+
+    def texts(self, selector):
+        """The text of each element that matches."""
+        script = "return [...document.querySelectorAll(arguments[0])].map((one) => one.textContent)"
+        return self.driver.execute_script(script, selector)
+
+    def names(self, classes=""):
+        """The names of the nodes that are drawn, such as with `.running`."""
+        return self.texts(f".node{classes} .name")
+
+    def wait_for(self, selector, text):
+        wait_until(lambda: text in "".join(self.texts(selector)), f"{text!r} in {selector}")
+
+    def errors(self):
+        """What the browser has complained of since the last call."""
+        return self.driver.get_log("browser")

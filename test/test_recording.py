@@ -1,0 +1,142 @@
+"""`record_dir`, `bt log`, and the event stream on topics."""
+
+import contextlib
+import json
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from diagnostic_msgs.msg import DiagnosticArray
+from mcap.exceptions import EndOfFile
+from mcap.reader import NonSeekingReader, make_reader
+from std_msgs.msg import String
+from support import LATCHED, ROOT, binary, trees, wait_until
+from support.node import BtNode
+
+FETCH = (ROOT / "tests/observe/fetch.xml").read_text()
+COUNT = trees(
+    Count='<KeepRunningUntilFailure><Script code="n += 1; at := now()"/></KeepRunningUntilFailure>'
+)
+
+
+def bt_log(*arguments):
+    return subprocess.run([binary("bt"), "log", *arguments], capture_output=True, text=True)
+
+
+def writes(steps, key):
+    changes = [change for step in steps for change in step["changes"]]
+    return [one["write"]["value"] for one in changes if one.get("write", {}).get("key") == key]
+
+
+def test_each_run_is_a_file_that_the_mcap_package_and_bt_log_read(world):
+    runs = world.folder / "runs"
+    node = world.bt(FETCH, record_dir=str(runs), blackboard={"n": 0})
+    assert not node.trigger("run").success and not node.trigger("run").success
+    assert node.process.stop() == 0
+    first, _ = sorted(runs.iterdir())
+
+    with open(first, "rb") as file:
+        reader = make_reader(file, validate_crcs=True)
+        read = [(topic.topic, json.loads(one.data)) for _, topic, one in reader.iter_messages()]
+        assert reader.get_summary().statistics.message_count == len(read)
+    (topic, snapshot), steps = read[0], [step for _, step in read[1:]]
+    assert (topic, snapshot["version"], snapshot["run"]["tree"]) == ("snapshot", 1, "Fetch")
+    assert writes(steps, "room") == ["store"]
+    assert steps[-1]["changes"][-1]["end"]["result"] == "FAILURE"
+
+    printed = bt_log(first)
+    assert (printed.returncode, printed.stderr) == (0, "")
+    assert "HALTED" in printed.stdout and "bt_executor.xml:17: timed out" in printed.stdout
+    assert "Timeline" not in bt_log("--summary", first).stdout
+
+
+def test_a_recording_is_readable_to_the_last_second_after_a_kill(world):
+    runs = world.folder / "runs"
+    node = world.bt(COUNT, record_dir=str(runs), blackboard={"n": 0}, autostart=True)
+    node.wait_for_ticks(150)
+    killed = time.time()
+    node.process.stop(signal.SIGKILL)
+    [path] = runs.iterdir()
+
+    steps = []
+    with open(path, "rb") as file, contextlib.suppress(EndOfFile):
+        for *_, message in NonSeekingReader(file).iter_messages("step", log_time_order=False):
+            steps.append(json.loads(message.data))
+    assert writes(steps, "n") == list(range(1, len(steps) + 1))
+    assert killed - writes(steps, "at")[-1] < 1
+    printed = bt_log(path)
+    assert printed.returncode == 0 and "cut off" in printed.stderr
+    assert f"{{n}} = {len(steps)}\n" in printed.stdout
+
+
+def test_a_full_disk_is_reported_once_and_the_tree_runs_on(world):
+    runs, xml = world.folder / "runs", world.folder / "count.xml"
+    runs.mkdir()
+    xml.write_text(COUNT)
+    script = 'mount -t tmpfs -o size=16k none "$0" && exec "$@"'
+    small_disk = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, runs]
+    if subprocess.run([*small_disk, "true"]).returncode != 0:
+        pytest.skip("a small disk needs a mount namespace, which this user cannot make")
+    values = [f"record_dir:={runs}", f"tree_paths:={xml}", "blackboard.n:=0", "tick_period_ms:=2"]
+    arguments = [word for value in values for word in ("-p", value)]
+    process = world.spawn(*small_disk, binary("bt_executor"), "--ros-args", *arguments)
+    node = BtNode(world, process, "/bt_executor")
+
+    node.start()
+    process.wait_for_output("No space left on device")
+    node.wait_for_ticks(int(node.status["ticks"]) + 1000)
+    assert node.trigger("halt").success
+    node.start()
+    assert process.stop() == 0
+    assert process.output.count("Cannot record") == 1
+
+
+def test_bt_log_names_a_file_that_it_cannot_read(tmp_path):
+    for name, complaint in [("gone.mcap", "No such file"), ("tree.mcap", "not an MCAP file")]:
+        (tmp_path / "tree.mcap").write_text(COUNT)
+        printed = bt_log(tmp_path / name)
+        assert printed.returncode == 1 and name in printed.stderr and complaint in printed.stderr
+
+
+def test_a_late_subscriber_gets_the_state_of_a_paused_run_and_then_every_step(world):
+    node = world.bt(COUNT, blackboard={"n": 0}, autostart=True)
+    node.wait_for_ticks(50)
+    assert node.trigger("pause").success
+    ticks = int(node.wait_for_status(state="paused")["ticks"])
+
+    events = world.listen(String, "/bt_executor/events")
+    snapshots = world.listen(String, "/bt_executor/snapshot", LATCHED)
+    state = json.loads(wait_until(lambda: snapshots, "a snapshot")[-1].data)["state"]
+    assert (state["phase"], state["marks"][0]) == ("paused", "running")
+    assert state["entries"]["0"]["n"] == ticks
+
+    assert node.trigger("resume").success
+    wait_until(lambda: len(events) > 10, "events")
+    counts = writes([step for one in list(events) for step in json.loads(one.data)["steps"]], "n")
+    assert counts[0] > ticks and counts == list(range(counts[0], counts[0] + len(counts)))
+
+
+def test_a_run_that_nobody_watched_still_shows_how_it_ended(world):
+    node = world.bt(FETCH, blackboard={"n": 0})
+    assert not node.trigger("run").success
+    snapshots = world.listen(String, "/bt_executor/snapshot", LATCHED)
+    wait_until(lambda: snapshots and "FAILURE" in snapshots[-1].data, "the last snapshot")
+    state = json.loads(snapshots[-1].data)["state"]
+    assert "timed out" in state["outcome"]["origin"][1] and state["entries"]["0"]["room"] == "store"
+
+
+def test_the_stream_of_an_idle_node_sleeps(world):
+    node = world.bt(FETCH, record_dir=str(world.folder / "runs"), blackboard={"n": 0})
+    world.listen(String, "/bt_executor/events")
+    node.trigger("run")
+    seconds = world.listen(DiagnosticArray, "/diagnostics")
+    tasks = Path(f"/proc/{node.process.pid}/task").iterdir()
+    [thread] = [task for task in tasks if (task / "comm").read_text() == "bt-stream\n"]
+
+    def switches_after(count):
+        wait_until(lambda: len(seconds) >= count, "a second to pass")
+        return [line for line in (thread / "status").read_text().splitlines() if "ctxt" in line]
+
+    assert switches_after(2) == switches_after(3)
