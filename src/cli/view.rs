@@ -84,7 +84,13 @@ fn files(args: &Args, registry: &Registry) -> Result<Show> {
                 0,
                 &outline,
             ))));
-            ids.push(tree.id().to_owned());
+            // Many files call their tree the same.
+            let file = title(&[tree.document.source.name.clone().into()]);
+            ids.push(if library.documents().len() > 1 {
+                format!("{} ({file})", tree.id())
+            } else {
+                tree.id().into()
+            });
         }
     }
     ensure!(!ids.is_empty(), "there is no tree to show; for a running node, use --node NAME");

@@ -30,7 +30,7 @@ pub struct Show {
 #[derive(Serialize)]
 #[serde(rename_all = "snake_case", tag = "kind", content = "trees")]
 pub enum Source {
-    /// Tree files. There is one snapshot for each of these IDs.
+    /// Tree files. There is one snapshot for each of these labels.
     Files(Vec<String>),
     /// A recording.
     Recording,
