@@ -91,9 +91,8 @@ function show() {
   Object.assign($("#result"), { hidden: !result, className: `badge ${TONES[result] ?? "halted"}` });
   $("#result").textContent = result.replace("_", " ").toUpperCase();
 
-  // A node that has started again since it failed is no longer drawn as blamed.
-  const isFatal = Boolean(scene.outcome?.origin);
-  const blamed = scene.causes.filter(({ node }) => isFatal || scene.marks[node].startsWith("fail"));
+  // The way to a failure is drawn until its top node starts again.
+  const blamed = scene.outcome?.origin || scene.marks[scene.causes[0]?.node]?.startsWith("fail") ? scene.causes : [];
   Object.assign(diagram, { marks: scene.marks, causes: new Map(blamed.map((link) => [link.node, link])) });
   diagram.paint();
   panels.show(tree, scene, diagram.selected);
@@ -115,13 +114,13 @@ function go(at) {
 function select(index) {
   diagram.selected = index;
   show();
+  // The panels may only now have taken their share of the width.
+  diagram.camera.reveal(diagram.nodes[index]);
 }
 
 function choose(index) {
   diagram.reveal(index);
   select(index);
-  // The panel may only now have taken its share of the width.
-  diagram.camera.reveal(diagram.nodes[index]);
 }
 
 function findMatches() {
