@@ -14,6 +14,7 @@ BASIC = trees(
 def test_run_replies_with_the_outcome_and_the_place_of_a_failure(world):
     node = world.bt(BASIC, tree="Good")
     assert node.status["state"] == "idle"
+    assert "`speed` is read, but nothing in the tree writes it" in node.process.output
     assert node.trigger("list_trees").message.split() == ["Bad", "Fast", "Good", "Long"]
     reply = node.trigger("run")
     assert (reply.success, reply.message) == (True, "Good: SUCCESS")
@@ -54,6 +55,7 @@ def test_preempt_displaces_the_running_tree_and_tells_its_caller(world):
 
 def test_inputs_of_execute_last_for_that_run_only(world):
     node = world.bt(BASIC, tree="Fast", blackboard={"speed": 0.5})
+    assert "nothing in the tree writes it" not in node.process.output
     assert node.execute("Fast", speed=2).successful
     assert "FAILURE" in node.trigger("run").message
     assert node.get("blackboard.speed") == 0.5

@@ -10,13 +10,25 @@ pub use lints::lint;
 
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::tree::{Builder, Registry};
+use crate::value::Type;
 use crate::xml::{FindError, Library, TreeRef};
 
 /// Every finding about the files and trees of a library, each once, in the order of files and lines.
 ///
 /// A tree that others call is checked as they call it, and not also as a main tree.
 pub fn check_library(registry: &Registry, library: &Library, allow_unknown: bool) -> Vec<Diagnostic> {
+    check_with_inputs(registry, library, allow_unknown, &[])
+}
+
+/// Like [`check_library`], for trees whose root entries `inputs` are set from outside.
+pub fn check_with_inputs(
+    registry: &Registry,
+    library: &Library,
+    allow_unknown: bool,
+    inputs: &[&str],
+) -> Vec<Diagnostic> {
     let builder = Builder::new(registry, library).allow_unknown(allow_unknown);
+    let builder = inputs.iter().fold(builder, |builder, key| builder.input(key, Type::Any));
     let mut findings = library.diagnostics().to_vec();
     findings.extend(missing_main_trees(library, allow_unknown));
 

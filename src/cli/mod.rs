@@ -1,5 +1,7 @@
 //! The `bt` command. Each subcommand is a file with its `Args` and its `run`.
 
+#[cfg(feature = "ros")]
+mod call;
 mod check;
 mod log;
 mod model;
@@ -25,6 +27,8 @@ use crate::xml::Library;
 #[derive(Parser)]
 #[command(name = "bt", version)]
 enum Command {
+    #[cfg(feature = "ros")]
+    Call(call::Args),
     Check(check::Args),
     Model(model::Args),
     Run(run::Args),
@@ -50,6 +54,8 @@ pub fn main(register: impl Fn(&mut Registry)) -> ExitCode {
     };
     // Each command tells whether all was well.
     let result = match Command::parse() {
+        #[cfg(feature = "ros")]
+        Command::Call(args) => call::run(args),
         Command::Check(args) => check::run(&args, &registry()),
         Command::Model(args) => model::run(&args, &registry()),
         Command::Run(args) => run::run(&args, &registry()),

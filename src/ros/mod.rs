@@ -1,6 +1,8 @@
 //! Everything that knows about ROS. What needs librcl is built only with the `ros` feature.
 
 #[cfg(feature = "ros")]
+pub(crate) mod call;
+#[cfg(feature = "ros")]
 pub mod dynamic;
 #[cfg(feature = "ros")]
 pub(crate) mod follow;

@@ -173,10 +173,24 @@ impl Runner {
     pub fn shutdown(&self) -> bool {
         /// Lets a tick thread that used all its time report and end.
         const GRACE: Duration = Duration::from_millis(100);
+        /// How long the tick thread may take to hear of it.
+        const PATIENCE: Duration = Duration::from_secs(1);
         let deadline = *self.deadline.lock().get_or_insert_with(|| Instant::now() + SHUTDOWN_TIME);
         self.send(Command::Shutdown(deadline - GRACE));
-        let ended = self.alive.lock().recv_timeout(deadline.saturating_duration_since(Instant::now()));
-        ended == Err(RecvTimeoutError::Disconnected)
+        let alive = self.alive.lock();
+        let has_ended = |by: Instant| {
+            alive.recv_timeout(by.saturating_duration_since(Instant::now()))
+                == Err(RecvTimeoutError::Disconnected)
+        };
+        // A leaf that blocks the tick thread must not keep the other leaves' goals running.
+        if !has_ended(deadline - SHUTDOWN_TIME + PATIENCE) && self.state().phase == Phase::Running {
+            self.shared.workers.abandon();
+        }
+        let ended = has_ended(deadline);
+        if !ended {
+            self.shared.workers.abandon();
+        }
+        ended
     }
 
     fn send(&self, command: Command) {

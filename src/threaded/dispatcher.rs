@@ -86,6 +86,10 @@ impl Dispatcher {
         for (ticket, _) in &self.detached {
             self.workers.with_detached(|detached| detached.push(ticket.flight.clone()));
         }
+        let mut released = self.workers.released.lock();
+        released.retain(|flight| flight.strong_count() > 0);
+        released.extend(self.started.iter().map(|(ticket, _)| Arc::downgrade(&ticket.flight)));
+        drop(released);
         self.workers.pool.submit(self.detached.drain(..).chain(self.started.drain(..)).map(|(_, task)| task));
     }
 }

@@ -1,6 +1,6 @@
 //! The threads of threaded leaves, and the bodies that outlive their leaves.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::task::Waker;
 use std::time::Duration;
 
@@ -31,6 +31,8 @@ pub struct Workers {
     pub(super) halt_timeout: Mutex<Duration>,
     pub(super) stuck: Mutex<Vec<Stuck>>,
     pub(super) detached: Mutex<Vec<Arc<Flight>>>,
+    /// The bodies that a tick has started, and that may not have returned.
+    pub(super) released: Mutex<Vec<Weak<Flight>>>,
 }
 
 impl Default for Workers {
@@ -51,6 +53,7 @@ impl Workers {
             halt_timeout: Mutex::new(Self::HALT_TIMEOUT),
             stuck: Mutex::default(),
             detached: Mutex::default(),
+            released: Mutex::default(),
         }
     }
 
@@ -62,6 +65,12 @@ impl Workers {
     /// The leaves whose bodies ignored a halt, and have still not returned.
     pub fn stuck(&self) -> Vec<String> {
         self.with_stuck(|stuck| stuck.iter().map(|body| body.label.clone()).collect())
+    }
+
+    /// Halts every body from outside, for when the tick thread is blocked. Each calls its leaf's
+    /// halt override as it returns. Their trees are not told, and can only be halted afterwards.
+    pub(crate) fn abandon(&self) {
+        self.released.lock().iter().filter_map(Weak::upgrade).for_each(|flight| _ = flight.halt());
     }
 
     /// Whether a body from a `catch_on_halt` branch is still at work.

@@ -8,6 +8,7 @@ use anyhow::Result;
 use log::Level;
 use parking_lot::Mutex;
 
+use crate::check::check_with_inputs;
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::ros::packages::share_folder;
 use crate::tree::{Builder, Registry};
@@ -67,7 +68,9 @@ impl Catalog {
     /// `inputs` are the entries that every run is given. The answer is an error if any finding is.
     pub fn load(&self, inputs: &[Promise]) -> Result<String, String> {
         let library = Arc::new(Library::load(&self.paths, &package));
-        let mut findings = library.diagnostics().to_vec();
+        let served = self.contracts.iter().flat_map(|(_, promises)| promises);
+        let keys: Vec<_> = inputs.iter().chain(served).map(|(key, _)| key.as_str()).collect();
+        let mut findings = check_with_inputs(&self.registry, &library, false, &keys);
 
         let mut shelf = Shelf { newest: library.clone(), ..Shelf::default() };
         for id in library.trees().map(|tree| tree.id().to_owned()).collect::<BTreeSet<_>>() {
