@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use crate::nodes::is_standard;
 use crate::tree::Registry;
 use crate::xml::{NodeKind, NodeModel, is_version3_node, write_models};
 
@@ -20,13 +21,6 @@ pub(super) struct Args {
     no_standard: bool,
 }
 
-/// The node types of BehaviorTree.CPP 4.10.
-const STANDARD: &str = "AlwaysFailure AlwaysSuccess AsyncFallback AsyncSequence Delay Fallback ForceFailure \
-    ForceSuccess IfThenElse Inverter KeepRunningUntilFailure LoopBool LoopDouble LoopInt LoopString Parallel \
-    ParallelAll Precondition ReactiveFallback ReactiveSequence Repeat RetryUntilSuccessful RunOnce Script \
-    ScriptCondition Sequence SequenceWithMemory SetBlackboard SkipUnlessUpdated Sleep SubTree Switch2 Switch3 \
-    Switch4 Switch5 Switch6 Timeout TryCatch UnsetBlackboard WaitValueUpdate WasEntryUpdated WhileDoElse";
-
 pub(super) fn run(args: &Args, registry: &Registry) -> Result<bool> {
     let Some(library) = super::load_without_errors(&args.paths)? else { return Ok(false) };
     let mut trees = BTreeMap::new();
@@ -36,7 +30,7 @@ pub(super) fn run(args: &Args, registry: &Registry) -> Result<bool> {
         trees.entry(tree.id().to_owned()).or_insert_with(model);
     }
     let mut models = registry.models();
-    let is_left_out = |id: &str| args.no_standard && STANDARD.split(' ').any(|standard| standard == id);
+    let is_left_out = |id: &str| args.no_standard && is_standard(id);
     models.retain(|model| !is_version3_node(&model.id) && !is_left_out(&model.id));
     models.extend(trees.into_values());
     let mut out = io::stdout().lock();

@@ -104,8 +104,10 @@ fn scan(rest: &str) -> Result<(Token<'_>, usize), &'static str> {
     Ok(match rest.as_bytes() {
         [] => (Token::End, 0),
         [b'0'..=b'9', ..] => return number(rest),
-        [b'\'', ..] => {
-            let (text, _) = rest[1..].split_once('\'').ok_or("this text never ends; close it with `'`")?;
+        [quote @ (b'\'' | b'"'), ..] => {
+            let (text, _) = rest[1..]
+                .split_once(char::from(*quote))
+                .ok_or("this text never ends; close it with the quote that it starts with")?;
             (Token::Text(text), text.len() + 2)
         }
         [b'@', ..] if word(&rest[1..]) == 0 => return Err("write a key straight after `@`"),
@@ -140,7 +142,6 @@ fn scan(rest: &str) -> Result<(Token<'_>, usize), &'static str> {
         [b'|', ..] => (Token::Arithmetic(BitOr), 1),
         [b'^', ..] => (Token::Arithmetic(BitXor), 1),
         [mark, ..] if b"!~?:;,()[]".contains(mark) => (Token::Mark(*mark), 1),
-        [b'"', ..] => return Err("write text in single quotes, as in `'text'`"),
         [b'{' | b'}', ..] => return Err("a script names an entry without braces; remove them"),
         _ if word(rest) > 0 => name(rest, 0),
         _ => return Err("this character has no meaning in a script; remove it, or put it in single quotes"),

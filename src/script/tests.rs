@@ -230,7 +230,7 @@ fn load_errors_quote_the_place_and_say_what_to_do() {
         a := 1 + * 2 => at character 10 of the script, `* 2`: a number
         a := (1 => at the end of the script, after `a := (1`: add `)`
         i ? 1 => add `:`
-        s := "x" => single quotes
+        s := "x' => never ends
         s := 'x => close it
         {i} > 1 => without braces
         1.5s => not a number

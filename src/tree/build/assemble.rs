@@ -147,6 +147,8 @@ impl<'a> Assembler<'a> {
         let conditions = attributes::conditions(&mut self.load.ports(site), self.warnings);
         let registered =
             registry.types.get(site.type_id).filter(|_| element.explicit != Some(NodeKind::SubTree));
+        let is_namesake = || self.builder.allow_unknown && attributes::is_namesake(site, registry);
+        let registered = registered.filter(|_| !is_namesake());
         let interceptor = registry.interceptor.as_ref().filter(|_| site.children == 0);
         let mut call = None;
         let (behavior, kind) = if let Some(stand_in) =
@@ -208,6 +210,12 @@ impl<'a> Assembler<'a> {
         let (message, help) = match (error.is_unknown(), is_subtree) {
             (false, _) => (error.to_string(), None),
             (true, true) => (format!("there is no tree `{id}`"), self.hint(id)),
+            (true, false) if self.builder.registry.kind(id).is_some() => (
+                format!(
+                    "this `{id}` has other ports than the built-in one, and is taken for an unknown type"
+                ),
+                None,
+            ),
             (true, false) => (format!("there is no node type or tree `{id}`"), self.hint(id)),
         };
         self.load.report(self.severity(error), site.span, message, help);

@@ -1,10 +1,12 @@
 //! The attributes that are no port of a node: its conditions, and those that nothing claims.
 
+use super::Site;
 use crate::diagnostic::{Severity, did_you_mean};
+use crate::nodes::is_standard;
 use crate::script::Script;
 use crate::tree::conditions::{Conditions, NAMES};
 use crate::tree::{Ports, Registry};
-use crate::xml::{Attribute, NodeModel};
+use crate::xml::{Attribute, Direction, NodeModel};
 
 /// Whether an attribute must be a port. Editors keep their own under `_` or an XML namespace.
 pub(super) fn is_port(given: &Attribute) -> bool {
@@ -31,6 +33,19 @@ pub(super) fn conditions(ports: &mut Ports, warnings: bool) -> Option<Box<Condit
         }
     }
     conditions
+}
+
+/// Whether an element means a type of the user's own that shares its name with one that
+/// BehaviorTree.CPP lacks: it has ports, but nothing like any of those that ours must have.
+pub(super) fn is_namesake(site: Site, registry: &Registry) -> bool {
+    let given = || site.attributes.iter().filter(|given| is_port(given)).map(|given| given.name.as_str());
+    let model =
+        given().next().filter(|_| !is_standard(site.type_id)).and_then(|_| registry.model(site.type_id));
+    let ports = model.iter().flat_map(|model| &model.ports);
+    let mut needed =
+        ports.clone().filter(|port| port.direction == Direction::Input && port.default.is_none()).peekable();
+    let has_other = given().any(|name| ports.clone().all(|port| port.name != name));
+    has_other && needed.peek().is_some() && needed.all(|port| did_you_mean(&port.name, given()).is_none())
 }
 
 /// Reports each attribute that the node's constructor did not declare as a port.
