@@ -45,6 +45,8 @@ struct Active {
     reply: usize,
     cursor: usize,
     since: Duration,
+    /// Whether it is a service call from a catch on halt, which is sent although it is halted at once.
+    detached: bool,
     /// Its index among the calls that are kept.
     logged: Option<usize>,
 }
@@ -113,7 +115,8 @@ impl StandIn {
             None => bail!("this leaf has no mock; add one"),
         }
         let (inputs, since) = (self.read_inputs(board)?, board.tick_time());
-        let mut active = Active { mock, reply: 0, cursor: 0, since, logged: None };
+        let detached = board.dispatcher.catching && self.is(RosLeaf::is_service);
+        let mut active = Active { mock, reply: 0, cursor: 0, since, detached, logged: None };
         let mut log = self.stage.log.lock();
         if self.stage.watches(&self.names) && log.record.calls.len() < MAX_CALLS {
             active.logged = Some(log.record.calls.len());
@@ -125,18 +128,11 @@ impl StandIn {
         {
             active.reply = reply_index(replies, log.cursors[mock], since);
             active.cursor = std::mem::replace(&mut log.cursors[mock], active.reply + 1);
-            replies.get(active.reply + 1).inspect(|next| board.wake_at(next.at.unwrap_or(since)));
-            // A later reply may take over before the next has had its turn.
-            replies[active.reply..]
-                .iter()
-                .filter_map(|reply| reply.at)
-                .filter(|at| *at > since)
-                .for_each(|at| board.wake_at(at));
-            self.write(
-                board,
-                "feedback",
-                output(&replies[active.reply], "feedback").filter(|_| self.ros.is_some()),
-            )?;
+            let later = &replies[active.reply + 1..];
+            let next_call = later.first().filter(|next| next.at.is_none()).map(|_| since);
+            next_call.or(later.iter().find_map(|reply| reply.at)).inspect(|time| board.wake_at(*time));
+            let feedback = output(&replies[active.reply], "feedback").filter(|_| self.ros.is_some());
+            self.write(board, "feedback", feedback)?;
         }
         Ok(active)
     }
@@ -232,7 +228,7 @@ impl Behavior for StandIn {
             if log.record.halts.len() < MAX_CALLS {
                 log.record.halts.push(Call { leaf: self.names.clone(), time, inputs: false.into() });
             }
-        } else if !(board.dispatcher.catching && self.is(RosLeaf::is_service)) {
+        } else if !active.detached {
             // A threaded leaf that is started and halted in one tick never runs.
             active.logged.and_then(|index| log.record.calls.get_mut(index)).map(Option::take);
             active.mock.inspect(|mock| log.cursors[*mock] = active.cursor);

@@ -36,14 +36,18 @@ pub(super) fn conditions(ports: &mut Ports, warnings: bool) -> Option<Box<Condit
 }
 
 /// Whether an element means a type of the user's own that shares its name with one that
-/// BehaviorTree.CPP lacks: it has ports, but nothing like any of those that ours must have.
+/// BehaviorTree.CPP lacks: it has ports, but nothing like any input of ours that has no default.
 pub(super) fn is_namesake(site: Site, registry: &Registry) -> bool {
     let given = || site.attributes.iter().filter(|given| is_port(given)).map(|given| given.name.as_str());
     let model =
         given().next().filter(|_| !is_standard(site.type_id)).and_then(|_| registry.model(site.type_id));
     let ports = model.iter().flat_map(|model| &model.ports);
-    let mut needed =
-        ports.clone().filter(|port| port.direction == Direction::Input && port.default.is_none()).peekable();
+    let mut needed = ports
+        .clone()
+        .filter(|port| {
+            port.direction == Direction::Input && port.default.as_deref().is_none_or(str::is_empty)
+        })
+        .peekable();
     let has_other = given().any(|name| ports.clone().all(|port| port.name != name));
     has_other && needed.peek().is_some() && needed.all(|port| did_you_mean(&port.name, given()).is_none())
 }

@@ -1,0 +1,69 @@
+//! The `bt` command, run as users run it.
+
+mod bad_input;
+mod check;
+mod run;
+mod scenarios;
+
+use std::process::Command;
+
+use tempfile::TempDir;
+
+/// A working folder for `bt`.
+struct Folder(TempDir);
+
+/// What `bt` printed on both streams, and its exit code.
+struct Printed {
+    text: String,
+    code: Option<i32>,
+}
+
+impl Folder {
+    fn new(files: &[(&str, &str)]) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        files.iter().for_each(|(name, text)| std::fs::write(folder.path().join(name), text).unwrap());
+        Self(folder)
+    }
+
+    /// A folder whose `t.xml` has one tree, of `node`.
+    fn of_node(node: &str) -> Self {
+        Self::new(&[("t.xml", &file(&tree("Main", node)))])
+    }
+
+    /// `arguments` are split at spaces.
+    fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_bt"));
+        command.args(arguments.split(' ')).current_dir(self.0.path());
+        command
+    }
+
+    fn bt(&self, arguments: &str) -> Printed {
+        let output = self.command(arguments).output().unwrap();
+        Printed {
+            text: String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
+            code: output.status.code(),
+        }
+    }
+}
+
+impl Printed {
+    /// Asserts the exit code, and that the text has these parts in this order.
+    #[track_caller]
+    fn expect(&self, code: i32, parts: &[&str]) -> &Self {
+        let shown: String = self.text.chars().take(5000).collect();
+        assert_eq!(self.code, Some(code), "{shown}");
+        parts.iter().fold(self.text.as_str(), |rest, part| match rest.split_once(part) {
+            Some((_, rest)) => rest,
+            None => panic!("`{part}` is missing or out of order in:\n{shown}"),
+        });
+        self
+    }
+}
+
+fn file(body: &str) -> String {
+    format!("<root BTCPP_format=\"4\">\n{body}</root>\n")
+}
+
+fn tree(id: &str, node: &str) -> String {
+    format!("<BehaviorTree ID=\"{id}\">{node}</BehaviorTree>\n")
+}

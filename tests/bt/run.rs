@@ -1,0 +1,76 @@
+use std::io::{BufRead, BufReader, Read};
+use std::process::{Command, Stdio};
+
+use super::{Folder, file, tree};
+
+#[test]
+fn transitions_and_writes_are_printed_by_tick() {
+    let folder = Folder::of_node(r#"<Sequence><Script code="b := a.x + n"/><Drive name="home"/></Sequence>"#);
+    let expected = [
+        "tick 1",
+        "{b} = 3",
+        "Drive \"home\": IDLE -> RUNNING",
+        "tick 3",
+        "Sequence: RUNNING -> SUCCESS\nSUCCESS\n",
+    ];
+    folder.bt("run t.xml --set a={\"x\":1} --set n=2 --mock Drive=F --mock home=RRS").expect(0, &expected);
+    folder
+        .bt("run t.xml --set a.x=1 --set n=2 --mock *=F")
+        .expect(1, &["FAILURE: Drive \"home\" at t.xml:2:"]);
+    folder.bt("run t.xml --mock *=S").expect(1, &["ERROR: Script at t.xml:2:", "is not set"]);
+}
+
+#[test]
+fn wrong_arguments_are_explained() {
+    let folder = Folder::of_node("<Drive/>");
+    folder.bt("run t.xml").expect(1, &["no node type or tree `Drive`", "--mock"]);
+    folder.bt("run t.xml --mock *=S --mock Driev=S").expect(1, &["did you mean `Drive`?"]);
+    folder.bt("run t.xml --mock Drive=RX").expect(2, &["`X` is not R"]);
+    folder.bt("run t.xml --tree Mian").expect(1, &["did you mean `Main`?"]);
+}
+
+#[test]
+fn a_ros_leaf_is_mocked_by_its_ros_name_and_never_runs_without() {
+    let folder =
+        Folder::of_node(r#"<CallService service_name="/open" type="std_srvs/srv/Trigger" error="{why}"/>"#);
+    folder.bt("run t.xml --mock open=RF").expect(1, &["{why} = failed"]);
+    folder.bt("run t.xml").expect(1, &["the service `/open` has no mock"]);
+}
+
+#[test]
+fn a_signal_halts_an_endless_loop_and_runs_the_cleanup() {
+    let main = r#"<BehaviorTree ID="Main" _cleanup="Stop"><Repeat num_cycles="-1"><AlwaysSuccess/></Repeat></BehaviorTree>"#;
+    let folder = Folder::new(&[("t.xml", &file(&(main.to_owned() + &tree("Stop", "<AlwaysSuccess/>"))))]);
+    let mut child = folder.command("run t.xml --tree Main").stdout(Stdio::piped()).spawn().unwrap();
+    let (mut out, mut text) = (BufReader::new(child.stdout.take().unwrap()), String::new());
+    out.read_line(&mut text).unwrap();
+    assert!(
+        Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success()
+    );
+    out.read_to_string(&mut text).unwrap();
+    let printed = super::Printed { text, code: child.wait().unwrap().code() };
+    printed.expect(1, &["Repeat: RUNNING -> halted", "cleanup: SUCCESS\nHALTED\n"]);
+}
+
+#[test]
+fn version_3_nodes_behave_as_they_did() {
+    let run = |node: &str, arguments: &str| {
+        Folder::new(&[("t.xml", &format!("<root>{}</root>", tree("Main", node)))])
+            .bt(&format!("run t.xml {arguments}"))
+    };
+    // A failure keeps the place, and a halt forgets it.
+    let star = "<SequenceStar><A/><B/></SequenceStar>";
+    let retried = run(
+        &format!("<RetryUntilSuccesful num_attempts='2'>{star}</RetryUntilSuccesful>"),
+        "--mock A=SF --mock B=FS",
+    );
+    retried.expect(0, &[]);
+    let guarded = format!("<ReactiveSequence><Guard/>{star}</ReactiveSequence>");
+    run(&guarded, "--mock Guard=SRS --mock A=SF --mock B=RS")
+        .expect(1, &["B: RUNNING -> halted", "FAILURE: A"]);
+    // The comparison is made on every tick, and an unset entry is a mismatch.
+    let check = "<BlackboardCheckInt value_A='${n}' value_B='1' return_on_mismatch='SUCCESS'>\
+                 <Sequence><SetBlackboard output_key='n' value='2'/><A/></Sequence></BlackboardCheckInt>";
+    run(check, "--set n=1 --mock A=R").expect(0, &["A: RUNNING -> halted"]);
+    assert!(!run(check, "--mock A=F").expect(0, &[]).text.contains("SetBlackboard: "));
+}
