@@ -7,6 +7,8 @@ pub mod dynamic;
 #[cfg(feature = "ros")]
 pub(crate) mod follow;
 #[cfg(feature = "ros")]
+pub mod link;
+#[cfg(feature = "ros")]
 mod node;
 pub mod packages;
 pub mod type_name;

@@ -70,7 +70,8 @@ unsafe impl<T> Sync for Support<T> {}
 impl MessageType {
     /// Finds `package/msg/Name` or `package/Name`.
     pub fn load(name: &str) -> Result<Self> {
-        Installed::find(name, Kind::Message)?.message("")
+        static KNOWN: Known<MessageType> = Mutex::new(BTreeMap::new());
+        load(&KNOWN, name, Kind::Message, |message| message.message(""))
     }
 
     /// The full name, such as `std_msgs/msg/String`.
@@ -97,14 +98,19 @@ impl MessageType {
 impl ServiceType {
     /// Finds `package/srv/Name` or `package/Name`.
     pub fn load(name: &str) -> Result<Self> {
-        Installed::find(name, Kind::Service)?.service("")
+        static KNOWN: Known<ServiceType> = Mutex::new(BTreeMap::new());
+        load(&KNOWN, name, Kind::Service, |service| service.service(""))
     }
 }
 
 impl ActionType {
     /// Finds `package/action/Name` or `package/Name`.
     pub fn load(name: &str) -> Result<Self> {
-        let action = Installed::find(name, Kind::Action)?;
+        static KNOWN: Known<ActionType> = Mutex::new(BTreeMap::new());
+        load(&KNOWN, name, Kind::Action, Self::assemble)
+    }
+
+    fn assemble(action: &Installed) -> Result<Self> {
         Ok(Self {
             name: action.name.to_string(),
             goal: action.message("_Goal")?,
@@ -117,6 +123,22 @@ impl ActionType {
             status: MessageType::load("action_msgs/msg/GoalStatusArray")?,
         })
     }
+}
+
+type Known<T> = Mutex<BTreeMap<String, T>>;
+
+/// Only successes are remembered, so a reload finds a package that was built meanwhile.
+fn load<T: Clone>(
+    known: &Known<T>,
+    name: &str,
+    kind: Kind,
+    make: impl FnOnce(&Installed) -> Result<T>,
+) -> Result<T> {
+    let mut known = known.lock();
+    if !known.contains_key(name) {
+        known.insert(name.into(), make(&Installed::find(name, kind)?)?);
+    }
+    Ok(known[name].clone())
 }
 
 /// An interface whose definition is installed.

@@ -1,0 +1,47 @@
+//! Entities that are kept across runs and reloads, so that each is discovered only once.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
+use super::reactor::{Reactor, Served};
+use crate::ros::dynamic::Qos;
+
+/// Names can come from entries, so past this many, entities that nothing uses are let go.
+const KEEP: usize = 512;
+
+/// The full name, the type's name, and the settings if they were chosen.
+pub(super) type Key = (String, String, Option<Qos>);
+
+pub(super) struct Cache<T> {
+    entities: Mutex<HashMap<Key, Arc<T>>>,
+    is_idle: fn(&T) -> bool,
+}
+
+impl<T: Served + 'static> Cache<T> {
+    /// `is_idle` tells whether an entity with no users has finished its work.
+    pub fn new(is_idle: fn(&T) -> bool) -> Self {
+        Self { entities: Mutex::default(), is_idle }
+    }
+
+    /// The entity for `key`. A new one is made from the full name, and served by `reactor`.
+    pub fn get(&self, key: Key, reactor: &Reactor, make: impl FnOnce(&str) -> Result<T>) -> Result<Arc<T>> {
+        let mut entities = self.entities.lock();
+        if let Some(entity) = entities.get(&key) {
+            return Ok(entity.clone());
+        }
+        if entities.len() >= KEEP {
+            entities.retain(|_, entity| Arc::strong_count(entity) > 1 || !(self.is_idle)(entity));
+        }
+        let entity = Arc::new(make(&key.0)?);
+        reactor.add(Arc::<T>::downgrade(&entity));
+        entities.insert(key, entity.clone());
+        Ok(entity)
+    }
+
+    pub fn all(&self) -> Vec<Arc<T>> {
+        self.entities.lock().values().cloned().collect()
+    }
+}

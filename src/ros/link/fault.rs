@@ -1,0 +1,65 @@
+//! Why a call, a goal or a read failed.
+
+use std::fmt;
+
+/// The word that a leaf writes to its `error` port.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Code {
+    /// No server or publisher was found.
+    Unavailable,
+    /// The answer did not come in time, or the message is too old.
+    Timeout,
+    /// The server refused.
+    Rejected,
+    /// The server gave the goal up.
+    Aborted,
+    /// Someone else cancelled the goal.
+    Canceled,
+    /// The server exited, restarted or was cut off.
+    ServerLost,
+    /// Nothing was sent, because earlier work is not over.
+    Busy,
+    /// The reply says that it did not work, or the middleware gave an error.
+    Failed,
+    /// The name or message is wrong.
+    Invalid,
+}
+
+impl Code {
+    /// The word.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Unavailable => "unavailable",
+            Self::Timeout => "timeout",
+            Self::Rejected => "rejected",
+            Self::Aborted => "aborted",
+            Self::Canceled => "canceled",
+            Self::ServerLost => "server_lost",
+            Self::Busy => "busy",
+            Self::Failed => "failed",
+            Self::Invalid => "invalid",
+        }
+    }
+
+    /// A fault with this code.
+    pub fn because(self, reason: impl fmt::Display) -> Fault {
+        Fault { code: self, reason: format!("{reason:#}") }
+    }
+}
+
+/// A code for trees to branch on, and a sentence for people.
+#[derive(Clone, Debug)]
+pub struct Fault {
+    /// What kind of failure it is.
+    pub code: Code,
+    /// What happened, and to which name.
+    pub reason: String,
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.code.word(), self.reason)
+    }
+}
+
+impl std::error::Error for Fault {}

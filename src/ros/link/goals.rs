@@ -1,0 +1,190 @@
+//! A leaf's side of an action: sending a goal, hearing of it, and letting go.
+
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use parking_lot::Mutex;
+
+use super::contact::Contact;
+use super::ledger::Ledger;
+use super::reactor::{Inlet, Reactor, Served};
+use super::tracker::Tracker;
+use super::{Code, Fault};
+use crate::Value;
+use crate::ros::dynamic::{ActionClient, ActionType, GoalId, GoalStatus, Message, Node};
+
+/// An action server, as its callers share it.
+pub struct RemoteAction {
+    name: String,
+    ty: ActionType,
+    reactor: Arc<Reactor>,
+    tracker: Mutex<Tracker>,
+}
+
+/// How a goal is to be sent.
+#[derive(Clone, Copy, Debug)]
+pub struct Terms {
+    /// The longest wait for the server to appear, and then for it to accept.
+    pub patience: Duration,
+    /// Whether it waits for halted goals to end before it is sent.
+    pub waits: bool,
+    /// Whether other goals wait for it once it is halted.
+    pub holds_others: bool,
+}
+
+/// A goal that is converted for the wire, and not yet sent.
+pub struct Prepared {
+    id: GoalId,
+    request: Message,
+}
+
+/// What has become of a goal.
+#[derive(Default)]
+pub struct News {
+    /// Whether the server has accepted it.
+    pub accepted: bool,
+    /// The newest feedback that is not yet taken.
+    pub feedback: Option<Value>,
+    /// The status and result that it ended with, or why there are none.
+    pub end: Option<Result<(GoalStatus, Value), Fault>>,
+}
+
+/// Where the tracker leaves news for a goal's owner.
+pub(super) struct Mailbox {
+    news: Mutex<News>,
+    waker: Waker,
+}
+
+impl Mailbox {
+    pub fn post(&self, change: impl FnOnce(&mut News)) {
+        change(&mut self.news.lock());
+        self.waker.wake_by_ref();
+    }
+}
+
+/// A goal that is wanted. Dropping it never blocks: a goal not yet sent is withdrawn, and any other
+/// is cancelled and followed until it ends.
+pub struct Goal {
+    action: Arc<RemoteAction>,
+    id: GoalId,
+    mailbox: Arc<Mailbox>,
+}
+
+impl RemoteAction {
+    pub(super) fn new(
+        node: &Arc<Node>,
+        reactor: &Arc<Reactor>,
+        ledger: &Arc<Ledger>,
+        name: &str,
+        ty: &ActionType,
+    ) -> Result<Self> {
+        let tracker = Mutex::new(Tracker::new(Contact::new(node, reactor, name, ty)?, ledger.clone()));
+        Ok(Self { name: name.into(), ty: ty.clone(), reactor: reactor.clone(), tracker })
+    }
+
+    /// The full name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Does the slow part of sending, which needs no lock.
+    pub fn prepare(&self, goal: &Value) -> Result<Prepared, Fault> {
+        let id = GoalId::random();
+        let request =
+            ActionClient::goal_request(&self.ty, id, goal).map_err(|error| Code::Invalid.because(error))?;
+        Ok(Prepared { id, request })
+    }
+
+    /// Sends a goal as soon as it may go, without blocking. `waker` is woken when there is news.
+    pub fn send(self: &Arc<Self>, Prepared { id, request }: Prepared, terms: Terms, waker: Waker) -> Goal {
+        let mailbox = Arc::new(Mailbox { news: Mutex::default(), waker });
+        let mut tracker = self.tracker.lock();
+        tracker.submit(id, request, terms, mailbox.clone());
+        if tracker.contact.ready {
+            self.reactor.keep_polling()
+        } else {
+            self.reactor.poll_now()
+        }
+        Goal { action: self.clone(), id, mailbox }
+    }
+
+    /// Whether no goal needs following.
+    pub(super) fn is_idle(&self) -> bool {
+        self.tracker.lock().is_idle()
+    }
+}
+
+impl Goal {
+    /// The news. Feedback and the end are given once.
+    pub fn take_news(&self) -> News {
+        let mut news = self.mailbox.news.lock();
+        News { accepted: news.accepted, feedback: news.feedback.take(), end: news.end.take() }
+    }
+
+    /// Why the goal is not over after `waited`.
+    pub fn overdue(&self, waited: Duration) -> Fault {
+        let tracker = self.action.tracker.lock();
+        if !tracker.contact.ready && tracker.is_queued(self.id) {
+            return tracker.contact.overdue(false, waited);
+        }
+        Code::Timeout.because(format!(
+            "the goal for `{}` did not end in {} ms",
+            self.action.name,
+            waited.as_millis()
+        ))
+    }
+}
+
+impl Drop for Goal {
+    fn drop(&mut self) {
+        let mut tracker = self.action.tracker.lock();
+        tracker.release(self.id, None);
+        tracker.send_due();
+    }
+}
+
+impl Served for RemoteAction {
+    fn inlets(&self) -> Vec<Inlet> {
+        vec![Inlet::Action(self.tracker.lock().contact.channel.clone())]
+    }
+
+    // Messages are taken and converted outside the lock, so that a large one does not hold up a halt.
+    fn receive(&self) -> Result<()> {
+        let client = self.tracker.lock().contact.channel.clone();
+        while let Some((number, accepted)) = client.take_goal_response()? {
+            self.tracker.lock().on_goal_response(number, accepted);
+        }
+        while let Some((number, cancelling)) = client.take_cancel_response()? {
+            self.tracker.lock().on_cancel_response(number, cancelling);
+        }
+        // Bounded, so that a flood of feedback does not keep results waiting.
+        for _ in 0..100 {
+            let Some((id, message)) = client.take_feedback()? else { break };
+            let owner = self.tracker.lock().on_feedback(id);
+            if let Some(owner) = owner {
+                let feedback = message.field("feedback");
+                owner.post(|news| news.feedback = Some(feedback));
+            }
+        }
+        while let Some((number, status, result)) = client.take_result()? {
+            self.tracker.lock().on_result(number, status, result);
+        }
+        let mut tracker = self.tracker.lock();
+        tracker.send_due();
+        if !tracker.is_idle() {
+            self.reactor.keep_polling();
+        }
+        Ok(())
+    }
+
+    fn poll(&self, graph_changed: bool) -> Result<bool> {
+        let now = Instant::now();
+        let client = self.tracker.lock().status_reader(now);
+        if let Some(statuses) = client.map(|client| client.take_statuses()).transpose()? {
+            self.tracker.lock().on_statuses(&statuses, now);
+        }
+        self.tracker.lock().poll(graph_changed, now)
+    }
+}
