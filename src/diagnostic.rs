@@ -3,6 +3,9 @@
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
+/// The most bytes that are read to find a line and column, however long the lines are.
+const STRIDE: usize = 256;
+
 /// The decoded text of one file.
 #[derive(Debug)]
 pub struct Source {
@@ -12,13 +15,14 @@ pub struct Source {
     pub text: String,
     /// The `<include>` that led here, if any.
     pub included_from: Option<Place>,
-    line_starts: OnceLock<Vec<u32>>,
+    /// The line and column at every `STRIDE` bytes.
+    marks: OnceLock<Vec<(usize, usize)>>,
 }
 
 impl Source {
     /// A source whose lines are only counted when a place in it is shown.
     pub fn new(name: String, text: String, included_from: Option<Place>) -> Self {
-        Self { name, text, included_from, line_starts: OnceLock::new() }
+        Self { name, text, included_from, marks: OnceLock::new() }
     }
 }
 
@@ -43,14 +47,27 @@ pub struct Place {
 impl Place {
     /// The line and the column in characters, both from 1.
     pub fn line_column(&self) -> (usize, usize) {
-        let text = &self.source.text;
-        let starts = self.source.line_starts.get_or_init(|| {
-            std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at as u32 + 1)).collect()
+        let text = self.source.text.as_bytes();
+        let marks = self.source.marks.get_or_init(|| {
+            let ends = text.chunks(STRIDE).scan((1, 1), |at, chunk| {
+                *at = advance(*at, chunk);
+                Some(*at)
+            });
+            std::iter::once((1, 1)).chain(ends).collect()
         });
-        let line = starts.partition_point(|start| *start <= self.span.start);
-        let before = text.get(starts[line - 1] as usize..self.span.start as usize).unwrap_or_default();
-        (line, before.chars().count() + 1)
+        let start = text.len().min(self.span.start as usize);
+        advance(marks[start / STRIDE], &text[start - start % STRIDE..start])
     }
+}
+
+/// The line and column after some more UTF-8.
+fn advance(from: (usize, usize), bytes: &[u8]) -> (usize, usize) {
+    bytes.iter().fold(from, |(line, column), byte| match byte {
+        b'\n' => (line + 1, 1),
+        // The rest of a character.
+        0x80..0xc0 => (line, column),
+        _ => (line, column + 1),
+    })
 }
 
 impl fmt::Display for Place {

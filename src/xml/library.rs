@@ -79,6 +79,11 @@ impl Library {
         })
     }
 
+    /// The ID of every tree, broken or not, once.
+    pub fn ids(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.ids.iter().map(CompactString::as_str)
+    }
+
     /// The tree that `id` means inside the file `from`, or to a caller outside any file.
     ///
     /// Where several files have the ID, the file's own tree wins, then that of the one file that it

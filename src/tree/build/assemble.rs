@@ -16,8 +16,8 @@ use crate::tree::{Behavior, Board, Immediate, Instance, Node, NodeId, Outline, S
 use crate::value::{Path, Type};
 use crate::xml::{ElementId, FindError, NodeKind, TreeRef};
 
-/// How many unknown names get a "did you mean", which takes a search of all known ones.
-const MAX_HINTS: usize = 1000;
+/// How many names are compared in all for a "did you mean", which takes a search of all known ones.
+const MAX_COMPARISONS: usize = 500_000;
 
 pub(super) struct Assembler<'a> {
     builder: &'a Builder<'a>,
@@ -236,10 +236,9 @@ impl<'a> Assembler<'a> {
 
     fn hint(&self, id: &str) -> Option<String> {
         let mut hints = self.builder.hints.lock();
-        if hints.len() < MAX_HINTS && !hints.contains_key(id) {
-            let trees: Vec<_> = self.builder.library.trees().collect();
-            let types = self.builder.registry.types.keys().map(String::as_str);
-            hints.insert(id.into(), did_you_mean(id, types.chain(trees.iter().map(TreeRef::id))));
+        let (types, trees) = (self.builder.registry.types.keys(), self.builder.library.ids());
+        if hints.len() * (types.len() + trees.len()) < MAX_COMPARISONS && !hints.contains_key(id) {
+            hints.insert(id.into(), did_you_mean(id, types.map(String::as_str).chain(trees)));
         }
         hints.get(id).cloned().flatten()
     }

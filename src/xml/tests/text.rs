@@ -69,6 +69,12 @@ fn ill_formed_xml_breaks_every_tree_of_its_file() {
 }
 
 #[test]
+fn columns_count_characters_on_lines_of_any_length() {
+    let library = library(&format!("\n\r\n<!--{}--><Odd/>", "é→".repeat(500)));
+    assert_findings(&library, &[(Warning, "test.xml:3:1009: ")]);
+}
+
+#[test]
 fn a_repeated_id_replaces_the_earlier_tree_with_a_warning() {
     let library =
         library(r#"<BehaviorTree ID="T"><A/></BehaviorTree><BehaviorTree ID="T"><B/></BehaviorTree>"#);
