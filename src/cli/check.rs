@@ -2,7 +2,6 @@
 
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use serde_json::json;
@@ -10,7 +9,6 @@ use serde_json::json;
 use super::report::{self, counted};
 use crate::check::check_library;
 use crate::diagnostic::Severity;
-use crate::mock::Stage;
 use crate::tree::Registry;
 
 /// Reports every error and warning in tree files; exits with 1 on an error
@@ -29,12 +27,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, registry: &Registry) -> Result<bool> {
     let library = super::load(&args.paths);
-    // A build with no ROS still knows the ROS leaves by their stand-ins.
-    let stand_ins = registry
-        .kind("CallService")
-        .is_none()
-        .then(|| Arc::new(Stage::default()).install(registry, &library));
-    let findings = check_library(stand_ins.as_ref().unwrap_or(registry), &library, args.allow_unknown);
+    let findings = check_library(registry, &library, args.allow_unknown);
     let count = |severity| findings.iter().filter(|finding| finding.severity == severity).count();
     let (errors, warnings) = (count(Severity::Error), count(Severity::Warning));
     let (files, trees) = (library.documents().len(), library.trees().count());

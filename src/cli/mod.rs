@@ -49,6 +49,7 @@ enum Command {
 pub fn main(register: impl Fn(&mut Registry)) -> ExitCode {
     let registry = || {
         let mut registry = Registry::new();
+        crate::ros::leaves::register(&mut registry);
         register(&mut registry);
         registry
     };

@@ -6,8 +6,9 @@ pub(crate) mod call;
 pub mod dynamic;
 #[cfg(feature = "ros")]
 pub(crate) mod follow;
+pub mod leaves;
 #[cfg(feature = "ros")]
-pub mod link;
+mod link;
 #[cfg(feature = "ros")]
 mod node;
 pub mod packages;

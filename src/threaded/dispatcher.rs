@@ -22,7 +22,7 @@ pub(super) struct Ticket {
 pub(crate) struct Dispatcher {
     pub(super) workers: Arc<Workers>,
     /// Counts tick periods, from 1.
-    pub(super) period: u64,
+    pub(crate) period: u64,
     /// Whether a `catch_on_halt` branch is having its one tick.
     pub(crate) catching: bool,
     pub(super) started: Vec<(Ticket, Task)>,

@@ -81,6 +81,16 @@ impl Job {
         self.flight.is_halted()
     }
 
+    /// Fails if the body should stop. Ask just before doing something that cannot be taken back.
+    pub fn check_halt(&self) -> Result<(), Interrupted> {
+        if self.is_halted() { Err(Interrupted::Halted) } else { Ok(()) }
+    }
+
+    /// The entries that the leaf's ports refer to, as they were when it started.
+    pub fn inputs(&self) -> &dyn Entries {
+        &*self.inputs
+    }
+
     /// Whether nothing will collect the outcome, as in a `catch_on_halt` branch. Such a body is
     /// never halted, and should return as soon as it has sent its request.
     pub fn is_detached(&self) -> bool {
@@ -101,9 +111,7 @@ impl Job {
     ) -> Result<T, Interrupted> {
         let (timeout, start) = (timeout.into().unwrap_or(Duration::MAX), Instant::now());
         loop {
-            if self.is_halted() {
-                return Err(Interrupted::Halted);
-            }
+            self.check_halt()?;
             let left = timeout.saturating_sub(start.elapsed());
             if let Some(value) = wait(left.min(SLICE)) {
                 return Ok(value);

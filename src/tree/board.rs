@@ -137,6 +137,11 @@ impl Board {
         now
     }
 
+    /// Counts tick periods. Ticks between two timer ticks share one, and a pause skips one.
+    pub fn period(&self) -> u64 {
+        self.dispatcher.period
+    }
+
     /// FAILURE, with the reason that reports and recordings give for it. Return it from the tick.
     pub fn fail(&mut self, reason: &str) -> Status {
         self.fail_at(NodeId::from_index(self.position.load(Ordering::Relaxed)), reason)

@@ -183,6 +183,7 @@ impl Tree {
 
     fn resume(&mut self) {
         if let Some(since) = self.paused_at.take() {
+            self.board.dispatcher.begin_period();
             self.board.paused_for += self.board.clock.now().saturating_sub(since);
         }
     }

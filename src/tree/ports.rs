@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::build::{Load, Site};
 use super::handles::{Compiled, resolve_key};
 use super::{Code, Input, Key, Output};
-use crate::blackboard::{Access, Resolver, Slot};
+use crate::blackboard::{Access, Constants, Resolver, Slot};
 use crate::diagnostic::{Severity, Span};
 use crate::message::{Template, parse_yaml};
 use crate::script::Script;
@@ -105,6 +105,14 @@ impl<'a> Ports<'a> {
         self.compile(name, |names| Template::compile(&text, ty, names))
     }
 
+    /// Like [`Ports::message`], for one that must be given.
+    pub fn required_message(&mut self, name: &str, ty: &Type) -> Option<Template> {
+        self.require(name);
+        let message = self.message(name, ty);
+        self.model.iter_mut().flat_map(|model| model.last_mut()).for_each(|port| port.default = None);
+        message
+    }
+
     /// A script, or with braces the entry that holds one.
     pub fn code(&mut self, name: &str) -> Code {
         Code(self.compiled(name, Script::compile))
@@ -186,6 +194,11 @@ impl<'a> Ports<'a> {
     /// The entries of the ports declared so far, and whether each must be set.
     pub(crate) fn slots(&self) -> impl Iterator<Item = (Slot, bool)> {
         self.load.uses[self.first_use..].iter().map(|used| (used.slot, used.access == Access::Read))
+    }
+
+    /// The named constants of scripts.
+    pub(crate) fn constants(&self) -> &Constants {
+        &*self.load.constants
     }
 
     /// Identifies this element of this tree from one run to the next.

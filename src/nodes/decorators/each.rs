@@ -15,14 +15,11 @@ pub(super) fn register(registry: &mut Registry) {
     register_loop::<f64>(registry, "LoopDouble");
     register_loop::<String>(registry, "LoopString");
     registry.node("ForEach", NodeKind::Decorator, |ports| {
-        let items = ports.message("items", &Type::Any);
+        let items = ports.required_message("items", &Type::Any);
         ports.describe("A list: a reference, or YAML such as [a, b]");
         let item = ports.output("item");
         let (index, index_out) = ports.in_out("index", Some(0));
         ports.describe("The item to go on with. It advances on SUCCESS, and is 0 again after the last item");
-        if ports.text("items").is_none() {
-            ports.error("items", "it is missing");
-        }
         let next = index.literal().copied().unwrap_or(0);
         Ok(ForEach { items: items.context("no items")?, item, index, index_out, next, count: 0 })
     });

@@ -110,6 +110,12 @@ impl RemoteAction {
         Goal { action: self.clone(), id, mailbox }
     }
 
+    pub(super) fn cancel_all(&self) {
+        let mut tracker = self.tracker.lock();
+        tracker.release_all(&Code::Canceled.because("the node is shutting down"));
+        tracker.send_due();
+    }
+
     /// Whether no goal needs following.
     pub(super) fn is_idle(&self) -> bool {
         self.tracker.lock().is_idle()

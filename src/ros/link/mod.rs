@@ -23,8 +23,8 @@ use parking_lot::Mutex;
 
 pub use calls::{Call, RemoteService};
 pub use fault::{Code, Fault};
-pub use goals::{Goal, News, Prepared, RemoteAction, Terms};
-pub use listener::{Heard, Listener, Tap};
+pub use goals::{Goal, News, RemoteAction, Terms};
+pub use listener::{Listener, Tap};
 pub use outlet::Outlet;
 
 use super::dynamic::{ActionType, MessageType, NameKind, Node, Qos, ServiceType};
@@ -75,9 +75,9 @@ impl Link {
         }))
     }
 
-    /// The helper node. Servers may be made on it, and waited for on a thread of their own.
-    pub fn node(&self) -> &Arc<Node> {
-        &self.node
+    /// The clock that trees follow.
+    pub fn clock(&self) -> &Arc<dyn Clock> {
+        &self.clock
     }
 
     /// The longest wait for a server to appear, a service to reply or a goal to be accepted.
@@ -135,6 +135,15 @@ impl Link {
     pub fn outlet(&self, name: &str, ty: &MessageType, qos: Qos) -> Result<Arc<Outlet>> {
         let key = (self.node.resolve(name, NameKind::Topic)?, ty.name().into(), Some(qos));
         self.outlets.get(key, &self.topics, |name| Outlet::new(&self.node, &self.topics, name, ty, qos))
+    }
+
+    /// Cancels every goal, wanted or not, and waits for them until `deadline`. For a shutdown in
+    /// which the tree cannot be halted.
+    pub fn cancel_all(&self, deadline: Instant) {
+        self.actions.all().iter().for_each(|action| action.cancel_all());
+        while !self.pending().ending.is_empty() && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(2));
+        }
     }
 
     /// Lets what is queued or just sent get out, for under a second and not past `deadline`, and

@@ -7,13 +7,14 @@ use anyhow::Result;
 use super::catalog::{Catalog, Promise, Version, promise};
 use super::parameters::Parameters;
 use crate::clock::Clock;
-use crate::runner::{BusyPolicy, Caller, Ending, Report, Request, RunId, Runner, Settings, World};
+use crate::ros::link::Link;
+use crate::runner::{BusyPolicy, Caller, Ending, Report, Request, RunId, Runner, Settings};
 use crate::tree::Tree;
 use crate::value::{Type, Value};
 
 pub(super) struct Executor {
     pub runner: Runner,
-    pub link: Arc<dyn World>,
+    pub link: Arc<Link>,
     pub clock: Arc<dyn Clock>,
     pub catalog: Catalog,
     pub parameters: Parameters,
@@ -23,6 +24,8 @@ impl Executor {
     /// Applies the parameters as they are now.
     pub fn configure(&self) {
         let parameters = &self.parameters;
+        self.link.set_server_timeout(parameters.duration("server_timeout_ms"));
+        self.link.set_cancel_timeout(parameters.duration("cancel_timeout_ms"));
         self.runner.configure(Settings {
             tick_period: parameters.duration("tick_period_ms"),
             tick_on_event: parameters.flag("tick_on_event"),

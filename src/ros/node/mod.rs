@@ -14,17 +14,19 @@ mod status;
 use std::process::ExitCode;
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
 use futures_channel::oneshot;
 use rclrs::{CreateBasicExecutor, IntoNodeOptions, IntoPrimitiveOptions, RclrsErrorFilter, SpinOptions};
 use ros_env::rosgraph_msgs;
 
-use super::dynamic;
+use super::dynamic::{self, NameKind};
+use super::leaves;
+use super::link::Link;
 use crate::clock::{Clock, ManualClock, SteadyClock};
 use crate::panic::contain;
-use crate::runner::{Observer, Runner, STACK_SIZE};
+use crate::runner::{Observer, Runner, SHUTDOWN_TIME, STACK_SIZE};
 use crate::tree::Registry;
 use crate::value::Value;
 use catalog::Catalog;
@@ -62,6 +64,9 @@ pub fn run(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> 
     }
 }
 
+/// How long after the runner's deadline cancels and messages may still go out.
+const LAST_WORDS: Duration = Duration::from_millis(200);
+
 /// What rclrs must keep for as long as the node serves.
 type Keep = Vec<Box<dyn Send>>;
 
@@ -75,8 +80,9 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
     let parameters = Parameters::new(&overrides);
     let mut keep = Keep::new();
     let clock = clock(&node, parameters.flag("use_sim_time"), &mut keep)?;
-    let link = Arc::new(());
+    let link = Link::new(helper.clone(), clock.clone())?;
     let mut registry = Registry::new();
+    leaves::register_live(&mut registry, &link);
     register(&mut registry, &node)?;
 
     let (status, states) = status::observer();
@@ -84,6 +90,10 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
     let observers: Vec<Box<dyn Observer>> = vec![status, Box::new(tap), Box::new(logging::RunLog)];
     let runner = Runner::new(clock.clone(), link.clone(), observers)?;
     let endpoints = endpoints::read(&parameters, &helper)?;
+    endpoints.iter().for_each(|endpoint| link.add_own_name(&endpoint.name));
+    for name in ["~/run", "~/start", "~/execute"] {
+        link.add_own_name(&helper.resolve(name, NameKind::Service)?);
+    }
     let contracts = endpoints.iter().filter_map(Endpoint::contract).collect();
     let catalog = Catalog::new(registry, parameters.texts("tree_paths"), contracts);
     let executor = Arc::new(Executor { runner, link, clock, catalog, parameters });
@@ -111,11 +121,14 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
     }
 
     log::info!("Shutting down.");
+    let deadline = Instant::now() + SHUTDOWN_TIME + LAST_WORDS;
     if executor.runner.shutdown() {
         let _ = reporter.join();
     } else {
         log::error!("The tree did not stop in time: a leaf is blocking the tick thread.");
+        executor.link.cancel_all(deadline);
     }
+    executor.link.close(deadline);
     let served = endpoints.close();
     stream.close();
     let _ = end_spin.send(());

@@ -10,7 +10,7 @@ use rclrs::{IntoPrimitiveOptions, Publisher};
 use ros_env::diagnostic_msgs::msg::rmw::{DiagnosticArray, DiagnosticStatus, KeyValue};
 
 use super::{Executor, publish};
-use crate::runner::{Health, Observer, Phase, State};
+use crate::runner::{Health, Observer, Phase, State, World};
 
 const INTERVAL: Duration = Duration::from_secs(1);
 

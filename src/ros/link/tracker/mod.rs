@@ -121,6 +121,12 @@ impl Tracker {
         }
     }
 
+    pub fn release_all(&mut self, fault: &Fault) {
+        for id in self.queued.keys().chain(self.goals.keys()).copied().collect::<Vec<_>>() {
+            self.release(id, Some(fault.clone()));
+        }
+    }
+
     /// Forgets a goal that is known to be over, and gives its owner.
     fn finish(&mut self, id: GoalId) -> Option<Arc<Mailbox>> {
         let goal = self.goals.remove(&id)?;

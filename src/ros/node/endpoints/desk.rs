@@ -14,7 +14,7 @@ use crate::ros::dynamic::{
     ActionEvent, ActionServer, GoalId, GoalRequest, GoalStatus, Node, RequestId, Service, Source, WaitSet,
 };
 use crate::ros::node::Executor;
-use crate::runner::{Request, RunId};
+use crate::runner::{Request, RunId, World};
 use crate::tree::Tree;
 use crate::value::{Record, Value};
 

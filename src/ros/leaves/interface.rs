@@ -1,0 +1,70 @@
+//! The `type` port: what is known at load of an interface, which may not be installed.
+
+use anyhow::Result;
+
+use crate::ros::packages::share_folder;
+use crate::ros::type_name::{Kind, TypeName};
+use crate::tree::Ports;
+use crate::value::{Type, Value};
+
+const UNKNOWN: [Type; 3] = [Type::Any, Type::Any, Type::Any];
+
+/// An interface as a leaf names it.
+pub(super) struct Interface {
+    #[cfg_attr(not(feature = "ros"), allow(dead_code, reason = "only live leaves load it"))]
+    pub name: String,
+    /// The message; the request and the response; or the goal, the result and the feedback.
+    /// Each is [`Type::Any`] if it is not known here.
+    pub parts: [Type; 3],
+}
+
+impl Interface {
+    /// A package that is missing is only a warning, since trees are also checked away from the robot.
+    pub fn declare(ports: &mut Ports, kind: Kind) -> Self {
+        let name = ports.literal("type");
+        ports.describe(&format!("package/{}/Name", kind.folder()));
+        let parts = name.map(|name| {
+            let package = TypeName::parse(name, kind)?.package;
+            if cfg!(feature = "ros") && share_folder(package).is_none() {
+                ports.warn(
+                    "type",
+                    format!("the package `{package}` is not installed here, so fields are not checked"),
+                );
+                return Ok(UNKNOWN);
+            }
+            parts(name, kind)
+        });
+        let parts = parts.transpose().map_err(|error| ports.error("type", error)).ok().flatten();
+        Self { name: name.unwrap_or_default().into(), parts: parts.unwrap_or(UNKNOWN) }
+    }
+}
+
+#[cfg(feature = "ros")]
+fn parts(name: &str, kind: Kind) -> Result<[Type; 3]> {
+    use crate::ros::dynamic::{ActionType, MessageType, ServiceType};
+
+    Ok(match kind {
+        Kind::Message => [MessageType::load(name)?.value_type(), Type::Any, Type::Any],
+        Kind::Service => ServiceType::load(name)
+            .map(|ty| [ty.request.value_type(), ty.response.value_type(), Type::Any])?,
+        Kind::Action => ActionType::load(name)
+            .map(|ty| [ty.goal, ty.result, ty.feedback].map(|part| part.value_type()))?,
+    })
+}
+
+#[cfg(not(feature = "ros"))]
+fn parts(_: &str, _: Kind) -> Result<[Type; 3]> {
+    Ok(UNKNOWN)
+}
+
+/// The value of a name such as `sensor_msgs.msg.BatteryState.POWER_SUPPLY_STATUS_FULL`.
+pub(super) fn constant(name: &str) -> Option<Value> {
+    let (interface, constant) = name.rsplit_once('.')?;
+    let folder = interface.split('.').nth(1)?;
+    let kind =
+        [Kind::Message, Kind::Service, Kind::Action].into_iter().find(|kind| kind.folder() == folder)?;
+    parts(&interface.replace('.', "/"), kind).ok()?.iter().find_map(|part| match part {
+        Type::Record(record) => record.constant(constant).cloned(),
+        _ => None,
+    })
+}

@@ -1,0 +1,83 @@
+//! `CallService` with `cache_ms`: it answers from the last reply while the next is on its way.
+//!
+//! So under a reactive node it is RUNNING only until its first reply, and never restarts its sibling.
+
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::call::{CallService, begin, check_success};
+use super::{Reads, conclude_tick, fault, unstamped};
+use crate::ros::link::{Call, Fault};
+use crate::tree::{Behavior, Board, Frame, Ports, Status};
+use crate::value::Value;
+
+pub(super) struct Cached {
+    leaf: CallService,
+    renew_after: Duration,
+    reads: Reads,
+    /// The version of the inputs, and the name and request that they made.
+    question: Option<(u64, Arc<str>, Option<Value>)>,
+    asked: Instant,
+    call: Option<Call>,
+    answer: Option<Result<Value, Fault>>,
+    ticked_in: u64,
+}
+
+impl Cached {
+    pub fn new(leaf: CallService, renew_after: Duration, ports: &Ports) -> Self {
+        let (reads, asked) = (Reads::of(ports), Instant::now());
+        Self { leaf, renew_after, reads, question: None, asked, call: None, answer: None, ticked_in: 0 }
+    }
+
+    /// Whether the service's name or the request differs from the last tick's.
+    fn question_changed(&mut self, board: &Board) -> Result<bool> {
+        let version = self.reads.version(board);
+        if self.question.as_ref().is_some_and(|(known, ..)| *known == version) {
+            return Ok(false);
+        }
+        self.reads.require(board)?;
+        let (name, request) =
+            (board.get(&self.leaf.ports.name)?, unstamped(&self.leaf.ports.request, &board.blackboard).ok());
+        let old = self.question.replace((version, name.clone(), request.clone()));
+        Ok(old.is_none_or(|(_, old_name, old_request)| (old_name, old_request) != (name, request)))
+    }
+
+    fn ask(&self, name: Arc<str>, board: &Board) -> Result<Call> {
+        let CallService { ports, service, link, .. } = &self.leaf;
+        let (request, limit) = (board.fill(&ports.request)?, board.get(&ports.timeout)?);
+        Ok(begin(link, &service.get(name)?, &request, limit, Waker::noop().clone())?)
+    }
+}
+
+impl Behavior for Cached {
+    fn tick(&mut self, _: &mut Frame, board: &mut Board) -> Result<Status> {
+        let was_away = std::mem::replace(&mut self.ticked_in, board.period()) + 1 < board.period();
+        let is_due = self.asked.elapsed() >= self.renew_after;
+        // An old answer stands in only for a guard that is asked on every tick.
+        if self.question_changed(board)? || was_away && is_due {
+            (self.call, self.answer) = (None, None);
+        }
+        if let Some(answer) = self.call.as_ref().and_then(Call::take) {
+            (self.call, self.answer) = (None, Some(answer));
+        }
+        let name = board.get(&self.leaf.ports.name)?;
+        if self.call.is_none() && (is_due || self.answer.is_none()) {
+            self.asked = Instant::now();
+            match self.ask(name.clone(), board) {
+                Ok(call) => self.call = Some(call),
+                Err(error) => self.answer = Some(Err(fault(error))),
+            }
+        }
+        let (Some(answer), CallService { ports, ty, .. }) = (&self.answer, &self.leaf) else {
+            return Ok(Status::Running);
+        };
+        board.set(&ports.response, answer.clone().unwrap_or_else(|_| ty.response.defaults()))?;
+        let checks = board.get(&ports.check_success)?;
+        let result =
+            answer.clone().and_then(|reply| if checks { check_success(&name, &reply) } else { Ok(()) });
+        conclude_tick(board, &ports.error, result)
+    }
+}

@@ -1,0 +1,93 @@
+//! The ROS leaves at work, on the node's link.
+
+mod cached;
+mod call;
+mod goal;
+mod parameter;
+mod peer;
+mod topic;
+mod wait;
+
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use anyhow::{Error, Result};
+
+use crate::blackboard::{Entries, Slot};
+use crate::clock::ManualClock;
+use crate::message::Template;
+use crate::ros::link::{Code, Fault, Link};
+use crate::threaded::{Job, Outcome};
+use crate::tree::{Board, Output, Ports, Registry, Status};
+use crate::value::Value;
+use crate::xml::NodeKind;
+
+/// Adds everything that [`register`](super::register) does, able to run.
+pub(in crate::ros) fn register(registry: &mut Registry, link: &Arc<Link>) {
+    super::register(registry);
+    registry.boxed_node("CallService", NodeKind::Action, on(link, call::make));
+    registry.threaded("SendGoal", on(link, goal::SendGoal::new));
+    registry.node("Publish", NodeKind::Action, on(link, topic::Publish::new));
+    registry.node("ReadTopic", NodeKind::Condition, on(link, topic::ReadTopic::new));
+    registry.threaded("WaitForMessage", on(link, wait::WaitForMessage::new));
+    registry.threaded("GetParameter", on(link, parameter::GetParameter::new));
+    registry.threaded("SetParameter", on(link, parameter::SetParameter::new));
+}
+
+fn on<T>(
+    link: &Arc<Link>,
+    make: fn(&mut Ports, &Arc<Link>) -> Result<T>,
+) -> impl Fn(&mut Ports) -> Result<T> + use<T> {
+    let link = link.clone();
+    move |ports| make(ports, &link)
+}
+
+static NO_ERROR: LazyLock<Arc<str>> = LazyLock::new(Arc::default);
+
+/// An error that is no [`Fault`] came from a port's value.
+fn fault(error: Error) -> Fault {
+    error.downcast().unwrap_or_else(|error| Code::Invalid.because(error))
+}
+
+/// Ends a body: posts the `error` port, and makes a fault the reason of the FAILURE.
+fn conclude(job: &Job, port: &Output<Arc<str>>, result: Result<()>) -> Outcome {
+    let result = result.map_err(fault);
+    job.set(port, result.as_ref().map_or_else(|fault| fault.code.word().into(), |()| NO_ERROR.clone()));
+    Ok(result.map(|()| Status::Success)?)
+}
+
+/// The same, for a leaf on the tick thread.
+fn conclude_tick(board: &mut Board, port: &Output<Arc<str>>, result: Result<(), Fault>) -> Result<Status> {
+    match result {
+        Ok(()) => board.set(port, NO_ERROR.clone()).map(|()| Status::Success),
+        Err(fault) => board.set(port, fault.code.word().into()).map(|()| board.fail(&fault.to_string())),
+    }
+}
+
+fn nonzero(limit: Option<Duration>) -> Option<Duration> {
+    limit.filter(|limit| !limit.is_zero())
+}
+
+/// A message with its stamps at zero, so that two compare equal unless an entry differs.
+fn unstamped(message: &Template, entries: &dyn Entries) -> Result<Value> {
+    message.fill(entries, &ManualClock::default())
+}
+
+/// The entries that a leaf's inputs refer to.
+struct Reads(Vec<Slot>);
+
+impl Reads {
+    fn of(ports: &Ports) -> Self {
+        Self(ports.slots().filter_map(|(slot, needed)| needed.then_some(slot)).collect())
+    }
+
+    /// An unset entry is a mistake in the tree, which ends the run, while a bad value is only `invalid`.
+    fn require(&self, board: &Board) -> Result<()> {
+        self.0.iter().try_for_each(|slot| board.blackboard.optional(*slot).map(drop))
+    }
+
+    /// Grows whenever one of them is written.
+    fn version(&self, board: &Board) -> u64 {
+        self.0.iter().map(|slot| board.blackboard.version(*slot)).sum()
+    }
+}
