@@ -1,0 +1,90 @@
+"""A node built on `ros::run` with Rust leaves of its own: support/own_leaves.rs."""
+
+import time
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from std_srvs.srv import Trigger
+from support import ActionStandIn, result, trees, wait_until
+from support.node import key_values
+
+DRIVE = '<SendGoal action_name="drive" type="test_msgs/action/Fibonacci" goal="{order: 1}"/>'
+
+
+def start(world, body, **parameters):
+    return world.bt(trees(Main=body), program="examples/own_leaves", **parameters)
+
+
+def diagnosis(world, level):
+    """The values of the next diagnostics that have this level."""
+    heard = world.listen(DiagnosticArray, "/diagnostics")
+    found = wait_until(lambda: [one for one in list(heard) if one.status[0].level == level])
+    return key_values(found[0].status[0])
+
+
+def test_a_leaf_may_use_a_typed_rclrs_client(world):
+    pings = world.serve(Trigger, "ping")
+    assert start(world, "<Ping/>").trigger("run").success and len(pings) == 1
+
+
+def test_a_parameter_declared_through_rclrs_gets_its_value_from_the_launch(world):
+    assert "doomed" in start(world, "<PanicIfDoomed/>", doomed=True).trigger("run").message
+
+
+def test_a_leaf_that_ignores_its_halt_is_reported_and_not_started_twice(world):
+    release = world.folder / "release"
+    node = start(world, f'<Stuck name="winch" until="{release}"/>', autostart=True)
+    node.process.wait_for_output("Stuck has begun")
+    node.trigger("halt")
+    assert "winch" in diagnosis(world, DiagnosticStatus.ERROR)["stuck_threads"]
+    running = node.trigger_async("run")
+    node.wait_for_status(state="running")
+    node.wait_for_ticks(10)
+    assert node.process.output.count("Stuck has begun") == 1
+    release.touch()
+    assert result(running).success and node.process.output.count("Stuck has begun") == 2
+    assert diagnosis(world, DiagnosticStatus.OK)["stuck_threads"] == ""
+
+
+def test_a_panic_in_a_threaded_leaf_is_a_failure_with_the_reason(world):
+    node = start(world, "<PanicOnThread/>")
+    for _ in range(2):
+        assert all(part in node.trigger("run").message for part in ("FAILURE", "gripper fell off"))
+
+
+def test_a_panic_on_the_tick_thread_cancels_the_goals(world):
+    drive = ActionStandIn(world, "drive")
+    node = start(world, f"<ReactiveSequence><PanicIfDoomed/>{DRIVE}</ReactiveSequence>")
+    running = node.trigger_async("run")
+    drive.goal()
+    assert not node.set("doomed", 1).successful
+    assert node.set("doomed", True).successful and node.get("doomed") is True
+    assert "ERROR" in result(running).message and drive.outcomes == ["canceled"]
+    assert node.set("doomed", False).successful
+    node.start()
+    drive.goal(1)
+
+
+def test_diagnostics_name_the_leaf_that_overruns_the_period(world):
+    start(world, '<Sequence><AlwaysSuccess/><Block name="hog" msec="40"/></Sequence>').start()
+    values = diagnosis(world, DiagnosticStatus.WARN)
+    assert "hog" in values["slowest_leaf"] and int(values["overruns"]) > 0
+
+
+def test_diagnostics_name_an_unconfirmed_goal(world):
+    drive = ActionStandIn(world, "drive")
+    drive.may_stop.clear()
+    node = start(world, DRIVE, autostart=True, cancel_timeout_ms=50)
+    drive.goal()
+    assert not node.trigger("halt").success
+    assert "/drive" in diagnosis(world, DiagnosticStatus.ERROR)["unconfirmed_goals"]
+
+
+def test_a_signal_cancels_the_goals_and_ends_a_node_whose_tick_thread_is_blocked(world):
+    drive = ActionStandIn(world, "drive")
+    later = '<Delay delay_msec="1500"><Block msec="600000"/></Delay>'
+    node = start(world, f"<Parallel>{DRIVE}{later}</Parallel>", autostart=True)
+    drive.goal()
+    node.process.wait_for_output("Block has begun")
+    began = time.monotonic()
+    assert node.process.stop() == 0 and time.monotonic() - began < 4
+    wait_until(lambda: drive.outcomes == ["canceled"], timeout=5)
