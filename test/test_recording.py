@@ -12,6 +12,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from mcap.exceptions import EndOfFile
 from mcap.reader import NonSeekingReader, make_reader
 from std_msgs.msg import String
+from std_srvs.srv import Trigger
 from support import LATCHED, ROOT, binary, trees, wait_until
 from support.node import BtNode
 
@@ -50,6 +51,15 @@ def test_each_run_is_a_file_that_the_mcap_package_and_bt_log_read(world):
     assert (printed.returncode, printed.stderr) == (0, "")
     assert "HALTED" in printed.stdout and "bt_executor.xml:17: timed out" in printed.stdout
     assert "Timeline" not in bt_log("--summary", first).stdout
+
+
+def test_a_call_is_told_by_its_service_and_a_large_reply_is_summarised(world):
+    world.serve(Trigger, "scan", lambda _: {"success": False, "message": "x" * 1_000_000})
+    call = '<CallService service_name="scan" type="std_srvs/srv/Trigger" response="{reply}"/>'
+    node = world.bt(trees(Scan=call), record_dir=str(world.folder / "runs"))
+    assert not node.trigger("run").success and node.process.stop() == 0
+    printed = bt_log(*(world.folder / "runs").iterdir()).stdout
+    assert "FAILURE  CallService scan: " in printed and len(printed) < 20_000
 
 
 def test_a_recording_is_readable_to_the_last_second_after_a_kill(world):

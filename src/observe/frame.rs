@@ -178,11 +178,14 @@ impl Run {
         std::iter::successors(Some(node), |node| self.node(*node).parent)
     }
 
-    /// A node's type, and its name if it has one.
+    /// A node's type, and its name or else the service, action or topic that it talks to.
     pub fn label(&self, node: u32) -> String {
-        match self.node(node) {
-            row if row.name == row.type_id => row.type_id.to_string(),
-            row => format!("{} \"{}\"", row.type_id, row.name),
+        let row = self.node(node);
+        let is_target = |port: &str| matches!(port, "service_name" | "action_name" | "topic_name");
+        match row.attributes.iter().find(|(port, _)| is_target(port)) {
+            _ if row.name != row.type_id => format!("{} \"{}\"", row.type_id, row.name),
+            Some((_, target)) => format!("{} {target}", row.type_id),
+            None => row.type_id.to_string(),
         }
     }
 

@@ -26,6 +26,9 @@ const LOOK: Duration = Duration::from_millis(200);
 /// How long the sinks get to finish when the stream is closed.
 const CLOSE: Duration = Duration::from_millis(400);
 
+/// The most characters of a node's reason that are kept.
+const REASON: usize = 1000;
+
 /// Where the stream goes. Every method is called on the stream's thread. A sink may block, but
 /// then holds up the others, and in the end events are lost.
 pub trait Sink: Send {
@@ -150,7 +153,12 @@ impl Pump {
             _ = self.queue.spares.push(events);
         }
         changes.extend((now.state.phase != phase.name()).then(|| Change::Phase(phase.name().into())));
-        changes.extend(outcome.map(Change::End));
+        changes.extend(outcome.map(|mut outcome| {
+            let own_words = outcome.origin.iter_mut().map(|(_, words)| words);
+            own_words.for_each(|words| *words = clip(words, REASON));
+            outcome.reason = clip(&outcome.reason, 4 * REASON);
+            Change::End(outcome)
+        }));
         if !changes.is_empty() {
             let step = Step { seq: now.state.seq + 1, time_ns, changes };
             now.state.advance(&step);
@@ -188,7 +196,7 @@ fn change(event: Event, names: &Names) -> Change {
         }
         Event::Write { slot, value } => Change::Write(Box::new(entry(slot, value.as_ref(), names))),
         Event::Reason { node, text } => {
-            Change::Reason { node: node.index() as u32, text: clip(&text, 1000).into() }
+            Change::Reason { node: node.index() as u32, text: clip(&text, REASON).into() }
         }
     }
 }

@@ -1,7 +1,7 @@
 // The tree, drawn from left to right: each leaf has a row, and children run from top to bottom.
 
 import { Camera } from "./camera.js";
-import { $, SYMBOLS, svg } from "./dom.js";
+import { $, SYMBOLS, TARGETS, svg, target } from "./dom.js";
 
 const [HEIGHT, ROW, GAP, INSET] = [36, 44, 34, 26];
 // The widest text of a leaf and of any other node.
@@ -25,8 +25,8 @@ function clip(text, font, room) {
 
 function measure(node) {
   const room = node.children.length ? INNER_TEXT : LEAF_TEXT;
-  const ports = node.attributes.filter(([name]) => name !== "_autoremap")
-    .map(([name, value]) => (name === "code" ? value : `${name}=${value}`));
+  const ports = node.attributes.filter(([name]) => name !== "_autoremap" && !(target(node) && name === "type"))
+    .map(([name, value]) => (name === "code" || TARGETS.includes(name) ? value : `${name}=${value}`));
   const type = node.name !== node.type ? node.type : node.kind === "SubTree" && "SubTree";
   const name = clip(node.name, "600 13px", room + 60);
   const detail = clip([type, ...ports].filter(Boolean).join(" · "), "11px", Math.max(room, name.width));

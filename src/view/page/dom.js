@@ -1,4 +1,4 @@
-// Making elements. Names and values only ever become text nodes.
+// What the diagram and the panels share. Names and values only ever become text nodes.
 
 export const $ = (selector) => document.querySelector(selector);
 
@@ -16,3 +16,7 @@ export const svg = (tag, attributes = {}, ...children) =>
 export const SYMBOLS = {
   idle: "○", running: "▶", success: "✓", succeeded: "✓", failure: "✗", failed: "✗", halted: "■",
 };
+
+// The ports that say whom a ROS leaf talks to.
+export const TARGETS = ["service_name", "action_name", "topic_name"];
+export const target = (node) => node.attributes.find(([name]) => TARGETS.includes(name))?.[1];

@@ -1,10 +1,10 @@
 // The panels beside the diagram.
 
-import { $, SYMBOLS, html } from "./dom.js";
+import { $, SYMBOLS, html, target } from "./dom.js";
 
 const MARKS = { succeeded: "idle, after SUCCESS", failed: "idle, after FAILURE", halted: "idle, after a halt" };
 
-const label = (node) => (node.name === node.type ? node.type : `${node.type} "${node.name}"`);
+const label = (node) => (node.name === node.type ? `${node.type} ${target(node) ?? ""}`.trim() : `${node.type} "${node.name}"`);
 const quiet = (text) => html("p", { class: "quiet" }, text);
 export const symbol = (mark) => html("span", { class: `tone ${mark}` }, `${SYMBOLS[mark]} `);
 
