@@ -29,3 +29,18 @@ pub use threaded::{Job, Outcome, ThreadedAction};
 pub use tree::{Board, Builder, Input, Output, Ports, Registry, StatefulAction, Status, Tree};
 pub use value::Value;
 pub use xml::Library;
+
+/// All that writing a leaf takes: `use bt_executor::prelude::*;`.
+pub mod prelude {
+    pub use anyhow::{Context as _, bail};
+
+    pub use crate::{
+        Board, Input, Job, Outcome, Output, Ports, Registry, Result, StatefulAction, Status, ThreadedAction,
+        Value,
+    };
+}
+
+/// Compiles and runs the manual's Rust examples.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/leaves.md")]
+struct Manual;

@@ -43,27 +43,26 @@ enum Command {
 ///
 /// ```no_run
 /// fn main() -> std::process::ExitCode {
-///     bt_executor::cli::main(|registry| registry.condition("DoorOpen", |_| |_| Ok(true)))
+///     bt_executor::cli::main(|registry| {
+///         registry.condition("DoorOpen", |_| |_| Ok(true));
+///         Ok(())
+///     })
 /// }
 /// ```
-pub fn main(register: impl Fn(&mut Registry)) -> ExitCode {
-    let registry = || {
-        let mut registry = Registry::new();
-        crate::ros::leaves::register(&mut registry);
-        register(&mut registry);
-        registry
-    };
+pub fn main(register: impl FnOnce(&mut Registry) -> Result<()>) -> ExitCode {
+    let (command, mut registry) = (Command::parse(), Registry::new());
+    crate::ros::leaves::register(&mut registry);
     // Each command tells whether all was well.
-    let result = match Command::parse() {
+    let result = register(&mut registry).and_then(|()| match command {
         #[cfg(feature = "ros")]
         Command::Call(args) => call::run(args),
-        Command::Check(args) => check::run(&args, &registry()),
-        Command::Model(args) => model::run(&args, &registry()),
-        Command::Run(args) => run::run(&args, &registry()),
-        Command::Test(args) => test::run(&args, &registry()),
+        Command::Check(args) => check::run(&args, &registry),
+        Command::Model(args) => model::run(&args, &registry),
+        Command::Run(args) => run::run(&args, &registry),
+        Command::Test(args) => test::run(&args, &registry),
         Command::Log(args) => log::run(&args),
-        Command::View(args) => view::run(&args, &registry()),
-    };
+        Command::View(args) => view::run(&args, &registry),
+    });
     match result {
         Ok(true) => return ExitCode::SUCCESS,
         Ok(false) => {}

@@ -63,6 +63,8 @@ pub(super) fn run(args: &Args, registry: &Registry) -> Result<bool> {
     args.mock.iter().try_for_each(|mock| stage.check_mock(mock))?;
     args.set.iter().try_for_each(|(key, value)| tree.blackboard_mut().set(key, value.clone()))?;
 
+    // Shows what `Log` leaves say. A package's own `bt` may already have a logger.
+    let _ = env_logger::builder().filter_level(log::LevelFilter::Info).format_target(false).try_init();
     let mut printer = Printer::new(&tree, args)?;
     let (ending, cleanup) = play(&mut tree, &mut printer);
     printer.written?;

@@ -16,3 +16,6 @@ pub mod type_name;
 
 #[cfg(feature = "ros")]
 pub use node::run;
+/// The versions that the node is built with, for a package's own typed clients.
+#[cfg(feature = "ros")]
+pub use {rclrs, ros_env};

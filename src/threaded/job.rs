@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::pin::pin;
 use std::sync::Arc;
-use std::task::Waker;
+use std::task::{self, Poll, Waker};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -136,6 +137,19 @@ impl Job {
                 flight.doze(Instant::now() + slice);
                 None
             })
+        })
+    }
+
+    /// Waits for a future, such as the reply of an rclrs client. A halt ends the wait immediately, and drops it.
+    pub fn wait_for<F: Future>(
+        &mut self,
+        timeout: impl Into<Option<Duration>>,
+        future: F,
+    ) -> Result<F::Output, Interrupted> {
+        let (waker, mut future) = (self.waker(), pin!(future));
+        self.wait_until(timeout, || match future.as_mut().poll(&mut task::Context::from_waker(&waker)) {
+            Poll::Ready(value) => Some(value),
+            Poll::Pending => None,
         })
     }
 

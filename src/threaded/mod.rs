@@ -17,7 +17,7 @@ pub use workers::Workers;
 
 use crate::tree::{Board, Status};
 
-/// What a body returns. An error, like a panic, is FAILURE with that reason.
+/// What a leaf returns. From a threaded body an error, like a panic, is FAILURE with that reason.
 pub type Outcome = anyhow::Result<Status>;
 
 /// An action that blocks. Its first tick answers RUNNING, and its body is released at the end of that tick.

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    bt_executor::ros::run(|registry, node| vacuum_bt::register(registry, Some(node)))
+}

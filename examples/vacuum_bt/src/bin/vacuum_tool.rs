@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    bt_executor::cli::main(|registry| vacuum_bt::register(registry, None))
+}
