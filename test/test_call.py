@@ -61,3 +61,12 @@ def test_ctrl_c_leaves_the_run_that_took_its_place(world):
     drive.goal(1).succeed()
     wait_until(lambda: other.done())
     assert other.result().success
+
+
+def test_a_node_that_shuts_down_replies_first(world):
+    drive = ActionStandIn(world, "drive")
+    node = world.bt(TREES)
+    caller = call(world, "bt_executor", "Drive")
+    drive.goal()
+    assert node.process.stop(signal.SIGTERM) == 0
+    assert caller.wait() == 1 and "Drive: HALTED: shutting down" in caller.output

@@ -88,3 +88,11 @@ def test_broken_trees_are_reported_and_the_others_stay_usable(world):
     assert not reply.successful and "mixed.xml:3" in reply.reason
     assert node.execute("Good").successful
     assert node.process.stop() == 0
+
+
+def test_no_other_tree_runs_in_place_of_a_main_tree_that_did_not_load(world):
+    main, other = world.folder / "main.xml", world.folder / "other.xml"
+    main.write_text("<root><Behav")
+    other.write_text(trees(Undock="<AlwaysSuccess/>"))
+    reply = world.bt(tree_paths=[str(main), str(other)]).trigger("run")
+    assert not reply.success and "the main tree is unknown" in reply.message

@@ -6,7 +6,7 @@ import time
 
 import pytest
 from std_srvs.srv import SetBool, Trigger
-from support import WATCHDOG, ActionStandIn, result, trees, wait_until
+from support import WATCHDOG, ActionStandIn, binary, result, trees, wait_until
 
 CALL = '<CallService service_name="slow" type="std_srvs/srv/Trigger"/>'
 
@@ -131,6 +131,14 @@ SIGNALS = pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids
 @SIGNALS
 def test_a_signal_when_idle(world, number):
     assert_stops_within_4_s(world.bt(trees(Main=CALL)), number)
+
+
+def test_a_closed_terminal_stops_the_node_except_under_nohup(world):
+    for option, stops in (("--default-signal=HUP", True), ("--ignore-signal=HUP", False)):
+        process = world.spawn("env", option, binary("bt_executor"))
+        process.wait_for_output("Ready, with")
+        process.send(signal.SIGHUP)
+        assert process.wait() == 0 if stops else world.call(Trigger, "/bt_executor/run").success
 
 
 @SIGNALS

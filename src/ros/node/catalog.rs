@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use log::Level;
 use parking_lot::Mutex;
 
@@ -60,8 +60,9 @@ impl Catalog {
         if let Some(version) = good {
             return Ok(version.clone());
         }
-        let tree = if id.is_empty() { shelf.newest.main_tree() } else { shelf.newest.find(id, None) };
-        Ok(Version { library: shelf.newest.clone(), tree: tree? })
+        let tree =
+            if id.is_empty() { main_tree(&shelf.newest, None)? } else { shelf.newest.find(id, None)? };
+        Ok(Version { library: shelf.newest.clone(), tree })
     }
 
     /// Reads and checks the files, which also makes the trees' clients, and logs what it finds.
@@ -81,10 +82,11 @@ impl Catalog {
                 errors => findings.extend(errors),
             }
         }
-        let main = library.main_tree().ok().map(|tree| Version { library: library.clone(), tree });
+        let old = self.shelf.lock().clone();
+        let main = main_tree(&library, old.main.as_ref().map(|main| main.tree.id())).ok();
+        let main = main.map(|tree| Version { library: library.clone(), tree });
         shelf.main = main.filter(|main| self.errors(main, inputs).is_empty());
         let errors = log_findings(&findings);
-        let old = self.shelf.lock().clone();
         let is_served = |id: &str| self.contracts.iter().any(|(served, _)| served == id);
         let kept = shelf.inherit(&old, !errors.is_empty(), is_served);
         let mut words = format!("trees loaded: {}", shelf.good.len() - kept.len());
@@ -139,6 +141,19 @@ impl Shelf {
         let ids = kept.keys().cloned().collect();
         self.good.extend(kept);
         ids
+    }
+}
+
+/// The main tree, unless it may only seem to be because the real one is in a file that did not load.
+/// `known` is the ID that it had before.
+fn main_tree(library: &Library, known: Option<&str>) -> Result<TreeRef> {
+    let tree = library.main_tree()?;
+    let is_sure = tree.document.main_tree.is_some() || known == Some(tree.id());
+    match library.diagnostics().iter().find(|finding| finding.is_error()) {
+        Some(error) if !is_sure => {
+            bail!("set the parameter `tree`: the main tree is unknown, because of {error}")
+        }
+        _ => Ok(tree),
     }
 }
 

@@ -18,7 +18,7 @@ pub(super) enum Note {
     Admitted(Ticket),
     Feedback(Ticket, Value),
     Ended(Ticket, Box<Reply>),
-    /// The node is stopping, and every run has ended.
+    /// The node is stopping, and no run has more to say.
     Close,
 }
 

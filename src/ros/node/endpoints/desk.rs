@@ -101,12 +101,12 @@ impl<'a> Desk<'a> {
                     Note::Feedback(ticket, feedback) => self.send_feedback(ticket, &feedback),
                     Note::Ended(ticket, reply) => self.end(ticket, reply),
                     Note::Close => {
-                        self.release_held(true);
+                        self.calls.values().for_each(Call::abort);
                         return Ok(());
                     }
                 }
             }
-            self.release_held(false);
+            self.release_held();
             for server in self.servers {
                 warn(&server.endpoint, self.take(server));
             }
@@ -220,25 +220,27 @@ impl<'a> Desk<'a> {
         }
     }
 
-    /// Ends the held goals whose own goals have ended since, and with `closing` aborts the others.
-    fn release_held(&mut self, closing: bool) {
+    /// Ends the held goals whose own goals have ended since.
+    fn release_held(&mut self) {
         let has_settled = |reply: &Reply| {
             let now = self.executor.link.pending();
             let mut left = reply.pending.ending.iter().chain(&reply.pending.unconfirmed);
             !left.any(|goal| now.ending.contains(goal) || now.unconfirmed.contains(goal))
         };
         self.calls.retain(|_, call| {
-            match &call.held {
-                Some(reply) if has_settled(reply) => call.answer(reply, GoalStatus::Canceled),
-                Some(reply) if closing => call.answer(reply, GoalStatus::Aborted),
-                _ => return true,
-            }
-            false
+            let due = call.held.as_ref().filter(|reply| has_settled(reply));
+            due.inspect(|reply| call.answer(reply, GoalStatus::Canceled)).is_none()
         });
     }
 }
 
 impl Call<'_> {
+    /// Gives the last answer because the node is stopping.
+    fn abort(&self) {
+        let fallback = Reply::failure(self.endpoint, "shutting down".into());
+        self.answer(self.held.as_deref().unwrap_or(&fallback), GoalStatus::Aborted);
+    }
+
     /// Gives the last answer. A goal that was cancelled and did not succeed ends as `cancelled`.
     fn answer(&self, reply: &Reply, cancelled: GoalStatus) {
         let (name, message) = (&self.endpoint.name, Value::from(reply.message.clone()));
