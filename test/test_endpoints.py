@@ -4,10 +4,8 @@ import importlib
 
 import pytest
 from action_msgs.msg import GoalStatus
-from rclpy.action import ActionClient
 from std_srvs.srv import Empty, SetBool, Trigger
-from support import ActionStandIn, result, trees, wait_until
-from test_msgs.action import Fibonacci
+from support import ActionStandIn, Goals, ending, result, trees, wait_until
 
 FIBONACCI = "test_msgs/action/Fibonacci"
 DRIVE = f'<SendGoal action_name="drive" type="{FIBONACCI}" goal="{{order: 1}}"/>'
@@ -30,26 +28,6 @@ def serve(world, xml, name="bt_executor", parameters=None, **endpoints):
 def interface(name):
     package, kind, short = name.split("/")
     return getattr(importlib.import_module(f"{package}.{kind}"), short)
-
-
-class Goals:
-    """An action client."""
-
-    def __init__(self, world, name, kind=Fibonacci):
-        self.kind, self.client, self.feedback = kind, ActionClient(world.node, kind, name), []
-        wait_until(self.client.server_is_ready, f"the action {name}")
-
-    def send(self, **fields):
-        def note(message):
-            self.feedback.append(message.feedback)
-
-        return result(self.client.send_goal_async(self.kind.Goal(**fields), note))
-
-
-def ending(handle):
-    reply = result(handle.get_result_async())
-    names = {GoalStatus.STATUS_SUCCEEDED: "succeeded", GoalStatus.STATUS_ABORTED: "aborted"}
-    return {**names, GoalStatus.STATUS_CANCELED: "canceled"}[reply.status], reply.result
 
 
 def test_success_and_message_carry_the_outcome_unless_the_tree_set_them(world):

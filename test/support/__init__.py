@@ -1,5 +1,6 @@
 """The harness of the end-to-end tests. `world.World` is the way in."""
 
+from .goals import Goals, ending
 from .robot import ActionStandIn
 from .waiting import WATCHDOG, result, wait_until
 from .world import LATCHED, ROOT, World, binary, trees
@@ -9,8 +10,10 @@ __all__ = [
     "ROOT",
     "WATCHDOG",
     "ActionStandIn",
+    "Goals",
     "World",
     "binary",
+    "ending",
     "result",
     "trees",
     "wait_until",

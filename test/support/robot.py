@@ -39,6 +39,7 @@ class ActionStandIn:
 
     `goals` lists the accepted goals. Clear `may_accept` to hold acceptances back, and `may_stop`
     to keep cancelled goals running. `requests` lists the goals that were asked for.
+    With `preempts`, a new goal aborts the earlier ones, as on Nav2's servers.
     """
 
     def __init__(self, world, name, action_type=Fibonacci):
@@ -46,6 +47,7 @@ class ActionStandIn:
         self.may_accept, self.may_stop = threading.Event(), threading.Event()
         self.may_accept.set()
         self.may_stop.set()
+        self.preempts = False
         self._executor = world.executor
         world.on_close(self.may_accept.set)
         self.server = ActionServer(
@@ -75,6 +77,9 @@ class ActionStandIn:
 
     async def _execute(self, handle):
         goal = Goal(handle, self._type, self._executor)
+        for earlier in self.goals if self.preempts else []:
+            if earlier.outcome is None:
+                earlier.abort()
         self.goals.append(goal)
         outcome = await goal.done
         ends = {"succeeded": handle.succeed, "aborted": handle.abort, "canceled": handle.canceled}

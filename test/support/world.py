@@ -118,6 +118,15 @@ class World(contextlib.ExitStack):
                 filter(None, [str(folder), self.env.get(variable)])
             )
 
+    def install_share(self):
+        """Let `package://bt_executor/` mean the source folder, with no `colcon build`."""
+        share = self.folder / "prefix" / "share"
+        index = share / "ament_index" / "resource_index" / "packages"
+        index.mkdir(parents=True)
+        (index / "bt_executor").touch()
+        (share / "bt_executor").symlink_to(ROOT)
+        self.overlay(share.parent)
+
     def spawn(self, *command, cwd=None):
         """Start a process in this domain. Its output is shown if the test fails."""
         log = self.folder / f"{len(self._processes)}-{Path(command[0]).name}.log"

@@ -1,0 +1,27 @@
+<?xml version="1.0"?>
+<!-- Fits a Nav2 tree, whose ID is MainTree, to nav2_msgs/action/NavigateToPose. See nav2.yaml. -->
+<root BTCPP_format="4">
+  <BehaviorTree ID="ServeNavigateToPose">
+    <Sequence>
+      <Script code="started := now(); number_recoveries := 0; follow_path_error_code := 0; compute_path_error_code := 0"/>
+      <!-- Reactive, because a new goal replaces `request` in mid-run. -->
+      <ReactiveSequence>
+        <ScriptCondition code="request.behavior_tree == ''"
+                         _onFailure="response.error_msg := 'This server runs only the tree in its tree_paths. Leave behavior_tree empty.'"/>
+        <Script code="feedback.navigation_time := max(0, floor((now() - started) * 10) / 10);
+                      feedback.number_of_recoveries := min(number_recoveries, 32767)"/>
+        <Script code="feedback.distance_remaining := follow_path_feedback.distance_to_goal"
+                _skipIf="!isset(follow_path_feedback)"/>
+        <!-- The lowest code that is not 0 is reported, and a controller's are below a planner's. -->
+        <SubTree ID="MainTree" _autoremap="true" goal="{request.pose}"
+                 _post="response.error_code := follow_path_error_code != 0 ? follow_path_error_code : compute_path_error_code"/>
+      </ReactiveSequence>
+    </Sequence>
+  </BehaviorTree>
+
+  <TreeNodesModel>
+    <SubTree ID="ServeNavigateToPose">
+      <input_port name="request">The goal, which the endpoint sets</input_port>
+    </SubTree>
+  </TreeNodesModel>
+</root>

@@ -1,0 +1,27 @@
+"""Sending goals to an action endpoint."""
+
+from action_msgs.msg import GoalStatus
+from rclpy.action import ActionClient
+from test_msgs.action import Fibonacci
+
+from .waiting import result, wait_until
+
+
+class Goals:
+    """An action client."""
+
+    def __init__(self, world, name, kind=Fibonacci):
+        self.kind, self.client, self.feedback = kind, ActionClient(world.node, kind, name), []
+        wait_until(self.client.server_is_ready, f"the action {name}")
+
+    def send(self, **fields):
+        def note(message):
+            self.feedback.append(message.feedback)
+
+        return result(self.client.send_goal_async(self.kind.Goal(**fields), note))
+
+
+def ending(handle):
+    reply = result(handle.get_result_async())
+    names = {GoalStatus.STATUS_SUCCEEDED: "succeeded", GoalStatus.STATUS_ABORTED: "aborted"}
+    return {**names, GoalStatus.STATUS_CANCELED: "canceled"}[reply.status], reply.result
