@@ -34,6 +34,7 @@
   <exec_depend>launch_xml</exec_depend>
   <exec_depend>rclpy</exec_depend>
   <exec_depend>ros2launch</exec_depend>
+  <exec_depend>sensor_msgs</exec_depend>
 
   <test_depend>geometry_msgs</test_depend>
   <test_depend>python3-pytest</test_depend>

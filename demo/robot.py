@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from collections.abc import Callable
 from typing import Any
 
 import rclpy
@@ -16,18 +17,21 @@ SECONDS_PER_METRE = 0.2
 
 
 class Robot:
-    def __init__(self) -> None:
+    def __init__(self, namespace: str = "demo") -> None:
         self.metre = 0
-        self.node = rclpy.create_node("robot", namespace="demo")
+        self.node = rclpy.create_node("robot", namespace=namespace)
         self.activity = self.node.create_publisher(String, "activity", 100)
         self.node.create_service(SetBool, "beacon", self.beacon)
         self.node.create_service(Trigger, "take_photo", self.take_photo)
         # `order` is the metre to drive to, and `sequence` lists the metres passed.
-        self.server = ActionServer(
+        self.drive_server = self.serve_motion("drive", self.drive)
+
+    def serve_motion(self, name: str, move: Callable[[Any], Any]) -> Any:
+        return ActionServer(
             self.node,
             Fibonacci,
-            "drive",
-            self.drive,
+            name,
+            move,
             cancel_callback=lambda _: CancelResponse.ACCEPT,
             callback_group=ReentrantCallbackGroup(),
         )
@@ -62,7 +66,11 @@ class Robot:
         return Fibonacci.Result(sequence=passed)
 
 
-if __name__ == "__main__":
+def run(make: Callable[[], Robot]) -> None:
     rclpy.init()
     with contextlib.suppress(KeyboardInterrupt, ExternalShutdownException):
-        rclpy.spin(Robot().node, MultiThreadedExecutor(num_threads=4))
+        rclpy.spin(make().node, MultiThreadedExecutor(num_threads=4))
+
+
+if __name__ == "__main__":
+    run(Robot)

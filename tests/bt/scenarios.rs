@@ -22,6 +22,16 @@ fn the_examples_pass_their_scenarios() {
 }
 
 #[test]
+fn the_nav2_library_and_the_warehouse_load_and_pass_their_scenarios() {
+    let folder = Folder::new(&[]);
+    std::os::unix::fs::symlink(env!("CARGO_MANIFEST_DIR"), folder.0.path().join("p")).unwrap();
+    folder.bt("check p/trees/nav2").expect(0, &[" 0 errors"]);
+    folder.bt("check p/trees/warehouse").expect(0, &[" 0 errors, 0 warnings"]);
+    folder.bt("test p/test/nav2").expect(0, &["replans while it drives", " 0 failed"]);
+    folder.bt("test p/trees/warehouse").expect(0, &["resumes at the same shelf", " 0 failed"]);
+}
+
+#[test]
 fn a_month_of_guarded_waiting_takes_a_few_ticks() {
     let guard = r#"<ReadTopic topic_name="battery" type="sensor_msgs/msg/BatteryState" message="{b}" max_age_ms="500"/>
                    <ScriptCondition code="b.percentage > 0.2"/>"#;
