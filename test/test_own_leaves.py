@@ -2,6 +2,7 @@
 
 import time
 
+import pytest
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from std_srvs.srv import Trigger
 from support import ActionStandIn, result, trees, wait_until
@@ -30,6 +31,7 @@ def test_a_parameter_declared_through_rclrs_gets_its_value_from_the_launch(world
     assert "doomed" in start(world, "<PanicIfDoomed/>", doomed=True).trigger("run").message
 
 
+@pytest.mark.stress_table
 def test_a_leaf_that_ignores_its_halt_is_reported_and_not_started_twice(world):
     release = world.folder / "release"
     node = start(world, f'<Stuck name="winch" until="{release}"/>', autostart=True)
@@ -45,12 +47,14 @@ def test_a_leaf_that_ignores_its_halt_is_reported_and_not_started_twice(world):
     assert diagnosis(world, DiagnosticStatus.OK)["stuck_threads"] == ""
 
 
+@pytest.mark.stress_table
 def test_a_panic_in_a_threaded_leaf_is_a_failure_with_the_reason(world):
     node = start(world, "<PanicOnThread/>")
     for _ in range(2):
         assert all(part in node.trigger("run").message for part in ("FAILURE", "gripper fell off"))
 
 
+@pytest.mark.stress_table
 def test_a_panic_on_the_tick_thread_cancels_the_goals(world):
     drive = ActionStandIn(world, "drive")
     node = start(world, f"<ReactiveSequence><PanicIfDoomed/>{DRIVE}</ReactiveSequence>")
@@ -79,6 +83,7 @@ def test_diagnostics_name_an_unconfirmed_goal(world):
     assert "/drive" in diagnosis(world, DiagnosticStatus.ERROR)["unconfirmed_goals"]
 
 
+@pytest.mark.stress_table
 def test_a_signal_cancels_the_goals_and_ends_a_node_whose_tick_thread_is_blocked(world):
     drive = ActionStandIn(world, "drive")
     later = '<Delay delay_msec="1500"><Block msec="600000"/></Delay>'

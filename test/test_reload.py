@@ -3,6 +3,7 @@
 import functools
 import random
 
+import pytest
 from std_srvs.srv import Trigger
 from support import ActionStandIn, result, trees
 from support.world import DEEP
@@ -54,6 +55,7 @@ def test_reload_never_changes_a_running_tree(world):
     assert not node.trigger("run").success
 
 
+@pytest.mark.stress_table
 def test_fifty_clients_at_once_each_get_a_true_reply(world):
     node = world.bt(trees(Nap='<Sleep msec="5"/>'))
     services = ["start", "run", "halt", "reload"] * 12 + ["run", "start"]

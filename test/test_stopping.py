@@ -129,6 +129,7 @@ SIGNALS = pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids
 
 
 @SIGNALS
+@pytest.mark.stress_table
 def test_a_signal_when_idle(world, number):
     assert_stops_within_4_s(world.bt(trees(Main=CALL)), number)
 
@@ -142,6 +143,7 @@ def test_a_closed_terminal_stops_the_node_except_under_nohup(world):
 
 
 @SIGNALS
+@pytest.mark.stress_table
 def test_a_signal_in_a_hung_call(world, number):
     calls, _ = held_service(world)
     node = world.bt(trees(Main=CALL), autostart=True)
@@ -150,6 +152,7 @@ def test_a_signal_in_a_hung_call(world, number):
 
 
 @SIGNALS
+@pytest.mark.stress_table
 def test_a_signal_cancels_active_goals_and_one_not_yet_accepted(world, number):
     drive, arm = ActionStandIn(world, "drive"), ActionStandIn(world, "arm")
     arm.may_accept.clear()
@@ -173,6 +176,7 @@ def stubborn(world):
     return node, drive.goal()
 
 
+@pytest.mark.stress_table
 def test_the_deadline_holds_for_a_goal_that_never_ends_and_an_echoed_signal(world):
     node, goal = stubborn(world)
 

@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import subprocess
+from pathlib import Path
 
 from .waiting import WATCHDOG, wait_until
 
@@ -30,6 +31,17 @@ class Process:
 
     def is_alive(self):
         return self.popen.poll() is None
+
+    @property
+    def usage(self):
+        """Its resident memory in kB, and how many threads and file descriptors it has."""
+        lines = Path(f"/proc/{self.pid}/status").read_text().splitlines()
+        status = dict(line.split(":", 1) for line in lines)
+        return {
+            "memory": int(status["VmRSS"].split()[0]),
+            "threads": int(status["Threads"]),
+            "descriptors": len(os.listdir(f"/proc/{self.pid}/fd")),
+        }
 
     def wait_for_output(self, text):
         wait_until(lambda: not self.is_alive() or text in self.output, f"the output {text!r}")

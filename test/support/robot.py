@@ -38,8 +38,10 @@ class ActionStandIn:
     """Accepts every goal and cancel. A cancelled goal ends as soon as `may_stop` is set.
 
     `goals` lists the accepted goals. Clear `may_accept` to hold acceptances back, and `may_stop`
-    to keep cancelled goals running. `requests` lists the goals that were asked for.
     With `preempts`, a new goal aborts the earlier ones, as on Nav2's servers.
+    to keep cancelled goals running. `requests` lists the goals that were asked for, and `cancels`
+    those asked to stop. `accepts` and `cancellable` decide the answers, and clearing
+    `may_answer_cancel` holds those to cancels back.
     """
 
     def __init__(self, world, name, action_type=Fibonacci):
@@ -48,7 +50,11 @@ class ActionStandIn:
         self.may_accept.set()
         self.may_stop.set()
         self.preempts = False
+        self.accepts, self.cancellable, self.cancels = True, True, []
+        self.may_answer_cancel = threading.Event()
+        self.may_answer_cancel.set()
         self._executor = world.executor
+        world.on_close(self.may_answer_cancel.set)
         world.on_close(self.may_accept.set)
         self.server = ActionServer(
             world.node,
@@ -56,7 +62,7 @@ class ActionStandIn:
             name,
             self._execute,
             goal_callback=self._accept,
-            cancel_callback=lambda _: CancelResponse.ACCEPT,
+            cancel_callback=self._cancel,
             callback_group=ReentrantCallbackGroup(),
         )
         world.node.create_timer(0.02, self._stop_cancelled)
@@ -73,7 +79,12 @@ class ActionStandIn:
     def _accept(self, request):
         self.requests.append(request)
         self.may_accept.wait(WATCHDOG)
-        return GoalResponse.ACCEPT
+        return GoalResponse.ACCEPT if self.accepts else GoalResponse.REJECT
+
+    def _cancel(self, handle):
+        self.cancels.append(handle.request)
+        self.may_answer_cancel.wait(WATCHDOG)
+        return CancelResponse.ACCEPT if self.cancellable else CancelResponse.REJECT
 
     async def _execute(self, handle):
         goal = Goal(handle, self._type, self._executor)

@@ -31,11 +31,13 @@ struct State {
     next_ticket: u64,
     /// By ticket, which is the order of arrival.
     queued: BTreeMap<u64, (Message, Pending)>,
-    /// At most [`WINDOW`], with their request numbers.
+    /// With their request numbers.
     sent: Vec<(i64, Pending)>,
     /// Outcomes that their callers have yet to collect.
     done: HashMap<u64, Result<Message, Fault>>,
     last_answer: Instant,
+    /// The highest number answered. Earlier requests have left the server's queue.
+    answered: i64,
 }
 
 struct Pending {
@@ -67,6 +69,7 @@ impl RemoteService {
             sent: Vec::new(),
             done: HashMap::default(),
             last_answer: Instant::now(),
+            answered: 0,
         };
         Ok(Self { name: name.into(), ty: ty.clone(), reactor: reactor.clone(), state: Mutex::new(state) })
     }
@@ -137,9 +140,15 @@ impl Drop for Call {
 }
 
 impl State {
+    /// A halted call that the server has passed over takes no place, as it may never be answered.
+    fn has_room(&self) -> bool {
+        let takes_place = |(number, call): &&(i64, Pending)| call.waker.is_some() || *number > self.answered;
+        self.sent.iter().filter(takes_place).count() < WINDOW
+    }
+
     /// `awake` is the ticket of a caller that needs no waking.
     fn send_queued(&mut self, awake: Option<u64>) {
-        while self.contact.ready && self.sent.len() < WINDOW {
+        while self.contact.ready && self.has_room() {
             let Some((ticket, (request, mut call))) = self.queued.pop_first() else { return };
             match self.contact.channel.send(&request) {
                 Ok(number) => {
@@ -190,7 +199,7 @@ impl Served for RemoteService {
         let client = self.state.lock().contact.channel.clone();
         while let Some((number, reply)) = client.take()? {
             let mut state = self.state.lock();
-            state.last_answer = Instant::now();
+            (state.last_answer, state.answered) = (Instant::now(), state.answered.max(number));
             let Some(at) = state.sent.iter().position(|(sent, _)| *sent == number) else { continue };
             let (_, call) = state.sent.swap_remove(at);
             let waker = state.end(call, Ok(reply));
@@ -207,6 +216,9 @@ impl Served for RemoteService {
         if let Some(change) = state.contact.look(graph_changed, wanted)? {
             // Even a server that has gone gets until the next poll, for a reply that is on its way in.
             let grace = if change == Change::Joined { RESTART_GRACE } else { Duration::from_millis(1) };
+            if change == Change::Replaced {
+                state.answered = 0;
+            }
             for (number, call) in &mut state.sent {
                 call.lost_at.get_or_insert(now + grace);
                 if change == Change::Replaced {

@@ -116,6 +116,11 @@ impl RemoteAction {
         tracker.send_due();
     }
 
+    /// Whether a server in reach has yet to agree to stop a goal, which it may not even have accepted.
+    pub(super) fn owes_cancel(&self) -> bool {
+        self.tracker.lock().owes_cancel()
+    }
+
     /// Whether no goal needs following.
     pub(super) fn is_idle(&self) -> bool {
         self.tracker.lock().is_idle()

@@ -36,6 +36,8 @@ use reactor::Reactor;
 
 /// The time within which discovery finds a peer that is already running.
 const DISCOVERY: Duration = Duration::from_secs(4);
+/// How much of a shutdown's time is kept from cancels that are slow to be taken.
+const TIME_TO_EXIT: Duration = Duration::from_millis(300);
 
 /// What the ROS leaves of every tree share. Create it before trees are loaded and after the rclrs
 /// node, and [`close`](Link::close) and drop it before that node.
@@ -146,8 +148,8 @@ impl Link {
         }
     }
 
-    /// Lets what is queued or just sent get out, for under a second and not past `deadline`, and
-    /// ends the threads. Goals are no longer followed after this, so wait for them first.
+    /// Lets what is queued or just sent get out, for under a second, and cancels for longer, and
+    /// ends the threads by `deadline`. Goals are no longer followed after this, so wait for them first.
     pub fn close(&self, deadline: Instant) {
         let within = |millis| deadline.min(Instant::now() + Duration::from_millis(millis));
         let (outlets, soon, last) = (self.outlets.all(), within(500), within(900));
@@ -160,6 +162,10 @@ impl Link {
             std::thread::sleep(Duration::from_millis(2));
         }
         outlets.iter().for_each(|outlet| outlet.flush(last));
+        let actions = self.actions.all();
+        while Instant::now() + TIME_TO_EXIT < deadline && actions.iter().any(|action| action.owes_cancel()) {
+            std::thread::sleep(Duration::from_millis(2));
+        }
         self.stop();
     }
 

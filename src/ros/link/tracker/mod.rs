@@ -39,6 +39,9 @@ pub(super) struct Tracker {
     /// When the server last sent anything.
     heard: Instant,
     pinged: Instant,
+    polled: Instant,
+    /// When this process last came out of a stall, after which old messages look new.
+    stalled: Option<Instant>,
     statuses_read: Instant,
     /// Statuses are read until then even with no goal, as a server that returns may list a dormant one.
     alert_until: Instant,
@@ -84,6 +87,8 @@ impl Tracker {
             requests: Requests::default(),
             heard: now,
             pinged: now,
+            polled: now,
+            stalled: None,
             statuses_read: now,
             alert_until: now,
         }
@@ -101,6 +106,11 @@ impl Tracker {
 
     pub fn is_idle(&self) -> bool {
         self.queued.is_empty() && self.goals.is_empty()
+    }
+
+    pub fn owes_cancel(&self) -> bool {
+        let is_owed = |goal: &Tracked| !goal.accepted || goal.cancel_at.is_some();
+        self.contact.servers > 0 && (!self.requests.cancels.is_empty() || self.goals.values().any(is_owed))
     }
 
     /// Takes a goal from its owner, who is told of `fault`, and has it cancelled. It is idempotent.

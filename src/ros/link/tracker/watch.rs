@@ -35,6 +35,10 @@ impl Tracker {
     /// Tells whether it needs to be polled again.
     pub fn poll(&mut self, graph_changed: bool, now: Instant) -> Result<bool> {
         self.ledger.expire(now);
+        let polled = std::mem::replace(&mut self.polled, now);
+        if self.goals.values().any(|goal| now > polled.max(goal.since) + EXIT_WINDOW / 2) {
+            self.stalled = Some(now);
+        }
         match self.contact.look(graph_changed, !self.is_idle())? {
             Some(Change::Vanished) => self.on_vanished(now),
             Some(Change::Joined) => self.on_joined(now),
@@ -56,7 +60,7 @@ impl Tracker {
 
     fn on_vanished(&mut self, now: Instant) {
         self.requests.abandon();
-        let exited = now < self.heard + EXIT_WINDOW;
+        let exited = now < self.heard + EXIT_WINDOW && self.stalled.is_none_or(|at| now > at + EXIT_WINDOW);
         let fault =
             self.contact.lost(if exited { "exited before the goal ended" } else { "is out of reach" });
         for id in self.goals.keys().copied().collect::<Vec<_>>() {
@@ -119,13 +123,16 @@ impl Tracker {
         }
     }
 
-    /// Asks for the result of a goal that does not exist, which any server answers at once and
+    /// Asks about a goal that does not exist, which any server answers at once and
     /// without running user code. One that does not answer is asked rarely, to leave its queue free.
     fn ping(&mut self, now: Instant) -> Result<()> {
         let due = if self.pinged > self.heard { self.pinged + DISCOVERY } else { self.heard + PING_AFTER };
         if self.contact.ready && self.goals.values().any(|goal| now > goal.since + PING_AFTER) && now >= due {
             self.pinged = now;
-            self.contact.channel.send_result_request(GoalId::random())?;
+            // After Jazzy, rclpy logs a warning for each unknown result, but not for an unknown cancel.
+            let is_jazzy = env!("ROS_DISTRO") == "jazzy";
+            let ask = if is_jazzy { ActionClient::send_result_request } else { ActionClient::send_cancel };
+            ask(&self.contact.channel, GoalId::random())?;
         }
         Ok(())
     }
