@@ -6,12 +6,15 @@
 mod others;
 mod ours;
 mod shape;
+#[path = "../table.rs"]
+mod table;
 
 use std::env;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use shape::Shape;
+use table::{figure, ratio, spread};
 
 const ROUNDS: usize = 7;
 
@@ -134,27 +137,12 @@ impl Row {
     }
 }
 
-/// The least, the median and the greatest.
-fn spread(mut values: Vec<f64>) -> Option<[f64; 3]> {
-    values.sort_by(f64::total_cmp);
-    Some([*values.first()?, values[values.len() / 2], *values.last()?])
-}
-
 fn median(values: &[f64]) -> String {
-    let shown = |[_, median, _]: [f64; 3]| format!("{median:.*}", usize::from(median < 100.0));
-    spread(values.to_vec()).map(shown).unwrap_or_default()
-}
-
-/// How many times `theirs` is `ours`, round by round.
-fn ratio(theirs: &[f64], ours: &[f64]) -> String {
-    let ratios = theirs.iter().zip(ours).map(|(theirs, ours)| theirs / ours).collect();
-    spread(ratios)
-        .map(|[least, median, most]| format!("{median:.1}x ({least:.1} to {most:.1})"))
-        .unwrap_or_default()
+    spread(values.to_vec()).map(|[_, median, _]| figure(median)).unwrap_or_default()
 }
 
 fn main() -> Result<()> {
-    let arguments: Vec<_> = env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    let arguments = table::arguments();
     let rows = rows();
     if let [_, contender, row, path] = &arguments[..] {
         let row = &rows[row.parse::<usize>()?];

@@ -1,0 +1,49 @@
+//! `bt check` and `bt test`. GNU `time` reports their peak memory.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::requests::mission;
+use crate::rig::Rig;
+use crate::{rounds, row};
+
+/// The milliseconds and peak megabytes of one `bt` command, which must print `expected`.
+fn bt(arguments: &[&str], path: &Path, expected: &str) -> Result<[f64; 2]> {
+    let (mut command, start) = (Command::new("time"), Instant::now());
+    command.args(["-f", "%M", env!("CARGO_BIN_EXE_bt")]).args(arguments).arg(path);
+    let output = command.output().context("cannot run GNU time; install the package `time`")?;
+    let took = start.elapsed().as_secs_f64() * 1e3;
+    let [said, usage] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    ensure!(said.contains(expected), "{command:?} did not print `{expected}`: {said}{usage}");
+    Ok([took, usage.lines().last().context("no peak memory")?.parse::<f64>()? / 1024.0])
+}
+
+fn compare(rig: &Rig, work: &str, ours: impl Fn() -> Result<[f64; 2]>) -> Result<()> {
+    let trivial = rig.tree("Trivial", "<AlwaysSuccess/>")?;
+    let samples = rounds(5, |_| Ok([ours()?, bt(&["check"], &trivial, " 0 errors")?]))?;
+    for (index, (work, unit)) in [(work, "ms"), ("Its peak memory", "MB")].into_iter().enumerate() {
+        row(work, unit, "`bt check` on one node", samples.iter().map(|both| both.map(|one| one[index])));
+    }
+    Ok(())
+}
+
+pub fn check(rig: &Rig) -> Result<()> {
+    if let Some(folder) = std::env::var_os("BT_BENCH_TREES") {
+        let run = || bt(&["check", "--allow-unknown"], folder.as_ref(), " files: ");
+        compare(rig, "`bt check --allow-unknown` on `BT_BENCH_TREES`", run)?;
+    }
+    for (nodes, shown) in [(10_000, "10,000"), (100_000, "100,000")] {
+        let file = rig.tree("Large", &mission(0..nodes / 5))?;
+        compare(rig, &format!("`bt check` on {shown} nodes"), || bt(&["check"], &file, " 0 errors"))?;
+    }
+    Ok(())
+}
+
+pub fn test(rig: &Rig) -> Result<()> {
+    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("trees/examples/patrol.test.yaml");
+    let run = || bt(&["test", "--filter", "comes home"], &file, "1 passed");
+    compare(rig, "`bt test` of an hour's patrol", run)
+}

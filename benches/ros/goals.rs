@@ -1,0 +1,205 @@
+//! Goals: how soon a guard cancels one, how they disturb the timer, and 500 at once.
+
+use std::io::{BufRead, BufReader};
+use std::sync::mpsc::{self, Receiver};
+use std::sync::{Arc, Weak};
+use std::thread::{self, sleep};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use bt_executor::ros::dynamic::{
+    ActionClient, ActionEvent, ActionServer, ActionType, GoalId, GoalStatus, MessageType, Publisher, Qos,
+    WaitSet,
+};
+use bt_executor::value::Record;
+
+use crate::rig::{PATIENCE, Rig, TRIGGER, take, wait_until};
+use crate::{millis, rounds, row};
+
+const ACTION: &str = "test_msgs/action/Fibonacci";
+const PERIOD: Duration = Duration::from_millis(1);
+
+fn send_goals(action: &str, count: usize) -> String {
+    format!(r#"<SendGoal action_name="{action}" type="{ACTION}"/>"#).repeat(count)
+}
+
+/// An action server whose goals go on until they are cancelled.
+struct Robot {
+    _server: Arc<ActionServer>,
+    goals: Receiver<Instant>,
+    cancels: Receiver<Instant>,
+}
+
+impl Robot {
+    fn start(rig: &Rig, name: &str) -> Result<Self> {
+        let ty = ActionType::load(ACTION)?;
+        let (server, mut waits) =
+            (Arc::new(ActionServer::new(&rig.node, name, &ty)?), WaitSet::new(&rig.node)?);
+        let (weak, (goal, goals), (cancel, cancels)) =
+            (Arc::downgrade(&server), mpsc::channel(), mpsc::channel());
+        thread::spawn(move || -> Result<()> {
+            while let Some(server) = Weak::upgrade(&weak) {
+                waits.wait(&server.sources(), Some(Duration::from_millis(500)))?;
+                let arrived = Instant::now();
+                for event in server.take()? {
+                    match event {
+                        ActionEvent::Goal(request) => {
+                            server.accept(&request, Duration::ZERO)?;
+                            goal.send(arrived)?;
+                        }
+                        ActionEvent::Cancel(id) => {
+                            server.finish(id, GoalStatus::Canceled, &ty.result.defaults())?;
+                            cancel.send(arrived)?;
+                        }
+                    }
+                }
+            }
+            Ok(())
+        });
+        Ok(Self { _server: server, goals, cancels })
+    }
+}
+
+/// Waits for `count` requests, and tells when the last one arrived.
+fn arrival(requests: &Receiver<Instant>, count: usize) -> Result<Instant> {
+    let times = rounds(count, |_| requests.recv_timeout(PATIENCE).context("the robot heard too little"))?;
+    Ok(times[count - 1])
+}
+
+pub fn guard(rig: &Rig) -> Result<()> {
+    let (robot, flag) = (Robot::start(rig, "/drive")?, MessageType::load("std_msgs/msg/Bool")?);
+    let publisher = Publisher::new(&rig.node, "/clear", &flag, Qos::reliable(10))?;
+    let say = |clear: bool| publisher.publish(&Record::map([("data", clear.into())]).into());
+    let guarded = format!(
+        r#"<ReadTopic topic_name="clear" type="std_msgs/msg/Bool" message="{{clear}}" max_age_ms="0" qos="reliable"/>
+           <ScriptCondition code="clear.data"/>{}"#,
+        send_goals("drive", 1)
+    );
+    let again = format!("<ForceSuccess><ReactiveSequence>{guarded}</ReactiveSequence></ForceSuccess>");
+    rig.tree("Main", &format!("<KeepRunningUntilFailure>{again}</KeepRunningUntilFailure>"))?;
+    let _echo = rig.role(&["echo"], "echo", &[])?;
+    let mut echo = rig.caller("/echo", TRIGGER)?;
+    let _node = rig.executor("guard", &["tick_period_ms:=1", "autostart:=true"])?;
+    wait_until("the guard's subscription", || publisher.matched() > 0)?;
+    sleep(Duration::from_millis(500));
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut rest = || sleep(Duration::from_micros(rng.u64(10_000..20_000)));
+    let pairs = rounds(101, |_| {
+        say(true)?;
+        arrival(&robot.goals, 1)?;
+        rest();
+        let floor = echo.mean(1)?;
+        rest();
+        let said = Instant::now();
+        say(false)?;
+        Ok([(arrival(&robot.cancels, 1)? - said).as_secs_f64() * 1e3, floor])
+    })?;
+    row(
+        "A guard is published, until the server has the cancel; 1 ms period",
+        "ms",
+        "A bare round trip, after a rest",
+        pairs,
+    );
+    Ok(())
+}
+
+/// How late ticks come that are due at whole periods. As in the node's timer, missed ones are dropped.
+#[derive(Default)]
+pub struct Lateness {
+    due: Option<Instant>,
+    micros: Vec<f64>,
+}
+
+impl Lateness {
+    /// Notes a tick. After 2,000 it gives the 99th percentile, in µs after the most punctual tick,
+    /// because a leaf cannot know when the first deadline was.
+    pub fn tick(&mut self) -> Option<f64> {
+        let now = Instant::now();
+        let mut due = self.due.unwrap_or(now);
+        self.micros.push(((now - due).as_secs_f64() - (due - now).as_secs_f64()) * 1e6);
+        while due < now + PERIOD / 2 {
+            due += PERIOD;
+        }
+        self.due = Some(due);
+        let micros = self.micros.get_mut(1..=2000)?;
+        micros.sort_by(f64::total_cmp);
+        // A tick that came half a period early was counted against the wrong deadline.
+        let punctual = micros.iter().find(|late| **late > -PERIOD.as_secs_f64() * 0.5e6)?;
+        Some(micros[1980] - punctual)
+    }
+
+    fn of_bare_sleep() -> f64 {
+        let mut lateness = Self::default();
+        loop {
+            if let Some(p99) = lateness.tick() {
+                return p99;
+            }
+            lateness.due.inspect(|due| sleep(*due - Instant::now()));
+        }
+    }
+}
+
+pub fn lateness(rig: &Rig) -> Result<()> {
+    let robot = Robot::start(rig, "/drive")?;
+    let timed = r#"<Sequence><Sleep msec="200"/><Lateness/></Sequence>"#;
+    rig.tree(
+        "Main",
+        &format!(r#"<Parallel success_count="1">{timed}{}</Parallel>"#, send_goals("drive", 32)),
+    )?;
+    let mut node = rig.role(&["timed"], "timed", &["tick_period_ms:=1"])?;
+    let mut lines = BufReader::new(node.0.stdout.take().context("no output")?).lines();
+    let mut run = rig.caller("/timed/run", TRIGGER)?;
+    let pairs = rounds(7, |_| {
+        run.trigger()?;
+        arrival(&robot.cancels, 32)?;
+        Ok([lines.next().context("no figure")??.parse()?, Lateness::of_bare_sleep()])
+    })?;
+    row("Tick lateness, p99, at a 1 ms period with 32 goals active", "µs", "A bare sleep", pairs);
+    Ok(())
+}
+
+pub fn many(rig: &Rig) -> Result<()> {
+    const GOALS: usize = 500;
+    // A server lists ended goals in its status, so each sample has a new one.
+    let both = rounds(3, |round| {
+        let [name, other] = ["ours", "bare"].map(|who| format!("/{who}{round}"));
+        let (robot, _other) = (Robot::start(rig, &name)?, Robot::start(rig, &other)?);
+        rig.tree("Main", &format!("<Parallel>{}</Parallel>", send_goals(&name, GOALS)))?;
+        let _node = rig.executor(&name[1..], &["cancel_timeout_ms:=30000"])?;
+        let [start, halt] = ["start", "halt"].map(|verb| rig.caller(&format!("{name}/{verb}"), TRIGGER));
+        let (mut start, mut halt, [sent, cancelled]) = (start?, halt?, bare_goals(rig, &other, GOALS)?);
+        let started = millis(|| start.trigger().and_then(|()| arrival(&robot.goals, GOALS)).map(drop))?;
+        let halted = millis(|| halt.trigger())?;
+        arrival(&robot.cancels, GOALS)?;
+        Ok([[started, sent], [halted, cancelled]])
+    })?;
+    for (index, work) in ["500 goals in a Parallel, until all are accepted", "Their halt"].iter().enumerate()
+    {
+        row(work, "ms", "A bare client, 8 requests at a time", both.iter().map(|pairs| pairs[index]));
+    }
+    Ok(())
+}
+
+type Answer = fn(&ActionClient) -> Result<Option<(i64, bool)>>;
+
+/// The milliseconds to have goals accepted, and to cancel them.
+fn bare_goals(rig: &Rig, name: &str, count: usize) -> Result<[f64; 2]> {
+    let ty = ActionType::load(ACTION)?;
+    let (client, mut waits) = (ActionClient::new(&rig.node, name, &ty)?, WaitSet::new(&rig.node)?);
+    wait_until(name, || client.is_ready())?;
+    let ids: Vec<_> = (0..count).map(|_| GoalId::random()).collect();
+    let mut each = |ask: &dyn Fn(GoalId) -> Result<i64>, answer: Answer| {
+        for some in ids.chunks(8) {
+            some.iter().try_for_each(|id| ask(*id).map(drop))?;
+            for _ in some {
+                ensure!(take(&mut waits, &client.sources(), || answer(&client))?.1, "the robot refused");
+            }
+        }
+        Ok(())
+    };
+    let send = |id| client.send_goal(&ActionClient::goal_request(&ty, id, &ty.goal.defaults())?);
+    Ok([
+        millis(|| each(&send, ActionClient::take_goal_response))?,
+        millis(|| each(&|id| client.send_cancel(id), ActionClient::take_cancel_response))?,
+    ])
+}

@@ -1,0 +1,157 @@
+//! A part's folder, processes and clients.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use bt_executor::Value;
+use bt_executor::ros::dynamic::{Client, Message, Node, ServiceType, Source, WaitSet};
+use tempfile::TempDir;
+
+use crate::{Pair, millis, rounds};
+
+/// The longest wait for anything.
+pub const PATIENCE: Duration = Duration::from_secs(30);
+pub const TRIGGER: &str = "std_srvs/srv/Trigger";
+
+pub struct Rig {
+    pub node: Arc<Node>,
+    folder: TempDir,
+}
+
+impl Rig {
+    pub fn new() -> Result<Self> {
+        Ok(Self { node: Node::new(&[], "bench", "/")?, folder: tempfile::tempdir()? })
+    }
+
+    /// Writes a file in the part's folder.
+    pub fn write(&self, name: &str, text: &str) -> Result<PathBuf> {
+        let path = self.folder.path().join(name);
+        fs::create_dir_all(path.parent().context("no folder")?)?;
+        Ok(fs::write(&path, text).map(|()| path)?)
+    }
+
+    /// Writes `trees/ID.xml`.
+    pub fn tree(&self, id: &str, body: &str) -> Result<PathBuf> {
+        let text = format!("<root BTCPP_format=\"4\"><BehaviorTree ID=\"{id}\">{body}</BehaviorTree></root>");
+        self.write(&format!("trees/{id}.xml"), &text)
+    }
+
+    /// Starts `bt_executor` on the trees that were written, with `parameters` such as `tree:=Main`.
+    pub fn executor(&self, name: &str, parameters: &[&str]) -> Result<Process> {
+        self.start(Command::new(env!("CARGO_BIN_EXE_bt_executor")), name, parameters)
+    }
+
+    /// Starts one of [`crate::roles`], with its arguments.
+    pub fn role(&self, role: &[&str], name: &str, parameters: &[&str]) -> Result<Process> {
+        let mut command = Command::new(std::env::current_exe()?);
+        command.arg("--as").args(role);
+        self.start(command, name, parameters)
+    }
+
+    fn start(&self, mut command: Command, name: &str, parameters: &[&str]) -> Result<Process> {
+        let folder = self.folder.path();
+        command.args(["--ros-args", "-r", &format!("__node:={name}"), "-p", "tree_paths:=trees"]);
+        command.args(parameters.iter().flat_map(|parameter| ["-p", parameter]));
+        command.current_dir(folder).env("ROS_LOG_DIR", folder);
+        Ok(Process(command.stdout(Stdio::piped()).stderr(File::create(folder.join(name))?).spawn()?))
+    }
+
+    /// A bare rcl client, once its server is there. Its requests hold the type's defaults.
+    pub fn caller(&self, name: &str, ty: &str) -> Result<Caller> {
+        let ty = ServiceType::load(ty)?;
+        let client = Client::new(&self.node, name, &ty)?;
+        wait_until(name, || client.is_ready())?;
+        let request = Message::new(&ty.request, &ty.request.defaults())?;
+        Ok(Caller { client, request, waits: WaitSet::new(&self.node)? })
+    }
+}
+
+pub fn wait_until(what: &str, mut is_there: impl FnMut() -> bool) -> Result<()> {
+    let start = Instant::now();
+    while !is_there() {
+        ensure!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
+        sleep(Duration::from_millis(1));
+    }
+    Ok(())
+}
+
+pub struct Caller {
+    client: Client,
+    request: Message,
+    waits: WaitSet,
+}
+
+impl Caller {
+    pub fn call(&mut self) -> Result<Message> {
+        self.client.send(&self.request)?;
+        let (_, reply) = take(&mut self.waits, &[Source::Client(&self.client)], || self.client.take())?;
+        Ok(reply)
+    }
+
+    /// Calls a Trigger, which must succeed.
+    pub fn trigger(&mut self) -> Result<()> {
+        let reply = self.call()?;
+        ensure!(reply.field("success") == Value::Bool(true), "{}", reply.field("message"));
+        Ok(())
+    }
+
+    /// The mean milliseconds of `count` triggers in a row.
+    pub fn mean(&mut self, count: usize) -> Result<f64> {
+        Ok(millis(|| (0..count).try_for_each(|_| self.trigger()))? / count as f64)
+    }
+}
+
+/// Sleeps on `sources` until `next` yields.
+pub fn take<T>(
+    waits: &mut WaitSet,
+    sources: &[Source<'_>],
+    mut next: impl FnMut() -> Result<Option<T>>,
+) -> Result<T> {
+    loop {
+        ensure!(waits.wait(sources, Some(PATIENCE))?.contains(&true), "gave up waiting for an answer");
+        if let Some(taken) = next()? {
+            return Ok(taken);
+        }
+    }
+}
+
+/// Dropping it stops it.
+pub struct Process(pub Child);
+
+impl Process {
+    /// The milliseconds of CPU time of the threads whose names start with `prefix`.
+    pub fn cpu(&self, prefix: &str) -> Result<f64> {
+        let of_thread = |thread: &Path| {
+            fs::read_to_string(thread.join("comm")).ok().filter(|name| name.starts_with(prefix))?;
+            fs::read_to_string(thread.join("schedstat")).ok()?.split(' ').next()?.parse::<f64>().ok()
+        };
+        let threads = fs::read_dir(format!("/proc/{}/task", self.0.id()))?;
+        let total: f64 = threads.filter_map(|thread| of_thread(&thread.ok()?.path())).sum();
+        ensure!(total > 0.0, "no CPU time was found for the threads `{prefix}*`");
+        Ok(total / 1e6)
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        // A process that is killed outright leaves its shared memory behind, and stays in the graph.
+        let _ = Command::new("kill").arg(self.0.id().to_string()).status();
+        let _ = self.0.wait();
+    }
+}
+
+/// The percentages of one core that two processes use side by side, in each of five spans of 2 s.
+pub fn loads(processes: [&Process; 2]) -> Result<Vec<Pair>> {
+    let used = || anyhow::Ok([processes[0].cpu("")?, processes[1].cpu("")?]);
+    rounds(5, |_| {
+        let (before, start) = (used()?, Instant::now());
+        sleep(Duration::from_secs(2));
+        let (after, seconds) = (used()?, start.elapsed().as_secs_f64());
+        Ok([0, 1].map(|index| (after[index] - before[index]) / seconds / 10.0))
+    })
+}

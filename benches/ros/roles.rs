@@ -1,0 +1,82 @@
+//! The processes that stand beside the node. Each ends on SIGTERM.
+
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use bt_executor::ros::dynamic::{MessageType, Node, Service, ServiceType, Source, Subscription, WaitSet};
+use bt_executor::value::Record;
+use bt_executor::{Status, Value};
+use futures_channel::oneshot;
+use rclrs::{CreateBasicExecutor, RclrsErrorFilter, SpinOptions};
+use ros_env::std_srvs::srv::{Trigger, Trigger_Request, Trigger_Response};
+use signal_hook::consts::SIGTERM;
+use signal_hook::iterator::Signals;
+
+use crate::data::{GET_PLAN, SENSOR, plan};
+use crate::goals::Lateness;
+use crate::rig::TRIGGER;
+
+pub fn play(role: &str, arguments: &[String]) -> Result<ExitCode> {
+    match (role, arguments) {
+        ("timed", _) => return Ok(timed()),
+        ("rclrs", _) => rclrs()?,
+        ("echo", _) => serve("/echo", TRIGGER, &Record::map([("success", true.into())]).into())?,
+        ("planner", _) => serve("/plan", GET_PLAN, &plan()?)?,
+        ("subscriber", [topic, ty, ..]) => subscribe(topic, ty)?,
+        _ => bail!("there is no role `{role}`"),
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The node, with a leaf that prints the lateness of its ticks when it has seen enough of them.
+fn timed() -> ExitCode {
+    bt_executor::ros::run(|registry, _| {
+        registry.action("Lateness", |_| {
+            let mut lateness = Lateness::default();
+            move |_| {
+                let p99 = lateness.tick().inspect(|p99| println!("{p99}"));
+                Ok(p99.map_or(Status::Running, |_| Status::Success))
+            }
+        });
+        Ok(())
+    })
+}
+
+/// An rclrs node with nothing but `~/run`.
+fn rclrs() -> Result<()> {
+    let (mut signals, (stop, stopped)) = (Signals::new([SIGTERM])?, oneshot::channel());
+    std::thread::spawn(move || signals.forever().next().map(|_| stop.send(())));
+    let mut executor = rclrs::Context::default_from_env()?.create_basic_executor();
+    let node = executor.create_node("bare")?;
+    let answer = |_: Trigger_Request| Trigger_Response { success: true, ..Default::default() };
+    let _service = node.create_service::<Trigger, _>("~/run", answer)?;
+    Ok(executor.spin(SpinOptions::new().until_promise_resolved(stopped)).first_error()?)
+}
+
+fn serve(name: &str, ty: &str, reply: &Value) -> Result<()> {
+    let (node, ty) = (Node::new(&[], "server", "/")?, ServiceType::load(ty)?);
+    let (service, reply) = (Service::new(&node, name, &ty)?, ty.response.value_type().coerce(reply)?);
+    on_each(&node, Source::Service(&service), || {
+        service.take()?.map_or(Ok(()), |(from, _)| service.respond(&from, &reply))
+    })
+}
+
+/// Takes each message, and does nothing with it.
+fn subscribe(topic: &str, ty: &str) -> Result<()> {
+    let node = Node::new(&[], "subscriber", "/")?;
+    let subscription = Subscription::new(&node, topic, &MessageType::load(ty)?, SENSOR)?;
+    on_each(&node, Source::Subscription(&subscription), || subscription.take().map(drop))
+}
+
+fn on_each(node: &Arc<Node>, source: Source<'_>, mut work: impl FnMut() -> Result<()>) -> Result<()> {
+    let (mut waits, stopped) = (WaitSet::new(node)?, Arc::<AtomicBool>::default());
+    signal_hook::flag::register(SIGTERM, stopped.clone())?;
+    while !stopped.load(Relaxed) {
+        waits.wait(&[source], Some(Duration::from_millis(200)))?;
+        work()?;
+    }
+    Ok(())
+}
