@@ -6,7 +6,6 @@
       - package://bt_executor/config/nav2_navigator.xml
       # Or a tree of your own, with the ID MainTree.
       - package://nav2_bt_navigator/behavior_trees/navigate_to_pose_w_replanning_and_recovery.xml
-    tree: ServeNavigateToPose
 
     endpoints: [navigate_to_pose]
     navigate_to_pose:

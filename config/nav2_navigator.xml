@@ -3,7 +3,9 @@
 <root BTCPP_format="4">
   <BehaviorTree ID="ServeNavigateToPose">
     <Sequence>
-      <Script code="started := now(); number_recoveries := 0; follow_path_error_code := 0; compute_path_error_code := 0"/>
+      <Script code="started := now(); number_recoveries := 0;
+                    follow_path_error_code := 0; follow_path_error := '';
+                    compute_path_error_code := 0; compute_path_error := ''"/>
       <!-- Reactive, because a new goal replaces `request` in mid-run. -->
       <ReactiveSequence>
         <ScriptCondition code="request.behavior_tree == ''"
@@ -13,8 +15,17 @@
         <Script code="feedback.distance_remaining := follow_path_feedback.distance_to_goal"
                 _skipIf="!isset(follow_path_feedback)"/>
         <!-- The lowest code that is not 0 is reported, and a controller's are below a planner's. -->
-        <SubTree ID="MainTree" _autoremap="true" goal="{request.pose}"
-                 _post="response.error_code := follow_path_error_code != 0 ? follow_path_error_code : compute_path_error_code"/>
+        <Fallback _post="response.error_code := follow_path_error_code != 0 ? follow_path_error_code : compute_path_error_code">
+          <SubTree ID="MainTree" _autoremap="true" goal="{request.pose}"/>
+          <!-- The last leaf to fail is usually a Would...Help condition, which hides the cause. -->
+          <Sequence _skipIf="compute_path_error == '' &amp;&amp; follow_path_error == ''">
+            <Script code="why := 'Planner: ' .. (compute_path_error == '' ? 'no error' : compute_path_error)
+                              .. '. Controller: ' .. (follow_path_error == '' ? 'no error' : follow_path_error) .. '.';
+                          response.error_msg := why"/>
+            <Log level="warn" message="{why}"/>
+            <AlwaysFailure name="the planner or the controller failed"/>
+          </Sequence>
+        </Fallback>
       </ReactiveSequence>
     </Sequence>
   </BehaviorTree>

@@ -147,7 +147,7 @@ def test_an_error_that_no_recovery_helps_is_reported(nav2):
     nav2.plan_errors.append(Plan.Result.GOAL_OCCUPIED)
     outcome, reply = ending(nav2.client.send(pose=pose(5)))
     assert (outcome, reply.error_code) == ("aborted", Plan.Result.GOAL_OCCUPIED)
-    assert reply.error_msg
+    assert reply.error_msg == "Planner: aborted. Controller: no error."
     assert not nav2.follow.requests and not nav2.global_clears
 
 

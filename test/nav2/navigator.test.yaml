@@ -35,7 +35,10 @@ scenarios:
     mocks:
       - {action: compute_path_to_pose, error: aborted, outputs: {result: {error_code: 206, path: {poses: []}}}}
       - {action: follow_path, error: rejected, outputs: {result: {error_code: 0}}}
-    expect: {outcome: FAILURE, not_called: [spin], entries: {response.error_code: 206}}
+    expect:
+      outcome: FAILURE
+      not_called: [spin]
+      entries: {response: {error_code: 206, error_msg: "Planner: aborted. Controller: rejected."}}
 
   - name: refuses to run another tree
     blackboard:

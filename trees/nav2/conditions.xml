@@ -18,8 +18,7 @@
 
   <!-- UNKNOWN, TIMEOUT and NO_VALID_PATH, of ComputePathToPose and of ComputePathThroughPoses. -->
   <BehaviorTree ID="WouldAPlannerRecoveryHelp">
-    <ScriptCondition code="isset(error_code) &amp;&amp; (error_code == 200 || error_code == 207 || error_code == 208
-                                                 || error_code == 300 || error_code == 307 || error_code == 308)"/>
+    <ScriptCondition code="isset(error_code) &amp;&amp; (error_code == 200 || error_code == 207 || error_code == 208 || error_code == 300 || error_code == 307 || error_code == 308)"/>
   </BehaviorTree>
 
   <!-- SmoothPath's UNKNOWN, TIMEOUT, SMOOTHED_PATH_IN_COLLISION and FAILED_TO_SMOOTH_PATH. -->

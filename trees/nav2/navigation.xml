@@ -13,7 +13,8 @@
       <Script code="from_start := isset(start) &amp;&amp; use_start"/>
       <SendGoal action_name="{server_name}" type="nav2_msgs/action/ComputePathToPose" wait_for_cancel="false"
                 goal="{goal: {goal}, start: {start}, use_start: {from_start}, planner_id: {planner_id}}"
-                result="{result}" _post="path := result.path; error_code_id := result.error_code"/>
+                result="{result}" error="{@compute_path_error}"
+                _post="path := result.path; error_code_id := result.error_code"/>
     </Sequence>
   </BehaviorTree>
 
@@ -28,7 +29,8 @@
         <SendGoal action_name="{server_name}" type="nav2_msgs/action/FollowPath" resend_on_change="true"
                   goal="{path: {followed}, controller_id: {controller_id},
                          goal_checker_id: {goal_checker_id}, progress_checker_id: {progress_checker_id}}"
-                  feedback="{@follow_path_feedback}" result="{result}" _post="error_code_id := result.error_code"/>
+                  feedback="{@follow_path_feedback}" result="{result}" error="{@follow_path_error}"
+                  _post="error_code_id := result.error_code"/>
       </ReactiveSequence>
     </Sequence>
   </BehaviorTree>
