@@ -64,6 +64,7 @@ class WarehouseRobot(Robot):
                 goal.canceled()
                 return Fibonacci.Result()
             self.height += 1 if target > self.height else -1
+        self.say(f"  the lift is at {self.height} cm")
         goal.succeed()
         return Fibonacci.Result()
 

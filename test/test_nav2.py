@@ -103,7 +103,7 @@ def test_it_replans_without_a_stop_and_arrives(nav2):
     assert all(goal.path.poses[-1] == pose(5) for goal in sent)
     assert (sent[0].controller_id, nav2.plans[0].planner_id) == ("FollowPath", "GridBased")
     # Each goal was still being driven when the next one came.
-    assert nav2.follow.outcomes[:2] == ["aborted", "aborted"]
+    assert nav2.follow.overlaps[:3] == [False, True, True]
 
     def distance_is_passed_on():
         nav2.follow.goals[-1].feedback(distance_to_goal=2.5)
@@ -158,8 +158,8 @@ def test_a_new_goal_takes_over_without_a_stop(nav2):
     second = nav2.client.send(pose=pose(9))
     assert ending(first)[0] == "aborted"
     wait_until(lambda: nav2.follow.goals[-1].request.path.poses[-1] == pose(9), "the new path")
+    assert all(nav2.follow.overlaps[1:])
     assert nav2.arrive(second)[0] == "succeeded"
-    assert "canceled" not in nav2.follow.outcomes
 
 
 def test_a_new_goal_ends_a_recovery(nav2):

@@ -62,7 +62,7 @@ def test_the_mission_retries_docks_and_resumes_at_the_same_shelf(warehouse):
 
 def test_a_cancel_lowers_the_lift(warehouse):
     warehouse.cancel_with_the_lift_going_up()
-    assert warehouse.deeds("moving", "driving")[-1] == "moving the lift to 0 cm"
+    assert warehouse.deeds("")[-1] == "  the lift is at 0 cm"
 
 
 def test_a_brief_emergency_stop_ends_the_mission_and_nothing_moves(warehouse):
@@ -80,4 +80,4 @@ def test_a_brief_emergency_stop_ends_the_mission_and_nothing_moves(warehouse):
     # That pulse is spent, for the mission and for its cleanup.
     assert warehouse.node.set("blackboard.photo_height", 120).successful
     warehouse.cancel_with_the_lift_going_up()
-    assert warehouse.deeds("moving", "driving")[-1] == "moving the lift to 0 cm"
+    assert warehouse.deeds("")[-1] == "  the lift is at 0 cm"

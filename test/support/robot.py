@@ -38,10 +38,11 @@ class ActionStandIn:
     """Accepts every goal and cancel. A cancelled goal ends as soon as `may_stop` is set.
 
     `goals` lists the accepted goals. Clear `may_accept` to hold acceptances back, and `may_stop`
-    With `preempts`, a new goal aborts the earlier ones, as on Nav2's servers.
     to keep cancelled goals running. `requests` lists the goals that were asked for, and `cancels`
     those asked to stop. `accepts` and `cancellable` decide the answers, and clearing
     `may_answer_cancel` holds those to cancels back.
+    With `preempts`, a new goal aborts the earlier ones, as on Nav2's servers. `overlaps` tells
+    for each request whether an earlier goal was still running, with no cancel asked for.
     """
 
     def __init__(self, world, name, action_type=Fibonacci):
@@ -49,7 +50,7 @@ class ActionStandIn:
         self.may_accept, self.may_stop = threading.Event(), threading.Event()
         self.may_accept.set()
         self.may_stop.set()
-        self.preempts = False
+        self.preempts, self.overlaps = False, []
         self.accepts, self.cancellable, self.cancels = True, True, []
         self.may_answer_cancel = threading.Event()
         self.may_answer_cancel.set()
@@ -77,6 +78,7 @@ class ActionStandIn:
         return [goal.outcome for goal in self.goals]
 
     def _accept(self, request):
+        self.overlaps.append(any(not (it.outcome or it.cancel_requested) for it in self.goals))
         self.requests.append(request)
         self.may_accept.wait(WATCHDOG)
         return GoalResponse.ACCEPT if self.accepts else GoalResponse.REJECT
