@@ -25,14 +25,16 @@ impl Interface {
         ports.describe(&format!("package/{}/Name", kind.folder()));
         let parts = name.map(|name| {
             let package = TypeName::parse(name, kind)?.package;
-            if cfg!(feature = "ros") && share_folder(package).is_none() {
+            let parts = parts(name, kind);
+            // Loaded types are remembered, so the disk is searched only for the others.
+            if parts.is_err() && share_folder(package).is_none() {
                 ports.warn(
                     "type",
                     format!("the package `{package}` is not installed here, so fields are not checked"),
                 );
                 return Ok(UNKNOWN);
             }
-            parts(name, kind)
+            parts
         });
         let parts = parts.transpose().map_err(|error| ports.error("type", error)).ok().flatten();
         Self { name: name.unwrap_or_default().into(), parts: parts.unwrap_or(UNKNOWN) }
