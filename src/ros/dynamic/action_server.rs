@@ -7,7 +7,9 @@ use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
 
 use super::action::{channel_names, part};
-use super::{ActionType, GoalId, GoalStatus, Message, Node, Publisher, Qos, RequestId, Service, Source};
+use super::{
+    ActionType, GoalId, GoalStatus, Message, MessageType, Node, Publisher, Qos, RequestId, Service, Source,
+};
 use crate::Value;
 use crate::value::Record;
 
@@ -50,6 +52,8 @@ struct Goal {
     id: GoalId,
     accepted_at: Duration,
     status: GoalStatus,
+    /// Its entry in the last status message, which lists every goal on each change to one.
+    listed: Option<(GoalStatus, Value)>,
     result: Value,
     waiting: Vec<RequestId>,
     forget_at: Option<Instant>,
@@ -103,6 +107,7 @@ impl ActionServer {
             id: request.id,
             accepted_at: stamp,
             status: GoalStatus::Executing,
+            listed: None,
             result: self.ty.result.defaults(),
             waiting: Vec::new(),
             forget_at: None,
@@ -195,16 +200,24 @@ impl ActionServer {
     fn publish_statuses(&self, goals: &mut Vec<Goal>) {
         let now = Instant::now();
         goals.retain(|goal| goal.forget_at.is_none_or(|time| now < time));
-        let status =
-            |goal: &Goal| Record::map([("goal_info", goal.info()), ("status", goal.status.to_value())]);
-        let list: Vec<Value> = goals.iter().map(|goal| status(goal).into()).collect();
-        if let Err(error) = self.status.publish(&Record::map([("status_list", list.into())]).into()) {
+        let publish =
+            |list: Vec<Value>| self.status.publish(&Record::map([("status_list", list.into())]).into());
+        if let Err(error) = goals.iter_mut().map(Goal::entry).collect::<Result<_>>().and_then(publish) {
             log::warn!("cannot publish the status of a {} goal: {error:#}", self.ty.name);
         }
     }
 }
 
 impl Goal {
+    fn entry(&mut self) -> Result<Value> {
+        if let Some((_, entry)) = self.listed.as_ref().filter(|(status, _)| *status == self.status) {
+            return Ok(entry.clone());
+        }
+        let fields = Record::map([("goal_info", self.info()), ("status", self.status.to_value())]);
+        let entry = MessageType::load("action_msgs/msg/GoalStatus")?.value_type().coerce(&fields.into())?;
+        Ok(self.listed.insert((self.status, entry)).1.clone())
+    }
+
     fn info(&self) -> Value {
         Record::map([("goal_id", self.id.to_value()), ("stamp", time(self.accepted_at))]).into()
     }
