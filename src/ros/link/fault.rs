@@ -1,6 +1,7 @@
 //! Why a call, a goal or a read failed.
 
 use std::fmt;
+use std::sync::Arc;
 
 /// The word that a leaf writes to its `error` port.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,22 +44,29 @@ impl Code {
 
     /// A fault with this code.
     pub fn because(self, reason: impl fmt::Display) -> Fault {
-        Fault { code: self, reason: format!("{reason:#}") }
+        Fault { word: self.word().into(), text: format!("{}: {reason:#}", self.word()).into() }
     }
 }
 
-/// A code for trees to branch on, and a sentence for people.
+/// A code for trees to branch on, and a sentence for people. A tick can repeat one without allocating.
 #[derive(Clone, Debug)]
 pub struct Fault {
-    /// What kind of failure it is.
-    pub code: Code,
+    /// What kind of failure it is: the word of its [`Code`].
+    pub word: Arc<str>,
+    /// The word, and then the reason.
+    pub text: Arc<str>,
+}
+
+impl Fault {
     /// What happened, and to which name.
-    pub reason: String,
+    pub fn reason(&self) -> &str {
+        self.text.split_once(": ").map_or(&self.text, |(_, reason)| reason)
+    }
 }
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.code.word(), self.reason)
+        f.write_str(&self.text)
     }
 }
 

@@ -8,6 +8,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::reactor::{Inlet, Reactor, Served};
+use super::{Code, Fault};
 use crate::Value;
 use crate::clock::Clock;
 use crate::ros::dynamic::{MessageType, Node, Origin, Qos, Subscription};
@@ -61,13 +62,20 @@ struct Intake {
     last: HashMap<[u8; 16], (i64, Qos)>,
 }
 
-#[derive(Default)]
 struct State {
     newest: Option<Heard>,
     taps: Vec<Weak<dyn Tap>>,
     publisher_since: Option<Instant>,
-    /// What the publishers do that keeps them from being heard.
-    mismatch: Option<String>,
+    silence: Fault,
+}
+
+/// Why nothing is heard on a topic. `mismatch` is what a publisher does that keeps it from being heard.
+fn silence(name: &str, has_publisher: bool, mismatch: Option<String>) -> Fault {
+    Code::Unavailable.because(match mismatch {
+        Some(mismatch) => format!("nothing was heard on `{name}`, where a publisher {mismatch}"),
+        None if has_publisher => format!("the publisher of `{name}` has sent nothing yet"),
+        None => format!("nothing was heard on `{name}`, which has no publisher"),
+    })
 }
 
 impl Listener {
@@ -89,7 +97,12 @@ impl Listener {
             created: Instant::now(),
             demand: Arc::default(),
             intake: Mutex::default(),
-            state: Mutex::default(),
+            state: Mutex::new(State {
+                newest: None,
+                taps: Vec::new(),
+                publisher_since: None,
+                silence: silence(name, false, None),
+            }),
         };
         listener.subscribe(qos.unwrap_or(Qos { reliable: false, latched: false, depth: DEPTH }))?;
         Ok(listener)
@@ -123,16 +136,8 @@ impl Listener {
     }
 
     /// Why nothing has been heard.
-    pub fn silence(&self) -> String {
-        let state = self.state.lock();
-        let name = &self.name;
-        match &state.mismatch {
-            Some(mismatch) => format!("nothing was heard on `{name}`, where a publisher {mismatch}"),
-            None if state.publisher_since.is_some() => {
-                format!("the publisher of `{name}` has sent nothing yet")
-            }
-            None => format!("nothing was heard on `{name}`, which has no publisher"),
-        }
+    pub fn silence(&self) -> Fault {
+        self.state.lock().silence.clone()
     }
 
     /// Whether a run should still wait for it, at most until `patience` after it was made.
@@ -221,7 +226,7 @@ impl Served for Listener {
             }
         }
         let mut state = self.state.lock();
-        state.mismatch = mismatch;
+        state.silence = silence(&self.name, !publishers.is_empty(), mismatch);
         state.publisher_since =
             (!publishers.is_empty()).then(|| state.publisher_since.unwrap_or_else(Instant::now));
         Ok(false)

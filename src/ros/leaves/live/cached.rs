@@ -22,8 +22,17 @@ pub(super) struct Cached {
     question: Option<(u64, Arc<str>, Option<Value>)>,
     asked: Instant,
     call: Option<Call>,
-    answer: Option<Result<Value, Fault>>,
+    answer: Option<Answer>,
     ticked_in: u64,
+}
+
+/// What a call came to, ready to be repeated on each tick.
+struct Answer {
+    response: Value,
+    /// Whether there was a reply.
+    replied: Result<(), Fault>,
+    /// Whether the reply says that it worked.
+    worked: Result<(), Fault>,
 }
 
 impl Cached {
@@ -45,6 +54,12 @@ impl Cached {
         Ok(old.is_none_or(|(_, old_name, old_request)| (old_name, old_request) != (name, request)))
     }
 
+    fn keep(&mut self, name: &str, outcome: Result<Value, Fault>) {
+        let worked = outcome.as_ref().map_or(Ok(()), |reply| check_success(name, reply));
+        let response = outcome.clone().unwrap_or_else(|_| self.leaf.ty.response.defaults());
+        (self.call, self.answer) = (None, Some(Answer { response, replied: outcome.map(drop), worked }));
+    }
+
     fn ask(&self, name: Arc<str>, board: &Board) -> Result<Call> {
         let CallService { ports, service, link, .. } = &self.leaf;
         let (request, limit) = (board.fill(&ports.request)?, board.get(&ports.timeout)?);
@@ -60,24 +75,23 @@ impl Behavior for Cached {
         if self.question_changed(board)? || was_away && is_due {
             (self.call, self.answer) = (None, None);
         }
-        if let Some(answer) = self.call.as_ref().and_then(Call::take) {
-            (self.call, self.answer) = (None, Some(answer));
-        }
         let name = board.get(&self.leaf.ports.name)?;
+        if let Some(outcome) = self.call.as_ref().and_then(Call::take) {
+            self.keep(&name, outcome);
+        }
         if self.call.is_none() && (is_due || self.answer.is_none()) {
             self.asked = Instant::now();
             match self.ask(name.clone(), board) {
                 Ok(call) => self.call = Some(call),
-                Err(error) => self.answer = Some(Err(fault(error))),
+                Err(error) => self.keep(&name, Err(fault(error))),
             }
         }
-        let (Some(answer), CallService { ports, ty, .. }) = (&self.answer, &self.leaf) else {
+        let (Some(answer), ports) = (&self.answer, &self.leaf.ports) else {
             return Ok(Status::Running);
         };
-        board.set(&ports.response, answer.clone().unwrap_or_else(|_| ty.response.defaults()))?;
+        board.set(&ports.response, answer.response.clone())?;
         let checks = board.get(&ports.check_success)?;
-        let result =
-            answer.clone().and_then(|reply| if checks { check_success(&name, &reply) } else { Ok(()) });
+        let result = answer.replied.clone().and(if checks { answer.worked.clone() } else { Ok(()) });
         conclude_tick(board, &ports.error, result)
     }
 }

@@ -5,6 +5,8 @@ mod call;
 mod goal;
 mod parameter;
 mod peer;
+#[cfg(test)]
+mod tests;
 mod topic;
 mod wait;
 
@@ -52,7 +54,7 @@ fn fault(error: Error) -> Fault {
 /// Ends a body: posts the `error` port, and makes a fault the reason of the FAILURE.
 fn conclude(job: &Job, port: &Output<Arc<str>>, result: Result<()>) -> Outcome {
     let result = result.map_err(fault);
-    job.set(port, result.as_ref().map_or_else(|fault| fault.code.word().into(), |()| NO_ERROR.clone()));
+    job.set(port, result.as_ref().map_or_else(|fault| fault.word.clone(), |()| NO_ERROR.clone()));
     Ok(result.map(|()| Status::Success)?)
 }
 
@@ -60,7 +62,7 @@ fn conclude(job: &Job, port: &Output<Arc<str>>, result: Result<()>) -> Outcome {
 fn conclude_tick(board: &mut Board, port: &Output<Arc<str>>, result: Result<(), Fault>) -> Result<Status> {
     match result {
         Ok(()) => board.set(port, NO_ERROR.clone()).map(|()| Status::Success),
-        Err(fault) => board.set(port, fault.code.word().into()).map(|()| board.fail(&fault.to_string())),
+        Err(fault) => board.set(port, fault.word).map(|()| board.fail(&fault.text)),
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::task::Waker;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
@@ -115,6 +116,8 @@ pub(super) struct ReadTopic {
     hooked: Option<(Arc<Listener>, Arc<Hook>)>,
     /// The message that was written last, and the version that this gave its entry.
     written: Option<(Value, u64)>,
+    /// The fault for an old message, kept with the name and limit that it tells of.
+    stale: Option<(Arc<str>, Duration, Fault)>,
     _demand: Option<Arc<()>>,
 }
 
@@ -125,7 +128,8 @@ impl ReadTopic {
         let latch = declared.latch_if.take().map(|filter| Catch::new(Some(filter), link));
         let known = listener.current();
         let _demand = known.as_ref().filter(|_| declared.wait_for_publisher).map(|known| known.demand());
-        let mut leaf = Self { ports: declared, listener, latch, hooked: None, written: None, _demand };
+        let mut leaf =
+            Self { ports: declared, listener, latch, hooked: None, written: None, stale: None, _demand };
         known.inspect(|known| leaf.hook(known));
         Ok(leaf)
     }
@@ -140,21 +144,23 @@ impl ReadTopic {
         }
     }
 
-    fn read(&mut self, name: Arc<str>, max_age: Option<std::time::Duration>) -> Result<Value, Fault> {
-        let listener = self.listener.get(name).map_err(fault)?;
+    fn read(&mut self, name: Arc<str>, max_age: Option<Duration>) -> Result<Value, Fault> {
+        let listener = self.listener.get(name.clone()).map_err(fault)?;
         self.hook(&listener);
         if let Some(caught) = self.latch.as_ref().and_then(|latch| latch.state.lock().caught.take()) {
             return caught;
         }
-        let heard = listener.newest().ok_or_else(|| Code::Unavailable.because(listener.silence()))?;
-        match max_age.filter(|max_age| listener.age(&heard) > *max_age) {
-            Some(max_age) => Err(Code::Timeout.because(format!(
-                "the last message on `{}` is more than {} ms old",
-                listener.name(),
-                max_age.as_millis()
-            ))),
-            None => Ok(heard.message),
-        }
+        let heard = listener.newest().ok_or_else(|| listener.silence())?;
+        let Some(limit) = max_age.filter(|limit| listener.age(&heard) > *limit) else {
+            return Ok(heard.message);
+        };
+        self.stale.take_if(|(topic, age, _)| (&*topic, *age) != (&name, limit));
+        let (.., stale) = self.stale.get_or_insert_with(|| {
+            let (topic, ms) = (listener.name(), limit.as_millis());
+            let reason = format!("the last message on `{topic}` is more than {ms} ms old");
+            (name, limit, Code::Timeout.because(reason))
+        });
+        Err(stale.clone())
     }
 
     /// Leaves an entry alone that still holds this very message, so that a write means a new one.

@@ -40,7 +40,8 @@ impl WaitForMessage {
         {
             Ok(message) => job.set(&self.ports.message, message?),
             Err(Interrupted::TimedOut(waited)) => {
-                let silent = listener.newest().is_none().then(|| format!(": {}", listener.silence()));
+                let silent =
+                    listener.newest().is_none().then(|| format!(": {}", listener.silence().reason()));
                 let (name, ms) = (listener.name(), waited.as_millis());
                 let reason =
                     format!("no such message came on `{name}` in {ms} ms{}", silent.unwrap_or_default());
