@@ -16,7 +16,7 @@ use bt_executor::value::Record;
 use crate::rig::{PATIENCE, Rig, TRIGGER, take, wait_until};
 use crate::{millis, rounds, row};
 
-const ACTION: &str = "test_msgs/action/Fibonacci";
+pub const ACTION: &str = "test_msgs/action/Fibonacci";
 const PERIOD: Duration = Duration::from_millis(1);
 
 fn send_goals(action: &str, count: usize) -> String {
@@ -88,7 +88,7 @@ pub fn guard(rig: &Rig) -> Result<()> {
         say(true)?;
         arrival(&robot.goals, 1)?;
         rest();
-        let floor = echo.mean(1)?;
+        let floor = millis(|| echo.trigger())?;
         rest();
         let said = Instant::now();
         say(false)?;
@@ -180,26 +180,52 @@ pub fn many(rig: &Rig) -> Result<()> {
     Ok(())
 }
 
-type Answer = fn(&ActionClient) -> Result<Option<(i64, bool)>>;
-
-/// The milliseconds to have goals accepted, and to cancel them.
+/// The milliseconds to have goals accepted, and to have them cancelled and ended.
 fn bare_goals(rig: &Rig, name: &str, count: usize) -> Result<[f64; 2]> {
-    let ty = ActionType::load(ACTION)?;
-    let (client, mut waits) = (ActionClient::new(&rig.node, name, &ty)?, WaitSet::new(&rig.node)?);
-    wait_until(name, || client.is_ready())?;
+    let mut client = GoalClient::new(rig, name)?;
     let ids: Vec<_> = (0..count).map(|_| GoalId::random()).collect();
-    let mut each = |ask: &dyn Fn(GoalId) -> Result<i64>, answer: Answer| {
-        for some in ids.chunks(8) {
-            some.iter().try_for_each(|id| ask(*id).map(drop))?;
-            for _ in some {
-                ensure!(take(&mut waits, &client.sources(), || answer(&client))?.1, "the robot refused");
-            }
+    let sent = millis(|| ids.chunks(8).try_for_each(|some| client.start(some)))?;
+    let cancel = |some: &[GoalId]| {
+        some.iter().try_for_each(|id| client.client.send_cancel(*id).map(drop))?;
+        some.iter().try_for_each(|_| client.end(GoalStatus::Canceled))
+    };
+    Ok([sent, millis(|| ids.chunks(8).try_for_each(cancel))?])
+}
+
+/// A bare action client.
+pub struct GoalClient {
+    client: ActionClient,
+    ty: ActionType,
+    waits: WaitSet,
+}
+
+impl GoalClient {
+    pub fn new(rig: &Rig, name: &str) -> Result<Self> {
+        let ty = ActionType::load(ACTION)?;
+        let client = ActionClient::new(&rig.node, name, &ty)?;
+        wait_until(name, || client.is_ready())?;
+        Ok(Self { client, ty, waits: WaitSet::new(&rig.node)? })
+    }
+
+    /// Has goals accepted, and asks for their results.
+    pub fn start(&mut self, ids: &[GoalId]) -> Result<()> {
+        let Self { client, ty, waits } = self;
+        for id in ids {
+            client.send_goal(&ActionClient::goal_request(ty, *id, &ty.goal.defaults())?)?;
+        }
+        for id in ids {
+            ensure!(take(waits, &client.sources(), || client.take_goal_response())?.1, "a goal was rejected");
+            client.send_result_request(*id)?;
         }
         Ok(())
-    };
-    let send = |id| client.send_goal(&ActionClient::goal_request(&ty, id, &ty.goal.defaults())?);
-    Ok([
-        millis(|| each(&send, ActionClient::take_goal_response))?,
-        millis(|| each(&|id| client.send_cancel(id), ActionClient::take_cancel_response))?,
-    ])
+    }
+
+    /// Waits for one result.
+    pub fn end(&mut self, expected: GoalStatus) -> Result<()> {
+        let Self { client, waits, .. } = self;
+        let (_, status, _) =
+            take(waits, &client.sources(), || client.take_cancel_response().and(client.take_result()))?;
+        ensure!(status == expected, "a goal ended as {status:?}");
+        Ok(())
+    }
 }

@@ -4,35 +4,47 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use bt_executor::ros::dynamic::{GoalId, GoalStatus};
 
-use crate::rig::{Caller, Process, Rig, TRIGGER, loads};
+use crate::goals::{ACTION, GoalClient};
+use crate::rig::{Process, Rig, TRIGGER, loads};
 use crate::{millis, rounds, row};
-
-const ROUND_TRIP: &str = "A bare rcl round trip";
 
 pub fn calls(rig: &Rig) -> Result<()> {
     let leaf = format!(r#"<CallService service_name="echo" type="{TRIGGER}"/>"#);
     rig.tree("Calls", &format!("<Sequence>{}</Sequence>", leaf.repeat(100)))?;
     rig.tree("Trivial", "<AlwaysSuccess/>")?;
-    let endpoint = format!("served.type:={TRIGGER}");
+    let (service, action) = (format!("service.type:={TRIGGER}"), format!("action.type:={ACTION}"));
+    let endpoints = ["endpoints:=[service, action]", "service.tree:=Trivial", "action.tree:=Trivial"];
     let _processes = [
         rig.role(&["echo"], "echo", &[])?,
         rig.executor("calls", &["tree:=Calls"])?,
-        rig.executor(
-            "trivial",
-            &["tree:=Trivial", "endpoints:=[served]", "served.tree:=Trivial", &endpoint],
-        )?,
+        rig.executor("trivial", &[&endpoints[..], &["tree:=Trivial", &service, &action]].concat())?,
     ];
     let mut echo = rig.caller("/echo", TRIGGER)?;
-    let mut compare = |work, mut caller: Caller, runs, each: f64| {
-        caller.trigger()?;
-        let pairs = rounds(21, |_| Ok([caller.mean(runs)? * 1e3 / each, echo.mean(300)? * 1e3]))?;
-        row(work, "µs", ROUND_TRIP, pairs);
+    let mut compare = |work, (runs, each): (usize, f64), run: &mut dyn FnMut() -> Result<()>| {
+        run()?;
+        let pairs = rounds(21, |_| Ok([mean(runs, &mut *run)? / each, mean(300, || echo.trigger())?]))?;
+        row(work, "µs", "A bare rcl round trip", pairs);
         anyhow::Ok(())
     };
-    compare("100 CallService leaves in a row, each", rig.caller("/calls/run", TRIGGER)?, 3, 100.0)?;
-    compare("`~/run` of a trivial tree", rig.caller("/trivial/run", TRIGGER)?, 100, 1.0)?;
-    compare("A service endpoint on a trivial tree", rig.caller("/served", TRIGGER)?, 100, 1.0)
+    for (work, name, sizes) in [
+        ("100 CallService leaves in a row, each", "/calls/run", (3, 100.0)),
+        ("`~/run` of a trivial tree", "/trivial/run", (100, 1.0)),
+        ("A service endpoint on that tree", "/service", (100, 1.0)),
+    ] {
+        let mut caller = rig.caller(name, TRIGGER)?;
+        compare(work, sizes, &mut || caller.trigger())?;
+    }
+    let mut client = GoalClient::new(rig, "/action")?;
+    compare("An action endpoint, for each of a goal's two requests", (10, 2.0), &mut || {
+        client.start(&[GoalId::random()]).and_then(|()| client.end(GoalStatus::Succeeded))
+    })
+}
+
+/// The mean microseconds of `count` runs in a row.
+fn mean(count: usize, mut run: impl FnMut() -> Result<()>) -> Result<f64> {
+    Ok(millis(|| (0..count).try_for_each(|_| run()))? * 1e3 / count as f64)
 }
 
 pub fn idle(rig: &Rig) -> Result<()> {

@@ -12,7 +12,7 @@ use bt_executor::Value;
 use bt_executor::ros::dynamic::{Client, Message, Node, ServiceType, Source, WaitSet};
 use tempfile::TempDir;
 
-use crate::{Pair, millis, rounds};
+use crate::{Pair, rounds};
 
 /// The longest wait for anything.
 pub const PATIENCE: Duration = Duration::from_secs(30);
@@ -98,11 +98,6 @@ impl Caller {
         let reply = self.call()?;
         ensure!(reply.field("success") == Value::Bool(true), "{}", reply.field("message"));
         Ok(())
-    }
-
-    /// The mean milliseconds of `count` triggers in a row.
-    pub fn mean(&mut self, count: usize) -> Result<f64> {
-        Ok(millis(|| (0..count).try_for_each(|_| self.trigger()))? / count as f64)
     }
 }
 
