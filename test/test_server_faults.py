@@ -4,7 +4,7 @@ import signal
 import time
 
 import pytest
-from std_srvs.srv import SetBool
+from std_srvs.srv import Empty, SetBool
 from support import ActionStandIn, result, trees, wait_until
 from support.server import Server, call_service, errors, leaf, noting, send_goal
 
@@ -61,6 +61,20 @@ def test_a_server_restarted_within_its_lease_is_lost_within_5_s(world):
     assert seconds_until_both_are_lost(node) < 5
     assert_all_is_well_again(node)
     assert (restarted.count("began"), restarted.count("called")) == (1, 1)
+
+
+def test_a_server_replaced_between_two_looks_at_the_graph_is_lost(world):
+    server = Server(world)
+    node = world.bt(trees(Main=noting(send_goal())))
+    for count in (1, 2, 3):
+        running = node.trigger_async("run")
+        server.wait_for("began", count)
+        time.sleep(0.2)
+        node.process.send(signal.SIGSTOP)
+        world.call(Empty, "renew")
+        node.process.send(signal.SIGCONT)
+        result(running, timeout=10)
+    assert errors(node, 3) == ["server_lost"] * 3
 
 
 def test_a_server_frozen_past_its_lease_has_its_goal_cancelled_when_it_wakes(world):

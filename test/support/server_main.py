@@ -2,6 +2,7 @@
 
 The action `drive` takes `order` milliseconds, or with a negative one runs until it is cancelled.
 The service `work` echoes `int32_value`, and never answers a negative one.
+The service `renew` replaces the action server, and forgets its goals.
 """
 
 import contextlib
@@ -12,6 +13,7 @@ import time
 import rclpy
 from rclpy.action import ActionServer, CancelResponse
 from rclpy.task import Future
+from std_srvs.srv import Empty
 from test_msgs.action import Fibonacci
 from test_msgs.srv import BasicTypes
 
@@ -24,12 +26,22 @@ class Servers:
     def __init__(self, node):
         self.active = []
         self.timer = node.create_timer(0.001, self.end_goals, autostart=False)
-        self.action = ActionServer(
-            node, Fibonacci, "drive", self.drive, cancel_callback=self.cancel, result_timeout=10
-        )
+        self.node = node
+        self.action = self.serve()
+        node.create_service(Empty, "renew", self.renew)
         service = node.create_service(BasicTypes, "work", self.work)
         send = service.send_response
         service.send_response = lambda reply, to: reply.int32_value < 0 or send(reply, to)
+
+    def serve(self):
+        options = {"cancel_callback": self.cancel, "result_timeout": 10}
+        return ActionServer(self.node, Fibonacci, "drive", self.drive, **options)
+
+    def renew(self, _, reply):
+        self.active.clear()
+        self.action.destroy()
+        self.action = self.serve()
+        return reply
 
     def work(self, request, reply):
         say("called")

@@ -131,6 +131,11 @@ impl ActionClient {
         &self.goals
     }
 
+    /// What identifies each known server. One that is made anew has a new ID, even in the same process.
+    pub fn server_ids(&self) -> Result<Vec<[u8; 16]>> {
+        self.goals.node().publisher_ids(self.status.entity.name.to_str()?)
+    }
+
     /// Whether all five channels reach a server.
     pub fn is_ready(&self) -> bool {
         [&self.goals, &self.cancels, &self.results].into_iter().all(Client::is_ready)

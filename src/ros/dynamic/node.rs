@@ -151,26 +151,38 @@ impl Node {
 
     /// The type name and settings of each known publisher of a topic.
     pub fn publishers(&self, topic: &str) -> Result<Vec<(String, Qos)>> {
-        self.endpoints(topic, rcl::rcl_get_publishers_info_by_topic)
+        self.endpoints(topic, rcl::rcl_get_publishers_info_by_topic, type_and_qos)
+    }
+
+    /// What identifies each known publisher of a topic.
+    pub(super) fn publisher_ids(&self, topic: &str) -> Result<Vec<[u8; 16]>> {
+        let id = |one: &Endpoint| std::array::from_fn(|index| one.endpoint_gid[index]);
+        self.endpoints(topic, rcl::rcl_get_publishers_info_by_topic, id)
     }
 
     /// The type name and settings of each known subscription to a topic.
     pub fn subscriptions(&self, topic: &str) -> Result<Vec<(String, Qos)>> {
-        self.endpoints(topic, rcl::rcl_get_subscriptions_info_by_topic)
+        self.endpoints(topic, rcl::rcl_get_subscriptions_info_by_topic, type_and_qos)
     }
 
-    fn endpoints(&self, topic: &str, query: EndpointQuery) -> Result<Vec<(String, Qos)>> {
+    fn endpoints<T>(&self, topic: &str, query: EndpointQuery, read: fn(&Endpoint) -> T) -> Result<Vec<T>> {
         let (topic, mut allocator) = (c_string(topic)?, rcl::allocator());
         let mut found = rcl::rmw_topic_endpoint_info_array_t::default();
         // SAFETY: the node is valid. The query fills the array, which is read and then released.
         unsafe {
             check(query(self.handle.get(), &mut allocator, topic.as_ptr(), false, &mut found))?;
-            let all = rcl::slice(found.info_array, found.size).iter();
-            let endpoints = all.map(|one| (rcl::text(one.topic_type), Qos::of(&one.qos_profile))).collect();
+            let endpoints = rcl::slice(found.info_array, found.size).iter().map(read).collect();
             released(rcl::rmw_topic_endpoint_info_array_fini(&mut found, &mut allocator));
             Ok(endpoints)
         }
     }
+}
+
+type Endpoint = rcl::rmw_topic_endpoint_info_t;
+
+fn type_and_qos(endpoint: &Endpoint) -> (String, Qos) {
+    // SAFETY: endpoints come only from a query, which gives each a terminated type name.
+    (unsafe { rcl::text(endpoint.topic_type) }, Qos::of(&endpoint.qos_profile))
 }
 
 type EndpointQuery = unsafe extern "C" fn(

@@ -23,6 +23,11 @@ pub(super) trait Channel: Sized + Send + Sync + 'static {
     fn open(node: &Arc<Node>, name: &str, ty: &Self::Type) -> Result<Self>;
     fn is_ready(&self) -> bool;
     fn client(&self) -> &Client;
+
+    /// Who the servers are, where ROS tells. Their count misses one that was replaced between two looks.
+    fn server_ids(&self) -> Result<Vec<[u8; 16]>> {
+        Ok(Vec::new())
+    }
 }
 
 impl Channel for Client {
@@ -57,6 +62,10 @@ impl Channel for ActionClient {
     fn client(&self) -> &Client {
         self.goal_client()
     }
+
+    fn server_ids(&self) -> Result<Vec<[u8; 16]>> {
+        self.server_ids()
+    }
 }
 
 /// What has happened to the servers of a name.
@@ -77,6 +86,7 @@ pub(super) struct Contact<C: Channel> {
     pub servers: usize,
     pub ready: bool,
     reactor: Arc<Reactor>,
+    ids: Vec<[u8; 16]>,
     was_ever_ready: bool,
     rescue: Option<JoinHandle<Result<Option<C>>>>,
     rescue_at: Option<Instant>,
@@ -92,6 +102,7 @@ impl<C: Channel> Contact<C> {
             servers: 0,
             ready: false,
             reactor: reactor.clone(),
+            ids: Vec::new(),
             was_ever_ready: false,
             rescue: None,
             rescue_at: None,
@@ -108,11 +119,12 @@ impl<C: Channel> Contact<C> {
         }
         let before = std::mem::replace(&mut self.servers, self.channel.client().servers()?);
         self.ready = self.servers > 0 && self.channel.is_ready();
+        let known = std::mem::replace(&mut self.ids, self.channel.server_ids()?);
         self.was_ever_ready |= self.ready;
         Ok(match self.servers {
             _ if replaced => Some(Change::Replaced),
             0 if before > 0 => Some(Change::Vanished),
-            now if now > before => Some(Change::Joined),
+            now if now > before || self.ids.iter().any(|id| !known.contains(id)) => Some(Change::Joined),
             _ => None,
         })
     }

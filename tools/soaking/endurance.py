@@ -1,0 +1,87 @@
+"""Long runs, over which the node's memory, threads and descriptors must level off."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from support import trees
+from support.server import Server, call_service, send_goal
+
+from . import release_node, require, run
+
+ROUNDS, WARM_UP = 20, 4
+MAX_GROWTH = 0.05
+
+
+def endure(node: Any, one_round: Callable[[int], None]) -> None:
+    """Print what the node holds after the warm-up, and the most after any later round."""
+    samples, began = [], time.monotonic()
+    for number in range(ROUNDS):
+        one_round(number)
+        samples.append(node.process.usage)
+    print(f"took {time.monotonic() - began:.0f} s")
+    growths = []
+    for what, warm in samples[WARM_UP - 1].items():
+        most = max(sample[what] for sample in samples[WARM_UP - 1 :])
+        growths.append(most / warm - 1)
+        print(f"{what}: {warm} after the warm-up, at most {most} ({growths[-1]:+.1%})")
+    require(max(growths) < MAX_GROWTH, f"it did not level off: {samples}")
+
+
+def lanes(count: int, turns: int, steps: str) -> str:
+    """`count` branches in parallel, each of which takes `steps` that many `turns`."""
+    lane = f'<Repeat num_cycles="{turns}"><Sequence>{steps}</Sequence></Repeat>'
+    return f"<Parallel>{lane * count}</Parallel>"
+
+
+def failing(leaf: str) -> str:
+    return f"<Inverter>{leaf}</Inverter>"
+
+
+def start(world: Any, body: str) -> Any:
+    """A node with `body` as the tree `Round`."""
+    return world.bt(trees(Round=body), program=release_node(), tick_period_ms=1)
+
+
+def calls(world: Any) -> None:
+    """100,000 calls, of which every tenth is never answered and times out."""
+    server = Server(world)
+    echo = call_service(7, response="{reply}") + '<ScriptCondition code="reply.int32_value == 7"/>'
+    node = start(world, lanes(5, 100, echo * 9 + failing(call_service(-1, timeout_ms=10))))
+    endure(node, lambda _: run(node, "Round"))
+    print(f"{server.count('called')} calls arrived")
+    require(server.count("called") == 100_000, "calls were lost or repeated")
+
+
+def goals(world: Any) -> None:
+    """10,000 goals. Half would run for ever, and are halted when a goal sent after them ends."""
+    server = Server(world)
+    pair = f'<Parallel success_count="1">{send_goal()}{send_goal(2)}</Parallel>'
+    node = start(world, lanes(1, 250, pair))
+
+    def one_round(_: int) -> None:
+        run(node, "Round")
+        require(server.active == 0, f"{server.active} goals were left running")
+
+    endure(node, one_round)
+    counts = {event: server.count(event) for event in ("began", "succeeded", "canceled")}
+    print(f"goals: {counts}, and none left running")
+    require(list(counts.values()) == [10_000, 5000, 5000], "goals were lost")
+
+
+def reloads(world: Any) -> None:
+    """2,000 times: change the file, reload it, and run a tree that only this version has."""
+    server = Server(world)
+    node = start(world, "<AlwaysSuccess/>")
+
+    def one_round(number: int) -> None:
+        for cycle in range(100 * number, 100 * (number + 1)):
+            body = f"<Sequence>{call_service(cycle)}{send_goal(0)}</Sequence>"
+            (world.folder / "bt_executor.xml").write_text(trees(**{f"Cycle{cycle}": body}))
+            require(node.trigger("reload").success, "a reload failed")
+            run(node, f"Cycle{cycle}")
+
+    endure(node, one_round)
+    counts = [server.count(event) for event in ("called", "began", "succeeded")]
+    print(f"{counts[0]} calls and {counts[1]} goals arrived, and {server.active} are left running")
+    require(counts == [2000] * 3, "calls or goals were lost or repeated")
