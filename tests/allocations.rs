@@ -1,6 +1,7 @@
 //! A tick allocates nothing of its own.
 
-use bt_executor::{Builder, Job, Library, Outcome, Registry, Status, ThreadedAction};
+use bt_executor::value::{Array, Record};
+use bt_executor::{Builder, Job, Library, Outcome, Registry, Status, ThreadedAction, Value};
 
 const TREE: &str = r#"<root BTCPP_format="4" main_tree_to_execute="Main">
   <BehaviorTree ID="Main">
@@ -46,4 +47,31 @@ fn a_warm_tick_allocates_nothing() {
     assert!(allocation_counter::measure(&mut tick).count_total > 0, "starting a thread allocates");
     assert_eq!(allocation_counter::measure(|| (0..100).for_each(|_| tick())).count_total, 0);
     assert_eq!(tree.blackboard().get("n"), Some(101.into()));
+}
+
+#[test]
+fn large_values_pass_through_ports_scripts_and_messages_without_a_copy() {
+    let library = Library::from_text(
+        "large.xml",
+        r#"<root BTCPP_format="4" main_tree_to_execute="Main">
+          <BehaviorTree ID="Main">
+            <Sequence><Pass big="{result.path}" out="{path}"/><Pass big="{image}" out="{picture}"/></Sequence>
+          </BehaviorTree>
+          <BehaviorTree ID="Pass">
+            <Sequence>
+              <SetBlackboard output_key="kept" value="{big}"/>
+              <ForEach items="[{inner: {kept}}]" item="{wrapped}"><Script code="out := wrapped.inner"/></ForEach>
+            </Sequence>
+          </BehaviorTree>
+        </root>"#,
+    );
+    let path = Value::from((0..5000).map(|x| Record::map([("x", x.into())]).into()).collect::<Vec<_>>());
+    let image = Value::from(Array::U8(vec![7; 1 << 20]));
+    let mut tree = Builder::new(&Registry::new(), &library).build(&library.main_tree().unwrap()).unwrap();
+    let board = tree.blackboard_mut();
+    board.set("result.path", path.clone()).and(board.set("image", image.clone())).unwrap();
+
+    let allocated = allocation_counter::measure(|| assert_eq!(tree.tick().unwrap(), Status::Success));
+    assert!(allocated.bytes_total < 2000, "{allocated:?}");
+    assert!(tree.blackboard().get("path") == Some(path) && tree.blackboard().get("picture") == Some(image));
 }

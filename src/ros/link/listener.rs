@@ -18,7 +18,7 @@ const DEPTH: usize = 100;
 /// How long a publisher that is connected may take to send its first message before a run starts without it.
 const FIRST_MESSAGE: Duration = Duration::from_millis(1500);
 
-/// Something that sees every message, on the topic thread. It must not block.
+/// Something that sees every message, on the topic thread. It must not block, nor use the listener.
 pub trait Tap: Send + Sync {
     /// Called for each message, before readers can see it.
     fn hear(&self, message: &Value);
@@ -29,8 +29,6 @@ pub trait Tap: Send + Sync {
 pub struct Heard {
     /// The message.
     pub message: Value,
-    /// Counts the topic's messages, from 1.
-    pub number: u64,
     /// Whether its publisher keeps it for late subscribers, so that it stands until the next one.
     pub latched: bool,
     at: Duration,
@@ -161,12 +159,11 @@ impl Listener {
     }
 
     fn deliver(&self, message: Value, latched: bool) {
-        let taps: Vec<_> = self.state.lock().taps.iter().filter_map(Weak::upgrade).collect();
-        taps.iter().for_each(|tap| tap.hear(&message));
         let at = self.clock.now();
+        // Under one lock, so that a new tap either hears the message or finds it as the newest.
         let mut state = self.state.lock();
-        let number = state.newest.as_ref().map_or(1, |heard| heard.number + 1);
-        let older = state.newest.replace(Heard { message, number, latched, at });
+        state.taps.iter().filter_map(Weak::upgrade).for_each(|tap| tap.hear(&message));
+        let older = state.newest.replace(Heard { message, latched, at });
         // Freeing a large message must not keep a reader waiting.
         drop(state);
         drop(older);

@@ -31,7 +31,7 @@ pub(in crate::ros) fn register(registry: &mut Registry, link: &Arc<Link>) {
     registry.threaded("SendGoal", on(link, goal::SendGoal::new));
     registry.node("Publish", NodeKind::Action, on(link, topic::Publish::new));
     registry.node("ReadTopic", NodeKind::Condition, on(link, topic::ReadTopic::new));
-    registry.threaded("WaitForMessage", on(link, wait::WaitForMessage::new));
+    registry.stateful("WaitForMessage", on(link, wait::WaitForMessage::new));
     registry.threaded("GetParameter", on(link, parameter::GetParameter::new));
     registry.threaded("SetParameter", on(link, parameter::SetParameter::new));
 }

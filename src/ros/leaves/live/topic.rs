@@ -1,7 +1,6 @@
 //! `Publish` and `ReadTopic`, which answer at once, on the tick thread.
 
 use std::sync::Arc;
-use std::task::Waker;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -34,20 +33,24 @@ pub(super) fn listener(ports: &mut Ports, topic: &TopicPorts, link: &Arc<Link>) 
 /// Holds the first message that passes a filter, until it is taken.
 pub(super) struct Catch {
     clock: Arc<dyn Clock>,
-    pub state: Mutex<CatchState>,
+    state: Mutex<CatchState>,
 }
 
-pub(super) struct CatchState {
+struct CatchState {
     filter: Option<Filter>,
-    pub caught: Option<Result<Value, Fault>>,
-    pub waker: Waker,
+    caught: Option<Result<Value, Fault>>,
 }
 
 impl Catch {
     /// With no filter, any message passes.
     pub fn new(filter: Option<Filter>, link: &Link) -> Arc<Self> {
-        let state = Mutex::new(CatchState { filter, caught: None, waker: Waker::noop().clone() });
+        let state = Mutex::new(CatchState { filter, caught: None });
         Arc::new(Self { clock: link.clock().clone(), state })
+    }
+
+    /// The message that is held, or why one could not be tested.
+    pub fn take(&self) -> Option<Result<Value, Fault>> {
+        self.state.lock().caught.take()
     }
 }
 
@@ -70,7 +73,6 @@ impl Tap for Hook {
                 state.filter.as_mut().map_or(Ok(true), |filter| filter.matches(message, &*self.0.clock));
             let passes = passes.context("the test of a message failed").map_err(fault);
             state.caught = passes.map(|passes| passes.then(|| message.clone())).transpose();
-            state.caught.iter().for_each(|_| state.waker.wake_by_ref());
         }
     }
 }
@@ -139,7 +141,7 @@ impl ReadTopic {
             && self.hooked.as_ref().is_none_or(|(hooked, _)| !Arc::ptr_eq(hooked, listener))
         {
             self.hooked = None;
-            latch.state.lock().caught = None;
+            latch.take();
             self.hooked = Some((listener.clone(), Hook::new(latch, listener)));
         }
     }
@@ -147,7 +149,7 @@ impl ReadTopic {
     fn read(&mut self, name: Arc<str>, max_age: Option<Duration>) -> Result<Value, Fault> {
         let listener = self.listener.get(name.clone()).map_err(fault)?;
         self.hook(&listener);
-        if let Some(caught) = self.latch.as_ref().and_then(|latch| latch.state.lock().caught.take()) {
+        if let Some(caught) = self.latch.as_ref().and_then(|latch| latch.take()) {
             return caught;
         }
         let heard = listener.newest().ok_or_else(|| listener.silence())?;

@@ -1,0 +1,16 @@
+"""Short ways to write the XML of a test's trees."""
+
+DRIVE = '<SendGoal action_name="drive" type="test_msgs/action/Fibonacci"/>'
+
+
+def leaf(tag, topic, kind="std_msgs/Int32", **ports):
+    given = " ".join(f'{name}="{value}"' for name, value in ports.items())
+    return f'<{tag} topic_name="{topic}" type="{kind}" {given}/>'
+
+
+def check(code):
+    return f'<ScriptCondition code="{code}"/>'
+
+
+def sequence(*children):
+    return f"<Sequence>{''.join(children)}</Sequence>"
