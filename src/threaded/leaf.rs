@@ -124,6 +124,9 @@ fn task(action: Arc<dyn ThreadedAction>, mut job: Job, on_end: Waker) -> Task {
                 ensure!(!matches!(status, Status::Idle | Status::Running), "its body returned {status}");
                 Ok(status)
             });
+            if let (true, Err(error)) = (job.detached, &outcome) {
+                log::warn!("A call in a `catch_on_halt` branch failed: {error:#}");
+            }
             let ended_early =
                 outcome.as_ref().map_or(true, |status| job.timed_out && *status != Status::Success);
             (End::Outcome(outcome), ended_early)

@@ -28,7 +28,11 @@ pub struct Node {
     arguments: Vec<String>,
     main_name: CString,
     namespace: CString,
+    domain: usize,
 }
+
+/// rcl's `RCL_DEFAULT_DOMAIN_ID`, which stands for `ROS_DOMAIN_ID`.
+const DOMAIN_OF_ENVIRONMENT: usize = usize::MAX;
 
 /// rcl creates and destroys entities without locks.
 pub(super) fn lifecycle() -> MutexGuard<'static, ()> {
@@ -40,6 +44,15 @@ impl Node {
     /// Starts a helper for the node `main_name` in `namespace`, both as they are after remapping.
     /// `arguments` are those of the process.
     pub fn new(arguments: &[String], main_name: &str, namespace: &str) -> Result<Arc<Self>> {
+        Self::in_domain(DOMAIN_OF_ENVIRONMENT, arguments, main_name, namespace)
+    }
+
+    pub(super) fn in_domain(
+        domain: usize,
+        arguments: &[String],
+        main_name: &str,
+        namespace: &str,
+    ) -> Result<Arc<Self>> {
         let owned = arguments.iter().map(|argument| c_string(argument)).collect::<Result<Vec<_>>>()?;
         let argv: Vec<_> = owned.iter().map(|argument| argument.as_ptr()).collect();
         let name = c_string(&format!("{main_name}_link"))?;
@@ -49,6 +62,7 @@ impl Node {
             arguments: arguments.to_vec(),
             main_name: c_string(main_name)?,
             namespace: c_string(namespace)?,
+            domain,
         };
         let _lock = lifecycle();
         // SAFETY: the handles are zeroed, and the strings outlive the calls, which copy them.
@@ -56,7 +70,8 @@ impl Node {
             let mut init = rcl::rcl_get_zero_initialized_init_options();
             check(rcl::rcl_init_options_init(&mut init, rcl::allocator()))?;
             let first = if argv.is_empty() { ptr::null() } else { argv.as_ptr() };
-            let started = check(rcl::rcl_init(argv.len() as i32, first, &init, node.context.get()));
+            let started = check(rcl::rcl_init_options_set_domain_id(&mut init, domain))
+                .and_then(|()| check(rcl::rcl_init(argv.len() as i32, first, &init, node.context.get())));
             released(rcl::rcl_init_options_fini(&mut init));
             started.context("cannot start ROS")?;
 
@@ -76,7 +91,7 @@ impl Node {
 
     /// Another such node on a new context, which discovers the network afresh.
     pub fn fresh(&self) -> Result<Arc<Self>> {
-        Self::new(&self.arguments, self.main_name.to_str()?, self.namespace.to_str()?)
+        Self::in_domain(self.domain, &self.arguments, self.main_name.to_str()?, self.namespace.to_str()?)
     }
 
     /// The main node's name with its namespace, such as `/robot/bt_executor`.

@@ -1,6 +1,7 @@
 //! Runs on the real librcl and middleware.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use super::*;
@@ -9,12 +10,19 @@ use crate::value::{Array, Length, Number, Record, Role, Type};
 
 const WATCHDOG: Duration = Duration::from_secs(30);
 
-/// A node that stays on this machine, in a namespace that no other test shares.
+/// Each test has a thread to itself, and so a domain. The end-to-end tests use those below 70.
+fn domain() -> usize {
+    static NEXT: AtomicUsize = AtomicUsize::new(70);
+    thread_local!(static DOMAIN: usize = NEXT.fetch_add(1, Ordering::Relaxed));
+    DOMAIN.with(|domain| *domain)
+}
+
+/// A node that stays on this machine, in its test's own domain and namespace.
 pub(crate) fn node(arguments: &[&str]) -> Arc<Node> {
     let range = std::env::var("ROS_AUTOMATIC_DISCOVERY_RANGE");
     assert_eq!(range.as_deref(), Ok("LOCALHOST"), "set ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST for tests");
     let arguments: Vec<_> = ["test", "--ros-args"].iter().chain(arguments).map(|&text| text.into()).collect();
-    Node::new(&arguments, "main", &format!("/test_{}", GoalId::random())).unwrap()
+    Node::in_domain(domain(), &arguments, "main", &format!("/test_{}", GoalId::random())).unwrap()
 }
 
 /// Polls until `probe` gives something.
