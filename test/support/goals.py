@@ -1,5 +1,7 @@
 """Sending goals to an action endpoint."""
 
+import threading
+
 from action_msgs.msg import GoalStatus
 from rclpy.action import ActionClient
 from test_msgs.action import Fibonacci
@@ -7,11 +9,29 @@ from test_msgs.action import Fibonacci
 from .waiting import result, wait_until
 
 
+def locked(method):
+    def call(self, *arguments, **options):
+        with self.turn:
+            return method(self, *arguments, **options)
+
+    return call
+
+
+class Client(ActionClient):
+    """rclpy notes a request only after sending it, and drops a reply that is taken in between."""
+
+    turn = threading.RLock()
+    take_data = locked(ActionClient.take_data)
+    send_goal_async = locked(ActionClient.send_goal_async)
+    _cancel_goal_async = locked(ActionClient._cancel_goal_async)
+    _get_result_async = locked(ActionClient._get_result_async)
+
+
 class Goals:
     """An action client."""
 
     def __init__(self, world, name, kind=Fibonacci):
-        self.kind, self.client, self.feedback = kind, ActionClient(world.node, kind, name), []
+        self.kind, self.client, self.feedback = kind, Client(world.node, kind, name), []
         wait_until(self.client.server_is_ready, f"the action {name}")
 
     def send(self, **fields):
