@@ -83,3 +83,11 @@ fn a_rate_controller_waits_a_period_after_each_success() {
         ["a:R RUNNING", "a:S z:R RUNNING", "z:R RUNNING", "a:R z:R RUNNING", "a:S z:R RUNNING"]
     );
 }
+
+#[test]
+fn nested_recoveries_of_instant_children_end_their_tick() {
+    let (open, close) = (r#"<RecoveryNode number_of_retries="100">"#, "<AlwaysSuccess/></RecoveryNode>");
+    let mut tree = Rig::new().tree(&format!("{}<AlwaysFailure/>{}", open.repeat(2), close.repeat(2)));
+    let ticks = (1..100).find(|_| tree.tick().unwrap().is_finished());
+    assert_eq!(ticks, Some(11), "the inner node has 101 times 100 retries to make, and 1,000 a period");
+}

@@ -5,8 +5,8 @@ use anyhow::{Result, bail};
 use crate::tree::{Behavior, Board, Frame, Input, Output, Registry, Status};
 use crate::xml::NodeKind;
 
-/// The most retries of a `RecoveryNode` in one tick, so that instant children cannot hold up a halt.
-const RETRIES_PER_TICK: usize = 1000;
+/// The most retries of a `RecoveryNode` in one period, so that instant children cannot hold up a halt.
+const RETRIES_PER_PERIOD: usize = 1000;
 
 pub(super) fn register(registry: &mut Registry) {
     registry.node("PipelineSequence", NodeKind::Control, |_| Ok(Pipeline { furthest: 0 }));
@@ -17,7 +17,8 @@ pub(super) fn register(registry: &mut Registry) {
     });
     registry.node("RecoveryNode", NodeKind::Control, |ports| {
         ports.expect_children(2..=2);
-        Ok(Recovery { limit: ports.input_or("number_of_retries", 1), retries: 0, recovering: false })
+        let limit = ports.input_or("number_of_retries", 1);
+        Ok(Recovery { limit, retries: 0, recovering: false, period: 0, turns: 0 })
     });
     registry.node("RoundRobin", NodeKind::Control, |ports| {
         let wrap_around = ports.input_or("wrap_around", true);
@@ -112,6 +113,9 @@ struct Recovery {
     limit: Input<i32>,
     retries: u32,
     recovering: bool,
+    /// How often it has changed child in `period`. Starting over keeps it, or nested nodes would multiply.
+    turns: usize,
+    period: u64,
 }
 
 impl Behavior for Recovery {
@@ -119,7 +123,10 @@ impl Behavior for Recovery {
         // Nav2 holds the limit unsigned, so a negative one is endless.
         let limit = board.get(&self.limit)?.cast_unsigned();
         node.start(board);
-        for _ in 0..2 * RETRIES_PER_TICK {
+        if std::mem::replace(&mut self.period, board.period()) != self.period {
+            self.turns = 0;
+        }
+        loop {
             let child = &mut node.children()[usize::from(self.recovering)];
             let answer = match (self.recovering, child.tick(board)?) {
                 (_, Status::Running) => break,
@@ -135,6 +142,10 @@ impl Behavior for Recovery {
             }
             self.retries += u32::from(self.recovering);
             self.recovering = !self.recovering;
+            self.turns += 1;
+            if self.turns >= 2 * RETRIES_PER_PERIOD {
+                break;
+            }
         }
         Ok(Status::Running)
     }
