@@ -39,6 +39,8 @@ pub(super) struct Key {
     pub scope: Scope,
     /// For `a.b`: the slot of `a`, and `.b`.
     pub part_of: Option<(Slot, Step)>,
+    /// Whether any slot is a part of this one.
+    pub has_parts: bool,
     /// Whether anything gives it a value.
     pub provided: bool,
     /// Whether anything but a script names it.
@@ -117,6 +119,7 @@ impl Keys {
                 let name = format_compact!("{}{step}", self[whole].name);
                 let part = self.add(name, self[whole].scope, Some((whole, step.clone())));
                 self.parts.insert((whole, step.clone()), part);
+                self[whole].has_parts = true;
                 part
             })
         })
@@ -128,7 +131,15 @@ impl Keys {
     }
 
     fn add(&mut self, name: CompactString, scope: Scope, part_of: Option<(Slot, Step)>) -> Slot {
-        self.all.push(Key { name, scope, part_of, provided: false, declared: false, omitted: false });
+        self.all.push(Key {
+            name,
+            scope,
+            part_of,
+            has_parts: false,
+            provided: false,
+            declared: false,
+            omitted: false,
+        });
         Slot(self.all.len() as u32 - 1)
     }
 }

@@ -286,7 +286,8 @@ impl Blackboard {
 
     /// Notes that something gives this slot a value.
     pub(crate) fn provide(&mut self, slot: Slot) {
-        self.undecided |= !std::mem::replace(&mut self.keys[slot].provided, true);
+        let key = &mut self.keys[slot];
+        self.undecided |= !std::mem::replace(&mut key.provided, true) && key.has_parts;
     }
 
     fn preset(&mut self, slot: Slot, value: Value) {

@@ -95,3 +95,13 @@ fn the_journal_records_whole_entries() {
     fixture.board.remove(a);
     assert_eq!(fixture.board.journal.unwrap(), [(a, Some(json(r#"{"x": 2}"#))), (a, None)]);
 }
+
+#[test]
+fn only_an_entry_with_parts_has_the_dotted_keys_decided_again() {
+    let mut fixture = Fixture::default();
+    let [plain, whole, _] = ["plain", "whole", "whole.part"].map(|path| root(&mut fixture, path));
+    fixture.board.provide(plain);
+    assert!(!fixture.board.undecided);
+    fixture.board.provide(whole);
+    assert!(fixture.board.undecided);
+}
