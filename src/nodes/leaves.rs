@@ -36,8 +36,11 @@ pub(super) fn register(registry: &mut Registry) {
         let value = ports.input::<Value>("value");
         let mut key = ports.key("output_key", Access::Write);
         ports.describe("The entry's name, without braces");
+        let unset = format!("`{}` is not set", ports.text("value").unwrap_or_default().trim());
         move |board| {
-            let (slot, value) = (key.slot(board)?, board.get(&value)?);
+            let slot = key.slot(board)?;
+            // As in BehaviorTree.CPP, there is no error, so that a fallback can supply a default.
+            let Some(value) = board.get_if_set(&value)? else { return Ok(board.fail(&unset)) };
             let holds_number = board.blackboard.peek(slot).is_some_and(|old| old.as_f64().is_some());
             let number = value.as_str().filter(|_| holds_number).map(Value::from_literal);
             board.blackboard.write(slot, number.unwrap_or(value)).map(|()| Status::Success)

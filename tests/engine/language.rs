@@ -200,3 +200,10 @@ fn a_run_time_error_halts_the_tree_and_names_its_place() {
     );
     assert_eq!(rig.take_log(), ["a:start", "a:R", "a:halt"]);
 }
+
+#[test]
+fn set_blackboard_fails_on_an_unset_entry() {
+    let body = r#"<Fallback><SetBlackboard output_key="out" value="{wish}"/>
+                  <SetBlackboard output_key="out" value="default"/></Fallback>"#;
+    assert_eq!(out(body, ""), "default".into());
+}
