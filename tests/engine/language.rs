@@ -207,3 +207,9 @@ fn set_blackboard_fails_on_an_unset_entry() {
                   <SetBlackboard output_key="out" value="default"/></Fallback>"#;
     assert_eq!(out(body, ""), "default".into());
 }
+
+#[test]
+fn a_loop_over_an_unset_entry_is_an_error() {
+    let mut tree = Rig::new().tree(r#"<LoopString queue="{stops}"><AlwaysSuccess/></LoopString>"#);
+    assert_eq!(tree.tick().unwrap_err().reason, "port `queue`: the entry `stops` is not set");
+}

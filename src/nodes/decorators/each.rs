@@ -62,7 +62,7 @@ struct Loop<T> {
 impl<T: PortValue> Behavior for Loop<T> {
     fn tick(&mut self, node: &mut Frame, board: &mut Board) -> Result<Status> {
         if node.status() == Status::Idle {
-            self.items = board.get_if_set(&self.queue)?.map(Items::into_value);
+            self.items = Some(board.get(&self.queue)?.into_value());
             (self.next, self.child_running) = (0, false);
         }
         if !self.child_running {
