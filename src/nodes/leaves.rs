@@ -14,8 +14,14 @@ pub(super) fn register(registry: &mut Registry) {
     registry.action("AlwaysFailure", |_| |_| Ok(Status::Failure));
     registry.stateful("Sleep", |ports| Ok(Sleep { length: ports.input("msec"), until: Duration::ZERO }));
     registry.action("Script", |ports| {
-        let mut code = ports.code("code");
+        // Editors leave it so, and BehaviorTree.CPP passes over it.
+        let is_empty = ports.text("code") == Some("") && ports.literal("code").is_some();
+        if is_empty {
+            ports.warn("code", "the script is empty, and does nothing");
+        }
+        let mut code = (!is_empty).then(|| ports.code("code"));
         move |board| {
+            let Some(code) = &mut code else { return Ok(Status::Success) };
             let script = code.script(board)?;
             board.run(script).map(|()| Status::Success)
         }

@@ -109,3 +109,10 @@ fn the_deepest_tree_fits_a_default_stack() {
     assert_eq!(tree.tick().unwrap(), Status::Running);
     tree.halt().unwrap();
 }
+
+#[test]
+fn an_empty_script_succeeds_with_a_warning() {
+    let body = r#"<Script code=""/>"#;
+    finds(body, "", &["the script is empty, and does nothing"]);
+    Rig::new().expect(body, &["SUCCESS"]);
+}
