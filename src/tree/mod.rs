@@ -120,9 +120,12 @@ impl Tree {
     }
 
     /// Makes the `_cleanup` tree the one that is ticked, if there is one that has not had its turn.
-    /// Call it on a tree that is not RUNNING.
+    /// It halts what still runs; call [`Tree::halt`] first to hear of an error in that.
     pub fn begin_cleanup(&mut self) -> bool {
-        self.cleanup.take().map(|cleanup| self.root = cleanup).is_some()
+        let Some(cleanup) = self.cleanup.take() else { return false };
+        self.discard_root();
+        self.root = cleanup;
+        true
     }
 
     /// Whether [`Tree::begin_cleanup`] has a tree to run.
@@ -181,6 +184,12 @@ impl Tree {
         &self.board.position
     }
 
+    fn discard_root(&mut self) {
+        if let Err(fault) = self.halt() {
+            log::error!("While halting a tree that was dropped: {fault}");
+        }
+    }
+
     fn resume(&mut self) {
         if let Some(since) = self.paused_at.take() {
             self.board.dispatcher.begin_period();
@@ -207,8 +216,6 @@ impl Tree {
 
 impl Drop for Tree {
     fn drop(&mut self) {
-        if let Err(fault) = self.halt() {
-            log::error!("While halting a tree that was dropped: {fault}");
-        }
+        self.discard_root();
     }
 }

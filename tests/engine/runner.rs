@@ -10,7 +10,7 @@ use bt_executor::runner::{
 use bt_executor::{Library, Status, Tree};
 use parking_lot::Mutex;
 
-use crate::gate::{Gate, Order, gates};
+use crate::gate::{Gate, Order, Seen, gates};
 use crate::rig::{Rig, WATCHDOG, ms};
 
 const TREES: &str = r#"<root BTCPP_format="4">
@@ -269,4 +269,16 @@ fn an_overrun_names_the_slow_leaf() {
     let health = desk.runner.health();
     assert_eq!(health.overruns, 1);
     assert_eq!(health.last_overrun.unwrap().slowest.unwrap(), "Dawdle at runs.xml:5:28");
+}
+
+#[test]
+fn beginning_the_cleanup_halts_what_still_runs() {
+    let desk = Desk::new();
+    let lift = desk.library.find("Lift", None).unwrap();
+    let mut tree = desk.runner.builder(&desk.rig.registry, &desk.library).build(&lift).unwrap();
+    desk.work.order(Order::AwaitHalt);
+    tree.tick().unwrap();
+    desk.work.started();
+    assert!(tree.begin_cleanup());
+    assert!(desk.work.so_far().contains(&Seen::Override { on_worker: false }));
 }
