@@ -11,11 +11,13 @@ pub(super) struct Timer {
     clock: Arc<dyn Clock>,
     /// The deadline of the last tick. With none, a tick is due at once.
     last: Option<Duration>,
+    /// The period that `last` was last measured with.
+    period: Duration,
 }
 
 impl Timer {
     pub fn new(clock: Arc<dyn Clock>) -> Self {
-        Self { clock, last: None }
+        Self { clock, last: None, period: Duration::ZERO }
     }
 
     /// Whether a tick is due, which then counts as made.
@@ -25,9 +27,13 @@ impl Timer {
     pub fn take_due(&mut self, period: Duration) -> bool {
         let now = self.clock.now();
         let Some(last) = &mut self.last else {
-            self.last = Some(now);
+            (self.last, self.period) = (Some(now), period);
             return true;
         };
+        // A dropped deadline may still be ahead, and means nothing under another period.
+        if std::mem::replace(&mut self.period, period) != period {
+            *last = now.min(*last);
+        }
         if now < *last + period {
             return false;
         }
@@ -61,6 +67,17 @@ mod tests {
     #[test]
     fn lateness_does_not_add_up() {
         assert_eq!(ticks(&[0, 9, 13, 19, 20, 34, 39, 40]), [0, 13, 20, 34, 40]);
+    }
+
+    #[test]
+    fn a_new_period_does_not_wait_for_a_dropped_deadline() {
+        let clock = Arc::new(ManualClock::default());
+        let mut timer = Timer::new(clock.clone());
+        let due = [(0, 20_000), (35_000, 20_000), (35_001, 10), (35_011, 10)].map(|(at, period)| {
+            clock.set_stamp(Duration::from_millis(at));
+            timer.take_due(Duration::from_millis(period))
+        });
+        assert_eq!(due, [true, true, false, true]);
     }
 
     #[test]
