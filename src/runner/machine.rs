@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::mailbox::Command;
 use super::run::{POLL, Run, Step, Surroundings};
 use super::{BusyPolicy, Ending, Pending, Phase, Reply, Report, Request, RunId, Settings, State};
-use crate::threaded::Workers;
+use crate::threaded::{LONGEST_WAIT, Workers};
 
 pub(super) struct Machine {
     around: Surroundings,
@@ -58,7 +58,10 @@ impl Machine {
         }
     }
 
-    fn configure(&mut self, settings: Settings) {
+    fn configure(&mut self, mut settings: Settings) {
+        for wait in [&mut settings.tick_period, &mut settings.cancel_timeout, &mut settings.cleanup_timeout] {
+            *wait = LONGEST_WAIT.min(*wait);
+        }
         // No join may use up a shutdown's time.
         let longest = if self.around.shutdown.is_some() { Workers::HALT_TIMEOUT } else { Duration::MAX };
         self.around.shared.workers.set_halt_timeout(settings.halt_timeout.min(longest));

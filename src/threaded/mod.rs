@@ -13,6 +13,7 @@ mod workers;
 pub(crate) use dispatcher::Dispatcher;
 pub use job::{Interrupted, Job, SLICE};
 pub use leaf::Threaded;
+pub(crate) use workers::LONGEST_WAIT;
 pub use workers::Workers;
 
 use crate::tree::{Board, Status};

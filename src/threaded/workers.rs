@@ -14,6 +14,9 @@ use crate::diagnostic::Span;
 /// How long an idle thread is kept.
 const RETIRE_AFTER: Duration = Duration::from_secs(10);
 
+/// Longer waits are cut to this, so that no deadline overflows.
+pub(crate) const LONGEST_WAIT: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
+
 /// Identifies a leaf from one run to the next: the ID of the tree that it is written in, and where.
 pub(super) type LeafKey = (CompactString, Span);
 
@@ -59,7 +62,7 @@ impl Workers {
 
     /// Sets the longest that a tick or a halt waits for all the bodies that it halted.
     pub fn set_halt_timeout(&self, timeout: Duration) {
-        *self.halt_timeout.lock() = timeout;
+        *self.halt_timeout.lock() = timeout.min(LONGEST_WAIT);
     }
 
     /// The leaves whose bodies ignored a halt, and have still not returned.

@@ -282,3 +282,20 @@ fn beginning_the_cleanup_halts_what_still_runs() {
     assert!(tree.begin_cleanup());
     assert!(desk.work.so_far().contains(&Seen::Override { on_worker: false }));
 }
+
+#[test]
+fn the_longest_durations_are_no_limit() {
+    let (desk, endless) = (Desk::new(), Duration::MAX);
+    desk.runner.configure(Settings {
+        tick_period: endless,
+        tick_on_event: true,
+        halt_timeout: endless,
+        cancel_timeout: endless,
+        cleanup_timeout: endless,
+    });
+    desk.start("Lift");
+    desk.work.order(Order::AwaitHalt);
+    desk.lower.order(Order::Return(Status::Success));
+    desk.work.started();
+    assert!(next(&desk.halt()).is_ok());
+}
