@@ -207,3 +207,9 @@ fn skipping_idle_time_changes_nothing() {
     assert!(!skipping.expect(1, &["+ Slow at"]).text.contains("ERROR"), "{}", skipping.text);
     skipping.text.lines().zip(ticking.text.lines()).for_each(|(a, b)| assert_eq!(a, b));
 }
+
+#[test]
+fn a_loop_over_a_skipped_child_is_not_taken_for_idle() {
+    let node = r#"<LoopInt queue="1;2;3;4;5"><AlwaysFailure _skipIf="true"/></LoopInt>"#;
+    test(node, "expect: {outcome: SUCCESS}").expect(0, &["(50ms simulated)"]);
+}

@@ -1,6 +1,7 @@
 //! Decorators that run their child once for each item of a list, one item a tick.
 
 use std::marker::PhantomData;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 
@@ -70,6 +71,8 @@ impl<T: PortValue> Behavior for Loop<T> {
                 return board.get(&self.if_empty);
             };
             self.next += 1;
+            // No event need show this step, so `bt test` must be told that the next tick differs.
+            board.wake_at(Duration::ZERO);
             board.set(&self.value, item)?;
         }
         if node.status() == Status::Idle {
