@@ -1,8 +1,10 @@
 //! The parts of the language that the conformance cases do not reach.
 
+use std::time::Instant;
+
 use bt_executor::{Status, Value};
 
-use crate::rig::{Rig, ms};
+use crate::rig::{Rig, WATCHDOG, ms};
 
 /// The root entry `out` after the tree has run to SUCCESS.
 #[track_caller]
@@ -212,4 +214,19 @@ fn set_blackboard_fails_on_an_unset_entry() {
 fn a_loop_over_an_unset_entry_is_an_error() {
     let mut tree = Rig::new().tree(r#"<LoopString queue="{stops}"><AlwaysSuccess/></LoopString>"#);
     assert_eq!(tree.tick().unwrap_err().reason, "port `queue`: the entry `stops` is not set");
+}
+
+#[test]
+fn for_each_splits_a_long_text_once_and_again_when_it_changes() {
+    let rig = Rig::new();
+    let mut tree = rig.tree(r#"<ForEach items="{list}" item="{out}"><AlwaysSuccess/></ForEach>"#);
+    tree.blackboard_mut().set("list", "a;".repeat(20_000)).unwrap();
+    let started = Instant::now();
+    for _ in 1..20_000 {
+        assert_eq!(tree.tick().unwrap(), Status::Running);
+        assert!(started.elapsed() < WATCHDOG, "a turn takes as long as the list is");
+    }
+    tree.blackboard_mut().set("list", "b;".repeat(20_000)).unwrap();
+    assert_eq!(tree.tick().unwrap(), Status::Success);
+    assert_eq!(tree.blackboard().get("out"), Some("b".into()));
 }

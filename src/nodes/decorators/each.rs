@@ -22,7 +22,7 @@ pub(super) fn register(registry: &mut Registry) {
         let (index, index_out) = ports.in_out("index", Some(0));
         ports.describe("The item to go on with. It advances on SUCCESS, and is 0 again after the last item");
         let next = index.literal().copied().unwrap_or(0);
-        Ok(ForEach { items: items.context("no items")?, item, index, index_out, next, count: 0 })
+        Ok(ForEach { items: items.context("no items")?, item, index, index_out, next, count: 0, split: None })
     });
 }
 
@@ -93,6 +93,8 @@ struct ForEach {
     /// The place, which an entry given as `index` overrides.
     next: usize,
     count: usize,
+    /// The last text, such as `a;b`, that `items` gave, and its list. Splitting it for each item is quadratic.
+    split: Option<(Value, Value)>,
 }
 
 impl ForEach {
@@ -105,7 +107,11 @@ impl ForEach {
     fn take_item(&mut self, board: &mut Board) -> Result<bool> {
         let mut items = board.fill(&self.items).context("port `items`")?;
         if items.list_len().is_none() {
-            items = Vec::<Value>::from_value(&items).context("port `items`")?.into();
+            let (text, list) = match self.split.take().filter(|(text, _)| *text == items) {
+                Some(split) => split,
+                None => (items.clone(), Vec::<Value>::from_value(&items).context("port `items`")?.into()),
+            };
+            items = self.split.insert((text, list)).1.clone();
         }
         self.count = items.list_len().unwrap_or(0);
         if self.index.slot().is_some() {
