@@ -26,7 +26,7 @@ use super::leaves;
 use super::link::Link;
 use crate::clock::{Clock, ManualClock, SteadyClock};
 use crate::panic::contain;
-use crate::runner::{Observer, Runner, SHUTDOWN_TIME, STACK_SIZE};
+use crate::runner::{Observer, Phase, Runner, SHUTDOWN_TIME, STACK_SIZE};
 use crate::tree::Registry;
 use crate::value::Value;
 use catalog::Catalog;
@@ -122,6 +122,7 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
 
     log::info!("Shutting down.");
     let deadline = Instant::now() + SHUTDOWN_TIME + LAST_WORDS;
+    let was_busy = executor.runner.state().phase != Phase::Idle;
     if executor.runner.shutdown() {
         let _ = reporter.join();
     } else {
@@ -129,7 +130,9 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
         executor.link.cancel_all(deadline);
     }
     executor.link.close(deadline);
-    let served = endpoints.close();
+    // A reply is lost with its server, so the caller of an interrupted run gets time to take it.
+    let linger = if was_busy { LAST_WORDS } else { Duration::ZERO };
+    let served = endpoints.close(deadline.min(Instant::now() + linger));
     stream.close();
     let _ = end_spin.send(());
     spin.join().unwrap_or(Ok(())).and(served)

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
+use std::time::Instant;
 
 use super::config::{Duty, Endpoint, FEEDBACK};
 use super::reply::Reply;
@@ -19,7 +20,7 @@ pub(super) enum Note {
     Feedback(Ticket, Value),
     Ended(Ticket, Box<Reply>),
     /// The node is stopping, and no run has more to say.
-    Close,
+    Close(Instant),
 }
 
 /// The way to the serving thread, which never blocks.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
@@ -92,17 +92,19 @@ impl<'a> Desk<'a> {
     pub fn serve(mut self, mut waits: WaitSet, notes: &Receiver<Note>) -> Result<()> {
         let sources = self.servers.iter().flat_map(Server::sources);
         let sources: Vec<_> = sources.chain([Source::Guard(&self.post.1)]).collect();
-        loop {
+        let mut closes_at: Option<Instant> = None;
+        while closes_at.is_none_or(|time| Instant::now() < time) {
             let holding = self.calls.values().any(|call| call.held.is_some());
-            waits.wait(&sources, holding.then_some(POLL))?;
+            let left = closes_at.map(|time| time.saturating_duration_since(Instant::now()));
+            waits.wait(&sources, left.or(holding.then_some(POLL)))?;
             for note in notes.try_iter() {
                 match note {
                     Note::Admitted(ticket) => self.admit(ticket),
                     Note::Feedback(ticket, feedback) => self.send_feedback(ticket, &feedback),
                     Note::Ended(ticket, reply) => self.end(ticket, reply),
-                    Note::Close => {
-                        self.calls.values().for_each(Call::abort);
-                        return Ok(());
+                    Note::Close(time) => {
+                        std::mem::take(&mut self.calls).values().for_each(Call::abort);
+                        closes_at = Some(time);
                     }
                 }
             }
@@ -111,6 +113,7 @@ impl<'a> Desk<'a> {
                 warn(&server.endpoint, self.take(server));
             }
         }
+        Ok(())
     }
 
     fn take(&mut self, server: &'a Server) -> Result<()> {

@@ -7,6 +7,7 @@ mod reply;
 
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 
@@ -52,9 +53,9 @@ impl Endpoints {
         Ok(Self { post, thread })
     }
 
-    /// Sends the last replies, and stops. Call it when the runner has shut down.
-    pub fn close(self) -> Result<()> {
-        self.post.send(Note::Close);
+    /// Sends the last replies, lets clients fetch them until `time`, and stops. Call it when the runner has shut down.
+    pub fn close(self, time: Instant) -> Result<()> {
+        self.post.send(Note::Close(time));
         self.thread.join().unwrap_or(Ok(()))
     }
 }
