@@ -1,5 +1,6 @@
 """The robot of `server_main.py` as a test sees it, and leaves that talk to such servers."""
 
+import os
 import re
 import sys
 from pathlib import Path
@@ -7,7 +8,8 @@ from pathlib import Path
 from .waiting import WATCHDOG, wait_until
 from .world import ROOT
 
-SHORT_LEASE = f"FASTRTPS_DEFAULT_PROFILES_FILE={ROOT / 'config' / 'short_lease.xml'}"
+LIBRARY = "FASTRTPS" if os.environ["ROS_DISTRO"] == "jazzy" else "FASTDDS"
+SHORT_LEASE = f"{LIBRARY}_DEFAULT_PROFILES_FILE={ROOT / 'config' / 'short_lease.xml'}"
 
 
 class Server:
