@@ -13,6 +13,7 @@ from pathlib import Path
 
 import rclpy
 import yaml
+from rclpy.action import ActionServer
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.executors import ExternalShutdownException, MultiThreadedExecutor, ShutdownException
 from rclpy.qos import QoSProfile
@@ -101,6 +102,10 @@ class World(contextlib.ExitStack):
         self.executor.wake()
         self._spinner.join(5)
         self.executor.shutdown(timeout_sec=2)
+        # The node would leave its action servers behind, for the next test in this domain to find.
+        for waitable in list(self.node.waitables):
+            if isinstance(waitable, ActionServer):
+                waitable.destroy()
         self.node.destroy_node()
         self.context.try_shutdown()
 
