@@ -41,8 +41,14 @@ pub(super) struct Args {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     ticks: Option<u64>,
     /// The time between ticks
-    #[arg(long, value_name = "MS", default_value_t = 10, value_parser = clap::value_parser!(u64).range(1..=60_000))]
-    tick_period_ms: u64,
+    #[arg(long, value_name = "MS", default_value = "10", value_parser = parse_period)]
+    tick_period_ms: Duration,
+}
+
+fn parse_period(text: &str) -> Result<Duration> {
+    let millis: f64 = text.parse()?;
+    anyhow::ensure!((0.1..=60_000.0).contains(&millis), "it must be from 0.1 to 60000");
+    Ok(Duration::from_secs_f64(millis / 1e3))
 }
 
 pub(super) fn run(args: &Args, registry: &Registry) -> Result<bool> {
@@ -50,16 +56,16 @@ pub(super) fn run(args: &Args, registry: &Registry) -> Result<bool> {
     let root = args.tree.as_ref().map_or_else(|| library.main_tree(), |id| library.find(id, None))?;
     let stage = Arc::new(Stage { mocks: args.mock.clone(), ..Stage::default() });
     let registry = stage.install(registry, &library);
-    let built = Builder::new(&registry, &library).build(&root);
-    if let Err(error) = &built {
+    let builder = Builder::new(&registry, &library);
+    let mut tree = builder.build(&root).or_else(|error| {
         report::print(&mut io::stderr(), &error.errors)?;
-    }
-    let Ok(mut tree) = built else {
+        let hint = "; a leaf of an unknown type needs --mock NAME=S, or --mock '*=S'";
         anyhow::bail!(
-            "`{}` cannot run; a leaf of an unknown type needs --mock NAME=S, or --mock '*=S'",
-            root.id()
-        );
-    };
+            "`{}` cannot run{}",
+            root.id(),
+            if builder.blames_unknown(&root, &error) { hint } else { "" }
+        )
+    })?;
     args.mock.iter().try_for_each(|mock| stage.check_mock(mock))?;
     args.set.iter().try_for_each(|(key, value)| tree.blackboard_mut().set(key, value.clone()))?;
 
@@ -97,7 +103,7 @@ impl Printer {
             signal_hook::flag::register(signal, signalled.clone())?;
         }
         Ok(Self {
-            period: Duration::from_millis(args.tick_period_ms),
+            period: args.tick_period_ms,
             started: Instant::now(),
             next_tick: Instant::now(),
             ticks: 0,

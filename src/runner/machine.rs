@@ -37,8 +37,6 @@ impl Machine {
                 sleep = Some(sleep.unwrap_or(POLL).min(POLL));
             }
         }
-        self.pauses.drain(..).for_each(|(_, reply)| reply(Err(SHUTTING_DOWN.into())));
-        self.around.shared.mailbox.close().into_iter().for_each(refuse);
     }
 
     fn obey(&mut self, command: Command) {
@@ -163,6 +161,15 @@ impl Machine {
     fn not_running(&self) -> String {
         let ending = |run: &Run| format!("`{}` is already ending", run.request.tree_id());
         self.current.as_ref().map_or("no tree is running".into(), ending)
+    }
+}
+
+/// Also after a panic in an observer or a caller: the tree is halted as it is dropped, and no command waits for ever.
+impl Drop for Machine {
+    fn drop(&mut self) {
+        let waiting = self.halts.drain(..).chain(self.pauses.drain(..).map(|(_, reply)| reply));
+        waiting.for_each(|reply| reply(Err(SHUTTING_DOWN.into())));
+        self.around.shared.mailbox.close().into_iter().for_each(refuse);
     }
 }
 

@@ -77,10 +77,15 @@ impl<'a> Tester<'a> {
         let Scenario { setup, expect, .. } = scenario;
         let root = setup.tree.as_ref().map_or_else(|| library.main_tree(), |id| library.find(id, None))?;
         let registry = stage.install(self.registry, library);
-        let mut tree =
-            Builder::new(&registry, library).clock(clock.clone()).build(&root).map_err(|error| {
-                anyhow!("`{}` does not load; any leaf of an unknown type needs a mock\n{error}", root.id())
-            })?;
+        let builder = Builder::new(&registry, library).clock(clock.clone());
+        let mut tree = builder.build(&root).map_err(|error| {
+            let hint = if builder.blames_unknown(&root, &error) {
+                "; any leaf of an unknown type needs a mock"
+            } else {
+                ""
+            };
+            anyhow!("`{}` does not load{hint}\n{error}", root.id())
+        })?;
         for (mock, at) in &setup.mocks {
             at.map_or(Ok(()), |at| stage.check_mock(mock).map_err(|error| at.error(error)))?;
         }

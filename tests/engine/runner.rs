@@ -299,3 +299,12 @@ fn the_longest_durations_are_no_limit() {
     desk.work.started();
     assert!(next(&desk.halt()).is_ok());
 }
+
+#[test]
+fn a_panic_in_a_caller_leaves_no_later_command_waiting() {
+    let desk = Desk::new();
+    desk.start_with("Quick", |request| request.caller = Box::new(|_: &Report| panic!("boom")));
+    assert_eq!([next(&desk.phases), next(&desk.phases)], [Phase::Running, Phase::Idle]);
+    assert_eq!(next(&desk.halt()), Err("shutting down".into()));
+    assert_eq!(next(&desk.start("Quick")).ending.name(), "REFUSED");
+}

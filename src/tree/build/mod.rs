@@ -112,6 +112,12 @@ impl<'a> Builder<'a> {
         Ok(Tree { root, cleanup, board, outline: Arc::new(outline), paused_at: None })
     }
 
+    /// Whether any of `error`, from building `tree`, is about a node type or a subtree that is not known.
+    pub(crate) fn blames_unknown(&self, tree: &TreeRef, error: &LoadError) -> bool {
+        let lenient = self.clone().allow_unknown(true).build(tree);
+        lenient.err().map_or(0, |rest| rest.errors.len()) < error.errors.len()
+    }
+
     /// Every error and warning that building `tree` finds, and its nodes as far as they could be made.
     pub fn check(&self, tree: &TreeRef) -> (Vec<Diagnostic>, Outline) {
         let Assembled { outline, load, .. } = Assembler::new(self, true).assemble(tree);
