@@ -95,6 +95,12 @@ def test_a_cached_call_guards_a_goal_without_restarting_it(world):
     assert drive.outcomes == ["canceled"]
 
 
+def test_a_cache_time_of_zero_is_no_cache(world):
+    asked, ask = world.serve(Trigger, "count"), call("count", ports='cache_ms="0"')
+    node = world.bt(trees(Main=f'<Repeat num_cycles="20">{ask}</Repeat>'))
+    assert node.trigger("run").success and len(asked) == 20
+
+
 def test_a_catch_on_halt_branch_can_call_and_publish(world):
     drive, calls = ActionStandIn(world, "drive"), world.serve(SetBool, "lift")
     heard = world.listen(Int32, "lights")

@@ -30,7 +30,7 @@ pub(super) fn make(ports: &mut Ports, link: &Arc<Link>) -> Result<Box<dyn Behavi
     let service =
         Peer::new(ports, ("service_name", &declared.name), move |name| its_link.service(name, &its_type));
     let leaf = CallService { ports: declared, ty, service, link: link.clone() };
-    Ok(match leaf.ports.cache {
+    Ok(match nonzero(leaf.ports.cache) {
         Some(period) => Box::new(Cached::new(leaf, period, ports)),
         None => Box::new(Threaded::new(leaf, ports)),
     })
