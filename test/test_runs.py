@@ -61,6 +61,7 @@ def test_inputs_of_execute_last_for_that_run_only(world):
     assert node.get("blackboard.speed") == 0.5
     for values, cause in [
         ({"tree": "Fasst"}, "did you mean `Fast`"),
+        ({"tree": ""}, "`tree` is empty"),
         ({"tree": 3}, "`tree` must be a string"),
         ({"speed": 3}, "`speed` cannot be given"),
         ({"blackboard.a[": 3}, "a["),

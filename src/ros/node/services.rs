@@ -140,6 +140,8 @@ impl Order {
                 _ => bail!("`{name}` cannot be given for one run; give `tree` and `{ENTRY}<key>`"),
             }
         }
+        // An unset variable in a caller's script must not start the main tree.
+        ensure!(order.tree.as_deref() != Some(""), "`tree` is empty; give a tree's ID, or leave it out");
         ensure!(order.halt.is_none() || parameters.len() == 1, "`halt` must be the request's only parameter");
         Ok(order)
     }
