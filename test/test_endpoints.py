@@ -6,6 +6,7 @@ import pytest
 from action_msgs.msg import GoalStatus
 from std_srvs.srv import Empty, SetBool, Trigger
 from support import ActionStandIn, Goals, ending, result, trees, wait_until
+from test_msgs.srv import BasicTypes
 
 FIBONACCI = "test_msgs/action/Fibonacci"
 DRIVE = f'<SendGoal action_name="drive" type="{FIBONACCI}" goal="{{order: 1}}"/>'
@@ -59,11 +60,30 @@ def test_a_busy_or_halted_request_is_never_answered_as_a_success(world):
     second = world.call(Trigger, "wait")
     assert not second.success and "busy: `Wait` is running for /wait" in second.message
     unanswered = world.client(Empty, "mute").call_async(Empty.Request())
-    node.process.wait_for_output("/mute gives no reply")
+    node.process.wait_for_output("/mute gives no reply, since")
     assert node.trigger("halt").success
     assert (result(first).success, result(first).message) == (False, "Wait: HALTED")
     world.call(Empty, "mute")
     assert not unanswered.done()
+
+
+def test_a_failure_is_not_answered_with_defaults_that_read_as_a_success(world):
+    tell = '<Script code="response.int32_value := 0" _skipIf="!request.bool_value"/>'
+    xml = trees(Fail=f"<Sequence>{tell}<AlwaysFailure/></Sequence>")
+    node = serve(world, xml, load=("test_msgs/srv/BasicTypes", "Fail"))
+    node.process.wait_for_output("/load gives no reply when it is busy")
+    unanswered = world.client(BasicTypes, "load").call_async(BasicTypes.Request())
+    node.process.wait_for_output("could only say that all went well: Fail: FAILURE")
+    assert world.call(BasicTypes, "load", BasicTypes.Request(bool_value=True)).int32_value == 0
+    assert not unanswered.done()
+
+
+def test_a_response_that_cannot_be_sent_is_answered_as_a_failure(world):
+    build = r"""<SetMessage type="std_msgs/String" message='{data: "a\0b"}' output="{text}"/>"""
+    xml = trees(Ask=f"<Sequence>{build}{script('response.message := text.data')}</Sequence>")
+    serve(world, xml, ask=("std_srvs/srv/Trigger", "Ask"))
+    reply = world.call(Trigger, "ask")
+    assert not reply.success and "NUL" in reply.message
 
 
 def test_a_string_stays_a_string_and_what_does_not_fit_is_not_truncated(world, interfaces):
@@ -223,6 +243,7 @@ def test_a_reload_keeps_the_last_version_that_fits_the_endpoint(world):
         ({"tree": "Typo"}, "bt_executor.xml:3"),
         ({"name": "no spaces"}, "not a valid ROS name"),
         ({"name": "~/halt"}, "the node itself serves"),
+        ({"name": "~/set_parameters"}, "the node itself serves"),
         ({"busy_policy": "queue"}, "reject, preempt or update"),
         ({"preemptible": "no"}, "true or false"),
         ({"preemptable": False}, "did you mean `preemptible`"),

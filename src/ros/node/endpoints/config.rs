@@ -5,7 +5,8 @@ use anyhow::{Context, Result, bail, ensure};
 use crate::diagnostic::did_you_mean;
 use crate::ros::dynamic::{ActionType, MessageType, NameKind, Node, ServiceType};
 use crate::ros::node::catalog::Promise;
-use crate::ros::node::parameters::Parameters;
+use crate::ros::node::parameters::{self, Parameters};
+use crate::ros::node::services;
 use crate::runner::BusyPolicy;
 use crate::value::Value;
 
@@ -85,7 +86,8 @@ fn configured(key: &str, parameters: &Parameters, node: &Node) -> Result<Endpoin
         |setting: &str| text(setting)?.with_context(|| format!("set the parameter `{key}.{setting}`"));
     let name = node.resolve(text("name")?.as_deref().unwrap_or(key), NameKind::Service)?;
     let is_builtin = |service: &str| node.resolve(service, NameKind::Service).is_ok_and(|own| own == name);
-    ensure!(!crate::ros::node::services::NAMES.into_iter().any(is_builtin), "the node itself serves {name}");
+    let mut builtin = services::NAMES.into_iter().chain(parameters::SERVICES);
+    ensure!(!builtin.any(is_builtin), "the node itself serves {name}");
     Ok(Endpoint {
         name,
         shape: Shape::load(&needed("type")?)?,

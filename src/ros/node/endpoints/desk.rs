@@ -34,6 +34,15 @@ enum Socket {
 impl Server {
     pub fn new(node: &Arc<Node>, endpoint: Endpoint) -> Result<Self> {
         let name = &endpoint.name;
+        if let (Shape::Service(ty), Duty::Tree(_)) = (&endpoint.shape, &endpoint.duty)
+            && Reply::failure(&endpoint, String::new()).misleads
+        {
+            log::warn!(
+                "{name} gives no reply when it is busy or its run goes wrong, since {} has no field to say \
+                 so. Give its clients a timeout, or serve an action or a type with `success`.",
+                ty.name
+            );
+        }
         let socket = match &endpoint.shape {
             Shape::Service(ty) => Service::new(node, name, ty).map(Socket::Service),
             Shape::Action(ty) => {
@@ -101,7 +110,7 @@ impl<'a> Desk<'a> {
                 match note {
                     Note::Admitted(ticket) => self.admit(ticket),
                     Note::Feedback(ticket, feedback) => self.send_feedback(ticket, &feedback),
-                    Note::Ended(ticket, reply) => self.end(ticket, reply),
+                    Note::Ended(ticket, reply) => self.end(ticket, *reply),
                     Note::Close(time) => {
                         std::mem::take(&mut self.calls).values().for_each(Call::abort);
                         closes_at = Some(time);
@@ -213,10 +222,11 @@ impl<'a> Desk<'a> {
         }
     }
 
-    fn end(&mut self, ticket: Ticket, reply: Box<Reply>) {
+    fn end(&mut self, ticket: Ticket, reply: Reply) {
         let Some(mut call) = self.calls.remove(&ticket) else { return };
+        let reply = reply.sendable(call.endpoint);
         if matches!(call.client, Client::Action(.., Stage::Canceling)) && !reply.pending.goals_have_ended() {
-            call.held = Some(reply);
+            call.held = Some(reply.into());
             self.calls.insert(ticket, call);
         } else {
             call.answer(&reply, GoalStatus::Canceled);

@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 
 use super::config::{Duty, Endpoint, RESPONSE};
 use crate::blackboard::Blackboard;
+use crate::ros::dynamic::Message;
 use crate::runner::{Ending, Pending, Report};
 use crate::value::{Record, Type, Value};
 
@@ -32,8 +33,11 @@ impl Reply {
                 Ok(message) => {
                     let stands =
                         |field: &str| concluded && blackboard.was_assigned(&format!("{RESPONSE}.{field}"));
+                    // A tree that wrote the response has told of its failure in the type's own terms.
+                    let is_written = concluded && message != endpoint.shape.response().record().defaults()
+                        || message.fields().any(|(field, _)| stands(field));
                     let reply = Self::filled(message, succeeded, words, stands);
-                    Self { misleads: reply.misleads && !concluded, ..reply }
+                    Self { misleads: reply.misleads && !is_written, ..reply }
                 }
                 Err(error) => Self::failure(endpoint, format!("{}: ERROR: {error:#}", report.tree)),
             },
@@ -47,6 +51,15 @@ impl Reply {
             Duty::ExecuteTree => Self::execute_tree(endpoint, &Ending::Refused(String::new()), words),
             _ => Self::filled(endpoint.shape.response().record().defaults(), false, words, |_| false),
         }
+    }
+
+    /// This reply, or a failure that says why it cannot be sent. It may copy a large message.
+    pub fn sendable(self, endpoint: &Endpoint) -> Self {
+        let Err(error) = Message::new(endpoint.shape.response(), &self.message.clone().into()) else {
+            return self;
+        };
+        let words = format!("`{RESPONSE}` cannot be sent: {error:#}");
+        Self { pending: self.pending, ..Self::failure(endpoint, words) }
     }
 
     fn filled(mut message: Record, succeeded: bool, words: String, stands: impl Fn(&str) -> bool) -> Self {

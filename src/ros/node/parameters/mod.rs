@@ -13,7 +13,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
 
-pub(super) use services::{serve, set_atomically_reply};
+pub(super) use services::{SERVICES, serve, set_atomically_reply};
 pub(super) use wire::value_of;
 
 use crate::blackboard::Blackboard;

@@ -19,6 +19,16 @@ use crate::ros::node::services::offer;
 use crate::ros::node::{Executor, Keep, publish, stamp};
 use crate::value::Value;
 
+/// The services, which no endpoint may be named after.
+pub(in crate::ros::node) const SERVICES: [&str; 6] = [
+    "~/get_parameters",
+    "~/get_parameter_types",
+    "~/describe_parameters",
+    "~/list_parameters",
+    "~/set_parameters",
+    "~/set_parameters_atomically",
+];
+
 struct Desk {
     node: rclrs::Node,
     executor: Arc<Executor>,
@@ -42,39 +52,42 @@ pub(in crate::ros::node) fn serve(
         match (desk.declared_in_rclrs(name), table::find(name)) {
             // Where the launch file puts the arguments that were not given.
             (None, _) if name == "unset" => {}
+            (None, _) if is_of_endpoint(name, overrides) => {
+                log::warn!("The parameter `{name}` is ignored: its endpoint is not listed in `endpoints`.");
+            }
             (None, Err(error)) => log::warn!("A parameter is ignored: {error}"),
             _ => desk.foreign.push(name.clone()),
         }
     }
     desk.announce(desk.names().into_iter().map(|name| (name, None)));
 
-    let desk = Arc::new(desk);
-    desk.offer::<srv::GetParameters>("~/get_parameters", keep, |desk, request| {
-        srv::GetParameters_Response {
-            values: request
-                .names
-                .iter()
-                .map(|name| desk.get(&name.to_string()).unwrap_or_default())
-                .collect(),
-        }
+    let (desk, [get, types, describe, list, set, set_atomically]) = (Arc::new(desk), SERVICES);
+    desk.offer::<srv::GetParameters>(get, keep, |desk, request| srv::GetParameters_Response {
+        values: request.names.iter().map(|name| desk.get(&name.to_string()).unwrap_or_default()).collect(),
     })?;
-    desk.offer::<srv::GetParameterTypes>("~/get_parameter_types", keep, |desk, request| {
+    desk.offer::<srv::GetParameterTypes>(types, keep, |desk, request| {
         let types = request.names.iter().map(|name| desk.describe(&name.to_string()).type_);
         srv::GetParameterTypes_Response { types: types.collect() }
     })?;
-    desk.offer::<srv::DescribeParameters>("~/describe_parameters", keep, |desk, request| {
+    desk.offer::<srv::DescribeParameters>(describe, keep, |desk, request| {
         let descriptors = request.names.iter().map(|name| desk.describe(&name.to_string()));
         srv::DescribeParameters_Response { descriptors: descriptors.collect() }
     })?;
-    desk.offer::<srv::ListParameters>("~/list_parameters", keep, Desk::list)?;
-    desk.offer::<srv::SetParameters>("~/set_parameters", keep, |desk, request| {
-        srv::SetParameters_Response {
-            results: request.parameters.chunks(1).map(|one| desk.set(one)).collect(),
-        }
+    desk.offer::<srv::ListParameters>(list, keep, Desk::list)?;
+    desk.offer::<srv::SetParameters>(set, keep, |desk, request| srv::SetParameters_Response {
+        results: request.parameters.chunks(1).map(|one| desk.set(one)).collect(),
     })?;
-    desk.offer::<srv::SetParametersAtomically>("~/set_parameters_atomically", keep, |desk, request| {
+    desk.offer::<srv::SetParametersAtomically>(set_atomically, keep, |desk, request| {
         srv::SetParametersAtomically_Response { result: desk.set(&request.parameters) }
     })
+}
+
+/// Whether `name` is in a group that has a `type` and a `tree`, as the settings of an endpoint do.
+fn is_of_endpoint(name: &str, overrides: &[(String, Value)]) -> bool {
+    let Some((key, _)) = name.rsplit_once('.') else { return false };
+    ["type", "tree"]
+        .iter()
+        .all(|setting| overrides.iter().any(|(given, _)| *given == format!("{key}.{setting}")))
 }
 
 pub(in crate::ros::node) fn set_atomically_reply(
