@@ -1,5 +1,6 @@
 """A node built on `ros::run` with Rust leaves of its own: support/own_leaves.rs."""
 
+import math
 import time
 
 import pytest
@@ -28,7 +29,9 @@ def test_a_leaf_may_use_a_typed_rclrs_client(world):
 
 
 def test_a_parameter_declared_through_rclrs_gets_its_value_from_the_launch(world):
-    assert "doomed" in start(world, "<PanicIfDoomed/>", doomed=True).trigger("run").message
+    node = start(world, "<PanicIfDoomed/>", doomed=True, limit=-math.inf, label='é"\x7f')
+    assert "doomed" in node.trigger("run").message
+    assert r'limit -inf, label "é\"\u{7f}"' in node.process.output
 
 
 @pytest.mark.stress_table

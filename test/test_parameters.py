@@ -2,10 +2,11 @@
 
 import math
 
+import pytest
 from diagnostic_msgs.msg import DiagnosticArray
 from rcl_interfaces.msg import ParameterEvent
 from rcl_interfaces.srv import DescribeParameters, ListParameters, SetParametersAtomically
-from support import ROOT, trees, wait_until
+from support import ROOT, binary, trees, wait_until
 from support.node import key_values, messages
 
 TREES = trees(
@@ -115,3 +116,31 @@ def test_the_shipped_config_holds_the_defaults_and_the_manual_has_every_paramete
     request = DescribeParameters.Request(names=names)
     described = world.call(DescribeParameters, "/plain/describe_parameters", request).descriptors
     assert all(one.description for one in described)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"blackboard": {"stops": [{"name": "kitchen"}, {"name": "hall"}]}},
+        {"args": ["-p", "blackboard.stops:=[[1, 2]]"]},
+    ],
+    ids=["file", "argument"],
+)
+def test_a_list_that_no_parameter_can_hold_stops_the_start(world, options):
+    process = world.launch(TREES, **options)
+    process.wait_for_output("`blackboard.stops` in")
+    assert process.wait() == 1 and "list of maps or lists" in process.output
+
+
+def test_tree_paths_may_start_at_the_home_folder(world):
+    (world.folder / "mine.xml").write_text(trees(Mine="<AlwaysSuccess/>"))
+    world.env["HOME"] = str(world.folder)
+    assert world.bt(tree_paths="~/mine.xml").trigger("list_trees").message == "Mine"
+
+
+def test_what_is_given_in_the_wrong_place_is_named(world):
+    world.install_share()
+    settings = ["-p", "dock.type:=std_srvs/srv/Trigger", "-p", "dock.tree:=Hello"]
+    process = world.spawn(binary("bt_executor"), "mission.xml", "--ros-args", *settings)
+    process.wait_for_output("does not read `mission.xml`")
+    process.wait_for_output("`dock.type` is ignored: its endpoint is not listed")

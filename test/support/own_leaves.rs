@@ -62,6 +62,9 @@ fn main() -> ExitCode {
                 Ok(Status::Running)
             }
         });
+        let limit: f64 = node.declare_parameter("limit").default(0.0).mandatory()?.get();
+        let label: Arc<str> = node.declare_parameter("label").default("".into()).mandatory()?.get();
+        log::info!("limit {limit}, label {label:?}");
         let doomed = Arc::new(node.declare_parameter("doomed").default(false).mandatory()?);
         registry.condition("PanicIfDoomed", move |_| {
             let doomed = doomed.clone();

@@ -95,7 +95,8 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
         link.add_own_name(&helper.resolve(name, NameKind::Service)?);
     }
     let contracts = endpoints.iter().filter_map(Endpoint::contract).collect();
-    let catalog = Catalog::new(registry, parameters.texts("tree_paths"), contracts);
+    let paths = parameters.texts("tree_paths").iter().map(|path| arguments::with_home(path)).collect();
+    let catalog = Catalog::new(registry, paths, contracts);
     let executor = Arc::new(Executor { runner, link, clock, catalog, parameters });
     executor.configure();
     executor.load();
@@ -127,6 +128,7 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
         let _ = reporter.join();
     } else {
         log::error!("The tree did not stop in time: a leaf is blocking the tick thread.");
+        // The runner has only flagged the bodies. Their cancels must be out before the link closes.
         executor.link.cancel_all(deadline);
     }
     executor.link.close(deadline);
@@ -141,6 +143,7 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
 /// The main node with its executor and its log, the helper node, and the parameters that were given.
 fn create_nodes() -> Result<(rclrs::Executor, rclrs::Node, Arc<dynamic::Node>, Overrides)> {
     let all = arguments::of_process()?;
+    arguments::refuse_nested_lists(&all)?;
     let context = rclrs::Context::new(arguments::without_parameters(&all), Default::default());
     let context = context.context("cannot start ROS")?;
     let options = || "bt_executor".start_parameter_services(false);
@@ -158,6 +161,12 @@ fn create_nodes() -> Result<(rclrs::Executor, rclrs::Node, Arc<dynamic::Node>, O
     let spinner = context.create_basic_executor();
     let node = spinner.create_node(options().arguments(arguments::giving(for_rclrs)))?;
     logging::install(node.logger().clone());
+    if let unread @ [_, ..] = &arguments::unread(&all)[..] {
+        log::warn!(
+            "The node does not read `{}`. Write `--ros-args -p NAME:=VALUE` or `--ros-args --params-file FILE`.",
+            unread.join(" ")
+        );
+    }
     Ok((spinner, node, helper, overrides))
 }
 

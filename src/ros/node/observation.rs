@@ -1,13 +1,13 @@
 //! The node's event stream: on its topics, in `record_dir`, and for Groot2.
 
 use std::net::{IpAddr, SocketAddr};
-use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use rclrs::{IntoPrimitiveOptions, Publisher};
 use ros_env::std_msgs::msg::rmw::String as Text;
 
+use super::arguments::with_home;
 use super::{Parameters, publish};
 use crate::clock::Clock;
 use crate::observe::{Broadcast, Groot2, Publishers, Recorder, Sink, Stream, Tap, Topic};
@@ -43,8 +43,7 @@ pub(super) fn start(
 
     let folder = parameters.text("record_dir");
     if !folder.is_empty() {
-        let home = folder.strip_prefix("~/").zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
-        let folder = std::path::absolute(home.as_deref().unwrap_or(Path::new(&folder)))?;
+        let folder = std::path::absolute(with_home(&folder))?;
         log::info!("Recording runs to {}.", folder.display());
         sinks.push(Box::new(Recorder::new(&folder, (parameters.number("record_max_mb") * 1e6) as u64)));
     }
