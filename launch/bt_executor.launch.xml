@@ -11,9 +11,10 @@
   <arg name="node_name" default="bt_executor" description="The node's name"/>
 
   <!-- A param tag takes no condition, so an empty argument goes to a name that the node ignores.
-       The dashes are there because `equals` cannot compare with an empty text. -->
-  <node pkg="bt_executor" exec="bt_executor" name="$(var node_name)" namespace="$(var namespace)" output="screen">
-    <param from="$(if $(equals '-$(var params_file)' '-') '$(find-pkg-share bt_executor)/config/bt_executor.yaml' '$(var params_file)')"/>
+       The dashes are there because `equals` cannot compare with an empty text.
+       The file is no param tag, which would start the node without it if it is missing. -->
+  <node pkg="bt_executor" exec="bt_executor" name="$(var node_name)" namespace="$(var namespace)" output="screen"
+        ros_args="--params-file $(if $(equals '-$(var params_file)' '-') '$(find-pkg-share bt_executor)/config/bt_executor.yaml' '$(var params_file)')">
     <param name="$(if $(equals '-$(var tree_paths)' '-') unset tree_paths)" value="$(var tree_paths)"/>
     <!-- The shipped file names an example tree, which is no default for other files. -->
     <param name="$(if $(and $(equals '-$(var tree)' '-') $(or $(equals '-$(var tree_paths)' '-') $(not $(equals '-$(var params_file)' '-')))) unset tree)" value="$(var tree)" type="str"/>

@@ -77,6 +77,12 @@ def test_only_the_arguments_that_are_given_override_the_parameter_file(world, ro
     assert alone.trigger("run").message == "Mine: SUCCESS"
 
 
+def test_a_missing_parameter_file_stops_the_start(ros2):
+    process = ros2("launch", "bt_executor", "bt_executor.launch.xml", "params_file:=mistyped.yaml")
+    process.wait_for_output("Couldn't parse params file")
+    assert "Ready, with" not in process.output
+
+
 def test_the_demo_launch_file(ros2):
     said = output(ros2("launch", "bt_executor", "demo.launch.xml"))
     assert "The halt cancelled the drive" in said and "died" not in said
