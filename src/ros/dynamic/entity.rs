@@ -35,7 +35,11 @@ impl<T: Default> Entity<T> {
         let _lock = lifecycle();
         // SAFETY: the caller's promise; the handle is zeroed and the node is valid.
         check(unsafe { init(handle.get(), node.handle.get(), support, name.as_ptr(), options) })
-            .with_context(|| format!("cannot use `{full_name}`; is it in use with another type?"))?;
+            .with_context(|| {
+                format!(
+                    "cannot use `{full_name}`; if it has or had another type, use one and restart the node"
+                )
+            })?;
         Ok(Self { handle, fini, node: node.clone(), name })
     }
 
