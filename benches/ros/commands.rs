@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::requests::mission;
 use crate::rig::Rig;
-use crate::{rounds, row};
+use crate::{paired, rounds, rows};
 
 /// The milliseconds and peak megabytes of one `bt` command, which must print `expected`.
 fn bt(arguments: &[&str], path: &Path, expected: &str) -> Result<[f64; 2]> {
@@ -23,10 +23,8 @@ fn bt(arguments: &[&str], path: &Path, expected: &str) -> Result<[f64; 2]> {
 
 fn compare(rig: &Rig, work: &str, ours: impl Fn() -> Result<[f64; 2]>) -> Result<()> {
     let trivial = rig.tree("Trivial", "<AlwaysSuccess/>")?;
-    let samples = rounds(5, |_| Ok([ours()?, bt(&["check"], &trivial, " 0 errors")?]))?;
-    for (index, (work, unit)) in [(work, "ms"), ("Its peak memory", "MB")].into_iter().enumerate() {
-        row(work, unit, "`bt check` on one node", samples.iter().map(|both| both.map(|one| one[index])));
-    }
+    let samples = rounds(5, |_| Ok(paired(ours()?, bt(&["check"], &trivial, " 0 errors")?)))?;
+    rows([(work, "ms"), ("Its peak memory", "MB")], "`bt check` on one node", &samples);
     Ok(())
 }
 

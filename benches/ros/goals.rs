@@ -1,6 +1,5 @@
 //! Goals: how soon a guard cancels one, how they disturb the timer, and 500 at once.
 
-use std::io::{BufRead, BufReader};
 use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Weak};
 use std::thread::{self, sleep};
@@ -14,9 +13,10 @@ use bt_executor::ros::dynamic::{
 use bt_executor::value::Record;
 
 use crate::rig::{PATIENCE, Rig, TRIGGER, take, wait_until};
-use crate::{millis, rounds, row};
+use crate::{millis, rounds, row, rows};
 
 pub const ACTION: &str = "test_msgs/action/Fibonacci";
+const GOALS: usize = 500;
 const PERIOD: Duration = Duration::from_millis(1);
 
 fn send_goals(action: &str, count: usize) -> String {
@@ -147,49 +147,49 @@ pub fn lateness(rig: &Rig) -> Result<()> {
         &format!(r#"<Parallel success_count="1">{timed}{}</Parallel>"#, send_goals("drive", 32)),
     )?;
     let mut node = rig.role(&["timed"], "timed", &["tick_period_ms:=1"])?;
-    let mut lines = BufReader::new(node.0.stdout.take().context("no output")?).lines();
     let mut run = rig.caller("/timed/run", TRIGGER)?;
     let pairs = rounds(7, |_| {
         run.trigger()?;
         arrival(&robot.cancels, 32)?;
-        Ok([lines.next().context("no figure")??.parse()?, Lateness::of_bare_sleep()])
+        Ok([node.figure()?, Lateness::of_bare_sleep()])
     })?;
     row("Tick lateness, p99, at a 1 ms period with 32 goals active", "µs", "A bare sleep", pairs);
     Ok(())
 }
 
 pub fn many(rig: &Rig) -> Result<()> {
-    const GOALS: usize = 500;
     // A server lists ended goals in its status, so each sample has a new one.
-    let both = rounds(3, |round| {
+    let samples = rounds(5, |round| {
         let [name, other] = ["ours", "bare"].map(|who| format!("/{who}{round}"));
         let (robot, _other) = (Robot::start(rig, &name)?, Robot::start(rig, &other)?);
         rig.tree("Main", &format!("<Parallel>{}</Parallel>", send_goals(&name, GOALS)))?;
         let _node = rig.executor(&name[1..], &["cancel_timeout_ms:=30000"])?;
         let [start, halt] = ["start", "halt"].map(|verb| rig.caller(&format!("{name}/{verb}"), TRIGGER));
-        let (mut start, mut halt, [sent, cancelled]) = (start?, halt?, bare_goals(rig, &other, GOALS)?);
+        let (mut start, mut halt, mut bare) = (start?, halt?, rig.role(&["goals", &other], "bare", &[])?);
+        let (sent, cancelled) = (bare.figure()?, bare.figure()?);
         let started = millis(|| start.trigger().and_then(|()| arrival(&robot.goals, GOALS)).map(drop))?;
         let halted = millis(|| halt.trigger())?;
         arrival(&robot.cancels, GOALS)?;
         Ok([[started, sent], [halted, cancelled]])
     })?;
-    for (index, work) in ["500 goals in a Parallel, until all are accepted", "Their halt"].iter().enumerate()
-    {
-        row(work, "ms", "A bare client, 8 requests at a time", both.iter().map(|pairs| pairs[index]));
-    }
+    let works = ["500 goals in a Parallel, until all are accepted", "Their halt, until all have ended"];
+    rows(works.map(|work| (work, "ms")), "A bare client, 8 requests at a time", &samples);
     Ok(())
 }
 
-/// The milliseconds to have goals accepted, and to have them cancelled and ended.
-fn bare_goals(rig: &Rig, name: &str, count: usize) -> Result<[f64; 2]> {
-    let mut client = GoalClient::new(rig, name)?;
-    let ids: Vec<_> = (0..count).map(|_| GoalId::random()).collect();
-    let sent = millis(|| ids.chunks(8).try_for_each(|some| client.start(some)))?;
+/// Prints the milliseconds to have goals accepted, and then those to have them cancelled and ended.
+pub fn bare_goals(name: &str) -> Result<()> {
+    let mut client = GoalClient::new(&Rig::new()?, name)?;
+    let ids: Vec<_> = (0..GOALS).map(|_| GoalId::random()).collect();
+    // The server is given time to discover the client, as it has had for the node.
+    sleep(Duration::from_secs(1));
+    println!("{}", millis(|| ids.chunks(8).try_for_each(|some| client.start(some)))?);
     let cancel = |some: &[GoalId]| {
         some.iter().try_for_each(|id| client.client.send_cancel(*id).map(drop))?;
         some.iter().try_for_each(|_| client.end(GoalStatus::Canceled))
     };
-    Ok([sent, millis(|| ids.chunks(8).try_for_each(cancel))?])
+    println!("{}", millis(|| ids.chunks(8).try_for_each(cancel))?);
+    Ok(())
 }
 
 /// A bare action client.

@@ -57,6 +57,18 @@ fn row(work: &str, unit: &str, floor: &str, pairs: impl IntoIterator<Item = Pair
     println!("| {work} | {unit} | {} | {} | {ratio} | {floor} |", cell(&ours), cell(&floors));
 }
 
+/// Two rows, with their names and units, for rounds that each gave two figures.
+fn rows(names: [(&str, &str); 2], floor: &str, samples: &[[Pair; 2]]) {
+    for (index, (work, unit)) in names.into_iter().enumerate() {
+        row(work, unit, floor, samples.iter().map(|pairs| pairs[index]));
+    }
+}
+
+/// Two figures of ours and the same two of the floor, as two pairs.
+fn paired(ours: [f64; 2], floor: [f64; 2]) -> [Pair; 2] {
+    [0, 1].map(|index| [ours[index], floor[index]])
+}
+
 fn main() -> Result<ExitCode> {
     let arguments = table::arguments();
     if let [flag, role, rest @ ..] = &arguments[..]

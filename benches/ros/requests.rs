@@ -1,14 +1,14 @@
 //! Service calls from and to the node, its start, and its rest.
 
 use std::thread::sleep;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use bt_executor::ros::dynamic::{GoalId, GoalStatus};
 
 use crate::goals::{ACTION, GoalClient};
 use crate::rig::{Process, Rig, TRIGGER, loads};
-use crate::{millis, rounds, row};
+use crate::{millis, paired, rounds, row, rows};
 
 pub fn calls(rig: &Rig) -> Result<()> {
     let leaf = format!(r#"<CallService service_name="echo" type="{TRIGGER}"/>"#);
@@ -62,17 +62,18 @@ pub fn idle(rig: &Rig) -> Result<()> {
 pub fn start(rig: &Rig) -> Result<()> {
     let ours = node_with_files(rig, 500)?;
     let first_reply = |name: String, start: &dyn Fn(&str) -> Result<Process>| {
-        let mut process = None;
-        millis(|| {
-            process = Some(start(&name)?);
-            rig.caller(&format!("/{name}/run"), TRIGGER)?.trigger()
-        })
+        let (began, process) = (Instant::now(), start(&name)?);
+        let mut run = rig.caller(&format!("/{name}/run"), TRIGGER)?;
+        run.insist()?;
+        let figures = [began.elapsed().as_secs_f64() * 1e3, process.cpu("")?];
+        run.trigger().map(|()| figures)
     };
     let bare = |name: &str| rig.role(&["rclrs"], name, &[]);
-    let pairs = rounds(5, |n| {
-        Ok([first_reply(format!("ours{n}"), &ours)?, first_reply(format!("bare{n}"), &bare)?])
+    let samples = rounds(7, |n| {
+        Ok(paired(first_reply(format!("ours{n}"), &ours)?, first_reply(format!("bare{n}"), &bare)?))
     })?;
-    row("Start to first reply, with 500 tree files", "ms", "A bare rclrs node", pairs);
+    let works = ["Start to first reply, with 500 tree files", "Its CPU time"];
+    rows(works.map(|work| (work, "ms")), "A bare rclrs node", &samples);
     Ok(())
 }
 

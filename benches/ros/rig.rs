@@ -1,13 +1,14 @@
 //! A part's folder, processes and clients.
 
 use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Lines};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::Arc;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use bt_executor::Value;
 use bt_executor::ros::dynamic::{Client, Message, Node, ServiceType, Source, WaitSet};
 use tempfile::TempDir;
@@ -58,7 +59,8 @@ impl Rig {
         command.args(["--ros-args", "-r", &format!("__node:={name}"), "-p", "tree_paths:=trees"]);
         command.args(parameters.iter().flat_map(|parameter| ["-p", parameter]));
         command.current_dir(folder).env("ROS_LOG_DIR", folder);
-        Ok(Process(command.stdout(Stdio::piped()).stderr(File::create(folder.join(name))?).spawn()?))
+        let mut child = command.stdout(Stdio::piped()).stderr(File::create(folder.join(name))?).spawn()?;
+        Ok(Process { printed: BufReader::new(child.stdout.take().context("no output")?).lines(), child })
     }
 
     /// A bare rcl client, once its server is there. Its requests hold the type's defaults.
@@ -88,9 +90,21 @@ pub struct Caller {
 
 impl Caller {
     pub fn call(&mut self) -> Result<Message> {
-        self.client.send(&self.request)?;
-        let (_, reply) = take(&mut self.waits, &[Source::Client(&self.client)], || self.client.take())?;
-        Ok(reply)
+        let Self { client, request, waits } = self;
+        let sent = client.send(request)?;
+        let reply = || Ok(client.take()?.and_then(|(number, reply)| (number == sent).then_some(reply)));
+        take(waits, &[Source::Client(client)], reply)
+    }
+
+    /// Calls until any reply comes. A server that has not yet discovered its client cannot reply.
+    pub fn insist(&mut self) -> Result<()> {
+        for _ in 0..PATIENCE.as_secs() {
+            self.client.send(&self.request)?;
+            if self.waits.wait(&[Source::Client(&self.client)], Some(Duration::from_secs(1)))?[0] {
+                return Ok(());
+            }
+        }
+        bail!("gave up waiting for a first reply")
     }
 
     /// Calls a Trigger, which must succeed.
@@ -116,16 +130,24 @@ pub fn take<T>(
 }
 
 /// Dropping it stops it.
-pub struct Process(pub Child);
+pub struct Process {
+    child: Child,
+    printed: Lines<BufReader<ChildStdout>>,
+}
 
 impl Process {
+    /// Waits for the next number that it prints.
+    pub fn figure(&mut self) -> Result<f64> {
+        Ok(self.printed.next().context("a process ended without its figure")??.parse()?)
+    }
+
     /// The milliseconds of CPU time of the threads whose names start with `prefix`.
     pub fn cpu(&self, prefix: &str) -> Result<f64> {
         let of_thread = |thread: &Path| {
             fs::read_to_string(thread.join("comm")).ok().filter(|name| name.starts_with(prefix))?;
             fs::read_to_string(thread.join("schedstat")).ok()?.split(' ').next()?.parse::<f64>().ok()
         };
-        let threads = fs::read_dir(format!("/proc/{}/task", self.0.id()))?;
+        let threads = fs::read_dir(format!("/proc/{}/task", self.child.id()))?;
         let total: f64 = threads.filter_map(|thread| of_thread(&thread.ok()?.path())).sum();
         ensure!(total > 0.0, "no CPU time was found for the threads `{prefix}*`");
         Ok(total / 1e6)
@@ -135,8 +157,8 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         // A process that is killed outright leaves its shared memory behind, and stays in the graph.
-        let _ = Command::new("kill").arg(self.0.id().to_string()).status();
-        let _ = self.0.wait();
+        let _ = Command::new("kill").arg(self.child.id().to_string()).status();
+        let _ = self.child.wait();
     }
 }
 

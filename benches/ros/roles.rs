@@ -16,7 +16,7 @@ use signal_hook::consts::SIGTERM;
 use signal_hook::iterator::Signals;
 
 use crate::data::{GET_PLAN, SENSOR, plan};
-use crate::goals::Lateness;
+use crate::goals::{Lateness, bare_goals};
 use crate::rig::TRIGGER;
 
 pub fn play(role: &str, arguments: &[String]) -> Result<ExitCode> {
@@ -26,6 +26,7 @@ pub fn play(role: &str, arguments: &[String]) -> Result<ExitCode> {
         ("echo", _) => serve("/echo", TRIGGER, &Record::map([("success", true.into())]).into())?,
         ("planner", _) => serve("/plan", GET_PLAN, &plan()?)?,
         ("subscriber", [topic, ty, ..]) => subscribe(topic, ty)?,
+        ("goals", [action, ..]) => bare_goals(action)?,
         _ => bail!("there is no role `{role}`"),
     }
     Ok(ExitCode::SUCCESS)
