@@ -79,7 +79,7 @@ def test_a_failure_is_not_answered_with_defaults_that_read_as_a_success(world):
 
 
 def test_a_response_that_cannot_be_sent_is_answered_as_a_failure(world):
-    build = r"""<SetMessage type="std_msgs/String" message='{data: "a\0b"}' output="{text}"/>"""
+    build = r"""<SetBlackboard output_key="text" value='{data: "a\0b"}'/>"""
     xml = trees(Ask=f"<Sequence>{build}{script('response.message := text.data')}</Sequence>")
     serve(world, xml, ask=("std_srvs/srv/Trigger", "Ask"))
     reply = world.call(Trigger, "ask")

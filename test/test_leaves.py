@@ -213,3 +213,24 @@ def test_set_message_builds_a_request_that_a_script_then_changes(world):
     )
     assert world.bt(trees(Main=body)).trigger("run").success
     assert wait_until(lambda: heard, "the message")[0].data == 5
+
+
+def test_a_reload_may_correct_the_type_of_a_name(world):
+    world.serve(Trigger, "open")
+    world.node.create_publisher(Int32, "level", LATCHED).publish(Int32(data=1))
+
+    def mission(service, message):
+        wait = leaf("WaitForMessage", "level", message)
+        return trees(Main=sequence(call("open", service), wait))
+
+    node = world.bt(mission("std_srvs/SetBool", "std_msgs/String"))
+    (world.folder / "bt_executor.xml").write_text(mission("std_srvs/Trigger", "std_msgs/Int32"))
+    for service in ("reload", "run"):
+        reply = node.trigger(service)
+        assert reply.success, reply.message
+
+
+def test_a_text_that_a_message_cannot_hold_is_invalid(world):
+    store = r"""<SetBlackboard output_key="text" value='json:"a\u0000b"'/>"""
+    publish = leaf("Publish", "out", "std_msgs/String", message="{data: {text}}", error="{why}")
+    assert world.bt(trees(Main=sequence(store, fails(publish, "invalid")))).trigger("run").success

@@ -46,6 +46,10 @@ impl Length {
 
 fn text(value: &Value, max: Option<usize>, wide: bool) -> Result<Value> {
     let text = Arc::<str>::from_value(value)?;
+    ensure!(
+        !text.contains('\0'),
+        "a text with a NUL character does not fit a message, which would cut it short"
+    );
     if let Some(max) = max {
         let len = if wide { text.encode_utf16().count() } else { text.len() };
         ensure!(len <= max, "a text of length {len} does not fit a field of at most {max}");

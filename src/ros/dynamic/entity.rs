@@ -37,7 +37,7 @@ impl<T: Default> Entity<T> {
         check(unsafe { init(handle.get(), node.handle.get(), support, name.as_ptr(), options) })
             .with_context(|| {
                 format!(
-                    "cannot use `{full_name}`; if it has or had another type, use one and restart the node"
+                    "cannot use `{full_name}`; a name has one type, and this one may be in use with another"
                 )
             })?;
         Ok(Self { handle, fini, node: node.clone(), name })
