@@ -121,6 +121,8 @@ impl Row {
             }
             if self.plain {
                 bonsai.push(rust("bonsai")?);
+            }
+            if self.plain || self.work == "start" {
                 floor.push(rust("floor")?);
             }
         }
@@ -148,6 +150,7 @@ fn main() -> Result<()> {
         let row = &rows[row.parse::<usize>()?];
         let Sample { cost, visits } = match contender.as_str() {
             "bonsai" => others::bonsai(&row.shape, row.repeats),
+            "floor" if row.work == "start" => others::wake(row.repeats),
             "floor" => others::floor(&row.shape, row.repeats),
             _ => ours::measure(row.work, path, row.repeats)?,
         };

@@ -1,6 +1,9 @@
-//! The tick of the `bonsai-bt` crate, and the floor: bare Rust that only calls each node.
+//! The tick of the `bonsai-bt` crate, and the floors: bare Rust that does only the one thing.
 
 use std::hint::black_box;
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
 
 use bonsai_bt::{BT, Behavior, Event, Status, UpdateArgs};
 
@@ -51,4 +54,17 @@ fn closures(shape: &Shape) -> Box<dyn FnMut() -> bool> {
 pub fn floor(shape: &Shape, repeats: u64) -> Sample {
     let mut root = black_box(closures(shape));
     repeat(repeats, || assert!(root()))
+}
+
+/// The floor of starting a threaded leaf: waking one parked thread, as often as `ours::start` does.
+pub fn wake(repeats: u64) -> Sample {
+    let (orders, inbox) = mpsc::channel::<()>();
+    let worker = thread::spawn(move || inbox.iter().count() as u64);
+    let once = |_| {
+        thread::sleep(Duration::from_micros(200));
+        nanos(|| orders.send(())).0
+    };
+    let took: f64 = (0..repeats).map(once).sum();
+    drop(orders);
+    Sample { cost: took / repeats as f64, visits: worker.join().unwrap_or(0) }
 }
