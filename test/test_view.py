@@ -6,8 +6,11 @@ import socket
 from xml.sax.saxutils import quoteattr
 
 import pytest
-from selenium.webdriver import Keys
 from support import ROOT, WATCHDOG, binary, trees, wait_until
+
+pytest.importorskip("selenium", reason="selenium is not installed; tools/test brings it")
+
+from selenium.webdriver import Keys
 from support.browser import Page, chromium
 
 RECORDING = ROOT / "tests/observe/version_1.mcap"
@@ -130,10 +133,11 @@ def test_the_server_refuses_what_the_page_would_never_ask(world):
     assert ask("GET", "/state?at=-1").status == 400
     assert ask("GET", "/../Cargo.toml").status == 404
     endless_body = b"POST / HTTP/1.1\r\nHost: localhost\r\nContent-Length: 999999999999999\r\n\r\n"
-    for noise in (b"\x00\xff\r\n\r\n", endless_body):
-        with socket.create_connection(("127.0.0.1", port), WATCHDOG) as stranger:
-            stranger.sendall(noise)
-            stranger.recv(1)
+    # These clients stay connected, and never send their bodies.
+    for noise in [b"\x00\xff\r\n\r\n", *[endless_body] * 8]:
+        stranger = world.enter_context(socket.create_connection(("127.0.0.1", port), WATCHDOG))
+        stranger.sendall(noise)
+        stranger.recv(1)
     assert ask("GET", "/state?at=999999").status == 200
     assert "default-src 'none'" in ask("GET", "/").getheader("Content-Security-Policy")
 

@@ -2,6 +2,7 @@
 
 use std::io::Cursor;
 use std::net::Ipv4Addr;
+use std::thread;
 
 use anyhow::{Result, anyhow};
 use tiny_http::{Header, Method, Request, Response};
@@ -30,9 +31,6 @@ const HEADERS: [(&str, &str); 4] = [
     ("Cache-Control", "no-store"),
 ];
 
-/// So that one client that reads slowly does not hold up the others.
-const THREADS: usize = 4;
-
 /// A socket on loopback.
 pub struct Server(tiny_http::Server);
 
@@ -52,13 +50,13 @@ impl Server {
 
     /// Answers requests until the process ends.
     pub fn serve(&self, show: &Show) {
-        let work = || {
+        thread::scope(|scope| {
             for request in self.0.incoming_requests() {
                 let response = answer(&request, show);
-                _ = request.respond(response);
+                // Responding waits until the client has read the answer, and sent any body that it announced.
+                _ = thread::Builder::new().spawn_scoped(scope, || request.respond(response));
             }
-        };
-        std::thread::scope(|scope| (0..THREADS).for_each(|_| drop(scope.spawn(work))));
+        });
     }
 }
 
