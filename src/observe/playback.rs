@@ -5,14 +5,14 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Error, Result, anyhow, bail};
 use foldhash::HashMap;
 use mcap::McapError;
 use mcap::records::Record;
 use mcap::sans_io::{LinearReadEvent, LinearReader, LinearReaderOptions};
 
 use super::recorder::{SNAPSHOTS, STEPS};
-use super::{Frame, Run, Snapshot, Step};
+use super::{Frame, Run, Snapshot, Step, printable};
 
 /// The most bytes in one MCAP record.
 const RECORD: usize = 512 << 20;
@@ -28,12 +28,23 @@ pub enum Extent {
 
 /// Gives each frame of a recording to `each`, checked and in order. The first is a snapshot.
 pub fn read_recording(path: &Path, mut each: impl FnMut(Frame) -> Result<()>) -> Result<Extent> {
-    let unreadable = || format!("cannot read the recording {}", path.display());
-    let mut playback = Playback::open(path).with_context(unreadable)?;
-    while let Some(frame) = playback.next().with_context(unreadable)? {
+    // A cause may quote the file.
+    let unreadable = |cause: Error| {
+        anyhow!("cannot read the recording {}: {}", path.display(), printable(&format!("{cause:#}")))
+    };
+    let mut playback = Playback::open(path).map_err(unreadable)?;
+    while let Some(frame) = playback.next().map_err(unreadable)? {
         each(frame)?;
     }
     Ok(playback.extent)
+}
+
+fn damaged(error: McapError) -> Error {
+    match error {
+        // Its words are a backtrace of the parser.
+        McapError::Parse(_) => anyhow!("it is damaged: a record is malformed"),
+        error => Error::new(error).context("it is damaged"),
+    }
 }
 
 struct Playback {
@@ -55,7 +66,9 @@ impl Playback {
     fn next(&mut self) -> Result<Option<Frame>> {
         while let Some(event) = self.reader.next_event() {
             let record = match event {
-                Ok(LinearReadEvent::Record { opcode, data }) => mcap::parse_record(opcode, data)?,
+                Ok(LinearReadEvent::Record { opcode, data }) => {
+                    mcap::parse_record(opcode, data).map_err(damaged)?
+                }
                 Ok(LinearReadEvent::ReadRequest(length)) => {
                     let length = self.file.read(self.reader.insert(length.min(1 << 20)))?;
                     self.reader.notify_read(length);
@@ -67,7 +80,7 @@ impl Playback {
                     break;
                 }
                 Err(McapError::BadMagic) if self.run.is_none() => bail!("it is not an MCAP file"),
-                Err(error) => return Err(error).context("it is damaged"),
+                Err(error) => return Err(damaged(error)),
             };
             match record {
                 Record::Channel(channel) => drop(self.topics.insert(channel.id, channel.topic)),

@@ -67,8 +67,12 @@ fn a_cut_or_damaged_file_gives_an_error_or_only_true_frames() {
         }
         let mut damaged = whole.clone();
         damaged[at] ^= 0x41;
-        for frame in read(&damaged).map(|(frames, _)| frames).unwrap_or_default() {
-            assert!(truth.contains(&format!("{frame:?}")), "damage at {at} went unnoticed");
+        match read(&damaged).map_err(|error| format!("{error:#}")) {
+            Ok((frames, _)) => {
+                let is_true = frames.iter().all(|frame| truth.contains(&format!("{frame:?}")));
+                assert!(is_true, "damage at {at} went unnoticed");
+            }
+            Err(words) => assert!(words.len() < 300 && !words.contains(char::is_control), "{words}"),
         }
     }
     assert!(format!("{:#}", read(b"<root>not a recording</root>").unwrap_err()).contains("not an MCAP file"));
