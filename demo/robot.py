@@ -40,6 +40,14 @@ class Robot:
         print(f"    robot: {words}", flush=True)
         self.activity.publish(String(data=words))
 
+    def is_cancelled(self, goal: Any, words: str) -> bool:
+        """Ends the goal with these words, if its client has asked for that."""
+        if not goal.is_cancel_requested:
+            return False
+        self.say(words)
+        goal.canceled()
+        return True
+
     def beacon(self, request: Any, _: Any) -> Any:
         self.say("beacon on" if request.data else "beacon off")
         return SetBool.Response(success=True)
@@ -54,9 +62,7 @@ class Robot:
         self.say(f"driving to {target} m")
         while self.metre != target:
             time.sleep(SECONDS_PER_METRE)
-            if goal.is_cancel_requested:
-                self.say(f"the drive was cancelled; stopped at {self.metre} m")
-                goal.canceled()
+            if self.is_cancelled(goal, f"the drive was cancelled; stopped at {self.metre} m"):
                 return Fibonacci.Result(sequence=passed)
             self.metre += 1 if target > self.metre else -1
             passed.append(self.metre)

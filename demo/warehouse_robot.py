@@ -59,9 +59,7 @@ class WarehouseRobot(Robot):
             self.say(f"moving the lift to {target} cm")
         while self.height != target:
             time.sleep(SECONDS_PER_CENTIMETRE)
-            if goal.is_cancel_requested:
-                self.say(f"the lift was stopped at {self.height} cm")
-                goal.canceled()
+            if self.is_cancelled(goal, f"the lift was stopped at {self.height} cm"):
                 return Fibonacci.Result()
             self.height += 1 if target > self.height else -1
         self.say(f"  the lift is at {self.height} cm")

@@ -8,10 +8,13 @@ import sys
 from xml.etree import ElementTree
 
 import pytest
+from support import WATCHDOG, trees, wait_until
+
+pytest.importorskip("btview", reason="btview is not installed; tools/test brings it")
+
 import zmq
 from btview.client import Groot2Client
 from btview.model import NodeStatus
-from support import WATCHDOG, trees, wait_until
 
 MISSION = trees(
     Main=(

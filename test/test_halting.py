@@ -7,7 +7,8 @@ import time
 import pytest
 from std_srvs.srv import SetBool
 from support import WATCHDOG, ActionStandIn, result, trees, wait_until
-from support.server import Server, call_service, errors, leaf, noting, send_goal
+from support.server import Server, call_service, errors, noting, send_goal
+from support.xml import leaf
 from test_msgs.srv import BasicTypes
 
 pytestmark = pytest.mark.stress_table

@@ -7,7 +7,7 @@ from rcl_interfaces.msg import SetParametersResult
 from std_msgs.msg import Int32
 from std_srvs.srv import SetBool, Trigger
 from support import LATCHED, WATCHDOG, ActionStandIn, result, trees, wait_until
-from support.xml import DRIVE, check, leaf, sequence
+from support.xml import DRIVE, check, on_topic, sequence
 from test_msgs.srv import Arrays, BasicTypes
 
 
@@ -104,7 +104,7 @@ def test_a_cache_time_of_zero_is_no_cache(world):
 def test_a_catch_on_halt_branch_can_call_and_publish(world):
     drive, calls = ActionStandIn(world, "drive"), world.serve(SetBool, "lift")
     heard = world.listen(Int32, "lights")
-    catch = sequence(leaf("Publish", "lights"), call("lift", "std_srvs/SetBool"))
+    catch = sequence(on_topic("Publish", "lights"), call("lift", "std_srvs/SetBool"))
     node = world.bt(trees(Main=f'<TryCatch catch_on_halt="true">{DRIVE}{catch}</TryCatch>'))
     node.start()
     drive.goal()
@@ -115,7 +115,7 @@ def test_a_catch_on_halt_branch_can_call_and_publish(world):
 def test_feedback_and_the_result_of_an_aborted_goal_reach_the_tree(world):
     drive, heard = ActionStandIn(world, "drive"), world.listen(Int32, "progress")
     goal = DRIVE.replace("/>", ' feedback="{f}" result="{r}" error="{why}"/>')
-    report = leaf("Publish", "progress", message="{data: {f.sequence[0]}}")
+    report = on_topic("Publish", "progress", message="{data: {f.sequence[0]}}")
     report = f'<ForceSuccess><Precondition if="isset(f)">{report}</Precondition></ForceSuccess>'
     body = f"<ReactiveSequence>{report}{goal}</ReactiveSequence>"
     running = world.bt(trees(Main=fails(body, "aborted", "r.sequence[1] == 9"))).trigger_async(
@@ -131,7 +131,7 @@ def follower(world):
     """A running tree whose goal follows the returned function's argument."""
     target = world.node.create_publisher(Int32, "target", LATCHED)
     target.publish(Int32(data=1))
-    read = leaf("ReadTopic", "target", message="{t}", max_age_ms=0)
+    read = on_topic("ReadTopic", "target", message="{t}", max_age_ms=0)
     goal = DRIVE.replace("/>", ' goal="{order: {t.data}}" resend_on_change="true"/>')
     node = world.bt(trees(Main=f"<ReactiveSequence>{read}{goal}</ReactiveSequence>"))
     return node, node.trigger_async("run"), lambda order: target.publish(Int32(data=order))
@@ -209,7 +209,7 @@ def test_set_message_builds_a_request_that_a_script_then_changes(world):
     body = sequence(
         '<SetMessage type="std_msgs/Int32" message="{data: 4}" output="{m}"/>',
         '<Script code="m.data += 1"/>',
-        leaf("Publish", "out", message="{m}"),
+        on_topic("Publish", "out", message="{m}"),
     )
     assert world.bt(trees(Main=body)).trigger("run").success
     assert wait_until(lambda: heard, "the message")[0].data == 5
@@ -220,7 +220,7 @@ def test_a_reload_may_correct_the_type_of_a_name(world):
     world.node.create_publisher(Int32, "level", LATCHED).publish(Int32(data=1))
 
     def mission(service, message):
-        wait = leaf("WaitForMessage", "level", message)
+        wait = on_topic("WaitForMessage", "level", message)
         return trees(Main=sequence(call("open", service), wait))
 
     node = world.bt(mission("std_srvs/SetBool", "std_msgs/String"))
@@ -232,5 +232,5 @@ def test_a_reload_may_correct_the_type_of_a_name(world):
 
 def test_a_text_that_a_message_cannot_hold_is_invalid(world):
     store = r"""<SetBlackboard output_key="text" value='json:"a\u0000b"'/>"""
-    publish = leaf("Publish", "out", "std_msgs/String", message="{data: {text}}", error="{why}")
+    publish = on_topic("Publish", "out", "std_msgs/String", message="{data: {text}}", error="{why}")
     assert world.bt(trees(Main=sequence(store, fails(publish, "invalid")))).trigger("run").success

@@ -9,12 +9,15 @@ from pathlib import Path
 
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray
-from mcap.exceptions import EndOfFile
-from mcap.reader import NonSeekingReader, make_reader
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 from support import LATCHED, ROOT, binary, trees, wait_until
 from support.node import BtNode
+
+pytest.importorskip("mcap", reason="mcap is not installed; tools/test brings it")
+
+from mcap.exceptions import EndOfFile
+from mcap.reader import NonSeekingReader, make_reader
 
 FETCH = (ROOT / "tests/observe/fetch.xml").read_text()
 COUNT = trees(

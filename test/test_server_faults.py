@@ -6,7 +6,8 @@ import time
 import pytest
 from std_srvs.srv import Empty, SetBool
 from support import ActionStandIn, result, trees, wait_until
-from support.server import Server, call_service, errors, leaf, noting, send_goal
+from support.server import Server, call_service, errors, noting, send_goal
+from support.xml import leaf
 
 pytestmark = pytest.mark.stress_table
 

@@ -7,7 +7,7 @@ from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import BatteryState, Image
 from std_msgs.msg import Bool, Int32, String
 from support import LATCHED, ActionStandIn, result, trees, wait_until
-from support.xml import DRIVE, check, leaf, sequence
+from support.xml import DRIVE, check, on_topic, sequence
 
 
 def stream(world, topic, message, qos=10):
@@ -17,7 +17,7 @@ def stream(world, topic, message, qos=10):
 
 def test_the_first_messages_arrive_in_order_although_the_node_then_exits(world):
     heard = world.listen(Int32, "count")
-    body = sequence(*(leaf("Publish", "count", message=f"{{data: {n}}}") for n in range(5)))
+    body = sequence(*(on_topic("Publish", "count", message=f"{{data: {n}}}") for n in range(5)))
     process = world.launch(trees(Main=body), autostart=True)
     process.wait_for_output("SUCCESS")
     assert process.stop() == 0
@@ -30,8 +30,12 @@ def test_publish_fills_stamps_keeps_text_and_can_latch(world):
     node = world.bt(
         trees(
             Main=sequence(
-                leaf("Publish", "pose", "geometry_msgs/PoseStamped", message=pose, qos="latched"),
-                leaf("Publish", "~/t", "std_msgs/String", message="{data: {text}}", qos="latched"),
+                on_topic(
+                    "Publish", "pose", "geometry_msgs/PoseStamped", message=pose, qos="latched"
+                ),
+                on_topic(
+                    "Publish", "~/t", "std_msgs/String", message="{data: {text}}", qos="latched"
+                ),
             )
         )
     )
@@ -53,7 +57,7 @@ def test_every_kind_of_publisher_is_heard(world, early):
         world.node.create_publisher(Int32, "latched", LATCHED).publish(Int32(data=3))
 
     topics = ["reliable", "sensor", "latched"]
-    reads = [leaf("ReadTopic", name, message=f"{{{name}}}", max_age_ms=0) for name in topics]
+    reads = [on_topic("ReadTopic", name, message=f"{{{name}}}", max_age_ms=0) for name in topics]
     values = check("reliable.data == 1 &amp;&amp; sensor.data == 2 &amp;&amp; latched.data == 3")
     if early:
         start_publishers()
@@ -67,7 +71,9 @@ def test_every_kind_of_publisher_is_heard(world, early):
 def test_a_read_fails_with_no_publisher_the_wrong_type_or_an_old_message(world):
     stream(world, "text", String())
     timer = stream(world, "level", Int32())
-    reads = {name: leaf("ReadTopic", name, max_age_ms=1000) for name in ("none", "text", "level")}
+    reads = {
+        name: on_topic("ReadTopic", name, max_age_ms=1000) for name in ("none", "text", "level")
+    }
     node = world.bt(trees(**reads), server_timeout_ms=200)
     assert "unavailable: nothing was heard on `/none`" in node.execute("none").reason
     wait_until(lambda: "sends std_msgs/msg/String" in node.execute("text").reason, "the mismatch")
@@ -80,7 +86,9 @@ def test_latch_if_catches_a_stop_that_is_over_before_the_next_tick(world):
     drive = ActionStandIn(world, "drive")
     stop = world.node.create_publisher(Bool, "stop", LATCHED)
     stop.publish(Bool(data=False))
-    read = leaf("ReadTopic", "stop", "std_msgs/Bool", message="{s}", latch_if="data", max_age_ms=0)
+    read = on_topic(
+        "ReadTopic", "stop", "std_msgs/Bool", message="{s}", latch_if="data", max_age_ms=0
+    )
     body = f"<ReactiveSequence>{read}{check('!s.data')}{DRIVE}</ReactiveSequence>"
     node = world.bt(trees(Main=body), tick_period_ms=500)
     running = node.trigger_async("run")
@@ -99,12 +107,12 @@ def test_a_wait_takes_the_first_match_or_a_latched_message_or_times_out(world):
         Int32, "ask", lambda _: [answers.publish(Int32(data=n)) for n in range(5)], 10
     )
     world.node.create_publisher(Int32, "map", LATCHED).publish(Int32(data=7))
-    wait = leaf("WaitForMessage", "answer", message="{m}", until="m.data > 1")
+    wait = on_topic("WaitForMessage", "answer", message="{m}", until="m.data > 1")
     node = world.bt(
         trees(
-            Ask=sequence(leaf("Publish", "ask"), wait, check("m.data == 2")),
-            Map=sequence(leaf("WaitForMessage", "map", message="{m}"), check("m.data == 7")),
-            Old=leaf("WaitForMessage", "answer", timeout_ms=100),
+            Ask=sequence(on_topic("Publish", "ask"), wait, check("m.data == 2")),
+            Map=sequence(on_topic("WaitForMessage", "map", message="{m}"), check("m.data == 7")),
+            Old=on_topic("WaitForMessage", "answer", timeout_ms=100),
         )
     )
     wait_until(lambda: answers.get_subscription_count() == 2, "the reliable subscription")
@@ -116,7 +124,7 @@ def test_a_wait_takes_the_first_match_or_a_latched_message_or_times_out(world):
 def test_scripts_know_the_constants_of_messages(world):
     full = BatteryState(power_supply_status=BatteryState.POWER_SUPPLY_STATUS_FULL)
     stream(world, "battery", full)
-    read = leaf("WaitForMessage", "battery", "sensor_msgs/BatteryState", message="{b}")
+    read = on_topic("WaitForMessage", "battery", "sensor_msgs/BatteryState", message="{b}")
     checks = [
         check(f"b.power_supply_status == {owner}.POWER_SUPPLY_STATUS_FULL")
         for owner in ("b", "sensor_msgs.msg.BatteryState")
@@ -134,8 +142,8 @@ def test_a_large_message_passes_from_leaf_to_leaf(world, kind):
     world.node.create_publisher(type(message), "in", LATCHED).publish(message)
     heard = world.listen(type(message), "out")
     body = sequence(
-        leaf("WaitForMessage", "in", kind, message="{big}"),
-        leaf("Publish", "out", kind, message="{big}"),
+        on_topic("WaitForMessage", "in", kind, message="{big}"),
+        on_topic("Publish", "out", kind, message="{big}"),
     )
     assert world.bt(trees(Main=body)).trigger("run").success
     assert wait_until(lambda: heard, "the copy")[0] == message

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from .waiting import WATCHDOG, wait_until
 from .world import ROOT
+from .xml import leaf
 
 LIBRARY = "FASTRTPS" if os.environ["ROS_DISTRO"] == "jazzy" else "FASTDDS"
 SHORT_LEASE = f"{LIBRARY}_DEFAULT_PROFILES_FILE={ROOT / 'config' / 'short_lease.xml'}"
@@ -32,10 +33,6 @@ class Server:
     def active(self):
         """How many goals are running."""
         return self.count("began") - self.count("succeeded") - self.count("canceled")
-
-
-def leaf(tag, **ports):
-    return f"<{tag} " + " ".join(f'{name}="{value}"' for name, value in ports.items()) + "/>"
 
 
 def send_goal(order=-1, name="drive", **ports):

@@ -3,9 +3,12 @@
 DRIVE = '<SendGoal action_name="drive" type="test_msgs/action/Fibonacci"/>'
 
 
-def leaf(tag, topic, kind="std_msgs/Int32", **ports):
-    given = " ".join(f'{name}="{value}"' for name, value in ports.items())
-    return f'<{tag} topic_name="{topic}" type="{kind}" {given}/>'
+def leaf(tag, **ports):
+    return f"<{tag} " + " ".join(f'{name}="{value}"' for name, value in ports.items()) + "/>"
+
+
+def on_topic(tag, topic, kind="std_msgs/Int32", **ports):
+    return leaf(tag, topic_name=topic, type=kind, **ports)
 
 
 def check(code):
