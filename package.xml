@@ -8,6 +8,10 @@
 
   <buildtool_depend>cargo</buildtool_depend>
   <build_depend>libclang-dev</build_depend>
+  <build_depend>rcl_logging_interface</build_depend>
+  <build_depend>rosidl_dynamic_typesupport</build_depend>
+  <build_depend>rosidl_typesupport_interface</build_depend>
+  <build_depend>type_description_interfaces</build_depend>
 
   <depend>rcl</depend>
   <depend>rcl_action</depend>
@@ -36,7 +40,10 @@
   <exec_depend>ros2launch</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>
 
+  <test_depend>ament_cmake</test_depend>
+  <test_depend>ament_index_python</test_depend>
   <test_depend>geometry_msgs</test_depend>
+  <test_depend>nav_msgs</test_depend>
   <test_depend>python3-pytest</test_depend>
   <test_depend>python3-yaml</test_depend>
   <test_depend>rosidl_default_generators</test_depend>
