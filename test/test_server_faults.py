@@ -4,10 +4,12 @@ import signal
 import time
 
 import pytest
+from action_msgs.msg import GoalStatus
 from std_srvs.srv import Empty, SetBool
-from support import ActionStandIn, result, trees, wait_until
+from support import LATCHED, ActionStandIn, result, trees, wait_until
 from support.server import Server, call_service, errors, noting, send_goal
 from support.xml import leaf
+from test_msgs.action import Fibonacci
 
 pytestmark = pytest.mark.stress_table
 
@@ -162,3 +164,22 @@ def test_each_way_that_a_call_ends_has_its_word_and_no_earlier_response(world):
     reply = node.trigger("run")
     assert reply.success, reply.message
     assert errors(node, 4) == ["failed", "timeout", "unavailable", "invalid"]
+
+
+def test_a_goal_that_its_server_records_late_is_not_taken_for_lost(world):
+    parts = Fibonacci.Impl
+    answers = [GoalStatus.STATUS_UNKNOWN, GoalStatus.STATUS_UNKNOWN, GoalStatus.STATUS_SUCCEEDED]
+    goals = world.serve(
+        parts.SendGoalService, "drive/_action/send_goal", lambda _: {"accepted": True}
+    )
+
+    def get_result(request):
+        is_ours = bytes(request.goal_id.uuid) == bytes(goals[0].goal_id.uuid)
+        return {"status": answers.pop(0) if is_ours else GoalStatus.STATUS_UNKNOWN}
+
+    world.serve(parts.GetResultService, "drive/_action/get_result", get_result)
+    world.serve(parts.CancelGoalService, "drive/_action/cancel_goal")
+    world.node.create_publisher(parts.FeedbackMessage, "drive/_action/feedback", 10)
+    world.node.create_publisher(parts.GoalStatusMessage, "drive/_action/status", LATCHED)
+    reply = world.bt(trees(Main=send_goal())).trigger("run")
+    assert reply.success, reply.message

@@ -33,7 +33,10 @@ pub(super) fn run(args: &Args, registry: &Registry) -> Result<bool> {
     let is_recording = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "mcap");
     match &args.node {
         Some(name) => follow(server, name)?,
-        None if args.paths.iter().any(is_recording) => serve(&server, &recording(&args.paths)?),
+        None if args.paths.iter().any(is_recording) => {
+            anyhow::ensure!(args.tree.is_none(), "a recording holds one tree; leave out --tree");
+            serve(&server, &recording(&args.paths)?);
+        }
         None => serve(&server, &files(args, registry)?),
     }
     Ok(true)

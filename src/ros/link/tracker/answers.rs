@@ -12,9 +12,9 @@ use crate::ros::dynamic::{GoalId, GoalStatus};
 use crate::ros::link::Code;
 use crate::ros::link::goals::Mailbox;
 
-/// A server may answer a goal just before it records it, so a first "unknown" is asked again after this.
+/// An "unknown" is asked again after this.
 const SECOND_LOOK: Duration = Duration::from_millis(100);
-/// A status list can be this much older than an acceptance.
+/// A server may accept a goal this long before it records it, and a status list can be this much older.
 const STATUS_LAG: Duration = Duration::from_secs(1);
 
 impl Tracker {
@@ -59,7 +59,7 @@ impl Tracker {
             return;
         }
         let Some(goal) = self.goals.get_mut(&id) else { return };
-        goal.unknown += 1;
+        goal.unknown += u32::from(goal.since.elapsed() > STATUS_LAG || !goal.accepted);
         goal.probe_at = None;
         goal.doubt(Instant::now() + SECOND_LOOK);
         if goal.unknown < 2 {
