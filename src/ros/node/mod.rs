@@ -39,6 +39,7 @@ use parameters::Parameters;
 /// `register` is called once, before any tree is loaded, to add a package's own node types. It may
 /// create clients, subscriptions and parameters on the node, which is spun on a thread of its own.
 /// An error from it stops the start. This installs the process's `log` logger and signal handlers.
+/// If a leaf is still blocked at the end, it exits the process instead of returning.
 ///
 /// ```no_run
 /// use std::sync::Arc;
@@ -55,13 +56,12 @@ use parameters::Parameters;
 /// }
 /// ```
 pub fn run(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> ExitCode {
-    match serve(register) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error:#}");
-            ExitCode::FAILURE
-        }
-    }
+    report(serve(register)).into()
+}
+
+/// Prints any error, and gives the exit code.
+fn report(result: Result<()>) -> u8 {
+    result.inspect_err(|error| eprintln!("error: {error:#}")).is_err().into()
 }
 
 /// How long after the runner's deadline cancels and messages may still go out.
@@ -124,7 +124,8 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
     log::info!("Shutting down.");
     let deadline = Instant::now() + SHUTDOWN_TIME + LAST_WORDS;
     let was_busy = executor.runner.state().phase != Phase::Idle;
-    if executor.runner.shutdown() {
+    let stopped_in_time = executor.runner.shutdown();
+    if stopped_in_time {
         let _ = reporter.join();
     } else {
         log::error!("The tree did not stop in time: a leaf is blocking the tick thread.");
@@ -137,7 +138,13 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
     let served = endpoints.close(deadline.min(Instant::now() + linger));
     stream.close();
     let _ = end_spin.send(());
-    spin.join().unwrap_or(Ok(())).and(served)
+    let served = spin.join().unwrap_or(Ok(())).and(served);
+    if !stopped_in_time || !executor.runner.stuck().is_empty() {
+        // A thread that cannot be joined keeps the middleware running, which the C++
+        // destructors of an ordinary exit would crash.
+        signal_hook::low_level::exit(report(served).into());
+    }
+    served
 }
 
 /// The main node with its executor and its log, the helper node, and the parameters that were given.
