@@ -148,19 +148,22 @@ impl Link {
         }
     }
 
-    /// Lets what is queued or just sent get out, for under a second, and cancels for longer, and
+    /// Lets the messages, calls and cancels that are queued or just sent get out, and
     /// ends the threads by `deadline`. Goals are no longer followed after this, so wait for them first.
     pub fn close(&self, deadline: Instant) {
         let within = |millis| deadline.min(Instant::now() + Duration::from_millis(millis));
-        let (outlets, soon, last) = (self.outlets.all(), within(500), within(900));
-        outlets.iter().for_each(|outlet| outlet.hurry(soon));
+        let (outlets, soon) = (self.outlets.all(), within(500));
+        // Just after launch, subscribers are still being discovered, which can take 3 s.
+        let holds_end = soon.max(deadline - Duration::from_millis(300));
+        outlets.iter().for_each(|outlet| outlet.hurry(holds_end));
         let is_sending = |now| {
             now < soon && !self.pending().unanswered.is_empty()
-                || now < last && !outlets.iter().all(|one| one.is_idle())
+                || now < deadline && !outlets.iter().all(|one| one.is_idle())
         };
         while is_sending(Instant::now()) {
             std::thread::sleep(Duration::from_millis(2));
         }
+        let last = within(900);
         outlets.iter().for_each(|outlet| outlet.flush(last));
         let actions = self.actions.all();
         while Instant::now() + TIME_TO_EXIT < deadline && actions.iter().any(|action| action.owes_cancel()) {
