@@ -3,32 +3,34 @@
 //! A [`Library`] holds the files, a [`Registry`] the node types, and a [`Builder`] makes a [`Tree`]
 //! of them. Leaves are closures, [`StatefulAction`]s or [`ThreadedAction`]s.
 
-pub mod blackboard;
-pub mod check;
-pub mod cli;
-pub mod clock;
-pub mod diagnostic;
-mod files;
-pub mod message;
-mod mock;
-mod nodes;
-pub mod observe;
-mod panic;
+// A build that lacks a feature leaves some shared internals unused.
+#![cfg_attr(
+    not(all(feature = "ros", feature = "viewer", feature = "groot2")),
+    allow(dead_code, unused_imports, reason = "the default build reports what no feature uses")
+)]
+
+// The layers, from the bottom up. Each imports only from those before it: see tests/layout.rs.
+mod model;
+
+mod engine;
+
+#[cfg(any(feature = "ros", feature = "mcap", feature = "groot2"))]
+mod monitor;
+
+#[cfg(feature = "cli")]
+mod testing;
+
+#[cfg(any(feature = "ros", feature = "cli"))]
 pub mod ros;
-pub mod runner;
-mod scenario;
-pub mod script;
-pub mod threaded;
-pub mod tree;
-pub mod value;
-mod view;
-pub mod xml;
+
+#[cfg(feature = "cli")]
+pub mod cli;
 
 pub use anyhow::{Error, Result};
-pub use threaded::{Job, Outcome, ThreadedAction};
-pub use tree::{Board, Builder, Input, Output, Ports, Registry, StatefulAction, Status, Tree};
-pub use value::Value;
-pub use xml::Library;
+pub use engine::threaded::{Job, Outcome, ThreadedAction};
+pub use engine::tree::{Board, Builder, Input, Output, Ports, Registry, StatefulAction, Status, Tree};
+pub use model::value::Value;
+pub use model::xml::Library;
 
 /// All that writing a leaf takes: `use bt_executor::prelude::*;`.
 pub mod prelude {
@@ -40,7 +42,83 @@ pub mod prelude {
     };
 }
 
+/// The entries of a tree.
+pub mod blackboard {
+    pub use crate::engine::blackboard::{Access, Blackboard, Entries, Scope, Slot};
+}
+
+/// The time that trees follow.
+pub mod clock {
+    pub use crate::model::clock::{Clock, ManualClock, SteadyClock};
+}
+
+/// Errors and warnings about a place in a file.
+pub mod diagnostic {
+    pub use crate::model::diagnostic::{Diagnostic, Place, Severity};
+}
+
+/// What [`Ports::message`] returns.
+pub mod message {
+    pub use crate::model::message::Template;
+}
+
+/// The tick thread: runs trees on a timer, with halt, pause, preemption and cleanup.
+pub mod runner {
+    pub use crate::engine::runner::{
+        BusyPolicy, Caller, Health, Observer, OutstandingWork, Overrun, Pending, Phase, Reply, Report,
+        Request, RunId, RunResult, Runner, SHUTDOWN_TIME, Settings, State,
+    };
+}
+
+/// What [`Ports::code`] compiles to.
+pub mod script {
+    pub use crate::model::script::Script;
+}
+
+/// Leaves that block, each on a thread of its own.
+pub mod threaded {
+    pub use crate::engine::threaded::{Interrupted, Job, Outcome, SLICE, ThreadedAction};
+    pub use crate::engine::workers::Workers;
+}
+
+/// Building and ticking trees, and writing control and decorator nodes.
+pub mod tree {
+    pub use crate::engine::tree::{
+        Behavior, Board, Builder, Cause, Code, Event, Fault, Input, Instance, Key, LoadError, MAX_DEPTH,
+        MAX_NODES, Node, NodeId, NodeInfo, NodeState, Outline, Output, Ports, Registry, StatefulAction,
+        Status, Tree,
+    };
+
+    /// The name that `Behavior`s written for version 0.1 use.
+    #[deprecated = "use NodeState"]
+    pub type Frame = NodeState;
+}
+
+/// The values that ports, scripts and messages exchange.
+pub mod value {
+    pub use crate::model::value::{Array, Path, PortValue, Record, Type, Value};
+}
+
+/// Tree files, and the models of node types.
+pub mod xml {
+    pub use crate::model::xml::{
+        Attribute, Direction, FindError, Library, NodeKind, NodeModel, PortModel, TreeRef,
+    };
+}
+
+/// What the package's own benchmarks time directly. It is not part of the API.
+#[cfg(feature = "benchmarks")]
+#[doc(hidden)]
+pub mod benchmarks {
+    pub use crate::monitor::{Recorder, Stream, StreamRecord, read_recording};
+    #[cfg(feature = "ros")]
+    pub use crate::ros::rcl::{
+        ActionClient, ActionEvent, ActionServer, ActionType, Client, GoalId, GoalStatus, HelperNode, Message,
+        MessageType, Publisher, Qos, Service, ServiceType, Subscription, WaitSet, Waitable,
+    };
+}
+
 /// Compiles and runs the manual's Rust examples.
 #[cfg(doctest)]
 #[doc = include_str!("../docs/leaves.md")]
-struct Manual;
+struct ManualExamples;

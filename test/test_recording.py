@@ -19,7 +19,7 @@ pytest.importorskip("mcap", reason="mcap is not installed; tools/test brings it"
 from mcap.exceptions import EndOfFile
 from mcap.reader import NonSeekingReader, make_reader
 
-FETCH = (ROOT / "tests/observe/fetch.xml").read_text()
+FETCH = (ROOT / "tests/recordings/fetch.xml").read_text()
 COUNT = trees(
     Count='<KeepRunningUntilFailure><Script code="n += 1; at := now()"/></KeepRunningUntilFailure>'
 )

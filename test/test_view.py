@@ -13,7 +13,7 @@ pytest.importorskip("selenium", reason="selenium is not installed; tools/test br
 from selenium.webdriver import Keys
 from support.browser import Page, chromium
 
-RECORDING = ROOT / "tests/observe/version_1.mcap"
+RECORDING = ROOT / "tests/recordings/version_1.mcap"
 
 
 @pytest.fixture(scope="module")

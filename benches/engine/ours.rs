@@ -6,8 +6,8 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
+use bt_executor::benchmarks::{Recorder, Stream, StreamRecord, read_recording};
 use bt_executor::clock::SteadyClock;
-use bt_executor::observe::{Frame, Recorder, Stream, read_recording};
 use bt_executor::runner::Observer;
 use bt_executor::{Builder, Job, Library, Outcome, Registry, Status, ThreadedAction, Tree};
 
@@ -115,14 +115,14 @@ fn tick(mut tree: Tree, repeats: u64) -> Result<f64> {
 fn record(mut tree: Tree, repeats: u64) -> Result<f64> {
     let folder = tempfile::tempdir()?;
     let recorder = Box::new(Recorder::new(folder.path(), 1 << 30));
-    let (stream, mut tap) = Stream::start(Arc::new(SteadyClock::default()), vec![recorder])?;
-    tap.run_started(&mut tree);
+    let (stream, mut producer) = Stream::start(Arc::new(SteadyClock::default()), vec![recorder])?;
+    producer.run_started(&mut tree);
     let (began, mut total) = (Instant::now(), 0.0);
     for tick in 1..=repeats {
         sleep(Duration::from_millis(tick).saturating_sub(began.elapsed()));
         let (took, ticked) = nanos(|| {
-            tap.woken(&mut tree);
-            tree.tick().map(|_| tap.tree_changed(&mut tree))
+            producer.woken(&mut tree);
+            tree.tick().map(|_| producer.tree_changed(&mut tree))
         });
         total += ticked.map(|()| took)?;
     }
@@ -130,7 +130,7 @@ fn record(mut tree: Tree, repeats: u64) -> Result<f64> {
     let mut steps = 0;
     for file in std::fs::read_dir(&folder)? {
         read_recording(&file?.path(), |frame| {
-            steps += u64::from(matches!(frame, Frame::Step(_)));
+            steps += u64::from(matches!(frame, StreamRecord::Step(_)));
             Ok(())
         })?;
     }

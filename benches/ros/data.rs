@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use bt_executor::Value;
-use bt_executor::ros::dynamic::{MessageType, Publisher, Qos, Source, Subscription, WaitSet};
+use bt_executor::benchmarks::{MessageType, Publisher, Qos, Subscription, WaitSet, Waitable};
 use bt_executor::value::{Array, Record};
 
 use crate::rig::{Rig, TRIGGER, loads, take, wait_until};
@@ -73,7 +73,7 @@ pub fn path(rig: &Rig) -> Result<()> {
     let mut round = |_| {
         let ours = millis(|| {
             run.trigger()?;
-            path = Some(take(&mut waits, &[Source::Subscription(&heard)], || heard.take())?);
+            path = Some(take(&mut waits, &[Waitable::Subscription(&heard)], || heard.take())?);
             Ok(())
         })?;
         let poses = path.take().and_then(|(path, _)| path.field("poses").list_len());

@@ -6,7 +6,7 @@ use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use bt_executor::ros::dynamic::{
+use bt_executor::benchmarks::{
     ActionClient, ActionEvent, ActionServer, ActionType, GoalId, GoalStatus, MessageType, Publisher, Qos,
     WaitSet,
 };

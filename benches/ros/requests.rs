@@ -4,7 +4,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use bt_executor::ros::dynamic::{GoalId, GoalStatus};
+use bt_executor::benchmarks::{GoalId, GoalStatus};
 
 use crate::goals::{ACTION, GoalClient};
 use crate::rig::{Process, Rig, TRIGGER, loads};

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use bt_executor::Value;
-use bt_executor::ros::dynamic::{Client, Message, Node, ServiceType, Source, WaitSet};
+use bt_executor::benchmarks::{Client, HelperNode, Message, ServiceType, WaitSet, Waitable};
 use tempfile::TempDir;
 
 use crate::{Pair, rounds};
@@ -20,13 +20,13 @@ pub const PATIENCE: Duration = Duration::from_secs(30);
 pub const TRIGGER: &str = "std_srvs/srv/Trigger";
 
 pub struct Rig {
-    pub node: Arc<Node>,
+    pub node: Arc<HelperNode>,
     folder: TempDir,
 }
 
 impl Rig {
     pub fn new() -> Result<Self> {
-        Ok(Self { node: Node::new(&[], "bench", "/")?, folder: tempfile::tempdir()? })
+        Ok(Self { node: HelperNode::new(&[], "bench", "/")?, folder: tempfile::tempdir()? })
     }
 
     /// Writes a file in the part's folder.
@@ -93,14 +93,14 @@ impl Caller {
         let Self { client, request, waits } = self;
         let sent = client.send(request)?;
         let reply = || Ok(client.take()?.and_then(|(number, reply)| (number == sent).then_some(reply)));
-        take(waits, &[Source::Client(client)], reply)
+        take(waits, &[Waitable::Client(client)], reply)
     }
 
     /// Calls until any reply comes. A server that has not yet discovered its client cannot reply.
     pub fn insist(&mut self) -> Result<()> {
         for _ in 0..PATIENCE.as_secs() {
             self.client.send(&self.request)?;
-            if self.waits.wait(&[Source::Client(&self.client)], Some(Duration::from_secs(1)))?[0] {
+            if self.waits.wait(&[Waitable::Client(&self.client)], Some(Duration::from_secs(1)))?[0] {
                 return Ok(());
             }
         }
@@ -118,7 +118,7 @@ impl Caller {
 /// Sleeps on `sources` until `next` yields.
 pub fn take<T>(
     waits: &mut WaitSet,
-    sources: &[Source<'_>],
+    sources: &[Waitable<'_>],
     mut next: impl FnMut() -> Result<Option<T>>,
 ) -> Result<T> {
     loop {

@@ -6,7 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use bt_executor::ros::dynamic::{MessageType, Node, Service, ServiceType, Source, Subscription, WaitSet};
+use bt_executor::benchmarks::{
+    HelperNode, MessageType, Service, ServiceType, Subscription, WaitSet, Waitable,
+};
 use bt_executor::value::Record;
 use bt_executor::{Status, Value};
 use futures_channel::oneshot;
@@ -58,21 +60,21 @@ fn rclrs() -> Result<()> {
 }
 
 fn serve(name: &str, ty: &str, reply: &Value) -> Result<()> {
-    let (node, ty) = (Node::new(&[], "server", "/")?, ServiceType::load(ty)?);
+    let (node, ty) = (HelperNode::new(&[], "server", "/")?, ServiceType::load(ty)?);
     let (service, reply) = (Service::new(&node, name, &ty)?, ty.response.value_type().coerce(reply)?);
-    on_each(&node, Source::Service(&service), || {
+    on_each(&node, Waitable::Service(&service), || {
         service.take()?.map_or(Ok(()), |(from, _)| service.respond(&from, &reply))
     })
 }
 
 /// Takes each message, and does nothing with it.
 fn subscribe(topic: &str, ty: &str) -> Result<()> {
-    let node = Node::new(&[], "subscriber", "/")?;
+    let node = HelperNode::new(&[], "subscriber", "/")?;
     let subscription = Subscription::new(&node, topic, &MessageType::load(ty)?, SENSOR)?;
-    on_each(&node, Source::Subscription(&subscription), || subscription.take().map(drop))
+    on_each(&node, Waitable::Subscription(&subscription), || subscription.take().map(drop))
 }
 
-fn on_each(node: &Arc<Node>, source: Source<'_>, mut work: impl FnMut() -> Result<()>) -> Result<()> {
+fn on_each(node: &Arc<HelperNode>, source: Waitable<'_>, mut work: impl FnMut() -> Result<()>) -> Result<()> {
     let (mut waits, stopped) = (WaitSet::new(node)?, Arc::<AtomicBool>::default());
     signal_hook::flag::register(SIGTERM, stopped.clone())?;
     while !stopped.load(Relaxed) {

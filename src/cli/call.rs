@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::value::Value;
+use crate::model::value::Value;
 
 /// Runs one tree on a node and waits for its end; exits with 0 only on SUCCESS. Ctrl-C halts that run
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(super) struct CallArgs {
     /// The node's name, such as /robot/bt_executor
     node: String,
     /// The tree's ID
@@ -23,9 +23,9 @@ pub(super) struct Args {
     wait: Duration,
 }
 
-pub(super) fn run(args: Args) -> Result<bool> {
+pub(super) fn run(args: CallArgs) -> Result<bool> {
     let parameters = [vec![("tree".into(), args.tree.into())], args.set].concat();
-    let (succeeded, words) = crate::ros::call::execute(&args.node, parameters, args.wait)?;
+    let (succeeded, words) = super::call_client::execute(&args.node, parameters, args.wait)?;
     writeln!(io::stdout(), "{words}")?;
     Ok(succeeded)
 }

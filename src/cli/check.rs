@@ -7,13 +7,13 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::report::{self, counted};
-use crate::check::check_library;
-use crate::diagnostic::Severity;
-use crate::tree::Registry;
+use crate::engine::check::check_library;
+use crate::engine::tree::Registry;
+use crate::model::diagnostic::Severity;
 
 /// Reports every error and warning in tree files; exits with 1 on an error
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(super) struct CheckArgs {
     /// Files, .btproj projects, folders or package://name/path; they are loaded together
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -25,7 +25,7 @@ pub(super) struct Args {
     json: bool,
 }
 
-pub(super) fn run(args: &Args, registry: &Registry) -> Result<bool> {
+pub(super) fn run(args: &CheckArgs, registry: &Registry) -> Result<bool> {
     let library = super::load(&args.paths);
     let findings = check_library(registry, &library, args.allow_unknown);
     let count = |severity| findings.iter().filter(|finding| finding.severity == severity).count();

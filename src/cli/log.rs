@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::observe::{Extent, Narrator, read_recording};
+use crate::monitor::{Completeness, LogPrinter, read_recording};
 
 /// Prints a recorded run: its timeline, the time in each node, and the causes of its failure
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(super) struct LogArgs {
     /// Files from a node's record_dir; give the parts of a long run in order
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
@@ -18,16 +18,16 @@ pub(super) struct Args {
     summary: bool,
 }
 
-pub(super) fn run(args: &Args) -> Result<bool> {
-    let mut narrator = Narrator::new(BufWriter::new(io::stdout().lock()), !args.summary);
+pub(super) fn run(args: &LogArgs) -> Result<bool> {
+    let mut log_printer = LogPrinter::new(BufWriter::new(io::stdout().lock()), !args.summary);
     let mut unfinished = Vec::new();
     let read = args.files.iter().try_for_each(|file| {
-        let extent = read_recording(file, |frame| Ok(narrator.tell(frame)?))?;
-        unfinished.extend((extent == Extent::CutOff).then_some(file));
+        let extent = read_recording(file, |frame| Ok(log_printer.tell(frame)?))?;
+        unfinished.extend((extent == Completeness::CutOff).then_some(file));
         Ok(())
     });
     // What came before any damage is still worth having.
-    narrator.conclude()?;
+    log_printer.conclude()?;
     unfinished.iter().for_each(|file| eprintln!("warning: {}", cut_off(file)));
     read.map(|()| true)
 }

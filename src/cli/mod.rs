@@ -2,13 +2,20 @@
 
 #[cfg(feature = "ros")]
 mod call;
+#[cfg(feature = "ros")]
+mod call_client;
 mod check;
 mod log;
+#[cfg(test)]
+mod manual_tests;
 mod model;
 mod report;
 mod run;
 mod test;
+#[cfg(feature = "viewer")]
 mod view;
+#[cfg(all(feature = "viewer", feature = "ros"))]
+mod view_follower;
 
 use std::io;
 use std::path::PathBuf;
@@ -17,24 +24,25 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::Parser;
 
-use crate::message::parse_yaml;
+use crate::engine::tree::Registry;
+use crate::model::message::parse_yaml;
+use crate::model::value::{Path, Value};
+use crate::model::xml::Library;
 use crate::ros::packages::share_folder;
-use crate::tree::Registry;
-use crate::value::{Path, Value};
-use crate::xml::Library;
 
 /// Checks, runs and tests behavior trees.
 #[derive(Parser)]
 #[command(name = "bt", version)]
-enum Command {
+enum Subcommand {
     #[cfg(feature = "ros")]
-    Call(call::Args),
-    Check(check::Args),
-    Model(model::Args),
-    Run(run::Args),
-    Test(test::Args),
-    Log(log::Args),
-    View(view::Args),
+    Call(call::CallArgs),
+    Check(check::CheckArgs),
+    Model(model::ModelArgs),
+    Run(run::RunArgs),
+    Test(test::TestArgs),
+    Log(log::LogArgs),
+    #[cfg(feature = "viewer")]
+    View(view::ViewArgs),
 }
 
 /// Runs `bt` on the process's arguments, with the node types that `register` adds to the built-in ones.
@@ -50,18 +58,19 @@ enum Command {
 /// }
 /// ```
 pub fn main(register: impl FnOnce(&mut Registry) -> Result<()>) -> ExitCode {
-    let (command, mut registry) = (Command::parse(), Registry::new());
+    let (command, mut registry) = (Subcommand::parse(), Registry::new());
     crate::ros::leaves::register(&mut registry);
     // Each command tells whether all was well.
     let result = register(&mut registry).and_then(|()| match command {
         #[cfg(feature = "ros")]
-        Command::Call(args) => call::run(args),
-        Command::Check(args) => check::run(&args, &registry),
-        Command::Model(args) => model::run(&args, &registry),
-        Command::Run(args) => run::run(&args, &registry),
-        Command::Test(args) => test::run(&args, &registry),
-        Command::Log(args) => log::run(&args),
-        Command::View(args) => view::run(&args, &registry),
+        Subcommand::Call(args) => call::run(args),
+        Subcommand::Check(args) => check::run(&args, &registry),
+        Subcommand::Model(args) => model::run(&args, &registry),
+        Subcommand::Run(args) => run::run(&args, &registry),
+        Subcommand::Test(args) => test::run(&args, &registry),
+        Subcommand::Log(args) => log::run(&args),
+        #[cfg(feature = "viewer")]
+        Subcommand::View(args) => view::run(&args, &registry),
     });
     match result {
         Ok(true) => return ExitCode::SUCCESS,

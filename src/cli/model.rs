@@ -6,13 +6,13 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::nodes::is_standard;
-use crate::tree::Registry;
-use crate::xml::{NodeKind, NodeModel, is_version3_node, write_models};
+use crate::engine::tree::Registry;
+use crate::model::xml::is_standard;
+use crate::model::xml::{NodeKind, NodeModel, is_version3_node, write_models};
 
 /// Prints the TreeNodesModel of every node type and tree, for an editor's palette
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(super) struct ModelArgs {
     /// Files, projects, folders or package://name/path whose trees to add
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -21,7 +21,7 @@ pub(super) struct Args {
     no_standard: bool,
 }
 
-pub(super) fn run(args: &Args, registry: &Registry) -> Result<bool> {
+pub(super) fn run(args: &ModelArgs, registry: &Registry) -> Result<bool> {
     let Some(library) = super::load_without_errors(&args.paths)? else { return Ok(false) };
     let mut trees = BTreeMap::new();
     for tree in library.trees() {

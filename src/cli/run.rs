@@ -10,11 +10,12 @@ use anyhow::Result;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::report;
-use crate::blackboard::Scope;
-use crate::mock::{Mock, Next, Outcome, Pace, Stage, play};
-use crate::observe::{self, Event};
-use crate::tree::{Builder, NodeId, Registry, Status, Tree};
-use crate::value::Value;
+use crate::engine::blackboard::Scope;
+use crate::engine::tree::Event;
+use crate::engine::tree::{Builder, NodeId, Registry, Status, Tree};
+use crate::model::value::Value;
+use crate::monitor;
+use crate::testing::mock::{Mock, MockSet, NextStep, RunDriver, TreeOutcome, run_to_end};
 
 /// The longest time for which a signal goes unnoticed.
 const SLICE: Duration = Duration::from_millis(50);
@@ -23,7 +24,7 @@ const VALUE_LENGTH: usize = 200;
 
 /// Runs a tree with no ROS, and prints its transitions; exits with 0 only on SUCCESS
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(super) struct RunArgs {
     /// Files, .btproj projects, folders or package://name/path
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -51,11 +52,11 @@ fn parse_period(text: &str) -> Result<Duration> {
     Ok(Duration::from_secs_f64(millis / 1e3))
 }
 
-pub(super) fn run(args: &Args, registry: &Registry) -> Result<bool> {
+pub(super) fn run(args: &RunArgs, registry: &Registry) -> Result<bool> {
     let Some(library) = super::load_without_errors(&args.paths)? else { return Ok(false) };
     let root = args.tree.as_ref().map_or_else(|| library.main_tree(), |id| library.find(id, None))?;
-    let stage = Arc::new(Stage { mocks: args.mock.clone(), ..Stage::default() });
-    let registry = stage.install(registry, &library);
+    let mock_set = Arc::new(MockSet { mocks: args.mock.clone(), ..MockSet::default() });
+    let registry = mock_set.install(registry, &library);
     let builder = Builder::new(&registry, &library);
     let mut tree = builder.build(&root).or_else(|error| {
         report::print(&mut io::stderr(), &error.errors)?;
@@ -66,22 +67,22 @@ pub(super) fn run(args: &Args, registry: &Registry) -> Result<bool> {
             if builder.blames_unknown(&root, &error) { hint } else { "" }
         )
     })?;
-    args.mock.iter().try_for_each(|mock| stage.check_mock(mock))?;
+    args.mock.iter().try_for_each(|mock| mock_set.check_mock(mock))?;
     args.set.iter().try_for_each(|(key, value)| tree.blackboard_mut().set(key, value.clone()))?;
 
     // Shows what `Log` leaves say. A package's own `bt` may already have a logger.
     let _ = env_logger::builder().filter_level(log::LevelFilter::Info).format_target(false).try_init();
-    let mut printer = Printer::new(&tree, args)?;
-    let (ending, cleanup) = play(&mut tree, &mut printer);
+    let mut printer = TickPrinter::new(&tree, args)?;
+    let (ending, cleanup) = run_to_end(&mut tree, &mut printer);
     printer.written?;
     let mut out = io::stdout();
     cleanup.iter().try_for_each(|cleanup| writeln!(out, "cleanup: {cleanup}"))?;
     writeln!(out, "{ending}")?;
-    Ok(ending.outcome == Outcome::Answered(Status::Success))
+    Ok(ending.outcome == TreeOutcome::Answered(Status::Success))
 }
 
 /// Prints each tick that differs from the one before, and sleeps until the next.
-struct Printer {
+struct TickPrinter {
     period: Duration,
     started: Instant,
     next_tick: Instant,
@@ -96,8 +97,8 @@ struct Printer {
     written: io::Result<()>,
 }
 
-impl Printer {
-    fn new(tree: &Tree, args: &Args) -> io::Result<Self> {
+impl TickPrinter {
+    fn new(tree: &Tree, args: &RunArgs) -> io::Result<Self> {
         let signalled = Arc::new(AtomicBool::new(false));
         for signal in [SIGINT, SIGTERM] {
             signal_hook::flag::register(signal, signalled.clone())?;
@@ -156,7 +157,7 @@ impl Printer {
     }
 }
 
-impl Pace for Printer {
+impl RunDriver for TickPrinter {
     fn observe(&mut self, tree: &Tree, events: &[Event]) {
         self.ticks += u64::from(!self.halting);
         let what =
@@ -169,16 +170,16 @@ impl Pace for Printer {
         self.last_lines = lines;
     }
 
-    fn wait(&mut self, _: &mut Tree) -> Next {
+    fn wait(&mut self, _: &mut Tree) -> NextStep {
         self.next_tick = Instant::now().max(self.next_tick + self.period);
         while !self.must_halt() {
             match self.next_tick.checked_duration_since(Instant::now()) {
                 Some(left) => std::thread::sleep(left.min(SLICE)),
-                None => return Next::Tick,
+                None => return NextStep::Tick,
             }
         }
         self.halting = true;
-        Next::Halt
+        NextStep::Halt
     }
 
     fn begin_cleanup(&mut self, limit: Duration) {
@@ -199,5 +200,5 @@ fn label(tree: &Tree, node: NodeId) -> String {
 
 /// Text on one line of bounded length, with nothing that a terminal would obey.
 fn printable(text: &str) -> String {
-    observe::printable(&observe::clip(text, VALUE_LENGTH))
+    monitor::printable(&monitor::clip(text, VALUE_LENGTH))
 }

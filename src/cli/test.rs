@@ -7,14 +7,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::report::counted;
-use crate::files::find_files;
-use crate::scenario::{Report, Suite, Tester, Verdict, read_file, write_junit};
-use crate::tree::{LoadError, Registry};
-use crate::xml::Library;
+use crate::engine::tree::{LoadError, Registry};
+use crate::model::files::find_files;
+use crate::model::xml::Library;
+use crate::testing::scenario::{ScenarioReport, ScenarioRunner, Suite, Verdict, read_file, write_junit};
 
 /// Runs YAML scenarios on trees, with no ROS and on a fake clock; exits with 1 unless all pass
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(super) struct TestArgs {
     /// Scenario files, or folders to search for them
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -26,8 +26,8 @@ pub(super) struct Args {
     junit: Option<PathBuf>,
 }
 
-pub(super) fn run(args: &Args, registry: &Registry) -> Result<bool> {
-    let mut tester = Tester::new(registry);
+pub(super) fn run(args: &TestArgs, registry: &Registry) -> Result<bool> {
+    let mut tester = ScenarioRunner::new(registry);
     let (mut files, mut seen) = (Vec::new(), foldhash::HashSet::default());
     for named in &args.paths {
         let paths = match named.is_dir() {
@@ -59,11 +59,18 @@ pub(super) fn run(args: &Args, registry: &Registry) -> Result<bool> {
 }
 
 /// Runs and prints the scenarios of a file.
-fn run_file(path: &Path, may_be_other: bool, args: &Args, tester: &mut Tester) -> io::Result<Vec<Report>> {
+fn run_file(
+    path: &Path,
+    may_be_other: bool,
+    args: &TestArgs,
+    tester: &mut ScenarioRunner,
+) -> io::Result<Vec<ScenarioReport>> {
     let (suite, library) = match load(path, may_be_other) {
         Ok(Some(loaded)) => loaded,
         Ok(None) => return Ok(Vec::new()),
-        Err(error) => return Ok(vec![print(Report::of_broken_file(&error), &path.display().to_string())?]),
+        Err(error) => {
+            return Ok(vec![print(ScenarioReport::of_broken_file(&error), &path.display().to_string())?]);
+        }
     };
     let chosen =
         suite.scenarios.iter().filter(|it| args.filter.as_ref().is_none_or(|part| it.name.contains(part)));
@@ -78,7 +85,7 @@ fn load(path: &Path, may_be_other: bool) -> Result<Option<(Suite, Library)>> {
     Ok(Some((suite, library)))
 }
 
-fn print(report: Report, place: &str) -> io::Result<Report> {
+fn print(report: ScenarioReport, place: &str) -> io::Result<ScenarioReport> {
     let (word, details) = match &report.verdict {
         Verdict::Passed => ("ok", ""),
         Verdict::Failed(text) => ("FAILED", text.as_str()),

@@ -6,13 +6,13 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 
 use super::report;
-use crate::observe::{Extent, Frame, Run, Snapshot, read_recording};
-use crate::tree::{Builder, Registry};
-use crate::view::{Server, Show, Source};
+use crate::engine::tree::{Builder, Registry};
+use crate::monitor::viewer::{ViewModel, ViewServer, ViewSource};
+use crate::monitor::{Completeness, RunInfo, Snapshot, StreamRecord, read_recording};
 
 /// Shows tree files, a recording or a running node in a browser, until Ctrl-C
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(super) struct ViewArgs {
     /// Tree files, folders or package://name/path; or the .mcap files of a recording, in order
     #[arg(required_unless_present = "node", value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -28,8 +28,8 @@ pub(super) struct Args {
     port: u16,
 }
 
-pub(super) fn run(args: &Args, registry: &Registry) -> Result<bool> {
-    let server = Server::bind(args.port)?;
+pub(super) fn run(args: &ViewArgs, registry: &Registry) -> Result<bool> {
+    let server = ViewServer::bind(args.port)?;
     let is_recording = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "mcap");
     match &args.node {
         Some(name) => follow(server, name)?,
@@ -42,9 +42,9 @@ pub(super) fn run(args: &Args, registry: &Registry) -> Result<bool> {
     Ok(true)
 }
 
-fn serve(server: &Server, show: &Show) {
+fn serve(server: &ViewServer, model: &ViewModel) {
     println!("Open {} in a browser. Ctrl-C ends this.", server.url());
-    server.serve(show);
+    server.serve(model);
 }
 
 fn title(paths: &[PathBuf]) -> String {
@@ -52,23 +52,23 @@ fn title(paths: &[PathBuf]) -> String {
     names.collect::<Vec<_>>().join(", ")
 }
 
-fn recording(paths: &[PathBuf]) -> Result<Show> {
+fn recording(paths: &[PathBuf]) -> Result<ViewModel> {
     const MEMORY: usize = 1 << 30;
-    let mut show = Show::new(Source::Recording, title(paths), MEMORY);
+    let mut model = ViewModel::new(ViewSource::Recording, title(paths), MEMORY);
     for path in paths {
         let keep = |frame| {
-            show.history.get_mut().push(frame);
+            model.history.get_mut().push(frame);
             Ok(())
         };
-        if read_recording(path, keep)? == Extent::CutOff {
-            *show.notice.get_mut() = super::log::cut_off(path);
+        if read_recording(path, keep)? == Completeness::CutOff {
+            *model.notice.get_mut() = super::log::cut_off(path);
         }
     }
-    Ok(show)
+    Ok(model)
 }
 
 /// Every tree that has any shape, whether or not it can run.
-fn files(args: &Args, registry: &Registry) -> Result<Show> {
+fn files(args: &ViewArgs, registry: &Registry) -> Result<ViewModel> {
     let library = super::load(&args.paths);
     let errors: Vec<_> = library.diagnostics().iter().filter(|finding| finding.is_error()).cloned().collect();
     report::print(&mut io::stderr(), &errors)?;
@@ -77,12 +77,12 @@ fn files(args: &Args, registry: &Registry) -> Result<Show> {
 
     let builder = Builder::new(registry, &library).allow_unknown(true);
     let (mut ids, mut has_errors) = (Vec::new(), !errors.is_empty());
-    let mut show = Show::new(Source::Files(Vec::new()), title(&args.paths), usize::MAX);
+    let mut model = ViewModel::new(ViewSource::Files(Vec::new()), title(&args.paths), usize::MAX);
     for tree in trees {
         let (findings, outline) = builder.check(&tree);
         has_errors |= findings.iter().any(|finding| finding.is_error());
         if outline.nodes().len() > 0 {
-            show.history.get_mut().push(Frame::Snapshot(Snapshot::new(Run::new(
+            model.history.get_mut().push(StreamRecord::Snapshot(Snapshot::new(RunInfo::new(
                 ids.len().to_string(),
                 0,
                 &outline,
@@ -98,22 +98,22 @@ fn files(args: &Args, registry: &Registry) -> Result<Show> {
     }
     ensure!(!ids.is_empty(), "there is no tree to show; for a running node, use --node NAME");
     if has_errors {
-        *show.notice.get_mut() = "These files have errors, which `bt check` lists.".into();
+        *model.notice.get_mut() = "These files have errors, which `bt check` lists.".into();
     }
-    Ok(Show { source: Source::Files(ids), ..show })
+    Ok(ViewModel { source: ViewSource::Files(ids), ..model })
 }
 
 #[cfg(feature = "ros")]
-fn follow(server: Server, name: &str) -> Result<()> {
+fn follow(server: ViewServer, name: &str) -> Result<()> {
     const MEMORY: usize = 128 << 20;
-    let feed = crate::ros::follow::Feed::new(name)?;
-    let show = std::sync::Arc::new(Show::new(Source::Node, name.into(), MEMORY));
-    let served = show.clone();
+    let feed = super::view_follower::NodeFollower::new(name)?;
+    let model = std::sync::Arc::new(ViewModel::new(ViewSource::Node, name.into(), MEMORY));
+    let served = model.clone();
     std::thread::spawn(move || serve(&server, &served));
-    feed.follow(&show)
+    feed.follow(&model)
 }
 
 #[cfg(not(feature = "ros"))]
-fn follow(_: Server, _: &str) -> Result<()> {
+fn follow(_: ViewServer, _: &str) -> Result<()> {
     anyhow::bail!("this `bt` was built without ROS, so it can only show files and recordings")
 }

@@ -1,21 +1,19 @@
-//! Everything that knows about ROS. What needs librcl is built only with the `ros` feature.
+//! The ROS 2 node. Only the parts that need librcl are behind the `ros` feature.
 
 #[cfg(feature = "ros")]
-pub(crate) mod call;
-#[cfg(feature = "ros")]
-pub mod dynamic;
-#[cfg(feature = "ros")]
-pub(crate) mod follow;
-pub mod leaves;
-#[cfg(feature = "ros")]
-mod link;
+mod clients;
+pub(crate) mod leaves;
 #[cfg(feature = "ros")]
 mod node;
-pub mod packages;
-pub mod type_name;
+pub(crate) mod packages;
+#[cfg(feature = "ros")]
+pub(crate) mod rcl;
+mod type_name;
 
 #[cfg(feature = "ros")]
 pub use node::run;
+#[cfg(feature = "ros")]
+pub(crate) use node::signals;
 /// The versions that the node is built with, for a package's own typed clients.
 #[cfg(feature = "ros")]
 pub use {rclrs, ros_env};

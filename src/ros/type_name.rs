@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 
 /// A kind of interface.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum InterfaceKind {
     /// What a topic carries.
     Message,
     /// A request and a response.
@@ -15,7 +15,7 @@ pub enum Kind {
     Action,
 }
 
-impl Kind {
+impl InterfaceKind {
     /// The middle part of a type's name.
     pub fn folder(self) -> &'static str {
         match self {
@@ -26,7 +26,7 @@ impl Kind {
     }
 }
 
-impl fmt::Display for Kind {
+impl fmt::Display for InterfaceKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Message => "message",
@@ -42,14 +42,14 @@ pub struct TypeName<'a> {
     /// The package that defines the type.
     pub package: &'a str,
     /// The kind of interface.
-    pub kind: Kind,
+    pub kind: InterfaceKind,
     /// The last part.
     pub name: &'a str,
 }
 
 impl<'a> TypeName<'a> {
     /// Reads `package/kind/Name` or `package/Name`.
-    pub fn parse(text: &'a str, kind: Kind) -> Result<Self> {
+    pub fn parse(text: &'a str, kind: InterfaceKind) -> Result<Self> {
         let is_word = |word: &&str| {
             (1..=200).contains(&word.len()) && word.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'_')
         };

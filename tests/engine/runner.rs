@@ -5,7 +5,7 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Duration;
 
 use bt_executor::runner::{
-    BusyPolicy, Observer, Pending, Phase, Report, Request, RunId, Runner, Settings, State, World,
+    BusyPolicy, Observer, OutstandingWork, Pending, Phase, Report, Request, RunId, Runner, Settings, State,
 };
 use bt_executor::{Library, Status, Tree};
 use parking_lot::Mutex;
@@ -26,7 +26,7 @@ const TREES: &str = r#"<root BTCPP_format="4">
 #[derive(Default)]
 struct Goals(Mutex<Pending>);
 
-impl World for Goals {
+impl OutstandingWork for Goals {
     fn pending(&self) -> Pending {
         self.0.lock().clone()
     }

@@ -2,22 +2,22 @@
 
 use anyhow::{Result, bail, ensure};
 
-use crate::blackboard::{Access, Blackboard, Resolver, Scope, Slot};
-use crate::script::Script;
-use crate::tree::Ports;
-use crate::value::{Path, Step, Type};
+use crate::engine::blackboard::{Access, Blackboard, Resolver, Scope, Slot};
+use crate::engine::tree::Ports;
+use crate::model::script::Script;
+use crate::model::value::{Path, Step, Type};
 
 /// The script calls the message `message`, or by the key that the leaf's `message` port writes.
 /// The message's fields may also stand alone.
 #[cfg_attr(not(feature = "ros"), allow(dead_code, reason = "only live leaves run it"))]
-pub(super) struct Filter {
+pub(super) struct MessageFilter {
     script: Script,
     board: Blackboard,
     /// Each name that the script uses, and the way from the message to its value.
     names: Vec<(Slot, Option<Step>)>,
 }
 
-impl Filter {
+impl MessageFilter {
     pub fn declare(ports: &mut Ports, port: &str, ty: &Type) -> Option<Self> {
         let input = ports.optional::<String>(port);
         if input.slot().is_some() {
@@ -53,7 +53,11 @@ impl Filter {
     }
 
     #[cfg(feature = "ros")]
-    pub fn matches(&mut self, message: &crate::Value, clock: &dyn crate::clock::Clock) -> Result<bool> {
+    pub fn matches(
+        &mut self,
+        message: &crate::model::value::Value,
+        clock: &dyn crate::model::clock::Clock,
+    ) -> Result<bool> {
         for (slot, field) in &self.names {
             self.board.write(*slot, message.at(field.as_slice())?.into_owned())?;
         }

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 
+use crate::engine::tree::Ports;
+use crate::model::value::{Type, Value};
 use crate::ros::packages::share_folder;
-use crate::ros::type_name::{Kind, TypeName};
-use crate::tree::Ports;
-use crate::value::{Type, Value};
+use crate::ros::type_name::{InterfaceKind, TypeName};
 
 const UNKNOWN: [Type; 3] = [Type::Any, Type::Any, Type::Any];
 
@@ -20,7 +20,7 @@ pub(super) struct Interface {
 
 impl Interface {
     /// A package that is missing is only a warning, since trees are also checked away from the robot.
-    pub fn declare(ports: &mut Ports, kind: Kind) -> Self {
+    pub fn declare(ports: &mut Ports, kind: InterfaceKind) -> Self {
         let name = ports.literal("type");
         ports.describe(&format!("package/{}/Name", kind.folder()));
         let parts = name.map(|name| {
@@ -42,20 +42,20 @@ impl Interface {
 }
 
 #[cfg(feature = "ros")]
-fn parts(name: &str, kind: Kind) -> Result<[Type; 3]> {
-    use crate::ros::dynamic::{ActionType, MessageType, ServiceType};
+fn parts(name: &str, kind: InterfaceKind) -> Result<[Type; 3]> {
+    use crate::ros::rcl::{ActionType, MessageType, ServiceType};
 
     Ok(match kind {
-        Kind::Message => [MessageType::load(name)?.value_type(), Type::Any, Type::Any],
-        Kind::Service => ServiceType::load(name)
+        InterfaceKind::Message => [MessageType::load(name)?.value_type(), Type::Any, Type::Any],
+        InterfaceKind::Service => ServiceType::load(name)
             .map(|ty| [ty.request.value_type(), ty.response.value_type(), Type::Any])?,
-        Kind::Action => ActionType::load(name)
+        InterfaceKind::Action => ActionType::load(name)
             .map(|ty| [ty.goal, ty.result, ty.feedback].map(|part| part.value_type()))?,
     })
 }
 
 #[cfg(not(feature = "ros"))]
-fn parts(_: &str, _: Kind) -> Result<[Type; 3]> {
+fn parts(_: &str, _: InterfaceKind) -> Result<[Type; 3]> {
     Ok(UNKNOWN)
 }
 
@@ -63,8 +63,9 @@ fn parts(_: &str, _: Kind) -> Result<[Type; 3]> {
 pub(super) fn constant(name: &str) -> Option<Value> {
     let (interface, constant) = name.rsplit_once('.')?;
     let folder = interface.split('.').nth(1)?;
-    let kind =
-        [Kind::Message, Kind::Service, Kind::Action].into_iter().find(|kind| kind.folder() == folder)?;
+    let kind = [InterfaceKind::Message, InterfaceKind::Service, InterfaceKind::Action]
+        .into_iter()
+        .find(|kind| kind.folder() == folder)?;
     parts(&interface.replace('.', "/"), kind).ok()?.iter().find_map(|part| match part {
         Type::Record(record) => record.constant(constant).cloned(),
         _ => None,

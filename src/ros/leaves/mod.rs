@@ -12,9 +12,9 @@ use anyhow::{Context, Result, bail};
 #[cfg(feature = "ros")]
 pub(super) use live::register as register_live;
 
-use super::type_name::Kind;
-use crate::tree::{Board, Immediate, Ports, Registry, Status};
-use crate::xml::NodeKind;
+use super::type_name::InterfaceKind;
+use crate::engine::tree::{Board, Immediate, Ports, Registry, Status};
+use crate::model::xml::NodeKind;
 use interface::Interface;
 use ports::{CallPorts, GetParameterPorts, GoalPorts, PublishPorts, ReadPorts, SetParameterPorts, WaitPorts};
 
@@ -38,7 +38,7 @@ pub fn register(registry: &mut Registry) {
     declare("SetParameter", NodeKind::Action, |ports| drop(SetParameterPorts::declare(ports)));
 
     registry.node("SetMessage", NodeKind::Action, |ports| {
-        let Interface { parts: [ty, ..], .. } = Interface::declare(ports, Kind::Message);
+        let Interface { parts: [ty, ..], .. } = Interface::declare(ports, InterfaceKind::Message);
         let (message, output) = (ports.message("message", &ty), ports.typed_output("output", &ty));
         let message = message.context("no message")?;
         Ok(Immediate(move |board: &mut Board| {

@@ -5,16 +5,16 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
-use super::filter::Filter;
+use super::filter::MessageFilter;
 use super::interface::Interface;
-use crate::message::Template;
-use crate::ros::type_name::Kind;
-use crate::tree::{Input, Output, Ports};
-use crate::value::{PortValue, Type, Value};
+use crate::engine::tree::{Input, Output, Ports};
+use crate::model::message::Template;
+use crate::model::value::{PortValue, Type, Value};
+use crate::ros::type_name::InterfaceKind;
 
-pub(super) type Name = Input<Arc<str>>;
+pub(super) type NamePort = Input<Arc<str>>;
 /// A time that may be left out. 0 means the same.
-pub(super) type Limit = Input<Option<Duration>>;
+pub(super) type TimeoutPort = Input<Option<Duration>>;
 
 fn error(ports: &mut Ports) -> Output<Arc<str>> {
     let error = ports.output("error");
@@ -32,19 +32,20 @@ fn fixed<T: PortValue>(ports: &mut Ports, name: &str, default: T) -> T {
 }
 
 pub(super) struct CallPorts {
-    pub name: Name,
+    pub name: NamePort,
     pub interface: Interface,
     pub request: Template,
     pub response: Output<Value>,
     pub error: Output<Arc<str>>,
-    pub timeout: Limit,
+    pub timeout: TimeoutPort,
     pub check_success: Input<bool>,
     pub cache: Option<Duration>,
 }
 
 impl CallPorts {
     pub fn declare(ports: &mut Ports) -> Result<Self> {
-        let (name, interface) = (ports.input("service_name"), Interface::declare(ports, Kind::Service));
+        let (name, interface) =
+            (ports.input("service_name"), Interface::declare(ports, InterfaceKind::Service));
         let request = ports.message("request", &interface.parts[0]);
         let (response, error) = (ports.typed_output("response", &interface.parts[1]), error(ports));
         let (timeout, check_success) = (ports.optional("timeout_ms"), ports.input_or("check_success", true));
@@ -65,20 +66,21 @@ impl CallPorts {
 }
 
 pub(super) struct GoalPorts {
-    pub name: Name,
+    pub name: NamePort,
     pub interface: Interface,
     pub goal: Template,
     pub feedback: Output<Value>,
     pub result: Output<Value>,
     pub error: Output<Arc<str>>,
-    pub timeout: Limit,
+    pub timeout: TimeoutPort,
     pub wait_for_cancel: Input<bool>,
     pub resend_on_change: bool,
 }
 
 impl GoalPorts {
     pub fn declare(ports: &mut Ports) -> Result<Self> {
-        let (name, interface) = (ports.input("action_name"), Interface::declare(ports, Kind::Action));
+        let (name, interface) =
+            (ports.input("action_name"), Interface::declare(ports, InterfaceKind::Action));
         let [goal, result, feedback] = &interface.parts;
         let goal = ports.message("goal", goal);
         let (feedback, result) =
@@ -105,12 +107,12 @@ impl GoalPorts {
 
 /// The words of a `qos` port.
 #[derive(Clone, Copy)]
-pub(super) struct Delivery {
+pub(super) struct QosPort {
     pub reliable: bool,
     pub latched: bool,
 }
 
-impl PortValue for Delivery {
+impl PortValue for QosPort {
     const TYPE: &'static str = String::TYPE;
 
     fn from_value(value: &Value) -> Result<Self> {
@@ -135,15 +137,16 @@ impl PortValue for Delivery {
 
 /// What all topic leaves have.
 pub(super) struct TopicPorts {
-    pub name: Name,
+    pub name: NamePort,
     pub interface: Interface,
-    pub qos: Option<Delivery>,
+    pub qos: Option<QosPort>,
     pub error: Output<Arc<str>>,
 }
 
 impl TopicPorts {
     fn declare(ports: &mut Ports) -> (Self, Type) {
-        let (name, interface) = (ports.input("topic_name"), Interface::declare(ports, Kind::Message));
+        let (name, interface) =
+            (ports.input("topic_name"), Interface::declare(ports, InterfaceKind::Message));
         let qos = fixed(ports, "qos", None);
         ports.describe("reliable, best_effort or latched");
         let ty = interface.parts[0].clone();
@@ -166,8 +169,8 @@ impl PublishPorts {
 pub(super) struct ReadPorts {
     pub topic: TopicPorts,
     pub message: Output<Value>,
-    pub max_age: Limit,
-    pub latch_if: Option<Filter>,
+    pub max_age: TimeoutPort,
+    pub latch_if: Option<MessageFilter>,
     pub wait_for_publisher: bool,
 }
 
@@ -182,7 +185,7 @@ impl ReadPorts {
                 "without it, the last message of a dead publisher stands for ever; give 0 if that is meant",
             );
         }
-        let latch_if = Filter::declare(ports, "latch_if", &ty);
+        let latch_if = MessageFilter::declare(ports, "latch_if", &ty);
         ports.describe("A message for which this script is true is held until it has been read");
         let wait_for_publisher = fixed(ports, "wait_for_publisher", true);
         ports.describe("Whether a run just after launch waits for this topic to be discovered");
@@ -193,15 +196,15 @@ impl ReadPorts {
 pub(super) struct WaitPorts {
     pub topic: TopicPorts,
     pub message: Output<Value>,
-    pub timeout: Limit,
-    pub until: Option<Filter>,
+    pub timeout: TimeoutPort,
+    pub until: Option<MessageFilter>,
 }
 
 impl WaitPorts {
     pub fn declare(ports: &mut Ports) -> Self {
         let (topic, ty) = TopicPorts::declare(ports);
         let (message, timeout) = (ports.typed_output("message", &ty), ports.optional("timeout_ms"));
-        let until = Filter::declare(ports, "until", &ty);
+        let until = MessageFilter::declare(ports, "until", &ty);
         ports.describe("Wait for a message for which this script is true");
         Self { topic, message, timeout, until }
     }
@@ -209,10 +212,10 @@ impl WaitPorts {
 
 /// What both parameter leaves have.
 pub(super) struct ParameterPorts {
-    pub node: Name,
-    pub parameter: Name,
+    pub node: NamePort,
+    pub parameter: NamePort,
     pub error: Output<Arc<str>>,
-    pub timeout: Limit,
+    pub timeout: TimeoutPort,
 }
 
 impl ParameterPorts {

@@ -7,8 +7,8 @@
 use anyhow::{Result, anyhow, bail};
 
 use super::parameters::ENTRY;
-use crate::message::parse_yaml;
-use crate::value::Value;
+use crate::model::message::parse_yaml;
+use crate::model::value::Value;
 
 pub(super) fn of_process() -> Result<Vec<String>> {
     let text = |argument: std::ffi::OsString| argument.into_string();

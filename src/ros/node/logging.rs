@@ -3,20 +3,20 @@
 use log::{Level, LevelFilter, Log, Metadata, Record};
 use rclrs::{LogSeverity, Logger, ToLogParams};
 
-use crate::runner::{Ending, Observer, Report};
-use crate::tree::Tree;
+use crate::engine::runner::{Observer, Report, RunResult};
+use crate::engine::tree::Tree;
 
 /// Sends every record to `logger`: the console, the log file and `/rosout`, as its level allows.
 /// A logger that the program installed earlier stays.
 pub(super) fn install(logger: Logger) {
-    if log::set_boxed_logger(Box::new(Bridge(logger))).is_ok() {
+    if log::set_boxed_logger(Box::new(RosLogger(logger))).is_ok() {
         log::set_max_level(LevelFilter::Debug);
     }
 }
 
-struct Bridge(Logger);
+struct RosLogger(Logger);
 
-impl Log for Bridge {
+impl Log for RosLogger {
     fn enabled(&self, metadata: &Metadata) -> bool {
         metadata.level() <= Level::Debug
     }
@@ -44,9 +44,9 @@ impl Observer for RunLog {
 
     fn run_ended(&mut self, _: &mut Tree, report: &Report) {
         let level = match report.ending {
-            _ if !report.troubles.is_empty() || !report.pending.goals_have_ended() => Level::Error,
-            Ending::Error(_) => Level::Error,
-            Ending::Failure(_) => Level::Warn,
+            _ if !report.errors.is_empty() || !report.pending.goals_have_ended() => Level::Error,
+            RunResult::Error(_) => Level::Error,
+            RunResult::Failure(_) => Level::Warn,
             _ => Level::Info,
         };
         log::log!(level, "{report}");

@@ -1,15 +1,15 @@
 //! The ROS 2 node: starting it, serving until a signal, and stopping it. `docs/node.md` is its manual.
 
 mod arguments;
-mod catalog;
 mod endpoints;
-mod executor;
 mod logging;
-mod observation;
+mod monitoring;
 mod parameters;
 mod services;
-pub(super) mod signals;
+pub mod signals;
 mod status;
+mod tree_server;
+mod tree_store;
 
 use std::process::ExitCode;
 use std::sync::{Arc, mpsc};
@@ -21,18 +21,18 @@ use futures_channel::oneshot;
 use rclrs::{CreateBasicExecutor, IntoNodeOptions, IntoPrimitiveOptions, RclrsErrorFilter, SpinOptions};
 use ros_env::rosgraph_msgs;
 
-use super::dynamic::{self, NameKind};
+use super::clients::ClientPool;
 use super::leaves;
-use super::link::Link;
-use crate::clock::{Clock, ManualClock, SteadyClock};
-use crate::panic::contain;
-use crate::runner::{Observer, Phase, Runner, SHUTDOWN_TIME, STACK_SIZE};
-use crate::tree::Registry;
-use crate::value::Value;
-use catalog::Catalog;
+use super::rcl::{self, NameKind};
+use crate::engine::runner::{Observer, Phase, Runner, SHUTDOWN_TIME, STACK_SIZE};
+use crate::engine::tree::Registry;
+use crate::model::clock::{Clock, ManualClock, SteadyClock};
+use crate::model::panic::contain;
+use crate::model::value::Value;
 use endpoints::{Endpoint, Endpoints};
-use executor::Executor;
 use parameters::Parameters;
+use tree_server::TreeServer;
+use tree_store::TreeStore;
 
 /// Runs the whole `bt_executor` node on the process's arguments, until SIGINT or SIGTERM.
 ///
@@ -68,7 +68,7 @@ fn report(result: Result<()>) -> u8 {
 const LAST_WORDS: Duration = Duration::from_millis(200);
 
 /// What rclrs must keep for as long as the node serves.
-type Keep = Vec<Box<dyn Send>>;
+type KeepAlive = Vec<Box<dyn Send>>;
 
 /// The parameters that were given at launch.
 type Overrides = Vec<(String, Value)>;
@@ -76,70 +76,70 @@ type Overrides = Vec<(String, Value)>;
 fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Result<()> {
     let (stop, stopped) = mpsc::channel();
     signals::watch(stop.clone())?;
-    let (mut spinner, node, helper, overrides) = create_nodes()?;
+    let (mut executor, node, helper, overrides) = create_nodes()?;
     let parameters = Parameters::new(&overrides);
-    let mut keep = Keep::new();
+    let mut keep = KeepAlive::new();
     let clock = clock(&node, parameters.flag("use_sim_time"), &mut keep)?;
-    let link = Link::new(helper.clone(), clock.clone())?;
+    let clients = ClientPool::new(helper.clone(), clock.clone())?;
     let mut registry = Registry::new();
-    leaves::register_live(&mut registry, &link);
+    leaves::register_live(&mut registry, &clients);
     register(&mut registry, &node)?;
 
     let (status, states) = status::observer();
-    let (stream, tap) = observation::start(&node, &parameters, &registry, clock.clone())?;
+    let (stream, tap) = monitoring::start(&node, &parameters, &registry, clock.clone())?;
     let observers: Vec<Box<dyn Observer>> = vec![status, Box::new(tap), Box::new(logging::RunLog)];
-    let runner = Runner::new(clock.clone(), link.clone(), observers)?;
+    let runner = Runner::new(clock.clone(), clients.clone(), observers)?;
     let endpoints = endpoints::read(&parameters, &helper)?;
-    endpoints.iter().for_each(|endpoint| link.add_own_name(&endpoint.name));
+    endpoints.iter().for_each(|endpoint| clients.add_own_name(&endpoint.name));
     for name in ["~/run", "~/start", "~/execute"] {
-        link.add_own_name(&helper.resolve(name, NameKind::Service)?);
+        clients.add_own_name(&helper.resolve(name, NameKind::Service)?);
     }
-    let contracts = endpoints.iter().filter_map(Endpoint::contract).collect();
+    let endpoint_signatures = endpoints.iter().filter_map(Endpoint::endpoint_signature).collect();
     let paths = parameters.texts("tree_paths").iter().map(|path| arguments::with_home(path)).collect();
-    let catalog = Catalog::new(registry, paths, contracts);
-    let executor = Arc::new(Executor { runner, link, clock, catalog, parameters });
-    executor.configure();
-    executor.load();
-    parameters::serve(&node, &executor, &overrides, &mut keep)?;
-    services::serve(&node, &executor, &mut keep)?;
-    let reporter = status::report(&node, &executor, states)?;
-    let endpoints = Endpoints::start(endpoints, &helper, &executor, stop.clone())?;
+    let tree_store = TreeStore::new(registry, paths, endpoint_signatures);
+    let tree_server = Arc::new(TreeServer { runner, clients, clock, tree_store, parameters });
+    tree_server.configure();
+    tree_server.load();
+    parameters::serve(&node, &tree_server, &overrides, &mut keep)?;
+    services::serve(&node, &tree_server, &mut keep)?;
+    let reporter = status::report(&node, &tree_server, states)?;
+    let endpoints = Endpoints::start(endpoints, &helper, &tree_server, stop.clone())?;
 
     let (end_spin, spin_ended) = oneshot::channel();
     let spin = spawn("bt-ros", move || {
         let options = SpinOptions::new().until_promise_resolved(spin_ended);
-        let result = contain(|| Ok(spinner.spin(options).first_error()?));
+        let result = contain(|| Ok(executor.spin(options).first_error()?));
         // A node that no longer hears `~/halt` must not go on driving.
         let _ = stop.send(());
         result.context("the node stopped serving")
     })?;
-    log::info!("Ready, with {} trees.", executor.catalog.ids().len());
+    log::info!("Ready, with {} trees.", tree_server.tree_store.ids().len());
     if stopped.try_recv().is_err() {
-        if executor.parameters.flag("autostart") {
-            executor.autostart();
+        if tree_server.parameters.flag("autostart") {
+            tree_server.autostart();
         }
         let _ = stopped.recv();
     }
 
     log::info!("Shutting down.");
     let deadline = Instant::now() + SHUTDOWN_TIME + LAST_WORDS;
-    let was_busy = executor.runner.state().phase != Phase::Idle;
-    let stopped_in_time = executor.runner.shutdown();
+    let was_busy = tree_server.runner.state().phase != Phase::Idle;
+    let stopped_in_time = tree_server.runner.shutdown();
     if stopped_in_time {
         let _ = reporter.join();
     } else {
         log::error!("The tree did not stop in time: a leaf is blocking the tick thread.");
         // The runner has only flagged the bodies. Their cancels must be out before the link closes.
-        executor.link.cancel_all(deadline);
+        tree_server.clients.cancel_all(deadline);
     }
-    executor.link.close(deadline);
+    tree_server.clients.close(deadline);
     // A reply is lost with its server, so the caller of an interrupted run gets time to take it.
     let linger = if was_busy { LAST_WORDS } else { Duration::ZERO };
     let served = endpoints.close(deadline.min(Instant::now() + linger));
     stream.close();
     let _ = end_spin.send(());
     let served = spin.join().unwrap_or(Ok(())).and(served);
-    if !stopped_in_time || !executor.runner.stuck().is_empty() {
+    if !stopped_in_time || !tree_server.runner.stuck().is_empty() {
         // A thread that cannot be joined keeps the middleware running, which the C++
         // destructors of an ordinary exit would crash.
         signal_hook::low_level::exit(report(served).into());
@@ -148,7 +148,7 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
 }
 
 /// The main node with its executor and its log, the helper node, and the parameters that were given.
-fn create_nodes() -> Result<(rclrs::Executor, rclrs::Node, Arc<dynamic::Node>, Overrides)> {
+fn create_nodes() -> Result<(rclrs::Executor, rclrs::Node, Arc<rcl::HelperNode>, Overrides)> {
     let all = arguments::of_process()?;
     arguments::refuse_nested_lists(&all)?;
     let context = rclrs::Context::new(arguments::without_parameters(&all), Default::default());
@@ -159,14 +159,14 @@ fn create_nodes() -> Result<(rclrs::Executor, rclrs::Node, Arc<dynamic::Node>, O
         let probe = context.create_basic_executor().create_node(options().enable_rosout(false))?;
         (probe.name(), probe.namespace())
     };
-    let helper = dynamic::Node::new(&all, &name, &namespace)?;
+    let helper = rcl::HelperNode::new(&all, &name, &namespace)?;
     let overrides = helper.parameter_overrides()?;
     let for_rclrs = overrides.iter().filter(|(name, value)| match name.as_str() {
         "use_sim_time" => matches!(value, Value::Bool(_)),
         name => !parameters::is_own(name),
     });
-    let spinner = context.create_basic_executor();
-    let node = spinner.create_node(options().arguments(arguments::giving(for_rclrs)))?;
+    let executor = context.create_basic_executor();
+    let node = executor.create_node(options().arguments(arguments::giving(for_rclrs)))?;
     logging::install(node.logger().clone());
     if let unread @ [_, ..] = &arguments::unread(&all)[..] {
         log::warn!(
@@ -174,11 +174,11 @@ fn create_nodes() -> Result<(rclrs::Executor, rclrs::Node, Arc<dynamic::Node>, O
             unread.join(" ")
         );
     }
-    Ok((spinner, node, helper, overrides))
+    Ok((executor, node, helper, overrides))
 }
 
 /// Real time, or with `simulated` the time on `/clock`.
-fn clock(node: &rclrs::Node, simulated: bool, keep: &mut Keep) -> Result<Arc<dyn Clock>> {
+fn clock(node: &rclrs::Node, simulated: bool, keep: &mut KeepAlive) -> Result<Arc<dyn Clock>> {
     if !simulated {
         return Ok(Arc::new(SteadyClock::default()));
     }

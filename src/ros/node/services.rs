@@ -13,26 +13,26 @@ use ros_env::std_srvs::srv::{Trigger, Trigger_Response};
 use rosidl_runtime_rs::Service;
 
 use super::parameters::{ENTRY, set_atomically_reply, value_of};
-use super::{Executor, Keep};
-use crate::blackboard::Blackboard;
-use crate::message::parse_yaml;
-use crate::runner::{Caller, Report, RunId};
-use crate::tree::Tree;
+use super::{KeepAlive, TreeServer};
+use crate::engine::blackboard::Blackboard;
+use crate::engine::runner::{Caller, Report, RunId};
+use crate::engine::tree::Tree;
+use crate::model::message::parse_yaml;
 
 /// The services, which no endpoint may be named after.
 pub(super) const NAMES: [&str; 8] =
     ["~/run", "~/start", "~/execute", "~/halt", "~/pause", "~/resume", "~/reload", "~/list_trees"];
 
 /// Words for the caller, and whether they are good news.
-type Verdict = Result<String, String>;
+type ServiceOutcome = Result<String, String>;
 
-type Handler = Box<dyn Fn(&Executor, Answer) + Send + Sync>;
+type TriggerHandler = Box<dyn Fn(&TreeServer, Responder) + Send + Sync>;
 
 /// The one reply to a request, which any thread may give without blocking.
-struct Answer(oneshot::Sender<Verdict>);
+struct Responder(oneshot::Sender<ServiceOutcome>);
 
-impl Answer {
-    fn give(self, verdict: Verdict) {
+impl Responder {
+    fn give(self, verdict: ServiceOutcome) {
         // Nobody listens once the node has stopped spinning.
         let _ = self.0.send(verdict);
     }
@@ -51,76 +51,90 @@ impl Answer {
 }
 
 /// The caller of `~/start`, who hears of the start, or of why there was none.
-struct Starter(String, Option<Answer>);
+struct StartCaller(String, Option<Responder>);
 
-impl Caller for Starter {
+impl Caller for StartCaller {
     fn started(&mut self) {
-        self.1.take().into_iter().for_each(|answer| answer.give(Ok(format!("{}: started", self.0))));
+        self.1.take().into_iter().for_each(|responder| responder.give(Ok(format!("{}: started", self.0))));
     }
 
     fn ended(self: Box<Self>, report: &Report, _: &Blackboard) {
-        self.1.into_iter().for_each(|answer| answer.report(report));
+        self.1.into_iter().for_each(|responder| responder.report(report));
     }
 }
 
-pub(super) fn serve(node: &rclrs::Node, executor: &Arc<Executor>, keep: &mut Keep) -> Result<()> {
-    let mut trigger = |name: &str, handle: Handler| {
-        let (executor, reply) = (executor.clone(), |success, message| Trigger_Response { success, message });
-        deferred::<Trigger>(node, name, keep, move |_, answer| handle(&executor, answer), reply)
+pub(super) fn serve(node: &rclrs::Node, tree_server: &Arc<TreeServer>, keep: &mut KeepAlive) -> Result<()> {
+    let mut trigger = |name: &str, handle: TriggerHandler| {
+        let (tree_server, reply) =
+            (tree_server.clone(), |success, message| Trigger_Response { success, message });
+        deferred::<Trigger>(node, name, keep, move |_, responder| handle(&tree_server, responder), reply)
     };
     trigger("~/run", Box::new(run))?;
     trigger("~/start", Box::new(start))?;
-    trigger("~/halt", Box::new(|executor, answer| executor.runner.halt(None, |words| answer.give(words))))?;
-    trigger("~/pause", Box::new(|executor, answer| executor.runner.pause(|words| answer.give(words))))?;
-    trigger("~/resume", Box::new(|executor, answer| executor.runner.resume(|words| answer.give(words))))?;
-    trigger("~/list_trees", Box::new(|executor, answer| answer.give(Ok(executor.catalog.ids().join("\n")))))?;
+    trigger(
+        "~/halt",
+        Box::new(|tree_server, responder| tree_server.runner.halt(None, |words| responder.give(words))),
+    )?;
+    trigger(
+        "~/pause",
+        Box::new(|tree_server, responder| tree_server.runner.pause(|words| responder.give(words))),
+    )?;
+    trigger(
+        "~/resume",
+        Box::new(|tree_server, responder| tree_server.runner.resume(|words| responder.give(words))),
+    )?;
+    trigger(
+        "~/list_trees",
+        Box::new(|tree_server, responder| responder.give(Ok(tree_server.tree_store.ids().join("\n")))),
+    )?;
 
     // On a thread of its own, so that a halt never waits for a slow disk.
-    let (reloads, queue) = mpsc::channel::<Answer>();
-    let loader = Arc::downgrade(executor);
+    let (reloads, queue) = mpsc::channel::<Responder>();
+    let loader = Arc::downgrade(tree_server);
     super::spawn("bt-reload", move || {
-        while let (Ok(answer), Some(executor)) = (queue.recv(), loader.upgrade()) {
-            answer.give(executor.reload());
+        while let (Ok(responder), Some(tree_server)) = (queue.recv(), loader.upgrade()) {
+            responder.give(tree_server.reload());
         }
     })?;
-    trigger("~/reload", Box::new(move |_, answer| drop(reloads.send(answer))))?;
+    trigger("~/reload", Box::new(move |_, responder| drop(reloads.send(responder))))?;
 
-    let (executor, named) = (executor.clone(), Named::default());
-    let handle = move |request: SetParametersAtomically_Request, answer: Answer| match Order::read(
-        &request.parameters,
-    ) {
-        Ok(order) => order.execute(&executor, &named, answer),
-        Err(error) => answer.give(Err(format!("{error:#}"))),
-    };
+    let (tree_server, named) = (tree_server.clone(), NamedRuns::default());
+    let handle =
+        move |request: SetParametersAtomically_Request, responder: Responder| match ExecuteRequest::read(
+            &request.parameters,
+        ) {
+            Ok(order) => order.execute(&tree_server, &named, responder),
+            Err(error) => responder.give(Err(format!("{error:#}"))),
+        };
     deferred::<SetParametersAtomically>(node, "~/execute", keep, handle, set_atomically_reply)
 }
 
-fn run(executor: &Executor, answer: Answer) {
-    answer.with_tree(executor.build_default(), |tree, answer| {
-        executor.start(tree, "~/run", |report: &Report| answer.report(report));
+fn run(tree_server: &TreeServer, responder: Responder) {
+    responder.with_tree(tree_server.build_default(), |tree, responder| {
+        tree_server.start(tree, "~/run", |report: &Report| responder.report(report));
     });
 }
 
-fn start(executor: &Executor, answer: Answer) {
-    answer.with_tree(executor.build_default(), |tree, answer| {
+fn start(tree_server: &TreeServer, responder: Responder) {
+    responder.with_tree(tree_server.build_default(), |tree, responder| {
         let id = tree.outline().tree().id().to_owned();
-        executor.start(tree, "~/start", Starter(id, Some(answer)));
+        tree_server.start(tree, "~/start", StartCaller(id, Some(responder)));
     });
 }
 
 /// The runs whose callers gave them a `run_id`. An ID is `None` only while its run is being asked for.
-type Named = Arc<Mutex<HashMap<String, Option<RunId>>>>;
+type NamedRuns = Arc<Mutex<HashMap<String, Option<RunId>>>>;
 
 /// A request to `~/execute`.
 #[derive(Default)]
-struct Order {
+struct ExecuteRequest {
     tree: Option<String>,
-    inputs: Vec<(String, crate::Value)>,
+    inputs: Vec<(String, crate::model::value::Value)>,
     run_id: Option<String>,
     halt: Option<String>,
 }
 
-impl Order {
+impl ExecuteRequest {
     fn read(parameters: &[Parameter]) -> Result<Self> {
         let mut order = Self::default();
         for parameter in parameters {
@@ -146,24 +160,25 @@ impl Order {
         Ok(order)
     }
 
-    fn execute(self, executor: &Executor, named: &Named, answer: Answer) {
+    fn execute(self, tree_server: &TreeServer, named: &NamedRuns, responder: Responder) {
         let find = |name: &String| named.lock().get(name).copied().flatten();
         if let Some(name) = &self.halt {
             return match find(name) {
-                Some(run) => executor.runner.halt(Some(run), |words| answer.give(words)),
-                None => answer.give(Ok("that run is not under way".into())),
+                Some(run) => tree_server.runner.halt(Some(run), |words| responder.give(words)),
+                None => responder.give(Ok("that run is not under way".into())),
             };
         }
         if self.run_id.as_ref().and_then(find).is_some() {
-            return answer.give(Err("a run with this `run_id` is under way; give each run its own".into()));
+            return responder
+                .give(Err("a run with this `run_id` is under way; give each run its own".into()));
         }
-        let id = self.tree.unwrap_or_else(|| executor.parameters.text("tree"));
-        answer.with_tree(executor.build(&id, &[], self.inputs), |tree, answer| {
+        let id = self.tree.unwrap_or_else(|| tree_server.parameters.text("tree"));
+        responder.with_tree(tree_server.build(&id, &[], self.inputs), |tree, responder| {
             named.lock().extend(self.run_id.clone().map(|name| (name, None)));
             let (name, names) = (self.run_id.clone(), named.clone());
-            let run = executor.start(tree, "~/execute", move |report: &Report| {
+            let run = tree_server.start(tree, "~/execute", move |report: &Report| {
                 name.inspect(|name| _ = names.lock().remove(name));
-                answer.report(report);
+                responder.report(report);
             });
             if let Some(entry) = named.lock().get_mut(&self.run_id.unwrap_or_default()) {
                 entry.get_or_insert(run);
@@ -176,16 +191,16 @@ impl Order {
 fn deferred<T: Service>(
     node: &rclrs::Node,
     name: &str,
-    keep: &mut Keep,
-    handle: impl Fn(T::Request, Answer) + Send + Sync + 'static,
+    keep: &mut KeepAlive,
+    handle: impl Fn(T::Request, Responder) + Send + Sync + 'static,
     reply: fn(bool, String) -> T::Response,
 ) -> Result<()> {
     let handle = Arc::new(handle);
     offer::<T, _>(node, name, keep, move |request| {
         let handle = handle.clone();
         async move {
-            let (answer, answered) = oneshot::channel();
-            handle(request, Answer(answer));
+            let (responder, answered) = oneshot::channel();
+            handle(request, Responder(responder));
             let verdict = answered.await.unwrap_or_else(|_| Err("shutting down".into()));
             reply(verdict.is_ok(), verdict.unwrap_or_else(|words| words).replace('\0', "\\0"))
         }
@@ -196,7 +211,7 @@ fn deferred<T: Service>(
 pub(super) fn offer<T: Service, F: Future<Output = T::Response> + Send + 'static>(
     node: &rclrs::Node,
     name: &str,
-    keep: &mut Keep,
+    keep: &mut KeepAlive,
     handle: impl FnMut(T::Request) -> F + Send + Sync + 'static,
 ) -> Result<()> {
     let options = name.qos(QoSProfile::services_default().keep_last(1000));

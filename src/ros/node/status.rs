@@ -9,8 +9,8 @@ use anyhow::Result;
 use rclrs::{IntoPrimitiveOptions, Publisher};
 use ros_env::diagnostic_msgs::msg::rmw::{DiagnosticArray, DiagnosticStatus, KeyValue};
 
-use super::{Executor, publish};
-use crate::runner::{Health, Observer, Phase, State, World};
+use super::{TreeServer, publish};
+use crate::engine::runner::{Health, Observer, OutstandingWork, Phase, State};
 
 const INTERVAL: Duration = Duration::from_secs(1);
 
@@ -19,9 +19,9 @@ const OK: u8 = 0;
 const WARN: u8 = 1;
 const ERROR: u8 = 2;
 
-struct Forward(Sender<State>);
+struct StateSender(Sender<State>);
 
-impl Observer for Forward {
+impl Observer for StateSender {
     fn state_changed(&mut self, state: &State) {
         let _ = self.0.send(state.clone());
     }
@@ -30,17 +30,17 @@ impl Observer for Forward {
 /// An observer for the runner, and what [`report`] needs of it.
 pub(super) fn observer() -> (Box<dyn Observer>, Receiver<State>) {
     let (sender, states) = mpsc::channel();
-    (Box::new(Forward(sender)), states)
+    (Box::new(StateSender(sender)), states)
 }
 
 /// Starts the thread that publishes. It ends when the tick thread has.
 pub(super) fn report(
     node: &rclrs::Node,
-    executor: &Arc<Executor>,
+    tree_server: &Arc<TreeServer>,
     states: Receiver<State>,
 ) -> Result<JoinHandle<()>> {
-    let reporter = Reporter {
-        executor: executor.clone(),
+    let reporter = StatusPublisher {
+        tree_server: tree_server.clone(),
         name: node.fully_qualified_name(),
         status: node.create_publisher("~/status".keep_last(1).transient_local())?,
         diagnostics: node.create_publisher("/diagnostics")?,
@@ -48,14 +48,14 @@ pub(super) fn report(
     super::spawn("bt-status", move || reporter.serve(&states))
 }
 
-struct Reporter {
-    executor: Arc<Executor>,
+struct StatusPublisher {
+    tree_server: Arc<TreeServer>,
     name: String,
     status: Publisher<DiagnosticStatus>,
     diagnostics: Publisher<DiagnosticArray>,
 }
 
-impl Reporter {
+impl StatusPublisher {
     fn serve(&self, states: &Receiver<State>) {
         let (mut state, mut health, mut since) = (State::default(), Health::default(), Instant::now());
         self.publish_status(&state);
@@ -72,12 +72,12 @@ impl Reporter {
                 continue;
             }
             // Anything but the count of ticks may be ahead of the changes that are still queued.
-            let now = self.executor.runner.state();
+            let now = self.tree_server.runner.state();
             if now.ticks > state.ticks && now == (State { ticks: now.ticks, ..state.clone() }) {
                 state = now;
                 self.publish_status(&state);
             }
-            let before = std::mem::replace(&mut health, self.executor.runner.health());
+            let before = std::mem::replace(&mut health, self.tree_server.runner.health());
             let elapsed = std::mem::replace(&mut since, Instant::now()).elapsed();
             self.publish_diagnostics(state.phase, &before, &health, elapsed);
         }
@@ -100,7 +100,8 @@ impl Reporter {
     }
 
     fn publish_diagnostics(&self, phase: Phase, before: &Health, health: &Health, elapsed: Duration) {
-        let (stuck, unconfirmed) = (self.executor.runner.stuck(), self.executor.link.pending().unconfirmed);
+        let (stuck, unconfirmed) =
+            (self.tree_server.runner.stuck(), self.tree_server.clients.pending().unconfirmed);
         let overrun = health.last_overrun.as_ref();
         let slowest = overrun.and_then(|overrun| overrun.slowest.clone()).unwrap_or_default();
         let (level, message) = match () {
@@ -121,7 +122,7 @@ impl Reporter {
         ];
         let status = status(&format!("{}: health", self.name), level, message, values);
         let mut array = DiagnosticArray { status: vec![status].into(), ..Default::default() };
-        array.header.stamp = super::stamp(&*self.executor.clock);
+        array.header.stamp = super::stamp(&*self.tree_server.clock);
         publish(&self.diagnostics, array);
     }
 }

@@ -1,54 +1,54 @@
 //! The ROS leaves at work, on the node's link.
 
-mod cached;
-mod call;
-mod goal;
+mod cached_call;
+mod call_service;
+mod named_entity;
 mod parameter;
-mod peer;
+mod send_goal;
 #[cfg(test)]
 mod tests;
 mod topic;
-mod wait;
+mod wait_for_message;
 
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use anyhow::{Error, Result};
 
-use crate::blackboard::{Entries, Slot};
-use crate::clock::ManualClock;
-use crate::message::Template;
-use crate::ros::link::{Code, Fault, Link};
-use crate::threaded::{Job, Outcome};
-use crate::tree::{Board, Output, Ports, Registry, Status};
-use crate::value::Value;
-use crate::xml::NodeKind;
+use crate::engine::blackboard::{Entries, Slot};
+use crate::engine::threaded::{Job, Outcome};
+use crate::engine::tree::{Board, Output, Ports, Registry, Status};
+use crate::model::clock::ManualClock;
+use crate::model::message::Template;
+use crate::model::value::Value;
+use crate::model::xml::NodeKind;
+use crate::ros::clients::{ClientPool, ErrorCode, RosError};
 
 /// Adds everything that [`register`](super::register) does, able to run.
-pub(in crate::ros) fn register(registry: &mut Registry, link: &Arc<Link>) {
+pub(in crate::ros) fn register(registry: &mut Registry, clients: &Arc<ClientPool>) {
     super::register(registry);
-    registry.boxed_node("CallService", NodeKind::Action, on(link, call::make));
-    registry.threaded("SendGoal", on(link, goal::SendGoal::new));
-    registry.node("Publish", NodeKind::Action, on(link, topic::Publish::new));
-    registry.node("ReadTopic", NodeKind::Condition, on(link, topic::ReadTopic::new));
-    registry.stateful("WaitForMessage", on(link, wait::WaitForMessage::new));
-    registry.threaded("GetParameter", on(link, parameter::GetParameter::new));
-    registry.threaded("SetParameter", on(link, parameter::SetParameter::new));
+    registry.boxed_node("CallService", NodeKind::Action, on(clients, call_service::make));
+    registry.threaded("SendGoal", on(clients, send_goal::SendGoal::new));
+    registry.node("Publish", NodeKind::Action, on(clients, topic::Publish::new));
+    registry.node("ReadTopic", NodeKind::Condition, on(clients, topic::ReadTopic::new));
+    registry.stateful("WaitForMessage", on(clients, wait_for_message::WaitForMessage::new));
+    registry.threaded("GetParameter", on(clients, parameter::GetParameter::new));
+    registry.threaded("SetParameter", on(clients, parameter::SetParameter::new));
 }
 
 fn on<T>(
-    link: &Arc<Link>,
-    make: fn(&mut Ports, &Arc<Link>) -> Result<T>,
+    clients: &Arc<ClientPool>,
+    make: fn(&mut Ports, &Arc<ClientPool>) -> Result<T>,
 ) -> impl Fn(&mut Ports) -> Result<T> + use<T> {
-    let link = link.clone();
-    move |ports| make(ports, &link)
+    let clients = clients.clone();
+    move |ports| make(ports, &clients)
 }
 
 static NO_ERROR: LazyLock<Arc<str>> = LazyLock::new(Arc::default);
 
-/// An error that is no [`Fault`] came from a port's value.
-fn fault(error: Error) -> Fault {
-    error.downcast().unwrap_or_else(|error| Code::Invalid.because(error))
+/// An error that is no [`RosError`] came from a port's value.
+fn fault(error: Error) -> RosError {
+    error.downcast().unwrap_or_else(|error| ErrorCode::Invalid.because(error))
 }
 
 /// Ends a body: posts the `error` port, and makes a fault the reason of the FAILURE.
@@ -59,7 +59,7 @@ fn conclude(job: &Job, port: &Output<Arc<str>>, result: Result<()>) -> Outcome {
 }
 
 /// The same, for a leaf on the tick thread.
-fn conclude_tick(board: &mut Board, port: &Output<Arc<str>>, result: Result<(), Fault>) -> Result<Status> {
+fn conclude_tick(board: &mut Board, port: &Output<Arc<str>>, result: Result<(), RosError>) -> Result<Status> {
     match result {
         Ok(()) => board.set(port, NO_ERROR.clone()).map(|()| Status::Success),
         Err(fault) => board.set(port, fault.word).map(|()| board.fail(&fault.text)),
@@ -76,9 +76,9 @@ fn unstamped(message: &Template, entries: &dyn Entries) -> Result<Value> {
 }
 
 /// The entries that a leaf's inputs refer to.
-struct Reads(Vec<Slot>);
+struct InputSlots(Vec<Slot>);
 
-impl Reads {
+impl InputSlots {
     fn of(ports: &Ports) -> Self {
         Self(ports.slots().filter_map(|(slot, needed)| needed.then_some(slot)).collect())
     }

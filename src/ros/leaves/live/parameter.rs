@@ -4,16 +4,16 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::call::{begin, reply};
+use super::call_service::{begin, reply};
 use super::conclude;
-use super::peer::Peer;
-use crate::message::Template;
-use crate::ros::dynamic::ServiceType;
+use super::named_entity::NamedEntity;
+use crate::engine::threaded::{Job, Outcome, ThreadedAction};
+use crate::engine::tree::{Output, Ports};
+use crate::model::message::Template;
+use crate::model::value::{Path, PortValue, Record, Value};
+use crate::ros::clients::{ClientPool, ErrorCode, RemoteService};
 use crate::ros::leaves::ports::{GetParameterPorts, ParameterPorts, SetParameterPorts};
-use crate::ros::link::{Code, Link, RemoteService};
-use crate::threaded::{Job, Outcome, ThreadedAction};
-use crate::tree::{Output, Ports};
-use crate::value::{Path, PortValue, Record, Value};
+use crate::ros::rcl::ServiceType;
 
 /// The field of a `ParameterValue` that holds each of its types, from type 1 on. Type 0 is "not set".
 const FIELDS: [&str; 9] = [
@@ -29,23 +29,27 @@ const FIELDS: [&str; 9] = [
 ];
 
 /// One parameter service of the node that a leaf names.
-struct Service {
+struct ParameterService {
     ty: ServiceType,
-    peer: Peer<RemoteService>,
-    link: Arc<Link>,
+    peer: NamedEntity<RemoteService>,
+    clients: Arc<ClientPool>,
 }
 
-impl Service {
+impl ParameterService {
     fn new(
         ports: &mut Ports,
         common: &ParameterPorts,
-        link: &Arc<Link>,
+        clients: &Arc<ClientPool>,
         (name, ty): (&'static str, &str),
     ) -> Result<Self> {
         let ty = ServiceType::load(ty)?;
-        let (its_link, its_type) = (link.clone(), ty.clone());
-        let open = move |node: &str| its_link.service(&format!("{node}/{name}"), &its_type);
-        Ok(Self { ty, peer: Peer::new(ports, ("node_name", &common.node), open), link: link.clone() })
+        let (its_clients, its_type) = (clients.clone(), ty.clone());
+        let open = move |node: &str| its_clients.service(&format!("{node}/{name}"), &its_type);
+        Ok(Self {
+            ty,
+            peer: NamedEntity::new(ports, ("node_name", &common.node), open),
+            clients: clients.clone(),
+        })
     }
 
     /// Both requests are a list, of which `item` is the only one.
@@ -54,7 +58,7 @@ impl Service {
         let request =
             self.ty.request.value_type().coerce(&Record::map([(list, vec![item].into())]).into())?;
         job.check_halt()?;
-        let call = begin(&self.link, &service, &request, limit, job.waker())?;
+        let call = begin(&self.clients, &service, &request, limit, job.waker())?;
         reply(job, call, limit)
     }
 
@@ -90,18 +94,18 @@ fn natural_type(value: &Value) -> usize {
 pub(super) struct GetParameter {
     ports: ParameterPorts,
     value: Output<Value>,
-    get: Service,
+    get: ParameterService,
 }
 
 impl GetParameter {
-    pub fn new(ports: &mut Ports, link: &Arc<Link>) -> Result<Self> {
+    pub fn new(ports: &mut Ports, clients: &Arc<ClientPool>) -> Result<Self> {
         let GetParameterPorts(common, value) = GetParameterPorts::declare(ports);
-        Ok(Self { get: Service::new(ports, &common, link, GET)?, ports: common, value })
+        Ok(Self { get: ParameterService::new(ports, &common, clients, GET)?, ports: common, value })
     }
 
     fn read(&self, job: &mut Job) -> Result<()> {
         let (node, name) = (job.get(&self.ports.node)?, job.get(&self.ports.parameter)?);
-        let missing = || Code::Failed.because(format!("the node `{node}` has no parameter `{name}`"));
+        let missing = || ErrorCode::Failed.because(format!("the node `{node}` has no parameter `{name}`"));
         let (_, value) = self.get.get(job, &self.ports)?.ok_or_else(missing)?;
         job.set(&self.value, value);
         Ok(())
@@ -118,14 +122,17 @@ impl ThreadedAction for GetParameter {
 pub(super) struct SetParameter {
     ports: ParameterPorts,
     value: Template,
-    get: Service,
-    set: Service,
+    get: ParameterService,
+    set: ParameterService,
 }
 
 impl SetParameter {
-    pub fn new(ports: &mut Ports, link: &Arc<Link>) -> Result<Self> {
+    pub fn new(ports: &mut Ports, clients: &Arc<ClientPool>) -> Result<Self> {
         let SetParameterPorts(common, value) = SetParameterPorts::declare(ports)?;
-        let (get, set) = (Service::new(ports, &common, link, GET)?, Service::new(ports, &common, link, SET)?);
+        let (get, set) = (
+            ParameterService::new(ports, &common, clients, GET)?,
+            ParameterService::new(ports, &common, clients, SET)?,
+        );
         Ok(Self { ports: common, value, get, set })
     }
 
@@ -147,7 +154,7 @@ impl SetParameter {
             return Ok(());
         }
         let reason = part(&reply, "results[0].reason").context("the reply has no result")?;
-        Err(Code::Rejected.because(format!("the parameter `{name}` was not set: {reason}")).into())
+        Err(ErrorCode::Rejected.because(format!("the parameter `{name}` was not set: {reason}")).into())
     }
 }
 

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::clock::ManualClock;
-use crate::ros::dynamic::tests::{eventually, node};
-use crate::ros::dynamic::{MessageType, NameKind, Publisher, Qos, Service, ServiceType};
-use crate::ros::link::Link;
+use crate::model::clock::ManualClock;
+use crate::ros::clients::ClientPool;
+use crate::ros::rcl::tests::{eventually, node};
+use crate::ros::rcl::{MessageType, NameKind, Publisher, Qos, Service, ServiceType};
 use crate::{Builder, Library, Registry};
 
 const GUARDS: &str = r#"<root BTCPP_format="4"><BehaviorTree ID="Main"><Fallback>
@@ -28,8 +28,8 @@ fn guards_allocate_nothing_whether_they_pass_or_fail() {
     publisher.publish(&flag.defaults()).unwrap();
     let service = Service::new(&node, &node.resolve("no", NameKind::Service).unwrap(), &trigger).unwrap();
 
-    let (link, mut registry) = (Link::new(node, clock.clone()).unwrap(), Registry::new());
-    super::register(&mut registry, &link);
+    let (clients, mut registry) = (ClientPool::new(node, clock.clone()).unwrap(), Registry::new());
+    super::register(&mut registry, &clients);
     let library = Library::from_text("guards.xml", GUARDS);
     let mut tree = Builder::new(&registry, &library).build(&library.main_tree().unwrap()).unwrap();
     let wanted = ["unavailable", "timeout", "unavailable", "failed", ""].map(|word| Some(word.into()));
@@ -43,6 +43,6 @@ fn guards_allocate_nothing_whether_they_pass_or_fail() {
         (errors == wanted).then_some(())
     });
     let ticks = allocation_counter::measure(|| (0..100).for_each(|_| _ = tree.tick().unwrap()));
-    link.close(Instant::now());
+    clients.close(Instant::now());
     assert_eq!(ticks.count_total, 0);
 }

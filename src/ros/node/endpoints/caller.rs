@@ -4,32 +4,32 @@ use std::sync::Arc;
 use std::sync::mpsc::Sender;
 use std::time::Instant;
 
-use super::config::{Duty, Endpoint, FEEDBACK};
-use super::reply::Reply;
-use crate::blackboard::{Blackboard, Slot};
-use crate::ros::dynamic::GuardCondition;
-use crate::runner::{Caller, Report};
-use crate::value::{Record, Value};
+use super::config::{Endpoint, FEEDBACK, Handler};
+use super::reply::EndpointReply;
+use crate::engine::blackboard::{Blackboard, Slot};
+use crate::engine::runner::{Caller, Report};
+use crate::model::value::{Record, Value};
+use crate::ros::rcl::GuardCondition;
 
 /// Tells one call from all others.
-pub(super) type Ticket = u64;
+pub(super) type CallId = u64;
 
-pub(super) enum Note {
+pub(super) enum CallEvent {
     /// The call was not refused. This may come twice.
-    Admitted(Ticket),
-    Feedback(Ticket, Value),
-    Ended(Ticket, Box<Reply>),
+    Admitted(CallId),
+    Feedback(CallId, Value),
+    Ended(CallId, Box<EndpointReply>),
     /// The node is stopping, and no run has more to say.
     Close(Instant),
 }
 
 /// The way to the serving thread, which never blocks.
 #[derive(Clone)]
-pub(super) struct Post(pub Sender<Note>, pub Arc<GuardCondition>);
+pub(super) struct EventSender(pub Sender<CallEvent>, pub Arc<GuardCondition>);
 
-impl Post {
-    pub fn send(&self, note: Note) {
-        if self.0.send(note).is_ok() {
+impl EventSender {
+    pub fn send(&self, event: CallEvent) {
+        if self.0.send(event).is_ok() {
             self.1.trigger();
         }
     }
@@ -37,8 +37,8 @@ impl Post {
 
 pub(super) struct EndpointCaller {
     endpoint: Arc<Endpoint>,
-    ticket: Ticket,
-    post: Post,
+    call_id: CallId,
+    events: EventSender,
     /// Found at the first tick, because a call that takes over a run gets that run's blackboard.
     slot: Option<Option<Slot>>,
     version: u64,
@@ -47,10 +47,10 @@ pub(super) struct EndpointCaller {
 }
 
 impl EndpointCaller {
-    pub fn new(endpoint: Arc<Endpoint>, ticket: Ticket, post: Post) -> Self {
-        let entries = endpoint.shape.entries();
+    pub fn new(endpoint: Arc<Endpoint>, call_id: CallId, events: EventSender) -> Self {
+        let entries = endpoint.interface.entries();
         let feedback = entries.iter().find(|(key, _)| *key == FEEDBACK).map(|(_, ty)| ty.defaults());
-        Self { endpoint, ticket, post, slot: None, version: 0, feedback }
+        Self { endpoint, call_id, events, slot: None, version: 0, feedback }
     }
 }
 
@@ -60,13 +60,13 @@ impl Caller for EndpointCaller {
     }
 
     fn started(&mut self) {
-        self.post.send(Note::Admitted(self.ticket));
+        self.events.send(CallEvent::Admitted(self.call_id));
     }
 
     fn ticked(&mut self, blackboard: &Blackboard) {
         let Some(last) = &mut self.feedback else { return };
         // Any tree may be run through ExecuteTree, so its `feedback` entry may hold anything.
-        let only_message = matches!(self.endpoint.duty, Duty::ExecuteTree);
+        let only_message = matches!(self.endpoint.handler, Handler::ExecuteTree);
         let path = if only_message { "feedback.message" } else { FEEDBACK };
         let Some(slot) = *self.slot.get_or_insert_with(|| blackboard.slot(path)) else { return };
         if std::mem::replace(&mut self.version, blackboard.version(slot)) == self.version {
@@ -76,11 +76,14 @@ impl Caller for EndpointCaller {
         let value = if only_message { Record::map([("message", value)]).into() } else { value };
         if value != *last {
             *last = value.clone();
-            self.post.send(Note::Feedback(self.ticket, value));
+            self.events.send(CallEvent::Feedback(self.call_id, value));
         }
     }
 
     fn ended(self: Box<Self>, report: &Report, blackboard: &Blackboard) {
-        self.post.send(Note::Ended(self.ticket, Reply::of(&self.endpoint, report, blackboard).into()));
+        self.events.send(CallEvent::Ended(
+            self.call_id,
+            EndpointReply::of(&self.endpoint, report, blackboard).into(),
+        ));
     }
 }

@@ -2,13 +2,13 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::diagnostic::did_you_mean;
-use crate::ros::dynamic::{ActionType, MessageType, NameKind, Node, ServiceType};
-use crate::ros::node::catalog::Promise;
+use crate::engine::runner::BusyPolicy;
+use crate::model::diagnostic::did_you_mean;
+use crate::model::value::Value;
 use crate::ros::node::parameters::{self, Parameters};
 use crate::ros::node::services;
-use crate::runner::BusyPolicy;
-use crate::value::Value;
+use crate::ros::node::tree_store::InputDecl;
+use crate::ros::rcl::{ActionType, HelperNode, MessageType, NameKind, ServiceType};
 
 const SETTINGS: [&str; 5] = ["name", "type", "tree", "busy_policy", "preemptible"];
 
@@ -20,20 +20,20 @@ pub(super) const FEEDBACK: &str = "feedback";
 pub(in crate::ros::node) struct Endpoint {
     /// The full name, after remapping.
     pub name: String,
-    pub(super) shape: Shape,
-    pub(super) duty: Duty,
+    pub(super) interface: InterfaceType,
+    pub(super) handler: Handler,
     /// `None` means the node's own.
     pub(super) policy: Option<BusyPolicy>,
     pub(super) preemptible: bool,
 }
 
-pub(super) enum Shape {
+pub(super) enum InterfaceType {
     Service(ServiceType),
     Action(Box<ActionType>),
 }
 
 /// What a request brings about.
-pub(super) enum Duty {
+pub(super) enum Handler {
     /// A run of the tree with this ID.
     Tree(String),
     /// `btcpp_ros2_interfaces`: a run of the tree that the goal names.
@@ -43,7 +43,7 @@ pub(super) enum Duty {
 }
 
 /// The endpoints that the parameters name, and those of BehaviorTree.ROS2 where its interfaces are installed.
-pub(in crate::ros::node) fn read(parameters: &Parameters, node: &Node) -> Result<Vec<Endpoint>> {
+pub(in crate::ros::node) fn read(parameters: &Parameters, node: &HelperNode) -> Result<Vec<Endpoint>> {
     let mut endpoints: Vec<Endpoint> = Vec::new();
     let is_free = |taken: &[Endpoint], new: &Endpoint| taken.iter().all(|other| other.name != new.name);
     for key in parameters.texts("endpoints") {
@@ -52,14 +52,14 @@ pub(in crate::ros::node) fn read(parameters: &Parameters, node: &Node) -> Result
         endpoints.push(endpoint);
     }
     let standard = [
-        ("bt_execution", "btcpp_ros2_interfaces/action/ExecuteTree", Duty::ExecuteTree),
-        ("get_loaded_trees", "btcpp_ros2_interfaces/srv/GetTrees", Duty::GetTrees),
+        ("bt_execution", "btcpp_ros2_interfaces/action/ExecuteTree", Handler::ExecuteTree),
+        ("get_loaded_trees", "btcpp_ros2_interfaces/srv/GetTrees", Handler::GetTrees),
     ];
-    for (name, ty, duty) in standard {
-        match Shape::load(ty) {
-            Ok(shape) => {
+    for (name, ty, handler) in standard {
+        match InterfaceType::load(ty) {
+            Ok(interface) => {
                 let name = node.resolve(name, NameKind::Service)?;
-                let endpoint = Endpoint { name, shape, duty, policy: None, preemptible: true };
+                let endpoint = Endpoint { name, interface, handler, policy: None, preemptible: true };
                 endpoints.extend(is_free(&endpoints, &endpoint).then_some(endpoint));
             }
             Err(error) => log::debug!("`{name}` is not served: {error:#}"),
@@ -68,7 +68,7 @@ pub(in crate::ros::node) fn read(parameters: &Parameters, node: &Node) -> Result
     Ok(endpoints)
 }
 
-fn configured(key: &str, parameters: &Parameters, node: &Node) -> Result<Endpoint> {
+fn configured(key: &str, parameters: &Parameters, node: &HelperNode) -> Result<Endpoint> {
     ensure!(key != "blackboard", "its settings would be entries of the blackboard; rename it");
     let settings = parameters.under(&format!("{key}."));
     if let Some((unknown, _)) = settings.iter().find(|(name, _)| !SETTINGS.contains(&name.as_str())) {
@@ -90,8 +90,8 @@ fn configured(key: &str, parameters: &Parameters, node: &Node) -> Result<Endpoin
     ensure!(!builtin.any(is_builtin), "the node itself serves {name}");
     Ok(Endpoint {
         name,
-        shape: Shape::load(&needed("type")?)?,
-        duty: Duty::Tree(needed("tree")?),
+        interface: InterfaceType::load(&needed("type")?)?,
+        handler: Handler::Tree(needed("tree")?),
         policy: match text("busy_policy")?.as_deref() {
             None => None,
             Some("reject") => Some(BusyPolicy::Reject),
@@ -107,7 +107,7 @@ fn configured(key: &str, parameters: &Parameters, node: &Node) -> Result<Endpoin
     })
 }
 
-impl Shape {
+impl InterfaceType {
     fn load(ty: &str) -> Result<Self> {
         match ty.split('/').collect::<Vec<_>>()[..] {
             [_, "srv", _] => ServiceType::load(ty).map(Self::Service),
@@ -134,17 +134,17 @@ impl Shape {
         }
     }
 
-    pub fn promises(&self) -> Vec<Promise> {
+    pub fn input_decls(&self) -> Vec<InputDecl> {
         self.entries().into_iter().map(|(key, ty)| (key.into(), ty.value_type())).collect()
     }
 }
 
 impl Endpoint {
     /// The ID of the tree that it runs, and the entries that the tree must fit.
-    pub fn contract(&self) -> Option<(String, Vec<Promise>)> {
-        match &self.duty {
-            Duty::Tree(id) => Some((id.clone(), self.shape.promises())),
-            Duty::ExecuteTree | Duty::GetTrees => None,
+    pub fn endpoint_signature(&self) -> Option<(String, Vec<InputDecl>)> {
+        match &self.handler {
+            Handler::Tree(id) => Some((id.clone(), self.interface.input_decls())),
+            Handler::ExecuteTree | Handler::GetTrees => None,
         }
     }
 }

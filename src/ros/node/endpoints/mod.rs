@@ -2,8 +2,8 @@
 
 mod caller;
 mod config;
-mod desk;
 mod reply;
+mod server;
 
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
@@ -13,15 +13,15 @@ use anyhow::{Context, Result};
 
 pub(super) use config::{Endpoint, read};
 
-use super::Executor;
-use crate::panic::contain;
-use crate::ros::dynamic::{GuardCondition, Node, WaitSet};
-use caller::{Note, Post};
-use desk::{Desk, Server};
+use super::TreeServer;
+use crate::model::panic::contain;
+use crate::ros::rcl::{GuardCondition, HelperNode, WaitSet};
+use caller::{CallEvent, EventSender};
+use server::{EndpointServer, ServedEndpoint};
 
 /// The thread that serves every endpoint.
 pub(super) struct Endpoints {
-    post: Post,
+    events: EventSender,
     thread: JoinHandle<Result<()>>,
 }
 
@@ -29,33 +29,34 @@ impl Endpoints {
     /// Starts serving, or fails if a tree does not fit its endpoint. If serving fails later, `stop` is told.
     pub fn start(
         endpoints: Vec<Endpoint>,
-        node: &Arc<Node>,
-        executor: &Arc<Executor>,
+        node: &Arc<HelperNode>,
+        tree_server: &Arc<TreeServer>,
         stop: mpsc::Sender<()>,
     ) -> Result<Self> {
         for endpoint in &endpoints {
-            if let Some((tree, promises)) = endpoint.contract() {
-                let built = executor.build(&tree, &promises, Vec::new());
+            if let Some((tree, input_decls)) = endpoint.endpoint_signature() {
+                let built = tree_server.build(&tree, &input_decls, Vec::new());
                 built.with_context(|| format!("the endpoint {} cannot run its tree", endpoint.name))?;
             }
         }
-        let servers = endpoints.into_iter().map(|endpoint| Server::new(node, endpoint));
+        let servers = endpoints.into_iter().map(|endpoint| ServedEndpoint::new(node, endpoint));
         let servers: Vec<_> = servers.collect::<Result<_>>()?;
-        let (sender, notes) = mpsc::channel();
-        let post = Post(sender, Arc::new(GuardCondition::new(node)?));
-        let (executor, theirs, waits) = (executor.clone(), post.clone(), WaitSet::new(node)?);
+        let (sender, receiver) = mpsc::channel();
+        let events = EventSender(sender, Arc::new(GuardCondition::new(node)?));
+        let (tree_server, theirs, waits) = (tree_server.clone(), events.clone(), WaitSet::new(node)?);
         let thread = super::spawn("bt-endpoints", move || {
-            let served = contain(|| Desk::new(&executor, &servers, &theirs).serve(waits, &notes));
+            let served =
+                contain(|| EndpointServer::new(&tree_server, &servers, &theirs).serve(waits, &receiver));
             // A node that no longer hears a cancel must not go on driving.
             let _ = stop.send(());
             served.context("the endpoints stopped serving")
         })?;
-        Ok(Self { post, thread })
+        Ok(Self { events, thread })
     }
 
     /// Sends the last replies, lets clients fetch them until `time`, and stops. Call it when the runner has shut down.
     pub fn close(self, time: Instant) -> Result<()> {
-        self.post.send(Note::Close(time));
+        self.events.send(CallEvent::Close(time));
         self.thread.join().unwrap_or(Ok(()))
     }
 }

@@ -2,16 +2,16 @@
 
 use anyhow::{Context, Result};
 
-use super::config::{Duty, Endpoint, RESPONSE};
-use crate::blackboard::Blackboard;
-use crate::ros::dynamic::Message;
-use crate::runner::{Ending, Pending, Report};
-use crate::value::{Record, Type, Value};
+use super::config::{Endpoint, Handler, RESPONSE};
+use crate::engine::blackboard::Blackboard;
+use crate::engine::runner::{Pending, Report, RunResult};
+use crate::model::value::{Record, Type, Value};
+use crate::ros::rcl::Message;
 
 /// The fields that carry the outcome in words.
 const WORDS: [&str; 2] = ["message", "error_msg"];
 
-pub(super) struct Reply {
+pub(super) struct EndpointReply {
     pub message: Record,
     pub succeeded: bool,
     /// Whether the client could take `message` for a success when it is none.
@@ -21,20 +21,23 @@ pub(super) struct Reply {
     pub pending: Pending,
 }
 
-impl Reply {
+impl EndpointReply {
     /// What a run has to say. Where the tree came to its own end, the fields that it set stand.
     pub fn of(endpoint: &Endpoint, report: &Report, blackboard: &Blackboard) -> Self {
         let (words, succeeded) = (report.to_string(), report.is_success());
-        let concluded = matches!(report.ending, Ending::Success | Ending::Failure(_));
-        let reply = match (&endpoint.duty, &report.ending) {
-            (_, Ending::Refused(_)) => Self::failure(endpoint, words),
-            (Duty::ExecuteTree, ending) => Self { succeeded, ..Self::execute_tree(endpoint, ending, words) },
+        let concluded = matches!(report.ending, RunResult::Success | RunResult::Failure(_));
+        let reply = match (&endpoint.handler, &report.ending) {
+            (_, RunResult::Refused(_)) => Self::failure(endpoint, words),
+            (Handler::ExecuteTree, ending) => {
+                Self { succeeded, ..Self::execute_tree(endpoint, ending, words) }
+            }
             _ => match response(endpoint, blackboard) {
                 Ok(message) => {
                     let stands =
                         |field: &str| concluded && blackboard.was_assigned(&format!("{RESPONSE}.{field}"));
                     // A tree that wrote the response has told of its failure in the type's own terms.
-                    let is_written = concluded && message != endpoint.shape.response().record().defaults()
+                    let is_written = concluded
+                        && message != endpoint.interface.response().record().defaults()
                         || message.fields().any(|(field, _)| stands(field));
                     let reply = Self::filled(message, succeeded, words, stands);
                     Self { misleads: reply.misleads && !is_written, ..reply }
@@ -47,15 +50,15 @@ impl Reply {
 
     /// The reply to a call that ran no tree.
     pub fn failure(endpoint: &Endpoint, words: String) -> Self {
-        match endpoint.duty {
-            Duty::ExecuteTree => Self::execute_tree(endpoint, &Ending::Refused(String::new()), words),
-            _ => Self::filled(endpoint.shape.response().record().defaults(), false, words, |_| false),
+        match endpoint.handler {
+            Handler::ExecuteTree => Self::execute_tree(endpoint, &RunResult::Refused(String::new()), words),
+            _ => Self::filled(endpoint.interface.response().record().defaults(), false, words, |_| false),
         }
     }
 
     /// This reply, or a failure that says why it cannot be sent. It may copy a large message.
     pub fn sendable(self, endpoint: &Endpoint) -> Self {
-        let Err(error) = Message::new(endpoint.shape.response(), &self.message.clone().into()) else {
+        let Err(error) = Message::new(endpoint.interface.response(), &self.message.clone().into()) else {
             return self;
         };
         let words = format!("`{RESPONSE}` cannot be sent: {error:#}");
@@ -76,26 +79,26 @@ impl Reply {
         Self { message, succeeded, misleads: !succeeded && !tells, words, pending: Pending::default() }
     }
 
-    fn execute_tree(endpoint: &Endpoint, ending: &Ending, words: String) -> Self {
+    fn execute_tree(endpoint: &Endpoint, ending: &RunResult, words: String) -> Self {
         // The values of `btcpp_ros2_interfaces/msg/NodeStatus`. A halted tree is IDLE.
         let status = match ending {
-            Ending::Halted | Ending::Preempted(_) | Ending::Shutdown => 0,
-            Ending::Success => 2,
-            Ending::Failure(_) | Ending::Error(_) | Ending::Refused(_) => 3,
-            Ending::Skipped => 4,
+            RunResult::Halted | RunResult::Preempted(_) | RunResult::Shutdown => 0,
+            RunResult::Success => 2,
+            RunResult::Failure(_) | RunResult::Error(_) | RunResult::Refused(_) => 3,
+            RunResult::Skipped => 4,
         };
         let status = Record::map([("status", Value::Int(status))]).into();
         let message = Record::map([("node_status", status), ("return_message", shortened(&words, None))]);
         Self {
             message,
-            ..Self::filled(endpoint.shape.response().record().defaults(), false, words, |_| false)
+            ..Self::filled(endpoint.interface.response().record().defaults(), false, words, |_| false)
         }
     }
 }
 
 /// The entry `response`, which the tree may have replaced with anything.
 fn response(endpoint: &Endpoint, blackboard: &Blackboard) -> Result<Record> {
-    let ty = endpoint.shape.response();
+    let ty = endpoint.interface.response();
     let value = blackboard.get(RESPONSE).unwrap_or_else(|| ty.defaults());
     let fitted = ty.value_type().coerce(&value).with_context(|| format!("`{RESPONSE}` does not fit"))?;
     fitted.as_record().cloned().context("a message is a record")

@@ -16,8 +16,8 @@ use parking_lot::Mutex;
 pub(super) use services::{SERVICES, serve, set_atomically_reply};
 pub(super) use wire::value_of;
 
-use crate::blackboard::Blackboard;
-use crate::value::Value;
+use crate::engine::blackboard::Blackboard;
+use crate::model::value::Value;
 use table::TABLE;
 
 /// The prefix of the parameters that are initial entries of each run.

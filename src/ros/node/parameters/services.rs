@@ -12,12 +12,12 @@ use ros_env::rcl_interfaces::msg::rmw::{
 use ros_env::rcl_interfaces::srv::rmw as srv;
 use rosidl_runtime_rs::Service;
 
-use super::table::{self, Kind};
+use super::table::{self, ParameterKind};
 use super::wire::{to_wire, value_of};
 use super::{ENTRY, is_own, is_read_only};
+use crate::model::value::Value;
 use crate::ros::node::services::offer;
-use crate::ros::node::{Executor, Keep, publish, stamp};
-use crate::value::Value;
+use crate::ros::node::{KeepAlive, TreeServer, publish, stamp};
 
 /// The services, which no endpoint may be named after.
 pub(in crate::ros::node) const SERVICES: [&str; 6] = [
@@ -29,9 +29,9 @@ pub(in crate::ros::node) const SERVICES: [&str; 6] = [
     "~/set_parameters_atomically",
 ];
 
-struct Desk {
+struct ParameterServer {
     node: rclrs::Node,
-    executor: Arc<Executor>,
+    tree_server: Arc<TreeServer>,
     events: Publisher<ParameterEvent>,
     /// What a package's own leaves declared through rclrs, as far as it is known: rclrs cannot list them.
     foreign: Vec<String>,
@@ -40,45 +40,46 @@ struct Desk {
 /// Offers the services, and warns of the `overrides` that name no parameter.
 pub(in crate::ros::node) fn serve(
     node: &rclrs::Node,
-    executor: &Arc<Executor>,
+    tree_server: &Arc<TreeServer>,
     overrides: &[(String, Value)],
-    keep: &mut Keep,
+    keep: &mut KeepAlive,
 ) -> Result<()> {
     let events = node.create_publisher("/parameter_events".qos(QoSProfile::parameter_events_default()))?;
-    let mut desk = Desk { node: node.clone(), executor: executor.clone(), events, foreign: Vec::new() };
+    let mut server =
+        ParameterServer { node: node.clone(), tree_server: tree_server.clone(), events, foreign: Vec::new() };
     for (name, _) in
-        overrides.iter().filter(|(name, _)| !is_own(name) && executor.parameters.get(name).is_none())
+        overrides.iter().filter(|(name, _)| !is_own(name) && tree_server.parameters.get(name).is_none())
     {
-        match (desk.declared_in_rclrs(name), table::find(name)) {
+        match (server.declared_in_rclrs(name), table::find(name)) {
             // Where the launch file puts the arguments that were not given.
             (None, _) if name == "unset" => {}
             (None, _) if is_of_endpoint(name, overrides) => {
                 log::warn!("The parameter `{name}` is ignored: its endpoint is not listed in `endpoints`.");
             }
             (None, Err(error)) => log::warn!("A parameter is ignored: {error}"),
-            _ => desk.foreign.push(name.clone()),
+            _ => server.foreign.push(name.clone()),
         }
     }
-    desk.announce(desk.names().into_iter().map(|name| (name, None)));
+    server.announce(server.names().into_iter().map(|name| (name, None)));
 
-    let (desk, [get, types, describe, list, set, set_atomically]) = (Arc::new(desk), SERVICES);
-    desk.offer::<srv::GetParameters>(get, keep, |desk, request| srv::GetParameters_Response {
-        values: request.names.iter().map(|name| desk.get(&name.to_string()).unwrap_or_default()).collect(),
+    let (server, [get, types, describe, list, set, set_atomically]) = (Arc::new(server), SERVICES);
+    server.offer::<srv::GetParameters>(get, keep, |server, request| srv::GetParameters_Response {
+        values: request.names.iter().map(|name| server.get(&name.to_string()).unwrap_or_default()).collect(),
     })?;
-    desk.offer::<srv::GetParameterTypes>(types, keep, |desk, request| {
-        let types = request.names.iter().map(|name| desk.describe(&name.to_string()).type_);
+    server.offer::<srv::GetParameterTypes>(types, keep, |server, request| {
+        let types = request.names.iter().map(|name| server.describe(&name.to_string()).type_);
         srv::GetParameterTypes_Response { types: types.collect() }
     })?;
-    desk.offer::<srv::DescribeParameters>(describe, keep, |desk, request| {
-        let descriptors = request.names.iter().map(|name| desk.describe(&name.to_string()));
+    server.offer::<srv::DescribeParameters>(describe, keep, |server, request| {
+        let descriptors = request.names.iter().map(|name| server.describe(&name.to_string()));
         srv::DescribeParameters_Response { descriptors: descriptors.collect() }
     })?;
-    desk.offer::<srv::ListParameters>(list, keep, Desk::list)?;
-    desk.offer::<srv::SetParameters>(set, keep, |desk, request| srv::SetParameters_Response {
-        results: request.parameters.chunks(1).map(|one| desk.set(one)).collect(),
+    server.offer::<srv::ListParameters>(list, keep, ParameterServer::list)?;
+    server.offer::<srv::SetParameters>(set, keep, |server, request| srv::SetParameters_Response {
+        results: request.parameters.chunks(1).map(|one| server.set(one)).collect(),
     })?;
-    desk.offer::<srv::SetParametersAtomically>(set_atomically, keep, |desk, request| {
-        srv::SetParametersAtomically_Response { result: desk.set(&request.parameters) }
+    server.offer::<srv::SetParametersAtomically>(set_atomically, keep, |server, request| {
+        srv::SetParametersAtomically_Response { result: server.set(&request.parameters) }
     })
 }
 
@@ -99,26 +100,26 @@ pub(in crate::ros::node) fn set_atomically_reply(
     }
 }
 
-impl Desk {
+impl ParameterServer {
     fn offer<T: Service>(
         self: &Arc<Self>,
         name: &str,
-        keep: &mut Keep,
+        keep: &mut KeepAlive,
         handle: fn(&Self, T::Request) -> T::Response,
     ) -> Result<()> {
-        let desk = self.clone();
+        let server = self.clone();
         offer::<T, _>(&self.node, name, keep, move |request| {
-            let desk = desk.clone();
-            async move { handle(&desk, request) }
+            let server = server.clone();
+            async move { handle(&server, request) }
         })
     }
 
     fn names(&self) -> Vec<String> {
-        self.executor.parameters.0.lock().keys().chain(&self.foreign).cloned().collect()
+        self.tree_server.parameters.0.lock().keys().chain(&self.foreign).cloned().collect()
     }
 
     fn get(&self, name: &str) -> Option<Wire> {
-        let own = self.executor.parameters.get(name).map(|value| to_wire(&value));
+        let own = self.tree_server.parameters.get(name).map(|value| to_wire(&value));
         own.or_else(|| self.declared_in_rclrs(name).map(Wire::from))
     }
 
@@ -130,13 +131,14 @@ impl Desk {
         let mut descriptor = ParameterDescriptor {
             name: name.into(),
             type_: self.get(name).unwrap_or_default().type_,
-            read_only: self.executor.parameters.get(name).is_some() && is_read_only(name),
+            read_only: self.tree_server.parameters.get(name).is_some() && is_read_only(name),
             ..Default::default()
         };
         if let Ok(spec) = table::find(name) {
             descriptor.description = spec.meaning.into();
             descriptor.additional_constraints = spec.kind.wanted().into();
-            descriptor.dynamic_typing = matches!(spec.kind, Kind::Number(..) | Kind::Texts(_));
+            descriptor.dynamic_typing =
+                matches!(spec.kind, ParameterKind::Number(..) | ParameterKind::Texts(_));
         } else if name.starts_with(ENTRY) {
             (descriptor.description, descriptor.dynamic_typing) =
                 ("An initial entry of each run".into(), true);
@@ -188,11 +190,11 @@ impl Desk {
             if let Some(id) =
                 value.as_ref().and_then(Value::as_str).filter(|id| name == "tree" && !id.is_empty())
             {
-                self.executor.build(id, &[], Vec::new())?;
+                self.tree_server.build(id, &[], Vec::new())?;
             }
         }
-        self.executor.parameters.set(&changes)?;
-        self.executor.configure();
+        self.tree_server.parameters.set(&changes)?;
+        self.tree_server.configure();
         Ok(())
     }
 
@@ -228,7 +230,7 @@ impl Desk {
             list.push(Parameter { name: name.into(), value: value.unwrap_or_default() });
         }
         let event = ParameterEvent {
-            stamp: stamp(&*self.executor.clock),
+            stamp: stamp(&*self.tree_server.clock),
             node: self.node.fully_qualified_name().into(),
             new_parameters: new.into(),
             changed_parameters: changed.into(),

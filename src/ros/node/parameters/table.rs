@@ -2,11 +2,11 @@
 
 use anyhow::{Result, bail, ensure};
 
-use crate::value::Value;
+use crate::model::value::Value;
 
 /// What a parameter takes, and its default.
 #[derive(Clone, Copy)]
-pub(super) enum Kind {
+pub(super) enum ParameterKind {
     Flag(bool),
     /// An integer or a double within the bounds, which come after the default.
     Number(i64, f64, f64),
@@ -17,39 +17,43 @@ pub(super) enum Kind {
     Texts(&'static [&'static str]),
 }
 
-pub(super) struct Spec {
+pub(super) struct ParameterSpec {
     pub name: &'static str,
-    pub kind: Kind,
+    pub kind: ParameterKind,
     pub read_only: bool,
     pub meaning: &'static str,
 }
 
 /// A parameter whose change applies at once.
-const fn live(name: &'static str, kind: Kind, meaning: &'static str) -> Spec {
-    Spec { name, kind, read_only: false, meaning }
+const fn live(name: &'static str, kind: ParameterKind, meaning: &'static str) -> ParameterSpec {
+    ParameterSpec { name, kind, read_only: false, meaning }
 }
 
 /// A parameter that is read when the node starts.
-const fn fixed(name: &'static str, kind: Kind, meaning: &'static str) -> Spec {
-    Spec { name, kind, read_only: true, meaning }
+const fn fixed(name: &'static str, kind: ParameterKind, meaning: &'static str) -> ParameterSpec {
+    ParameterSpec { name, kind, read_only: true, meaning }
 }
 
 /// Milliseconds, up to a day.
-const fn timeout(default: i64) -> Kind {
-    Kind::Number(default, 1.0, 86_400_000.0)
+const fn timeout(default: i64) -> ParameterKind {
+    ParameterKind::Number(default, 1.0, 86_400_000.0)
 }
 
-pub(super) const TABLE: &[Spec] = &[
+pub(super) const TABLE: &[ParameterSpec] = &[
     fixed(
         "tree_paths",
-        Kind::Texts(&["package://bt_executor/trees/examples"]),
+        ParameterKind::Texts(&["package://bt_executor/trees/examples"]),
         "Files, folders or package://name/path to load trees from",
     ),
-    live("tree", Kind::Text(""), "The tree that ~/start and ~/run run; empty means the main tree"),
-    live("tick_period_ms", Kind::Number(10, 0.1, 60_000.0), "The time between ticks"),
-    live("tick_on_event", Kind::Flag(true), "Also tick as soon as a threaded leaf ends"),
-    fixed("autostart", Kind::Flag(false), "Start `tree` at launch"),
-    live("busy_policy", Kind::Choice(&["reject", "preempt"]), "What a start does while a tree is running"),
+    live("tree", ParameterKind::Text(""), "The tree that ~/start and ~/run run; empty means the main tree"),
+    live("tick_period_ms", ParameterKind::Number(10, 0.1, 60_000.0), "The time between ticks"),
+    live("tick_on_event", ParameterKind::Flag(true), "Also tick as soon as a threaded leaf ends"),
+    fixed("autostart", ParameterKind::Flag(false), "Start `tree` at launch"),
+    live(
+        "busy_policy",
+        ParameterKind::Choice(&["reject", "preempt"]),
+        "What a start does while a tree is running",
+    ),
     live("halt_timeout_ms", timeout(250), "The longest wait for a halted leaf's thread"),
     live("cancel_timeout_ms", timeout(2000), "The longest wait for a cancelled goal to end"),
     live("cleanup_timeout_ms", timeout(5000), "The longest run of a cleanup tree"),
@@ -58,23 +62,27 @@ pub(super) const TABLE: &[Spec] = &[
         timeout(10_000),
         "The longest wait for a server, a reply or a goal's acceptance",
     ),
-    fixed("endpoints", Kind::Texts(&[]), "The trees that are served as a service or an action"),
-    fixed("record_dir", Kind::Text(""), "The folder to record each run to; empty means no recording"),
+    fixed("endpoints", ParameterKind::Texts(&[]), "The trees that are served as a service or an action"),
+    fixed(
+        "record_dir",
+        ParameterKind::Text(""),
+        "The folder to record each run to; empty means no recording",
+    ),
     fixed(
         "record_max_mb",
-        Kind::Number(1000, 1.0, 1e9),
+        ParameterKind::Number(1000, 1.0, 1e9),
         "The most megabytes of recordings; the oldest are deleted",
     ),
     fixed(
         "groot2_port",
-        Kind::Number(0, 0.0, 65_535.0),
+        ParameterKind::Number(0, 0.0, 65_535.0),
         "The port to serve Groot2 on, usually 1667; 0 means none",
     ),
-    fixed("groot2_address", Kind::Text("127.0.0.1"), "The IP address to serve Groot2 on"),
-    fixed("use_sim_time", Kind::Flag(false), "Tick and time by /clock"),
+    fixed("groot2_address", ParameterKind::Text("127.0.0.1"), "The IP address to serve Groot2 on"),
+    fixed("use_sim_time", ParameterKind::Flag(false), "Tick and time by /clock"),
 ];
 
-impl Kind {
+impl ParameterKind {
     pub fn default(self) -> Value {
         match self {
             Self::Flag(flag) => flag.into(),
@@ -111,11 +119,11 @@ impl Kind {
     }
 }
 
-pub(super) fn find(name: &str) -> Result<&'static Spec> {
+pub(super) fn find(name: &str) -> Result<&'static ParameterSpec> {
     match TABLE.iter().find(|spec| spec.name == name) {
         Some(spec) => Ok(spec),
         None => {
-            let hint = crate::diagnostic::did_you_mean(name, TABLE.iter().map(|spec| spec.name));
+            let hint = crate::model::diagnostic::did_you_mean(name, TABLE.iter().map(|spec| spec.name));
             let hint =
                 hint.unwrap_or_else(|| format!("for an entry of the blackboard, write `blackboard.{name}`"));
             bail!("there is no parameter `{name}`; {hint}")

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rclrs::ParameterValue as Typed;
 use ros_env::rcl_interfaces::msg::rmw::ParameterValue as Wire;
 
-use crate::value::{PortValue, Value};
+use crate::model::value::{PortValue, Value};
 
 /// The value in a message, unless it is not set.
 pub(in crate::ros::node) fn value_of(wire: &Wire) -> Option<Value> {

@@ -1,0 +1,97 @@
+//! The client side of a node's `~/execute`, for `bt call`.
+
+use std::sync::mpsc::{self, Receiver};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use signal_hook::iterator::Signals;
+
+use crate::model::value::{Record, Value};
+use crate::ros::rcl::{Client, HelperNode, Message, NameKind, ServiceType, WaitSet, Waitable};
+use crate::ros::signals::{ECHO, stop_signals};
+
+/// How often signals and the node's presence are looked at.
+const SLICE: Duration = Duration::from_millis(20);
+/// How long the node may look absent: it does for a moment while others come and go.
+const ABSENCE: Duration = Duration::from_secs(2);
+
+/// Sends `parameters`, which are scalars, to the `~/execute` of `node`, and returns its verdict and words.
+///
+/// It waits for the node for up to `patience`. A signal halts that run and no other, and the reply
+/// is still waited for, until a second signal.
+pub(super) fn execute(
+    node: &str,
+    mut parameters: Vec<(String, Value)>,
+    patience: Duration,
+) -> Result<(bool, String)> {
+    let interrupts = interrupts()?;
+    let run_id = uuid::Uuid::new_v4().simple().to_string();
+    // The underscore hides it from `ros2 node list`.
+    let own = HelperNode::new(&[], &format!("_bt_call_{run_id}"), "/")?;
+    let name = own.resolve(&format!("{}/execute", node.trim_end_matches('/')), NameKind::Service)?;
+    let ty = ServiceType::load("rcl_interfaces/srv/SetParametersAtomically")?;
+    let client = Client::new(&own, &name, &ty)?;
+    let send = |parameters: Vec<(String, Value)>| {
+        let parameters: Vec<_> = parameters.into_iter().map(parameter).collect();
+        client.send(&Message::new(&ty.request, &Record::map([("parameters", parameters.into())]).into())?)
+    };
+
+    let began = Instant::now();
+    while !client.is_ready() {
+        ensure!(interrupts.recv_timeout(SLICE).is_err(), "interrupted before the tree was started");
+        ensure!(
+            began.elapsed() < patience,
+            "nothing serves {name}; check the node's name with `ros2 node list`, and ROS_DOMAIN_ID"
+        );
+    }
+    ensure!(client.servers()? <= 1, "several nodes serve {name}, and each would run the tree; rename one");
+    parameters.push(("run_id".into(), run_id.as_str().into()));
+    let request = send(parameters)?;
+    let (mut waits, mut seen, mut halted) = (WaitSet::new(&own)?, Instant::now(), None::<Instant>);
+    loop {
+        waits.wait(&[Waitable::Client(&client)], Some(SLICE))?;
+        if let Some((_, reply)) = client.take()?.filter(|(number, _)| *number == request) {
+            return verdict(&reply.to_value()).context("the reply has no result");
+        }
+        match (interrupts.try_recv(), halted) {
+            (Ok(()), None) => {
+                send(vec![("halt".into(), run_id.as_str().into())])?;
+                halted = Some(Instant::now());
+                eprintln!("Halting the run. Press Ctrl-C again to leave without waiting for it to stop.");
+            }
+            (Ok(()), Some(since)) if since.elapsed() > ECHO => bail!("left before the run had stopped"),
+            _ => {}
+        }
+        if client.is_ready() {
+            seen = Instant::now();
+        }
+        ensure!(
+            seen.elapsed() < ABSENCE,
+            "the node went away without replying; its goals may still be running"
+        );
+    }
+}
+
+fn interrupts() -> Result<Receiver<()>> {
+    let (sender, interrupts) = mpsc::channel();
+    let mut signals = Signals::new(stop_signals()).context("cannot handle signals")?;
+    std::thread::spawn(move || signals.forever().try_for_each(|_| sender.send(())));
+    Ok(interrupts)
+}
+
+/// An `rcl_interfaces/msg/Parameter`, with the codes of `ParameterType`.
+fn parameter((name, value): (String, Value)) -> Value {
+    let (code, field) = match value {
+        Value::Bool(_) => (1, "bool_value"),
+        Value::Int(_) => (2, "integer_value"),
+        Value::Float(_) => (3, "double_value"),
+        _ => (4, "string_value"),
+    };
+    let value = Record::map([("type", Value::Int(code)), (field, value)]);
+    Record::map([("name", name.into()), ("value", value.into())]).into()
+}
+
+fn verdict(reply: &Value) -> Option<(bool, String)> {
+    let result = reply.as_record()?.get("result")?.as_record()?;
+    Some((*result.get("successful")? == true.into(), result.get("reason")?.to_string()))
+}

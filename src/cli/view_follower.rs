@@ -1,0 +1,70 @@
+//! Following a running node's event stream, for `bt view`.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::Result;
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use crate::monitor::viewer::ViewModel;
+use crate::monitor::{StreamReader, StreamTopic};
+use crate::ros::rcl::{HelperNode, MessageType, NameKind, Qos, Subscription, WaitSet, Waitable};
+
+/// How often it checks for a signal, and that the node is still there.
+const LOOK: Duration = Duration::from_millis(200);
+
+/// Subscriptions to a node's two topics.
+pub struct NodeFollower {
+    node: Arc<HelperNode>,
+    /// The steps first, so that a snapshot does not overtake those that led to it.
+    topics: [(StreamTopic, Subscription); 2],
+}
+
+impl NodeFollower {
+    /// Subscribes to the topics of the node called `name`, which need not be running yet.
+    pub fn new(name: &str) -> Result<Self> {
+        let node = HelperNode::new(&[], &format!("bt_view_{}", std::process::id()), "/")?;
+        let text = MessageType::load("std_msgs/msg/String")?;
+        let subscribe = |topic: StreamTopic, qos: Qos| -> Result<_> {
+            let full_name = node.resolve(&format!("{name}/{}", topic.name()), NameKind::Topic)?;
+            Ok((topic, Subscription::new(&node, &full_name, &text, qos)?))
+        };
+        let topics = [
+            subscribe(StreamTopic::Events, Qos::reliable(1000))?,
+            subscribe(StreamTopic::Snapshot, Qos { depth: 16, ..Qos::LATCHED })?,
+        ];
+        Ok(Self { node, topics })
+    }
+
+    /// Adds what the node publishes to `show`. Returns at SIGINT or SIGTERM, so that DDS can tidy up.
+    pub fn follow(&self, model: &ViewModel) -> Result<()> {
+        let (mut waiter, mut follower) = (WaitSet::new(&self.node)?, StreamReader::default());
+        let mut trouble = String::new();
+        let is_over = Arc::new(AtomicBool::new(false));
+        for signal in [SIGINT, SIGTERM] {
+            signal_hook::flag::register(signal, is_over.clone())?;
+        }
+        while !is_over.load(Ordering::Relaxed) {
+            let is_there = self.topics[1].1.matched() > 0;
+            *model.notice.lock() = match is_there {
+                true => trouble.clone(),
+                false => format!("Waiting for the node {}. Check its name, and ROS_DOMAIN_ID.", model.title),
+            };
+            waiter.wait(&self.topics.each_ref().map(|(_, one)| Waitable::Subscription(one)), Some(LOOK))?;
+            // One snapshot at a time, each after the steps that came before it.
+            for ((topic, subscription), most) in self.topics.iter().zip([1000, 1]) {
+                for _ in 0..most {
+                    let Some((message, _)) = subscription.take()? else { break };
+                    let json = message.field("data").to_string();
+                    match follower.receive(*topic, &json, |frame| model.history.lock().push(frame)) {
+                        Ok(()) if *topic == StreamTopic::Snapshot => trouble.clear(),
+                        Ok(()) => {}
+                        Err(error) => trouble = format!("A message of the node cannot be read: {error:#}"),
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}

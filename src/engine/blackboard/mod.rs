@@ -1,0 +1,319 @@
+//! The entries of a tree and all its subtrees, found by slot.
+//!
+//! `a.b` is the field `b` of the entry `a` if anything provides `a`, and otherwise an entry of its
+//! own. Both have a [`Slot`], so nodes need not know which it is.
+
+mod keys;
+mod resolver;
+mod script_entries;
+
+use std::borrow::Cow;
+
+use anyhow::{Context, Error, Result, anyhow};
+
+pub use keys::Scope;
+pub use resolver::{Constants, Resolver, Use};
+
+pub use crate::model::entries::{Access, Entries, Slot};
+use crate::model::value::{Path, Record, Step, Value};
+use keys::Keys;
+
+#[derive(Debug, Default)]
+struct Entry {
+    /// Always `None` for a field, so that reading a plain entry takes one test.
+    value: Option<Value>,
+    /// Counts writes, including those to its fields.
+    version: u64,
+    /// Whether the tree has assigned to it as a whole.
+    assigned: bool,
+    field: Option<Box<FieldOf>>,
+}
+
+impl Entry {
+    #[inline]
+    fn count_write(&mut self) {
+        self.version += 1;
+        self.assigned = true;
+    }
+}
+
+#[derive(Debug)]
+struct FieldOf {
+    entry: Slot,
+    steps: Vec<Step>,
+}
+
+/// The entries of a running tree. The tick thread owns it.
+#[derive(Debug, Default)]
+pub struct Blackboard {
+    entries: Vec<Entry>,
+    keys: Keys,
+    /// Whether an entry became provided after its dotted keys were decided.
+    undecided: bool,
+    /// The entries written since it was last drained, while anyone is recording.
+    pub(crate) journal: Option<Vec<(Slot, Option<Value>)>>,
+}
+
+impl Blackboard {
+    /// The value of a plain entry that is set. The fast path: otherwise ask [`Blackboard::read`].
+    #[inline]
+    pub fn peek(&self, slot: Slot) -> Option<&Value> {
+        self.entries[slot.index()].value.as_ref()
+    }
+
+    /// The value of an entry or field, or an error that names it.
+    #[inline]
+    pub fn read(&self, slot: Slot) -> Result<Cow<'_, Value>> {
+        match self.peek(slot) {
+            Some(value) => Ok(Cow::Borrowed(value)),
+            None => self.read_field(slot),
+        }
+    }
+
+    fn read_field(&self, slot: Slot) -> Result<Cow<'_, Value>> {
+        let (entry, steps) = self.locate(slot);
+        let whole = self.peek(entry).ok_or_else(|| self.unset(entry))?;
+        whole.at(steps).with_context(|| format!("cannot read `{}`", self.name(slot)))
+    }
+
+    /// Whether [`Blackboard::read`] would succeed.
+    pub fn is_set(&self, slot: Slot) -> bool {
+        let (entry, steps) = self.locate(slot);
+        self.peek(entry).is_some_and(|whole| whole.has(steps))
+    }
+
+    /// Stores a value. Only a write to a field can fail, and then nothing changes.
+    #[inline(always)]
+    pub fn write(&mut self, slot: Slot, value: Value) -> Result<()> {
+        if matches!(value, Value::Float(number) if self.replace_double(slot, number)) {
+            return Ok(());
+        }
+        let entry = &mut self.entries[slot.index()];
+        if entry.field.is_some() || self.journal.is_some() {
+            return self.write_at(slot, &[], value);
+        }
+        entry.value = Some(value);
+        entry.count_write();
+        Ok(())
+    }
+
+    /// Writes a double over a double, if that is all there is to do, and tells whether it was.
+    /// It is the commonest write, and moving a whole value that was only just made stalls the processor.
+    #[inline(always)]
+    pub(crate) fn replace_double(&mut self, slot: Slot, new: f64) -> bool {
+        let entry = &mut self.entries[slot.index()];
+        let (Some(Value::Float(old)), None) = (&mut entry.value, &self.journal) else { return false };
+        *old = new;
+        entry.count_write();
+        true
+    }
+
+    /// Stores a value in the part of `slot` that `more` leads to, for indices only known at run time.
+    pub fn write_at(&mut self, slot: Slot, more: &[Step], value: Value) -> Result<()> {
+        let (entry, steps) = self.locate(slot);
+        let steps = [steps, more].concat();
+        match &mut self.entries[entry.index()].value {
+            whole if steps.is_empty() => *whole = Some(value),
+            Some(whole) => (value.check_size(steps.len()))
+                .and_then(|()| whole.set_at(&steps, value))
+                .with_context(|| format!("cannot set `{}`", self.keys[slot].name))?,
+            None => return Err(self.unset(entry)),
+        }
+        self.entries[slot.index()].assigned = true;
+        self.changed(entry);
+        Ok(())
+    }
+
+    /// Removes an entry's value. A field cannot be removed, and is left as it is.
+    pub fn remove(&mut self, slot: Slot) {
+        if self.entries[slot.index()].value.take().is_some() {
+            self.changed(slot);
+        }
+    }
+
+    /// A count that grows with each write to the entry, or to the entry that a field is in.
+    pub fn version(&self, slot: Slot) -> u64 {
+        self.entries[self.locate(slot).0.index()].version
+    }
+
+    /// The key or path of a slot, as the scope that owns it spells it.
+    pub fn name(&self, slot: Slot) -> &str {
+        &self.keys[slot].name
+    }
+
+    /// The scope that owns a slot.
+    pub fn scope(&self, slot: Slot) -> Scope {
+        self.keys[slot].scope
+    }
+
+    /// Every entry that is set, in every scope.
+    pub fn entries(&self) -> impl Iterator<Item = (Slot, &Value)> {
+        self.keys.slots().filter_map(|slot| Some((slot, self.peek(slot)?)))
+    }
+
+    /// The value of a root entry, or of a path into one.
+    pub fn get(&self, path: &str) -> Option<Value> {
+        let (slot, steps) = self.find(path)?;
+        Some(self.read(slot).ok()?.at(&steps).ok()?.into_owned())
+    }
+
+    /// The slot of a root entry or field, if the tree names it or it was set.
+    pub fn slot(&self, path: &str) -> Option<Slot> {
+        self.find(path).and_then(|(slot, steps)| steps.is_empty().then_some(slot))
+    }
+
+    /// Whether the tree has assigned to this root entry or field, or to anything that it is part of.
+    pub fn was_assigned(&self, path: &str) -> bool {
+        let assigned = |slot: Slot| self.entries[slot.index()].assigned;
+        self.find(path).is_some_and(|(slot, _)| self.keys.lineage(slot).any(assigned))
+    }
+
+    /// Sets a root entry from outside the tree. `a.b` sets a field of `a`, making it a map if it is unset.
+    pub fn set(&mut self, path: &str, value: impl Into<Value>) -> Result<()> {
+        let Path { key, steps, .. } = Path::parse(path)?;
+        let slot = self.resolve(Scope::ROOT, &Path { root: true, key, steps: Vec::new() });
+        let empty = || Value::from(Record::map(Vec::<(String, Value)>::new()));
+        let mut whole = self.peek(slot).cloned().unwrap_or_else(empty);
+        let failed = || format!("cannot set `{path}`");
+        for depth in 1..steps.len() {
+            if !whole.has(&steps[..depth]) {
+                whole.set_at(&steps[..depth], empty()).with_context(failed)?;
+            }
+        }
+        whole.set_at(&steps, value.into()).with_context(failed)?;
+        self.preset(slot, whole);
+        self.decide_fields();
+        Ok(())
+    }
+
+    /// Decides which dotted keys are fields. Call it after compiling against this blackboard.
+    pub fn decide_fields(&mut self) {
+        if std::mem::take(&mut self.undecided) {
+            self.keys.slots().for_each(|slot| self.decide(slot));
+        }
+    }
+
+    fn decide(&mut self, slot: Slot) {
+        let Some((whole, step)) = &self.keys[slot].part_of else { return };
+        if self.is_provided(*whole) && self.peek(slot).is_none() {
+            let (entry, steps) = self.locate(*whole);
+            let steps = steps.iter().chain([step]).cloned().collect();
+            self.entries[slot.index()].field = Some(Box::new(FieldOf { entry, steps }));
+        }
+    }
+
+    /// The entry that holds a slot's value, and the way from there.
+    pub(crate) fn locate(&self, slot: Slot) -> (Slot, &[Step]) {
+        self.entries[slot.index()].field.as_ref().map_or((slot, &[]), |field| (field.entry, &field.steps))
+    }
+
+    /// The last slot along a root path, and the steps that remain.
+    fn find(&self, path: &str) -> Option<(Slot, Vec<Step>)> {
+        let mut path = Path::parse(path).ok()?;
+        let mut slot = self.keys.find(Scope::ROOT, &path).ok()?;
+        while let Some(part) = path.steps.first().and_then(|step| self.keys.find_part(slot, step)) {
+            slot = part;
+            path.steps.remove(0);
+        }
+        Some((slot, path.steps))
+    }
+
+    fn changed(&mut self, slot: Slot) {
+        let entry = &mut self.entries[slot.index()];
+        entry.version += 1;
+        if let Some(journal) = &mut self.journal {
+            journal.push((slot, entry.value.clone()));
+        }
+    }
+
+    #[cold]
+    fn unset(&self, slot: Slot) -> Error {
+        anyhow!("the entry `{}` is not set", self.name(slot))
+    }
+}
+
+/// Making slots, which is done at load, and at a tick only for a key or code read from an entry.
+impl Blackboard {
+    pub(crate) fn resolve(&mut self, scope: Scope, path: &Path) -> Slot {
+        let slot = self.keys.resolve(scope, path);
+        self.add_entries();
+        slot
+    }
+
+    pub(crate) fn add_scope(&mut self, inherits: Option<Scope>) -> Scope {
+        self.keys.add_scope(inherits)
+    }
+
+    pub(crate) fn alias(&mut self, scope: Scope, key: &str, slot: Slot) {
+        self.keys.alias(scope, key, slot);
+    }
+
+    /// An entry of `scope` itself: a constant, or with no value an optional port that was left out.
+    pub(crate) fn add_local(&mut self, scope: Scope, key: &str, value: Option<Value>) {
+        let slot = self.keys.local(scope, key);
+        self.add_entries();
+        self.provide(slot);
+        match value {
+            Some(value) => self.preset(slot, value),
+            None => self.keys[slot].omitted = true,
+        }
+    }
+
+    /// Whether anything gives a value to this slot, or to what it is part of.
+    pub(crate) fn is_provided(&self, slot: Slot) -> bool {
+        self.keys.lineage(slot).any(|slot| self.keys[slot].provided)
+    }
+
+    /// Whether a port names this slot, which in BehaviorTree.CPP makes the entry exist before it is set.
+    pub(crate) fn is_declared(&self, slot: Slot) -> bool {
+        self.keys[slot].declared || self.keys[slot].omitted
+    }
+
+    /// Whether a root key has a slot yet.
+    pub(crate) fn has_key(&self, path: &Path) -> bool {
+        self.keys.find(Scope::ROOT, path).is_ok()
+    }
+
+    /// Notes that something gives this slot a value.
+    pub(crate) fn provide(&mut self, slot: Slot) {
+        let key = &mut self.keys[slot];
+        self.undecided |= !std::mem::replace(&mut key.provided, true) && key.has_parts;
+    }
+
+    fn preset(&mut self, slot: Slot, value: Value) {
+        self.provide(slot);
+        self.entries[slot.index()].value = Some(value);
+        self.changed(slot);
+    }
+
+    fn add_entries(&mut self) {
+        for slot in self.keys.slots_from(self.entries.len()) {
+            self.entries.push(Entry::default());
+            self.decide(slot);
+        }
+    }
+}
+
+impl Entries for Blackboard {
+    #[inline]
+    fn peek(&self, slot: Slot) -> Option<&Value> {
+        Self::peek(self, slot)
+    }
+
+    #[inline]
+    fn optional(&self, slot: Slot) -> Result<Option<Cow<'_, Value>>> {
+        if let Some(value) = self.peek(slot) {
+            return Ok(Some(Cow::Borrowed(value)));
+        }
+        let (entry, _) = self.locate(slot);
+        if self.keys[entry].omitted && self.peek(entry).is_none() {
+            return Ok(None);
+        }
+        self.read_field(slot).map(Some)
+    }
+}
+
+#[cfg(test)]
+pub(crate) mod fixture;
+#[cfg(test)]
+mod tests;

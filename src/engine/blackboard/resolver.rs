@@ -1,0 +1,61 @@
+//! What scripts and messages are compiled against.
+
+use super::{Blackboard, Scope, Slot};
+use crate::model::entries::{Access, ResolveNames};
+use crate::model::value::{Path, Value};
+
+/// One use of an entry.
+#[derive(Clone, Copy, Debug)]
+pub struct Use {
+    /// The entry or field.
+    pub slot: Slot,
+    /// The slot of the path's key alone, which is a field itself if the key is remapped to one.
+    pub key: Slot,
+    /// How it is used.
+    pub access: Access,
+}
+
+/// Looks up the named constants of scripts, such as enums.
+pub type Constants = dyn Fn(&str) -> Option<Value> + Send + Sync;
+
+/// Turns the names in one script or message into slots, and notes each use.
+pub struct Resolver<'a> {
+    board: &'a mut Blackboard,
+    scope: Scope,
+    constants: &'a Constants,
+    uses: &'a mut Vec<Use>,
+}
+
+impl<'a> Resolver<'a> {
+    /// Resolves keys as `scope` sees them, and adds to `uses`.
+    pub fn new(
+        board: &'a mut Blackboard,
+        scope: Scope,
+        constants: &'a Constants,
+        uses: &'a mut Vec<Use>,
+    ) -> Self {
+        Self { board, scope, constants, uses }
+    }
+}
+
+impl ResolveNames for Resolver<'_> {
+    fn slot(&mut self, path: &Path, access: Access) -> Slot {
+        let slot = self.script_slot(path, access);
+        self.board.keys[slot].declared = true;
+        slot
+    }
+
+    fn script_slot(&mut self, path: &Path, access: Access) -> Slot {
+        let slot = self.board.resolve(self.scope, path);
+        let key = self.board.keys.lineage(slot).nth(path.steps.len()).unwrap_or(slot);
+        if access == Access::Write {
+            self.board.provide(slot);
+        }
+        self.uses.push(Use { slot, key, access });
+        slot
+    }
+
+    fn constant(&self, name: &str) -> Option<Value> {
+        (self.constants)(name)
+    }
+}

@@ -1,0 +1,97 @@
+//! `Switch2` to `Switch6`: the child whose case equals a variable, or else the last.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use crate::engine::tree::{Behavior, Board, Input, NodeState, Registry, Status};
+use crate::model::value::{PortValue, Value};
+use crate::model::xml::NodeKind;
+
+pub(super) fn register(registry: &mut Registry) {
+    for count in 2..=6 {
+        registry.node(&format!("Switch{count}"), NodeKind::Control, move |ports| {
+            ports.expect_children(count + 1..=count + 1);
+            let variable = ports.optional("variable");
+            let cases = (1..=count).map(|number| ports.optional(&format!("case_{number}"))).collect();
+            Ok(Switch { variable, cases, running: None })
+        });
+    }
+}
+
+/// A value as a switch compares it: by its text, or by the number that it is, spells or names.
+#[derive(Clone)]
+struct Case {
+    text: Option<Arc<str>>,
+    number: Option<f64>,
+}
+
+impl PortValue for Case {
+    const TYPE: &'static str = String::TYPE;
+
+    fn from_value(value: &Value) -> Result<Self> {
+        Ok(match value {
+            Value::Text(text) => {
+                Self { text: Some(text.clone()), number: Value::parse_scalar(text).and_then(|n| n.as_f64()) }
+            }
+            _ => Self { text: None, number: value.as_f64() },
+        })
+    }
+
+    fn into_value(self) -> Value {
+        self.text.map_or_else(|| self.number.unwrap_or_default().into(), Value::Text)
+    }
+}
+
+impl Case {
+    fn number(&self, board: &Board) -> Option<f64> {
+        self.number.or_else(|| (board.constants)(self.text.as_ref()?)?.as_f64())
+    }
+
+    fn matches(&self, other: &Self, board: &Board) -> bool {
+        if self.text.is_some() && self.text == other.text {
+            return true;
+        }
+        // Two different words are different, with no need to look them up.
+        let numbers = self.number.or(other.number).and_then(|_| self.number(board).zip(other.number(board)));
+        numbers.is_some_and(|(a, b)| (a - b).abs() <= f64::from(f32::EPSILON))
+    }
+}
+
+struct Switch {
+    variable: Input<Option<Case>>,
+    cases: Vec<Input<Option<Case>>>,
+    running: Option<usize>,
+}
+
+impl Switch {
+    fn choose(&self, board: &Board) -> Result<usize> {
+        if let Some(variable) = board.get_if_set(&self.variable)?.flatten() {
+            for (index, case) in self.cases.iter().enumerate() {
+                if board.get_if_set(case)?.flatten().is_some_and(|case| variable.matches(&case, board)) {
+                    return Ok(index);
+                }
+            }
+        }
+        Ok(self.cases.len())
+    }
+}
+
+impl Behavior for Switch {
+    fn tick(&mut self, node: &mut NodeState, board: &mut Board) -> Result<Status> {
+        let chosen = self.choose(board)?;
+        if let Some(other) = self.running.filter(|running| *running != chosen) {
+            node.children()[other].reset(board);
+        }
+        let status = node.children()[chosen].tick(board)?;
+        self.running = (status == Status::Running).then_some(chosen);
+        if status.is_finished() {
+            node.reset_children(board);
+        }
+        Ok(status)
+    }
+
+    fn halt(&mut self, _: &mut NodeState, _: &mut Board) {
+        self.running = None;
+    }
+}

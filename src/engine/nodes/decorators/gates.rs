@@ -1,0 +1,85 @@
+//! Decorators that decide whether their child is ticked at all.
+
+use anyhow::Result;
+
+use crate::engine::tree::{Behavior, Board, Code, Input, NodeState, Registry, Status};
+use crate::model::xml::NodeKind;
+
+pub(super) fn register(registry: &mut Registry) {
+    registry.node("RunOnce", NodeKind::Decorator, |ports| {
+        let then_skip = ports.input_or("then_skip", true);
+        ports.describe("Afterwards answer SKIPPED, rather than what the child answered");
+        Ok(RunOnce { then_skip, result: None })
+    });
+    registry.node("Precondition", NodeKind::Decorator, |ports| {
+        Ok(Precondition {
+            test: ports.code("if"),
+            otherwise: ports.input_or("else", Status::Failure),
+            open: false,
+        })
+    });
+    registry.node("SingleTrigger", NodeKind::Decorator, |_| Ok(SingleTrigger { armed: true }));
+}
+
+struct RunOnce {
+    then_skip: Input<bool>,
+    result: Option<Status>,
+}
+
+impl Behavior for RunOnce {
+    fn tick(&mut self, node: &mut NodeState, board: &mut Board) -> Result<Status> {
+        if let Some(result) = self.result {
+            return Ok(if board.get_if_set(&self.then_skip)? == Some(false) {
+                result
+            } else {
+                Status::Skipped
+            });
+        }
+        node.start(board);
+        let status = node.tick_child(board)?;
+        self.result = status.is_finished().then_some(status);
+        Ok(status)
+    }
+}
+
+struct Precondition {
+    test: Code,
+    otherwise: Input<Status>,
+    /// Whether the test has passed for a child that has not finished since. As in
+    /// BehaviorTree.CPP, a halt does not clear it.
+    open: bool,
+}
+
+impl Behavior for Precondition {
+    fn tick(&mut self, node: &mut NodeState, board: &mut Board) -> Result<Status> {
+        if !self.open {
+            let test = self.test.script(board)?;
+            self.open = board.test(test)?;
+        }
+        if !self.open {
+            let status = board.get(&self.otherwise)?;
+            return Ok(if status == Status::Failure { board.fail("`if` is false") } else { status });
+        }
+        let status = node.tick_child(board)?;
+        self.open = !status.is_finished();
+        Ok(status)
+    }
+}
+
+/// Nav2's: runs its child once, and then fails until it is reset.
+struct SingleTrigger {
+    armed: bool,
+}
+
+impl Behavior for SingleTrigger {
+    fn tick(&mut self, node: &mut NodeState, board: &mut Board) -> Result<Status> {
+        self.armed |= node.status() == Status::Idle;
+        node.start(board);
+        if !self.armed {
+            return Ok(board.fail("it has already run"));
+        }
+        let status = node.tick_child(board)?;
+        self.armed = !status.is_finished();
+        Ok(status)
+    }
+}

@@ -1,0 +1,17 @@
+//! Nodes with one child.
+
+mod gates;
+mod loops;
+mod repeat;
+mod result;
+mod timed;
+
+use crate::engine::tree::Registry;
+
+pub(super) fn register(registry: &mut Registry) {
+    result::register(registry);
+    repeat::register(registry);
+    timed::register(registry);
+    gates::register(registry);
+    loops::register(registry);
+}

@@ -1,0 +1,114 @@
+//! The built-in leaves.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use log::Level;
+
+use crate::engine::blackboard::Access;
+use crate::engine::tree::{Board, Input, Registry, StatefulAction, Status};
+use crate::model::value::{PortValue, Value};
+
+pub(super) fn register(registry: &mut Registry) {
+    registry.action("AlwaysSuccess", |_| |_| Ok(Status::Success));
+    registry.action("AlwaysFailure", |_| |_| Ok(Status::Failure));
+    registry.stateful("Sleep", |ports| Ok(Sleep { length: ports.input("msec"), until: Duration::ZERO }));
+    registry.action("Script", |ports| {
+        // Editors leave it so, and BehaviorTree.CPP passes over it.
+        let is_empty = ports.text("code") == Some("") && ports.literal("code").is_some();
+        if is_empty {
+            ports.warn("code", "the script is empty, and does nothing");
+        }
+        let mut code = (!is_empty).then(|| ports.code("code"));
+        move |board| {
+            let Some(code) = &mut code else { return Ok(Status::Success) };
+            let script = code.script(board)?;
+            board.run(script).map(|()| Status::Success)
+        }
+    });
+    registry.condition("ScriptCondition", |ports| {
+        let mut code = ports.code("code");
+        let reason = format!("`{}` is false", ports.text("code").unwrap_or_default().trim());
+        move |board| {
+            let script = code.script(board)?;
+            let holds = board.test(script)?;
+            if !holds {
+                board.fail(&reason);
+            }
+            Ok(holds)
+        }
+    });
+    registry.action("SetBlackboard", |ports| {
+        let value = ports.input::<Value>("value");
+        let mut key = ports.key("output_key", Access::Write);
+        ports.describe("The entry's name, without braces");
+        let unset = format!("`{}` is not set", ports.text("value").unwrap_or_default().trim());
+        move |board| {
+            let slot = key.slot(board)?;
+            // As in BehaviorTree.CPP, there is no error, so that a fallback can supply a default.
+            let Some(value) = board.get_if_set(&value)? else { return Ok(board.fail(&unset)) };
+            let holds_number = board.blackboard.peek(slot).is_some_and(|old| old.as_f64().is_some());
+            let number = value.as_str().filter(|_| holds_number).map(Value::from_literal);
+            board.blackboard.write(slot, number.unwrap_or(value)).map(|()| Status::Success)
+        }
+    });
+    registry.action("UnsetBlackboard", |ports| {
+        let mut key = ports.key("key", Access::Probe);
+        move |board| {
+            let slot = key.slot(board)?;
+            // As in BehaviorTree.CPP, a subtree cannot remove an entry that its caller lent it.
+            if key.is_own(board) {
+                board.blackboard.remove(slot);
+            }
+            Ok(Status::Success)
+        }
+    });
+    registry.action("Log", |ports| {
+        let message = ports.input::<Value>("message");
+        let value = ports.optional::<Value>("value");
+        ports.describe("Shown after the message");
+        let level = ports.input_or("level", Level::Info);
+        ports.describe("debug, info, warn or error");
+        move |board| {
+            let (message, level) = (board.get(&message)?, board.get(&level)?);
+            match board.get(&value)? {
+                Some(value) => log::log!(level, "{message} {value}"),
+                None => log::log!(level, "{message}"),
+            }
+            Ok(Status::Success)
+        }
+    });
+}
+
+impl PortValue for Level {
+    const TYPE: &'static str = String::TYPE;
+
+    fn from_value(value: &Value) -> Result<Self> {
+        let level = value.as_str().and_then(|text| text.trim().parse().ok());
+        level.with_context(|| format!("expected debug, info, warn or error, found {}", value.describe()))
+    }
+
+    fn into_value(self) -> Value {
+        self.as_str().to_lowercase().into()
+    }
+}
+
+struct Sleep {
+    length: Input<Duration>,
+    until: Duration,
+}
+
+impl StatefulAction for Sleep {
+    fn start(&mut self, board: &mut Board) -> Result<Status> {
+        self.until = board.now() + board.get(&self.length)?;
+        self.running(board)
+    }
+
+    fn running(&mut self, board: &mut Board) -> Result<Status> {
+        Ok(if board.reached(self.until) { Status::Success } else { Status::Running })
+    }
+
+    fn survives_pause(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,102 @@
+//! How other threads reach the tick thread.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::task::{Wake, Waker};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+
+use super::{Request, RunId, Settings};
+
+/// Answers a command: `Ok` or `Err`, each with words for a person. It runs on the tick thread.
+pub type Reply = Box<dyn FnOnce(Result<String, String>) + Send>;
+
+pub(super) enum Command {
+    Start(RunId, Box<Request>),
+    Halt(Option<RunId>, Reply),
+    Pause(Reply),
+    Resume(Reply),
+    Configure(Settings),
+    /// End the run, and then the thread, by this time.
+    Shutdown(Instant),
+}
+
+#[derive(Default)]
+struct Inbox {
+    commands: VecDeque<Command>,
+    leaf_ended: bool,
+    woken: bool,
+    closed: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Mailbox {
+    inbox: Mutex<Inbox>,
+    arrived: Condvar,
+}
+
+impl Mailbox {
+    /// Gives the command back if the tick thread has ended.
+    pub fn send(&self, command: Command) -> Result<(), Command> {
+        self.update(|inbox| {
+            if inbox.closed {
+                return Err(command);
+            }
+            inbox.commands.push_back(command);
+            Ok(())
+        })
+    }
+
+    /// Sleeps until there is mail or `timeout` has passed. Moves the commands to the empty
+    /// `commands`, and tells whether a threaded leaf has ended.
+    pub fn receive(&self, timeout: Option<Duration>, commands: &mut VecDeque<Command>) -> bool {
+        let mut inbox = self.inbox.lock();
+        match timeout {
+            _ if inbox.woken => {}
+            Some(timeout) => drop(self.arrived.wait_for(&mut inbox, timeout)),
+            None => self.arrived.wait(&mut inbox),
+        }
+        inbox.woken = false;
+        std::mem::swap(&mut inbox.commands, commands);
+        std::mem::take(&mut inbox.leaf_ended)
+    }
+
+    /// Refuses further commands, and gives those that were not received.
+    pub fn close(&self) -> VecDeque<Command> {
+        self.update(|inbox| {
+            inbox.closed = true;
+            std::mem::take(&mut inbox.commands)
+        })
+    }
+
+    /// Makes the tick thread look at the clock and the world again.
+    pub fn nudge(self: &Arc<Self>) -> Waker {
+        Arc::new(MailboxWaker { mailbox: self.clone(), leaf_ended: false }).into()
+    }
+
+    /// Tells the tick thread that a threaded leaf has ended.
+    pub fn leaf_ended(self: &Arc<Self>) -> Waker {
+        Arc::new(MailboxWaker { mailbox: self.clone(), leaf_ended: true }).into()
+    }
+
+    fn update<T>(&self, change: impl FnOnce(&mut Inbox) -> T) -> T {
+        let mut inbox = self.inbox.lock();
+        inbox.woken = true;
+        let result = change(&mut inbox);
+        drop(inbox);
+        self.arrived.notify_one();
+        result
+    }
+}
+
+struct MailboxWaker {
+    mailbox: Arc<Mailbox>,
+    leaf_ended: bool,
+}
+
+impl Wake for MailboxWaker {
+    fn wake(self: Arc<Self>) {
+        self.mailbox.update(|inbox| inbox.leaf_ended |= self.leaf_ended);
+    }
+}

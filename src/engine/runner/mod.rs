@@ -1,0 +1,205 @@
+//! The tick thread: one run at a time, on a timer, with halt, pause, preemption and cleanup.
+
+mod mailbox;
+mod outstanding;
+mod request;
+mod run;
+mod sampler;
+mod state;
+mod tick_loop;
+mod timer;
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+pub use mailbox::Reply;
+pub use outstanding::{OutstandingWork, Pending};
+pub use request::{BusyPolicy, Caller, Report, Request, RunId, RunResult};
+pub use state::{Health, Observer, Overrun, Phase, State};
+
+use crate::engine::tree::{Builder, Registry};
+use crate::engine::workers::Workers;
+use crate::model::clock::Clock;
+use crate::model::xml::Library;
+use mailbox::{Command, Mailbox};
+use run::RunnerContext;
+use sampler::Sampler;
+use tick_loop::TickLoop;
+
+/// How long a shutdown may take: inside the 5 s that `ros2 launch` allows, with time left to exit.
+pub const SHUTDOWN_TIME: Duration = Duration::from_millis(3500);
+
+/// The tick thread's stack, which has room for the deepest tree in an unoptimised build.
+pub(crate) const STACK_SIZE: usize = 16 << 20;
+
+/// How a [`Runner`] ticks and halts. Timeouts are in real time, whatever the clock.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settings {
+    /// The time between ticks. It must not be zero.
+    pub tick_period: Duration,
+    /// Whether to tick also as soon as a threaded leaf ends.
+    pub tick_on_event: bool,
+    /// The longest join.
+    pub halt_timeout: Duration,
+    /// The longest wait for cancelled goals to end.
+    pub cancel_timeout: Duration,
+    /// The longest run of a cleanup tree.
+    pub cleanup_timeout: Duration,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            tick_period: Duration::from_millis(10),
+            tick_on_event: true,
+            halt_timeout: Workers::HALT_TIMEOUT,
+            cancel_timeout: Duration::from_secs(2),
+            cleanup_timeout: Duration::from_secs(5),
+        }
+    }
+}
+
+/// Owns the tick thread. Any thread may call it, and only [`Runner::shutdown`] blocks.
+/// Commands take effect in the order in which they are given. Dropping it shuts it down.
+pub struct Runner {
+    shared: Arc<RunnerShared>,
+    requests: AtomicU64,
+    /// Disconnects when the tick thread ends.
+    alive: Mutex<Receiver<()>>,
+    deadline: Mutex<Option<Instant>>,
+}
+
+struct RunnerShared {
+    mailbox: Arc<Mailbox>,
+    clock: Arc<dyn Clock>,
+    workers: Arc<Workers>,
+    view: Mutex<PublishedState>,
+}
+
+#[derive(Default)]
+struct PublishedState {
+    state: State,
+    health: Health,
+}
+
+impl Runner {
+    /// Starts the tick thread, with default settings. It sleeps until there is a run.
+    pub fn new(
+        clock: Arc<dyn Clock>,
+        outstanding: Arc<dyn OutstandingWork>,
+        mut observers: Vec<Box<dyn Observer>>,
+    ) -> io::Result<Self> {
+        let mailbox = Arc::<Mailbox>::default();
+        let (nudge, workers) = (mailbox.nudge(), Arc::new(Workers::new(mailbox.leaf_ended())));
+        outstanding.attach(nudge.clone());
+        observers.iter_mut().for_each(|observer| observer.attach(nudge.clone()));
+        let shared = Arc::new(RunnerShared { mailbox, clock, workers, view: Mutex::default() });
+        let (settings, sampler) = (Settings::default(), Sampler::start()?);
+        let context = RunnerContext {
+            shared: shared.clone(),
+            settings,
+            outstanding,
+            observers,
+            sampler,
+            nudge,
+            shutdown: None,
+        };
+        let (living, alive) = mpsc::channel();
+        std::thread::Builder::new().name("bt-tick".into()).stack_size(STACK_SIZE).spawn(move || {
+            TickLoop::new(context).serve();
+            drop(living);
+        })?;
+        Ok(Self { shared, requests: AtomicU64::new(0), alive: Mutex::new(alive), deadline: Mutex::default() })
+    }
+
+    /// A builder of trees for this runner: on its clock, and with its worker threads.
+    pub fn builder<'a>(&self, registry: &'a Registry, library: &'a Library) -> Builder<'a> {
+        Builder::new(registry, library).clock(self.shared.clock.clone()).workers(self.shared.workers.clone())
+    }
+
+    /// Asks for a run. Its [`Caller`] hears whether it starts, and how it ends.
+    pub fn start(&self, request: Request) -> RunId {
+        let id = RunId(self.requests.fetch_add(1, Ordering::Relaxed));
+        self.send(Command::Start(id, Box::new(request)));
+        id
+    }
+
+    /// Halts the run with this ID, or with `None` whatever is running or about to.
+    ///
+    /// The reply comes when its goals and its cleanup have ended. It is an error if a goal is
+    /// unconfirmed or the cleanup failed.
+    pub fn halt(&self, run: Option<RunId>, reply: impl FnOnce(Result<String, String>) + Send + 'static) {
+        self.send(Command::Halt(run, Box::new(reply)));
+    }
+
+    /// Stops the running leaves but keeps the tree's place. The reply comes when its goals have ended.
+    pub fn pause(&self, reply: impl FnOnce(Result<String, String>) + Send + 'static) {
+        self.send(Command::Pause(Box::new(reply)));
+    }
+
+    /// Goes on after a pause.
+    pub fn resume(&self, reply: impl FnOnce(Result<String, String>) + Send + 'static) {
+        self.send(Command::Resume(Box::new(reply)));
+    }
+
+    /// Changes the settings at once, also in mid-run.
+    pub fn configure(&self, settings: Settings) {
+        assert!(!settings.tick_period.is_zero(), "the tick period must not be zero");
+        self.send(Command::Configure(settings));
+    }
+
+    /// The current run, or else the last one.
+    pub fn state(&self) -> State {
+        self.shared.view.lock().state.clone()
+    }
+
+    /// How well the timer is being kept.
+    pub fn health(&self) -> Health {
+        self.shared.view.lock().health.clone()
+    }
+
+    /// The leaves whose bodies ignored a halt, and have still not returned.
+    pub fn stuck(&self) -> Vec<String> {
+        self.shared.workers.stuck()
+    }
+
+    /// Halts any run, waits for its goals and its cleanup, and ends the tick thread. Further
+    /// commands are refused. Tells whether that was done within [`SHUTDOWN_TIME`] of the first call.
+    pub fn shutdown(&self) -> bool {
+        /// Lets a tick thread that used all its time report and end.
+        const GRACE: Duration = Duration::from_millis(100);
+        /// How long the tick thread may take to hear of it.
+        const PATIENCE: Duration = Duration::from_secs(1);
+        let deadline = *self.deadline.lock().get_or_insert_with(|| Instant::now() + SHUTDOWN_TIME);
+        self.send(Command::Shutdown(deadline - GRACE));
+        let alive = self.alive.lock();
+        let has_ended = |by: Instant| {
+            alive.recv_timeout(by.saturating_duration_since(Instant::now()))
+                == Err(RecvTimeoutError::Disconnected)
+        };
+        // A leaf that blocks the tick thread must not keep the other leaves' goals running.
+        if !has_ended(deadline - SHUTDOWN_TIME + PATIENCE) && self.state().phase == Phase::Running {
+            self.shared.workers.abandon();
+        }
+        let ended = has_ended(deadline);
+        if !ended {
+            self.shared.workers.abandon();
+        }
+        ended
+    }
+
+    fn send(&self, command: Command) {
+        self.shared.mailbox.send(command).unwrap_or_else(tick_loop::refuse);
+    }
+}
+
+impl Drop for Runner {
+    fn drop(&mut self) {
+        self.shutdown();
+    }
+}

@@ -1,0 +1,173 @@
+//! Asking for a run, and hearing how it ended.
+
+use std::fmt;
+
+use super::Pending;
+use crate::engine::blackboard::Blackboard;
+use crate::engine::tree::{Fault, Tree};
+
+/// Identifies one request, so that its caller can halt that run and no other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RunId(pub(super) u64);
+
+/// What a request does when a run is under way.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum BusyPolicy {
+    /// It is refused.
+    #[default]
+    Reject,
+    /// It halts that run, and starts when that has ended, cleanup included.
+    Preempt,
+    /// If that run has the same origin, the request takes it over: this root entry is copied into
+    /// it, and the tree runs on. Otherwise the request is refused.
+    Update(String),
+}
+
+/// A tree to run, and who is waiting for it.
+pub struct Request {
+    /// Built by [`Runner::builder`](super::Runner::builder), with its inputs set.
+    pub tree: Tree,
+    /// Who asks, such as a service's name. A caller that it displaces or keeps out is told this.
+    pub origin: String,
+    /// What to do if a run is under way.
+    pub policy: BusyPolicy,
+    /// Whether a later request may displace this one.
+    pub preemptible: bool,
+    /// Hears of the run.
+    pub caller: Box<dyn Caller>,
+}
+
+impl Request {
+    /// A request that is refused when the runner is busy, and may itself be displaced.
+    pub fn new(tree: Tree, origin: impl Into<String>, caller: impl Caller + 'static) -> Self {
+        Self {
+            tree,
+            origin: origin.into(),
+            policy: BusyPolicy::Reject,
+            preemptible: true,
+            caller: Box::new(caller),
+        }
+    }
+
+    pub(super) fn tree_id(&self) -> &str {
+        self.tree.outline().tree().id()
+    }
+
+    /// Ends a request that never ran.
+    pub(super) fn dismiss(self, ending: RunResult) {
+        let report = Report::new(self.tree_id(), ending, 0);
+        self.caller.ended(&report, self.tree.blackboard());
+    }
+}
+
+/// Whoever asked for a run. Every method is called on the tick thread, and must not block.
+/// A closure over the [`Report`] is one.
+pub trait Caller: Send {
+    /// The request has displaced a run, and waits for that to end.
+    fn queued(&mut self) {}
+
+    /// The run has begun, or the request has taken over a run.
+    fn started(&mut self) {}
+
+    /// A tick is over.
+    fn ticked(&mut self, _blackboard: &Blackboard) {}
+
+    /// Called exactly once: when the run, its goals and its cleanup have ended, or when the
+    /// request is refused or displaced.
+    fn ended(self: Box<Self>, report: &Report, blackboard: &Blackboard);
+}
+
+impl<F: FnOnce(&Report) + Send> Caller for F {
+    fn ended(self: Box<Self>, report: &Report, _: &Blackboard) {
+        self(report);
+    }
+}
+
+/// Why a run is over.
+#[derive(Clone, Debug)]
+pub enum RunResult {
+    /// The tree answered SUCCESS.
+    Success,
+    /// The tree answered FAILURE, which began here.
+    Failure(Fault),
+    /// The tree's root was skipped.
+    Skipped,
+    /// A script error, a missing input or a panic stopped the tree.
+    Error(Fault),
+    /// It was halted on request.
+    Halted,
+    /// A request from this origin took its place.
+    Preempted(String),
+    /// The runner was shut down.
+    Shutdown,
+    /// It never started, for this reason.
+    Refused(String),
+}
+
+impl RunResult {
+    /// One word in capitals.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Success => "SUCCESS",
+            Self::Failure(_) => "FAILURE",
+            Self::Skipped => "SKIPPED",
+            Self::Error(_) => "ERROR",
+            Self::Halted | Self::Shutdown => "HALTED",
+            Self::Preempted(_) => "PREEMPTED",
+            Self::Refused(_) => "REFUSED",
+        }
+    }
+
+    /// The cause in words, if the name does not say it all.
+    pub fn reason(&self) -> Option<String> {
+        match self {
+            Self::Success | Self::Skipped | Self::Halted => None,
+            Self::Failure(fault) | Self::Error(fault) => Some(fault.to_string()),
+            Self::Preempted(origin) => Some(format!("preempted by {origin}")),
+            Self::Shutdown => Some("shutting down".into()),
+            Self::Refused(reason) => Some(reason.clone()),
+        }
+    }
+}
+
+/// The whole outcome of a request. Displays as one line for a person.
+#[derive(Clone, Debug)]
+pub struct Report {
+    /// The tree's ID.
+    pub tree: String,
+    /// Why it is over.
+    pub ending: RunResult,
+    /// What else went wrong while it ended: an error in a halt, or a cleanup that did not succeed.
+    pub errors: Vec<String>,
+    /// What it left behind.
+    pub pending: Pending,
+    /// How often the tree was ticked, its cleanup included.
+    pub ticks: u64,
+}
+
+impl Report {
+    pub(super) fn new(tree: &str, ending: RunResult, ticks: u64) -> Self {
+        Self { tree: tree.into(), ending, errors: Vec::new(), pending: Pending::default(), ticks }
+    }
+
+    /// Whether the tree answered SUCCESS.
+    pub fn is_success(&self) -> bool {
+        matches!(self.ending, RunResult::Success)
+    }
+
+    /// Everything but the tree and the ending's name. Empty if there is no more to say.
+    pub fn reason(&self) -> String {
+        let parts = self.ending.reason().into_iter().chain(self.errors.iter().cloned());
+        parts.chain(self.pending.sentences()).collect::<Vec<_>>().join("; ")
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.tree, self.ending.name())?;
+        match self.reason() {
+            reason if reason.is_empty() => Ok(()),
+            reason => write!(f, ": {reason}"),
+        }
+    }
+}

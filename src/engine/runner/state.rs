@@ -1,0 +1,86 @@
+//! What the runner shows of itself.
+
+use std::task::Waker;
+use std::time::Duration;
+
+use super::Report;
+use crate::engine::tree::Tree;
+
+/// What the runner is doing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Phase {
+    /// There is no run.
+    #[default]
+    Idle,
+    /// A tree is being ticked.
+    Running,
+    /// A tree keeps its place, and is not ticked.
+    Paused,
+    /// A tree has stopped, and its goals are still ending.
+    Halting,
+    /// A cleanup tree is being ticked.
+    CleaningUp,
+}
+
+impl Phase {
+    /// The name in lower case, such as `cleaning_up`.
+    pub fn name(self) -> &'static str {
+        ["idle", "running", "paused", "halting", "cleaning_up"][self as usize]
+    }
+}
+
+/// The current run, or else the last one.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct State {
+    /// What the runner is doing.
+    pub phase: Phase,
+    /// The tree's ID. Empty before the first run.
+    pub tree: String,
+    /// The [name](super::Ending::name) of the run's ending. Empty until it has one.
+    pub result: &'static str,
+    /// The [reason](Report::reason) for it.
+    pub reason: String,
+    /// How often the tree has been ticked.
+    pub ticks: u64,
+}
+
+/// Counts since the runner started, from which rates can be worked out.
+#[derive(Clone, Debug, Default)]
+pub struct Health {
+    /// Ticks made by the timer, as opposed to those for a leaf that ended.
+    pub timer_ticks: u64,
+    /// Ticks that took longer than the period.
+    pub overruns: u64,
+    /// The latest of those.
+    pub last_overrun: Option<Overrun>,
+}
+
+/// A tick that took longer than the period.
+#[derive(Clone, Debug)]
+pub struct Overrun {
+    /// How long.
+    pub took: Duration,
+    /// The node that most of it was spent in or waiting for, unless the tick fell between two samples.
+    pub slowest: Option<String>,
+}
+
+/// Watches every run. Every method is called on the tick thread, and must not block.
+pub trait Observer: Send {
+    /// Called once, before the thread starts. During a run, `waker` leads to [`Observer::woken`].
+    fn attach(&mut self, _waker: Waker) {}
+
+    /// The tick thread woke during a run, also a paused one, and may be about to tick.
+    fn woken(&mut self, _tree: &mut Tree) {}
+
+    /// The phase changed. Callers and replies hear of the change after this.
+    fn state_changed(&mut self, _state: &State) {}
+
+    /// A run begins, before its first tick.
+    fn run_started(&mut self, _tree: &mut Tree) {}
+
+    /// The tree was ticked, halted or paused.
+    fn tree_changed(&mut self, _tree: &mut Tree) {}
+
+    /// The run is over, cleanup included.
+    fn run_ended(&mut self, _tree: &mut Tree, _report: &Report) {}
+}

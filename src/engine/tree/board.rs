@@ -1,0 +1,246 @@
+//! What a node sees during a tick.
+
+use std::cell::Cell;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+use anyhow::{Error, Result};
+
+use super::{Event, Input, NodeId, Output, Status};
+use crate::engine::blackboard::{Blackboard, Constants, Resolver, Scope};
+use crate::engine::workers::Dispatcher;
+use crate::model::clock::Clock;
+use crate::model::message::Template;
+use crate::model::panic::contain;
+use crate::model::script::Script;
+use crate::model::value::{PortValue, Value};
+
+/// The blackboard, the time, and a way to say why a node failed. Only the tick thread has one.
+pub struct Board {
+    /// The entries. Prefer [`Board::get`] and [`Board::set`] with a port.
+    pub blackboard: Blackboard,
+    pub(crate) clock: Arc<dyn Clock>,
+    pub(crate) constants: Arc<Constants>,
+    pub(crate) dispatcher: Dispatcher,
+    /// The node that was entered last. Other threads sample it to find a slow leaf.
+    pub(crate) position: Arc<AtomicU32>,
+    pub(super) now: Cell<Option<Duration>>,
+    /// The earliest time that a node has waited for since this was last taken.
+    pub(super) wake: Cell<Option<Duration>>,
+    pub(super) paused_for: Duration,
+    pub(super) events: Option<Vec<Event>>,
+    /// The node that the error now being returned came from.
+    pub(super) error_at: Option<NodeId>,
+    /// The first error of a halt or a pause, which cannot return one.
+    pub(super) deferred: Option<(NodeId, Error)>,
+    cause: Cause,
+    /// The last reason that each node gave. It grows when a node first gives one.
+    reasons: Vec<String>,
+    /// The same, as shared with events.
+    recorded_reasons: Vec<Option<Arc<str>>>,
+}
+
+/// Which node the FAILURE now being returned started at. See [`Board::cause`].
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Cause {
+    node: Option<NodeId>,
+    explained: bool,
+}
+
+impl Board {
+    pub(super) fn new(
+        blackboard: Blackboard,
+        clock: Arc<dyn Clock>,
+        constants: Arc<Constants>,
+        dispatcher: Dispatcher,
+    ) -> Self {
+        Self {
+            blackboard,
+            clock,
+            constants,
+            dispatcher,
+            position: Arc::default(),
+            now: Cell::new(None),
+            wake: Cell::new(None),
+            paused_for: Duration::ZERO,
+            events: None,
+            error_at: None,
+            deferred: None,
+            cause: Cause::default(),
+            reasons: Vec::new(),
+            recorded_reasons: Vec::new(),
+        }
+    }
+
+    /// Reads an input port. An unset entry or a wrong type is an error that names the port.
+    #[inline]
+    pub fn get<T: PortValue>(&self, input: &Input<T>) -> Result<T> {
+        input.read(&self.blackboard)
+    }
+
+    /// Reads an input port whose entry may be unset.
+    #[inline]
+    pub fn get_if_set<T: PortValue>(&self, input: &Input<T>) -> Result<Option<T>> {
+        let unset = input.slot().is_some_and(|slot| !self.blackboard.is_set(slot));
+        if unset { Ok(None) } else { self.get(input).map(Some) }
+    }
+
+    /// Writes an output port, unless the tree left it out. Only a write to a message's field can fail.
+    #[inline]
+    pub fn set<T: PortValue>(&mut self, output: &Output<T>, value: T) -> Result<()> {
+        output.slot().map_or(Ok(()), |slot| self.blackboard.write(slot, value.into_value()))
+    }
+
+    /// Builds a message from the entries that it refers to.
+    pub fn fill(&self, message: &Template) -> Result<Value> {
+        message.fill(&self.blackboard, &*self.clock)
+    }
+
+    /// Runs a script.
+    #[inline]
+    pub fn run(&mut self, script: &Script) -> Result<()> {
+        script.run(&mut self.blackboard, &*self.clock)
+    }
+
+    /// Runs a script, and tells whether its value is true.
+    #[inline]
+    pub fn test(&mut self, script: &Script) -> Result<bool> {
+        script.test(&mut self.blackboard, &*self.clock)
+    }
+
+    /// The time of this tick, for measuring intervals. It stands still while the run is paused.
+    pub fn now(&self) -> Duration {
+        self.wake_at(Duration::ZERO);
+        self.tick_time()
+    }
+
+    /// Whether [`Board::now`] has got to `time`. Waiting in this way lets `bt test` skip to it.
+    pub fn reached(&self, time: Duration) -> bool {
+        let reached = self.tick_time() >= time;
+        if !reached {
+            self.wake_at(time);
+        }
+        reached
+    }
+
+    /// Notes that a tick at `time` may go otherwise than this one.
+    pub(crate) fn wake_at(&self, time: Duration) {
+        self.wake.set(Some(self.wake.get().map_or(time, |earlier| earlier.min(time))));
+    }
+
+    /// [`Board::now`], for a node whose answers do not depend on it.
+    pub(crate) fn tick_time(&self) -> Duration {
+        let now = self.now.get().unwrap_or_else(|| self.clock.now().saturating_sub(self.paused_for));
+        self.now.set(Some(now));
+        now
+    }
+
+    /// Counts tick periods. Ticks between two timer ticks share one, and a pause skips one.
+    pub fn period(&self) -> u64 {
+        self.dispatcher.period
+    }
+
+    /// FAILURE, with the reason that reports and recordings give for it. Return it from the tick.
+    pub fn fail(&mut self, reason: &str) -> Status {
+        self.fail_at(NodeId::from_index(self.position.load(Ordering::Relaxed)), reason)
+    }
+
+    /// Like [`Board::fail`], for a node that has ticked a child in this tick.
+    pub fn fail_at(&mut self, node: NodeId, reason: &str) -> Status {
+        if self.reasons.len() <= node.index() {
+            self.reasons.resize(node.index() + 1, String::new());
+        }
+        reason.clone_into(&mut self.reasons[node.index()]);
+        self.cause = Cause { node: Some(node), explained: true };
+        if self.is_recording() {
+            self.record_reason(node, reason);
+        }
+        Status::Failure
+    }
+
+    /// Allocates only if the node's words have changed.
+    fn record_reason(&mut self, node: NodeId, reason: &str) {
+        self.recorded_reasons.resize(self.reasons.len(), None);
+        let last = &mut self.recorded_reasons[node.index()];
+        last.take_if(|last| **last != *reason);
+        let text = last.get_or_insert_with(|| reason.into()).clone();
+        if let Some(events) = self.ordered_events() {
+            events.push(Event::Reason { node, text });
+        }
+    }
+
+    /// The cause of the FAILURE that a child has just returned. A node that fails because of it
+    /// only after ticking other children keeps it, and calls [`Board::restore_cause`].
+    pub fn cause(&self) -> Cause {
+        self.cause
+    }
+
+    /// Blames an earlier failure for the one about to be returned.
+    pub fn restore_cause(&mut self, cause: Cause) {
+        self.cause = cause;
+    }
+
+    /// Compiles a key or code that was read from an entry.
+    pub(super) fn resolve<T>(&mut self, scope: Scope, compile: impl FnOnce(&mut Resolver) -> T) -> T {
+        let compiled =
+            compile(&mut Resolver::new(&mut self.blackboard, scope, &*self.constants, &mut Vec::new()));
+        self.blackboard.decide_fields();
+        compiled
+    }
+
+    /// The node to blame for the last FAILURE, and the reason that it gave.
+    pub(super) fn failure_origin(&self) -> Option<(NodeId, Option<&str>)> {
+        let node = self.cause.node?;
+        Some((node, self.cause.explained.then(|| self.reasons[node.index()].as_str())))
+    }
+
+    #[inline]
+    pub(super) fn enter(&mut self, node: NodeId) {
+        self.position.store(node.index() as u32, Ordering::Relaxed);
+        self.cause = Cause::default();
+    }
+
+    #[inline]
+    pub(super) fn blame(&mut self, node: NodeId) {
+        self.cause.node.get_or_insert(node);
+    }
+
+    #[cold]
+    pub(super) fn note_error_at(&mut self, node: NodeId) {
+        self.error_at.get_or_insert(node);
+    }
+
+    /// Runs a part of a halt or a pause. Its error or panic ends the run when the walk is over.
+    pub(crate) fn catch_error(&mut self, node: NodeId, work: impl FnOnce(&mut Self) -> Result<()>) {
+        let outer = self.error_at.take();
+        let result = contain(|| work(self));
+        let inner = std::mem::replace(&mut self.error_at, outer);
+        if let Err(error) = result {
+            self.deferred.get_or_insert((inner.unwrap_or(node), error));
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_recording(&self) -> bool {
+        self.events.is_some()
+    }
+
+    #[inline(never)]
+    pub(super) fn record_transition(&mut self, node: NodeId, status: Status) {
+        let cause = self.cause.node.filter(|_| status == Status::Failure);
+        if let Some(events) = self.ordered_events() {
+            events.push(Event::Transition { node, status, cause });
+        }
+    }
+
+    /// The events so far, with the blackboard's writes moved in.
+    #[inline]
+    pub(super) fn ordered_events(&mut self) -> Option<&mut Vec<Event>> {
+        let events = self.events.as_mut()?;
+        if let Some(writes) = self.blackboard.journal.as_mut().filter(|writes| !writes.is_empty()) {
+            events.extend(writes.drain(..).map(|(slot, value)| Event::Write { slot, value }));
+        }
+        Some(events)
+    }
+}

@@ -1,0 +1,79 @@
+//! The attributes that are no port of a node: its conditions, and those that nothing claims.
+
+use super::ElementSite;
+use crate::engine::tree::conditions::{Conditions, NAMES};
+use crate::engine::tree::{Ports, Registry};
+use crate::model::diagnostic::{Severity, did_you_mean};
+use crate::model::script::Script;
+use crate::model::xml::is_standard;
+use crate::model::xml::{Attribute, Direction, NodeModel};
+
+/// Whether an attribute must be a port. Editors keep their own under `_` or an XML namespace.
+pub(super) fn is_port(given: &Attribute) -> bool {
+    !(given.name.starts_with('_') || given.name == "name" || given.name.contains(':'))
+}
+
+/// Compiles the node's pre- and post-conditions, and warns of attributes that look like one.
+pub(super) fn conditions(ports: &mut Ports, warnings: bool) -> Option<Box<Conditions>> {
+    let mut conditions: Option<Box<Conditions>> = None;
+    for given in ports.attributes().iter().filter(|given| given.name.starts_with('_')) {
+        match NAMES.iter().position(|name| given.name == name) {
+            Some(_) if given.value.trim().is_empty() => {}
+            Some(which) => {
+                let script = ports.compile(&given.name, |names| Script::compile(&given.value, names));
+                conditions.get_or_insert_default().scripts[which] = script;
+            }
+            None if warnings && given.name != "_autoremap" => {
+                if let Some(hint) = did_you_mean(&given.name, NAMES.into_iter().chain(["_autoremap"])) {
+                    let message = format!("`{}` is not a condition, and does nothing", given.name);
+                    ports.load.report(Severity::Warning, given.span, message, Some(hint));
+                }
+            }
+            None => {}
+        }
+    }
+    conditions
+}
+
+/// Whether an element means a type of the user's own that shares its name with one that
+/// BehaviorTree.CPP lacks: it has ports, but nothing like any input of ours that has no default.
+pub(super) fn is_namesake(site: ElementSite, registry: &Registry) -> bool {
+    let given = || site.attributes.iter().filter(|given| is_port(given)).map(|given| given.name.as_str());
+    let model =
+        given().next().filter(|_| !is_standard(site.type_id)).and_then(|_| registry.model(site.type_id));
+    let ports = model.iter().flat_map(|model| &model.ports);
+    let mut needed = ports
+        .clone()
+        .filter(|port| {
+            port.direction == Direction::Input && port.default.as_deref().is_none_or(str::is_empty)
+        })
+        .peekable();
+    let has_other = given().any(|name| ports.clone().all(|port| port.name != name));
+    has_other && needed.peek().is_some() && needed.all(|port| did_you_mean(&port.name, given()).is_none())
+}
+
+/// Reports each attribute that the node's constructor did not declare as a port.
+pub(super) fn reject_unknown(ports: &mut Ports, registry: &Registry) {
+    let mut model = None;
+    for (index, given) in ports.attributes().iter().enumerate() {
+        if !ports.load.taken[index]
+            && is_port(given)
+            && let Some(model) = model.get_or_insert_with(|| registry.model(ports.type_id()))
+        {
+            reject_unless_in(model, given, ports);
+        }
+    }
+}
+
+pub(super) fn reject_unless_in(model: &NodeModel, given: &Attribute, ports: &mut Ports) {
+    let names = || model.ports.iter().map(|port| port.name.as_str());
+    if names().any(|name| given.name == name) {
+        return;
+    }
+    let help = did_you_mean(&given.name, names().chain(NAMES)).unwrap_or_else(|| match model.ports.len() {
+        0 => "it has no ports".into(),
+        _ => format!("its ports are {}", names().collect::<Vec<_>>().join(", ")),
+    });
+    let message = format!("`{}` has no port `{}`", model.id, given.name);
+    ports.load.report(Severity::Error, given.span, message, Some(help));
+}

@@ -1,0 +1,133 @@
+//! Checking a tree of a library, and making it runnable.
+
+mod assemble;
+mod attributes;
+mod entries;
+mod remap;
+mod size;
+mod state;
+
+use std::fmt;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
+pub use size::{MAX_DEPTH, MAX_NODES};
+pub(super) use state::{BuildState, ElementSite};
+
+use super::{Board, Node, Outline, Registry, Tree};
+use crate::engine::workers::{Dispatcher, Workers};
+use crate::model::clock::{Clock, SteadyClock};
+use crate::model::diagnostic::Diagnostic;
+use crate::model::value::Type;
+use crate::model::xml::{Library, TreeRef};
+use assemble::Assembler;
+
+/// Makes runnable trees from a library. See [`Tree`] for an example.
+#[derive(Clone)]
+pub struct Builder<'a> {
+    registry: &'a Registry,
+    library: &'a Library,
+    clock: Option<Arc<dyn Clock>>,
+    workers: Option<Arc<Workers>>,
+    allow_unknown: bool,
+    inputs: Vec<(String, Type)>,
+    /// The "did you mean" of each unknown name, which many trees may share.
+    hints: Arc<Mutex<HashMap<String, Option<String>>>>,
+}
+
+/// Why a tree cannot run: every error that was found, one a line.
+#[derive(Clone, Debug)]
+pub struct LoadError {
+    /// The errors. There is at least one.
+    pub errors: Vec<Diagnostic>,
+}
+
+impl fmt::Display for LoadError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const SHOWN: usize = 10;
+        let lines: Vec<_> = self.errors.iter().take(SHOWN).map(Diagnostic::to_string).collect();
+        f.write_str(&lines.join("\n"))?;
+        match self.errors.len().saturating_sub(SHOWN) {
+            0 => Ok(()),
+            more => write!(f, "\nand {more} more; `bt check` lists them all"),
+        }
+    }
+}
+
+impl std::error::Error for LoadError {}
+
+struct Assembled {
+    roots: Option<(Node, Option<Node>)>,
+    outline: Outline,
+    load: BuildState,
+}
+
+impl<'a> Builder<'a> {
+    /// Builds with these node types, finding subtrees in `library`, on real time and threads of its own.
+    pub fn new(registry: &'a Registry, library: &'a Library) -> Self {
+        Self {
+            registry,
+            library,
+            clock: None,
+            workers: None,
+            allow_unknown: false,
+            inputs: Vec::new(),
+            hints: Arc::default(),
+        }
+    }
+
+    /// Gives the trees another clock.
+    pub fn clock(self, clock: Arc<dyn Clock>) -> Self {
+        Self { clock: Some(clock), ..self }
+    }
+
+    /// Runs threaded leaves on `workers`, so that threads are reused, and stuck ones known, across runs.
+    pub fn workers(self, workers: Arc<Workers>) -> Self {
+        Self { workers: Some(workers), ..self }
+    }
+
+    /// Makes unknown node types and subtrees warnings. Ticking one is still an error.
+    pub fn allow_unknown(self, allow_unknown: bool) -> Self {
+        Self { allow_unknown, ..self }
+    }
+
+    /// Promises that the root entry `key` will be set from outside. Its fields are checked against `ty`.
+    pub fn input(mut self, key: &str, ty: Type) -> Self {
+        self.inputs.push((key.into(), ty));
+        self
+    }
+
+    /// Makes `tree` runnable, with its subtrees and its cleanup tree.
+    pub fn build(&self, tree: &TreeRef) -> Result<Tree, LoadError> {
+        let Assembled { roots, outline, load } = Assembler::new(self, false).assemble(tree);
+        let errors: Vec<_> = load.diagnostics.into_iter().filter(Diagnostic::is_error).collect();
+        let Some((root, cleanup)) = roots.filter(|_| errors.is_empty()) else {
+            return Err(LoadError { errors });
+        };
+        let clock = self.clock.clone().unwrap_or_else(|| Arc::new(SteadyClock::default()));
+        let dispatcher = Dispatcher::new(self.workers.clone().unwrap_or_default());
+        let board = Board::new(load.blackboard, clock, load.constants, dispatcher);
+        Ok(Tree { root, cleanup, board, outline: Arc::new(outline), paused_at: None })
+    }
+
+    /// Whether any of `error`, from building `tree`, is about a node type or a subtree that is not known.
+    pub(crate) fn blames_unknown(&self, tree: &TreeRef, error: &LoadError) -> bool {
+        let lenient = self.clone().allow_unknown(true).build(tree);
+        lenient.err().map_or(0, |rest| rest.errors.len()) < error.errors.len()
+    }
+
+    /// Every error and warning that building `tree` finds, and its nodes as far as they could be made.
+    pub fn check(&self, tree: &TreeRef) -> (Vec<Diagnostic>, Outline) {
+        let Assembled { outline, load, .. } = Assembler::new(self, true).assemble(tree);
+        (load.diagnostics, outline)
+    }
+
+    /// The findings about the elements of `tree` itself, without expanding its subtrees.
+    pub(crate) fn check_alone(&self, tree: &TreeRef) -> Vec<Diagnostic> {
+        let mut assembler = Assembler::new(self, true);
+        assembler.alone = true;
+        assembler.assemble(tree).load.diagnostics
+    }
+}

@@ -1,0 +1,119 @@
+//! Refusing a subtree that calls itself or is too large, before it is expanded.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::Builder;
+use crate::model::xml::{Document, ElementId, FindError, NodeKind, TreeRef};
+
+/// The most nodes in a tree, with its subtrees expanded.
+pub const MAX_NODES: usize = 1_000_000;
+/// The most levels in a tree, with its subtrees expanded.
+pub const MAX_DEPTH: usize = 512;
+/// The most bytes of attributes in a tree, with its subtrees expanded.
+const MAX_TEXT: usize = 128 << 20;
+
+#[derive(Clone, Copy, Default)]
+struct Size {
+    nodes: usize,
+    text: usize,
+}
+
+impl Size {
+    fn add(&mut self, other: Self) -> Result<(), String> {
+        self.nodes += other.nodes;
+        self.text += other.text;
+        if self.nodes > MAX_NODES {
+            return Err(format!("with its subtrees expanded, the tree has more than {MAX_NODES} nodes"));
+        }
+        if self.text > MAX_TEXT {
+            return Err(format!(
+                "with its subtrees expanded, the tree has more than {} MiB of attributes",
+                MAX_TEXT >> 20
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// Adds up the trees that a build expands, measuring each once.
+#[derive(Default)]
+pub(super) struct Budget {
+    spent: Size,
+    /// `None` while a tree is being measured.
+    known: HashMap<(*const Document, usize), Option<Size>>,
+    chain: Vec<TreeRef>,
+}
+
+pub(super) fn too_deep() -> String {
+    format!("with its subtrees expanded, the tree is more than {MAX_DEPTH} levels deep")
+}
+
+impl Budget {
+    /// Counts the nodes of a root tree itself. Its calls are counted as they are met.
+    pub fn spend_root(&mut self, tree: &TreeRef) -> Result<(), String> {
+        self.known.insert(identity(tree), None);
+        self.chain = vec![tree.clone()];
+        self.spent.add(Size { nodes: tree.document.descendants(tree.definition().root).len(), text: 0 })
+    }
+
+    /// Lets a later root call the one that is done.
+    pub fn end_root(&mut self, tree: &TreeRef) {
+        self.known.remove(&identity(tree));
+    }
+
+    /// Counts a call from a root tree, with all that it calls in turn.
+    pub fn spend_call(&mut self, builder: &Builder, tree: &TreeRef) -> Result<(), String> {
+        let size = self.measure(builder, tree)?;
+        self.spent.add(size)
+    }
+
+    fn measure(&mut self, builder: &Builder, tree: &TreeRef) -> Result<Size, String> {
+        match self.known.get(&identity(tree)) {
+            Some(Some(size)) => return Ok(*size),
+            Some(None) => return Err(self.cycle(tree)),
+            None if self.chain.len() >= MAX_DEPTH => return Err(too_deep()),
+            None => self.known.insert(identity(tree), None),
+        };
+        self.chain.push(tree.clone());
+        let mut size = Size::default();
+        for element in tree.document.descendants(tree.definition().root) {
+            let attributes = tree.document.attributes(element).iter();
+            size.add(Size {
+                nodes: 1,
+                text: attributes.map(|given| given.name.len() + given.value.len()).sum(),
+            })?;
+            if let Some(Ok(callee)) = builder.callee(&tree.document, element) {
+                size.add(self.measure(builder, &callee)?)?;
+            }
+        }
+        self.chain.pop();
+        self.known.insert(identity(tree), Some(size));
+        Ok(size)
+    }
+
+    fn cycle(&self, tree: &TreeRef) -> String {
+        let around = self.chain.iter().skip_while(|caller| *caller != tree).chain([tree]);
+        let names: Vec<_> = around.map(TreeRef::id).collect();
+        format!("the tree `{}` calls itself: {}", tree.id(), names.join(" -> "))
+    }
+}
+
+fn identity(tree: &TreeRef) -> (*const Document, usize) {
+    (Arc::as_ptr(&tree.document), tree.index)
+}
+
+impl Builder<'_> {
+    /// The tree that an element calls, unless it is a registered node.
+    pub(crate) fn callee(
+        &self,
+        document: &Arc<Document>,
+        element: ElementId,
+    ) -> Option<Result<TreeRef, FindError>> {
+        let element = document.element(element);
+        let is_call =
+            element.explicit == Some(NodeKind::SubTree) || self.registry.kind(&element.id).is_none();
+        is_call.then(|| self.library.find(&element.id, Some(document)))
+    }
+}

@@ -1,0 +1,104 @@
+//! What is gathered while the nodes of one tree are made.
+
+use std::sync::Arc;
+
+use foldhash::HashSet;
+
+use crate::engine::blackboard::{Blackboard, Constants, Resolver, Scope, Slot, Use};
+use crate::engine::tree::Ports;
+use crate::model::diagnostic::{Diagnostic, Place, Severity, SourceFile, Span};
+use crate::model::value::Type;
+use crate::model::xml::Attribute;
+
+/// One element, in one instance of its tree.
+#[derive(Clone, Copy)]
+pub(in crate::engine::tree) struct ElementSite<'a> {
+    pub tree_id: &'a str,
+    pub type_id: &'a str,
+    pub span: Span,
+    pub attributes: &'a [Attribute],
+    pub children: usize,
+    pub scope: Scope,
+}
+
+impl<'a> ElementSite<'a> {
+    pub fn blank(type_id: &'a str) -> Self {
+        Self { tree_id: "", type_id, span: Span::default(), attributes: &[], children: 0, scope: Scope::ROOT }
+    }
+}
+
+pub(in crate::engine::tree) struct BuildState {
+    pub blackboard: Blackboard,
+    pub constants: Arc<Constants>,
+    /// Every use of an entry, in order.
+    pub uses: Vec<Use>,
+    /// For each of `uses`: the index in `sources`, and the attribute.
+    use_places: Vec<(u32, Span)>,
+    pub typed_writes: Vec<(Slot, Type)>,
+    /// Which attributes of the current element a port has claimed.
+    pub taken: Vec<bool>,
+    pub diagnostics: Vec<Diagnostic>,
+    /// How many errors were reported, repeats included.
+    pub errors: usize,
+    /// What has been said already: a subtree's mistakes are the same in each of its instances.
+    reported: HashSet<(usize, Span, String)>,
+    /// The file of each instance, and which is being read.
+    pub sources: Vec<Arc<SourceFile>>,
+    pub instance: u32,
+}
+
+impl BuildState {
+    pub fn new(constants: Arc<Constants>) -> Self {
+        Self {
+            blackboard: Blackboard::default(),
+            constants,
+            uses: Vec::new(),
+            use_places: Vec::new(),
+            typed_writes: Vec::new(),
+            taken: Vec::new(),
+            diagnostics: Vec::new(),
+            errors: 0,
+            reported: HashSet::default(),
+            sources: Vec::new(),
+            instance: 0,
+        }
+    }
+
+    pub fn ports<'a>(&'a mut self, site: ElementSite<'a>) -> Ports<'a> {
+        self.taken.clear();
+        self.taken.resize(site.attributes.len(), false);
+        Ports { site, first_use: self.uses.len(), load: self, model: None, children_checked: false }
+    }
+
+    pub fn resolve<T>(&mut self, scope: Scope, span: Span, compile: impl FnOnce(&mut Resolver) -> T) -> T {
+        let compiled =
+            compile(&mut Resolver::new(&mut self.blackboard, scope, &*self.constants, &mut self.uses));
+        self.use_places.resize(self.uses.len(), (self.instance, span));
+        compiled
+    }
+
+    /// Notes a finding in the file that is being read.
+    pub fn report(&mut self, severity: Severity, span: Span, message: String, help: Option<String>) {
+        self.report_in((self.instance, span), severity, message, help);
+    }
+
+    /// Notes a finding at the attribute of `uses[index]`.
+    pub fn report_use(&mut self, index: usize, severity: Severity, message: String, help: Option<String>) {
+        self.report_in(self.use_places[index], severity, message, help);
+    }
+
+    fn report_in(
+        &mut self,
+        (instance, span): (u32, Span),
+        severity: Severity,
+        message: String,
+        help: Option<String>,
+    ) {
+        self.errors += usize::from(severity == Severity::Error);
+        let Some(source) = self.sources.get(instance as usize) else { return };
+        if self.reported.insert((Arc::as_ptr(source).addr(), span, message.clone())) {
+            let place = Place { source: source.clone(), span };
+            self.diagnostics.push(Diagnostic::new(severity, message, place).with_help(help));
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! The eight scripts that any node may carry, such as `_skipIf` and `_post`.
+
+use anyhow::{Context, Result};
+
+use super::{Board, Status};
+use crate::model::script::Script;
+
+/// The attributes, in the order of [`Conditions::scripts`].
+pub(super) const NAMES: [&str; 8] =
+    ["_failureIf", "_successIf", "_skipIf", "_while", "_onSuccess", "_onFailure", "_post", "_onHalted"];
+
+const FAILURE_IF: usize = 0;
+const SUCCESS_IF: usize = 1;
+const SKIP_IF: usize = 2;
+const WHILE: usize = 3;
+const ON_SUCCESS: usize = 4;
+const ON_FAILURE: usize = 5;
+const POST: usize = 6;
+const ON_HALTED: usize = 7;
+
+#[derive(Default)]
+pub(super) struct Conditions {
+    pub scripts: [Option<Script>; 8],
+}
+
+impl Conditions {
+    /// The answer that a precondition forces on a node whose status is `status`, if any.
+    #[inline]
+    pub fn before(&self, status: Status, board: &mut Board) -> Result<Option<Status>> {
+        if status == Status::Idle {
+            if self.test(FAILURE_IF, board)? == Some(true) {
+                return Ok(Some(board.fail("`_failureIf` is true")));
+            }
+            if self.test(SUCCESS_IF, board)? == Some(true) {
+                return Ok(Some(Status::Success));
+            }
+            if self.test(SKIP_IF, board)? == Some(true) {
+                return Ok(Some(Status::Skipped));
+            }
+        }
+        let stop = !status.is_finished() && self.test(WHILE, board)? == Some(false);
+        Ok(stop.then_some(Status::Skipped))
+    }
+
+    #[inline]
+    pub fn after(&self, status: Status, board: &mut Board) -> Result<()> {
+        match status {
+            Status::Success => self.run(ON_SUCCESS, board)?,
+            Status::Failure => self.run(ON_FAILURE, board)?,
+            _ => return Ok(()),
+        }
+        self.run(POST, board)
+    }
+
+    pub fn halted(&self, board: &mut Board) -> Result<()> {
+        self.run(ON_HALTED, board)
+    }
+
+    #[inline]
+    fn test(&self, which: usize, board: &mut Board) -> Result<Option<bool>> {
+        let Some(script) = &self.scripts[which] else { return Ok(None) };
+        board.test(script).map(Some).with_context(|| format!("in `{}`", NAMES[which]))
+    }
+
+    #[inline]
+    fn run(&self, which: usize, board: &mut Board) -> Result<()> {
+        let Some(script) = &self.scripts[which] else { return Ok(()) };
+        board.run(script).with_context(|| format!("in `{}`", NAMES[which]))
+    }
+}

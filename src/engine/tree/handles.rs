@@ -1,0 +1,145 @@
+//! Typed handles to ports, made at load by [`Ports`](super::Ports).
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use anyhow::{Context, Error, Result};
+use compact_str::CompactString;
+
+use super::Board;
+use crate::engine::blackboard::{Access, Entries, Resolver, Scope, Slot};
+use crate::model::entries::ResolveNames;
+use crate::model::script::Script;
+use crate::model::value::{Path, PortValue};
+
+/// An input port. Read it with [`Board::get`] or [`Job::get`](crate::engine::threaded::Job::get).
+#[derive(Clone)]
+pub struct Input<T> {
+    pub(super) slot: Option<Slot>,
+    /// The literal; or with a slot, the default for a subtree's port that was left out.
+    pub(super) value: Option<T>,
+    pub(super) name: CompactString,
+}
+
+impl<T: PortValue> Input<T> {
+    /// The value, if the port is a literal or has its default.
+    pub fn literal(&self) -> Option<&T> {
+        self.value.as_ref().filter(|_| self.slot.is_none())
+    }
+
+    /// The entry, if the port is a reference.
+    #[inline]
+    pub fn slot(&self) -> Option<Slot> {
+        self.slot
+    }
+
+    #[inline]
+    pub(crate) fn read(&self, entries: &impl Entries) -> Result<T> {
+        match (self.slot.map(|slot| entries.peek(slot)), &self.value) {
+            (Some(Some(value)), _) => T::from_value(value).map_err(|error| self.blame(error)),
+            (None, Some(literal)) => Ok(literal.clone()),
+            _ => self.read_field_or_default(entries).map_err(|error| self.blame(error)),
+        }
+    }
+
+    #[inline(never)]
+    fn read_field_or_default(&self, entries: &impl Entries) -> Result<T> {
+        match self.slot.map(|slot| entries.optional(slot)).transpose()?.flatten() {
+            Some(value) => T::from_value(&value),
+            None => self.value.clone().context("it has no value"),
+        }
+    }
+
+    #[cold]
+    fn blame(&self, error: Error) -> Error {
+        error.context(format!("port `{}`", self.name))
+    }
+}
+
+/// An output port. Write it with [`Board::set`] or [`Job::set`](crate::engine::threaded::Job::set).
+#[derive(Clone, Copy)]
+pub struct Output<T> {
+    slot: Option<Slot>,
+    of: PhantomData<fn(T)>,
+}
+
+impl<T> Output<T> {
+    pub(super) fn new(slot: Option<Slot>) -> Self {
+        Self { slot, of: PhantomData }
+    }
+
+    /// The entry, unless the tree left the port out.
+    #[inline]
+    pub fn slot(&self) -> Option<Slot> {
+        self.slot
+    }
+}
+
+/// What a port's text was compiled to. Text that is read from an entry is compiled when it changes.
+pub(super) struct Compiled<T> {
+    pub text: Input<Arc<str>>,
+    pub scope: Scope,
+    pub last: Option<(Arc<str>, T)>,
+}
+
+impl<T> Compiled<T> {
+    #[inline]
+    fn get(
+        &mut self,
+        board: &mut Board,
+        compile: impl FnOnce(&str, &mut Resolver) -> Result<T>,
+    ) -> Result<&T> {
+        if self.text.slot.is_some() {
+            self.refresh(board, compile)?;
+        }
+        self.last.as_ref().map(|(_, compiled)| compiled).context("the port has no value")
+    }
+
+    #[cold]
+    fn refresh(
+        &mut self,
+        board: &mut Board,
+        compile: impl FnOnce(&str, &mut Resolver) -> Result<T>,
+    ) -> Result<()> {
+        let text = board.get(&self.text)?;
+        if self.last.as_ref().is_none_or(|(last, _)| *last != text) {
+            let compiled = board.resolve(self.scope, |names| compile(&text, names));
+            self.last = Some((text, compiled.map_err(|error| self.text.blame(error))?));
+        }
+        Ok(())
+    }
+}
+
+/// A port that holds a script.
+pub struct Code(pub(super) Compiled<Script>);
+
+impl Code {
+    /// The script. Pass it to [`Board::run`] or [`Board::test`].
+    #[inline]
+    pub fn script(&mut self, board: &mut Board) -> Result<&Script> {
+        self.0.get(board, |code, names| Script::compile(code, names))
+    }
+}
+
+/// A port that holds the name of an entry.
+pub struct Key(pub(super) Compiled<Slot>, pub(super) Access);
+
+impl Key {
+    /// The entry.
+    #[inline]
+    pub fn slot(&mut self, board: &mut Board) -> Result<Slot> {
+        self.0.get(board, |text, names| resolve_key(text, self.1, names)).copied()
+    }
+
+    /// Whether the key is written with `@`, or belongs to the node's own tree and not to a caller.
+    pub fn is_own(&self, board: &Board) -> bool {
+        let own = |(text, slot): &(Arc<str>, Slot)| {
+            text.starts_with('@') || board.blackboard.scope(*slot) == self.0.scope
+        };
+        self.0.last.as_ref().is_some_and(own)
+    }
+}
+
+pub(super) fn resolve_key(text: &str, access: Access, names: &mut Resolver) -> Result<Slot> {
+    Ok(names.slot(&Path::parse(text.trim())?, access))
+}

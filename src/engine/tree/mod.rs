@@ -1,0 +1,223 @@
+//! From documents to a checked, runnable tree; ticking and halting it.
+
+mod board;
+mod build;
+mod conditions;
+mod event;
+mod handles;
+mod leaf;
+mod node;
+mod outline;
+mod ports;
+mod registry;
+mod subtree;
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+pub use board::{Board, Cause};
+pub use build::{Builder, LoadError, MAX_DEPTH, MAX_NODES};
+pub use event::Event;
+pub use handles::{Code, Input, Key, Output};
+pub use leaf::{Immediate, Stateful, StatefulAction};
+pub use node::{Behavior, Node, NodeState};
+pub use outline::{Instance, NodeId, NodeInfo, Outline};
+pub use ports::Ports;
+pub use registry::Registry;
+
+use crate::engine::blackboard::Blackboard;
+use crate::model::panic::contain;
+pub use crate::model::status::Status;
+
+/// A tree that is ready to tick, with its blackboard. Build one for each run. Dropping it halts it.
+///
+/// ```
+/// # use bt_executor::{Builder, Library, Registry, Status};
+/// let library = Library::from_text("count.xml", r#"
+///     <root BTCPP_format="4">
+///       <BehaviorTree ID="Count"><Script code="b := a + 1"/></BehaviorTree>
+///     </root>"#);
+/// let mut tree = Builder::new(&Registry::new(), &library).build(&library.main_tree()?)?;
+/// tree.blackboard_mut().set("a", 1)?;
+/// assert_eq!(tree.tick()?, Status::Success);
+/// assert_eq!(tree.blackboard().get("b"), Some(2.into()));
+/// # Ok::<(), bt_executor::Error>(())
+/// ```
+pub struct Tree {
+    root: Node,
+    cleanup: Option<Node>,
+    board: Board,
+    outline: Arc<Outline>,
+    paused_at: Option<Duration>,
+}
+
+/// What went wrong at a node: an error that ended the run, or the cause of a FAILURE.
+#[derive(Clone, Debug)]
+pub struct Fault {
+    outline: Arc<Outline>,
+    node: NodeId,
+    /// Why, in the node's words.
+    pub reason: String,
+}
+
+impl Fault {
+    /// The node.
+    pub fn node(&self) -> NodeInfo<'_> {
+        self.outline.node(self.node)
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.node(), self.reason)
+    }
+}
+
+impl std::error::Error for Fault {}
+
+impl Tree {
+    /// Ticks the tree once, as a new tick period. After SUCCESS or FAILURE, the next tick starts over.
+    ///
+    /// It then joins the threaded leaves that the tick halted, and releases those that it started.
+    /// An error or a panic in a node halts the whole tree before it is returned.
+    pub fn tick(&mut self) -> Result<Status, Fault> {
+        self.board.dispatcher.begin_period();
+        self.tick_again()
+    }
+
+    /// Like [`Tree::tick`], but within the same period: a threaded leaf that has already started
+    /// in it does not start again. Call it when a threaded leaf has ended.
+    pub fn tick_again(&mut self) -> Result<Status, Fault> {
+        self.resume();
+        self.board.now.set(None);
+        let status = contain(|| self.root.tick(&mut self.board)).unwrap_or_else(|error| {
+            let panicked_at = NodeId::from_index(self.board.position.load(Ordering::Relaxed));
+            let node = self.board.error_at.take().unwrap_or(panicked_at);
+            self.board.deferred = Some((node, error));
+            Status::Idle
+        });
+        if status.is_finished() {
+            self.root.reset(&mut self.board);
+        }
+        self.finish_walk().map(|()| status)
+    }
+
+    /// Halts every RUNNING node, and joins the threaded ones. An error from an `_onHalted` script
+    /// or a catch branch is returned, but the tree is halted all the same.
+    pub fn halt(&mut self) -> Result<(), Fault> {
+        self.resume();
+        self.board.now.set(None);
+        self.root.reset_all(&mut self.board);
+        self.finish_walk()
+    }
+
+    /// Stops the RUNNING leaves but keeps the tree's place, and freezes its timers until the next tick.
+    pub fn pause(&mut self) -> Result<(), Fault> {
+        self.paused_at.get_or_insert_with(|| self.board.clock.now());
+        self.root.pause(&mut self.board);
+        self.finish_walk()
+    }
+
+    /// Makes the `_cleanup` tree the one that is ticked, if there is one that has not had its turn.
+    /// It halts what still runs; call [`Tree::halt`] first to hear of an error in that.
+    pub fn begin_cleanup(&mut self) -> bool {
+        let Some(cleanup) = self.cleanup.take() else { return false };
+        self.discard_root();
+        self.root = cleanup;
+        true
+    }
+
+    /// Whether [`Tree::begin_cleanup`] has a tree to run.
+    pub fn has_cleanup(&self) -> bool {
+        self.cleanup.is_some()
+    }
+
+    /// Why the last tick answered FAILURE: the node where it began, and its reason.
+    pub fn failure(&self) -> Option<Fault> {
+        let (node, reason) = self.board.failure_origin()?;
+        Some(self.fault(node, reason.unwrap_or("returned FAILURE").into()))
+    }
+
+    /// The entries.
+    pub fn blackboard(&self) -> &Blackboard {
+        &self.board.blackboard
+    }
+
+    /// The entries, to set inputs before or between ticks.
+    pub fn blackboard_mut(&mut self) -> &mut Blackboard {
+        &mut self.board.blackboard
+    }
+
+    /// The nodes, and where they were written.
+    pub fn outline(&self) -> &Arc<Outline> {
+        &self.outline
+    }
+
+    /// The status of every node, by [`NodeId::index`].
+    pub fn statuses(&self) -> Vec<Status> {
+        let mut statuses = vec![Status::Idle; self.outline.rows.len()];
+        self.root.collect_statuses(&mut statuses);
+        statuses
+    }
+
+    /// Turns the noting of events on or off. While it is on, take them after every tick.
+    pub fn record(&mut self, on: bool) {
+        if on != self.board.is_recording() {
+            self.board.events = on.then(Vec::new);
+            self.board.blackboard.journal = on.then(Vec::new);
+        }
+    }
+
+    /// The events noted and not yet taken, in order. Drain them, or swap in an empty buffer.
+    pub fn events(&mut self) -> Option<&mut Vec<Event>> {
+        self.board.ordered_events()
+    }
+
+    /// The earliest time that a node has waited for since the last call; zero if one read the time.
+    pub(crate) fn take_wake(&mut self) -> Option<Duration> {
+        self.board.wake.take()
+    }
+
+    /// The index of the node that the tick thread entered last, for another thread to sample.
+    pub(crate) fn position(&self) -> &Arc<AtomicU32> {
+        &self.board.position
+    }
+
+    fn discard_root(&mut self) {
+        if let Err(fault) = self.halt() {
+            log::error!("While halting a tree that was dropped: {fault}");
+        }
+    }
+
+    fn resume(&mut self) {
+        if let Some(since) = self.paused_at.take() {
+            self.board.dispatcher.begin_period();
+            self.board.paused_for += self.board.clock.now().saturating_sub(since);
+        }
+    }
+
+    #[inline]
+    fn finish_walk(&mut self) -> Result<(), Fault> {
+        if self.board.deferred.is_some() {
+            self.root.reset_all(&mut self.board);
+        }
+        let describe = |index| self.outline.node(NodeId::from_index(index)).to_string();
+        self.board.dispatcher.join_and_release(describe, &self.board.position);
+        match self.board.deferred.take() {
+            Some((node, error)) => Err(self.fault(node, format!("{error:#}"))),
+            None => Ok(()),
+        }
+    }
+
+    fn fault(&self, node: NodeId, reason: String) -> Fault {
+        Fault { outline: self.outline.clone(), node, reason }
+    }
+}
+
+impl Drop for Tree {
+    fn drop(&mut self) {
+        self.discard_root();
+    }
+}

@@ -1,0 +1,210 @@
+//! One node of a runnable tree: how it is ticked, halted and paused.
+
+use anyhow::{Error, Result, anyhow};
+
+use super::conditions::Conditions;
+use super::{Board, NodeId, Status};
+
+/// What a node type does. Implement it for a control or a decorator; leaves have simpler traits.
+///
+/// Every method is called on the tick thread, and must not block.
+pub trait Behavior: Send + 'static {
+    /// One tick. An error halts the tree and ends the run.
+    fn tick(&mut self, node: &mut NodeState, board: &mut Board) -> Result<Status>;
+
+    /// Called when the node is interrupted while RUNNING. Forget any progress here; children that
+    /// are still RUNNING afterwards are halted in order.
+    fn halt(&mut self, _node: &mut NodeState, _board: &mut Board) {}
+
+    /// Called on a RUNNING node when the run is paused. Stop anything that moves; the next tick resumes it.
+    fn pause(&mut self, _board: &mut Board) {}
+}
+
+/// A node's own status and its children.
+pub struct NodeState {
+    id: NodeId,
+    status: Status,
+    children: Box<[Node]>,
+}
+
+/// A child, as its parent sees it.
+pub struct Node {
+    frame: NodeState,
+    behavior: Box<dyn Behavior>,
+    conditions: Option<Box<Conditions>>,
+}
+
+impl NodeState {
+    /// The node's place in the tree's [`Outline`](super::Outline).
+    pub fn id(&self) -> NodeId {
+        self.id
+    }
+
+    /// The node's last answer other than SKIPPED, or IDLE if it has been reset since.
+    #[inline]
+    pub fn status(&self) -> Status {
+        self.status
+    }
+
+    /// Marks the node as RUNNING before it ticks a child, and tells whether it was not yet.
+    #[inline]
+    pub fn start(&mut self, board: &mut Board) -> bool {
+        let fresh = self.status != Status::Running;
+        self.set_status(Status::Running, board);
+        fresh
+    }
+
+    /// The children, in order.
+    #[inline]
+    pub fn children(&mut self) -> &mut [Node] {
+        &mut self.children
+    }
+
+    /// Ticks a decorator's child, and resets it if it finished.
+    #[inline]
+    pub fn tick_child(&mut self, board: &mut Board) -> Result<Status> {
+        let child = &mut self.children[0];
+        let status = child.tick(board)?;
+        if status.is_finished() {
+            child.reset(board);
+        }
+        Ok(status)
+    }
+
+    /// Resets every child, in order.
+    #[inline]
+    pub fn reset_children(&mut self, board: &mut Board) {
+        self.children.iter_mut().for_each(|child| child.reset(board));
+    }
+
+    #[inline]
+    fn set_status(&mut self, status: Status, board: &mut Board) {
+        if board.is_recording() && self.status != status {
+            board.record_transition(self.id, status);
+        }
+        self.status = status;
+    }
+}
+
+impl Node {
+    pub(super) fn new(
+        id: NodeId,
+        behavior: Box<dyn Behavior>,
+        conditions: Option<Box<Conditions>>,
+        children: Vec<Self>,
+    ) -> Self {
+        Self {
+            frame: NodeState { id, status: Status::Idle, children: children.into() },
+            behavior,
+            conditions,
+        }
+    }
+
+    /// See [`NodeState::status`].
+    #[inline]
+    pub fn status(&self) -> Status {
+        self.frame.status
+    }
+
+    /// Ticks the node with its pre- and post-conditions. Never answers IDLE.
+    #[inline(always)]
+    pub fn tick(&mut self, board: &mut Board) -> Result<Status> {
+        board.enter(self.frame.id);
+        let answer = match self.conditions {
+            None => self.tick_behavior(board),
+            Some(_) => self.tick_with_conditions(board),
+        };
+        answer.inspect_err(|_| board.note_error_at(self.frame.id))
+    }
+
+    /// Makes the node IDLE, halting it first if it is RUNNING.
+    #[inline]
+    pub fn reset(&mut self, board: &mut Board) {
+        match self.frame.status {
+            Status::Running => self.halt(board),
+            _ => self.frame.set_status(Status::Idle, board),
+        }
+    }
+
+    #[inline(always)]
+    fn tick_behavior(&mut self, board: &mut Board) -> Result<Status> {
+        let status = self.behavior.tick(&mut self.frame, board)?;
+        self.conclude(status, board)
+    }
+
+    #[inline(always)]
+    fn conclude(&mut self, status: Status, board: &mut Board) -> Result<Status> {
+        if status == Status::Failure {
+            board.blame(self.frame.id);
+        }
+        match status {
+            Status::Idle => return Err(answered_idle()),
+            // As in BehaviorTree.CPP, a skip leaves the status alone: a parent that had started
+            // stays RUNNING, and so runs its `_onHalted` when it is reset.
+            Status::Skipped => {}
+            _ => self.frame.set_status(status, board),
+        }
+        Ok(status)
+    }
+
+    #[inline(never)]
+    fn tick_with_conditions(&mut self, board: &mut Board) -> Result<Status> {
+        let Some(conditions) = &self.conditions else { return self.tick_behavior(board) };
+        let status = match conditions.before(self.frame.status, board)? {
+            None => self.tick_behavior(board)?,
+            Some(forced) => {
+                if self.frame.status == Status::Running {
+                    self.halt(board);
+                }
+                self.conclude(forced, board)?
+            }
+        };
+        if let Some(conditions) = &self.conditions {
+            conditions.after(status, board)?;
+        }
+        Ok(status)
+    }
+
+    /// Nothing stops this walk: an error or a panic is kept for the end of the tick.
+    #[inline(never)]
+    fn halt(&mut self, board: &mut Board) {
+        let id = self.frame.id;
+        let cause = board.cause();
+        board.catch_error(id, |board| {
+            self.behavior.halt(&mut self.frame, board);
+            Ok(())
+        });
+        self.frame.reset_children(board);
+        self.frame.set_status(Status::Idle, board);
+        if let Some(conditions) = &self.conditions {
+            board.catch_error(id, |board| conditions.halted(board));
+        }
+        board.restore_cause(cause);
+    }
+
+    /// Resets this node and all below it, also where a RUNNING node has a parent that is not.
+    pub(super) fn reset_all(&mut self, board: &mut Board) {
+        self.reset(board);
+        self.frame.children.iter_mut().for_each(|child| child.reset_all(board));
+    }
+
+    pub(super) fn pause(&mut self, board: &mut Board) {
+        if self.frame.status == Status::Running {
+            board.catch_error(self.frame.id, |board| {
+                self.behavior.pause(board);
+                Ok(())
+            });
+        }
+        self.frame.children.iter_mut().for_each(|child| child.pause(board));
+    }
+
+    pub(super) fn collect_statuses(&self, statuses: &mut [Status]) {
+        statuses[self.frame.id.index()] = self.frame.status;
+        self.frame.children.iter().for_each(|child| child.collect_statuses(statuses));
+    }
+}
+
+#[cold]
+fn answered_idle() -> Error {
+    anyhow!("the node answered IDLE; a tick must answer RUNNING, SUCCESS, FAILURE or SKIPPED")
+}

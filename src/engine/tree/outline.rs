@@ -1,0 +1,148 @@
+//! The shape of a built tree, apart from its run state.
+
+use std::fmt;
+use std::num::NonZeroU32;
+use std::sync::Arc;
+
+use crate::engine::blackboard::Scope;
+use crate::model::diagnostic::Place;
+use crate::model::xml::{Attribute, Document, ElementId, NodeKind, TreeRef};
+
+/// A node of a built tree. Nodes are numbered in document order, with subtrees expanded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct NodeId(NonZeroU32);
+
+impl NodeId {
+    /// The node with this [`NodeId::index`].
+    pub fn from_index(index: u32) -> Self {
+        Self(NonZeroU32::MIN.saturating_add(index))
+    }
+
+    /// Counts from 0.
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0.get() as usize - 1
+    }
+}
+
+/// One use of a tree: the main tree, its cleanup tree, or a subtree.
+#[derive(Debug)]
+pub struct Instance {
+    /// The tree.
+    pub tree: TreeRef,
+    /// Its keys.
+    pub scope: Scope,
+    /// Its first node.
+    pub root: NodeId,
+}
+
+#[derive(Debug)]
+pub(super) struct Row {
+    pub instance: u32,
+    pub element: ElementId,
+    pub parent: Option<NodeId>,
+    pub kind: NodeKind,
+}
+
+/// Every node of a built tree, and where it was written. Any thread may hold one.
+#[derive(Debug, Default)]
+pub struct Outline {
+    pub(super) instances: Vec<Instance>,
+    pub(super) rows: Vec<Row>,
+}
+
+impl Outline {
+    /// The main tree.
+    pub fn tree(&self) -> &TreeRef {
+        &self.instances[0].tree
+    }
+
+    /// The main tree, then each subtree and the cleanup tree, in the order of their nodes.
+    pub fn instances(&self) -> &[Instance] {
+        &self.instances
+    }
+
+    /// Every node. A parent comes before its children; the cleanup tree, a second root, comes last.
+    pub fn nodes(&self) -> impl ExactSizeIterator<Item = NodeInfo<'_>> {
+        (0..self.rows.len() as u32).map(|index| self.node(NodeId::from_index(index)))
+    }
+
+    /// One node.
+    pub fn node(&self, id: NodeId) -> NodeInfo<'_> {
+        NodeInfo { outline: self, id }
+    }
+}
+
+/// One node of an [`Outline`]. Displays as its type, its name and its place.
+#[derive(Clone, Copy)]
+pub struct NodeInfo<'a> {
+    outline: &'a Outline,
+    /// Which node.
+    pub id: NodeId,
+}
+
+impl<'a> NodeInfo<'a> {
+    /// The node type, or for a subtree the tree's ID.
+    pub fn type_id(&self) -> &'a str {
+        &self.document().element(self.row().element).id
+    }
+
+    /// The `name` attribute, or else the type.
+    pub fn name(&self) -> &'a str {
+        let name = self.document().attribute(self.row().element, "name");
+        name.map(|name| name.value.as_str()).filter(|name| !name.is_empty()).unwrap_or(self.type_id())
+    }
+
+    /// The kind.
+    pub fn kind(&self) -> NodeKind {
+        self.row().kind
+    }
+
+    /// The attributes, as written.
+    pub fn attributes(&self) -> &'a [Attribute] {
+        self.document().attributes(self.row().element)
+    }
+
+    /// The parent, unless this is a root.
+    pub fn parent(&self) -> Option<Self> {
+        self.row().parent.map(|parent| self.outline.node(parent))
+    }
+
+    /// The use of a tree that this node is written in.
+    pub fn instance(&self) -> &'a Instance {
+        &self.outline.instances[self.row().instance as usize]
+    }
+
+    /// Where it is written.
+    pub fn place(&self) -> Place {
+        self.document().place(self.document().element(self.row().element).span)
+    }
+
+    fn row(&self) -> &'a Row {
+        &self.outline.rows[self.id.index()]
+    }
+
+    fn document(&self) -> &'a Arc<Document> {
+        &self.instance().tree.document
+    }
+
+    fn write_label(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.type_id())?;
+        if self.name() != self.type_id() {
+            write!(f, " {:?}", self.name())?;
+        }
+        write!(f, " at {}", self.place())
+    }
+}
+
+impl fmt::Display for NodeInfo<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.write_label(f)?;
+        if let Some(caller) = self.outline.node(self.instance().root).parent() {
+            f.write_str(" (in ")?;
+            caller.write_label(f)?;
+            f.write_str(")")?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,152 @@
+//! The node types and script constants that trees may use.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use foldhash::HashMap;
+
+use super::build::{BuildState, ElementSite};
+use super::{Behavior, Board, Immediate, Ports, Stateful, StatefulAction, Status};
+use crate::engine::blackboard::Constants;
+use crate::model::value::Value;
+use crate::model::xml::{NodeKind, NodeModel};
+
+type Constructor = dyn Fn(&mut Ports) -> Result<Box<dyn Behavior>> + Send + Sync;
+type Interceptor = dyn Fn(&mut Ports) -> Option<Box<dyn Behavior>> + Send + Sync;
+
+#[derive(Clone)]
+pub(super) struct NodeType {
+    pub kind: NodeKind,
+    pub make: Arc<Constructor>,
+    pub threaded: bool,
+}
+
+/// Node types by ID. Registering an ID again replaces the earlier type, built-in or not.
+///
+/// A constructor declares its ports and returns the node. It runs for each use of the type in a
+/// tree, at every load and at the start of every run, and with no attributes to make the model.
+/// So make anything costly or long-lived, such as a client, outside it.
+///
+/// ```
+/// # use bt_executor::Registry;
+/// let mut registry = Registry::new();
+/// registry.condition("BatteryOk", |ports| {
+///     let level = ports.input::<f64>("level");
+///     let min = ports.input_or("min", 0.2);
+///     move |board| Ok(board.get(&level)? >= board.get(&min)?)
+/// });
+/// assert_eq!(registry.model("BatteryOk").unwrap().ports.len(), 2);
+/// ```
+#[derive(Clone)]
+pub struct Registry {
+    pub(super) types: HashMap<String, NodeType>,
+    pub(super) interceptor: Option<Arc<Interceptor>>,
+    pub(super) constants: Arc<Constants>,
+}
+
+impl Registry {
+    /// A registry with no node types.
+    pub(crate) fn empty() -> Self {
+        Self { types: HashMap::default(), interceptor: None, constants: Arc::new(|_| None) }
+    }
+
+    /// Adds a condition: a closure that answers at once, with SUCCESS for `true`.
+    pub fn condition<F>(&mut self, id: &str, make: impl Fn(&mut Ports) -> F + Send + Sync + 'static)
+    where
+        F: FnMut(&mut Board) -> Result<bool> + Send + 'static,
+    {
+        self.node(id, NodeKind::Condition, move |ports| Ok(Immediate(make(ports))));
+    }
+
+    /// Adds an action that is one closure. It must not block, and it is not told of a halt.
+    pub fn action<F>(&mut self, id: &str, make: impl Fn(&mut Ports) -> F + Send + Sync + 'static)
+    where
+        F: FnMut(&mut Board) -> Result<Status> + Send + 'static,
+    {
+        self.node(id, NodeKind::Action, move |ports| Ok(Immediate(make(ports))));
+    }
+
+    /// Adds an action that takes several ticks without blocking.
+    pub fn stateful<A: StatefulAction>(
+        &mut self,
+        id: &str,
+        make: impl Fn(&mut Ports) -> Result<A> + Send + Sync + 'static,
+    ) {
+        self.node(id, NodeKind::Action, move |ports| make(ports).map(Stateful::new));
+    }
+
+    /// Marks a registered type as one whose body runs on a thread.
+    pub(crate) fn mark_threaded(&mut self, id: &str) {
+        self.types.entry(id.into()).and_modify(|ty| ty.threaded = true);
+    }
+
+    /// Adds a node of any kind. An error from `make` stops the load.
+    pub fn node<B: Behavior>(
+        &mut self,
+        id: &str,
+        kind: NodeKind,
+        make: impl Fn(&mut Ports) -> Result<B> + Send + Sync + 'static,
+    ) {
+        self.boxed_node(id, kind, move |ports| Ok(Box::new(make(ports)?)));
+    }
+
+    /// Like [`Registry::node`], for a constructor that chooses among behaviours.
+    pub fn boxed_node(
+        &mut self,
+        id: &str,
+        kind: NodeKind,
+        make: impl Fn(&mut Ports) -> Result<Box<dyn Behavior>> + Send + Sync + 'static,
+    ) {
+        self.types.insert(id.into(), NodeType { kind, make: Arc::new(make), threaded: false });
+    }
+
+    /// Offers `replace` every element that has no children, whether it names a leaf, a tree or
+    /// nothing known. A behaviour that it returns stands in, and unused attributes are then no error.
+    pub fn intercept(
+        &mut self,
+        replace: impl Fn(&mut Ports) -> Option<Box<dyn Behavior>> + Send + Sync + 'static,
+    ) {
+        self.interceptor = Some(Arc::new(replace));
+    }
+
+    /// Adds named constants, such as the members of an enum, for scripts and `Switch` nodes.
+    pub fn constants<V: Into<Value>>(&mut self, constants: impl IntoIterator<Item = (impl Into<String>, V)>) {
+        let table: HashMap<String, Value> =
+            constants.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
+        self.constant_lookup(move |name| table.get(name).cloned());
+    }
+
+    /// Adds a function that finds constants by name. It is asked for every name in a script, at load.
+    pub fn constant_lookup(&mut self, lookup: impl Fn(&str) -> Option<Value> + Send + Sync + 'static) {
+        let earlier = self.constants.clone();
+        self.constants = Arc::new(move |name| lookup(name).or_else(|| earlier(name)));
+    }
+
+    /// The kind of a registered type.
+    pub fn kind(&self, id: &str) -> Option<NodeKind> {
+        self.types.get(id).map(|ty| ty.kind)
+    }
+
+    /// Whether a type was added with [`Registry::threaded`].
+    pub fn is_threaded(&self, id: &str) -> bool {
+        self.types.get(id).is_some_and(|ty| ty.threaded)
+    }
+
+    /// The ports of a registered type, as its constructor declares them.
+    pub fn model(&self, id: &str) -> Option<NodeModel> {
+        let ty = self.types.get(id)?;
+        let mut load = BuildState::new(self.constants.clone());
+        let mut ports = load.ports(ElementSite::blank(id));
+        ports.model = Some(Vec::new());
+        // With no attributes the constructor may well fail; it has declared its ports by then.
+        let _ = (ty.make)(&mut ports);
+        Some(NodeModel { id: id.into(), kind: ty.kind, ports: ports.model? })
+    }
+
+    /// The model of every registered type, by ID.
+    pub fn models(&self) -> Vec<NodeModel> {
+        let mut models: Vec<_> = self.types.keys().filter_map(|id| self.model(id)).collect();
+        models.sort_by(|a, b| a.id.cmp(&b.id));
+        models
+    }
+}

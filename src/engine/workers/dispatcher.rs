@@ -1,0 +1,94 @@
+//! The end of a tick: join the bodies that it halted, then release those that it started.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Instant;
+
+use super::pool::Task;
+use super::task_state::{TaskEnd, TaskState};
+use super::{LeafKey, Stuck, Workers};
+
+/// One run of one leaf's body.
+#[derive(Clone)]
+pub(crate) struct TaskHandle {
+    /// The index of the leaf in its tree.
+    pub node: u32,
+    pub key: LeafKey,
+    pub task_state: Arc<TaskState>,
+}
+
+/// The threaded leaves that one tree has started or halted in the current walk.
+pub(crate) struct Dispatcher {
+    pub(crate) workers: Arc<Workers>,
+    /// Counts tick periods, from 1.
+    pub(crate) period: u64,
+    /// Whether a `catch_on_halt` branch is having its one tick.
+    pub(crate) catching: bool,
+    pub(crate) started: Vec<(TaskHandle, Task)>,
+    pub(crate) detached: Vec<(TaskHandle, Task)>,
+    pub(crate) halted: Vec<TaskHandle>,
+}
+
+impl Dispatcher {
+    pub fn new(workers: Arc<Workers>) -> Self {
+        Self {
+            workers,
+            period: 1,
+            catching: false,
+            started: Vec::new(),
+            detached: Vec::new(),
+            halted: Vec::new(),
+        }
+    }
+
+    #[inline]
+    pub fn begin_period(&mut self) {
+        self.period += 1;
+    }
+
+    #[inline]
+    pub fn join_and_release(&mut self, describe: impl Fn(u32) -> String, position: &AtomicU32) {
+        if !self.halted.is_empty() {
+            self.join(describe, position);
+        }
+        if !self.started.is_empty() || !self.detached.is_empty() {
+            self.release();
+        }
+    }
+
+    fn join(&mut self, describe: impl Fn(u32) -> String, position: &AtomicU32) {
+        let timeout = *self.workers.halt_timeout.lock();
+        let deadline = Instant::now() + timeout;
+        for TaskHandle { node, key, task_state } in self.halted.drain(..) {
+            position.store(node, Ordering::Relaxed);
+            if !task_state.join(deadline) {
+                let label = describe(node);
+                log::warn!(
+                    "{label} did not return within {} ms of its halt. It is left to finish, and does not \
+                     start again until it has.",
+                    timeout.as_millis()
+                );
+                self.workers.stuck.lock().push(Stuck { key, label, task_state });
+            }
+        }
+    }
+
+    fn release(&mut self) {
+        self.workers.with_stuck(|stuck| {
+            self.started.retain(|(handle, _)| {
+                if stuck.iter().any(|body| body.key == handle.key) {
+                    handle.task_state.run(|| (TaskEnd::Deferred, false), || {});
+                }
+                !handle.task_state.is_over()
+            });
+        });
+        for (handle, _) in &self.detached {
+            self.workers.with_detached(|detached| detached.push(handle.task_state.clone()));
+        }
+        let mut released = self.workers.released.lock();
+        released.retain(|task_state| task_state.strong_count() > 0);
+        released.extend(self.started.iter().map(|(handle, _)| Arc::downgrade(&handle.task_state)));
+        drop(released);
+        self.workers.pool.submit(self.detached.drain(..).chain(self.started.drain(..)).map(|(_, task)| task));
+    }
+}

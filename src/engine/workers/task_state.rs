@@ -1,0 +1,157 @@
+//! The state that one run of a body shares between its worker and the tick thread.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::task::Wake;
+use std::time::Instant;
+
+use anyhow::Result;
+
+use super::sync::{AtomicBool, Condvar, Mutex};
+use crate::engine::blackboard::Slot;
+use crate::model::status::Status;
+use crate::model::value::Value;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum TaskPhase {
+    /// No worker has taken it yet.
+    #[default]
+    Waiting,
+    Running,
+    /// The body and its last halt override have returned, or it will never run.
+    Over,
+}
+
+/// How a flight ended, for a leaf that was not halted.
+pub enum TaskEnd {
+    /// What the body returned.
+    Outcome(Result<Status>),
+    /// It did not run, because an earlier body of its leaf is still stuck.
+    Deferred,
+}
+
+/// What the body has posted since the last tick.
+#[derive(Default)]
+pub struct Updates {
+    /// The latest value of each output.
+    pub outputs: Vec<(Slot, Value)>,
+    pub end: Option<TaskEnd>,
+}
+
+#[derive(Default)]
+struct TaskData {
+    phase: TaskPhase,
+    halted: bool,
+    woken: bool,
+    updates: Updates,
+}
+
+#[derive(Default)]
+pub struct TaskState {
+    state: Mutex<TaskData>,
+    changed: Condvar,
+    /// Lets a tick pass over a quiet leaf without locking.
+    has_updates: AtomicBool,
+}
+
+/// The tick thread's side.
+impl TaskState {
+    pub fn take_updates(&self) -> Option<Updates> {
+        if !self.has_updates.load(Ordering::Acquire) {
+            return None;
+        }
+        let mut state = self.state.lock();
+        self.has_updates.store(false, Ordering::Release);
+        Some(std::mem::take(&mut state.updates))
+    }
+
+    /// Sets the flag and wakes the body, and tells whether that was in time. If not, the flight is
+    /// over and its news stands.
+    pub fn halt(&self) -> bool {
+        let mut state = self.state.lock();
+        match state.phase {
+            TaskPhase::Over => return false,
+            TaskPhase::Waiting => state.phase = TaskPhase::Over,
+            TaskPhase::Running => {}
+        }
+        state.halted = true;
+        state.updates = Updates::default();
+        drop(state);
+        self.changed.notify_all();
+        true
+    }
+
+    /// Waits for the flight to be over, and tells whether it is.
+    pub fn join(&self, deadline: Instant) -> bool {
+        let mut state = self.state.lock();
+        while state.phase != TaskPhase::Over && !self.changed.wait_until(&mut state, deadline).timed_out() {}
+        state.phase == TaskPhase::Over
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.state.lock().phase == TaskPhase::Over
+    }
+}
+
+/// The worker's side.
+impl TaskState {
+    /// Runs `body` unless the flight was halted first. `stop` is the halt override: it is called
+    /// afterwards if `body` asks for it or the flight was halted, and before the flight is over.
+    ///
+    /// Tells whether the leaf has an end to collect.
+    pub fn run(&self, body: impl FnOnce() -> (TaskEnd, bool), stop: impl FnOnce()) -> bool {
+        let mut state = self.state.lock();
+        if state.phase != TaskPhase::Waiting {
+            return false;
+        }
+        state.phase = TaskPhase::Running;
+        drop(state);
+        let (end, ended_early) = body();
+        let mut state = self.state.lock();
+        if state.halted || ended_early {
+            drop(state);
+            stop();
+            state = self.state.lock();
+        }
+        state.phase = TaskPhase::Over;
+        let wanted = !state.halted;
+        if wanted {
+            state.updates.end = Some(end);
+            self.has_updates.store(true, Ordering::Release);
+        }
+        drop(state);
+        self.changed.notify_all();
+        wanted
+    }
+
+    pub fn post(&self, slot: Slot, value: Value) {
+        let mut state = self.state.lock();
+        if !state.halted {
+            state.updates.outputs.retain(|(posted, _)| *posted != slot);
+            state.updates.outputs.push((slot, value));
+            self.has_updates.store(true, Ordering::Release);
+        }
+    }
+
+    pub fn is_halted(&self) -> bool {
+        self.state.lock().halted
+    }
+
+    /// Sleeps until a halt, a wake or `deadline`. A wake since the last call ends it at once.
+    pub fn wait(&self, deadline: Instant) {
+        let mut state = self.state.lock();
+        while !state.halted && !state.woken && !self.changed.wait_until(&mut state, deadline).timed_out() {}
+        state.woken = false;
+    }
+}
+
+impl Wake for TaskState {
+    fn wake(self: Arc<Self>) {
+        self.wake_by_ref();
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
+        self.state.lock().woken = true;
+        self.changed.notify_all();
+    }
+}

@@ -1,0 +1,148 @@
+//! Errors and warnings about a place in a file.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+/// The most bytes that are read to find a line and column, however long the lines are.
+const STRIDE: usize = 256;
+
+/// The decoded text of one file.
+#[derive(Debug)]
+pub struct SourceFile {
+    /// The path, as shown to the user.
+    pub name: String,
+    /// The content.
+    pub text: String,
+    /// The `<include>` that led here, if any.
+    pub included_from: Option<Place>,
+    /// The line and column at every `STRIDE` bytes.
+    marks: OnceLock<Vec<(usize, usize)>>,
+}
+
+impl SourceFile {
+    /// A source whose lines are only counted when a place in it is shown.
+    pub fn new(name: String, text: String, included_from: Option<Place>) -> Self {
+        Self { name, text, included_from, marks: OnceLock::new() }
+    }
+}
+
+/// A range of bytes in a [`SourceFile`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Span {
+    /// The first byte.
+    pub start: u32,
+    /// One past the last byte.
+    pub end: u32,
+}
+
+/// A span, and the file that it is in. Displays as `file:line:column`.
+#[derive(Clone)]
+pub struct Place {
+    /// The file.
+    pub source: Arc<SourceFile>,
+    /// The part of it.
+    pub span: Span,
+}
+
+impl Place {
+    /// The line and the column in characters, both from 1.
+    pub fn line_column(&self) -> (usize, usize) {
+        let text = self.source.text.as_bytes();
+        let marks = self.source.marks.get_or_init(|| {
+            let ends = text.chunks(STRIDE).scan((1, 1), |at, chunk| {
+                *at = advance(*at, chunk);
+                Some(*at)
+            });
+            std::iter::once((1, 1)).chain(ends).collect()
+        });
+        let start = text.len().min(self.span.start as usize);
+        advance(marks[start / STRIDE], &text[start - start % STRIDE..start])
+    }
+}
+
+/// The line and column after some more UTF-8.
+fn advance(from: (usize, usize), bytes: &[u8]) -> (usize, usize) {
+    bytes.iter().fold(from, |(line, column), byte| match byte {
+        b'\n' => (line + 1, 1),
+        // The rest of a character.
+        0x80..0xc0 => (line, column),
+        _ => (line, column + 1),
+    })
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (line, column) = self.line_column();
+        write!(f, "{}:{line}:{column}", self.source.name)
+    }
+}
+
+impl fmt::Debug for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// How bad a [`Diagnostic`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    /// Something was translated or assumed.
+    Note,
+    /// The tree runs, but probably not as meant.
+    Warning,
+    /// The tree cannot run.
+    Error,
+}
+
+/// One finding. Displays on one line, as `file:line:column: message; help`.
+#[derive(Clone, Debug)]
+pub struct Diagnostic {
+    /// How bad it is.
+    pub severity: Severity,
+    /// What is wrong.
+    pub message: String,
+    /// Where, unless it is about no text, such as a file that cannot be read.
+    pub place: Option<Place>,
+    /// What to do about it.
+    pub help: Option<String>,
+}
+
+impl Diagnostic {
+    /// A finding with no help yet.
+    pub fn new(severity: Severity, message: impl Into<String>, place: impl Into<Option<Place>>) -> Self {
+        Self { severity, message: message.into(), place: place.into(), help: None }
+    }
+
+    /// Adds what to do about it, if anything.
+    pub fn with_help(self, help: impl Into<Option<String>>) -> Self {
+        Self { help: help.into(), ..self }
+    }
+
+    /// Whether it stops a tree from running.
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(place) = &self.place {
+            write!(f, "{place}: ")?;
+        }
+        f.write_str(&self.message)?;
+        self.help.iter().try_for_each(|help| write!(f, "; {help}"))
+    }
+}
+
+impl std::error::Error for Diagnostic {}
+
+/// "did you mean `x`?", for the candidate that `word` is most likely a slip for.
+pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    let lower = word.to_lowercase();
+    let limit = (word.len() / 3).clamp(1, 4);
+    let near =
+        candidates.into_iter().filter(|other| other.len() < 200 && other.len().abs_diff(word.len()) <= limit);
+    let (distance, best) =
+        near.map(|other| (strsim::osa_distance(&lower, &other.to_lowercase()), other)).min()?;
+    (distance <= limit && distance < word.len()).then(|| format!("did you mean `{best}`?"))
+}

@@ -1,0 +1,111 @@
+//! Messages written in YAML, with `{key}` references. `docs/messages.md` describes how to write them.
+
+mod compile;
+mod placeholders;
+pub(crate) mod yaml;
+
+use anyhow::{Context, Result};
+
+use crate::model::clock::Clock;
+use crate::model::entries::{Entries, ResolveNames, Slot};
+use crate::model::value::{Record, Type, Value};
+use compile::TemplateCompiler;
+
+/// A message that was checked at load, and whose references are filled in at each use.
+#[derive(Debug)]
+pub struct Template {
+    ty: Type,
+    root: TemplatePart,
+}
+
+/// A part of a message, which gives a value of the type that it was compiled for.
+#[derive(Debug)]
+enum TemplatePart {
+    Constant(Value),
+    Reference(Slot, Type),
+    /// The clock's stamp, as this type of time.
+    Now(Type),
+    List(Type, Vec<TemplatePart>),
+    /// A message with its constant fields set, and the other fields by index.
+    Record(Record, Vec<(usize, TemplatePart)>),
+    /// Fields that are given the type together: a map with no type, or the angles of a rotation.
+    Map(Type, Vec<(String, TemplatePart)>),
+}
+
+impl Template {
+    /// Reads `text`, and checks its fields and literals against `ty`, which is [`Type::Any`] if unknown.
+    /// Empty text means all defaults. Print an error with `{:#}` to see the field.
+    pub fn compile(text: &str, ty: &Type, names: &mut impl ResolveNames) -> Result<Self> {
+        let root = match yaml::read_with_references(text)? {
+            Some(node) => TemplateCompiler { names: Some(names) }.part(&node, ty, None)?,
+            None => TemplatePart::Constant(defaults(ty)?),
+        };
+        Ok(Self { ty: ty.clone(), root })
+    }
+
+    /// The message, of the type that it was compiled for. Large values are shared with their entries.
+    /// Any thread may call this. Print an error with `{:#}` to see the field.
+    pub fn fill(&self, entries: &dyn Entries, clock: &dyn Clock) -> Result<Value> {
+        let Some(value) = self.root.fill(entries, clock)? else { return defaults(&self.ty) };
+        if matches!(self.root, TemplatePart::List(..) | TemplatePart::Map(..)) {
+            value.check_size(0)?;
+        }
+        Ok(value)
+    }
+}
+
+/// Reads YAML that has no type and no references. Empty text is an empty text.
+pub fn parse_yaml(text: &str) -> Result<Value> {
+    yaml::read(text)?.map_or_else(|| Ok("".into()), |node| node.to_value())
+}
+
+fn defaults(ty: &Type) -> Result<Value> {
+    ty.coerce(&Record::map(Vec::<(String, Value)>::new()).into())
+}
+
+impl TemplatePart {
+    /// `None` for a reference to an optional port that was left out.
+    fn fill(&self, entries: &dyn Entries, clock: &dyn Clock) -> Result<Option<Value>> {
+        let field =
+            |name: &str, part: &Self| part.fill(entries, clock).with_context(|| format!("field `{name}`"));
+        Ok(Some(match self {
+            Self::Constant(value) => value.clone(),
+            Self::Reference(slot, ty) => {
+                return entries.optional(*slot)?.map(|value| ty.coerce(&value)).transpose();
+            }
+            Self::Now(ty) => {
+                let stamp = clock.stamp();
+                let fields = [("sec", stamp.as_secs().into()), ("nanosec", stamp.subsec_nanos().into())];
+                ty.coerce(&Record::map(fields).into())?
+            }
+            Self::List(ty, items) => {
+                let item = |(index, part): (usize, &Self)| {
+                    let needed = |value: Option<Value>| {
+                        value.context("a list item has no default; give the port a value")
+                    };
+                    part.fill(entries, clock).and_then(needed).with_context(|| format!("item {index}"))
+                };
+                ty.coerce(&items.iter().enumerate().map(item).collect::<Result<Vec<_>>>()?.into())?
+            }
+            Self::Record(base, parts) => {
+                let (ty, mut values) = (base.record_type(), base.values().to_vec());
+                for (index, part) in parts {
+                    if let Some(value) = field(&ty.fields[*index].name, part)? {
+                        values[*index] = value;
+                    }
+                }
+                Record::new(ty.clone(), values).into()
+            }
+            Self::Map(ty, parts) => {
+                let mut fields = Vec::with_capacity(parts.len());
+                for (name, part) in parts {
+                    fields.extend(field(name, part)?.map(|value| (name, value)));
+                }
+                ty.coerce(&Record::map(fields).into())?
+            }
+        }))
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,258 @@
+//! Compiled expressions, and their evaluation.
+
+use std::borrow::Cow;
+
+use anyhow::{Context as _, Error, Result, ensure};
+
+use super::functions::Function;
+use super::lexer::Assign;
+use super::operators::{Arithmetic, Comparison, Enums, Unary, keep_type, truth};
+use crate::model::clock::Clock;
+use crate::model::entries::{ScriptEntries, Slot};
+use crate::model::value::{PortValue, Step, Value};
+
+/// What one run of a script works on.
+pub(super) struct EvalContext<'a, E> {
+    pub board: &'a mut E,
+    pub clock: &'a dyn Clock,
+    pub enums: &'a Enums,
+}
+
+#[derive(Debug)]
+#[repr(u8)] // A tag of its own is quicker to match than one folded into `Value`'s.
+pub(super) enum Expr {
+    Constant(Value),
+    Entry(Slot),
+    Part(AssignTarget),
+    IsSet(AssignTarget),
+    Unary(Unary, Box<Expr>),
+    Not(Box<Expr>),
+    /// Operators applied from left to right.
+    Fold(Box<Expr>, Box<[(Arithmetic, Expr)]>),
+    /// `a < b < c`, which stops at the first pair that fails.
+    Compare(Box<Expr>, Box<[(Comparison, Expr)]>),
+    /// Tests operands until one gives this answer: `true` for `||`, and `false` for `&&`.
+    Until(bool, Box<[Expr]>),
+    /// The condition, and the two values.
+    Choice(Box<[Expr; 3]>),
+    Call(&'static Function, Box<[Expr]>),
+    Assign(Box<Assignment>),
+    /// The last statement is apart, as it gives the value.
+    Statements(Box<[Expr]>, Box<Expr>),
+}
+
+/// An entry or field, and a way into it that is only known at run time.
+#[derive(Debug)]
+pub(super) struct AssignTarget {
+    pub slot: Slot,
+    pub indices: Box<[Expr]>,
+}
+
+#[derive(Debug)]
+pub(super) struct Assignment {
+    pub place: AssignTarget,
+    pub how: Assign,
+    pub value: Expr,
+}
+
+impl Expr {
+    /// Evaluates for the assignments alone.
+    #[inline]
+    pub fn run(&self, context: &mut EvalContext<impl ScriptEntries>) -> Result<()> {
+        match self {
+            Self::Assign(assignment) => assignment.run(context, |_| ()),
+            Self::Statements(first, last) => {
+                first.iter().chain([&**last]).try_for_each(|one| one.run(context))
+            }
+            _ => self.eval(context).map(drop),
+        }
+    }
+
+    /// Evaluates to true or false. Comparisons and logic are done here, so that they make no value.
+    pub fn test(&self, context: &mut EvalContext<impl ScriptEntries>) -> Result<bool> {
+        match self {
+            Self::Compare(left, rest) => match &**rest {
+                [(operator, right)] => {
+                    let enums = context.enums;
+                    match left.peek(context.board).zip(right.peek(context.board)) {
+                        Some((left, right)) => operator.holds(left, right, enums),
+                        None => left.compare(rest, context),
+                    }
+                }
+                _ => left.compare(rest, context),
+            },
+            Self::Until(answer, operands) => {
+                for operand in operands {
+                    if operand.test(context)? == *answer {
+                        return Ok(*answer);
+                    }
+                }
+                Ok(!answer)
+            }
+            Self::Not(operand) => Ok(!operand.test(context)?),
+            _ => match self.peek(context.board) {
+                Some(value) => truth(value),
+                None => truth(&self.eval(context)?),
+            },
+        }
+    }
+
+    pub fn eval(&self, context: &mut EvalContext<impl ScriptEntries>) -> Result<Value> {
+        match self {
+            Self::Constant(value) => Ok(value.clone()),
+            Self::Entry(slot) => context.board.read(*slot).map(Cow::into_owned),
+            Self::Part(place) => place.read(context),
+            Self::IsSet(place) => place.is_set(context).map(Value::Bool),
+            Self::Unary(operator, operand) => operator.apply(&operand.eval(context)?),
+            Self::Fold(first, rest) => first.fold(rest, context),
+            Self::Compare(..) | Self::Until(..) | Self::Not(_) => self.test(context).map(Value::Bool),
+            Self::Choice(parts) => parts[if parts[0].test(context)? { 1 } else { 2 }].eval(context),
+            Self::Call(function, arguments) => function.call(arguments, context),
+            Self::Assign(assignment) => assignment.run(context, Value::clone),
+            Self::Statements(first, last) => {
+                first.iter().try_for_each(|statement| statement.run(context))?;
+                last.eval(context)
+            }
+        }
+    }
+
+    /// The value of a constant or a plain entry, which an operator can use where it lies.
+    #[inline]
+    fn peek<'a>(&'a self, board: &'a impl ScriptEntries) -> Option<&'a Value> {
+        match self {
+            Self::Constant(value) => Some(value),
+            Self::Entry(slot) => board.peek(*slot),
+            _ => None,
+        }
+    }
+
+    #[inline(never)]
+    fn compare(
+        &self,
+        rest: &[(Comparison, Self)],
+        context: &mut EvalContext<impl ScriptEntries>,
+    ) -> Result<bool> {
+        let mut left = self.eval(context)?;
+        for (operator, right) in rest {
+            let right = right.eval(context)?;
+            if !operator.holds(&left, &right, context.enums)? {
+                return Ok(false);
+            }
+            left = right;
+        }
+        Ok(true)
+    }
+
+    #[inline]
+    fn fold(
+        &self,
+        rest: &[(Arithmetic, Self)],
+        context: &mut EvalContext<impl ScriptEntries>,
+    ) -> Result<Value> {
+        if let [(operator, right)] = rest
+            && let Some((left, right)) = self.peek(context.board).zip(right.peek(context.board))
+        {
+            return operator.apply(left, right);
+        }
+        let mut left = self.eval(context)?;
+        for (operator, right) in rest {
+            left = operator.apply(&left, &right.eval(context)?)?;
+        }
+        Ok(left)
+    }
+
+    /// Evaluates an index: a number for a list, or a text for a field.
+    fn step(&self, context: &mut EvalContext<impl ScriptEntries>) -> Result<Step> {
+        match self.eval(context)? {
+            Value::Text(name) => Ok(Step::Field((*name).into())),
+            other => i64::from_value(&other).map(Step::Index).context("cannot use this as an index"),
+        }
+    }
+}
+
+impl AssignTarget {
+    fn read(&self, context: &mut EvalContext<impl ScriptEntries>) -> Result<Value> {
+        let mut value = context.board.read(self.slot)?.into_owned();
+        for index in &self.indices {
+            let part = value.step(&index.step(context)?);
+            value = part.with_context(|| self.failed(context.board))?.into_owned();
+        }
+        Ok(value)
+    }
+
+    fn is_set(&self, context: &mut EvalContext<impl ScriptEntries>) -> Result<bool> {
+        if !context.board.is_set(self.slot) {
+            return Ok(false);
+        }
+        let steps = self.steps(context)?;
+        Ok(context.board.read(self.slot)?.has(&steps))
+    }
+
+    fn steps(&self, context: &mut EvalContext<impl ScriptEntries>) -> Result<Vec<Step>> {
+        self.indices.iter().map(|index| index.step(context)).collect()
+    }
+
+    fn failed(&self, board: &impl ScriptEntries) -> String {
+        format!("cannot index `{}`", board.name(self.slot))
+    }
+}
+
+impl Assignment {
+    /// Assigns, and gives what `see` makes of the new value.
+    #[inline]
+    fn run<T>(&self, context: &mut EvalContext<impl ScriptEntries>, see: impl Fn(&Value) -> T) -> Result<T> {
+        let whole = self.place.indices.is_empty() && !matches!(self.how, Assign::Combine(_));
+        match self.value.eval(context) {
+            Ok(Value::Float(number)) if whole && context.board.replace_double(self.place.slot, number) => {
+                Ok(see(&Value::Float(number)))
+            }
+            other => self.store(other?, context, see),
+        }
+    }
+
+    #[inline(never)]
+    fn store<T>(
+        &self,
+        value: Value,
+        context: &mut EvalContext<impl ScriptEntries>,
+        see: impl Fn(&Value) -> T,
+    ) -> Result<T> {
+        let slot = self.place.slot;
+        let Some(old) = context.board.peek(slot).filter(|_| self.place.indices.is_empty()) else {
+            return self.to_part_or_new_entry(value, context).map(|value| see(&value));
+        };
+        let value = match self.how {
+            Assign::Combine(operator) => operator.apply(old, &value)?,
+            Assign::Create | Assign::Replace => value,
+        };
+        let value = keep_type(old, value, context.enums);
+        let seen = see(&value);
+        context.board.write(slot, value).map(|()| seen)
+    }
+
+    #[inline(never)]
+    fn to_part_or_new_entry(
+        &self,
+        mut value: Value,
+        context: &mut EvalContext<impl ScriptEntries>,
+    ) -> Result<Value> {
+        let (slot, steps) = (self.place.slot, self.place.steps(context)?);
+        let board = &mut *context.board;
+        let old = || {
+            Ok::<_, Error>(
+                board.read(slot)?.at(&steps).with_context(|| self.place.failed(board))?.into_owned(),
+            )
+        };
+        match self.how {
+            Assign::Create => {}
+            Assign::Replace if steps.is_empty() && !board.is_field(slot) => ensure!(
+                board.is_declared(slot),
+                "the entry `{}` is not set; create it with `:=` instead of `=`",
+                board.name(slot)
+            ),
+            Assign::Replace => drop(old()?),
+            Assign::Combine(operator) => value = operator.apply(&old()?, &value)?,
+        }
+        board.write_at(slot, &steps, value.clone()).map(|()| value)
+    }
+}

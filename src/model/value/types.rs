@@ -1,0 +1,170 @@
+//! Descriptions of message types, as plain data.
+
+use std::fmt;
+use std::sync::Arc;
+
+use anyhow::{Error, Result, anyhow, bail};
+
+use super::{Record, Step, Value};
+use crate::model::diagnostic::did_you_mean;
+
+/// What a field may hold.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Type {
+    /// Anything, unchanged.
+    Any,
+    /// A boolean.
+    Bool,
+    /// A number of one machine type.
+    Number(Number),
+    /// Text.
+    Text {
+        /// The most units that it may have.
+        max: Option<usize>,
+        /// Whether a unit is a UTF-16 code unit rather than a byte.
+        wide: bool,
+    },
+    /// A list. Lists of numbers are held as [`Value::Array`], others as [`Value::List`].
+    List(Arc<Type>, Length),
+    /// Named fields.
+    Record(Arc<RecordType>),
+}
+
+/// A machine number type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "each is the Rust type of the same name")]
+pub enum Number {
+    U8,
+    I8,
+    U16,
+    I16,
+    U32,
+    I32,
+    U64,
+    I64,
+    F32,
+    F64,
+}
+
+/// How many items a list may have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Length {
+    /// Any number.
+    Any,
+    /// Up to this many.
+    AtMost(usize),
+    /// Just this many.
+    Exactly(usize),
+}
+
+/// A meaning that lets a record be written in a shorter way.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Role {
+    /// No shorter way.
+    #[default]
+    Plain,
+    /// `sec` and `nanosec`: a number fills it as seconds.
+    Duration,
+    /// Like a duration; in a written message, `now` fills it too.
+    Time,
+    /// `stamp` and `frame_id`: in a written message, `auto` fills the stamp.
+    Header,
+    /// `x`, `y`, `z` and `w`: `roll`, `pitch` and `yaw` in radians fill it.
+    Quaternion,
+}
+
+/// The fields of a record.
+#[derive(Clone, Debug, Default)]
+pub struct RecordType {
+    /// Identifies the type, such as `geometry_msgs/msg/Pose`. Empty for a map that has no type.
+    pub name: String,
+    /// The fields, in order.
+    pub fields: Vec<Field>,
+    /// Named constants, which read like fields: `battery.POWER_SUPPLY_STATUS_FULL`.
+    pub constants: Vec<(String, Value)>,
+    /// The shorter way to write one, if any.
+    pub role: Role,
+}
+
+/// One field of a [`RecordType`].
+#[derive(Clone, Debug)]
+pub struct Field {
+    /// Its name.
+    pub name: String,
+    /// What it may hold.
+    pub ty: Type,
+    /// What it holds when omitted.
+    pub default: Value,
+}
+
+impl Type {
+    /// The type of the part that `step` leads to.
+    pub fn step(&self, step: &Step) -> Result<Self> {
+        match (self, step) {
+            (Self::Any, _) => Ok(Self::Any),
+            (Self::List(item, _), Step::Index(_)) => Ok(Self::clone(item)),
+            (Self::Record(record), Step::Field(name)) => match record.position(name) {
+                Some(index) => Ok(record.fields[index].ty.clone()),
+                None if record.constant(name).is_some() => Ok(Self::Any),
+                None => Err(record.no_field(name)),
+            },
+            _ => bail!("a {self} has no `{step}`"),
+        }
+    }
+}
+
+impl RecordType {
+    /// The index of a field.
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.fields.iter().position(|field| field.name == name)
+    }
+
+    /// The value of a constant.
+    pub fn constant(&self, name: &str) -> Option<&Value> {
+        self.constants.iter().find(|(constant, _)| constant == name).map(|(_, value)| value)
+    }
+
+    /// A record with every field at its default.
+    pub fn defaults(self: &Arc<Self>) -> Record {
+        Record::new(self.clone(), self.fields.iter().map(|field| field.default.clone()).collect())
+    }
+
+    /// The error for a field that does not exist, with the likely one.
+    pub fn no_field(&self, name: &str) -> Error {
+        let fields = || self.fields.iter().map(|field| field.name.as_str());
+        let constants = self.constants.iter().map(|(name, _)| name.as_str());
+        let hint = did_you_mean(name, fields().chain(constants)).unwrap_or_else(|| {
+            match fields().take(30).collect::<Vec<_>>().join(", ") {
+                all if all.is_empty() => "it has no fields".into(),
+                all => format!("its fields are {all}"),
+            }
+        });
+        anyhow!("{self} has no field `{name}`; {hint}")
+    }
+}
+
+/// Named types are equal by name; a map's type is equal to nothing.
+impl PartialEq for RecordType {
+    fn eq(&self, other: &Self) -> bool {
+        !self.name.is_empty() && (std::ptr::eq(self, other) || self.name == other.name)
+    }
+}
+
+impl fmt::Display for RecordType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if self.name.is_empty() { "map" } else { &self.name })
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Any => f.write_str("value"),
+            Self::Bool => f.write_str("boolean"),
+            Self::Number(_) => f.write_str("number"),
+            Self::Text { .. } => f.write_str("text"),
+            Self::List(item, _) => write!(f, "list of {item}"),
+            Self::Record(record) => record.fmt(f),
+        }
+    }
+}

@@ -1,0 +1,224 @@
+//! Every loaded file, and finding a tree among them.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use compact_str::CompactString;
+use foldhash::{HashMap, HashSet};
+
+use super::loader::{Loader, Packages};
+use super::parser::{Parsed, ParsedTree};
+use super::{Document, FindError, NodeKind, NodeModel, TreeRef};
+use crate::model::diagnostic::Diagnostic;
+
+/// The trees of a set of files, as they were when loaded.
+#[derive(Clone, Default)]
+pub struct Library {
+    files: Vec<File>,
+    /// From the address of a document to its index in `files`.
+    by_address: HashMap<usize, usize>,
+    /// The files that have a tree with an ID, broken or not.
+    owners: HashMap<CompactString, Vec<usize>>,
+    /// The keys of `owners`, shared with errors that may come to suggest one.
+    ids: Arc<Vec<CompactString>>,
+    /// The first file that has a model of a tree that is not its own.
+    describers: HashMap<CompactString, usize>,
+    diagnostics: Vec<Diagnostic>,
+}
+
+#[derive(Clone)]
+struct File {
+    document: Arc<Document>,
+    origin: FileOrigin,
+    trees: HashMap<CompactString, ParsedTree>,
+    /// The SubTree entries of the document's `models`.
+    models: HashMap<CompactString, usize>,
+    includes: HashSet<usize>,
+    includers: Vec<usize>,
+}
+
+/// How a file came to be loaded. Of several ways, the greatest counts.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum FileOrigin {
+    InFolder,
+    Included,
+    Named,
+}
+
+impl Library {
+    /// Reads files, `.btproj` projects, folders at any depth, and `package://name/path` for any of
+    /// these, with all that they include. What cannot be read is left out, and is in
+    /// [`diagnostics`](Self::diagnostics).
+    pub fn load(paths: &[impl AsRef<Path>], packages: &Packages) -> Self {
+        let mut loader = Loader::new(packages);
+        paths.iter().for_each(|path| loader.add_path(path.as_ref()));
+        loader.library
+    }
+
+    /// Reads a text as if it were the file `name`. It can include files, but not by package.
+    pub fn from_text(name: &str, text: &str) -> Self {
+        let mut loader = Loader::new(&|_| None);
+        loader.add_text(name, text);
+        loader.library
+    }
+
+    /// What was wrong with the files. Building a tree finds more.
+    pub fn diagnostics(&self) -> &[Diagnostic] {
+        &self.diagnostics
+    }
+
+    /// Every file that was read, in that order.
+    pub fn documents(&self) -> impl ExactSizeIterator<Item = &Arc<Document>> {
+        self.files.iter().map(|file| &file.document)
+    }
+
+    /// Every tree whose XML has no error. Two files may have the same ID.
+    pub fn trees(&self) -> impl Iterator<Item = TreeRef> {
+        self.documents().flat_map(|document| {
+            (0..document.trees.len()).map(|index| TreeRef { document: document.clone(), index })
+        })
+    }
+
+    /// The ID of every tree, broken or not, once.
+    pub fn ids(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.ids.iter().map(CompactString::as_str)
+    }
+
+    /// The tree that `id` means inside the file `from`, or to a caller outside any file.
+    ///
+    /// Where several files have the ID, the file's own tree wins, then that of the one file that it
+    /// includes, then that of the one file that is included beside it, as in a project.
+    pub fn find(&self, id: &str, from: Option<&Arc<Document>>) -> Result<TreeRef, FindError> {
+        let Some(owners) = self.owners.get(id) else {
+            return Err(FindError::Unknown { id: id.into(), known: self.ids.clone() });
+        };
+        if let [only] = owners[..] {
+            return self.files[only].tree(id);
+        }
+        let mut rivals = owners.clone();
+        if let Some(from) = from.and_then(|from| self.file(from)) {
+            if from.trees.contains_key(id) {
+                return from.tree(id);
+            }
+            let included = |owner: &usize| from.includes.contains(owner);
+            let beside =
+                |owner: &usize| from.includers.iter().any(|by| self.files[*by].includes.contains(owner));
+            if owners.iter().any(included) {
+                rivals.retain(included);
+            } else if owners.iter().any(beside) {
+                rivals.retain(beside);
+            }
+        }
+        if let [only] = rivals[..] {
+            return self.files[only].tree(id);
+        }
+        let files = rivals.iter().map(|owner| self.files[*owner].document.source.name.clone()).collect();
+        Err(FindError::Ambiguous { id: id.into(), files })
+    }
+
+    /// The tree to run when none is named: the one `main_tree_to_execute`, or else the only tree.
+    /// Included files do not count, except those of a file with no trees, such as a project.
+    pub fn main_tree(&self) -> Result<TreeRef, FindError> {
+        let is_project = |by: &usize| {
+            let by = &self.files[*by];
+            by.origin != FileOrigin::Included && by.trees.is_empty() && by.document.main_tree.is_none()
+        };
+        let counts =
+            |file: &&File| file.origin != FileOrigin::Included || file.includers.iter().any(is_project);
+        let files = || self.files.iter().filter(counts);
+        let mut choices: Vec<(&str, &File)> = files()
+            .filter_map(|file| Some((file.document.main_tree.as_ref()?.value.as_str(), file)))
+            .collect();
+        if choices.is_empty() {
+            choices.extend(files().flat_map(|file| file.trees.keys().map(move |id| (id.as_str(), file))));
+        }
+        let mut found = choices.iter().map(|(id, file)| self.find(id, Some(&file.document)));
+        match found.next() {
+            Some(first)
+                if found.all(|other| other.is_ok_and(|other| first.as_ref().ok() == Some(&other))) =>
+            {
+                first
+            }
+            _ => {
+                let mut choices: Vec<_> = choices.iter().map(|(id, _)| id.to_string()).collect();
+                choices.sort();
+                Err(FindError::NoMainTree { choices })
+            }
+        }
+    }
+
+    /// The ports of a tree that is used in the file `from`: the model in the tree's own file, or else
+    /// in `from`, in a file that includes the tree's, or in any other. The model in a file that has a
+    /// tree of its own with that ID describes that tree alone.
+    pub fn model(&self, tree: &TreeRef, from: &Arc<Document>) -> Option<&NodeModel> {
+        let (id, own) = (tree.id(), self.file(&tree.document)?);
+        own.model(id).or_else(|| {
+            let any = self.describers.get(id)?;
+            let further = own.includers.iter().chain([any]).map(|index| &self.files[*index]);
+            let others = self.file(from).into_iter().chain(further);
+            others.filter(|file| !file.trees.contains_key(id)).find_map(|file| file.model(id))
+        })
+    }
+
+    fn file(&self, document: &Arc<Document>) -> Option<&File> {
+        self.by_address.get(&Arc::as_ptr(document).addr()).map(|index| &self.files[*index])
+    }
+
+    /// Adds a file, and returns its index.
+    pub(super) fn add(
+        &mut self,
+        Parsed { document, trees, findings, .. }: Parsed,
+        origin: FileOrigin,
+    ) -> usize {
+        let (index, document) = (self.files.len(), Arc::new(document));
+        for id in trees.keys() {
+            let owners = self.owners.entry(id.clone()).or_default();
+            Arc::make_mut(&mut self.ids).extend(owners.is_empty().then(|| id.clone()));
+            owners.push(index);
+        }
+        let subtrees = document.models.iter().zip(0..).filter(|(model, _)| model.kind == NodeKind::SubTree);
+        let models: HashMap<CompactString, _> =
+            subtrees.map(|(model, at)| ((&model.id).into(), at)).collect();
+        for id in models.keys().filter(|id| !trees.contains_key(*id)) {
+            self.describers.entry(id.clone()).or_insert(index);
+        }
+        self.by_address.insert(Arc::as_ptr(&document).addr(), index);
+        self.diagnostics.extend(findings);
+        let (includes, includers) = Default::default();
+        self.files.push(File { document, origin, trees, models, includes, includers });
+        index
+    }
+
+    /// Notes one more way in which a file was reached.
+    pub(super) fn reach(&mut self, index: usize, origin: FileOrigin) {
+        self.files[index].origin = self.files[index].origin.max(origin);
+    }
+
+    pub(super) fn link(&mut self, includer: usize, included: usize) {
+        if self.files[includer].includes.insert(included) {
+            self.files[included].includers.push(includer);
+        }
+    }
+
+    pub(super) fn report(&mut self, diagnostic: Diagnostic) {
+        self.diagnostics.push(diagnostic);
+    }
+
+    pub(super) fn document(&self, index: usize) -> &Arc<Document> {
+        &self.files[index].document
+    }
+}
+
+impl File {
+    /// One of the trees that it has.
+    fn tree(&self, id: &str) -> Result<TreeRef, FindError> {
+        match &self.trees[id] {
+            Ok(index) => Ok(TreeRef { document: self.document.clone(), index: *index }),
+            Err(errors) => Err(FindError::Broken { id: id.into(), errors: errors.clone() }),
+        }
+    }
+
+    fn model(&self, id: &str) -> Option<&NodeModel> {
+        self.models.get(id).map(|index| &self.document.models[*index])
+    }
+}

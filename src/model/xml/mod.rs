@@ -1,0 +1,28 @@
+//! From text to documents: plain data with source positions.
+//!
+//! [`Library`] is the way in. What is checked here is what a file alone can tell; node types, ports
+//! and child counts are checked when a tree is built.
+
+mod cursor;
+mod document;
+mod find_error;
+mod library;
+pub mod limits;
+mod loader;
+mod models;
+mod parser;
+mod standard;
+#[cfg(test)]
+mod tests;
+mod version3;
+
+pub use document::{
+    Attribute, Direction, Document, Element, ElementId, NodeKind, NodeModel, PortModel, TreeDefinition,
+    TreeRef,
+};
+pub use find_error::FindError;
+pub use library::Library;
+pub(crate) use models::write_model_list;
+pub use models::write_models;
+pub(crate) use standard::is_standard;
+pub(crate) use version3::is_version3_node;

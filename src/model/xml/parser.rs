@@ -1,0 +1,259 @@
+//! One file's text to a [`Document`].
+
+use std::path::Path;
+use std::sync::Arc;
+
+use compact_str::CompactString;
+use foldhash::HashMap;
+
+use super::cursor::{Fatal, Tag, XmlCursor};
+use super::{Attribute, Document, Element, ElementId, NodeKind, TreeDefinition, limits, models, version3};
+use crate::model::diagnostic::{Diagnostic, Severity, SourceFile, Span, did_you_mean};
+
+/// All that one file holds.
+pub(super) struct Parsed {
+    pub document: Document,
+    /// Every tree by ID, also those that `document` lacks because they have errors.
+    pub trees: HashMap<CompactString, ParsedTree>,
+    pub includes: Vec<Include>,
+    /// In the order of the text.
+    pub findings: Vec<Diagnostic>,
+    /// Whether it is XML of another kind, such as a launch file.
+    pub foreign: bool,
+}
+
+/// An index in a document's `trees`, or the errors that kept the tree out of them.
+pub(super) type ParsedTree = Result<usize, Arc<[Diagnostic]>>;
+
+/// An `<include>`.
+pub(super) struct Include {
+    pub path: Attribute,
+    pub package: Option<Attribute>,
+}
+
+/// A `<BehaviorTree>` that may yet turn out to have errors.
+struct Draft {
+    definition: TreeDefinition,
+    /// The byte after its end tag.
+    end: u32,
+}
+
+struct XmlParser<'a> {
+    cursor: XmlCursor<'a>,
+    document: Document,
+    drafts: Vec<Draft>,
+    includes: Vec<Include>,
+    findings: Vec<Diagnostic>,
+    errors: usize,
+    format: Option<Attribute>,
+    foreign: bool,
+}
+
+/// Reads a file. An error inside a tree costs that tree; ill-formed XML costs all of the file's.
+pub(super) fn parse(source: SourceFile) -> Parsed {
+    let source = Arc::new(source);
+    let mut parser = XmlParser {
+        cursor: XmlCursor::new(&source, &source.text),
+        document: Document::empty(source.clone()),
+        drafts: Vec::new(),
+        includes: Vec::new(),
+        findings: Vec::new(),
+        errors: 0,
+        format: None,
+        foreign: false,
+    };
+    let fatal = parser.read_file().err();
+    match &fatal {
+        Some(fatal) => parser.find_later_trees(fatal),
+        None => {
+            let ids = parser.drafts.iter().map(|draft| draft.definition.id.as_str()).collect();
+            version3::apply(&mut parser.document, parser.format.as_ref(), &ids, &mut parser.findings);
+        }
+    }
+    parser.finish(fatal)
+}
+
+impl XmlParser<'_> {
+    fn read_file(&mut self) -> Result<(), Fatal> {
+        const SHAPE: &str = "a tree file is <root BTCPP_format=\"4\"> around <BehaviorTree> elements";
+        let Some(root) = self.cursor.child()? else {
+            return Err(self.cursor.fatal(Span::default(), "this file holds no XML element".into(), SHAPE));
+        };
+        self.format = self.cursor.take("BTCPP_format");
+        self.foreign = self.format.is_none() && root.name != "BehaviorTree";
+        if root.name != "root" {
+            let message = format!("the outermost element is `<{}>`, not `<root>`", root.name);
+            return Err(self.cursor.fatal(root.span, message, SHAPE));
+        }
+        self.document.main_tree = self.cursor.take("main_tree_to_execute").filter(|id| !id.value.is_empty());
+        // Other formats have a `<root>` too, but a file of theirs that is ill-formed cannot be told apart.
+        let mut foreign = std::mem::take(&mut self.foreign);
+        while let Some(tag) = self.cursor.child()? {
+            match tag.name {
+                "BehaviorTree" => self.read_tree(tag)?,
+                "include" => self.read_include(tag)?,
+                "TreeNodesModel" => {
+                    self.document.models.extend(models::read(&mut self.cursor, &mut self.findings)?);
+                }
+                other => {
+                    let help = did_you_mean(other, ["BehaviorTree", "include", "TreeNodesModel"]);
+                    let message = format!("`<{other}>` means nothing directly in `<root>`, so it is ignored");
+                    foreign &= help.is_none();
+                    self.report(Severity::Warning, tag.span, message, help.as_deref().unwrap_or_default())?;
+                    self.cursor.finish()?;
+                    continue;
+                }
+            }
+            foreign = false;
+        }
+        self.foreign = foreign;
+        self.cursor.child()?.map_or(Ok(()), |tag| {
+            let message = format!("`<{}>` comes after the end of `<root>`", tag.name);
+            Err(self.cursor.fatal(tag.span, message, "move it inside"))
+        })
+    }
+
+    fn read_include(&mut self, tag: Tag) -> Result<(), Fatal> {
+        match self.cursor.take("path") {
+            Some(path) => self.includes.push(Include { path, package: self.cursor.take("ros_pkg") }),
+            None => self.error(tag.span, "`<include>` has no `path`".into(), "add path=\"file.xml\"")?,
+        }
+        self.cursor.finish().map(drop)
+    }
+
+    fn read_tree(&mut self, tag: Tag) -> Result<(), Fatal> {
+        let id = self.cursor.take("ID").map(|id| id.value).unwrap_or_default();
+        let cleanup = self.cursor.take("_cleanup").filter(|cleanup| !cleanup.value.is_empty());
+        for other in std::mem::take(&mut self.cursor.attributes) {
+            if let Some(help) = did_you_mean(&other.name, ["_cleanup", "ID"]) {
+                let message = format!("`{}` means nothing on `<BehaviorTree>`", other.name);
+                self.report(Severity::Warning, other.span, message, &help)?;
+            }
+        }
+        let root = ElementId(self.document.elements.len() as u32);
+        let (index, span) = (self.drafts.len(), tag.span);
+        self.drafts.push(Draft { definition: TreeDefinition { id, cleanup, root, span }, end: u32::MAX });
+
+        let (mut open, mut children) = (Vec::new(), 0);
+        loop {
+            if let Some(tag) = self.cursor.child()? {
+                children += usize::from(open.is_empty());
+                open.push(self.document.elements.len());
+                self.read_node(tag)?;
+            } else if let Some(closed) = open.pop() {
+                self.document.elements[closed].end = self.document.elements.len() as u32;
+            } else {
+                break;
+            }
+        }
+        self.drafts[index].end = self.cursor.position();
+        if children == 1 {
+            return Ok(());
+        }
+        let message = format!("`<BehaviorTree>` needs exactly one child, and has {children}");
+        let help = if children == 0 { "add a node" } else { "put them in a control node such as <Sequence>" };
+        self.error(span, message, help)
+    }
+
+    fn read_node(&mut self, tag: Tag) -> Result<(), Fatal> {
+        let explicit = NodeKind::from_tag(tag.name);
+        let (id, span) = match explicit.map(|_| self.cursor.take("ID").filter(|id| !id.value.is_empty())) {
+            Some(Some(id)) => (id.value, id.span),
+            Some(None) => {
+                let message = format!("`<{}>` has no `ID`", tag.name);
+                self.error(tag.span, message, "add ID=\"...\" with the name of what it runs")?;
+                (CompactString::default(), tag.span)
+            }
+            None => (tag.name.into(), tag.span),
+        };
+        let all = &mut self.document.attributes;
+        let first = all.len() as u32;
+        // An attribute in a namespace belongs to an editor.
+        all.extend(self.cursor.attributes.drain(..).filter(|a| !a.name.contains(':') && a.name != "xmlns"));
+        let attributes = first..all.len() as u32;
+        self.document.elements.push(Element { id, explicit, span, attributes, end: 0 });
+        Ok(())
+    }
+
+    /// Notes the IDs of the trees after ill-formed XML, so that they count as broken and not as unknown.
+    fn find_later_trees(&mut self, fatal: &Diagnostic) {
+        let source = self.cursor.source;
+        let after = self.drafts.last().map_or(0, |draft| draft.definition.span.end).max(start(fatal));
+        for (at, _) in source.text.match_indices("<BehaviorTree").filter(|(at, _)| *at as u32 + 1 >= after) {
+            let rest = &source.text[at..];
+            let length = rest[1..].find('<').map_or(rest.len(), |next| next + 1);
+            let mut cursor = XmlCursor::new(source, &rest[..length]);
+            if let (Ok(Some(tag)), Some(id)) = (cursor.child(), cursor.take("ID")) {
+                let definition =
+                    TreeDefinition { id: id.value, cleanup: None, root: ElementId(0), span: tag.span };
+                self.drafts.push(Draft { definition, end: u32::MAX });
+            }
+        }
+    }
+
+    fn finish(mut self, fatal: Option<Fatal>) -> Parsed {
+        let drafts = self.name_drafts(fatal.is_none());
+        let fatal: Option<Arc<[Diagnostic]>> = fatal.map(|fatal| Arc::from([*fatal]));
+        self.findings.extend(fatal.iter().flat_map(|fatal| fatal.iter().cloned()));
+        self.findings.sort_by_key(start);
+        let mut trees = HashMap::default();
+        for Draft { definition, end } in drafts {
+            let errors = fatal.clone().or_else(|| {
+                let first = self.findings.partition_point(|finding| start(finding) < definition.span.start);
+                let inside = self.findings[first..].iter().take_while(|finding| start(finding) < end);
+                let errors: Vec<_> = inside.filter(|finding| finding.is_error()).cloned().collect();
+                (!errors.is_empty()).then(|| errors.into())
+            });
+            trees.insert(definition.id.clone(), errors.clone().map_or(Ok(self.document.trees.len()), Err));
+            self.document.trees.extend(errors.is_none().then_some(definition));
+        }
+        let Self { document, includes, findings, foreign, .. } = self;
+        Parsed { document, trees, includes, findings, foreign }
+    }
+
+    /// The drafts that count, each with an ID that no other has.
+    fn name_drafts(&mut self, report: bool) -> Vec<Draft> {
+        let mut drafts = std::mem::take(&mut self.drafts);
+        if let [Draft { definition: only, .. }] = &mut drafts[..]
+            && only.id.is_empty()
+        {
+            let name = &self.cursor.source.name;
+            only.id = Path::new(name).file_name().map_or("tree".into(), |name| name.to_string_lossy().into());
+        }
+        let mut seen = foldhash::HashSet::default();
+        drafts.reverse();
+        drafts.retain(|Draft { definition: TreeDefinition { id, span, .. }, .. }| {
+            let (severity, message) = match id.as_str() {
+                "" => (Severity::Error, "this tree has no `ID`, and is not the file's only one".into()),
+                _ if seen.insert(id.clone()) => return true,
+                _ => (
+                    Severity::Warning,
+                    format!("a later tree of this file is also `{id}`, and replaces this"),
+                ),
+            };
+            let help = "give each tree an ID of its own";
+            self.findings.extend(report.then(|| self.cursor.finding(severity, *span, message, help)));
+            false
+        });
+        drafts.reverse();
+        drafts
+    }
+
+    fn error(&mut self, span: Span, message: String, help: &str) -> Result<(), Fatal> {
+        self.report(Severity::Error, span, message, help)
+    }
+
+    fn report(&mut self, severity: Severity, span: Span, message: String, help: &str) -> Result<(), Fatal> {
+        self.errors += 1;
+        if self.errors > limits::ERRORS {
+            let message = format!("this file has more than {} faults; the rest is not read", limits::ERRORS);
+            return Err(self.cursor.fatal(span, message, "mend those above first"));
+        }
+        self.findings.push(self.cursor.finding(severity, span, message, help));
+        Ok(())
+    }
+}
+
+fn start(finding: &Diagnostic) -> u32 {
+    finding.place.as_ref().map_or(0, |place| place.span.start)
+}

@@ -1,0 +1,13 @@
+//! Which node types BehaviorTree.CPP itself has.
+
+/// The node types of BehaviorTree.CPP 4.10.
+const STANDARD: &str = "AlwaysFailure AlwaysSuccess AsyncFallback AsyncSequence Delay Fallback ForceFailure \
+    ForceSuccess IfThenElse Inverter KeepRunningUntilFailure LoopBool LoopDouble LoopInt LoopString Parallel \
+    ParallelAll Precondition ReactiveFallback ReactiveSequence Repeat RetryUntilSuccessful RunOnce Script \
+    ScriptCondition Sequence SequenceWithMemory SetBlackboard SkipUnlessUpdated Sleep SubTree Switch2 Switch3 \
+    Switch4 Switch5 Switch6 Timeout TryCatch UnsetBlackboard WaitValueUpdate WasEntryUpdated WhileDoElse";
+
+/// Whether BehaviorTree.CPP has a node type too.
+pub(crate) fn is_standard(id: &str) -> bool {
+    STANDARD.split(' ').any(|standard| standard == id)
+}

@@ -1,0 +1,180 @@
+//! The stream on two topics, and putting it together again.
+//!
+//! One topic is latched, and has snapshots. The other has the steps between them.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
+
+use super::{Sink, Snapshot, StreamRecord, StreamStep};
+
+/// How often a snapshot is repeated while steps flow, for readers that have missed some.
+const REPEAT: Duration = Duration::from_secs(2);
+/// Roughly the most bytes of steps in one message.
+const MESSAGE: usize = 256 << 10;
+/// The most changes that a reader keeps while it waits for a snapshot.
+const BACKLOG: usize = 1_000_000;
+
+/// One of the two topics.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StreamTopic {
+    /// Has a [`Snapshot`] in each message, and keeps the last for late readers.
+    Snapshot,
+    /// Has a run's ID and some of its [`StreamStep`]s in each message.
+    Events,
+}
+
+impl StreamTopic {
+    /// Its name under the node's.
+    pub fn name(self) -> &'static str {
+        ["snapshot", "events"][self as usize]
+    }
+}
+
+/// What carries the topics.
+pub trait Publishers: Send {
+    /// How many subscriptions the two have together.
+    fn readers(&self) -> usize;
+
+    /// Sends one message.
+    fn publish(&self, topic: StreamTopic, json: String);
+}
+
+#[derive(Serialize, Deserialize)]
+struct StepBatch<S> {
+    run: String,
+    steps: Vec<S>,
+}
+
+/// Publishes the stream while it has readers, and otherwise only how each run ended.
+pub struct Broadcast<P> {
+    publishers: P,
+    readers: usize,
+    /// Whether a reader has come since the last snapshot.
+    has_newcomer: bool,
+    waiting: StepBatch<Box<RawValue>>,
+    waiting_bytes: usize,
+    /// When the last snapshot went out, and whether there have been steps since.
+    shown: Instant,
+    is_stale: bool,
+}
+
+impl<P: Publishers> Broadcast<P> {
+    /// Publishes with `publishers`.
+    pub fn new(publishers: P) -> Self {
+        let (waiting, shown) = (StepBatch { run: String::new(), steps: Vec::new() }, Instant::now());
+        Self {
+            publishers,
+            readers: 0,
+            has_newcomer: false,
+            waiting,
+            waiting_bytes: 0,
+            shown,
+            is_stale: false,
+        }
+    }
+
+    fn send_steps(&mut self) {
+        if std::mem::take(&mut self.waiting_bytes) > 0 {
+            self.send(StreamTopic::Events, &self.waiting);
+            self.waiting.steps.clear();
+        }
+    }
+
+    fn send_snapshot(&mut self, now: &Snapshot) {
+        self.send_steps();
+        self.send(StreamTopic::Snapshot, now);
+        (self.shown, self.is_stale, self.has_newcomer) = (Instant::now(), false, false);
+    }
+
+    fn send(&self, topic: StreamTopic, message: &impl Serialize) {
+        serde_json::to_string(message).into_iter().for_each(|json| self.publishers.publish(topic, json));
+    }
+}
+
+impl<P: Publishers> Sink for Broadcast<P> {
+    fn is_listening(&mut self) -> bool {
+        let before = std::mem::replace(&mut self.readers, self.publishers.readers());
+        self.has_newcomer |= self.readers > before;
+        self.readers > 0
+    }
+
+    fn snapshot(&mut self, now: &Snapshot) {
+        self.is_stale = true;
+        if self.readers > 0 {
+            self.send_snapshot(now);
+        }
+        self.send_steps();
+        self.waiting.run.clone_from(&now.run.id);
+    }
+
+    fn step(&mut self, step: &StreamStep, _: &Snapshot) {
+        self.is_stale = true;
+        if let Some(Ok(json)) = (self.readers > 0).then(|| to_raw_value(step)) {
+            self.waiting_bytes += json.get().len();
+            self.waiting.steps.push(json);
+        }
+        if self.waiting_bytes >= MESSAGE {
+            self.send_steps();
+        }
+    }
+
+    fn flush(&mut self, now: &Snapshot) {
+        self.send_steps();
+        let is_due = self.readers > 0 && (self.has_newcomer || self.shown.elapsed() >= REPEAT);
+        if self.is_stale && (is_due || now.state.outcome.is_some()) {
+            self.send_snapshot(now);
+        }
+    }
+}
+
+/// Puts the messages of both topics in order, however they arrive.
+#[derive(Default)]
+pub struct StreamReader {
+    /// The last snapshot, with the `seq` of the last frame.
+    last: Option<Snapshot>,
+    backlog: BTreeMap<(String, u64), StreamStep>,
+    backlog_changes: usize,
+}
+
+impl StreamReader {
+    /// Takes one message, and gives `each` the frames that can now follow those before, checked.
+    pub fn receive(
+        &mut self,
+        topic: StreamTopic,
+        json: &str,
+        mut each: impl FnMut(StreamRecord),
+    ) -> Result<()> {
+        match topic {
+            StreamTopic::Events => {
+                let StepBatch::<StreamStep> { run, steps } = serde_json::from_str(json)?;
+                self.backlog_changes += steps.iter().map(|step| step.changes.len()).sum::<usize>();
+                self.backlog.extend(steps.into_iter().map(|step| ((run.clone(), step.seq), step)));
+            }
+            StreamTopic::Snapshot => {
+                let next = Snapshot::from_json(json.as_bytes())?;
+                let is_known =
+                    |last: &Snapshot| last.run.id == next.run.id && last.state.seq >= next.state.seq;
+                if !self.last.as_ref().is_some_and(is_known) {
+                    each(StreamRecord::Snapshot(self.last.insert(next).clone()));
+                }
+            }
+        }
+        while let Some(last) = &mut self.last
+            && let Some(step) = self.backlog.remove(&(last.run.id.clone(), last.state.seq.wrapping_add(1)))
+        {
+            self.backlog_changes -= step.changes.len();
+            step.check(&last.run)?;
+            last.state.seq = step.seq;
+            each(StreamRecord::Step(step));
+        }
+        while self.backlog_changes > BACKLOG {
+            let oldest = self.backlog.pop_first().map(|(_, step)| step.changes.len());
+            self.backlog_changes -= oldest.unwrap_or(self.backlog_changes);
+        }
+        Ok(())
+    }
+}

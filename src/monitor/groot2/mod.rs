@@ -1,0 +1,176 @@
+//! Groot2's monitor protocol, without its hooks: a client can watch a run, and never change it.
+
+mod document;
+mod transport;
+
+use std::collections::VecDeque;
+use std::io;
+use std::net::{SocketAddr, TcpListener};
+use std::sync::{Arc, OnceLock};
+use std::time::{Instant, SystemTime};
+
+use anyhow::{Context, Result, bail, ensure};
+use parking_lot::Mutex;
+use serde_json::{Map, json};
+
+use super::{NodeMark, Sink, Snapshot, StreamStep};
+use crate::model::xml::NodeModel;
+use document::Groot2Document;
+
+const PROTOCOL: u8 = 2;
+/// The most transitions that wait for a client. Older ones are dropped.
+const TRANSITIONS: usize = 100_000;
+
+/// Serves the current run, or else the last, to any number of clients.
+pub struct Groot2 {
+    monitor: Arc<Monitor>,
+    address: SocketAddr,
+}
+
+struct Monitor {
+    models: Vec<NodeModel>,
+    watched: Mutex<Watched>,
+}
+
+#[derive(Default)]
+struct Watched {
+    now: Option<Snapshot>,
+    /// Made when a client first asks.
+    document: Arc<OnceLock<Groot2Document>>,
+    recording: Option<Recording>,
+}
+
+struct Recording {
+    began: Instant,
+    /// The same on the tree's clock, as the first step tells.
+    origin_ns: Option<u64>,
+    /// Six bytes of microseconds, two of the node's UID, and its status.
+    transitions: VecDeque<[u8; 9]>,
+}
+
+impl Groot2 {
+    /// Listens on `address` until the process ends. `models` are those of the trees' node types.
+    pub fn bind(address: SocketAddr, models: Vec<NodeModel>) -> io::Result<Self> {
+        let listener = TcpListener::bind(address)?;
+        let (address, monitor) =
+            (listener.local_addr()?, Arc::new(Monitor { models, watched: Mutex::default() }));
+        let served = monitor.clone();
+        transport::serve(listener, move |request| {
+            served.answer(request).unwrap_or_else(|error| vec!["error".into(), format!("{error:#}").into()])
+        })?;
+        Ok(Self { monitor, address })
+    }
+
+    /// Where it listens.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+}
+
+impl Sink for Groot2 {
+    fn snapshot(&mut self, now: &Snapshot) {
+        let mut watched = self.monitor.watched.lock();
+        if watched.now.replace(now.clone()).is_some_and(|before| !Arc::ptr_eq(&before.run, &now.run)) {
+            watched.document = Arc::default();
+        }
+    }
+
+    fn step(&mut self, step: &StreamStep, now: &Snapshot) {
+        let mut watched = self.monitor.watched.lock();
+        watched.now.iter_mut().for_each(|copy| copy.state.advance(step));
+        let Some(Recording { origin_ns, began, transitions }) = &mut watched.recording else { return };
+        let time_ns = now.run.started_ns + step.time_ns;
+        let origin_ns =
+            *origin_ns.get_or_insert_with(|| time_ns.saturating_sub(began.elapsed().as_nanos() as u64));
+        let [a, b, c, d, e, f, ..] = (time_ns.saturating_sub(origin_ns) / 1000).to_le_bytes();
+        for (node, status) in step.changes.iter().filter_map(|change| change.transition()) {
+            let [low, high] = uid(node).to_le_bytes();
+            transitions.push_back([a, b, c, d, e, f, low, high, status as u8]);
+        }
+        transitions.drain(..transitions.len().saturating_sub(TRANSITIONS));
+    }
+}
+
+impl Monitor {
+    /// A request is a header of six bytes, and perhaps an argument. So is a reply, with the tree's ID.
+    fn answer(&self, request: &[Vec<u8>]) -> Result<Vec<Vec<u8>>> {
+        let Some(&[_, kind, a, b, c, d]) = request.first().map(Vec::as_slice) else {
+            bail!("a request must start with a header of 6 bytes")
+        };
+        ensure!(!b"IRU".contains(&kind), "this monitor is read-only: it has no breakpoints or substitutions");
+        let argument = || {
+            str::from_utf8(request.get(1).context("this request needs a second part")?).context("bad text")
+        };
+        let (run, document) = {
+            let watched = self.watched.lock();
+            let now = watched.now.as_ref().context("no tree has run yet; start one, and connect again")?;
+            (now.run.clone(), watched.document.clone())
+        };
+        ensure!(run.nodes.len() <= u16::MAX.into(), "the protocol cannot number more than 65535 nodes");
+        let document = document.get_or_init(|| Groot2Document::new(&run, &self.models));
+        let body = match kind {
+            b'T' => Some(document.xml.clone()),
+            b'S' => Some(self.watched.lock().statuses(document)),
+            b'B' => Some(self.watched.lock().blackboards(document, argument()?)?),
+            b'r' => self.watched.lock().toggle_recording(argument()?)?,
+            b't' => Some(self.watched.lock().take_transitions(document)),
+            // There are no hooks to list, remove or disable.
+            b'D' => Some("[]".into()),
+            b'A' | b'X' => None,
+            _ => bail!("there is no request of type {kind}"),
+        };
+        let header = [&[PROTOCOL, kind, a, b, c, d][..], &document.id].concat();
+        Ok([header].into_iter().chain(body).collect())
+    }
+}
+
+impl Watched {
+    fn statuses(&self, document: &Groot2Document) -> Vec<u8> {
+        let marks = self.now.iter().flat_map(|now| &now.state.marks).take(document.nodes);
+        let each = marks.zip(0..).flat_map(|(mark, node)| {
+            let [low, high] = uid(node).to_le_bytes();
+            // An idle node has 10 plus its status before that.
+            let code = match mark {
+                NodeMark::Idle => 0,
+                NodeMark::Running => 1,
+                NodeMark::Success => 2,
+                NodeMark::Failure => 3,
+                NodeMark::Halted => 11,
+                NodeMark::Succeeded => 12,
+                NodeMark::Failed => 13,
+            };
+            [low, high, code]
+        });
+        each.collect()
+    }
+
+    /// The blackboards with these names, or with no name all of them, in MessagePack.
+    fn blackboards(&self, document: &Groot2Document, names: &str) -> Result<Vec<u8>> {
+        let is_asked = |name: &str| names.is_empty() || names.split(';').any(|asked| asked == name);
+        let boards = document.blackboards.iter().filter(|(name, _)| is_asked(name)).map(|(name, scope)| {
+            let entries = self.now.as_ref().and_then(|now| now.state.entries.get(scope));
+            (name.clone(), entries.map_or(json!({}), |entries| json!(entries)))
+        });
+        Ok(rmp_serde::to_vec(&boards.collect::<Map<_, _>>())?)
+    }
+
+    fn toggle_recording(&mut self, command: &str) -> Result<Option<Vec<u8>>> {
+        ensure!(["start", "stop"].contains(&command), "recording can `start` or `stop`");
+        let began = Instant::now();
+        self.recording =
+            (command == "start").then(|| Recording { origin_ns: None, began, transitions: VecDeque::new() });
+        let now = SystemTime::UNIX_EPOCH.elapsed()?;
+        Ok(self.recording.as_ref().map(|_| now.as_micros().to_string().into()))
+    }
+
+    fn take_transitions(&mut self, document: &Groot2Document) -> Vec<u8> {
+        let all = self.recording.iter_mut().flat_map(|recording| recording.transitions.drain(..));
+        all.filter(|[.., low, high, _]| usize::from(u16::from_le_bytes([*low, *high])) <= document.nodes)
+            .flatten()
+            .collect()
+    }
+}
+
+fn uid(node: u32) -> u16 {
+    (node + 1) as u16
+}

@@ -1,0 +1,173 @@
+//! A run in words: its timeline, the time in each node, and the causes of its failure.
+
+use std::io::{self, Write};
+
+use super::node_stats::NodeStats;
+use super::{Change, Snapshot, StreamRecord, StreamStep, TimelineLine, printable};
+
+/// Writes the story of the frames that it is given, in order. They may be of several runs.
+pub struct LogPrinter<W> {
+    out: W,
+    has_timeline: bool,
+    now: Option<Snapshot>,
+    tallies: Vec<NodeStats>,
+    /// The last step's changes, and how often they have been repeated since.
+    last: Vec<Change>,
+    repeats: u64,
+}
+
+impl<W: Write> LogPrinter<W> {
+    /// Writes to `out`, with or without the timeline.
+    pub fn new(out: W, has_timeline: bool) -> Self {
+        Self { out, has_timeline, now: None, tallies: Vec::new(), last: Vec::new(), repeats: 0 }
+    }
+
+    /// Takes the next frame.
+    pub fn tell(&mut self, frame: StreamRecord) -> io::Result<()> {
+        match frame {
+            StreamRecord::Snapshot(snapshot) => self.snapshot(snapshot),
+            StreamRecord::Step(step) => self.step(step),
+        }
+    }
+
+    /// Writes what follows the timeline of the current run.
+    pub fn conclude(&mut self) -> io::Result<()> {
+        self.end_repeats()?;
+        let Some(now) = self.now.take() else { return Ok(()) };
+        self.write_tallies(&now)?;
+        match &now.state.outcome {
+            Some(outcome) => {
+                let reason = if outcome.reason.is_empty() { "" } else { ": " };
+                let (result, end) = (&outcome.result, seconds(now.state.time_ns));
+                self.heading(&format!("{result} after {end} s{reason}{}", outcome.reason))?;
+                if outcome.origin.is_some() {
+                    self.write_causes(&now)?;
+                }
+            }
+            None => {
+                self.heading(&format!("Still {} after {} s", now.state.phase, seconds(now.state.time_ns)))?
+            }
+        }
+        if now.state.lost > 0 {
+            self.heading(&format!("{} events were lost, so the counts are too low", now.state.lost))?;
+        }
+        self.out.flush()
+    }
+
+    fn snapshot(&mut self, next: Snapshot) -> io::Result<()> {
+        self.end_repeats()?;
+        let is_same_run =
+            |now: &&Snapshot| now.run.id == next.run.id && self.tallies.len() == next.run.nodes.len();
+        let before = self.now.as_ref().filter(is_same_run).map(|now| (now.state.seq, now.state.lost));
+        let time = next.state.time_ns;
+        match before {
+            // The next file of a long run.
+            Some((seq, _)) if seq == next.state.seq => {}
+            Some((_, lost)) if lost < next.state.lost => {
+                self.line(time, "lost", &format!("{} events", next.state.lost - lost))?
+            }
+            Some(_) => self.line(time, "gap", "a part of the run was not recorded")?,
+            None => self.begin(&next)?,
+        }
+        NodeStats::align(&mut self.tallies, &next.state);
+        self.now = Some(next);
+        Ok(())
+    }
+
+    fn begin(&mut self, first: &Snapshot) -> io::Result<()> {
+        if self.now.is_some() {
+            self.conclude()?;
+            writeln!(self.out)?;
+        }
+        let (run, time) = (&first.run, first.state.time_ns);
+        self.tallies = vec![NodeStats::default(); run.nodes.len()];
+        let from = if first.state.seq > 1 { format!(", from {} s on", seconds(time)) } else { String::new() };
+        writeln!(self.out, "{}", printable(&format!("Run of {}, started {}{from}", run.tree, run.id)))?;
+        if self.has_timeline {
+            self.heading("Timeline, in seconds")?;
+        }
+        let mut inputs = first.state.entries.get(&0).into_iter().flatten();
+        inputs.try_for_each(|(key, value)| self.line(time, "given", &format!("{{{key}}} = {value}")))
+    }
+
+    fn step(&mut self, step: StreamStep) -> io::Result<()> {
+        let is_repeat = step.changes == self.last;
+        if !is_repeat {
+            self.end_repeats()?;
+        }
+        let Some(mut now) = self.now.take() else { return Ok(()) };
+        (now.state.seq, now.state.time_ns) = (step.seq, step.time_ns);
+        for change in &step.changes {
+            if let Some((node, status)) = change.transition() {
+                self.tallies[node as usize].note(status, step.time_ns);
+            }
+            if is_repeat || !self.has_timeline {
+                now.state.apply(change);
+            } else if let Some(TimelineLine { what, node, text }) = now.narrate(change) {
+                let depth = node.map_or(0, |node| now.run.lineage(node).count() - 1);
+                self.line(step.time_ns, what, &format!("{}{text}", "  ".repeat(depth)))?;
+            }
+        }
+        self.repeats += u64::from(is_repeat);
+        (self.last, self.now) = (step.changes, Some(now));
+        Ok(())
+    }
+
+    fn end_repeats(&mut self) -> io::Result<()> {
+        self.last.clear();
+        let time = self.now.as_ref().map_or(0, |now| now.state.time_ns);
+        match std::mem::take(&mut self.repeats) {
+            0 => Ok(()),
+            1 => self.line(time, "...", "the same tick once more"),
+            repeats => self.line(time, "...", &format!("the same tick {repeats} times more")),
+        }
+    }
+
+    fn write_tallies(&mut self, now: &Snapshot) -> io::Result<()> {
+        self.heading("Time in each node, in seconds")?;
+        writeln!(self.out, "   running    longest  success  failure   halted  node")?;
+        for (node_stats, node) in
+            self.tallies.iter_mut().zip(0..).filter(|(node_stats, _)| node_stats.has_run)
+        {
+            node_stats.set_running(false, now.state.time_ns);
+            let NodeStats { successes, failures, halts, .. } = node_stats;
+            let (total, longest) = (seconds(node_stats.total), seconds(node_stats.longest));
+            let indent = "  ".repeat(now.run.lineage(node).count());
+            let label = printable(&now.run.label(node));
+            writeln!(
+                self.out,
+                "{total:>10} {longest:>10} {successes:>8} {failures:>8} {halts:>8}{indent}{label}"
+            )?;
+        }
+        Ok(())
+    }
+
+    fn write_causes(&mut self, now: &Snapshot) -> io::Result<()> {
+        self.heading("Chain of causes")?;
+        for link in now.causes() {
+            let (indent, label) = ("  ".repeat(link.depth + 1), now.run.label(link.node));
+            let reason = link.reason.map(|reason| format!(": {reason}")).unwrap_or_default();
+            let place = now.run.place(link.node);
+            writeln!(self.out, "{indent}{}", printable(&format!("{label} at {place}{reason}")))?;
+            if link.is_origin {
+                writeln!(self.out, "{indent}  > {}", printable(&now.run.node(link.node).source))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn heading(&mut self, text: &str) -> io::Result<()> {
+        writeln!(self.out, "\n{}", printable(text))
+    }
+
+    fn line(&mut self, time: u64, what: &str, text: &str) -> io::Result<()> {
+        if self.has_timeline {
+            writeln!(self.out, "{:>10}  {what:<7}  {}", seconds(time), printable(text))?;
+        }
+        Ok(())
+    }
+}
+
+fn seconds(nanoseconds: u64) -> String {
+    format!("{:.3}", nanoseconds as f64 / 1e9)
+}

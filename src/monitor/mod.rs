@@ -1,0 +1,45 @@
+//! The event stream of a run, and its sinks.
+//!
+//! The tick thread hands its buffers of [`Event`]s to a [`EventProducer`]. The [`Stream`]'s thread turns them
+//! into [`StreamRecord`]s, which every [`Sink`] gets, and which readers get back from a file or a topic.
+
+mod broadcast;
+mod causes;
+#[cfg(feature = "mcap")]
+mod folder;
+#[cfg(feature = "groot2")]
+mod groot2;
+mod log_printer;
+mod node_stats;
+#[cfg(feature = "mcap")]
+mod playback;
+mod producer;
+mod queue;
+mod record;
+#[cfg(feature = "mcap")]
+mod recorder;
+mod state;
+mod stream;
+mod summary;
+#[cfg(all(test, feature = "mcap"))]
+mod tests;
+mod timeline;
+#[cfg(feature = "viewer")]
+pub mod viewer;
+
+pub use broadcast::{Broadcast, Publishers, StreamReader, StreamTopic};
+#[cfg(feature = "groot2")]
+pub use groot2::Groot2;
+pub use log_printer::LogPrinter;
+#[cfg(feature = "mcap")]
+pub use playback::{Completeness, read_recording};
+pub use producer::EventProducer;
+pub use record::{Change, EntryWrite, RunInfo, RunOutcome, Snapshot, StreamRecord, StreamStep};
+#[cfg(feature = "mcap")]
+pub use recorder::Recorder;
+pub use state::{Failure, NodeMark, TreeState};
+pub use stream::{Sink, Stream};
+pub(crate) use summary::{clip, printable};
+pub use timeline::TimelineLine;
+
+use crate::engine::tree::Event;

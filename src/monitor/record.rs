@@ -1,0 +1,271 @@
+//! The stream as recordings and topics carry it. Users store this: see docs/debugging.md.
+
+use std::sync::{Arc, OnceLock};
+
+use anyhow::{Result, ensure};
+use compact_str::CompactString;
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use super::TreeState;
+use super::summary::clip;
+use crate::engine::tree::{MAX_DEPTH, Outline, Status};
+use crate::model::diagnostic::Place;
+
+/// The version of the format. New fields leave it as it is; any other change raises it.
+pub const VERSION: u32 = 1;
+
+/// One part of the stream.
+#[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "frames are passed on one at a time")]
+pub enum StreamRecord {
+    /// Starts a run or a file, or follows a gap.
+    Snapshot(Snapshot),
+    /// Follows the frame before it.
+    Step(StreamStep),
+}
+
+/// All that a reader needs to start following a run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Snapshot {
+    /// See [`VERSION`].
+    pub version: u32,
+    /// What never changes.
+    pub run: Arc<RunInfo>,
+    /// What steps change.
+    pub state: TreeState,
+}
+
+/// A run's tree, with its subtrees expanded.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RunInfo {
+    /// When it was started, in UTC and real time. No two runs of a node share it.
+    pub id: String,
+    /// The main tree's ID.
+    pub tree: String,
+    /// When it was started, in nanoseconds since the epoch on the tree's clock.
+    pub started_ns: u64,
+    /// The files that its nodes are written in.
+    pub files: Vec<String>,
+    /// In document order. The cleanup tree, a second root, comes last.
+    pub nodes: Vec<NodeRow>,
+    #[serde(skip)]
+    owners: OnceLock<HashMap<u32, u32>>,
+}
+
+/// One node of a [`RunInfo`].
+#[derive(Debug, Serialize, Deserialize)]
+pub struct NodeRow {
+    /// The node type, or for a subtree the tree's ID.
+    #[serde(rename = "type")]
+    pub type_id: CompactString,
+    /// The `name` attribute, or else the type.
+    pub name: CompactString,
+    /// The [tag](crate::model::xml::NodeKind::tag) of its kind.
+    pub kind: CompactString,
+    /// Its parent's index, unless it is a root.
+    pub parent: Option<u32>,
+    /// The ID of the tree that it is written in.
+    pub tree: CompactString,
+    /// The blackboard that it uses; 0 is the main tree's.
+    pub scope: u32,
+    /// An index into [`RunInfo::files`].
+    pub file: u32,
+    /// Counts from 1.
+    pub line: u32,
+    /// That line, from the node's tag on.
+    pub source: String,
+    /// Names and values, without `name`.
+    pub attributes: Vec<(CompactString, String)>,
+}
+
+/// What one tick, halt or pause changed.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct StreamStep {
+    /// One more than that of the frame before it.
+    pub seq: u64,
+    /// When it was over, in nanoseconds since the run started.
+    pub time_ns: u64,
+    /// In order.
+    pub changes: Vec<Change>,
+}
+
+/// One change. Nodes are indices into [`RunInfo::nodes`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Change {
+    /// The node was reset, or if it was RUNNING, halted.
+    Idle(u32),
+    /// The node became RUNNING.
+    Running(u32),
+    /// The node answered SUCCESS.
+    Success(u32),
+    /// A node answered FAILURE.
+    Failure(super::Failure),
+    /// A node says why it is about to fail.
+    Reason {
+        /// The node.
+        node: u32,
+        /// Its words.
+        text: Box<str>,
+    },
+    /// An entry was written or removed.
+    Write(Box<EntryWrite>),
+    /// The runner's [phase](crate::engine::runner::Phase::name) changed.
+    Phase(Box<str>),
+    /// The run is over, cleanup included.
+    End(Box<RunOutcome>),
+}
+
+/// An entry of a blackboard.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EntryWrite {
+    /// See [`NodeRow::scope`].
+    pub scope: u32,
+    /// Its key.
+    pub key: CompactString,
+    /// Its value, shortened if it is large, or null if it was removed.
+    pub value: Json,
+}
+
+/// How a run ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RunOutcome {
+    /// The [name](crate::engine::runner::Ending::name) of its ending.
+    pub result: String,
+    /// The [reason](crate::engine::runner::Report::reason) for it, or empty.
+    pub reason: String,
+    /// For a failure or an error, the node where it began, and that node's own words.
+    pub origin: Option<(u32, String)>,
+}
+
+impl RunInfo {
+    /// Describes a tree, which need not be runnable but must have a node.
+    pub fn new(id: String, started_ns: u64, outline: &Outline) -> Self {
+        let (mut files, mut known) = (Vec::new(), HashMap::default());
+        let nodes = outline.nodes().map(|node| {
+            let place = node.place();
+            let file = *known.entry(Arc::as_ptr(&place.source)).or_insert_with(|| {
+                files.push(place.source.name.clone());
+                files.len() as u32 - 1
+            });
+            let attributes = node.attributes().iter().filter(|attribute| attribute.name != "name");
+            NodeRow {
+                type_id: node.type_id().into(),
+                name: node.name().into(),
+                kind: node.kind().tag().into(),
+                parent: node.parent().map(|parent| parent.id.index() as u32),
+                tree: node.instance().tree.id().into(),
+                scope: node.instance().scope.index() as u32,
+                file,
+                line: place.line_column().0 as u32,
+                source: source_line(&place),
+                attributes: attributes.map(|one| (one.name.clone(), clip(&one.value, 1000))).collect(),
+            }
+        });
+        let nodes = nodes.collect();
+        Self { id, tree: outline.tree().id().into(), started_ns, files, nodes, owners: OnceLock::new() }
+    }
+
+    /// One node, of a frame that has been checked.
+    pub fn node(&self, index: u32) -> &NodeRow {
+        &self.nodes[index as usize]
+    }
+
+    /// A node, then its parent, and so on.
+    pub fn lineage(&self, node: u32) -> impl Iterator<Item = u32> {
+        std::iter::successors(Some(node), |node| self.node(*node).parent)
+    }
+
+    /// A node's type, and its name or else the service, action or topic that it talks to.
+    pub fn label(&self, node: u32) -> String {
+        let row = self.node(node);
+        let is_target = |port: &str| matches!(port, "service_name" | "action_name" | "topic_name");
+        match row.attributes.iter().find(|(port, _)| is_target(port)) {
+            _ if row.name != row.type_id => format!("{} \"{}\"", row.type_id, row.name),
+            Some((_, target)) => format!("{} {target}", row.type_id),
+            None => row.type_id.to_string(),
+        }
+    }
+
+    /// A node's file and line.
+    pub fn place(&self, node: u32) -> String {
+        format!("{}:{}", self.files[self.node(node).file as usize], self.node(node).line)
+    }
+
+    /// The subtree node that a scope belongs to, unless it is the main tree's.
+    pub fn owner(&self, scope: u32) -> Option<u32> {
+        let owners = self.owners.get_or_init(|| {
+            let outer = |row: &NodeRow| row.parent.filter(|up| self.node(*up).scope != row.scope);
+            self.nodes.iter().filter_map(|row| Some((row.scope, outer(row)?))).collect()
+        });
+        owners.get(&scope).copied()
+    }
+
+    fn is_well_formed(&self) -> bool {
+        let mut open: Vec<u32> = Vec::new();
+        let follows = |(row, index): (&NodeRow, u32)| {
+            while open.pop_if(|last| Some(*last) != row.parent).is_some() {}
+            let found = open.last().copied() == row.parent;
+            open.push(index);
+            found && open.len() <= MAX_DEPTH && (row.file as usize) < self.files.len()
+        };
+        !self.nodes.is_empty() && self.nodes.iter().zip(0..).all(follows)
+    }
+}
+
+fn source_line(place: &Place) -> String {
+    let (text, at) = (&place.source.text, place.span.start as usize);
+    let tag = text.get(..at).and_then(|before| before.rfind('<')).map_or("", |start| &text[start..]);
+    clip(tag, 200).lines().next().unwrap_or_default().trim_end().into()
+}
+
+impl Snapshot {
+    /// A run in which nothing has happened yet.
+    pub fn new(run: RunInfo) -> Self {
+        Self { version: VERSION, state: TreeState::new(run.nodes.len()), run: Arc::new(run) }
+    }
+
+    /// Parses one, and checks that every index in it is in range.
+    pub fn from_json(json: &[u8]) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+        let Versioned { version } = serde_json::from_slice(json)?;
+        ensure!(version <= VERSION, "it has version {version} of the format, so it needs a newer `bt`");
+        let snapshot: Self = serde_json::from_slice(json)?;
+        let is_sound = snapshot.run.is_well_formed() && snapshot.state.fits(snapshot.run.nodes.len());
+        ensure!(is_sound, "a snapshot does not describe a tree");
+        Ok(snapshot)
+    }
+}
+
+impl StreamStep {
+    /// Fails if it names a node that `run` does not have.
+    pub fn check(&self, run: &RunInfo) -> Result<()> {
+        let highest = self.changes.iter().filter_map(|change| match change {
+            Change::Failure(failure) => Some(failure.node.max(failure.cause)),
+            Change::Reason { node, .. } => Some(*node),
+            Change::End(outcome) => outcome.origin.as_ref().map(|(node, _)| *node),
+            other => other.transition().map(|(node, _)| node),
+        });
+        let fits = highest.max().is_none_or(|node| (node as usize) < run.nodes.len());
+        ensure!(fits, "step {} names a node that the tree does not have", self.seq);
+        Ok(())
+    }
+}
+
+impl Change {
+    /// The node and its new status, if that is what changed.
+    pub fn transition(&self) -> Option<(u32, Status)> {
+        match self {
+            Self::Idle(node) => Some((*node, Status::Idle)),
+            Self::Running(node) => Some((*node, Status::Running)),
+            Self::Success(node) => Some((*node, Status::Success)),
+            Self::Failure(failure) => Some((failure.node, Status::Failure)),
+            _ => None,
+        }
+    }
+}

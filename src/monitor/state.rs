@@ -1,0 +1,165 @@
+//! Where a run stands: what a late reader is given, and what steps change.
+
+use std::collections::BTreeMap;
+
+use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use super::{Change, EntryWrite, RunOutcome, StreamStep};
+use crate::engine::tree::Status;
+
+/// Where a run stands.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct TreeState {
+    /// That of the last frame.
+    pub seq: u64,
+    /// Nanoseconds since the run started.
+    pub time_ns: u64,
+    /// The runner's [phase](crate::engine::runner::Phase::name).
+    pub phase: String,
+    /// How it ended, once it has.
+    pub outcome: Option<RunOutcome>,
+    /// How many of the run's events were dropped because the sinks could not keep up.
+    pub lost: u64,
+    /// One for each node.
+    pub marks: Vec<NodeMark>,
+    /// What nodes said of their last failure.
+    pub reasons: BTreeMap<u32, Box<str>>,
+    /// The latest failure.
+    pub failure: Option<Failure>,
+    /// The entries that are set, by scope and key.
+    pub entries: BTreeMap<u32, BTreeMap<CompactString, Json>>,
+    #[serde(skip)]
+    pub(super) ends: Ends,
+}
+
+/// A node's status, and for an idle node how it last ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NodeMark {
+    /// Not seen to run.
+    #[default]
+    Idle,
+    /// RUNNING.
+    Running,
+    /// SUCCESS, and not yet reset.
+    Success,
+    /// FAILURE, and not yet reset.
+    Failure,
+    /// Idle after SUCCESS.
+    Succeeded,
+    /// Idle after FAILURE.
+    Failed,
+    /// Idle after a halt.
+    Halted,
+}
+
+/// A node's FAILURE.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Failure {
+    /// The node.
+    pub node: u32,
+    /// The node that it started at: this one, or one below it.
+    pub cause: u32,
+}
+
+/// The order in which nodes ended, as far as steps have shown it.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Ends {
+    count: u64,
+    /// For each node, the count at its last but one end, and at its last.
+    nodes: Vec<[u64; 2]>,
+    /// The node whose reason is for a failure that is still to come.
+    explained: Option<u32>,
+}
+
+impl Ends {
+    /// Whether `child` last ended during the last run of `parent`.
+    pub fn is_within(&self, child: u32, parent: u32) -> bool {
+        let of = |node: u32| self.nodes.get(node as usize).copied().unwrap_or_default();
+        (of(parent)[0]..=of(parent)[1]).contains(&of(child)[1])
+    }
+}
+
+impl NodeMark {
+    /// The mark of a node that changes to `status`.
+    pub fn then(self, status: Status) -> Self {
+        match (status, self) {
+            (Status::Running, _) => Self::Running,
+            (Status::Success, _) => Self::Success,
+            (Status::Failure, _) => Self::Failure,
+            (_, Self::Running) => Self::Halted,
+            (_, Self::Success) => Self::Succeeded,
+            (_, Self::Failure) => Self::Failed,
+            (_, idle) => idle,
+        }
+    }
+
+    /// Whether the node's last answer was FAILURE.
+    pub fn has_failed(self) -> bool {
+        matches!(self, Self::Failure | Self::Failed)
+    }
+}
+
+impl TreeState {
+    pub(super) fn new(nodes: usize) -> Self {
+        Self { marks: vec![NodeMark::Idle; nodes], ..Self::default() }
+    }
+
+    /// Moves on by one step, which has been [checked](Step::check).
+    pub fn advance(&mut self, step: &StreamStep) {
+        (self.seq, self.time_ns) = (step.seq, step.time_ns);
+        step.changes.iter().for_each(|change| self.apply(change));
+    }
+
+    /// Makes one change of a step.
+    pub fn apply(&mut self, change: &Change) {
+        if let Some((node, status)) = change.transition() {
+            self.mark(node, status);
+        }
+        match change {
+            Change::Idle(_) | Change::Running(_) | Change::Success(_) => {}
+            Change::Failure(failure) => {
+                self.failure = Some(*failure);
+                if self.ends.explained.take_if(|node| *node == failure.node).is_none() {
+                    self.reasons.remove(&failure.node);
+                }
+            }
+            Change::Reason { node, text } => {
+                self.ends.explained = Some(*node);
+                self.reasons.insert(*node, text.clone());
+            }
+            Change::Write(entry) => self.write(entry),
+            Change::Phase(phase) => self.phase = phase.to_string(),
+            Change::End(outcome) => self.outcome = Some((**outcome).clone()),
+        }
+    }
+
+    pub(super) fn write(&mut self, entry: &EntryWrite) {
+        let entries = self.entries.entry(entry.scope).or_default();
+        match &entry.value {
+            Json::Null => entries.remove(&entry.key),
+            value => entries.insert(entry.key.clone(), value.clone()),
+        };
+    }
+
+    /// Whether it can be the state of a tree of `nodes` nodes.
+    pub(super) fn fits(&self, nodes: usize) -> bool {
+        let origin = self.outcome.iter().flat_map(|outcome| &outcome.origin).map(|(node, _)| *node);
+        let failed = self.failure.iter().flat_map(|failure| [failure.node, failure.cause]);
+        self.marks.len() == nodes && origin.chain(failed).all(|node| (node as usize) < nodes)
+    }
+
+    fn mark(&mut self, node: u32, status: Status) {
+        let mark = &mut self.marks[node as usize];
+        let has_ended = status.is_finished() || *mark == NodeMark::Running;
+        *mark = mark.then(status);
+        if has_ended {
+            self.ends.count += 1;
+            self.ends.nodes.resize(self.marks.len(), [0; 2]);
+            let ends = &mut self.ends.nodes[node as usize];
+            *ends = [ends[1], self.ends.count];
+        }
+    }
+}

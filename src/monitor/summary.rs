@@ -1,0 +1,79 @@
+//! How large a value is, and a short form of it.
+
+use serde_json::{Value as Json, json};
+
+use crate::model::value::{Number, Value};
+
+/// The most characters of a text, items of a list, and parts and levels of a value that are kept.
+const LETTERS: usize = 256;
+const ITEMS: usize = 16;
+const PARTS: usize = 128;
+const LEVELS: usize = 10;
+
+/// `text`, cut to `letters` characters and an ellipsis.
+pub fn clip(text: &str, letters: usize) -> String {
+    text.char_indices().nth(letters).map_or_else(|| text.into(), |(end, _)| format!("{}…", &text[..end]))
+}
+
+/// Text on one line, with nothing that a terminal would obey.
+pub fn printable(text: &str) -> String {
+    let shown =
+        |letter: char| if letter.is_control() { letter.escape_debug().to_string() } else { letter.into() };
+    text.chars().map(shown).collect()
+}
+
+/// `value` as JSON of a bounded size, in a bounded time. An ellipsis stands for what is left out.
+pub(super) fn summarise(value: &Value) -> Json {
+    shorten(value, LEVELS, &mut { PARTS })
+}
+
+fn shorten(value: &Value, levels: usize, parts: &mut usize) -> Json {
+    *parts = parts.saturating_sub(1);
+    let has_room = |parts: usize| parts > 0 && levels > 0;
+    match (value, value.list_len()) {
+        (Value::Text(text), _) => clip(text, LETTERS).into(),
+        (Value::Record(record), _) => {
+            let mut kept = serde_json::Map::new();
+            for (name, field) in record.fields() {
+                if !has_room(*parts) {
+                    kept.insert("…".into(), format!("{} fields in all", record.values().len()).into());
+                    break;
+                }
+                kept.insert(clip(name, LETTERS), shorten(field, levels - 1, parts));
+            }
+            kept.into()
+        }
+        (_, Some(length)) => {
+            let items = value.items().into_iter().flatten().take(if length > ITEMS { 3 } else { ITEMS });
+            let mut kept: Vec<_> =
+                items.map_while(|item| has_room(*parts).then(|| shorten(&item, levels - 1, parts))).collect();
+            if kept.len() < length {
+                kept.push(format!("… {length} items in all").into());
+            }
+            kept.into()
+        }
+        (scalar, None) => json!(scalar),
+    }
+}
+
+/// Roughly how many bytes `value` keeps alive, in a bounded time: the items of a long list are taken
+/// to be like its first.
+pub(super) fn weigh(value: &Value) -> usize {
+    weigh_parts(value, &mut { PARTS })
+}
+
+fn weigh_parts(value: &Value, parts: &mut usize) -> usize {
+    let inner = match value {
+        Value::Text(text) => return text.len(),
+        Value::Array(items) if matches!(items.number(), Number::U8 | Number::I8) => return items.len(),
+        Value::Array(items) => return items.len() * size_of::<f64>(),
+        Value::List(items) => items.as_slice(),
+        Value::Record(record) => record.values(),
+        _ => return 0,
+    };
+    let is_long = matches!(value, Value::List(_)) && inner.len() > ITEMS;
+    let sample = &inner[..inner.len().min(*parts).min(if is_long { 1 } else { usize::MAX })];
+    *parts -= sample.len();
+    let sum = sample.iter().map(|part| weigh_parts(part, parts)).fold(0, usize::saturating_add);
+    (sum / sample.len().max(1)).saturating_add(size_of::<Value>()).saturating_mul(inner.len())
+}

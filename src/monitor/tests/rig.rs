@@ -1,0 +1,160 @@
+//! A tree that is observed as the runner would, on a clock that moves only with its ticks.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crate::engine::runner::{Observer, Report, RunResult};
+use crate::model::clock::ManualClock;
+use crate::monitor::{
+    Completeness, EventProducer, LogPrinter, Sink, Snapshot, Stream, StreamRecord, StreamStep, read_recording,
+};
+use crate::{Builder, Library, Registry, Status, Tree};
+use parking_lot::Mutex;
+
+pub const PERIOD: Duration = Duration::from_millis(10);
+pub const COUNTER: &str = r#"<KeepRunningUntilFailure><Script code="n += 1"/></KeepRunningUntilFailure>"#;
+
+pub struct Rig {
+    pub tree: Tree,
+    pub producer: EventProducer,
+    clock: Arc<ManualClock>,
+    stream: Stream,
+}
+
+pub fn file(body: &str) -> String {
+    format!(r#"<root BTCPP_format="4"><BehaviorTree ID="Main">{body}</BehaviorTree></root>"#)
+}
+
+impl Rig {
+    /// Starts a run of the main tree of `xml`, with `n` set to 0.
+    pub fn start(xml: &str, sink: impl Sink + 'static) -> Self {
+        let (clock, library) = (Arc::new(ManualClock::default()), Library::from_text("fetch.xml", xml));
+        let registry = Registry::new();
+        let mut tree = Builder::new(&registry, &library)
+            .clock(clock.clone())
+            .build(&library.main_tree().unwrap())
+            .unwrap();
+        tree.blackboard_mut().set("n", 0).unwrap();
+        let (stream, mut producer) = Stream::start(clock.clone(), vec![Box::new(sink)]).unwrap();
+        producer.run_started(&mut tree);
+        Self { tree, producer, clock, stream }
+    }
+
+    pub fn tick(&mut self) -> Status {
+        self.producer.woken(&mut self.tree);
+        let status = self.tree.tick().unwrap();
+        self.producer.tree_changed(&mut self.tree);
+        self.clock.advance(PERIOD);
+        status
+    }
+
+    pub fn ticks(&mut self, count: usize) {
+        (0..count).for_each(|_| assert_eq!(self.tick(), Status::Running));
+    }
+
+    pub fn end(&mut self, ending: RunResult) {
+        self.tree.halt().unwrap();
+        let report =
+            Report { tree: "Main".into(), ending, errors: Vec::new(), pending: Default::default(), ticks: 0 };
+        self.producer.run_ended(&mut self.tree, &report);
+    }
+
+    /// Ticks the tree until it fails.
+    pub fn fail(&mut self) {
+        while self.tick() == Status::Running {}
+        self.end(RunResult::Failure(self.tree.failure().unwrap()));
+    }
+
+    pub fn close(self) {
+        self.stream.close();
+    }
+}
+
+/// Passes frames on to another sink, and keeps them. It stalls while `gate` is locked.
+pub struct Spy<S> {
+    pub inner: S,
+    pub seen: Arc<Seen>,
+}
+
+#[derive(Default)]
+pub struct Seen {
+    pub gate: Mutex<()>,
+    pub frames: Mutex<Vec<StreamRecord>>,
+    /// As of the last flush.
+    pub now: Mutex<Option<Snapshot>>,
+}
+
+impl Seen {
+    pub fn wait_for(&self, holds: impl Fn(&Snapshot) -> bool) -> Snapshot {
+        wait_until(|| self.now.lock().clone().filter(&holds))
+    }
+
+    pub fn wait_for_end(&self) -> Snapshot {
+        self.wait_for(|now| now.state.outcome.is_some())
+    }
+}
+
+pub fn spy<S: Sink>(inner: S) -> (Spy<S>, Arc<Seen>) {
+    let seen = Arc::<Seen>::default();
+    (Spy { inner, seen: seen.clone() }, seen)
+}
+
+impl<S: Sink> Sink for Spy<S> {
+    fn is_listening(&mut self) -> bool {
+        drop(self.seen.gate.lock());
+        self.inner.is_listening()
+    }
+
+    fn snapshot(&mut self, now: &Snapshot) {
+        self.inner.snapshot(now);
+        self.seen.frames.lock().push(StreamRecord::Snapshot(now.clone()));
+    }
+
+    fn step(&mut self, step: &StreamStep, now: &Snapshot) {
+        self.inner.step(step, now);
+        self.seen.frames.lock().push(StreamRecord::Step(step.clone()));
+    }
+
+    fn flush(&mut self, now: &Snapshot) {
+        self.inner.flush(now);
+        *self.seen.now.lock() = Some(now.clone());
+    }
+}
+
+pub struct Nowhere;
+
+impl Sink for Nowhere {
+    fn snapshot(&mut self, _: &Snapshot) {}
+
+    fn step(&mut self, _: &StreamStep, _: &Snapshot) {}
+}
+
+pub fn wait_until<T>(mut found: impl FnMut() -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        if let Some(found) = found() {
+            return found;
+        }
+        assert!(start.elapsed() < Duration::from_secs(60), "gave up waiting");
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+pub fn frames(path: &Path) -> crate::Result<(Vec<StreamRecord>, Completeness)> {
+    let mut frames = Vec::new();
+    let keep = |frame| {
+        frames.push(frame);
+        Ok(())
+    };
+    read_recording(path, keep).map(|extent| (frames, extent))
+}
+
+/// What `bt log` prints, without its first line, which has the date.
+pub fn story(frames: impl IntoIterator<Item = StreamRecord>) -> String {
+    let mut text = Vec::new();
+    let mut log_printer = LogPrinter::new(&mut text, true);
+    frames.into_iter().for_each(|frame| log_printer.tell(frame).unwrap());
+    log_printer.conclude().unwrap();
+    String::from_utf8(text).unwrap().split_once("\n\n").unwrap().1.into()
+}

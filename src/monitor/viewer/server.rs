@@ -1,0 +1,99 @@
+//! Serving a [`ViewModel`] over HTTP, to this machine only.
+
+use std::io::Cursor;
+use std::net::Ipv4Addr;
+use std::thread;
+
+use anyhow::{Result, anyhow};
+use tiny_http::{Header, Method, Request, Response};
+
+use super::ViewModel;
+
+const SCRIPT: &str = "text/javascript";
+const FILES: &[(&str, &str, &str)] = &[
+    ("/", "text/html", include_str!("page/index.html")),
+    ("/style.css", "text/css", include_str!("page/style.css")),
+    ("/main.js", SCRIPT, include_str!("page/main.js")),
+    ("/diagram.js", SCRIPT, include_str!("page/diagram.js")),
+    ("/camera.js", SCRIPT, include_str!("page/camera.js")),
+    ("/panels.js", SCRIPT, include_str!("page/panels.js")),
+    ("/dom.js", SCRIPT, include_str!("page/dom.js")),
+    ("/icon.svg", "image/svg+xml", include_str!("page/icon.svg")),
+];
+
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+    require-trusted-types-for 'script'";
+const HEADERS: [(&str, &str); 4] = [
+    ("Content-Security-Policy", POLICY),
+    ("Cross-Origin-Resource-Policy", "same-origin"),
+    ("X-Content-Type-Options", "nosniff"),
+    ("Cache-Control", "no-store"),
+];
+
+/// A socket on loopback.
+pub struct ViewServer(tiny_http::Server);
+
+impl ViewServer {
+    /// Listens on `port`, or with 0 on any that is free.
+    pub fn bind(port: u16) -> Result<Self> {
+        let server = tiny_http::Server::http((Ipv4Addr::LOCALHOST, port));
+        server
+            .map(Self)
+            .map_err(|error| anyhow!("cannot listen on port {port}: {error}; give another --port"))
+    }
+
+    /// The page's address.
+    pub fn url(&self) -> String {
+        format!("http://{}/", self.0.server_addr())
+    }
+
+    /// Answers requests until the process ends.
+    pub fn serve(&self, model: &ViewModel) {
+        thread::scope(|scope| {
+            for request in self.0.incoming_requests() {
+                let response = answer(&request, model);
+                // Responding waits until the client has read the answer, and sent any body that it announced.
+                _ = thread::Builder::new().spawn_scoped(scope, || request.respond(response));
+            }
+        });
+    }
+}
+
+fn answer(request: &Request, model: &ViewModel) -> Response<Cursor<Vec<u8>>> {
+    let (code, kind, body) = match content(request, model) {
+        Ok((kind, body)) => (200, kind, body),
+        Err((code, reason)) => (code, "text/plain", format!("{reason}\n")),
+    };
+    let kind = format!("{kind}; charset=utf-8");
+    let headers = HEADERS.into_iter().chain([("Content-Type", kind.as_str())]);
+    let headers = headers.filter_map(|(name, value)| Header::from_bytes(name, value).ok());
+    headers.fold(Response::from_data(body).with_status_code(code), Response::with_header)
+}
+
+fn content(request: &Request, model: &ViewModel) -> Result<(&'static str, String), (u16, &'static str)> {
+    // Another site could point a name of its own at this address, and so read the page.
+    let host = request.headers().iter().find(|header| header.field.equiv("Host"));
+    let name =
+        host.map(|host| host.value.as_str()).map(|host| host.rsplit_once(':').map_or(host, |(name, _)| name));
+    if !matches!(name, Some("127.0.0.1" | "localhost" | "[::1]")) {
+        return Err((403, "This page is only served as localhost or 127.0.0.1."));
+    }
+    if !matches!(request.method(), Method::Get | Method::Head) {
+        return Err((405, "This page is read-only: use GET."));
+    }
+    let (path, query) = request.url().split_once('?').unwrap_or((request.url(), ""));
+    let at = || match query {
+        "" => Ok(usize::MAX),
+        _ => query
+            .strip_prefix("at=")
+            .and_then(|at| at.parse().ok())
+            .ok_or((400, "The only query is at=NUMBER.")),
+    };
+    match (path, FILES.iter().find(|(name, ..)| *name == path)) {
+        (_, Some((_, kind, text))) => Ok((kind, text.to_string())),
+        ("/tree", _) => Ok(("application/json", model.tree(at()?).to_string())),
+        ("/state", _) => Ok(("application/json", model.state(at()?).to_string())),
+        _ => Err((404, "There is no such page.")),
+    }
+}

@@ -1,0 +1,88 @@
+//! The node's event stream: on its topics, in `record_dir`, and for Groot2.
+
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use rclrs::{IntoPrimitiveOptions, Publisher};
+use ros_env::std_msgs::msg::rmw::String as Text;
+
+use super::arguments::with_home;
+use super::{Parameters, publish};
+use crate::engine::tree::Registry;
+use crate::model::clock::Clock;
+use crate::monitor::{Broadcast, EventProducer, Publishers, Sink, Stream, StreamTopic};
+
+/// By [`StreamTopic`].
+struct Topics([Publisher<Text>; 2]);
+
+impl Publishers for Topics {
+    fn readers(&self) -> usize {
+        self.0.iter().map(|publisher| publisher.get_subscription_count().unwrap_or(0)).sum()
+    }
+
+    fn publish(&self, topic: StreamTopic, json: String) {
+        publish(&self.0[topic as usize], Text { data: json.as_str().into() });
+    }
+}
+
+/// Starts the stream with the sinks that the parameters ask for. A monitor that cannot be served is
+/// logged and left out, as the robot can do without it.
+pub(super) fn start(
+    node: &rclrs::Node,
+    parameters: &Parameters,
+    registry: &Registry,
+    clock: Arc<dyn Clock>,
+) -> Result<(Stream, EventProducer)> {
+    let [snapshot, events] =
+        [StreamTopic::Snapshot, StreamTopic::Events].map(|topic| format!("~/{}", topic.name()));
+    let topics = Topics([
+        node.create_publisher(snapshot.as_str().keep_last(1).transient_local())?,
+        node.create_publisher(events.as_str().keep_last(100))?,
+    ]);
+    let mut sinks: Vec<Box<dyn Sink>> = vec![Box::new(Broadcast::new(topics))];
+
+    let folder = parameters.text("record_dir");
+    if !folder.is_empty() {
+        sinks.push(recorder(&folder, parameters)?);
+    }
+    if parameters.number("groot2_port") > 0.0 {
+        match groot2(parameters, registry) {
+            Ok(groot2) => sinks.push(groot2),
+            Err(error) => log::error!("Groot2 is not served: {error:#}"),
+        }
+    }
+    Stream::start(clock, sinks).context("cannot start the event stream")
+}
+
+#[cfg(feature = "mcap")]
+fn recorder(folder: &str, parameters: &Parameters) -> Result<Box<dyn Sink>> {
+    let folder = std::path::absolute(with_home(folder))?;
+    log::info!("Recording runs to {}.", folder.display());
+    Ok(Box::new(crate::monitor::Recorder::new(&folder, (parameters.number("record_max_mb") * 1e6) as u64)))
+}
+
+#[cfg(not(feature = "mcap"))]
+fn recorder(_: &str, _: &Parameters) -> Result<Box<dyn Sink>> {
+    anyhow::bail!("`record_dir` is set, but this node was built without the feature `mcap`")
+}
+
+#[cfg(not(feature = "groot2"))]
+fn groot2(_: &Parameters, _: &Registry) -> Result<Box<dyn Sink>> {
+    anyhow::bail!("this node was built without the feature `groot2`")
+}
+
+#[cfg(feature = "groot2")]
+fn groot2(parameters: &Parameters, registry: &Registry) -> Result<Box<dyn Sink>> {
+    let (address, port) = (parameters.text("groot2_address"), parameters.number("groot2_port"));
+    ensure!(port.fract() == 0.0, "`groot2_port` must be a whole number, not {port}");
+    let ip: Option<IpAddr> = address.parse().ok();
+    let ip = ip.with_context(|| {
+        format!("`groot2_address` must be an IP address such as 127.0.0.1, not {address:?}")
+    })?;
+    let address = SocketAddr::new(ip, port as u16);
+    let groot2 = crate::monitor::Groot2::bind(address, registry.models())
+        .with_context(|| format!("cannot listen on {address}"))?;
+    log::info!("Serving Groot2 on {}.", groot2.address());
+    Ok(Box::new(groot2))
+}

@@ -1,0 +1,100 @@
+//! What all the node's services and endpoints share, and the way from a tree's ID to a run.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::parameters::Parameters;
+use super::tree_store::{InputDecl, TreeStore, TreeVersion, declare_inputs};
+use crate::engine::runner::{BusyPolicy, Caller, Report, Request, RunId, RunResult, Runner, Settings};
+use crate::engine::tree::Tree;
+use crate::model::clock::Clock;
+use crate::model::value::{Type, Value};
+use crate::ros::clients::ClientPool;
+
+pub(super) struct TreeServer {
+    pub runner: Runner,
+    pub clients: Arc<ClientPool>,
+    pub clock: Arc<dyn Clock>,
+    pub tree_store: TreeStore,
+    pub parameters: Parameters,
+}
+
+impl TreeServer {
+    /// Applies the parameters as they are now.
+    pub fn configure(&self) {
+        let parameters = &self.parameters;
+        self.clients.set_server_timeout(parameters.duration("server_timeout_ms"));
+        self.clients.set_cancel_timeout(parameters.duration("cancel_timeout_ms"));
+        self.runner.configure(Settings {
+            tick_period: parameters.duration("tick_period_ms"),
+            tick_on_event: parameters.flag("tick_on_event"),
+            halt_timeout: parameters.duration("halt_timeout_ms"),
+            cancel_timeout: parameters.duration("cancel_timeout_ms"),
+            cleanup_timeout: parameters.duration("cleanup_timeout_ms"),
+        });
+    }
+
+    /// Reads the files again. A running tree is not touched.
+    pub fn reload(&self) -> Result<String, String> {
+        self.tree_store.load(&untyped(&self.parameters.entries()))
+    }
+
+    /// Reads the files for the first time.
+    pub fn load(&self) {
+        // Its findings are in the log, and the trees that are good can run.
+        let _ = self.reload();
+        let tree = self.parameters.text("tree");
+        if let (false, Err(error)) = (tree.is_empty(), self.tree_store.find(&tree)) {
+            log::error!("The parameter `tree`: {error}");
+        }
+    }
+
+    /// Builds a tree afresh, with the `blackboard.` parameters and then `inputs` as its entries.
+    /// An empty `id` means the main tree.
+    pub fn build(&self, id: &str, typed: &[InputDecl], inputs: Vec<(String, Value)>) -> Result<Tree> {
+        let TreeVersion { library, tree } = self.tree_store.find(id)?;
+        let inputs = [self.parameters.entries(), inputs].concat();
+        let builder =
+            declare_inputs(self.runner.builder(&self.tree_store.registry, &library), &untyped(&inputs));
+        let mut tree = declare_inputs(builder, typed).build(&tree)?;
+        inputs.into_iter().try_for_each(|(key, value)| tree.blackboard_mut().set(&key, value))?;
+        Ok(tree)
+    }
+
+    /// The node's own `busy_policy`.
+    pub fn policy(&self) -> BusyPolicy {
+        match self.parameters.text("busy_policy").as_str() {
+            "preempt" => BusyPolicy::Preempt,
+            _ => BusyPolicy::Reject,
+        }
+    }
+
+    /// Asks for a run under the node's own policy.
+    pub fn start(&self, tree: Tree, origin: &str, caller: impl Caller + 'static) -> RunId {
+        self.runner.start(Request { policy: self.policy(), ..Request::new(tree, origin, caller) })
+    }
+
+    /// Builds the tree that the parameter `tree` names.
+    pub fn build_default(&self) -> Result<Tree> {
+        self.build(&self.parameters.text("tree"), &[], Vec::new())
+    }
+
+    pub fn autostart(&self) {
+        let refused = |report: &Report| {
+            if let RunResult::Refused(reason) = &report.ending {
+                log::error!("Cannot autostart: {reason}");
+            }
+        };
+        match self.build_default() {
+            Ok(tree) => drop(self.runner.start(Request::new(tree, "autostart", refused))),
+            Err(error) => log::error!("Cannot autostart: {error:#}"),
+        }
+    }
+}
+
+/// The root entries that these keys set, whole or in part.
+fn untyped(inputs: &[(String, Value)]) -> Vec<InputDecl> {
+    let root = |key: &str| key.split(['.', '[']).next().unwrap_or(key).to_owned();
+    inputs.iter().map(|(key, _)| (root(key), Type::Any)).collect()
+}

@@ -1,0 +1,236 @@
+//! The server side of an action: goal states, statuses, cancel requests and kept results.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use parking_lot::Mutex;
+
+use super::action::{channel_names, part};
+use super::{
+    ActionType, GoalId, GoalStatus, HelperNode, Message, MessageType, Publisher, Qos, RequestId, Service,
+    Waitable,
+};
+use crate::model::value::Record;
+use crate::model::value::Value;
+
+/// How long an ended goal is remembered once its result was fetched, and if it never was.
+const KEEP_FETCHED: Duration = Duration::from_secs(10);
+const KEEP_UNFETCHED: Duration = Duration::from_secs(900);
+
+/// Something that a server's owner must act on.
+#[derive(Debug)]
+pub enum ActionEvent {
+    /// Answer it with [`ActionServer::accept`] or [`ActionServer::reject`].
+    Goal(GoalRequest),
+    /// The cancel is already accepted. The goal stays CANCELING until [`ActionServer::finish`].
+    Cancel(GoalId),
+}
+
+/// A goal that awaits its answer.
+#[derive(Debug)]
+pub struct GoalRequest {
+    /// The ID that the client chose.
+    pub id: GoalId,
+    /// The goal message.
+    pub goal: Value,
+    from: RequestId,
+}
+
+/// Serves an action. One thread waits on [`ActionServer::sources`] and calls [`ActionServer::take`];
+/// any thread may call the rest. Answers block as [`Service::respond`] does.
+pub struct ActionServer {
+    goal_service: Service,
+    cancel_service: Service,
+    result_service: Service,
+    feedback: Publisher,
+    status: Publisher,
+    ty: ActionType,
+    goals: Mutex<Vec<ServerGoal>>,
+}
+
+struct ServerGoal {
+    id: GoalId,
+    accepted_at: Duration,
+    status: GoalStatus,
+    /// Its entry in the last status message, which lists every goal on each change to one.
+    listed: Option<(GoalStatus, Value)>,
+    result: Value,
+    waiting: Vec<RequestId>,
+    forget_at: Option<Instant>,
+}
+
+impl ActionServer {
+    /// Serves a name from [`HelperNode::resolve`].
+    pub fn new(node: &Arc<HelperNode>, full_name: &str, ty: &ActionType) -> Result<Self> {
+        let [goals, cancels, results, feedback, status] = channel_names(node, full_name)?;
+        Ok(Self {
+            goal_service: Service::new(node, &goals, &ty.send_goal)?,
+            cancel_service: Service::new(node, &cancels, &ty.cancel_goal)?,
+            result_service: Service::new(node, &results, &ty.get_result)?,
+            feedback: Publisher::new(node, &feedback, &ty.feedback_message, Qos::reliable(10))?,
+            status: Publisher::new(node, &status, &ty.status, Qos::LATCHED)?,
+            ty: ty.clone(),
+            goals: Mutex::default(),
+        })
+    }
+
+    /// What to wait for.
+    pub fn sources(&self) -> [Waitable<'_>; 3] {
+        [&self.goal_service, &self.cancel_service, &self.result_service].map(Waitable::Service)
+    }
+
+    /// Handles the requests that have arrived, and returns those that need the owner.
+    pub fn take(&self) -> Result<Vec<ActionEvent>> {
+        let mut events = Vec::new();
+        while let Some((from, request)) = self.result_service.take()? {
+            self.request_result(from, GoalId::from_value(part(&request, "goal_id")));
+        }
+        while let Some((from, request)) = self.cancel_service.take()? {
+            events.extend(self.cancel(&from, part(&request, "goal_info")).map(ActionEvent::Cancel));
+        }
+        while let Some((from, request)) = self.goal_service.take()? {
+            let id = GoalId::from_value(part(&request, "goal_id"));
+            events.push(ActionEvent::Goal(GoalRequest { id, goal: part(&request, "goal").clone(), from }));
+        }
+        Ok(events)
+    }
+
+    /// Accepts a goal at the time `stamp`, as EXECUTING. On an error, such as an ID that is in use
+    /// or a client that cannot be told, the goal does not exist and must not be started.
+    pub fn accept(&self, request: &GoalRequest, stamp: Duration) -> Result<()> {
+        let mut goals = self.goals.lock();
+        let is_new = goals.iter().all(|goal| goal.id != request.id);
+        let answer = Record::map([("accepted", is_new.into()), ("stamp", time(stamp))]);
+        self.goal_service.respond(&request.from, &answer.into())?;
+        ensure!(is_new, "the goal ID {} is already in use", request.id);
+        goals.push(ServerGoal {
+            id: request.id,
+            accepted_at: stamp,
+            status: GoalStatus::Executing,
+            listed: None,
+            result: self.ty.result.defaults(),
+            waiting: Vec::new(),
+            forget_at: None,
+        });
+        self.publish_statuses(&mut goals);
+        Ok(())
+    }
+
+    /// Refuses a goal.
+    pub fn reject(&self, request: &GoalRequest) -> Result<()> {
+        self.goal_service.respond(&request.from, &Record::map([("accepted", false.into())]).into())
+    }
+
+    /// Publishes anything that fits the feedback type.
+    pub fn publish_feedback(&self, id: GoalId, feedback: &Value) -> Result<()> {
+        self.feedback
+            .publish(&Record::map([("goal_id", id.to_value()), ("feedback", feedback.clone())]).into())
+    }
+
+    /// Ends a goal with a status that [`GoalStatus::has_ended`]. If `result` does not fit its type,
+    /// the goal is aborted with the defaults, and the error says why.
+    pub fn finish(&self, id: GoalId, status: GoalStatus, result: &Value) -> Result<()> {
+        ensure!(status.has_ended(), "a goal cannot end as {status:?}");
+        let fits = Message::new(&self.ty.result, result).map(drop);
+        let mut goals = self.goals.lock();
+        let goal = goals.iter_mut().find(|goal| goal.id == id && !goal.status.has_ended());
+        let goal = goal.with_context(|| format!("the goal {id} is not active"))?;
+        goal.status = GoalStatus::Aborted;
+        if fits.is_ok() {
+            (goal.status, goal.result) = (status, result.clone());
+        }
+        goal.forget_at = Some(Instant::now() + KEEP_UNFETCHED);
+        self.deliver(goal);
+        self.publish_statuses(&mut goals);
+        fits
+    }
+
+    fn request_result(&self, from: RequestId, id: GoalId) {
+        match self.goals.lock().iter_mut().find(|goal| goal.id == id) {
+            Some(goal) => {
+                goal.waiting.push(from);
+                if goal.status.has_ended() {
+                    self.deliver(goal);
+                }
+            }
+            None => answer(&self.result_service, &from, [("status", GoalStatus::Unknown.to_value())]),
+        }
+    }
+
+    fn deliver(&self, goal: &mut ServerGoal) {
+        for to in goal.waiting.drain(..) {
+            answer(
+                &self.result_service,
+                &to,
+                [("status", goal.status.to_value()), ("result", goal.result.clone())],
+            );
+            goal.forget_at = Some(Instant::now() + KEEP_FETCHED);
+        }
+    }
+
+    /// Follows `action_msgs/srv/CancelGoal`, and returns the goals that were not already cancelling.
+    fn cancel(&self, from: &RequestId, info: &Value) -> impl Iterator<Item = GoalId> + use<> {
+        let id = GoalId::from_value(part(info, "goal_id"));
+        let [sec, nanosec] = ["sec", "nanosec"].map(|name| part(part(info, "stamp"), name).as_f64());
+        let before = Duration::from_secs(sec.unwrap_or(0.0) as u64)
+            + Duration::from_nanos(nanosec.unwrap_or(0.0) as u64);
+        let is_meant = |goal: &ServerGoal| match before.is_zero() {
+            true => id.is_wildcard() || goal.id == id,
+            false => goal.accepted_at <= before || goal.id == id,
+        };
+        let mut goals = self.goals.lock();
+        let (mut cancelling, mut new) = (Vec::new(), Vec::new());
+        for goal in goals.iter_mut().filter(|goal| is_meant(goal) && !goal.status.has_ended()) {
+            if std::mem::replace(&mut goal.status, GoalStatus::Canceling) != GoalStatus::Canceling {
+                new.push(goal.id);
+            }
+            cancelling.push(goal.info());
+        }
+        let code = match goals.iter().any(|goal| goal.id == id) {
+            _ if !cancelling.is_empty() || id.is_wildcard() => "ERROR_NONE",
+            true => "ERROR_GOAL_TERMINATED",
+            false => "ERROR_UNKNOWN_GOAL_ID",
+        };
+        let code = self.ty.cancel_goal.response.record().constant(code).cloned().unwrap_or(Value::Int(0));
+        self.publish_statuses(&mut goals);
+        answer(&self.cancel_service, from, [("return_code", code), ("goals_canceling", cancelling.into())]);
+        new.into_iter()
+    }
+
+    fn publish_statuses(&self, goals: &mut Vec<ServerGoal>) {
+        let now = Instant::now();
+        goals.retain(|goal| goal.forget_at.is_none_or(|time| now < time));
+        let publish =
+            |list: Vec<Value>| self.status.publish(&Record::map([("status_list", list.into())]).into());
+        if let Err(error) = goals.iter_mut().map(ServerGoal::entry).collect::<Result<_>>().and_then(publish) {
+            log::warn!("cannot publish the status of a {} goal: {error:#}", self.ty.name);
+        }
+    }
+}
+
+impl ServerGoal {
+    fn entry(&mut self) -> Result<Value> {
+        if let Some((_, entry)) = self.listed.as_ref().filter(|(status, _)| *status == self.status) {
+            return Ok(entry.clone());
+        }
+        let fields = Record::map([("goal_info", self.info()), ("status", self.status.to_value())]);
+        let entry = MessageType::load("action_msgs/msg/GoalStatus")?.value_type().coerce(&fields.into())?;
+        Ok(self.listed.insert((self.status, entry)).1.clone())
+    }
+
+    fn info(&self) -> Value {
+        Record::map([("goal_id", self.id.to_value()), ("stamp", time(self.accepted_at))]).into()
+    }
+}
+
+fn time(stamp: Duration) -> Value {
+    Record::map([("sec", stamp.as_secs().into()), ("nanosec", stamp.subsec_nanos().into())]).into()
+}
+
+/// A client that has gone is no reason to stop serving the others.
+fn answer<const N: usize>(service: &Service, to: &RequestId, fields: [(&str, Value); N]) {
+    if let Err(error) = service.respond(to, &Record::map(fields).into()) {
+        log::warn!("cannot answer an action client: {error:#}");
+    }
+}

@@ -1,0 +1,33 @@
+//! Messages, services and actions of types chosen at run time, on librcl. This is the only `unsafe`.
+//!
+//! Every entity keeps its [`HelperNode`] alive, and may be used from any thread. Only [`WaitSet::wait`]
+//! waits: each `take` returns what has already arrived.
+
+#![allow(unsafe_code, reason = "this module is the boundary with librcl")]
+
+mod action;
+mod action_server;
+mod constants;
+mod entity;
+mod ffi;
+mod interface;
+mod layout;
+mod message;
+mod node;
+mod overrides;
+mod qos;
+mod service;
+#[cfg(test)]
+pub(crate) mod tests;
+mod topic;
+mod wait;
+
+pub use action::{ActionClient, GoalId, GoalStatus};
+pub use action_server::{ActionEvent, ActionServer, GoalRequest};
+pub use interface::{ActionType, MessageType, ServiceType};
+pub use message::Message;
+pub use node::{HelperNode, NameKind};
+pub use qos::Qos;
+pub use service::{Client, RequestId, Service};
+pub use topic::{MessageOrigin, Publisher, Subscription};
+pub use wait::{GuardCondition, WaitSet, Waitable};

@@ -1,0 +1,48 @@
+//! The quality-of-service settings that decide who hears whom.
+
+use super::ffi::{self, rmw_qos_profile_t};
+
+/// How a topic is sent or heard.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Qos {
+    /// Lost messages are sent again. Otherwise best effort.
+    pub reliable: bool,
+    /// Transient local: a late subscriber gets the last messages. Otherwise volatile.
+    pub latched: bool,
+    /// How many messages are kept.
+    pub depth: usize,
+}
+
+impl Qos {
+    /// Reliable and volatile.
+    pub const fn reliable(depth: usize) -> Self {
+        Self { reliable: true, latched: false, depth }
+    }
+
+    /// Reliable, with the last message kept for late subscribers.
+    pub const LATCHED: Self = Self { reliable: true, latched: true, depth: 1 };
+
+    /// For clients and servers: deep enough that a burst is not dropped on this side.
+    pub(super) const SERVICE: Self = Self::reliable(1000);
+
+    pub(super) fn apply(self, profile: &mut rmw_qos_profile_t) {
+        profile.history = ffi::RMW_QOS_POLICY_HISTORY_KEEP_LAST;
+        profile.depth = self.depth;
+        profile.reliability = match self.reliable {
+            true => ffi::RMW_QOS_POLICY_RELIABILITY_RELIABLE,
+            false => ffi::RMW_QOS_POLICY_RELIABILITY_BEST_EFFORT,
+        };
+        profile.durability = match self.latched {
+            true => ffi::RMW_QOS_POLICY_DURABILITY_TRANSIENT_LOCAL,
+            false => ffi::RMW_QOS_POLICY_DURABILITY_VOLATILE,
+        };
+    }
+
+    pub(super) fn of(profile: &rmw_qos_profile_t) -> Self {
+        Self {
+            reliable: profile.reliability == ffi::RMW_QOS_POLICY_RELIABILITY_RELIABLE,
+            latched: profile.durability == ffi::RMW_QOS_POLICY_DURABILITY_TRANSIENT_LOCAL,
+            depth: profile.depth,
+        }
+    }
+}

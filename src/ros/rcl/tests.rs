@@ -1,0 +1,188 @@
+//! Runs on the real librcl and middleware.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use super::*;
+use crate::model::value::Value;
+use crate::model::value::{Array, Length, Number, Record, Role, Type};
+
+const WATCHDOG: Duration = Duration::from_secs(30);
+
+/// Each test has a thread to itself, and so a domain. The end-to-end tests use those below 70.
+fn domain() -> usize {
+    static NEXT: AtomicUsize = AtomicUsize::new(70);
+    thread_local!(static DOMAIN: usize = NEXT.fetch_add(1, Ordering::Relaxed));
+    DOMAIN.with(|domain| *domain)
+}
+
+/// A node that stays on this machine, in its test's own domain and namespace.
+pub(crate) fn node(arguments: &[&str]) -> Arc<HelperNode> {
+    let range = std::env::var("ROS_AUTOMATIC_DISCOVERY_RANGE");
+    assert_eq!(range.as_deref(), Ok("LOCALHOST"), "set ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST for tests");
+    let arguments: Vec<_> = ["test", "--ros-args"].iter().chain(arguments).map(|&text| text.into()).collect();
+    HelperNode::in_domain(domain(), &arguments, "main", &format!("/test_{}", GoalId::random())).unwrap()
+}
+
+/// Polls until `probe` gives something.
+pub(crate) fn eventually<T>(mut probe: impl FnMut() -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        if let Some(found) = probe() {
+            return found;
+        }
+        assert!(start.elapsed() < WATCHDOG, "the awaited event never came");
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+fn map<const N: usize>(fields: [(&str, Value); N]) -> Value {
+    Record::map(fields).into()
+}
+
+/// A random value that uses the whole range of `ty`.
+fn arbitrary(ty: &Type, random: &mut fastrand::Rng) -> Value {
+    match ty {
+        Type::Any | Type::Bool => random.bool().into(),
+        Type::Number(Number::U8) => random.u8(..).into(),
+        Type::Number(Number::I8) => random.i8(..).into(),
+        Type::Number(Number::U16) => random.u16(..).into(),
+        Type::Number(Number::I16) => random.i16(..).into(),
+        Type::Number(Number::U32) => random.u32(..).into(),
+        Type::Number(Number::I32) => random.i32(..).into(),
+        Type::Number(Number::U64) => random.u64(..).into(),
+        Type::Number(Number::I64) => random.i64(..).into(),
+        Type::Number(Number::F32) => f32::from_bits(random.u32(..)).into(),
+        Type::Number(Number::F64) => f64::from_bits(random.u64(..)).into(),
+        Type::Text { .. } => "aé世🤖".repeat(random.usize(..3)).into(),
+        Type::List(item, length) => {
+            let len = match *length {
+                Length::Exactly(len) => len,
+                Length::AtMost(max) => random.usize(..=max),
+                Length::Any => random.usize(..5),
+            };
+            (0..len).map(|_| arbitrary(item, random)).collect::<Vec<_>>().into()
+        }
+        Type::Record(record) => {
+            Record::map(record.fields.iter().map(|field| (&field.name, arbitrary(&field.ty, random)))).into()
+        }
+    }
+}
+
+#[test]
+fn every_field_type_survives_the_wire() {
+    let (node, mut random) = (node(&[]), fastrand::Rng::with_seed(1));
+    let mut wait_set = WaitSet::new(&node).unwrap();
+    let names = "Arrays BasicTypes BoundedPlainSequences BoundedSequences Builtins Constants Defaults Empty \
+                 MultiNested Nested Strings UnboundedSequences WStrings";
+    for name in names.split(' ') {
+        let ty = MessageType::load(&format!("test_msgs/{name}")).unwrap();
+        let topic = node.resolve(name, NameKind::Topic).unwrap();
+        let publisher = Publisher::new(&node, &topic, &ty, Qos::LATCHED).unwrap();
+        let subscription = Subscription::new(&node, &topic, &ty, Qos::LATCHED).unwrap();
+        for _ in 0..5 {
+            let sent = arbitrary(&ty.value_type(), &mut random);
+            publisher.publish(&sent).unwrap();
+            assert_eq!(
+                wait_set.wait(&[Waitable::Subscription(&subscription)], Some(WATCHDOG)).unwrap(),
+                [true]
+            );
+            assert_eq!(eventually(|| subscription.take().unwrap()).0.to_value(), sent, "{name}");
+        }
+    }
+}
+
+#[test]
+fn types_have_defaults_constants_and_roles() {
+    let get = |ty: &str, name: &str| {
+        MessageType::load(ty).unwrap().defaults().as_record().unwrap().get(name).unwrap().clone()
+    };
+    assert_eq!(get("test_msgs/msg/Defaults", "int16_value"), Value::Int(-1000));
+    assert_eq!(get("test_msgs/msg/Constants", "INT64_CONST"), Value::Int(-40_000_000));
+    assert_eq!(get("test_msgs/msg/Constants", "BOOL_CONST"), Value::Bool(true));
+    assert_eq!(get("test_msgs/msg/Strings", "STRING_CONST"), "Hello world!".into());
+    assert!(matches!(get("sensor_msgs/Image", "data"), Value::Array(data) if *data == Array::U8(vec![])));
+    assert!(MessageType::load("std_msgs/Empty").unwrap().record().fields.is_empty());
+    assert_eq!(MessageType::load("std_msgs/Header").unwrap().record().role, Role::Header);
+    let cancel = ServiceType::load("action_msgs/CancelGoal").unwrap();
+    assert_eq!(cancel.response.record().constant("ERROR_GOAL_TERMINATED"), Some(&Value::Int(3)));
+}
+
+#[test]
+fn a_wrong_type_name_says_what_is_missing() {
+    for (name, expected) in [
+        ("no_such_msgs/msg/A", "package `no_such_msgs` is not installed"),
+        ("std_msgs/msg/Strng", "has no message type `Strng`; did you mean `String`"),
+        ("std_srvs/srv/Empty", "names no message type"),
+        ("../lib/x", "not a type name"),
+        ("String", "not a type name"),
+    ] {
+        let error = MessageType::load(name).err().unwrap().to_string();
+        assert!(error.contains(expected), "{error}");
+    }
+}
+
+#[test]
+fn what_does_not_fit_is_refused_not_cut() {
+    for (ty, field, value) in [
+        ("test_msgs/Strings", "bounded_string_value", "x".repeat(23).into()),
+        ("test_msgs/Strings", "string_value", "a\0b".into()),
+        ("test_msgs/BasicTypes", "uint8_value", Value::Int(256)),
+        ("test_msgs/Arrays", "int32_values", Array::I32(vec![1; 4]).into()),
+        ("test_msgs/BoundedSequences", "int32_values", Array::I32(vec![1; 4]).into()),
+    ] {
+        let error = Message::new(&MessageType::load(ty).unwrap(), &map([(field, value)])).err().unwrap();
+        assert!(format!("{error:#}").contains(field), "{error:#}");
+    }
+}
+
+#[test]
+fn names_and_parameters_are_those_of_the_main_node() {
+    let rules = "-r __node:=main -r a:=/b -r main:c:=/d -r other:e:=/f -r rostopic://g:=/h \
+                 -p blackboard.n:=3 -p main:list:=[x,z] -p other:hidden:=1";
+    let node = node(&rules.split(' ').collect::<Vec<_>>());
+    let main = node.main_name();
+    let namespace = main.strip_suffix("/main").unwrap();
+    let resolve = |name| node.resolve(name, NameKind::Service).unwrap();
+    assert_eq!(resolve("~/x"), format!("{main}/x"));
+    assert_eq!([resolve("a"), resolve("c")], ["/b", "/d"]);
+    assert_eq!([resolve("e"), resolve("g")], [format!("{namespace}/e"), format!("{namespace}/g")]);
+    assert_eq!(node.resolve("g", NameKind::Topic).unwrap(), "/h");
+    for bad in ["", "a b", "a//b", "9"] {
+        assert!(node.resolve(bad, NameKind::Topic).is_err(), "{bad}");
+    }
+    // `main:` names a node in the root namespace, which this one is not.
+    assert_eq!(node.parameter_overrides().unwrap(), [("blackboard.n".into(), Value::Int(3))]);
+}
+
+#[test]
+fn a_goal_is_accepted_cancelled_and_ended() {
+    let node = node(&[]);
+    let ty = ActionType::load("test_msgs/Fibonacci").unwrap();
+    let name = node.resolve("count", NameKind::Service).unwrap();
+    let server = ActionServer::new(&node, &name, &ty).unwrap();
+    let client = ActionClient::new(&node, &name, &ty).unwrap();
+    eventually(|| client.is_ready().then_some(()));
+
+    let (id, goal) = (GoalId::random(), map([("order", Value::Int(3))]));
+    let number = client.send_goal(&ActionClient::goal_request(&ty, id, &goal).unwrap()).unwrap();
+    let ActionEvent::Goal(request) = eventually(|| server.take().unwrap().pop()) else { panic!("no goal") };
+    assert_eq!((request.id, &request.goal), (id, &goal));
+    server.accept(&request, Duration::from_secs(1)).unwrap();
+    assert_eq!(eventually(|| client.take_goal_response().unwrap()), (number, true));
+
+    let progress = map([("sequence", Array::I32(vec![0, 1]).into())]);
+    server.publish_feedback(id, &progress).unwrap();
+    assert_eq!(eventually(|| client.take_feedback().unwrap()).1.field("feedback"), progress);
+
+    let result_number = client.send_result_request(id).unwrap();
+    let number = client.send_cancel(id).unwrap();
+    assert!(matches!(eventually(|| server.take().unwrap().pop()), ActionEvent::Cancel(one) if one == id));
+    assert_eq!(eventually(|| client.take_cancel_response().unwrap()), (number, true));
+    eventually(|| (client.take_statuses().unwrap() == [(id, GoalStatus::Canceling)]).then_some(()));
+
+    server.finish(id, GoalStatus::Canceled, &progress).unwrap();
+    let result = eventually(|| server.take().and_then(|_| client.take_result()).unwrap());
+    assert_eq!(result, (result_number, GoalStatus::Canceled, progress));
+}

@@ -1,0 +1,4 @@
+//! Runs trees with no robot: mock leaves, and the scenarios of `bt test`.
+
+pub mod mock;
+pub mod scenario;

@@ -1,0 +1,85 @@
+//! Tests of trees, written in YAML and run with no ROS on a fake clock. See `docs/scenarios.md`.
+
+mod compare;
+mod coverage;
+mod fields;
+mod junit;
+mod parse;
+mod run;
+mod time;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub(crate) use coverage::Coverage;
+pub(crate) use junit::write_junit;
+pub(crate) use parse::read_file;
+pub(crate) use run::ScenarioRunner;
+
+use crate::model::message::yaml::Position;
+use crate::model::value::Value;
+use crate::testing::mock::{Mock, TreeOutcome};
+
+/// The scenarios of one file.
+pub(crate) struct Suite {
+    /// The tree files, ready to load.
+    pub trees: Vec<PathBuf>,
+    pub scenarios: Vec<Scenario>,
+}
+
+/// One run of one tree, and what it should do.
+pub(crate) struct Scenario {
+    pub name: String,
+    pub at: Position,
+    setup: Setup,
+    expect: Expect,
+}
+
+/// What a scenario may take over from the top of its file.
+#[derive(Clone)]
+struct Setup {
+    tree: Option<String>,
+    blackboard: Vec<(String, Value)>,
+    /// Each with its place, if it must fit this scenario's tree.
+    mocks: Vec<(Mock, Option<Position>)>,
+    tick_period: Duration,
+    time_limit: Duration,
+    halt_at: Option<Duration>,
+}
+
+struct Expect {
+    outcome: TreeOutcome,
+    /// A part of the text of the failure or error.
+    reason: Option<String>,
+    cleanup: Option<TreeOutcome>,
+    calls: Option<Vec<ExpectedCall>>,
+    not_called: Vec<ExpectedCall>,
+    halts: Option<Vec<ExpectedCall>>,
+    /// `None` is an entry that must be unset.
+    entries: Vec<(String, Option<Value>)>,
+}
+
+#[derive(Clone)]
+struct ExpectedCall {
+    name: String,
+    at: Position,
+    /// Some of its inputs, by port.
+    with: Option<Value>,
+}
+
+/// What became of one scenario.
+pub(crate) struct ScenarioReport {
+    pub name: String,
+    pub verdict: Verdict,
+    /// How far the fake clock got, and how long that really took.
+    pub simulated: Duration,
+    pub elapsed: Duration,
+}
+
+pub(crate) enum Verdict {
+    Passed,
+    /// It ran, with these differences.
+    Failed(String),
+    /// It could not run, for this reason.
+    Broken(String),
+}

@@ -1,0 +1,113 @@
+//! Running one scenario.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow};
+
+use super::compare::{Observed, differences};
+use super::time::{FakeClock, Timeline};
+use super::{Coverage, Scenario, ScenarioReport, Verdict};
+use crate::engine::tree::{Builder, Registry, Tree};
+use crate::model::clock::Clock;
+use crate::model::xml::{Library, NodeKind};
+use crate::testing::mock::{MockSet, run_to_end};
+
+/// Runs scenarios with one set of node types, and notes which nodes they reach.
+pub(crate) struct ScenarioRunner<'a> {
+    registry: &'a Registry,
+    built_in: Registry,
+    pub coverage: Coverage,
+}
+
+impl<'a> ScenarioRunner<'a> {
+    pub fn new(registry: &'a Registry) -> Self {
+        Self { registry, built_in: Registry::new(), coverage: Coverage::default() }
+    }
+
+    /// Runs a scenario on this thread. It starts no other, and never sleeps.
+    pub fn run(&mut self, scenario: &Scenario, library: &Library) -> ScenarioReport {
+        let (started, clock) = (Instant::now(), Arc::new(FakeClock::default()));
+        let verdict = match self.differences(scenario, library, &clock) {
+            Ok(found) if found.is_empty() => Verdict::Passed,
+            Ok(found) => Verdict::Failed(found.join("\n")),
+            Err(error) => Verdict::Broken(format!("{error:#}")),
+        };
+        ScenarioReport {
+            name: scenario.name.clone(),
+            verdict,
+            simulated: clock.now(),
+            elapsed: started.elapsed(),
+        }
+    }
+
+    fn differences(
+        &mut self,
+        scenario: &Scenario,
+        library: &Library,
+        clock: &Arc<FakeClock>,
+    ) -> Result<Vec<String>> {
+        let Scenario { setup, expect, .. } = scenario;
+        let named = expect.calls.iter().flatten().chain(&expect.not_called);
+        let mut watched: Vec<_> = named.map(|call| call.name.clone()).collect();
+        watched.extend(expect.calls.as_ref().is_some_and(Vec::is_empty).then(|| "*".into()));
+        watched.sort();
+        watched.dedup();
+        let mocks = setup.mocks.iter().map(|(mock, _)| mock.clone()).collect();
+        let mock_set = Arc::new(MockSet { mocks, watched, no_threads: true, ..MockSet::default() });
+        let mut tree = self.build(scenario, library, &mock_set, clock)?;
+
+        // A node of the user's own may count ticks.
+        let nodes = tree.outline().nodes().filter(|node| node.kind() != NodeKind::SubTree);
+        let types: foldhash::HashSet<_> = nodes.map(|node| node.type_id()).collect();
+        let may_skip = types.iter().all(|id| self.built_in.kind(id).is_some() || !mock_set.runs_as_it_is(id));
+        let mut timeline = Timeline::new(clock.clone(), setup, &tree, may_skip);
+        let (ending, cleanup) = run_to_end(&mut tree, &mut timeline);
+        self.coverage.add(tree.outline(), timeline.reached);
+        // Dropping the tree halts what still runs, and that is no part of the scenario.
+        let record = std::mem::take(&mut mock_set.log.lock().record);
+        let calls = record.calls.into_iter().flatten().collect();
+        let observed =
+            Observed { ending, cleanup, calls, halts: record.halts, tree: &tree, time: clock.now() };
+        Ok(differences(expect, &observed))
+    }
+
+    fn build(
+        &self,
+        scenario: &Scenario,
+        library: &Library,
+        mock_set: &Arc<MockSet>,
+        clock: &Arc<FakeClock>,
+    ) -> Result<Tree> {
+        let Scenario { setup, expect, .. } = scenario;
+        let root = setup.tree.as_ref().map_or_else(|| library.main_tree(), |id| library.find(id, None))?;
+        let registry = mock_set.install(self.registry, library);
+        let builder = Builder::new(&registry, library).clock(clock.clone());
+        let mut tree = builder.build(&root).map_err(|error| {
+            let hint = if builder.blames_unknown(&root, &error) {
+                "; any leaf of an unknown type needs a mock"
+            } else {
+                ""
+            };
+            anyhow!("`{}` does not load{hint}\n{error}", root.id())
+        })?;
+        for (mock, at) in &setup.mocks {
+            at.map_or(Ok(()), |at| mock_set.check_mock(mock).map_err(|error| at.error(error)))?;
+        }
+        for call in expect.calls.iter().chain(&expect.halts).flatten().chain(&expect.not_called) {
+            mock_set.check_name(&call.name).map_err(|error| call.at.error(error))?;
+        }
+        for (key, value) in &setup.blackboard {
+            tree.blackboard_mut().set(key, value.clone()).context("`blackboard`")?;
+        }
+        Ok(tree)
+    }
+}
+
+impl ScenarioReport {
+    /// The report on a file none of whose scenarios could run.
+    pub fn of_broken_file(error: &anyhow::Error) -> Self {
+        let verdict = Verdict::Broken(format!("{error:#}"));
+        Self { name: "(the file)".into(), verdict, simulated: Duration::ZERO, elapsed: Duration::ZERO }
+    }
+}
