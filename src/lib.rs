@@ -1,7 +1,7 @@
 //! Runs BehaviorTree.CPP XML trees, with or without ROS 2.
 //!
-//! A [`Library`] holds the files, a [`Registry`] the node types, and a [`Builder`] makes a [`Tree`]
-//! of them. Leaves are closures, [`StatefulAction`]s or [`ThreadedAction`]s.
+//! A [`Library`] holds the files, a [`Registry`] the node types, and a [`Builder`] creates a [`Tree`]
+//! from them. Leaves are closures, [`StatefulAction`]s or [`ThreadedAction`]s.
 
 // A build that lacks a feature leaves some shared internals unused.
 #![cfg_attr(
@@ -32,7 +32,7 @@ pub use engine::tree::{Board, Builder, Input, Output, Ports, Registry, StatefulA
 pub use model::value::Value;
 pub use model::xml::Library;
 
-/// All that writing a leaf takes: `use bt_executor::prelude::*;`.
+/// Everything needed to write a leaf: `use bt_executor::prelude::*;`.
 pub mod prelude {
     pub use anyhow::{Context as _, bail};
 
@@ -42,17 +42,17 @@ pub mod prelude {
     };
 }
 
-/// The entries of a tree.
+/// The blackboard: the entries of a tree.
 pub mod blackboard {
     pub use crate::engine::blackboard::{Access, Blackboard, Entries, Scope, Slot};
 }
 
-/// The time that trees follow.
+/// The clocks that trees run on.
 pub mod clock {
     pub use crate::model::clock::{Clock, ManualClock, SteadyClock};
 }
 
-/// Errors and warnings about a place in a file.
+/// Errors and warnings about a location in a file.
 pub mod diagnostic {
     pub use crate::model::diagnostic::{Diagnostic, Place, Severity};
 }

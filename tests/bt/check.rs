@@ -48,7 +48,7 @@ fn json_has_the_same_findings() {
 fn allow_unknown_passes_foreign_nodes_but_not_slips_in_ours() {
     let foreign = Folder::of_node(r#"<ForEach vector_in="{a}" out="{b}"><SubTree ID="Far"/></ForEach>"#);
     foreign.bt("check t.xml").expect(1, &[]);
-    foreign.bt("check --allow-unknown t.xml").expect(0, &["taken for an unknown type", "no tree `Far`"]);
+    foreign.bt("check --allow-unknown t.xml").expect(0, &["treated as an unknown type", "no tree `Far`"]);
     for slip in [r#"<ForEach itmes="1;2"><Far/></ForEach>"#, r#"<Repeat times="2"><Far/></Repeat>"#] {
         Folder::of_node(slip).bt("check --allow-unknown t.xml").expect(1, &["has no port"]);
     }

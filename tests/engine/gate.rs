@@ -12,13 +12,13 @@ use parking_lot::Mutex;
 
 use crate::rig::WATCHDOG;
 
-pub enum Order {
+pub enum Command {
     Post(i64),
     Return(Status),
     Fail,
     Panic,
     TimeOut,
-    /// Waits in a way that a halt wakes.
+    /// Waits until a halt wakes it.
     AwaitHalt,
     /// Waits in slices that a halt cannot wake.
     AwaitHaltSliced,
@@ -41,27 +41,27 @@ pub enum Seen {
 
 /// The test's end of one `<Gate name="..."/>`.
 pub struct Gate {
-    orders: Sender<Order>,
+    commands: Sender<Command>,
     seen: Receiver<Seen>,
-    ends: Arc<Ends>,
+    channels: Arc<LeafChannels>,
 }
 
-struct Ends {
-    orders: Mutex<Receiver<Order>>,
+struct LeafChannels {
+    commands: Mutex<Receiver<Command>>,
     seen: Sender<Seen>,
     threads: Mutex<Vec<ThreadId>>,
 }
 
 struct Leaf {
-    ends: Arc<Ends>,
+    channels: Arc<LeafChannels>,
     input: Input<i64>,
     output: Output<i64>,
     interruptible: bool,
 }
 
 impl Gate {
-    pub fn order(&self, order: Order) {
-        self.orders.send(order).unwrap();
+    pub fn command(&self, command: Command) {
+        self.commands.send(command).unwrap();
     }
 
     #[track_caller]
@@ -69,7 +69,7 @@ impl Gate {
         self.seen.recv_timeout(WATCHDOG).expect("the leaf did nothing")
     }
 
-    /// Waits for the body to start, and gives its input.
+    /// Waits for the body to start, and returns its input.
     #[track_caller]
     pub fn started(&self) -> i64 {
         loop {
@@ -85,30 +85,32 @@ impl Gate {
 
     /// The thread of each body so far.
     pub fn threads(&self) -> Vec<ThreadId> {
-        self.ends.threads.lock().clone()
+        self.channels.threads.lock().clone()
     }
 }
 
 /// Registers `Gate`, and `Call`, which is the same but cannot be interrupted.
 pub fn gates<const N: usize>(registry: &mut Registry, names: [&'static str; N]) -> [Gate; N] {
     let gates = names.map(|_| {
-        let ((orders, their_orders), (their_seen, seen)) = (channel(), channel());
-        let ends = Ends { orders: Mutex::new(their_orders), seen: their_seen, threads: Mutex::default() };
-        Gate { orders, seen, ends: Arc::new(ends) }
+        let ((commands, leaf_commands), (leaf_seen, seen)) = (channel(), channel());
+        let channels =
+            LeafChannels { commands: Mutex::new(leaf_commands), seen: leaf_seen, threads: Mutex::default() };
+        Gate { commands, seen, channels: Arc::new(channels) }
     });
     for (id, interruptible) in [("Gate", true), ("Call", false)] {
-        let all: HashMap<_, _> = names.into_iter().zip(gates.iter().map(|gate| gate.ends.clone())).collect();
+        let all: HashMap<_, _> =
+            names.into_iter().zip(gates.iter().map(|gate| gate.channels.clone())).collect();
         registry.threaded(id, move |ports| {
             let (input, output) = (ports.input_or("in", 0), ports.output("out"));
-            Ok(Leaf { ends: all[ports.text("name").unwrap()].clone(), input, output, interruptible })
+            Ok(Leaf { channels: all[ports.text("name").unwrap()].clone(), input, output, interruptible })
         });
     }
     gates
 }
 
 impl Leaf {
-    fn tell(&self, seen: Seen) {
-        let _ = self.ends.seen.send(seen);
+    fn report(&self, seen: Seen) {
+        let _ = self.channels.seen.send(seen);
     }
 }
 
@@ -116,34 +118,34 @@ struct Guard<'a>(&'a Leaf);
 
 impl Drop for Guard<'_> {
     fn drop(&mut self) {
-        self.0.tell(Seen::GuardDropped);
+        self.0.report(Seen::GuardDropped);
     }
 }
 
 impl ThreadedAction for Leaf {
     fn run(&self, job: &mut Job) -> Outcome {
-        self.ends.threads.lock().push(thread::current().id());
-        self.tell(Seen::Started { input: job.get(&self.input)?, detached: job.is_detached() });
+        self.channels.threads.lock().push(thread::current().id());
+        self.report(Seen::Started { input: job.get(&self.input)?, detached: job.is_detached() });
         loop {
-            let order = self.ends.orders.lock().recv()?;
-            match order {
-                Order::Post(value) => {
+            let command = self.channels.commands.lock().recv()?;
+            match command {
+                Command::Post(value) => {
                     job.set(&self.output, value);
-                    self.tell(Seen::Posted);
+                    self.report(Seen::Posted);
                 }
-                Order::Return(status) => return Ok(status),
-                Order::Fail => bail!("the gripper jammed"),
-                Order::Panic => {
+                Command::Return(status) => return Ok(status),
+                Command::Fail => bail!("the gripper jammed"),
+                Command::Panic => {
                     let _guard = Guard(self);
                     panic!("index out of range");
                 }
-                Order::TimeOut => {
+                Command::TimeOut => {
                     let waited = job.wait_until(Duration::from_millis(1), || None::<()>);
                     return Ok(waited.is_ok().into());
                 }
-                Order::AwaitHalt => job.wait_until(None, || None)?,
-                Order::AwaitHaltSliced => job.wait_sliced(WATCHDOG, |slice| {
-                    self.tell(Seen::Slice(slice));
+                Command::AwaitHalt => job.wait_until(None, || None)?,
+                Command::AwaitHaltSliced => job.wait_sliced(WATCHDOG, |slice| {
+                    self.report(Seen::Slice(slice));
                     thread::sleep(slice);
                     None
                 })?,
@@ -152,7 +154,7 @@ impl ThreadedAction for Leaf {
     }
 
     fn halt(&self) {
-        self.tell(Seen::Override { on_worker: thread::current().name() == Some("bt-worker") });
+        self.report(Seen::Override { on_worker: thread::current().name() == Some("bt-worker") });
     }
 
     fn is_interruptible(&self) -> bool {

@@ -191,7 +191,7 @@ fn a_failure_names_the_node_where_it_began() {
 }
 
 #[test]
-fn a_run_time_error_halts_the_tree_and_names_its_place() {
+fn a_run_time_error_halts_the_tree_and_names_its_location() {
     let rig = Rig::new();
     let body = "<Parallel><Play name=\"a\" seq=\"R\"/>\n<Sub/></Parallel>";
     let mut tree = rig.tree_with(body, "\n<BehaviorTree ID=\"Sub\"><Sleep msec=\"{wait}\"/></BehaviorTree>");
@@ -217,7 +217,7 @@ fn a_loop_over_an_unset_entry_is_an_error() {
 }
 
 #[test]
-fn for_each_splits_a_long_text_once_and_again_when_it_changes() {
+fn for_each_splits_a_long_string_once_and_again_when_it_changes() {
     let rig = Rig::new();
     let mut tree = rig.tree(r#"<ForEach items="{list}" item="{out}"><AlwaysSuccess/></ForEach>"#);
     tree.blackboard_mut().set("list", "a;".repeat(20_000)).unwrap();

@@ -60,7 +60,7 @@ fn editors_empty_ports_and_padded_literals_are_accepted() {
 }
 
 #[test]
-fn a_tree_used_as_a_tag_is_held_to_its_model_once() {
+fn a_tree_used_as_a_tag_is_checked_against_its_model_once() {
     let more = r#"<BehaviorTree ID="Dock"><Sleep msec="x"/></BehaviorTree>
         <TreeNodesModel><SubTree ID="Dock"><input_port name="station"/></SubTree></TreeNodesModel>"#;
     finds(

@@ -4,7 +4,7 @@ use crate::rig::{Rig, ms};
 
 fn node(tag: &str, attributes: &str, sequences: &[&str]) -> String {
     let leaves = ('a'..).zip(sequences).map(|(name, seq)| format!(r#"<Play name="{name}" seq="{seq}"/>"#));
-    // A decorator resets its leaf, so that the leaf plays again whenever it is ticked.
+    // A decorator resets its leaf, so that the leaf starts again whenever it is ticked.
     let leaves: String = leaves.map(|leaf| format!(r#"<Timeout msec="0">{leaf}</Timeout>"#)).collect();
     format!("<{tag} {attributes}>{leaves}</{tag}>")
 }
@@ -36,7 +36,7 @@ fn an_endless_recovery_of_instant_children_ends_its_tick() {
 }
 
 #[test]
-fn round_robin_goes_on_after_the_last_success() {
+fn round_robin_continues_after_the_last_success() {
     let rig = Rig::new();
     rig.expect(&node("RoundRobin", "", &["S", "F", "S"]), &["a:S SUCCESS", "b:F c:S SUCCESS", "a:S SUCCESS"]);
     rig.expect(&node("RoundRobin", "", &["SF", "F"]), &["a:S SUCCESS", "b:F a:F FAILURE", "a:S SUCCESS"]);
@@ -50,7 +50,7 @@ fn a_nonblocking_sequence_ticks_every_child() {
 }
 
 #[test]
-fn a_persistent_sequence_keeps_its_place_through_a_halt() {
+fn a_persistent_sequence_keeps_its_index_through_a_halt() {
     let rig = Rig::new();
     let mut tree = rig.tree(&node("PersistentSequence", r#"current_child_idx="{at}""#, &["S", "RS"]));
     assert!(tree.tick().unwrap_err().reason.contains("`at` is not set"));

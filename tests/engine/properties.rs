@@ -1,4 +1,4 @@
-//! What holds for any tree, on seeded random ones.
+//! Properties of every tree, checked on seeded random trees.
 
 use std::collections::HashSet;
 

@@ -29,7 +29,7 @@ pub struct Rig {
     log: Arc<Mutex<Vec<String>>>,
 }
 
-/// `<Play name="a" seq="RRS"/>` answers with its letters in turn, for ever.
+/// `<Play name="a" seq="RRS"/>` returns the status of each letter in turn, and then starts over.
 struct Play {
     name: String,
     letters: Vec<char>,
@@ -78,7 +78,7 @@ impl Rig {
         built.unwrap_or_else(|error| panic!("{error}"))
     }
 
-    /// Every finding of a check, one a line.
+    /// Every finding of a check, one per line.
     pub fn findings(&self, body: &str, more: &str) -> String {
         let library = library(body, more);
         let (found, _) = Builder::new(&self.registry, &library).check(&library.main_tree().unwrap());
@@ -90,7 +90,7 @@ impl Rig {
         std::mem::take(&mut self.log.lock())
     }
 
-    /// Ticks once, and gives the leaves' answers and halts, then the root's answer.
+    /// Ticks once, and returns the leaves' statuses and halts, then the root's status.
     pub fn tick(&self, tree: &mut Tree) -> String {
         let status = tree.tick().unwrap();
         let events = self.take_log().into_iter().filter(|event| !event.ends_with(":start"));

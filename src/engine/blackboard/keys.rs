@@ -14,7 +14,7 @@ impl Scope {
     /// The main tree's, which `@key` names from anywhere.
     pub const ROOT: Self = Self(0);
 
-    /// Counts from 0, in the order in which scopes were made.
+    /// Counts from 0, in the order in which scopes were created.
     pub fn index(self) -> usize {
         self.0 as usize
     }
@@ -23,7 +23,7 @@ impl Scope {
 /// What is known of a slot apart from its value.
 #[derive(Debug)]
 pub(super) struct KeyInfo {
-    /// The whole path, as the scope that owns it spells it.
+    /// The whole path, as it is written in the scope that owns it.
     pub name: CompactString,
     pub scope: Scope,
     /// For `a.b`: the slot of `a`, and `.b`.
@@ -115,7 +115,7 @@ impl Keys {
     }
 
     /// `slot`, then what it is a part of, and so on.
-    pub fn lineage(&self, slot: Slot) -> impl Iterator<Item = Slot> {
+    pub fn self_and_parents(&self, slot: Slot) -> impl Iterator<Item = Slot> {
         std::iter::successors(Some(slot), |slot| self[*slot].part_of.as_ref().map(|(whole, _)| *whole))
     }
 

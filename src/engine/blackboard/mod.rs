@@ -55,7 +55,7 @@ pub struct Blackboard {
 }
 
 impl Blackboard {
-    /// The value of a plain entry that is set. The fast path: otherwise ask [`Blackboard::read`].
+    /// The value of a plain entry that is set. The fast path: otherwise call [`Blackboard::read`].
     #[inline]
     pub fn peek(&self, slot: Slot) -> Option<&Value> {
         self.entries[slot.index()].value.as_ref()
@@ -97,8 +97,9 @@ impl Blackboard {
         Ok(())
     }
 
-    /// Writes a double over a double, if that is all there is to do, and tells whether it was.
-    /// It is the commonest write, and moving a whole value that was only just made stalls the processor.
+    /// Replaces a double in place. Returns false, and does nothing, if the entry holds no double or
+    /// writes are being recorded. This is the most common write, and moving a whole `Value` that was
+    /// only just created stalls the processor.
     #[inline(always)]
     pub(crate) fn replace_double(&mut self, slot: Slot, new: f64) -> bool {
         let entry = &mut self.entries[slot.index()];
@@ -136,7 +137,7 @@ impl Blackboard {
         self.entries[self.locate(slot).0.index()].version
     }
 
-    /// The key or path of a slot, as the scope that owns it spells it.
+    /// The key or path of a slot, as it is written in the scope that owns it.
     pub fn name(&self, slot: Slot) -> &str {
         &self.keys[slot].name
     }
@@ -165,7 +166,7 @@ impl Blackboard {
     /// Whether the tree has assigned to this root entry or field, or to anything that it is part of.
     pub fn was_assigned(&self, path: &str) -> bool {
         let assigned = |slot: Slot| self.entries[slot.index()].assigned;
-        self.find(path).is_some_and(|(slot, _)| self.keys.lineage(slot).any(assigned))
+        self.find(path).is_some_and(|(slot, _)| self.keys.self_and_parents(slot).any(assigned))
     }
 
     /// Sets a root entry from outside the tree. `a.b` sets a field of `a`, making it a map if it is unset.
@@ -202,7 +203,7 @@ impl Blackboard {
         }
     }
 
-    /// The entry that holds a slot's value, and the way from there.
+    /// The entry that holds a slot's value, and the path from there.
     pub(crate) fn locate(&self, slot: Slot) -> (Slot, &[Step]) {
         self.entries[slot.index()].field.as_ref().map_or((slot, &[]), |field| (field.entry, &field.steps))
     }
@@ -232,7 +233,7 @@ impl Blackboard {
     }
 }
 
-/// Making slots, which is done at load, and at a tick only for a key or code read from an entry.
+/// Creating slots, which is done at load, and at a tick only for a key or code read from an entry.
 impl Blackboard {
     pub(crate) fn resolve(&mut self, scope: Scope, path: &Path) -> Slot {
         let slot = self.keys.resolve(scope, path);
@@ -261,7 +262,7 @@ impl Blackboard {
 
     /// Whether anything gives a value to this slot, or to what it is part of.
     pub(crate) fn is_provided(&self, slot: Slot) -> bool {
-        self.keys.lineage(slot).any(|slot| self.keys[slot].provided)
+        self.keys.self_and_parents(slot).any(|slot| self.keys[slot].provided)
     }
 
     /// Whether a port names this slot, which in BehaviorTree.CPP makes the entry exist before it is set.
@@ -274,7 +275,7 @@ impl Blackboard {
         self.keys.find(Scope::ROOT, path).is_ok()
     }
 
-    /// Notes that something gives this slot a value.
+    /// Records that something gives this slot a value.
     pub(crate) fn provide(&mut self, slot: Slot) {
         let key = &mut self.keys[slot];
         self.undecided |= !std::mem::replace(&mut key.provided, true) && key.has_parts;

@@ -18,7 +18,7 @@ pub struct Use {
 /// Looks up the named constants of scripts, such as enums.
 pub type Constants = dyn Fn(&str) -> Option<Value> + Send + Sync;
 
-/// Turns the names in one script or message into slots, and notes each use.
+/// Turns the names in one script or message into slots, and records each use.
 pub struct Resolver<'a> {
     board: &'a mut Blackboard,
     scope: Scope,
@@ -47,7 +47,7 @@ impl ResolveNames for Resolver<'_> {
 
     fn script_slot(&mut self, path: &Path, access: Access) -> Slot {
         let slot = self.board.resolve(self.scope, path);
-        let key = self.board.keys.lineage(slot).nth(path.steps.len()).unwrap_or(slot);
+        let key = self.board.keys.self_and_parents(slot).nth(path.steps.len()).unwrap_or(slot);
         if access == Access::Write {
             self.board.provide(slot);
         }

@@ -1,4 +1,4 @@
-//! Warnings about shapes of tree that load, but do not do what they seem to.
+//! Warnings about tree structures that load, but do not do what they seem to.
 
 use foldhash::HashSet;
 
@@ -7,23 +7,23 @@ use crate::model::diagnostic::{Diagnostic, Severity};
 use crate::model::value::PortValue;
 use crate::model::xml::NodeKind;
 
-/// What is known of a branch from its shape. Each field names the node that makes it so.
+/// What is known of a branch from its structure. Each field holds the node that causes the property.
 #[derive(Clone, Copy, Default)]
 struct Branch {
-    /// It may answer RUNNING to its first tick.
+    /// It may return RUNNING on its first tick.
     waits: Option<NodeId>,
     /// Some of its work only starts on a later tick.
     unfinished: Option<NodeId>,
     /// It cannot succeed without calling a service.
-    asks_to_succeed: Option<NodeId>,
+    service_to_succeed: Option<NodeId>,
     /// It cannot fail without calling a service.
-    asks_to_fail: Option<NodeId>,
+    service_to_fail: Option<NodeId>,
 }
 
-/// The warnings about the shape of a tree, each once however often its subtree is used.
+/// The warnings about the structure of a tree. Each appears once, even if its subtree is used several times.
 pub fn lint(outline: &Outline, registry: &Registry) -> Vec<Diagnostic> {
     let mut findings = Vec::new();
-    // Backwards, a node's children are the last branches seen: the first child is on top.
+    // The nodes are visited in reverse, so a node's children are on top of this stack, first child on top.
     let mut seen: Vec<(Option<NodeId>, Branch)> = Vec::new();
     let mut children = Vec::new();
     for index in (0..outline.nodes().len() as u32).rev() {
@@ -36,9 +36,9 @@ pub fn lint(outline: &Outline, registry: &Registry) -> Vec<Diagnostic> {
         let branch = if children.is_empty() { leaf(node, registry) } else { parent(node, &children) };
         seen.push((node.parent().map(|parent| parent.id), branch));
     }
-    let mut said = HashSet::default();
+    let mut reported = HashSet::default();
     findings.reverse();
-    findings.retain(|finding| said.insert(finding.to_string()));
+    findings.retain(|finding| reported.insert(finding.to_string()));
     findings
 }
 
@@ -48,26 +48,26 @@ fn slow_catch(outline: &Outline, node: NodeInfo, children: &[Branch]) -> Option<
     let slow =
         outline.node(catch.unfinished.filter(|_| attribute(node, "catch_on_halt").is_some_and(is_on))?);
     let message = format!("on a halt this catch branch gets one tick, but {slow} needs a second");
-    let help = "move the work to a `_cleanup` tree; a catch on halt can only run instant nodes, and send \
-                service calls as its last step or in a Parallel";
+    let help = "move the work to a `_cleanup` tree; a catch on halt can only run nodes that finish in one \
+                tick, and send service calls as its last step or in a Parallel";
     Some(Diagnostic::new(Severity::Warning, message, node.place()).with_help(help.to_owned()))
 }
 
 fn service_guards(outline: &Outline, node: NodeInfo, children: &[Branch]) -> Vec<Diagnostic> {
     let guards = &children[..children.len().saturating_sub(1)];
     let services: Vec<_> = match node.type_id() {
-        "ReactiveSequence" => guards.iter().filter_map(|guard| guard.asks_to_succeed).collect(),
-        "ReactiveFallback" => guards.iter().filter_map(|guard| guard.asks_to_fail).collect(),
+        "ReactiveSequence" => guards.iter().filter_map(|guard| guard.service_to_succeed).collect(),
+        "ReactiveFallback" => guards.iter().filter_map(|guard| guard.service_to_fail).collect(),
         "WhileDoElse" => {
-            guards.iter().take(1).filter_map(|it| it.asks_to_succeed.or(it.asks_to_fail)).collect()
+            guards.iter().take(1).filter_map(|it| it.service_to_succeed.or(it.service_to_fail)).collect()
         }
         _ => return Vec::new(),
     };
     let warn = |service: NodeId| {
         let (service, parent) = (outline.node(service), node.type_id());
         let message = format!(
-            "this `{}` is a guard in the `{parent}` at {}: it is RUNNING each time that it is asked again, \
-             which halts and restarts what it guards for ever",
+            "this `{}` is a guard in the `{parent}` at {}: each new call returns RUNNING, \
+             which halts and restarts the guarded node forever",
             service.type_id(),
             node.place()
         );
@@ -79,8 +79,13 @@ fn service_guards(outline: &Outline, node: NodeInfo, children: &[Branch]) -> Vec
 
 fn leaf(node: NodeInfo, registry: &Registry) -> Branch {
     let this = Some(node.id);
-    let asks = this.filter(|_| !is_conditional(node) && attribute(node, "cache_ms").is_none());
-    let service = Branch { waits: this, unfinished: None, asks_to_succeed: asks, asks_to_fail: asks };
+    let service_call = this.filter(|_| !is_conditional(node) && attribute(node, "cache_ms").is_none());
+    let service = Branch {
+        waits: this,
+        unfinished: None,
+        service_to_succeed: service_call,
+        service_to_fail: service_call,
+    };
     match node.type_id() {
         // Of the threaded leaves, only this one is sent from a catch on halt.
         "CallService" => service,
@@ -98,7 +103,7 @@ fn parent(node: NodeInfo, children: &[Branch]) -> Branch {
     let (id, first, earlier) = (node.type_id(), children[0], &children[..children.len() - 1]);
     let is_tree = node.kind() == NodeKind::SubTree;
 
-    let held_up = match id {
+    let delayed_by = match id {
         _ if is_tree => None,
         "Delay" | "Repeat" => Some(node.id),
         // These return to their parent between children.
@@ -108,24 +113,24 @@ fn parent(node: NodeInfo, children: &[Branch]) -> Branch {
         _ if id.starts_with("Switch") => None,
         _ => any(earlier, |child| child.waits),
     };
-    let always = first.asks_to_succeed.and(first.asks_to_fail);
-    let (asks_to_succeed, asks_to_fail) = match id {
+    let always = first.service_to_succeed.and(first.service_to_fail);
+    let (service_to_succeed, service_to_fail) = match id {
         _ if is_conditional(node) => (None, None),
-        _ if is_tree => (first.asks_to_succeed, first.asks_to_fail),
-        "Sequence" | "ReactiveSequence" => (any(children, |child| child.asks_to_succeed), always),
-        "Fallback" | "ReactiveFallback" => (always, any(children, |child| child.asks_to_fail)),
-        "Inverter" => (first.asks_to_fail, first.asks_to_succeed),
+        _ if is_tree => (first.service_to_succeed, first.service_to_fail),
+        "Sequence" | "ReactiveSequence" => (any(children, |child| child.service_to_succeed), always),
+        "Fallback" | "ReactiveFallback" => (always, any(children, |child| child.service_to_fail)),
+        "Inverter" => (first.service_to_fail, first.service_to_succeed),
         "ForceSuccess" | "ForceFailure" | "Timeout" | "RetryUntilSuccessful" | "IfThenElse" | "Parallel" => {
             (always, always)
         }
         _ => (None, None),
     };
-    let unfinished = held_up.or(any(children, |child| child.unfinished));
+    let unfinished = delayed_by.or(any(children, |child| child.unfinished));
     Branch {
         waits: unfinished.or(any(children, |child| child.waits)),
         unfinished,
-        asks_to_succeed,
-        asks_to_fail,
+        service_to_succeed,
+        service_to_fail,
     }
 }
 

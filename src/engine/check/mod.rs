@@ -37,14 +37,14 @@ pub fn check_with_inputs(
     let called: HashSet<usize> = calls.iter().flatten().copied().collect();
     let is_root = |index: &usize| !called.contains(index);
     let mut reached = vec![false; trees.len()];
-    // What no root reaches is in a cycle, or below one.
+    // A tree that no root reaches is in a cycle, or below one.
     for root in (0..trees.len()).filter(is_root).chain(0..trees.len()) {
         let new = reach(&calls, root, &mut reached);
         if new.is_empty() {
             continue;
         }
         let (found, outline) = builder.check(&trees[root]);
-        // A cycle or a limit ends the walk, so it may not have seen everything.
+        // A cycle or a limit ends the check early, so it may have missed some trees.
         if found.iter().any(Diagnostic::is_error) {
             findings.extend(new.iter().flat_map(|index| builder.check_alone(&trees[*index])));
         }

@@ -14,7 +14,7 @@ pub(super) fn register(registry: &mut Registry) {
     registry.action("AlwaysFailure", |_| |_| Ok(Status::Failure));
     registry.stateful("Sleep", |ports| Ok(Sleep { length: ports.input("msec"), until: Duration::ZERO }));
     registry.action("Script", |ports| {
-        // Editors leave it so, and BehaviorTree.CPP passes over it.
+        // Editors write empty scripts, and BehaviorTree.CPP ignores them.
         let is_empty = ports.text("code") == Some("") && ports.literal("code").is_some();
         if is_empty {
             ports.warn("code", "the script is empty, and does nothing");
@@ -56,7 +56,7 @@ pub(super) fn register(registry: &mut Registry) {
         let mut key = ports.key("key", Access::Probe);
         move |board| {
             let slot = key.slot(board)?;
-            // As in BehaviorTree.CPP, a subtree cannot remove an entry that its caller lent it.
+            // As in BehaviorTree.CPP, a subtree cannot remove an entry that is remapped from its caller.
             if key.is_own(board) {
                 board.blackboard.remove(slot);
             }

@@ -1,4 +1,4 @@
-//! The nodes of version 3 that no node of version 4 behaves as. Only files of version 3 may use them.
+//! The nodes of version 3 that have no equivalent in version 4. Only files of version 3 may use them.
 
 use anyhow::Result;
 
@@ -26,7 +26,7 @@ fn check<T: PortValue>(registry: &mut Registry, id: &str, same: fn(&T, &T) -> bo
     });
 }
 
-/// Unlike `Precondition`, it compares on every tick, and takes an unset entry for a mismatch.
+/// Unlike `Precondition`, it compares on every tick, and treats an unset entry as a mismatch.
 struct BlackboardCheck<T> {
     values: [Input<T>; 2],
     same: fn(&T, &T) -> bool,

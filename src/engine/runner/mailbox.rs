@@ -1,4 +1,4 @@
-//! How other threads reach the tick thread.
+//! The queue of commands from other threads to the tick thread.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -9,7 +9,8 @@ use parking_lot::{Condvar, Mutex};
 
 use super::{Request, RunId, Settings};
 
-/// Answers a command: `Ok` or `Err`, each with words for a person. It runs on the tick thread.
+/// Receives the result of a command: `Ok` or `Err`, each with a human-readable message. It runs on the
+/// tick thread.
 pub type Reply = Box<dyn FnOnce(Result<String, String>) + Send>;
 
 pub(super) enum Command {
@@ -37,7 +38,7 @@ pub(super) struct Mailbox {
 }
 
 impl Mailbox {
-    /// Gives the command back if the tick thread has ended.
+    /// Returns the command as the error if the tick thread has ended.
     pub fn send(&self, command: Command) -> Result<(), Command> {
         self.update(|inbox| {
             if inbox.closed {
@@ -48,8 +49,8 @@ impl Mailbox {
         })
     }
 
-    /// Sleeps until there is mail or `timeout` has passed. Moves the commands to the empty
-    /// `commands`, and tells whether a threaded leaf has ended.
+    /// Sleeps until a command arrives, a waker is woken or `timeout` has passed. Moves the commands to
+    /// `commands`, which must be empty. Returns whether a threaded leaf has ended.
     pub fn receive(&self, timeout: Option<Duration>, commands: &mut VecDeque<Command>) -> bool {
         let mut inbox = self.inbox.lock();
         match timeout {
@@ -62,7 +63,7 @@ impl Mailbox {
         std::mem::take(&mut inbox.leaf_ended)
     }
 
-    /// Refuses further commands, and gives those that were not received.
+    /// Refuses further commands, and returns those that were not received.
     pub fn close(&self) -> VecDeque<Command> {
         self.update(|inbox| {
             inbox.closed = true;
@@ -70,13 +71,13 @@ impl Mailbox {
         })
     }
 
-    /// Makes the tick thread look at the clock and the world again.
-    pub fn nudge(self: &Arc<Self>) -> Waker {
+    /// A waker that makes the tick thread check the clock and the outstanding work again.
+    pub fn waker(self: &Arc<Self>) -> Waker {
         Arc::new(MailboxWaker { mailbox: self.clone(), leaf_ended: false }).into()
     }
 
-    /// Tells the tick thread that a threaded leaf has ended.
-    pub fn leaf_ended(self: &Arc<Self>) -> Waker {
+    /// A waker that notifies the tick thread that a threaded leaf has ended.
+    pub fn leaf_end_waker(self: &Arc<Self>) -> Waker {
         Arc::new(MailboxWaker { mailbox: self.clone(), leaf_ended: true }).into()
     }
 

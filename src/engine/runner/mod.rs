@@ -44,7 +44,7 @@ pub struct Settings {
     pub tick_period: Duration,
     /// Whether to tick also as soon as a threaded leaf ends.
     pub tick_on_event: bool,
-    /// The longest join.
+    /// The longest wait for the threads of halted leaves to return.
     pub halt_timeout: Duration,
     /// The longest wait for cancelled goals to end.
     pub cancel_timeout: Duration,
@@ -78,7 +78,7 @@ struct RunnerShared {
     mailbox: Arc<Mailbox>,
     clock: Arc<dyn Clock>,
     workers: Arc<Workers>,
-    view: Mutex<PublishedState>,
+    published: Mutex<PublishedState>,
 }
 
 #[derive(Default)]
@@ -95,10 +95,10 @@ impl Runner {
         mut observers: Vec<Box<dyn Observer>>,
     ) -> io::Result<Self> {
         let mailbox = Arc::<Mailbox>::default();
-        let (nudge, workers) = (mailbox.nudge(), Arc::new(Workers::new(mailbox.leaf_ended())));
-        outstanding.attach(nudge.clone());
-        observers.iter_mut().for_each(|observer| observer.attach(nudge.clone()));
-        let shared = Arc::new(RunnerShared { mailbox, clock, workers, view: Mutex::default() });
+        let (waker, workers) = (mailbox.waker(), Arc::new(Workers::new(mailbox.leaf_end_waker())));
+        outstanding.attach(waker.clone());
+        observers.iter_mut().for_each(|observer| observer.attach(waker.clone()));
+        let shared = Arc::new(RunnerShared { mailbox, clock, workers, published: Mutex::default() });
         let (settings, sampler) = (Settings::default(), Sampler::start()?);
         let context = RunnerContext {
             shared: shared.clone(),
@@ -106,13 +106,13 @@ impl Runner {
             outstanding,
             observers,
             sampler,
-            nudge,
+            waker,
             shutdown: None,
         };
-        let (living, alive) = mpsc::channel();
+        let (alive_sender, alive) = mpsc::channel();
         std::thread::Builder::new().name("bt-tick".into()).stack_size(STACK_SIZE).spawn(move || {
             TickLoop::new(context).serve();
-            drop(living);
+            drop(alive_sender);
         })?;
         Ok(Self { shared, requests: AtomicU64::new(0), alive: Mutex::new(alive), deadline: Mutex::default() })
     }
@@ -122,14 +122,14 @@ impl Runner {
         Builder::new(registry, library).clock(self.shared.clock.clone()).workers(self.shared.workers.clone())
     }
 
-    /// Asks for a run. Its [`Caller`] hears whether it starts, and how it ends.
+    /// Requests a run. Its [`Caller`] is notified of whether it starts, and how it ends.
     pub fn start(&self, request: Request) -> RunId {
         let id = RunId(self.requests.fetch_add(1, Ordering::Relaxed));
         self.send(Command::Start(id, Box::new(request)));
         id
     }
 
-    /// Halts the run with this ID, or with `None` whatever is running or about to.
+    /// Halts the run with this ID, or with `None` the current run and any that is waiting to start.
     ///
     /// The reply comes when its goals and its cleanup have ended. It is an error if a goal is
     /// unconfirmed or the cleanup failed.
@@ -137,17 +137,17 @@ impl Runner {
         self.send(Command::Halt(run, Box::new(reply)));
     }
 
-    /// Stops the running leaves but keeps the tree's place. The reply comes when its goals have ended.
+    /// Stops the running leaves but keeps the tree's progress. The reply comes when its goals have ended.
     pub fn pause(&self, reply: impl FnOnce(Result<String, String>) + Send + 'static) {
         self.send(Command::Pause(Box::new(reply)));
     }
 
-    /// Goes on after a pause.
+    /// Continues a paused run.
     pub fn resume(&self, reply: impl FnOnce(Result<String, String>) + Send + 'static) {
         self.send(Command::Resume(Box::new(reply)));
     }
 
-    /// Changes the settings at once, also in mid-run.
+    /// Changes the settings at once, also during a run.
     pub fn configure(&self, settings: Settings) {
         assert!(!settings.tick_period.is_zero(), "the tick period must not be zero");
         self.send(Command::Configure(settings));
@@ -155,12 +155,12 @@ impl Runner {
 
     /// The current run, or else the last one.
     pub fn state(&self) -> State {
-        self.shared.view.lock().state.clone()
+        self.shared.published.lock().state.clone()
     }
 
-    /// How well the timer is being kept.
+    /// The counts of timer ticks and overruns.
     pub fn health(&self) -> Health {
-        self.shared.view.lock().health.clone()
+        self.shared.published.lock().health.clone()
     }
 
     /// The leaves whose bodies ignored a halt, and have still not returned.
@@ -169,12 +169,12 @@ impl Runner {
     }
 
     /// Halts any run, waits for its goals and its cleanup, and ends the tick thread. Further
-    /// commands are refused. Tells whether that was done within [`SHUTDOWN_TIME`] of the first call.
+    /// commands are refused. Returns whether that was done within [`SHUTDOWN_TIME`] of the first call.
     pub fn shutdown(&self) -> bool {
-        /// Lets a tick thread that used all its time report and end.
+        /// Time for the tick thread to report and exit after it has reached its own deadline.
         const GRACE: Duration = Duration::from_millis(100);
-        /// How long the tick thread may take to hear of it.
-        const PATIENCE: Duration = Duration::from_secs(1);
+        /// How long the tick thread may take to receive the command.
+        const RECEIVE_TIMEOUT: Duration = Duration::from_secs(1);
         let deadline = *self.deadline.lock().get_or_insert_with(|| Instant::now() + SHUTDOWN_TIME);
         self.send(Command::Shutdown(deadline - GRACE));
         let alive = self.alive.lock();
@@ -183,12 +183,12 @@ impl Runner {
                 == Err(RecvTimeoutError::Disconnected)
         };
         // A leaf that blocks the tick thread must not keep the other leaves' goals running.
-        if !has_ended(deadline - SHUTDOWN_TIME + PATIENCE) && self.state().phase == Phase::Running {
-            self.shared.workers.abandon();
+        if !has_ended(deadline - SHUTDOWN_TIME + RECEIVE_TIMEOUT) && self.state().phase == Phase::Running {
+            self.shared.workers.halt_all();
         }
         let ended = has_ended(deadline);
         if !ended {
-            self.shared.workers.abandon();
+            self.shared.workers.halt_all();
         }
         ended
     }

@@ -1,14 +1,15 @@
-//! What a run sets in motion outside the process, as far as the runner must know of it.
+//! The goals and service calls that a run has started outside the process, as the runner sees them.
 
 use std::task::Waker;
 
 /// The goals and calls that outlive their leaves. Every method is called on the tick thread, and
-/// must not block. `()` is a world with nothing in it.
+/// must not block. Use `()` if there are none.
 pub trait OutstandingWork: Send + Sync {
-    /// Gives the waker to wake whenever [`OutstandingWork::pending`] or [`OutstandingWork::is_ready`] may have changed.
+    /// Receives a waker. Wake it whenever [`OutstandingWork::pending`] or [`OutstandingWork::is_ready`]
+    /// may have changed.
     fn attach(&self, _waker: Waker) {}
 
-    /// A run or a cleanup begins. Goals that are unconfirmed now no longer make a new goal fail.
+    /// Called when a run or a cleanup begins. Goals that are unconfirmed now no longer make a new goal fail.
     fn begin_run(&self) {}
 
     /// Whether a run may have its first tick. It must become true in bounded time.
@@ -16,7 +17,7 @@ pub trait OutstandingWork: Send + Sync {
         true
     }
 
-    /// What halted leaves have left behind.
+    /// The goals and calls of halted leaves that have not ended yet.
     fn pending(&self) -> Pending {
         Pending::default()
     }
@@ -41,9 +42,9 @@ impl Pending {
         self.ending.is_empty() && self.unconfirmed.is_empty()
     }
 
-    /// What is left, in words.
+    /// Messages that list the remaining goals and calls by name.
     pub fn sentences(&self) -> impl Iterator<Item = String> {
-        const NAMED: usize = 20;
+        const MAX_NAMES: usize = 20;
         let goals = [&self.ending[..], &self.unconfirmed].concat();
         [
             ("unconfirmed goals, which may still be running", goals),
@@ -51,7 +52,7 @@ impl Pending {
         ]
         .into_iter()
         .filter(|(_, names)| !names.is_empty())
-        .map(|(what, names)| match names.split_at(names.len().min(NAMED)) {
+        .map(|(what, names)| match names.split_at(names.len().min(MAX_NAMES)) {
             (named, []) => format!("{what}: {}", named.join(", ")),
             (named, more) => format!("{what}: {} and {} more", named.join(", "), more.len()),
         })

@@ -1,4 +1,4 @@
-//! Asking for a run, and hearing how it ended.
+//! The request for a run, and the report of how it ended.
 
 use std::fmt;
 
@@ -27,18 +27,19 @@ pub enum BusyPolicy {
 pub struct Request {
     /// Built by [`Runner::builder`](super::Runner::builder), with its inputs set.
     pub tree: Tree,
-    /// Who asks, such as a service's name. A caller that it displaces or keeps out is told this.
+    /// Where the request comes from, such as a service's name. It is reported to any caller that is
+    /// preempted or refused because of this request.
     pub origin: String,
     /// What to do if a run is under way.
     pub policy: BusyPolicy,
-    /// Whether a later request may displace this one.
+    /// Whether a later request may preempt this one.
     pub preemptible: bool,
-    /// Hears of the run.
+    /// Receives the run's progress and its result.
     pub caller: Box<dyn Caller>,
 }
 
 impl Request {
-    /// A request that is refused when the runner is busy, and may itself be displaced.
+    /// A request that is refused when the runner is busy, and may itself be preempted.
     pub fn new(tree: Tree, origin: impl Into<String>, caller: impl Caller + 'static) -> Self {
         Self {
             tree,
@@ -54,16 +55,16 @@ impl Request {
     }
 
     /// Ends a request that never ran.
-    pub(super) fn dismiss(self, ending: RunResult) {
-        let report = Report::new(self.tree_id(), ending, 0);
+    pub(super) fn end_unstarted(self, result: RunResult) {
+        let report = Report::new(self.tree_id(), result, 0);
         self.caller.ended(&report, self.tree.blackboard());
     }
 }
 
-/// Whoever asked for a run. Every method is called on the tick thread, and must not block.
-/// A closure over the [`Report`] is one.
+/// The receiver of a run's progress and result. Every method is called on the tick thread, and must not
+/// block. A closure that takes the [`Report`] implements this trait.
 pub trait Caller: Send {
-    /// The request has displaced a run, and waits for that to end.
+    /// The request has preempted a run, and waits for that to end.
     fn queued(&mut self) {}
 
     /// The run has begun, or the request has taken over a run.
@@ -73,7 +74,7 @@ pub trait Caller: Send {
     fn ticked(&mut self, _blackboard: &Blackboard) {}
 
     /// Called exactly once: when the run, its goals and its cleanup have ended, or when the
-    /// request is refused or displaced.
+    /// request is refused or preempted.
     fn ended(self: Box<Self>, report: &Report, blackboard: &Blackboard);
 }
 
@@ -86,9 +87,9 @@ impl<F: FnOnce(&Report) + Send> Caller for F {
 /// Why a run is over.
 #[derive(Clone, Debug)]
 pub enum RunResult {
-    /// The tree answered SUCCESS.
+    /// The tree returned SUCCESS.
     Success,
-    /// The tree answered FAILURE, which began here.
+    /// The tree returned FAILURE. The fault names the node where the failure began.
     Failure(Fault),
     /// The tree's root was skipped.
     Skipped,
@@ -96,7 +97,7 @@ pub enum RunResult {
     Error(Fault),
     /// It was halted on request.
     Halted,
-    /// A request from this origin took its place.
+    /// A request from this origin preempted it.
     Preempted(String),
     /// The runner was shut down.
     Shutdown,
@@ -118,7 +119,7 @@ impl RunResult {
         }
     }
 
-    /// The cause in words, if the name does not say it all.
+    /// A message with the cause, for the results that have one.
     pub fn reason(&self) -> Option<String> {
         match self {
             Self::Success | Self::Skipped | Self::Halted => None,
@@ -130,18 +131,18 @@ impl RunResult {
     }
 }
 
-/// The whole outcome of a request. Displays as one line for a person.
+/// The whole outcome of a request. Displays as one human-readable line.
 #[derive(Clone, Debug)]
 pub struct Report {
     /// The tree's ID.
     pub tree: String,
     /// Why it is over.
     pub ending: RunResult,
-    /// What else went wrong while it ended: an error in a halt, or a cleanup that did not succeed.
+    /// Error messages from ending the run: an error in a halt, or a cleanup that did not succeed.
     pub errors: Vec<String>,
-    /// What it left behind.
+    /// The goals and calls that had not ended when the run did.
     pub pending: Pending,
-    /// How often the tree was ticked, its cleanup included.
+    /// How many times the tree was ticked, its cleanup included.
     pub ticks: u64,
 }
 
@@ -150,12 +151,13 @@ impl Report {
         Self { tree: tree.into(), ending, errors: Vec::new(), pending: Pending::default(), ticks }
     }
 
-    /// Whether the tree answered SUCCESS.
+    /// Whether the tree returned SUCCESS.
     pub fn is_success(&self) -> bool {
         matches!(self.ending, RunResult::Success)
     }
 
-    /// Everything but the tree and the ending's name. Empty if there is no more to say.
+    /// The result's reason, the errors, and the pending goals and calls, as one message. Empty if there
+    /// are none.
     pub fn reason(&self) -> String {
         let parts = self.ending.reason().into_iter().chain(self.errors.iter().cloned());
         parts.chain(self.pending.sentences()).collect::<Vec<_>>().join("; ")

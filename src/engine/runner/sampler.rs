@@ -13,7 +13,7 @@ use crate::engine::tree::{NodeId, Tree};
 /// The bounds on the time between samples, which is otherwise half a tick period.
 const INTERVALS: (Duration, Duration) = (Duration::from_millis(2), Duration::from_millis(100));
 
-/// A thread that notes which node the tick thread is in. It sleeps while there are no ticks.
+/// A thread that records which node the tick thread is in. It sleeps while there are no ticks.
 pub(super) struct Sampler(Arc<SamplerShared>);
 
 #[derive(Default)]
@@ -24,7 +24,7 @@ struct SamplerShared {
 
 #[derive(Default)]
 struct SamplerState {
-    /// The position of the tree that is in a tick now.
+    /// The current node of the tree that is being ticked, if any.
     position: Option<Arc<AtomicU32>>,
     /// Set by each tick and cleared by each sample.
     interval: Option<Duration>,
@@ -36,8 +36,8 @@ struct SamplerState {
 impl Sampler {
     pub fn start() -> io::Result<Self> {
         let shared = Arc::<SamplerShared>::default();
-        let theirs = shared.clone();
-        std::thread::Builder::new().name("bt-sampler".into()).spawn(move || theirs.sample())?;
+        let thread_shared = shared.clone();
+        std::thread::Builder::new().name("bt-sampler".into()).spawn(move || thread_shared.sample())?;
         Ok(Self(shared))
     }
 
@@ -50,7 +50,7 @@ impl Sampler {
         }
     }
 
-    /// The node that was seen most often in this tick.
+    /// Returns the node that was sampled most often in this tick.
     pub fn end_tick(&self) -> Option<NodeId> {
         let mut state = self.0.state.lock();
         state.position = None;
@@ -68,14 +68,14 @@ impl Drop for Sampler {
 impl SamplerShared {
     fn sample(&self) {
         /// How many samples in a row may find no tick before the thread sleeps.
-        const PATIENCE: u32 = 4;
-        let (mut interval, mut quiet) = (INTERVALS.1, PATIENCE);
+        const MAX_IDLE_SAMPLES: u32 = 4;
+        let (mut interval, mut idle_samples) = (INTERVALS.1, MAX_IDLE_SAMPLES);
         let mut state = self.state.lock();
         while !state.closed {
-            if let Some(wanted) = state.interval.take() {
-                (interval, quiet) = (wanted, 0);
+            if let Some(requested) = state.interval.take() {
+                (interval, idle_samples) = (requested, 0);
             }
-            if quiet >= PATIENCE {
+            if idle_samples >= MAX_IDLE_SAMPLES {
                 state.asleep = true;
                 self.changed.wait(&mut state);
                 continue;
@@ -83,7 +83,7 @@ impl SamplerShared {
             self.changed.wait_for(&mut state, interval);
             match state.position.as_ref().map(|position| position.load(Ordering::Relaxed)) {
                 Some(node) => *state.samples.entry(node).or_default() += 1,
-                None => quiet += 1,
+                None => idle_samples += 1,
             }
         }
     }

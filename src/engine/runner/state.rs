@@ -1,4 +1,4 @@
-//! What the runner shows of itself.
+//! The runner's state and health, and the observers that follow them.
 
 use std::task::Waker;
 use std::time::Duration;
@@ -14,7 +14,7 @@ pub enum Phase {
     Idle,
     /// A tree is being ticked.
     Running,
-    /// A tree keeps its place, and is not ticked.
+    /// A tree keeps its progress, and is not ticked.
     Paused,
     /// A tree has stopped, and its goals are still ending.
     Halting,
@@ -36,18 +36,18 @@ pub struct State {
     pub phase: Phase,
     /// The tree's ID. Empty before the first run.
     pub tree: String,
-    /// The [name](super::Ending::name) of the run's ending. Empty until it has one.
+    /// The [name](super::RunResult::name) of the run's result. Empty until it has one.
     pub result: &'static str,
     /// The [reason](Report::reason) for it.
     pub reason: String,
-    /// How often the tree has been ticked.
+    /// How many times the tree has been ticked.
     pub ticks: u64,
 }
 
-/// Counts since the runner started, from which rates can be worked out.
+/// Counts since the runner started, from which rates can be calculated.
 #[derive(Clone, Debug, Default)]
 pub struct Health {
-    /// Ticks made by the timer, as opposed to those for a leaf that ended.
+    /// Ticks caused by the timer. Ticks caused by the end of a threaded leaf are not counted.
     pub timer_ticks: u64,
     /// Ticks that took longer than the period.
     pub overruns: u64,
@@ -58,21 +58,23 @@ pub struct Health {
 /// A tick that took longer than the period.
 #[derive(Clone, Debug)]
 pub struct Overrun {
-    /// How long.
+    /// How long the tick took.
     pub took: Duration,
-    /// The node that most of it was spent in or waiting for, unless the tick fell between two samples.
+    /// The node that the tick spent most time in, or waiting for. `None` if the tick fell between two
+    /// samples.
     pub slowest: Option<String>,
 }
 
 /// Watches every run. Every method is called on the tick thread, and must not block.
 pub trait Observer: Send {
-    /// Called once, before the thread starts. During a run, `waker` leads to [`Observer::woken`].
+    /// Called once, before the thread starts. During a run, waking `waker` causes a call of
+    /// [`Observer::woken`].
     fn attach(&mut self, _waker: Waker) {}
 
     /// The tick thread woke during a run, also a paused one, and may be about to tick.
     fn woken(&mut self, _tree: &mut Tree) {}
 
-    /// The phase changed. Callers and replies hear of the change after this.
+    /// The phase changed. Callers are notified, and replies are sent, after this call.
     fn state_changed(&mut self, _state: &State) {}
 
     /// A run begins, before its first tick.

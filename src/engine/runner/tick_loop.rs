@@ -1,10 +1,10 @@
-//! The tick thread: which request runs, and the answer to each command.
+//! The tick thread: which request runs, and the reply to each command.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use super::mailbox::Command;
-use super::run::{POLL, Run, RunStep, RunnerContext};
+use super::run::{POLL_INTERVAL, Run, RunStep, RunnerContext};
 use super::{BusyPolicy, Pending, Phase, Reply, Report, Request, RunId, RunResult, Settings, State};
 use crate::engine::workers::{LONGEST_WAIT, Workers};
 
@@ -13,9 +13,9 @@ pub(super) struct TickLoop {
     current: Option<Run>,
     /// The request that preempted `current`, and starts when that is over.
     next: Option<(RunId, Request)>,
-    /// Halts that are answered when `current` is over.
+    /// Halts that get their reply when `current` is over.
     halts: Vec<Reply>,
-    /// Pauses that are answered when the goals have ended, or at their deadline.
+    /// Pauses that get their reply when the goals have ended, or at their deadline.
     pauses: Vec<(Instant, Reply)>,
 }
 
@@ -30,16 +30,16 @@ impl TickLoop {
         let mut sleep = None;
         while self.context.shutdown.is_none() || self.current.is_some() {
             let leaf_ended = self.context.shared.mailbox.receive(sleep, &mut commands);
-            commands.drain(..).for_each(|command| self.obey(command));
+            commands.drain(..).for_each(|command| self.handle_command(command));
             sleep = self.step(leaf_ended);
-            self.answer_pauses();
+            self.reply_to_pauses();
             if !self.pauses.is_empty() {
-                sleep = Some(sleep.unwrap_or(POLL).min(POLL));
+                sleep = Some(sleep.unwrap_or(POLL_INTERVAL).min(POLL_INTERVAL));
             }
         }
     }
 
-    fn obey(&mut self, command: Command) {
+    fn handle_command(&mut self, command: Command) {
         match command {
             Command::Start(..) if self.context.shutdown.is_some() => refuse(command),
             Command::Start(id, request) => self.start(id, *request),
@@ -50,8 +50,12 @@ impl TickLoop {
             Command::Shutdown(deadline) => {
                 self.context.shutdown.get_or_insert(deadline);
                 self.configure(self.context.settings.clone());
-                self.next.take().into_iter().for_each(|(_, request)| request.dismiss(RunResult::Shutdown));
-                self.current.iter_mut().for_each(|run| run.stop(RunResult::Shutdown, &mut self.context));
+                if let Some((_, request)) = self.next.take() {
+                    request.end_unstarted(RunResult::Shutdown);
+                }
+                if let Some(run) = &mut self.current {
+                    run.stop(RunResult::Shutdown, &mut self.context);
+                }
             }
         }
     }
@@ -60,7 +64,7 @@ impl TickLoop {
         for wait in [&mut settings.tick_period, &mut settings.cancel_timeout, &mut settings.cleanup_timeout] {
             *wait = LONGEST_WAIT.min(*wait);
         }
-        // No join may use up a shutdown's time.
+        // During a shutdown, limit each join so that it cannot use all the time that is left.
         let longest = if self.context.shutdown.is_some() { Workers::HALT_TIMEOUT } else { Duration::MAX };
         self.context.shared.workers.set_halt_timeout(settings.halt_timeout.min(longest));
         self.context.settings = settings;
@@ -84,7 +88,7 @@ impl TickLoop {
         self.context.publish(State::of(Phase::Idle, report));
         caller.ended(report, tree.blackboard());
         let stopped = report.pending.goals_have_ended() && report.errors.is_empty();
-        self.halts.drain(..).for_each(|reply| reply(verdict(stopped, report.to_string())));
+        self.halts.drain(..).for_each(|reply| reply(reply_result(stopped, report.to_string())));
     }
 
     fn start(&mut self, id: RunId, mut request: Request) {
@@ -93,31 +97,31 @@ impl TickLoop {
             return;
         };
         let holder = self.next.as_ref().map_or(&run.request, |(_, next)| next);
-        let may_displace = match request.policy {
+        let may_preempt = match request.policy {
             BusyPolicy::Reject => false,
             BusyPolicy::Preempt => true,
             BusyPolicy::Update(_) => holder.origin == request.origin,
         };
-        if !(may_displace && holder.preemptible) {
-            let firm = if may_displace { ", and cannot be preempted" } else { "" };
-            let reason = format!("busy: `{}` is running for {}{firm}", holder.tree_id(), holder.origin);
-            return request.dismiss(RunResult::Refused(reason));
+        if !(may_preempt && holder.preemptible) {
+            let suffix = if may_preempt { ", and cannot be preempted" } else { "" };
+            let reason = format!("busy: `{}` is running for {}{suffix}", holder.tree_id(), holder.origin);
+            return request.end_unstarted(RunResult::Refused(reason));
         }
-        let displaced = RunResult::Preempted(request.origin.clone());
+        let preempted = RunResult::Preempted(request.origin.clone());
         if matches!(request.policy, BusyPolicy::Update(_)) && !run.is_ending() {
-            return take_over(run, id, request, displaced);
+            return take_over(run, id, request, preempted);
         }
         request.caller.queued();
-        run.stop(displaced.clone(), &mut self.context);
+        run.stop(preempted.clone(), &mut self.context);
         if let Some((_, waiting)) = self.next.replace((id, request)) {
-            waiting.dismiss(displaced);
+            waiting.end_unstarted(preempted);
         }
     }
 
     fn halt(&mut self, which: Option<RunId>, reply: Reply) {
         let named = |id: RunId| which.is_none_or(|which| which == id);
         if let Some((_, waiting)) = self.next.take_if(|(id, _)| named(*id)) {
-            waiting.dismiss(RunResult::Halted);
+            waiting.end_unstarted(RunResult::Halted);
         }
         match self.current.as_mut().filter(|run| named(run.id)) {
             Some(run) => {
@@ -125,7 +129,7 @@ impl TickLoop {
                 self.halts.push(reply);
             }
             None if which.is_some() => reply(Ok("that run is not under way".into())),
-            None => reply(goals_verdict("no tree is running", &self.context.outstanding.pending())),
+            None => reply(goals_reply("no tree is running", &self.context.outstanding.pending())),
         }
     }
 
@@ -137,16 +141,16 @@ impl TickLoop {
         self.pauses.push((Instant::now() + self.context.settings.cancel_timeout, reply));
     }
 
-    fn answer_pauses(&mut self) {
+    fn reply_to_pauses(&mut self) {
         while let Some(pending) =
-            self.pauses.first().and_then(|(deadline, _)| self.context.settled(*deadline))
+            self.pauses.first().and_then(|(deadline, _)| self.context.pending_after_wait(*deadline))
         {
             let still_paused = self.current.as_ref().is_some_and(|run| run.phase() == Phase::Paused);
-            let answer = match still_paused {
-                true => goals_verdict("paused", &pending),
+            let result = match still_paused {
+                true => goals_reply("paused", &pending),
                 false => Err("the run was resumed or ended before its goals had stopped".into()),
             };
-            self.pauses.remove(0).1(answer);
+            self.pauses.remove(0).1(result);
         }
     }
 
@@ -165,7 +169,8 @@ impl TickLoop {
     }
 }
 
-/// Also after a panic in an observer or a caller: the tree is halted as it is dropped, and no command waits for ever.
+/// This also runs after a panic in an observer or a caller. The tree is halted as it is dropped, and no
+/// command waits forever.
 impl Drop for TickLoop {
     fn drop(&mut self) {
         let waiting = self.halts.drain(..).chain(self.pauses.drain(..).map(|(_, reply)| reply));
@@ -176,10 +181,10 @@ impl Drop for TickLoop {
 
 const SHUTTING_DOWN: &str = "shutting down";
 
-/// Answers a command that came too late.
+/// Refuses a command that arrived during or after a shutdown.
 pub(super) fn refuse(command: Command) {
     match command {
-        Command::Start(_, request) => request.dismiss(RunResult::Refused(SHUTTING_DOWN.into())),
+        Command::Start(_, request) => request.end_unstarted(RunResult::Refused(SHUTTING_DOWN.into())),
         Command::Halt(_, reply) | Command::Pause(reply) | Command::Resume(reply) => {
             reply(Err(SHUTTING_DOWN.into()))
         }
@@ -187,25 +192,25 @@ pub(super) fn refuse(command: Command) {
     }
 }
 
-/// Gives `run` to the caller of `request`, with its value of the entry that its policy names.
-fn take_over(run: &mut Run, id: RunId, request: Request, displaced: RunResult) {
+/// Transfers `run` to the caller of `request`, and copies in the blackboard entry that its policy names.
+fn take_over(run: &mut Run, id: RunId, request: Request, preempted: RunResult) {
     if let BusyPolicy::Update(key) = &request.policy
         && let Some(value) = request.tree.blackboard().get(key)
         && let Err(error) = run.request.tree.blackboard_mut().set(key, value)
     {
-        return request.dismiss(RunResult::Refused(format!("{error:#}")));
+        return request.end_unstarted(RunResult::Refused(format!("{error:#}")));
     }
     run.id = id;
-    let report = Report::new(run.request.tree_id(), displaced, run.ticks());
+    let report = Report::new(run.request.tree_id(), preempted, run.ticks());
     std::mem::replace(&mut run.request.caller, request.caller).ended(&report, run.request.tree.blackboard());
     run.request.caller.started();
 }
 
-fn verdict(good: bool, words: String) -> Result<String, String> {
-    if good { Ok(words) } else { Err(words) }
+fn reply_result(success: bool, message: String) -> Result<String, String> {
+    if success { Ok(message) } else { Err(message) }
 }
 
-fn goals_verdict(what: &str, pending: &Pending) -> Result<String, String> {
-    let words: Vec<_> = [what.into()].into_iter().chain(pending.sentences()).collect();
-    verdict(pending.goals_have_ended(), words.join("; "))
+fn goals_reply(what: &str, pending: &Pending) -> Result<String, String> {
+    let parts: Vec<_> = [what.into()].into_iter().chain(pending.sentences()).collect();
+    reply_result(pending.goals_have_ended(), parts.join("; "))
 }

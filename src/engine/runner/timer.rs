@@ -11,7 +11,7 @@ pub(super) struct Timer {
     clock: Arc<dyn Clock>,
     /// The deadline of the last tick. With none, a tick is due at once.
     last: Option<Duration>,
-    /// The period that `last` was last measured with.
+    /// The period of the latest call of `take_due`.
     period: Duration,
 }
 
@@ -20,7 +20,7 @@ impl Timer {
         Self { clock, last: None, period: Duration::ZERO }
     }
 
-    /// Whether a tick is due, which then counts as made.
+    /// Returns whether a tick is due, and if so counts it as done.
     ///
     /// Missed deadlines are dropped, and so is one that is less than half a period away: the timer
     /// never bursts to catch up.
@@ -53,7 +53,7 @@ mod tests {
     use super::*;
     use crate::model::clock::ManualClock;
 
-    /// The times at which ticks are made, when the thread wakes at each of `wakes` with a 10 ms period.
+    /// The times of the ticks, when the thread wakes at each of `wakes` with a 10 ms period.
     fn ticks(wakes: &[u64]) -> Vec<u64> {
         let clock = Arc::new(ManualClock::default());
         let mut timer = Timer::new(clock.clone());
@@ -81,7 +81,7 @@ mod tests {
     }
 
     #[test]
-    fn missed_ticks_are_not_made_up() {
+    fn missed_ticks_are_dropped() {
         assert_eq!(ticks(&[0, 52, 53, 54, 60, 99, 100, 109, 110]), [0, 52, 60, 99, 110]);
     }
 }

@@ -16,7 +16,7 @@ use crate::model::clock::Clock;
 use crate::model::message::Template;
 use crate::model::value::{PortValue, Value};
 
-/// The longest that any wait goes without looking for a halt.
+/// The longest that any wait goes without checking for a halt.
 pub const SLICE: Duration = Duration::from_millis(100);
 
 /// Why a wait ended with no result. Return it from the body with `?`.
@@ -82,7 +82,7 @@ impl Job {
         self.task_state.is_halted()
     }
 
-    /// Fails if the body should stop. Ask just before doing something that cannot be taken back.
+    /// Fails if the body should stop. Call it just before doing something that cannot be undone.
     pub fn check_halt(&self) -> Result<(), Interrupted> {
         if self.is_halted() { Err(Interrupted::Halted) } else { Ok(()) }
     }
@@ -98,13 +98,13 @@ impl Job {
         self.detached
     }
 
-    /// Makes [`Job::wait_until`] ask again at once. Any thread may use it, also after the body has returned.
+    /// Makes [`Job::wait_until`] poll again at once. Any thread may use it, also after the body has returned.
     pub fn waker(&self) -> Waker {
         self.task_state.clone().into()
     }
 
     /// Waits on something that a halt cannot wake. Calls `wait` with slices of at most 100 ms, for
-    /// which it may block, until it yields a value, `timeout` passes or the leaf is halted.
+    /// which it may block, until it returns a value, `timeout` passes or the leaf is halted.
     pub fn wait_sliced<T>(
         &mut self,
         timeout: impl Into<Option<Duration>>,
@@ -124,7 +124,7 @@ impl Job {
         }
     }
 
-    /// Waits until `poll`, which must not block, yields a value. It is asked at once, whenever
+    /// Waits until `poll`, which must not block, returns a value. It is called at once, whenever
     /// [`Job::waker`] is woken, and every 100 ms. A halt ends the wait immediately.
     pub fn wait_until<T>(
         &mut self,

@@ -12,7 +12,7 @@ use crate::engine::tree::{Behavior, Board, NodeId, NodeState, Ports, Status};
 use crate::engine::workers::{LeafKey, Task, TaskEnd, TaskHandle};
 use crate::model::panic::contain;
 
-/// The [`Behavior`] of a [`ThreadedAction`]. [`Registry::threaded`](crate::Registry::threaded) makes one.
+/// The [`Behavior`] of a [`ThreadedAction`]. [`Registry::threaded`](crate::Registry::threaded) creates one.
 pub struct Threaded {
     action: Arc<dyn ThreadedAction>,
     key: LeafKey,
@@ -20,8 +20,8 @@ pub struct Threaded {
     slots: Box<[(Slot, bool)]>,
     running: Option<(TaskHandle, Arc<InputSnapshot>)>,
     /// The inputs of a body that a pause stopped.
-    replay: Option<Arc<InputSnapshot>>,
-    started_in: u64,
+    paused_inputs: Option<Arc<InputSnapshot>>,
+    start_period: u64,
 }
 
 impl Threaded {
@@ -37,18 +37,18 @@ impl Threaded {
             key,
             slots: slots.into(),
             running: None,
-            replay: None,
-            started_in: 0,
+            paused_inputs: None,
+            start_period: 0,
         }
     }
 
     fn start(&mut self, node: NodeId, board: &mut Board) -> Result<()> {
         let detached = board.dispatcher.catching && !self.action.is_interruptible();
         let period = board.dispatcher.period;
-        if std::mem::replace(&mut self.started_in, period) == period && !detached {
+        if std::mem::replace(&mut self.start_period, period) == period && !detached {
             return Ok(());
         }
-        let inputs = match self.replay.take() {
+        let inputs = match self.paused_inputs.take() {
             Some(inputs) => inputs,
             None => Arc::new(self.snapshot(board)?),
         };
@@ -73,8 +73,8 @@ impl Threaded {
         wanted.map(copy).collect::<Result<_>>().map(InputSnapshot)
     }
 
-    /// The rest of a halt's signal phase, for a flight whose flag is set.
-    fn signal(&self, handle: TaskHandle, board: &mut Board) {
+    /// For a task whose halt flag is set: queues its join, and calls the halt override.
+    fn signal_halt(&self, handle: TaskHandle, board: &mut Board) {
         board.dispatcher.halted.push(handle);
         self.action.halt();
     }
@@ -102,10 +102,10 @@ impl Behavior for Threaded {
     }
 
     fn halt(&mut self, _: &mut NodeState, board: &mut Board) {
-        self.replay = None;
+        self.paused_inputs = None;
         if let Some((handle, _)) = self.running.take() {
             handle.task_state.halt();
-            self.signal(handle, board);
+            self.signal_halt(handle, board);
         }
     }
 
@@ -114,8 +114,8 @@ impl Behavior for Threaded {
         let stopped =
             self.running.take_if(|(handle, _)| self.action.is_interruptible() && handle.task_state.halt());
         if let Some((handle, inputs)) = stopped {
-            self.replay = Some(inputs);
-            self.signal(handle, board);
+            self.paused_inputs = Some(inputs);
+            self.signal_halt(handle, board);
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::model::xml::NodeKind;
 /// What a leaf returns. From a threaded body an error, like a panic, is FAILURE with that reason.
 pub type Outcome = anyhow::Result<Status>;
 
-/// An action that blocks. Its first tick answers RUNNING, and its body is released at the end of that tick.
+/// An action that blocks. Its first tick returns RUNNING, and its body is released at the end of that tick.
 ///
 /// ```
 /// # use std::sync::atomic::{AtomicBool, Ordering};
@@ -45,7 +45,7 @@ pub trait ThreadedAction: Send + Sync + 'static {
     /// posts or returns after a halt is dropped.
     fn run(&self, job: &mut Job) -> Outcome;
 
-    /// Stops whatever the body set in motion. It must be idempotent, and must not block.
+    /// Stops whatever the body started, such as a motion. It must be idempotent, and must not block.
     ///
     /// A halt calls it on the tick thread, before the join. It is called again on the worker when
     /// a halted body returns, since the halt may have come just before the motion began, and also
@@ -58,10 +58,10 @@ pub trait ThreadedAction: Send + Sync + 'static {
         Ok(())
     }
 
-    /// Whether the work can be stopped and begun again, as a pause does with it.
+    /// Whether the work can be stopped and started again, which is what a pause and a resume do.
     ///
-    /// If not, as for a service call, a pause lets the body finish. And in a `catch_on_halt`
-    /// branch, where no other body gets to run, it does: see [`Job::is_detached`].
+    /// If not, as for a service call, a pause lets the body finish. Such a body also runs in a
+    /// `catch_on_halt` branch, where interruptible ones do not: see [`Job::is_detached`].
     fn is_interruptible(&self) -> bool {
         true
     }

@@ -16,9 +16,9 @@ use crate::model::panic::contain;
 use crate::model::script::Script;
 use crate::model::value::{PortValue, Value};
 
-/// The blackboard, the time, and a way to say why a node failed. Only the tick thread has one.
+/// The blackboard, the time, and a way to report why a node failed. Only the tick thread has one.
 pub struct Board {
-    /// The entries. Prefer [`Board::get`] and [`Board::set`] with a port.
+    /// The blackboard. Prefer [`Board::get`] and [`Board::set`] with a port.
     pub blackboard: Blackboard,
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) constants: Arc<Constants>,
@@ -45,7 +45,7 @@ pub struct Board {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Cause {
     node: Option<NodeId>,
-    explained: bool,
+    has_reason: bool,
 }
 
 impl Board {
@@ -103,7 +103,7 @@ impl Board {
         script.run(&mut self.blackboard, &*self.clock)
     }
 
-    /// Runs a script, and tells whether its value is true.
+    /// Runs a script, and returns whether its value is true.
     #[inline]
     pub fn test(&mut self, script: &Script) -> Result<bool> {
         script.test(&mut self.blackboard, &*self.clock)
@@ -115,7 +115,7 @@ impl Board {
         self.tick_time()
     }
 
-    /// Whether [`Board::now`] has got to `time`. Waiting in this way lets `bt test` skip to it.
+    /// Whether [`Board::now`] has reached `time`. Waiting in this way lets `bt test` skip to it.
     pub fn reached(&self, time: Duration) -> bool {
         let reached = self.tick_time() >= time;
         if !reached {
@@ -124,12 +124,12 @@ impl Board {
         reached
     }
 
-    /// Notes that a tick at `time` may go otherwise than this one.
+    /// Records that a tick at `time` may behave differently from this one.
     pub(crate) fn wake_at(&self, time: Duration) {
         self.wake.set(Some(self.wake.get().map_or(time, |earlier| earlier.min(time))));
     }
 
-    /// [`Board::now`], for a node whose answers do not depend on it.
+    /// [`Board::now`], for a node whose results do not depend on it.
     pub(crate) fn tick_time(&self) -> Duration {
         let now = self.now.get().unwrap_or_else(|| self.clock.now().saturating_sub(self.paused_for));
         self.now.set(Some(now));
@@ -141,7 +141,7 @@ impl Board {
         self.dispatcher.period
     }
 
-    /// FAILURE, with the reason that reports and recordings give for it. Return it from the tick.
+    /// Returns FAILURE, and stores `reason` for reports and recordings. Return the status from the tick.
     pub fn fail(&mut self, reason: &str) -> Status {
         self.fail_at(NodeId::from_index(self.position.load(Ordering::Relaxed)), reason)
     }
@@ -152,14 +152,14 @@ impl Board {
             self.reasons.resize(node.index() + 1, String::new());
         }
         reason.clone_into(&mut self.reasons[node.index()]);
-        self.cause = Cause { node: Some(node), explained: true };
+        self.cause = Cause { node: Some(node), has_reason: true };
         if self.is_recording() {
             self.record_reason(node, reason);
         }
         Status::Failure
     }
 
-    /// Allocates only if the node's words have changed.
+    /// Allocates only if the node's reason has changed.
     fn record_reason(&mut self, node: NodeId, reason: &str) {
         self.recorded_reasons.resize(self.reasons.len(), None);
         let last = &mut self.recorded_reasons[node.index()];
@@ -176,7 +176,7 @@ impl Board {
         self.cause
     }
 
-    /// Blames an earlier failure for the one about to be returned.
+    /// Sets an earlier failure as the cause of the one about to be returned.
     pub fn restore_cause(&mut self, cause: Cause) {
         self.cause = cause;
     }
@@ -189,10 +189,10 @@ impl Board {
         compiled
     }
 
-    /// The node to blame for the last FAILURE, and the reason that it gave.
+    /// The node that caused the last FAILURE, and the reason that it gave.
     pub(super) fn failure_origin(&self) -> Option<(NodeId, Option<&str>)> {
         let node = self.cause.node?;
-        Some((node, self.cause.explained.then(|| self.reasons[node.index()].as_str())))
+        Some((node, self.cause.has_reason.then(|| self.reasons[node.index()].as_str())))
     }
 
     #[inline]
@@ -202,16 +202,16 @@ impl Board {
     }
 
     #[inline]
-    pub(super) fn blame(&mut self, node: NodeId) {
+    pub(super) fn set_cause_if_unset(&mut self, node: NodeId) {
         self.cause.node.get_or_insert(node);
     }
 
     #[cold]
-    pub(super) fn note_error_at(&mut self, node: NodeId) {
+    pub(super) fn record_error_at(&mut self, node: NodeId) {
         self.error_at.get_or_insert(node);
     }
 
-    /// Runs a part of a halt or a pause. Its error or panic ends the run when the walk is over.
+    /// Runs a part of a halt or a pause. Its error or panic ends the run after all nodes have been visited.
     pub(crate) fn catch_error(&mut self, node: NodeId, work: impl FnOnce(&mut Self) -> Result<()>) {
         let outer = self.error_at.take();
         let result = contain(|| work(self));

@@ -24,7 +24,7 @@ pub(super) struct Conditions {
 }
 
 impl Conditions {
-    /// The answer that a precondition forces on a node whose status is `status`, if any.
+    /// The result that a precondition forces on a node whose status is `status`, if any.
     #[inline]
     pub fn before(&self, status: Status, board: &mut Board) -> Result<Option<Status>> {
         if status == Status::Idle {

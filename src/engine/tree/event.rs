@@ -1,4 +1,4 @@
-//! What happens in a tree, as the tick thread notes it.
+//! What happens in a tree, as the tick thread records it.
 
 use std::sync::Arc;
 
@@ -25,11 +25,11 @@ pub enum Event {
         /// Its whole new value, or `None` if it was removed.
         value: Option<Value>,
     },
-    /// A node said why it is about to fail.
+    /// A node reported why it is about to fail.
     Reason {
         /// The node.
         node: NodeId,
-        /// Its words.
+        /// The error message.
         text: Arc<str>,
     },
 }

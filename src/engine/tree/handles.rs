@@ -1,4 +1,4 @@
-//! Typed handles to ports, made at load by [`Ports`](super::Ports).
+//! Typed handles to ports, created at load by [`Ports`](super::Ports).
 
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -36,9 +36,9 @@ impl<T: PortValue> Input<T> {
     #[inline]
     pub(crate) fn read(&self, entries: &impl Entries) -> Result<T> {
         match (self.slot.map(|slot| entries.peek(slot)), &self.value) {
-            (Some(Some(value)), _) => T::from_value(value).map_err(|error| self.blame(error)),
+            (Some(Some(value)), _) => T::from_value(value).map_err(|error| self.with_port_name(error)),
             (None, Some(literal)) => Ok(literal.clone()),
-            _ => self.read_field_or_default(entries).map_err(|error| self.blame(error)),
+            _ => self.read_field_or_default(entries).map_err(|error| self.with_port_name(error)),
         }
     }
 
@@ -51,7 +51,7 @@ impl<T: PortValue> Input<T> {
     }
 
     #[cold]
-    fn blame(&self, error: Error) -> Error {
+    fn with_port_name(&self, error: Error) -> Error {
         error.context(format!("port `{}`", self.name))
     }
 }
@@ -75,7 +75,7 @@ impl<T> Output<T> {
     }
 }
 
-/// What a port's text was compiled to. Text that is read from an entry is compiled when it changes.
+/// The compiled form of a port's string. A string that is read from an entry is compiled when it changes.
 pub(super) struct Compiled<T> {
     pub text: Input<Arc<str>>,
     pub scope: Scope,
@@ -104,7 +104,7 @@ impl<T> Compiled<T> {
         let text = board.get(&self.text)?;
         if self.last.as_ref().is_none_or(|(last, _)| *last != text) {
             let compiled = board.resolve(self.scope, |names| compile(&text, names));
-            self.last = Some((text, compiled.map_err(|error| self.text.blame(error))?));
+            self.last = Some((text, compiled.map_err(|error| self.text.with_port_name(error))?));
         }
         Ok(())
     }

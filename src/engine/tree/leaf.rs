@@ -9,14 +9,15 @@ pub trait StatefulAction: Send + 'static {
     /// The first tick: read the inputs and begin. An error halts the tree and ends the run.
     fn start(&mut self, board: &mut Board) -> Result<Status>;
 
-    /// Each further tick, for as long as the answer is RUNNING.
+    /// Each further tick, for as long as the action returns RUNNING.
     fn running(&mut self, board: &mut Board) -> Result<Status>;
 
     /// Stops the work, when the action is interrupted while RUNNING. A pause calls this too, and
     /// [`StatefulAction::start`] again on resume, unless [`StatefulAction::survives_pause`].
     fn halt(&mut self, _board: &mut Board) {}
 
-    /// Whether a pause leaves the action alone. Say so if it moves nothing, as a wait does.
+    /// Whether a pause skips [`StatefulAction::halt`]. Return true for an action that moves nothing,
+    /// such as a wait.
     fn survives_pause(&self) -> bool {
         false
     }
@@ -43,7 +44,7 @@ impl<A: StatefulAction> Stateful<A> {
 
 impl<A: StatefulAction> Behavior for Stateful<A> {
     fn tick(&mut self, node: &mut NodeState, board: &mut Board) -> Result<Status> {
-        // As in BehaviorTree.CPP, the result stands until the parent resets the node.
+        // As in BehaviorTree.CPP, the result is kept until the parent resets the node.
         if node.status().is_finished() {
             return Ok(node.status());
         }

@@ -58,7 +58,7 @@ pub struct Tree {
 pub struct Fault {
     outline: Arc<Outline>,
     node: NodeId,
-    /// Why, in the node's words.
+    /// The node's error message.
     pub reason: String,
 }
 
@@ -101,7 +101,7 @@ impl Tree {
         if status.is_finished() {
             self.root.reset(&mut self.board);
         }
-        self.finish_walk().map(|()| status)
+        self.finish_traversal().map(|()| status)
     }
 
     /// Halts every RUNNING node, and joins the threaded ones. An error from an `_onHalted` script
@@ -110,18 +110,18 @@ impl Tree {
         self.resume();
         self.board.now.set(None);
         self.root.reset_all(&mut self.board);
-        self.finish_walk()
+        self.finish_traversal()
     }
 
-    /// Stops the RUNNING leaves but keeps the tree's place, and freezes its timers until the next tick.
+    /// Stops the RUNNING leaves but keeps the tree's progress, and freezes its timers until the next tick.
     pub fn pause(&mut self) -> Result<(), Fault> {
         self.paused_at.get_or_insert_with(|| self.board.clock.now());
         self.root.pause(&mut self.board);
-        self.finish_walk()
+        self.finish_traversal()
     }
 
-    /// Makes the `_cleanup` tree the one that is ticked, if there is one that has not had its turn.
-    /// It halts what still runs; call [`Tree::halt`] first to hear of an error in that.
+    /// Makes the `_cleanup` tree the one that is ticked, if there is one that has not been started.
+    /// It halts what still runs; call [`Tree::halt`] first to get any error from that halt.
     pub fn begin_cleanup(&mut self) -> bool {
         let Some(cleanup) = self.cleanup.take() else { return false };
         self.discard_root();
@@ -134,18 +134,18 @@ impl Tree {
         self.cleanup.is_some()
     }
 
-    /// Why the last tick answered FAILURE: the node where it began, and its reason.
+    /// Why the last tick returned FAILURE: the node where it began, and its reason.
     pub fn failure(&self) -> Option<Fault> {
         let (node, reason) = self.board.failure_origin()?;
         Some(self.fault(node, reason.unwrap_or("returned FAILURE").into()))
     }
 
-    /// The entries.
+    /// The blackboard.
     pub fn blackboard(&self) -> &Blackboard {
         &self.board.blackboard
     }
 
-    /// The entries, to set inputs before or between ticks.
+    /// The blackboard, to set inputs before or between ticks.
     pub fn blackboard_mut(&mut self) -> &mut Blackboard {
         &mut self.board.blackboard
     }
@@ -162,7 +162,7 @@ impl Tree {
         statuses
     }
 
-    /// Turns the noting of events on or off. While it is on, take them after every tick.
+    /// Turns the recording of events on or off. While it is on, take them after every tick.
     pub fn record(&mut self, on: bool) {
         if on != self.board.is_recording() {
             self.board.events = on.then(Vec::new);
@@ -170,7 +170,7 @@ impl Tree {
         }
     }
 
-    /// The events noted and not yet taken, in order. Drain them, or swap in an empty buffer.
+    /// The events recorded and not yet taken, in order. Drain them, or swap in an empty buffer.
     pub fn events(&mut self) -> Option<&mut Vec<Event>> {
         self.board.ordered_events()
     }
@@ -199,7 +199,7 @@ impl Tree {
     }
 
     #[inline]
-    fn finish_walk(&mut self) -> Result<(), Fault> {
+    fn finish_traversal(&mut self) -> Result<(), Fault> {
         if self.board.deferred.is_some() {
             self.root.reset_all(&mut self.board);
         }

@@ -12,7 +12,7 @@ pub trait Behavior: Send + 'static {
     /// One tick. An error halts the tree and ends the run.
     fn tick(&mut self, node: &mut NodeState, board: &mut Board) -> Result<Status>;
 
-    /// Called when the node is interrupted while RUNNING. Forget any progress here; children that
+    /// Called when the node is interrupted while RUNNING. Reset any progress here; children that
     /// are still RUNNING afterwards are halted in order.
     fn halt(&mut self, _node: &mut NodeState, _board: &mut Board) {}
 
@@ -29,24 +29,24 @@ pub struct NodeState {
 
 /// A child, as its parent sees it.
 pub struct Node {
-    frame: NodeState,
+    state: NodeState,
     behavior: Box<dyn Behavior>,
     conditions: Option<Box<Conditions>>,
 }
 
 impl NodeState {
-    /// The node's place in the tree's [`Outline`](super::Outline).
+    /// The node's ID in the tree's [`Outline`](super::Outline).
     pub fn id(&self) -> NodeId {
         self.id
     }
 
-    /// The node's last answer other than SKIPPED, or IDLE if it has been reset since.
+    /// The last status that the node returned other than SKIPPED, or IDLE if it has been reset since.
     #[inline]
     pub fn status(&self) -> Status {
         self.status
     }
 
-    /// Marks the node as RUNNING before it ticks a child, and tells whether it was not yet.
+    /// Marks the node as RUNNING before it ticks a child. Returns true if it was not RUNNING yet.
     #[inline]
     pub fn start(&mut self, board: &mut Board) -> bool {
         let fresh = self.status != Status::Running;
@@ -94,7 +94,7 @@ impl Node {
         children: Vec<Self>,
     ) -> Self {
         Self {
-            frame: NodeState { id, status: Status::Idle, children: children.into() },
+            state: NodeState { id, status: Status::Idle, children: children.into() },
             behavior,
             conditions,
         }
@@ -103,46 +103,46 @@ impl Node {
     /// See [`NodeState::status`].
     #[inline]
     pub fn status(&self) -> Status {
-        self.frame.status
+        self.state.status
     }
 
-    /// Ticks the node with its pre- and post-conditions. Never answers IDLE.
+    /// Ticks the node with its pre- and post-conditions. Never returns IDLE.
     #[inline(always)]
     pub fn tick(&mut self, board: &mut Board) -> Result<Status> {
-        board.enter(self.frame.id);
-        let answer = match self.conditions {
+        board.enter(self.state.id);
+        let result = match self.conditions {
             None => self.tick_behavior(board),
             Some(_) => self.tick_with_conditions(board),
         };
-        answer.inspect_err(|_| board.note_error_at(self.frame.id))
+        result.inspect_err(|_| board.record_error_at(self.state.id))
     }
 
     /// Makes the node IDLE, halting it first if it is RUNNING.
     #[inline]
     pub fn reset(&mut self, board: &mut Board) {
-        match self.frame.status {
+        match self.state.status {
             Status::Running => self.halt(board),
-            _ => self.frame.set_status(Status::Idle, board),
+            _ => self.state.set_status(Status::Idle, board),
         }
     }
 
     #[inline(always)]
     fn tick_behavior(&mut self, board: &mut Board) -> Result<Status> {
-        let status = self.behavior.tick(&mut self.frame, board)?;
-        self.conclude(status, board)
+        let status = self.behavior.tick(&mut self.state, board)?;
+        self.apply_status(status, board)
     }
 
     #[inline(always)]
-    fn conclude(&mut self, status: Status, board: &mut Board) -> Result<Status> {
+    fn apply_status(&mut self, status: Status, board: &mut Board) -> Result<Status> {
         if status == Status::Failure {
-            board.blame(self.frame.id);
+            board.set_cause_if_unset(self.state.id);
         }
         match status {
-            Status::Idle => return Err(answered_idle()),
+            Status::Idle => return Err(idle_status_error()),
             // As in BehaviorTree.CPP, a skip leaves the status alone: a parent that had started
             // stays RUNNING, and so runs its `_onHalted` when it is reset.
             Status::Skipped => {}
-            _ => self.frame.set_status(status, board),
+            _ => self.state.set_status(status, board),
         }
         Ok(status)
     }
@@ -150,13 +150,13 @@ impl Node {
     #[inline(never)]
     fn tick_with_conditions(&mut self, board: &mut Board) -> Result<Status> {
         let Some(conditions) = &self.conditions else { return self.tick_behavior(board) };
-        let status = match conditions.before(self.frame.status, board)? {
+        let status = match conditions.before(self.state.status, board)? {
             None => self.tick_behavior(board)?,
             Some(forced) => {
-                if self.frame.status == Status::Running {
+                if self.state.status == Status::Running {
                     self.halt(board);
                 }
-                self.conclude(forced, board)?
+                self.apply_status(forced, board)?
             }
         };
         if let Some(conditions) = &self.conditions {
@@ -165,17 +165,17 @@ impl Node {
         Ok(status)
     }
 
-    /// Nothing stops this walk: an error or a panic is kept for the end of the tick.
+    /// A halt always reaches every child: an error or a panic is kept for the end of the tick.
     #[inline(never)]
     fn halt(&mut self, board: &mut Board) {
-        let id = self.frame.id;
+        let id = self.state.id;
         let cause = board.cause();
         board.catch_error(id, |board| {
-            self.behavior.halt(&mut self.frame, board);
+            self.behavior.halt(&mut self.state, board);
             Ok(())
         });
-        self.frame.reset_children(board);
-        self.frame.set_status(Status::Idle, board);
+        self.state.reset_children(board);
+        self.state.set_status(Status::Idle, board);
         if let Some(conditions) = &self.conditions {
             board.catch_error(id, |board| conditions.halted(board));
         }
@@ -185,26 +185,26 @@ impl Node {
     /// Resets this node and all below it, also where a RUNNING node has a parent that is not.
     pub(super) fn reset_all(&mut self, board: &mut Board) {
         self.reset(board);
-        self.frame.children.iter_mut().for_each(|child| child.reset_all(board));
+        self.state.children.iter_mut().for_each(|child| child.reset_all(board));
     }
 
     pub(super) fn pause(&mut self, board: &mut Board) {
-        if self.frame.status == Status::Running {
-            board.catch_error(self.frame.id, |board| {
+        if self.state.status == Status::Running {
+            board.catch_error(self.state.id, |board| {
                 self.behavior.pause(board);
                 Ok(())
             });
         }
-        self.frame.children.iter_mut().for_each(|child| child.pause(board));
+        self.state.children.iter_mut().for_each(|child| child.pause(board));
     }
 
     pub(super) fn collect_statuses(&self, statuses: &mut [Status]) {
-        statuses[self.frame.id.index()] = self.frame.status;
-        self.frame.children.iter().for_each(|child| child.collect_statuses(statuses));
+        statuses[self.state.id.index()] = self.state.status;
+        self.state.children.iter().for_each(|child| child.collect_statuses(statuses));
     }
 }
 
 #[cold]
-fn answered_idle() -> Error {
-    anyhow!("the node answered IDLE; a tick must answer RUNNING, SUCCESS, FAILURE or SKIPPED")
+fn idle_status_error() -> Error {
+    anyhow!("the node returned IDLE; a tick must return RUNNING, SUCCESS, FAILURE or SKIPPED")
 }

@@ -1,4 +1,4 @@
-//! The shape of a built tree, apart from its run state.
+//! The structure of a built tree, apart from its run state.
 
 use std::fmt;
 use std::num::NonZeroU32;
@@ -30,7 +30,7 @@ impl NodeId {
 pub struct Instance {
     /// The tree.
     pub tree: TreeRef,
-    /// Its keys.
+    /// The scope of its blackboard keys.
     pub scope: Scope,
     /// Its first node.
     pub root: NodeId,
@@ -73,7 +73,7 @@ impl Outline {
     }
 }
 
-/// One node of an [`Outline`]. Displays as its type, its name and its place.
+/// One node of an [`Outline`]. Displays as its type, its name and its location.
 #[derive(Clone, Copy)]
 pub struct NodeInfo<'a> {
     outline: &'a Outline,

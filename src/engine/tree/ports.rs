@@ -1,4 +1,4 @@
-//! Declaring a node's ports. The same calls bind them at load and yield the editor's model.
+//! Declaring a node's ports. The same calls bind them at load and create the editor's model.
 
 use std::fmt::Display;
 use std::ops::RangeInclusive;
@@ -18,7 +18,7 @@ use crate::model::xml::{Attribute, Direction, PortModel};
 
 /// The attributes of one node in a tree, as its constructor sees them.
 ///
-/// A mistake in the tree is noted with its place and stops the load, so no method here fails.
+/// A mistake in the tree is reported with its location and stops the load, so no method here fails.
 pub struct Ports<'a> {
     pub(super) site: ElementSite<'a>,
     pub(super) load: &'a mut BuildState,
@@ -52,7 +52,7 @@ impl<'a> Ports<'a> {
         self.bind_input(name, None, Access::Probe)
     }
 
-    /// An output. It may be left out, and then writes go nowhere.
+    /// An output. It may be left out, and then writes are ignored.
     pub fn output<T: PortValue>(&mut self, name: &str) -> Output<T> {
         self.declare(name, Direction::Output, T::TYPE, || None);
         let Some(given) = self.take(name).filter(|given| !given.value.trim().is_empty()) else {
@@ -74,25 +74,28 @@ impl<'a> Ports<'a> {
 
     /// A port that is both read and written. Its entry may be unset at first.
     pub fn in_out<T: PortValue>(&mut self, name: &str, default: Option<T>) -> (Input<T>, Output<T>) {
-        let shown = || default.clone().map(|default| default.into_value().to_string());
-        self.declare(name, Direction::InOut, T::TYPE, shown);
+        let default_string = || default.clone().map(|default| default.into_value().to_string());
+        self.declare(name, Direction::InOut, T::TYPE, default_string);
         let input = self.bind_input(name, default, Access::Write);
         let output = Output::new(input.slot());
         (input, output)
     }
 
-    /// An input whose text is needed at load, such as a type's name. It cannot be a reference.
+    /// An input whose string is needed at load, such as a type's name. It cannot be a reference.
     pub fn literal(&mut self, name: &str) -> Option<&'a str> {
         self.declare(name, Direction::Input, String::TYPE, || None);
         let given = self.require(name)?;
         if reference(given).is_some() {
-            self.error(name, "this is needed at load, so write it out instead of referring to an entry");
+            self.error(
+                name,
+                "this is needed at load, so give it as a literal, not as a blackboard reference",
+            );
             return None;
         }
         Some(given.value.trim())
     }
 
-    /// A message in YAML, with `{key}` references. Left out, it is the type's defaults.
+    /// A message in YAML, with `{key}` references. If it is left out, the message has the type's defaults.
     /// `None` only if the load fails anyway.
     pub fn message(&mut self, name: &str, ty: &Type) -> Option<Template> {
         self.declare(name, Direction::Input, "", || Some(String::new()));
@@ -109,7 +112,9 @@ impl<'a> Ports<'a> {
     pub fn required_message(&mut self, name: &str, ty: &Type) -> Option<Template> {
         self.require(name);
         let message = self.message(name, ty);
-        self.model.iter_mut().flat_map(|model| model.last_mut()).for_each(|port| port.default = None);
+        if let Some(port) = self.model.as_mut().and_then(|model| model.last_mut()) {
+            port.default = None;
+        }
         message
     }
 
@@ -130,7 +135,7 @@ impl<'a> Ports<'a> {
         self.slot(given, reference(given).unwrap_or(&given.value), Access::Probe)
     }
 
-    /// Says what the port declared last is for, in the editor's model.
+    /// Sets the description of the port that was declared last, for the editor's model.
     pub fn describe(&mut self, description: &str) {
         if let Some(port) = self.model.as_mut().and_then(|model| model.last_mut()) {
             port.description = description.into();
@@ -181,12 +186,12 @@ impl<'a> Ports<'a> {
         self.load.report(Severity::Error, self.site.span, message, None);
     }
 
-    /// Notes a mistake in a port, which stops the load.
+    /// Reports an error in a port, which stops the load.
     pub fn error(&mut self, port: &str, problem: impl Display) {
         self.report(Severity::Error, port, problem);
     }
 
-    /// Notes a likely mistake in a port, given or not.
+    /// Reports a warning about a port, whether or not the tree gives that port.
     pub fn warn(&mut self, port: &str, problem: impl Display) {
         self.report(Severity::Warning, port, problem);
     }
@@ -206,7 +211,7 @@ impl<'a> Ports<'a> {
         (self.site.tree_id, self.site.span)
     }
 
-    /// Compiles the text of the attribute `name`, noting any error and the entries that it uses.
+    /// Compiles the attribute `name`. Reports any error, and records the entries that it uses.
     pub(super) fn compile<T>(
         &mut self,
         name: &str,

@@ -23,9 +23,9 @@ pub(super) struct NodeType {
 
 /// Node types by ID. Registering an ID again replaces the earlier type, built-in or not.
 ///
-/// A constructor declares its ports and returns the node. It runs for each use of the type in a
-/// tree, at every load and at the start of every run, and with no attributes to make the model.
-/// So make anything costly or long-lived, such as a client, outside it.
+/// A constructor declares its ports and returns the node. It runs for each use of the type in a tree,
+/// at every load and at the start of every run, and with no attributes to create the model. So create
+/// anything costly or long-lived, such as a client, outside it.
 ///
 /// ```
 /// # use bt_executor::Registry;
@@ -50,7 +50,7 @@ impl Registry {
         Self { types: HashMap::default(), interceptor: None, constants: Arc::new(|_| None) }
     }
 
-    /// Adds a condition: a closure that answers at once, with SUCCESS for `true`.
+    /// Adds a condition: a closure that returns at once. `true` is SUCCESS.
     pub fn condition<F>(&mut self, id: &str, make: impl Fn(&mut Ports) -> F + Send + Sync + 'static)
     where
         F: FnMut(&mut Board) -> Result<bool> + Send + 'static,
@@ -58,7 +58,7 @@ impl Registry {
         self.node(id, NodeKind::Condition, move |ports| Ok(Immediate(make(ports))));
     }
 
-    /// Adds an action that is one closure. It must not block, and it is not told of a halt.
+    /// Adds an action that is one closure. It must not block, and it is not notified of a halt.
     pub fn action<F>(&mut self, id: &str, make: impl Fn(&mut Ports) -> F + Send + Sync + 'static)
     where
         F: FnMut(&mut Board) -> Result<Status> + Send + 'static,
@@ -100,8 +100,9 @@ impl Registry {
         self.types.insert(id.into(), NodeType { kind, make: Arc::new(make), threaded: false });
     }
 
-    /// Offers `replace` every element that has no children, whether it names a leaf, a tree or
-    /// nothing known. A behaviour that it returns stands in, and unused attributes are then no error.
+    /// Calls `replace` for every element that has no children, whether it names a leaf, a tree or
+    /// nothing known. If it returns a behaviour, that replaces the node, and unused attributes are not
+    /// an error.
     pub fn intercept(
         &mut self,
         replace: impl Fn(&mut Ports) -> Option<Box<dyn Behavior>> + Send + Sync + 'static,
@@ -116,7 +117,7 @@ impl Registry {
         self.constant_lookup(move |name| table.get(name).cloned());
     }
 
-    /// Adds a function that finds constants by name. It is asked for every name in a script, at load.
+    /// Adds a function that finds constants by name. It is called for every name in a script, at load.
     pub fn constant_lookup(&mut self, lookup: impl Fn(&str) -> Option<Value> + Send + Sync + 'static) {
         let earlier = self.constants.clone();
         self.constants = Arc::new(move |name| lookup(name).or_else(|| earlier(name)));

@@ -17,12 +17,12 @@ pub(crate) struct TaskHandle {
     pub task_state: Arc<TaskState>,
 }
 
-/// The threaded leaves that one tree has started or halted in the current walk.
+/// The threaded leaves that one tree has started or halted in the current tick, halt or pause.
 pub(crate) struct Dispatcher {
     pub(crate) workers: Arc<Workers>,
     /// Counts tick periods, from 1.
     pub(crate) period: u64,
-    /// Whether a `catch_on_halt` branch is having its one tick.
+    /// Whether a `catch_on_halt` branch is being ticked.
     pub(crate) catching: bool,
     pub(crate) started: Vec<(TaskHandle, Task)>,
     pub(crate) detached: Vec<(TaskHandle, Task)>,

@@ -22,15 +22,15 @@ pub(crate) use task_state::{TaskEnd, TaskState};
 use crate::model::diagnostic::Span;
 
 /// How long an idle thread is kept.
-const RETIRE_AFTER: Duration = Duration::from_secs(10);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Longer waits are cut to this, so that no deadline overflows.
+/// Longer timeouts are limited to this, so that no deadline overflows.
 pub(crate) const LONGEST_WAIT: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 
 /// Identifies a leaf from one run to the next: the ID of the tree that it is written in, and where.
 pub(crate) type LeafKey = (CompactString, Span);
 
-/// A body that was still running when its join ended.
+/// A body that was still running when its join timed out.
 pub(crate) struct Stuck {
     pub key: LeafKey,
     pub label: String,
@@ -61,7 +61,7 @@ impl Workers {
     /// Workers that wake `on_end` whenever a body has ended with an outcome for the next tick.
     pub fn new(on_end: Waker) -> Self {
         Self {
-            pool: Pool::new(RETIRE_AFTER),
+            pool: Pool::new(IDLE_TIMEOUT),
             on_end,
             halt_timeout: Mutex::new(Self::HALT_TIMEOUT),
             stuck: Mutex::default(),
@@ -81,12 +81,12 @@ impl Workers {
     }
 
     /// Halts every body from outside, for when the tick thread is blocked. Each calls its leaf's
-    /// halt override as it returns. Their trees are not told, and can only be halted afterwards.
-    pub(crate) fn abandon(&self) {
+    /// halt override as it returns. Their trees are not notified, and can only be halted afterwards.
+    pub(crate) fn halt_all(&self) {
         self.released.lock().iter().filter_map(Weak::upgrade).for_each(|task_state| _ = task_state.halt());
     }
 
-    /// Whether a body from a `catch_on_halt` branch is still at work.
+    /// Whether a body from a `catch_on_halt` branch is still running.
     pub fn has_detached(&self) -> bool {
         self.with_detached(|detached| !detached.is_empty())
     }

@@ -7,37 +7,37 @@ use std::time::{Duration, Instant};
 
 use super::sync::{Condvar, Mutex, MutexGuard, spawn};
 
-/// Called with `Ok` on a thread that it has to itself, or with the reason why none could be started.
+/// Called with `Ok` on a thread of its own, or with the error if no thread could be started.
 pub type Task = Box<dyn FnOnce(io::Result<()>) + Send>;
 
-/// No task ever waits for another: there are as many threads as tasks. Dropping it retires the idle ones.
+/// No task ever waits for another: there are as many threads as tasks. Dropping it ends the idle threads.
 pub struct Pool(Arc<PoolShared>);
 
 struct PoolShared {
     state: Mutex<PoolState>,
-    retire_after: Duration,
+    idle_timeout: Duration,
 }
 
 #[derive(Default)]
 struct PoolState {
     queue: VecDeque<Task>,
-    /// The parked threads. The last is woken first, so that the surplus ones get to retire.
+    /// The parked threads. The last is woken first, so that the surplus ones time out and exit.
     idle: Vec<Arc<Condvar>>,
-    /// Whether a thread is on its way to the queue. It calls the next one, which keeps the cost of
-    /// waking or starting many threads off the tick thread.
-    called: bool,
+    /// Whether a thread has been woken or started, and has not read the queue yet. That thread wakes
+    /// the next one, which keeps the cost of waking or starting many threads off the tick thread.
+    waking: bool,
     closed: bool,
 }
 
 impl Pool {
-    pub fn new(retire_after: Duration) -> Self {
-        Self(Arc::new(PoolShared { state: Mutex::default(), retire_after }))
+    pub fn new(idle_timeout: Duration) -> Self {
+        Self(Arc::new(PoolShared { state: Mutex::default(), idle_timeout }))
     }
 
     pub fn submit(&self, tasks: impl IntoIterator<Item = Task>) {
         let mut state = self.0.state.lock();
         state.queue.extend(tasks);
-        self.0.call_thread(state);
+        self.0.wake_or_spawn(state);
     }
 
     #[cfg(test)]
@@ -57,8 +57,8 @@ impl Drop for Pool {
 }
 
 impl PoolShared {
-    fn call_thread(self: &Arc<Self>, mut state: MutexGuard<PoolState>) {
-        if state.queue.is_empty() || std::mem::replace(&mut state.called, true) {
+    fn wake_or_spawn(self: &Arc<Self>, mut state: MutexGuard<PoolState>) {
+        if state.queue.is_empty() || std::mem::replace(&mut state.waking, true) {
             return;
         }
         let parked = state.idle.pop();
@@ -70,10 +70,10 @@ impl PoolShared {
         let shared = self.clone();
         if let Err(error) = spawn(move || shared.work()) {
             let mut state = self.state.lock();
-            state.called = false;
-            let stranded = std::mem::take(&mut state.queue);
+            state.waking = false;
+            let unstarted = std::mem::take(&mut state.queue);
             drop(state);
-            stranded.into_iter().for_each(|task| task(Err(error.kind().into())));
+            unstarted.into_iter().for_each(|task| task(Err(error.kind().into())));
         }
     }
 
@@ -81,14 +81,14 @@ impl PoolShared {
         let condvar = Arc::new(Condvar::new());
         let mut state = self.state.lock();
         loop {
-            state.called = false;
+            state.waking = false;
             while let Some(task) = state.queue.pop_front() {
-                self.call_thread(state);
+                self.wake_or_spawn(state);
                 task(Ok(()));
                 state = self.state.lock();
             }
             state.idle.push(condvar.clone());
-            let deadline = Instant::now() + self.retire_after;
+            let deadline = Instant::now() + self.idle_timeout;
             let mut expired = false;
             while let Some(at) = state.idle.iter().rposition(|parked| Arc::ptr_eq(parked, &condvar)) {
                 if expired || state.closed {

@@ -108,14 +108,14 @@ fn sample(scenario: impl Fn() + Send + Sync + 'static) {
 fn a_halt_at_any_moment_leaves_the_motor_stopped() {
     let scenario = || {
         let (task_state, motor) = (Arc::new(TaskState::default()), Arc::new(AtomicBool::new(false)));
-        let (its_flight, its_motor) = (task_state.clone(), motor.clone());
+        let (worker_state, worker_motor) = (task_state.clone(), motor.clone());
         thread::spawn(move || {
             let body = || {
-                its_motor.store(true, SeqCst);
-                await_halt(&its_flight);
+                worker_motor.store(true, SeqCst);
+                await_halt(&worker_state);
                 success()
             };
-            assert!(!its_flight.run(body, || its_motor.store(false, SeqCst)));
+            assert!(!worker_state.run(body, || worker_motor.store(false, SeqCst)));
         });
         assert!(task_state.halt());
         motor.store(false, SeqCst);
@@ -126,17 +126,17 @@ fn a_halt_at_any_moment_leaves_the_motor_stopped() {
 }
 
 #[test]
-fn a_body_that_finishes_as_it_is_halted_gives_all_its_news_or_none() {
+fn a_body_that_finishes_as_it_is_halted_delivers_all_its_updates_or_none() {
     let scenario = || {
         let slot = Blackboard::default().resolve(Scope::ROOT, &Path::parse("x").unwrap());
         let task_state = Arc::new(TaskState::default());
-        let its_flight = task_state.clone();
+        let worker_state = task_state.clone();
         let worker = thread::spawn(move || {
             let body = || {
-                its_flight.post(slot, 1.into());
+                worker_state.post(slot, 1.into());
                 success()
             };
-            its_flight.run(body, || {})
+            worker_state.run(body, || {})
         });
         let in_time = task_state.halt();
         assert!(task_state.join(Instant::now()));
@@ -148,11 +148,11 @@ fn a_body_that_finishes_as_it_is_halted_gives_all_its_news_or_none() {
 }
 
 #[test]
-fn an_end_is_collected_exactly_once_whenever_ticks_look() {
+fn an_end_is_collected_exactly_once_whenever_ticks_poll() {
     let scenario = || {
         let task_state = Arc::new(TaskState::default());
-        let its_flight = task_state.clone();
-        let worker = thread::spawn(move || its_flight.run(success, || {}));
+        let worker_state = task_state.clone();
+        let worker = thread::spawn(move || worker_state.run(success, || {}));
         let ended = || usize::from(task_state.take_updates().is_some_and(|updates| updates.end.is_some()));
         let early = ended() + ended();
         assert!(worker.join().unwrap());
@@ -165,9 +165,9 @@ fn an_end_is_collected_exactly_once_whenever_ticks_look() {
 fn a_wake_is_never_lost() {
     let scenario = || {
         let (task_state, ready) = (Arc::new(TaskState::default()), Arc::new(AtomicBool::new(false)));
-        let (waker, its_ready) = (Waker::from(task_state.clone()), ready.clone());
+        let (waker, worker_ready) = (Waker::from(task_state.clone()), ready.clone());
         thread::spawn(move || {
-            its_ready.store(true, SeqCst);
+            worker_ready.store(true, SeqCst);
             waker.wake();
         });
         while !ready.load(SeqCst) {
@@ -183,14 +183,14 @@ fn a_restarted_leaf_never_overlaps_its_old_body_or_that_bodys_override() {
         let (pool, owner) = (Pool::new(Duration::ZERO), Arc::new(AtomicUsize::new(0)));
         for round in 1..=3 {
             let task_state = Arc::new(TaskState::default());
-            let (its_flight, owner) = (task_state.clone(), owner.clone());
+            let (worker_state, owner) = (task_state.clone(), owner.clone());
             pool.submit([Box::new(move |_| {
                 let body = || {
                     assert_eq!(owner.swap(round, SeqCst), 0);
-                    await_halt(&its_flight);
+                    await_halt(&worker_state);
                     success()
                 };
-                its_flight.run(body, || assert_eq!(owner.swap(0, SeqCst), round));
+                worker_state.run(body, || assert_eq!(owner.swap(0, SeqCst), round));
             }) as Task]);
             task_state.halt();
             assert!(task_state.join(Instant::now()));
@@ -216,7 +216,7 @@ fn no_task_waits_for_another() {
 
 /// On real threads and real time.
 #[test]
-fn an_idle_thread_is_reused_and_later_retires() {
+fn an_idle_thread_is_reused_and_later_exits() {
     use super::pool::Pool;
 
     let await_idle = |pool: &Pool, count| {
@@ -231,18 +231,18 @@ fn an_idle_thread_is_reused_and_later_retires() {
         pool.submit([Box::new(move |_| sender.send(std::thread::current().id()).unwrap()) as Task]);
         receiver.recv().unwrap()
     };
-    let patient = Pool::new(Duration::from_secs(600));
-    let first = thread_of(&patient);
-    await_idle(&patient, 1);
-    assert_eq!(thread_of(&patient), first);
+    let long_lived = Pool::new(Duration::from_secs(600));
+    let first = thread_of(&long_lived);
+    await_idle(&long_lived, 1);
+    assert_eq!(thread_of(&long_lived), first);
 
     // A thread's locals are dropped when it ends, which disconnects the channel.
     thread_local!(static ALIVE: std::cell::Cell<Option<std::sync::mpsc::Sender<()>>> = const { std::cell::Cell::new(None) });
-    let (hasty, (alive, ended)) = (Pool::new(Duration::from_millis(1)), std::sync::mpsc::channel());
-    hasty.submit([Box::new(move |_| ALIVE.set(Some(alive))) as Task]);
+    let (short_lived, (alive, ended)) = (Pool::new(Duration::from_millis(1)), std::sync::mpsc::channel());
+    short_lived.submit([Box::new(move |_| ALIVE.set(Some(alive))) as Task]);
     assert_eq!(
         ended.recv_timeout(Duration::from_secs(60)),
         Err(std::sync::mpsc::RecvTimeoutError::Disconnected)
     );
-    assert_eq!(hasty.idle_threads(), 0);
+    assert_eq!(short_lived.idle_threads(), 0);
 }

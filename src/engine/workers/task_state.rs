@@ -22,7 +22,7 @@ enum TaskPhase {
     Over,
 }
 
-/// How a flight ended, for a leaf that was not halted.
+/// How a task ended, for a leaf that was not halted.
 pub enum TaskEnd {
     /// What the body returned.
     Outcome(Result<Status>),
@@ -50,7 +50,7 @@ struct TaskData {
 pub struct TaskState {
     state: Mutex<TaskData>,
     changed: Condvar,
-    /// Lets a tick pass over a quiet leaf without locking.
+    /// Lets a tick skip a leaf that has no updates, without locking.
     has_updates: AtomicBool,
 }
 
@@ -65,8 +65,8 @@ impl TaskState {
         Some(std::mem::take(&mut state.updates))
     }
 
-    /// Sets the flag and wakes the body, and tells whether that was in time. If not, the flight is
-    /// over and its news stands.
+    /// Sets the halt flag and wakes the body. Returns false if the task was already over, in which case
+    /// its updates are kept.
     pub fn halt(&self) -> bool {
         let mut state = self.state.lock();
         match state.phase {
@@ -81,7 +81,7 @@ impl TaskState {
         true
     }
 
-    /// Waits for the flight to be over, and tells whether it is.
+    /// Waits until the task is over or `deadline` has passed. Returns whether it is over.
     pub fn join(&self, deadline: Instant) -> bool {
         let mut state = self.state.lock();
         while state.phase != TaskPhase::Over && !self.changed.wait_until(&mut state, deadline).timed_out() {}
@@ -95,10 +95,10 @@ impl TaskState {
 
 /// The worker's side.
 impl TaskState {
-    /// Runs `body` unless the flight was halted first. `stop` is the halt override: it is called
-    /// afterwards if `body` asks for it or the flight was halted, and before the flight is over.
+    /// Runs `body` unless the task was halted first. `stop` is the halt override. If the task was
+    /// halted or `body` returns `true`, it is called after `body` and before the task is over.
     ///
-    /// Tells whether the leaf has an end to collect.
+    /// Returns whether there is a result for the leaf to collect.
     pub fn run(&self, body: impl FnOnce() -> (TaskEnd, bool), stop: impl FnOnce()) -> bool {
         let mut state = self.state.lock();
         if state.phase != TaskPhase::Waiting {
@@ -114,14 +114,14 @@ impl TaskState {
             state = self.state.lock();
         }
         state.phase = TaskPhase::Over;
-        let wanted = !state.halted;
-        if wanted {
+        let has_result = !state.halted;
+        if has_result {
             state.updates.end = Some(end);
             self.has_updates.store(true, Ordering::Release);
         }
         drop(state);
         self.changed.notify_all();
-        wanted
+        has_result
     }
 
     pub fn post(&self, slot: Slot, value: Value) {

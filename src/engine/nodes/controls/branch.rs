@@ -16,7 +16,7 @@ pub(super) fn register(registry: &mut Registry) {
     });
 }
 
-/// Ticks the condition, and gives the index of the branch that it picks, which may not exist.
+/// Ticks the condition, and returns the index of the branch that it picks, which may not exist.
 fn choose(node: &mut NodeState, board: &mut Board) -> Result<Option<usize>> {
     match node.children()[0].tick(board)? {
         Status::Running => Ok(None),
@@ -34,7 +34,7 @@ fn tick_branch(index: usize, node: &mut NodeState, board: &mut Board) -> Result<
     Ok(status)
 }
 
-/// Asks its condition once.
+/// Ticks its condition only until it has chosen a branch.
 struct IfThenElse {
     chosen: Option<usize>,
 }
@@ -61,7 +61,7 @@ impl Behavior for IfThenElse {
     }
 }
 
-/// Asks its condition on every tick.
+/// Ticks its condition on every tick.
 struct WhileDoElse;
 
 impl Behavior for WhileDoElse {

@@ -5,7 +5,8 @@ use anyhow::{Result, bail};
 use crate::engine::tree::{Behavior, Board, Input, NodeState, Output, Registry, Status};
 use crate::model::xml::NodeKind;
 
-/// The most retries of a `RecoveryNode` in one period, so that instant children cannot hold up a halt.
+/// The most retries of a `RecoveryNode` in one period, so that children that finish at once cannot
+/// delay a halt.
 const RETRIES_PER_PERIOD: usize = 1000;
 
 pub(super) fn register(registry: &mut Registry) {
@@ -82,7 +83,7 @@ impl Behavior for Nonblocking {
     }
 }
 
-/// A sequence that keeps its place in an entry.
+/// A sequence that keeps the index of its current child in a blackboard entry.
 struct Persistent {
     index: Input<usize>,
     index_out: Output<usize>,
@@ -113,14 +114,15 @@ struct Recovery {
     limit: Input<i32>,
     retries: u32,
     recovering: bool,
-    /// How often it has changed child in `period`. Starting over keeps it, or nested nodes would multiply.
+    /// How many times it has switched child in `period`. A restart keeps the count; otherwise the
+    /// limits of nested nodes would multiply.
     turns: usize,
     period: u64,
 }
 
 impl Behavior for Recovery {
     fn tick(&mut self, node: &mut NodeState, board: &mut Board) -> Result<Status> {
-        // Nav2 holds the limit unsigned, so a negative one is endless.
+        // Nav2 stores the limit as an unsigned integer, so a negative one means no limit.
         let limit = board.get(&self.limit)?.cast_unsigned();
         node.start(board);
         if std::mem::replace(&mut self.period, board.period()) != self.period {

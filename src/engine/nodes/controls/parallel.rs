@@ -1,6 +1,6 @@
 //! Nodes that tick all their unfinished children on every tick.
 //!
-//! A finished child keeps its status until the node ends, which is how it is passed over.
+//! A finished child keeps its status until the node ends, so that it is not ticked again.
 
 use anyhow::{Result, ensure};
 
@@ -48,7 +48,7 @@ struct ChildCounts {
 }
 
 impl ChildCounts {
-    /// Ticks a child unless it has finished, and tells whether it was skipped.
+    /// Ticks a child unless it has finished, and returns whether it was skipped.
     #[inline]
     fn tick(&mut self, node: &mut NodeState, index: usize, board: &mut Board) -> Result<bool> {
         let child = &mut node.children()[index];

@@ -19,12 +19,12 @@ pub(super) fn register(registry: &mut Registry) {
     });
 }
 
-/// A walk along children that goes on from where it stopped.
+/// Ticks children in order, and continues from where it stopped.
 pub(super) struct ChildCursor {
     next: usize,
     skipped: usize,
     advance_on: Status,
-    /// Whether to end the tick after a child that finished in its first.
+    /// Whether to end the tick after a child that finished in its first tick.
     yields: bool,
 }
 
@@ -33,8 +33,8 @@ impl ChildCursor {
         Self { next: 0, skipped: 0, advance_on, yields }
     }
 
-    /// Ticks children until one answers otherwise than `advance_on` or SKIPPED. If none does, the
-    /// answer is `advance_on`, or SKIPPED if all were.
+    /// Ticks children until one returns a status other than `advance_on` or SKIPPED. If none does,
+    /// returns `advance_on`, or SKIPPED if all were skipped.
     #[inline]
     pub fn walk(&mut self, children: &mut [Node], board: &mut Board) -> Result<Status> {
         let count = children.len();
@@ -80,7 +80,7 @@ impl Behavior for Series {
     }
 }
 
-/// Keeps its place through a failure and through a halt.
+/// Remembers its current child through a failure and through a halt.
 struct SequenceWithMemory(ChildCursor);
 
 impl Behavior for SequenceWithMemory {

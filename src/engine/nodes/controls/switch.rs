@@ -19,7 +19,8 @@ pub(super) fn register(registry: &mut Registry) {
     }
 }
 
-/// A value as a switch compares it: by its text, or by the number that it is, spells or names.
+/// A value as a switch compares it: as a string, or as a number. A string may be parsed as a number, or
+/// name a constant.
 #[derive(Clone)]
 struct Case {
     text: Option<Arc<str>>,
@@ -52,7 +53,7 @@ impl Case {
         if self.text.is_some() && self.text == other.text {
             return true;
         }
-        // Two different words are different, with no need to look them up.
+        // Two different strings that are not numbers never match, so no constant is looked up for them.
         let numbers = self.number.or(other.number).and_then(|_| self.number(board).zip(other.number(board)));
         numbers.is_some_and(|(a, b)| (a - b).abs() <= f64::from(f32::EPSILON))
     }

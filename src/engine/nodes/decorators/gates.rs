@@ -8,7 +8,7 @@ use crate::model::xml::NodeKind;
 pub(super) fn register(registry: &mut Registry) {
     registry.node("RunOnce", NodeKind::Decorator, |ports| {
         let then_skip = ports.input_or("then_skip", true);
-        ports.describe("Afterwards answer SKIPPED, rather than what the child answered");
+        ports.describe("Afterwards return SKIPPED, rather than what the child returned");
         Ok(RunOnce { then_skip, result: None })
     });
     registry.node("Precondition", NodeKind::Decorator, |ports| {
@@ -66,7 +66,7 @@ impl Behavior for Precondition {
     }
 }
 
-/// Nav2's: runs its child once, and then fails until it is reset.
+/// From Nav2: runs its child once, and then fails until it is reset.
 struct SingleTrigger {
     armed: bool,
 }

@@ -1,4 +1,4 @@
-//! Decorators that run their child once for each item of a list, one item a tick.
+//! Decorators that run their child once for each item of a list, one item per tick.
 
 use std::marker::PhantomData;
 use std::time::Duration;
@@ -20,7 +20,7 @@ pub(super) fn register(registry: &mut Registry) {
         ports.describe("A list: a reference, or YAML such as [a, b]");
         let item = ports.output("item");
         let (index, index_out) = ports.in_out("index", Some(0));
-        ports.describe("The item to go on with. It advances on SUCCESS, and is 0 again after the last item");
+        ports.describe("Index of the current item. It advances on SUCCESS, and is 0 again after the last");
         let next = index.literal().copied().unwrap_or(0);
         Ok(ForEach { items: items.context("no items")?, item, index, index_out, next, count: 0, split: None })
     });
@@ -71,7 +71,7 @@ impl<T: PortValue> Behavior for Loop<T> {
                 return board.get(&self.if_empty);
             };
             self.next += 1;
-            // No event need show this step, so `bt test` must be told that the next tick differs.
+            // This step may produce no event, so tell `bt test` that the next tick differs.
             board.wake_at(Duration::ZERO);
             board.set(&self.value, item)?;
         }
@@ -84,16 +84,17 @@ impl<T: PortValue> Behavior for Loop<T> {
     }
 }
 
-/// Keeps its place through a failure and a halt, so that a patrol goes on where it was interrupted.
+/// Keeps its index through a failure and a halt, so that a patrol continues where it was interrupted.
 struct ForEach {
     items: Template,
     item: Output<Value>,
     index: Input<usize>,
     index_out: Output<usize>,
-    /// The place, which an entry given as `index` overrides.
+    /// The current index. An entry given as the `index` port overrides it.
     next: usize,
     count: usize,
-    /// The last text, such as `a;b`, that `items` gave, and its list. Splitting it for each item is quadratic.
+    /// The last string, such as `a;b`, that was read from `items`, and its list. Splitting it for each
+    /// item is quadratic.
     split: Option<(Value, Value)>,
 }
 
@@ -103,7 +104,7 @@ impl ForEach {
         board.set(&self.index_out, index)
     }
 
-    /// Writes the current item, and tells whether there is one.
+    /// Writes the current item, and returns whether there is one.
     fn take_item(&mut self, board: &mut Board) -> Result<bool> {
         let mut items = board.fill(&self.items).context("port `items`")?;
         if items.list_len().is_none() {

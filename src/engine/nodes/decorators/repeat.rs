@@ -1,4 +1,4 @@
-//! `Repeat` and `RetryUntilSuccessful`: the child again, for as long as it gives one answer.
+//! `Repeat` and `RetryUntilSuccessful`: run the child again while it returns the same status.
 
 use anyhow::Result;
 
@@ -11,7 +11,7 @@ pub(super) fn register(registry: &mut Registry) {
     {
         registry.node(id, NodeKind::Decorator, move |ports| {
             let limit = ports.input(port);
-            ports.describe("-1 is endless");
+            ports.describe("-1 is no limit");
             Ok(Repeat { limit, again_on, done: 0 })
         });
     }
@@ -29,7 +29,7 @@ impl Behavior for Repeat {
         node.start(board);
         let mut instant = false;
         while self.done < limit || limit == -1 {
-            // A child that finishes in its first tick gets one turn a tick, so no loop holds up a halt.
+            // A child that finishes in its first tick runs once per tick, so that no loop delays a halt.
             if instant {
                 return Ok(Status::Running);
             }

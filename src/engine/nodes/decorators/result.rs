@@ -1,4 +1,4 @@
-//! Decorators that only change their child's answer.
+//! Decorators that only change the status that their child returns.
 
 use anyhow::Result;
 
@@ -17,7 +17,7 @@ pub(super) fn register(registry: &mut Registry) {
     }
 }
 
-/// What each answer of the child becomes.
+/// The status to return for each status of the child.
 struct MapStatus {
     success: Status,
     failure: Status,

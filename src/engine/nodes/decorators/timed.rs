@@ -1,4 +1,4 @@
-//! Decorators that look at the tree's clock. They have no threads, so they act on a tick.
+//! Decorators that read the tree's clock. They have no threads, so they act on a tick.
 
 use std::time::Duration;
 
@@ -74,7 +74,8 @@ impl Behavior for Delay {
     }
 }
 
-/// Nav2's: after its child succeeds it answers RUNNING, without ticking it, until a period has passed.
+/// From Nav2: after its child succeeds it returns RUNNING, without ticking the child, until a period
+/// has passed.
 struct RateController {
     hz: Input<f64>,
     period: Duration,

@@ -1,8 +1,8 @@
-//! The walk over a tree's elements that makes its nodes.
+//! Creating the nodes of a tree from its XML elements.
 
 use anyhow::{Result, bail};
 
-use super::size::{Budget, MAX_DEPTH, too_deep};
+use super::size::{MAX_DEPTH, SizeCounter, too_deep};
 use super::{Assembled, BuildState, Builder, ElementSite, attributes, entries, remap};
 use crate::engine::blackboard::Scope;
 use crate::engine::tree::conditions::Conditions;
@@ -24,11 +24,11 @@ pub(super) struct Assembler<'a> {
     warnings: bool,
     load: BuildState,
     outline: Outline,
-    budget: Budget,
+    size_counter: SizeCounter,
     /// Whether calls are checked but not followed.
     pub alone: bool,
     /// Whether an unknown subtree shares its caller's entries, and so may write any of them.
-    open_ended: bool,
+    has_unknown_writer: bool,
 }
 
 /// Where in the expanded tree an element is.
@@ -52,15 +52,15 @@ struct BuiltNode {
 impl<'a> Assembler<'a> {
     pub fn new(builder: &'a Builder<'a>, warnings: bool) -> Self {
         let load = BuildState::new(builder.registry.constants.clone());
-        let (outline, budget) = Default::default();
-        Self { builder, warnings, load, outline, budget, alone: false, open_ended: false }
+        let (outline, size_counter) = Default::default();
+        Self { builder, warnings, load, outline, size_counter, alone: false, has_unknown_writer: false }
     }
 
     pub fn assemble(mut self, tree: &TreeRef) -> Assembled {
         remap::inputs(&mut self.load, &self.builder.inputs);
         let roots = self.root(tree).map(|root| (root, self.cleanup(tree)));
         if roots.is_some() && !self.alone {
-            entries::check(&mut self.load, &self.builder.inputs, self.warnings && !self.open_ended);
+            entries::check(&mut self.load, &self.builder.inputs, self.warnings && !self.has_unknown_writer);
         }
         Assembled { roots, outline: self.outline, load: self.load }
     }
@@ -68,12 +68,12 @@ impl<'a> Assembler<'a> {
     fn root(&mut self, tree: &TreeRef) -> Option<Node> {
         let at = self.instantiate(tree, Scope::ROOT, None, 0);
         let span = tree.definition().span;
-        self.budget.spend_root(tree).map_err(|message| self.error(span, message)).ok()?;
+        self.size_counter.count_root(tree).map_err(|message| self.error(span, message)).ok()?;
         if let Some(model) = self.builder.library.model(tree, &tree.document) {
             remap::root(&mut self.load, model, span);
         }
         let root = self.node(at, tree.definition().root);
-        self.budget.end_root(tree);
+        self.size_counter.end_root(tree);
         root
     }
 
@@ -104,7 +104,7 @@ impl<'a> Assembler<'a> {
         BuildPosition { tree, scope, instance, parent, depth }
     }
 
-    /// `None` if a limit was passed, which ends the walk. This recurses, so it keeps little on the stack.
+    /// `None` if a limit was exceeded, which ends the build. This recurses, so it keeps little on the stack.
     fn node(&mut self, at: BuildPosition, element: ElementId) -> Option<Node> {
         let id = NodeId::from_index(self.outline.rows.len() as u32);
         let BuiltNode { behavior, kind, conditions, call } = self.make(at, element)?;
@@ -149,14 +149,15 @@ impl<'a> Assembler<'a> {
         let conditions = attributes::conditions(&mut self.load.ports(site), self.warnings);
         let registered =
             registry.types.get(site.type_id).filter(|_| element.explicit != Some(NodeKind::SubTree));
-        let is_namesake = || self.builder.allow_unknown && attributes::is_namesake(site, registry);
-        let registered = registered.filter(|_| !is_namesake());
+        let is_user_type_with_same_name =
+            || self.builder.allow_unknown && attributes::is_user_type_with_same_name(site, registry);
+        let registered = registered.filter(|_| !is_user_type_with_same_name());
         let interceptor = registry.interceptor.as_ref().filter(|_| site.children == 0);
         let mut call = None;
-        let (behavior, kind) = if let Some(stand_in) =
+        let (behavior, kind) = if let Some(replacement) =
             interceptor.and_then(|replace| replace(&mut self.load.ports(site)))
         {
-            (stand_in, registered.map_or(NodeKind::Action, |ty| ty.kind))
+            (replacement, registered.map_or(NodeKind::Action, |ty| ty.kind))
         } else if let Some(ty) = registered {
             (self.construct(ty, site), ty.kind)
         } else {
@@ -165,7 +166,7 @@ impl<'a> Assembler<'a> {
                     call = Some(self.call(at, site, tree, element.explicit != Some(NodeKind::SubTree))?);
                     (Box::new(SubTree) as Box<dyn Behavior>, NodeKind::SubTree)
                 }
-                Err(error) => (unmade(), self.unknown(site, element.explicit, &error)),
+                Err(error) => (placeholder(), self.unknown(site, element.explicit, &error)),
             }
         };
         Some(BuiltNode { behavior, kind, conditions, call })
@@ -174,8 +175,8 @@ impl<'a> Assembler<'a> {
     fn construct(&mut self, ty: &NodeType, site: ElementSite) -> Box<dyn Behavior> {
         let errors_before = self.load.errors;
         let mut ports = self.load.ports(site);
-        let made = contain(|| (ty.make)(&mut ports));
-        let gave_up_on_a_port = ports.load.errors > errors_before;
+        let constructed = contain(|| (ty.make)(&mut ports));
+        let has_port_error = ports.load.errors > errors_before;
         attributes::reject_unknown(&mut ports, self.builder.registry);
         if !ports.children_checked {
             ports.expect_children(match ty.kind {
@@ -184,11 +185,11 @@ impl<'a> Assembler<'a> {
                 _ => 0..=0,
             });
         }
-        made.unwrap_or_else(|error| {
-            if !gave_up_on_a_port {
+        constructed.unwrap_or_else(|error| {
+            if !has_port_error {
                 self.error(site.span, format!("`{}`: {error:#}", site.type_id));
             }
-            unmade()
+            placeholder()
         })
     }
 
@@ -200,8 +201,8 @@ impl<'a> Assembler<'a> {
         as_tag: bool,
     ) -> Option<(TreeRef, Scope)> {
         if at.scope == Scope::ROOT && !self.alone {
-            self.budget
-                .spend_call(self.builder, &tree)
+            self.size_counter
+                .count_call(self.builder, &tree)
                 .map_err(|message| self.error(site.span, message))
                 .ok()?;
         }
@@ -220,14 +221,14 @@ impl<'a> Assembler<'a> {
             (true, true) => (format!("there is no tree `{id}`"), self.hint(id)),
             (true, false) if self.builder.registry.kind(id).is_some() => (
                 format!(
-                    "this `{id}` has other ports than the built-in one, and is taken for an unknown type"
+                    "this `{id}` is treated as an unknown type: its ports differ from the built-in one's"
                 ),
                 None,
             ),
             (true, false) => (format!("there is no node type or tree `{id}`"), self.hint(id)),
         };
         self.load.report(self.severity(error), site.span, message, help);
-        self.open_ended |= site.attributes.iter().any(|given| given.name == "_autoremap");
+        self.has_unknown_writer |= site.attributes.iter().any(|given| given.name == "_autoremap");
         // Any of its ports may be an output.
         let keys = site.attributes.iter().filter(|given| attributes::is_port(given)).filter_map(reference);
         for path in keys.filter_map(|key| Path::parse(key).ok()) {
@@ -260,7 +261,7 @@ impl<'a> Assembler<'a> {
     }
 }
 
-/// Stands in for a node that could not be made.
-fn unmade() -> Box<dyn Behavior> {
+/// Replaces a node that could not be created.
+fn placeholder() -> Box<dyn Behavior> {
     Box::new(Immediate(|_: &mut Board| -> Result<Status> { bail!("this node type is not known") }))
 }

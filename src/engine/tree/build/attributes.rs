@@ -1,4 +1,4 @@
-//! The attributes that are no port of a node: its conditions, and those that nothing claims.
+//! The attributes that are not ports of a node: its conditions, and unknown attributes.
 
 use super::ElementSite;
 use crate::engine::tree::conditions::{Conditions, NAMES};
@@ -35,9 +35,10 @@ pub(super) fn conditions(ports: &mut Ports, warnings: bool) -> Option<Box<Condit
     conditions
 }
 
-/// Whether an element means a type of the user's own that shares its name with one that
-/// BehaviorTree.CPP lacks: it has ports, but nothing like any input of ours that has no default.
-pub(super) fn is_namesake(site: ElementSite, registry: &Registry) -> bool {
+/// Whether an element refers to a user's own node type with the same name as one of ours that
+/// BehaviorTree.CPP does not have. That is assumed if it has an unknown port, and no port that
+/// resembles any of our inputs without a default.
+pub(super) fn is_user_type_with_same_name(site: ElementSite, registry: &Registry) -> bool {
     let given = || site.attributes.iter().filter(|given| is_port(given)).map(|given| given.name.as_str());
     let model =
         given().next().filter(|_| !is_standard(site.type_id)).and_then(|_| registry.model(site.type_id));

@@ -24,7 +24,7 @@ use crate::model::value::Type;
 use crate::model::xml::{Library, TreeRef};
 use assemble::Assembler;
 
-/// Makes runnable trees from a library. See [`Tree`] for an example.
+/// Creates runnable trees from a library. See [`Tree`] for an example.
 #[derive(Clone)]
 pub struct Builder<'a> {
     registry: &'a Registry,
@@ -37,7 +37,7 @@ pub struct Builder<'a> {
     hints: Arc<Mutex<HashMap<String, Option<String>>>>,
 }
 
-/// Why a tree cannot run: every error that was found, one a line.
+/// Why a tree cannot run: every error that was found, one per line.
 #[derive(Clone, Debug)]
 pub struct LoadError {
     /// The errors. There is at least one.
@@ -83,7 +83,7 @@ impl<'a> Builder<'a> {
         Self { clock: Some(clock), ..self }
     }
 
-    /// Runs threaded leaves on `workers`, so that threads are reused, and stuck ones known, across runs.
+    /// Runs threaded leaves on `workers`, so that later runs reuse its threads and know which are stuck.
     pub fn workers(self, workers: Arc<Workers>) -> Self {
         Self { workers: Some(workers), ..self }
     }
@@ -93,7 +93,7 @@ impl<'a> Builder<'a> {
         Self { allow_unknown, ..self }
     }
 
-    /// Promises that the root entry `key` will be set from outside. Its fields are checked against `ty`.
+    /// Declares that the root entry `key` will be set from outside. Its fields are checked against `ty`.
     pub fn input(mut self, key: &str, ty: Type) -> Self {
         self.inputs.push((key.into(), ty));
         self
@@ -118,7 +118,7 @@ impl<'a> Builder<'a> {
         lenient.err().map_or(0, |rest| rest.errors.len()) < error.errors.len()
     }
 
-    /// Every error and warning that building `tree` finds, and its nodes as far as they could be made.
+    /// Every error and warning that building `tree` finds, and its nodes as far as they could be created.
     pub fn check(&self, tree: &TreeRef) -> (Vec<Diagnostic>, Outline) {
         let Assembled { outline, load, .. } = Assembler::new(self, true).assemble(tree);
         (load.diagnostics, outline)

@@ -11,7 +11,7 @@ use crate::model::diagnostic::{Severity, Span};
 use crate::model::value::{Path, PortValue, Type, Value};
 use crate::model::xml::{Direction, NodeModel, PortModel};
 
-/// Makes the scope of the subtree that `ports` calls. A call by tag may only use the model's ports.
+/// Creates the scope of the subtree that `ports` calls. A call by tag may only use the model's ports.
 pub(super) fn call(ports: &mut Ports, model: Option<&NodeModel>, as_tag: bool) -> Scope {
     let outer = ports.site.scope;
     let autoremap = ports.text("_autoremap").filter(|text| !text.trim().is_empty()).is_some_and(|text| {
@@ -26,7 +26,7 @@ pub(super) fn call(ports: &mut Ports, model: Option<&NodeModel>, as_tag: bool) -
             ports.error(&given.name, error);
         }
     }
-    // As in BehaviorTree.CPP, with `_autoremap` the caller's entries stand in for the defaults.
+    // As in BehaviorTree.CPP, with `_autoremap` the caller's entries are used instead of the defaults.
     for port in model.iter().filter(|_| !autoremap).flat_map(|model| &model.ports) {
         if ports.text(&port.name).is_none() {
             match bind_default(ports.load, outer, inner, port) {
@@ -63,7 +63,7 @@ pub(super) fn inputs(load: &mut BuildState, inputs: &[(String, Type)]) {
     }
 }
 
-/// Binds a port that was left out, and tells whether it may be.
+/// Binds a port that was left out. Returns false if the port is required.
 fn bind_default(load: &mut BuildState, outer: Scope, inner: Scope, port: &PortModel) -> Result<bool> {
     match port.default.as_deref() {
         None if port.direction != Direction::Output => return Ok(false),

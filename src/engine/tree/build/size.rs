@@ -12,25 +12,25 @@ pub const MAX_NODES: usize = 1_000_000;
 /// The most levels in a tree, with its subtrees expanded.
 pub const MAX_DEPTH: usize = 512;
 /// The most bytes of attributes in a tree, with its subtrees expanded.
-const MAX_TEXT: usize = 128 << 20;
+const MAX_ATTRIBUTE_BYTES: usize = 128 << 20;
 
 #[derive(Clone, Copy, Default)]
 struct Size {
     nodes: usize,
-    text: usize,
+    attribute_bytes: usize,
 }
 
 impl Size {
     fn add(&mut self, other: Self) -> Result<(), String> {
         self.nodes += other.nodes;
-        self.text += other.text;
+        self.attribute_bytes += other.attribute_bytes;
         if self.nodes > MAX_NODES {
             return Err(format!("with its subtrees expanded, the tree has more than {MAX_NODES} nodes"));
         }
-        if self.text > MAX_TEXT {
+        if self.attribute_bytes > MAX_ATTRIBUTE_BYTES {
             return Err(format!(
                 "with its subtrees expanded, the tree has more than {} MiB of attributes",
-                MAX_TEXT >> 20
+                MAX_ATTRIBUTE_BYTES >> 20
             ));
         }
         Ok(())
@@ -39,8 +39,8 @@ impl Size {
 
 /// Adds up the trees that a build expands, measuring each once.
 #[derive(Default)]
-pub(super) struct Budget {
-    spent: Size,
+pub(super) struct SizeCounter {
+    total: Size,
     /// `None` while a tree is being measured.
     known: HashMap<(*const Document, usize), Option<Size>>,
     chain: Vec<TreeRef>,
@@ -50,23 +50,24 @@ pub(super) fn too_deep() -> String {
     format!("with its subtrees expanded, the tree is more than {MAX_DEPTH} levels deep")
 }
 
-impl Budget {
+impl SizeCounter {
     /// Counts the nodes of a root tree itself. Its calls are counted as they are met.
-    pub fn spend_root(&mut self, tree: &TreeRef) -> Result<(), String> {
+    pub fn count_root(&mut self, tree: &TreeRef) -> Result<(), String> {
         self.known.insert(identity(tree), None);
         self.chain = vec![tree.clone()];
-        self.spent.add(Size { nodes: tree.document.descendants(tree.definition().root).len(), text: 0 })
+        self.total
+            .add(Size { nodes: tree.document.descendants(tree.definition().root).len(), attribute_bytes: 0 })
     }
 
-    /// Lets a later root call the one that is done.
+    /// Marks a root as finished, so that a later root may call it.
     pub fn end_root(&mut self, tree: &TreeRef) {
         self.known.remove(&identity(tree));
     }
 
     /// Counts a call from a root tree, with all that it calls in turn.
-    pub fn spend_call(&mut self, builder: &Builder, tree: &TreeRef) -> Result<(), String> {
+    pub fn count_call(&mut self, builder: &Builder, tree: &TreeRef) -> Result<(), String> {
         let size = self.measure(builder, tree)?;
-        self.spent.add(size)
+        self.total.add(size)
     }
 
     fn measure(&mut self, builder: &Builder, tree: &TreeRef) -> Result<Size, String> {
@@ -82,7 +83,7 @@ impl Budget {
             let attributes = tree.document.attributes(element).iter();
             size.add(Size {
                 nodes: 1,
-                text: attributes.map(|given| given.name.len() + given.value.len()).sum(),
+                attribute_bytes: attributes.map(|given| given.name.len() + given.value.len()).sum(),
             })?;
             if let Some(Ok(callee)) = builder.callee(&tree.document, element) {
                 size.add(self.measure(builder, &callee)?)?;

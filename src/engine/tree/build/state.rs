@@ -1,4 +1,4 @@
-//! What is gathered while the nodes of one tree are made.
+//! The state that is collected while the nodes of one tree are created.
 
 use std::sync::Arc;
 
@@ -40,7 +40,8 @@ pub(in crate::engine::tree) struct BuildState {
     pub diagnostics: Vec<Diagnostic>,
     /// How many errors were reported, repeats included.
     pub errors: usize,
-    /// What has been said already: a subtree's mistakes are the same in each of its instances.
+    /// The diagnostics that were already reported: a subtree's mistakes are the same in each of its
+    /// instances.
     reported: HashSet<(usize, Span, String)>,
     /// The file of each instance, and which is being read.
     pub sources: Vec<Arc<SourceFile>>,
@@ -77,12 +78,12 @@ impl BuildState {
         compiled
     }
 
-    /// Notes a finding in the file that is being read.
+    /// Reports a diagnostic in the file that is being read.
     pub fn report(&mut self, severity: Severity, span: Span, message: String, help: Option<String>) {
         self.report_in((self.instance, span), severity, message, help);
     }
 
-    /// Notes a finding at the attribute of `uses[index]`.
+    /// Reports a diagnostic at the attribute of `uses[index]`.
     pub fn report_use(&mut self, index: usize, severity: Severity, message: String, help: Option<String>) {
         self.report_in(self.use_places[index], severity, message, help);
     }
