@@ -237,7 +237,7 @@ def test_a_reload_keeps_the_last_version_that_fits_the_endpoint(world):
     ("change", "cause"),
     [
         ({"type": "std_srvs/srv/SetBol"}, "did you mean `SetBool`"),
-        ({"type": "std_msgs/msg/String"}, "no service or action type"),
+        ({"type": "std_msgs/msg/String"}, "not a service or action type"),
         ({"type": None}, "set the parameter `dock.type`"),
         ({"tree": "Dok"}, "did you mean `Dock`"),
         ({"tree": "Typo"}, "bt_executor.xml:3"),

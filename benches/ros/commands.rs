@@ -6,8 +6,8 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::fixture::Fixture;
 use crate::requests::mission;
-use crate::rig::Rig;
 use crate::{paired, rounds, rows};
 
 /// The milliseconds and peak megabytes of one `bt` command, which must print `expected`.
@@ -21,27 +21,27 @@ fn bt(arguments: &[&str], path: &Path, expected: &str) -> Result<[f64; 2]> {
     Ok([took, usage.lines().last().context("no peak memory")?.parse::<f64>()? / 1024.0])
 }
 
-fn compare(rig: &Rig, work: &str, ours: impl Fn() -> Result<[f64; 2]>) -> Result<()> {
-    let trivial = rig.tree("Trivial", "<AlwaysSuccess/>")?;
+fn compare(fixture: &Fixture, work: &str, ours: impl Fn() -> Result<[f64; 2]>) -> Result<()> {
+    let trivial = fixture.tree("Trivial", "<AlwaysSuccess/>")?;
     let samples = rounds(5, |_| Ok(paired(ours()?, bt(&["check"], &trivial, " 0 errors")?)))?;
     rows([(work, "ms"), ("Its peak memory", "MB")], "`bt check` on one node", &samples);
     Ok(())
 }
 
-pub fn check(rig: &Rig) -> Result<()> {
+pub fn check(fixture: &Fixture) -> Result<()> {
     if let Some(folder) = std::env::var_os("BT_BENCH_TREES") {
         let run = || bt(&["check", "--allow-unknown"], folder.as_ref(), " files: ");
-        compare(rig, "`bt check --allow-unknown` on `BT_BENCH_TREES`", run)?;
+        compare(fixture, "`bt check --allow-unknown` on `BT_BENCH_TREES`", run)?;
     }
     for (nodes, shown) in [(10_000, "10,000"), (100_000, "100,000")] {
-        let file = rig.tree("Large", &mission(0..nodes / 5))?;
-        compare(rig, &format!("`bt check` on {shown} nodes"), || bt(&["check"], &file, " 0 errors"))?;
+        let file = fixture.tree("Large", &mission(0..nodes / 5))?;
+        compare(fixture, &format!("`bt check` on {shown} nodes"), || bt(&["check"], &file, " 0 errors"))?;
     }
     Ok(())
 }
 
-pub fn test(rig: &Rig) -> Result<()> {
+pub fn test(fixture: &Fixture) -> Result<()> {
     let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("trees/examples/patrol.test.yaml");
     let run = || bt(&["test", "--filter", "comes home"], &file, "1 passed");
-    compare(rig, "`bt test` of an hour's patrol", run)
+    compare(fixture, "`bt test` of an hour's patrol", run)
 }

@@ -8,29 +8,30 @@ use bt_executor::Value;
 use bt_executor::benchmarks::{MessageType, Publisher, Qos, Subscription, WaitSet, Waitable};
 use bt_executor::value::{Array, Record};
 
-use crate::rig::{Rig, TRIGGER, loads, take, wait_until};
+use crate::fixture::{Fixture, TRIGGER, loads, take, wait_until};
 use crate::{millis, rounds, row};
 
 pub const GET_PLAN: &str = "nav_msgs/srv/GetPlan";
 pub const SENSOR: Qos = Qos::reliable(5);
 const POSES: usize = 5000;
 
-pub fn topics(rig: &Rig) -> Result<()> {
+pub fn topics(fixture: &Fixture) -> Result<()> {
     let image = Record::map([("data", Array::U8(vec![7; 1 << 20]).into())]).into();
-    read_topic(rig, "a 1 MB image at 30 Hz", "Image", &image, 30)?;
-    read_topic(rig, "an IMU at 1 kHz", "Imu", &Value::from_json("{}")?, 1000)
+    read_topic(fixture, "a 1 MB image at 30 Hz", "Image", &image, 30)?;
+    read_topic(fixture, "an IMU at 1 kHz", "Imu", &Value::from_json("{}")?, 1000)
 }
 
-fn read_topic(rig: &Rig, what: &str, kind: &str, message: &Value, rate: u32) -> Result<()> {
+fn read_topic(fixture: &Fixture, what: &str, kind: &str, message: &Value, rate: u32) -> Result<()> {
     let (name, topic, ty) = (kind.to_lowercase(), format!("/{kind}"), format!("sensor_msgs/msg/{kind}"));
     let leaf =
         format!(r#"<ReadTopic topic_name="{topic}" type="{ty}" message="{{seen}}" max_age_ms="1000"/>"#);
-    rig.tree("Main", &format!("<KeepRunningUntilFailure>{leaf}</KeepRunningUntilFailure>"))?;
+    fixture.tree("Main", &format!("<KeepRunningUntilFailure>{leaf}</KeepRunningUntilFailure>"))?;
     let loaded = MessageType::load(&ty)?;
     let (publisher, message) =
-        (Publisher::new(&rig.node, &topic, &loaded, SENSOR)?, loaded.value_type().coerce(message)?);
-    let (ours, bare) = (rig.executor(&name, &[])?, rig.role(&["subscriber", &topic, &ty], "bare", &[])?);
-    let [start, pause] = ["start", "pause"].map(|verb| rig.caller(&format!("/{name}/{verb}"), TRIGGER));
+        (Publisher::new(&fixture.node, &topic, &loaded, SENSOR)?, loaded.value_type().coerce(message)?);
+    let (ours, bare) =
+        (fixture.executor(&name, &[])?, fixture.role(&["subscriber", &topic, &ty], "bare", &[])?);
+    let [start, pause] = ["start", "pause"].map(|verb| fixture.caller(&format!("/{name}/{verb}"), TRIGGER));
     wait_until("the subscribers", || publisher.matched() > 1)?;
     let pairs = thread::scope(|scope| {
         let measured = scope.spawn(|| {
@@ -59,17 +60,17 @@ pub fn plan() -> Result<Value> {
     Value::from_json(&format!(r#"{{"plan": {{"poses": [{}]}}}}"#, poses.join(",")))
 }
 
-pub fn path(rig: &Rig) -> Result<()> {
+pub fn path(fixture: &Fixture) -> Result<()> {
     const PATH: &str = "nav_msgs/msg/Path";
     let leaves = format!(
         r#"<CallService service_name="plan" type="{GET_PLAN}" response="{{reply}}"/>
            <Publish topic_name="path" type="{PATH}" message="{{reply.plan}}"/>"#
     );
-    rig.tree("Main", &format!("<Sequence>{leaves}</Sequence>"))?;
-    let heard = Subscription::new(&rig.node, "/path", &MessageType::load(PATH)?, SENSOR)?;
-    let _processes = [rig.role(&["planner"], "planner", &[])?, rig.executor("path", &[])?];
-    let (mut run, mut planner) = (rig.caller("/path/run", TRIGGER)?, rig.caller("/plan", GET_PLAN)?);
-    let (mut waits, mut path) = (WaitSet::new(&rig.node)?, None);
+    fixture.tree("Main", &format!("<Sequence>{leaves}</Sequence>"))?;
+    let heard = Subscription::new(&fixture.node, "/path", &MessageType::load(PATH)?, SENSOR)?;
+    let _processes = [fixture.role(&["planner"], "planner", &[])?, fixture.executor("path", &[])?];
+    let (mut run, mut planner) = (fixture.caller("/path/run", TRIGGER)?, fixture.caller("/plan", GET_PLAN)?);
+    let (mut waits, mut path) = (WaitSet::new(&fixture.node)?, None);
     let mut round = |_| {
         let ours = millis(|| {
             run.trigger()?;

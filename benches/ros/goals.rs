@@ -12,7 +12,7 @@ use bt_executor::benchmarks::{
 };
 use bt_executor::value::Record;
 
-use crate::rig::{PATIENCE, Rig, TRIGGER, take, wait_until};
+use crate::fixture::{Fixture, TIMEOUT, TRIGGER, take, wait_until};
 use crate::{millis, rounds, row, rows};
 
 pub const ACTION: &str = "test_msgs/action/Fibonacci";
@@ -24,17 +24,17 @@ fn send_goals(action: &str, count: usize) -> String {
 }
 
 /// An action server whose goals go on until they are cancelled.
-struct Robot {
+struct GoalServer {
     _server: Arc<ActionServer>,
     goals: Receiver<Instant>,
     cancels: Receiver<Instant>,
 }
 
-impl Robot {
-    fn start(rig: &Rig, name: &str) -> Result<Self> {
+impl GoalServer {
+    fn start(fixture: &Fixture, name: &str) -> Result<Self> {
         let ty = ActionType::load(ACTION)?;
         let (server, mut waits) =
-            (Arc::new(ActionServer::new(&rig.node, name, &ty)?), WaitSet::new(&rig.node)?);
+            (Arc::new(ActionServer::new(&fixture.node, name, &ty)?), WaitSet::new(&fixture.node)?);
         let (weak, (goal, goals), (cancel, cancels)) =
             (Arc::downgrade(&server), mpsc::channel(), mpsc::channel());
         thread::spawn(move || -> Result<()> {
@@ -60,15 +60,18 @@ impl Robot {
     }
 }
 
-/// Waits for `count` requests, and tells when the last one arrived.
+/// Waits for `count` requests, and returns when the last one arrived.
 fn arrival(requests: &Receiver<Instant>, count: usize) -> Result<Instant> {
-    let times = rounds(count, |_| requests.recv_timeout(PATIENCE).context("the robot heard too little"))?;
+    let times = rounds(count, |_| {
+        requests.recv_timeout(TIMEOUT).context("the action server received too few requests")
+    })?;
     Ok(times[count - 1])
 }
 
-pub fn guard(rig: &Rig) -> Result<()> {
-    let (robot, flag) = (Robot::start(rig, "/drive")?, MessageType::load("std_msgs/msg/Bool")?);
-    let publisher = Publisher::new(&rig.node, "/clear", &flag, Qos::reliable(10))?;
+pub fn guard(fixture: &Fixture) -> Result<()> {
+    let (goal_server, flag) =
+        (GoalServer::start(fixture, "/drive")?, MessageType::load("std_msgs/msg/Bool")?);
+    let publisher = Publisher::new(&fixture.node, "/clear", &flag, Qos::reliable(10))?;
     let say = |clear: bool| publisher.publish(&Record::map([("data", clear.into())]).into());
     let guarded = format!(
         r#"<ReadTopic topic_name="clear" type="std_msgs/msg/Bool" message="{{clear}}" max_age_ms="0" qos="reliable"/>
@@ -76,23 +79,23 @@ pub fn guard(rig: &Rig) -> Result<()> {
         send_goals("drive", 1)
     );
     let again = format!("<ForceSuccess><ReactiveSequence>{guarded}</ReactiveSequence></ForceSuccess>");
-    rig.tree("Main", &format!("<KeepRunningUntilFailure>{again}</KeepRunningUntilFailure>"))?;
-    let _echo = rig.role(&["echo"], "echo", &[])?;
-    let mut echo = rig.caller("/echo", TRIGGER)?;
-    let _node = rig.executor("guard", &["tick_period_ms:=1", "autostart:=true"])?;
+    fixture.tree("Main", &format!("<KeepRunningUntilFailure>{again}</KeepRunningUntilFailure>"))?;
+    let _echo = fixture.role(&["echo"], "echo", &[])?;
+    let mut echo = fixture.caller("/echo", TRIGGER)?;
+    let _node = fixture.executor("guard", &["tick_period_ms:=1", "autostart:=true"])?;
     wait_until("the guard's subscription", || publisher.matched() > 0)?;
     sleep(Duration::from_millis(500));
     let mut rng = fastrand::Rng::with_seed(1);
     let mut rest = || sleep(Duration::from_micros(rng.u64(10_000..20_000)));
     let pairs = rounds(101, |_| {
         say(true)?;
-        arrival(&robot.goals, 1)?;
+        arrival(&goal_server.goals, 1)?;
         rest();
         let floor = millis(|| echo.trigger())?;
         rest();
         let said = Instant::now();
         say(false)?;
-        Ok([(arrival(&robot.cancels, 1)? - said).as_secs_f64() * 1e3, floor])
+        Ok([(arrival(&goal_server.cancels, 1)? - said).as_secs_f64() * 1e3, floor])
     })?;
     row(
         "A guard is published, until the server has the cancel; 1 ms period",
@@ -111,7 +114,7 @@ pub struct Lateness {
 }
 
 impl Lateness {
-    /// Notes a tick. After 2,000 it gives the 99th percentile, in µs after the most punctual tick,
+    /// Records a tick. After 2,000 it returns the 99th percentile, in µs after the most punctual tick,
     /// because a leaf cannot know when the first deadline was.
     pub fn tick(&mut self) -> Option<f64> {
         let now = Instant::now();
@@ -134,42 +137,44 @@ impl Lateness {
             if let Some(p99) = lateness.tick() {
                 return p99;
             }
-            lateness.due.inspect(|due| sleep(*due - Instant::now()));
+            if let Some(due) = lateness.due {
+                sleep(due - Instant::now());
+            }
         }
     }
 }
 
-pub fn lateness(rig: &Rig) -> Result<()> {
-    let robot = Robot::start(rig, "/drive")?;
+pub fn lateness(fixture: &Fixture) -> Result<()> {
+    let goal_server = GoalServer::start(fixture, "/drive")?;
     let timed = r#"<Sequence><Sleep msec="200"/><Lateness/></Sequence>"#;
-    rig.tree(
+    fixture.tree(
         "Main",
         &format!(r#"<Parallel success_count="1">{timed}{}</Parallel>"#, send_goals("drive", 32)),
     )?;
-    let mut node = rig.role(&["timed"], "timed", &["tick_period_ms:=1"])?;
-    let mut run = rig.caller("/timed/run", TRIGGER)?;
+    let mut node = fixture.role(&["timed"], "timed", &["tick_period_ms:=1"])?;
+    let mut run = fixture.caller("/timed/run", TRIGGER)?;
     let pairs = rounds(7, |_| {
         run.trigger()?;
-        arrival(&robot.cancels, 32)?;
+        arrival(&goal_server.cancels, 32)?;
         Ok([node.figure()?, Lateness::of_bare_sleep()])
     })?;
     row("Tick lateness, p99, at a 1 ms period with 32 goals active", "µs", "A bare sleep", pairs);
     Ok(())
 }
 
-pub fn many(rig: &Rig) -> Result<()> {
+pub fn many(fixture: &Fixture) -> Result<()> {
     // A server lists ended goals in its status, so each sample has a new one.
     let samples = rounds(5, |round| {
         let [name, other] = ["ours", "bare"].map(|who| format!("/{who}{round}"));
-        let (robot, _other) = (Robot::start(rig, &name)?, Robot::start(rig, &other)?);
-        rig.tree("Main", &format!("<Parallel>{}</Parallel>", send_goals(&name, GOALS)))?;
-        let _node = rig.executor(&name[1..], &["cancel_timeout_ms:=30000"])?;
-        let [start, halt] = ["start", "halt"].map(|verb| rig.caller(&format!("{name}/{verb}"), TRIGGER));
-        let (mut start, mut halt, mut bare) = (start?, halt?, rig.role(&["goals", &other], "bare", &[])?);
+        let (goal_server, _other) = (GoalServer::start(fixture, &name)?, GoalServer::start(fixture, &other)?);
+        fixture.tree("Main", &format!("<Parallel>{}</Parallel>", send_goals(&name, GOALS)))?;
+        let _node = fixture.executor(&name[1..], &["cancel_timeout_ms:=30000"])?;
+        let [start, halt] = ["start", "halt"].map(|verb| fixture.caller(&format!("{name}/{verb}"), TRIGGER));
+        let (mut start, mut halt, mut bare) = (start?, halt?, fixture.role(&["goals", &other], "bare", &[])?);
         let (sent, cancelled) = (bare.figure()?, bare.figure()?);
-        let started = millis(|| start.trigger().and_then(|()| arrival(&robot.goals, GOALS)).map(drop))?;
+        let started = millis(|| start.trigger().and_then(|()| arrival(&goal_server.goals, GOALS)).map(drop))?;
         let halted = millis(|| halt.trigger())?;
-        arrival(&robot.cancels, GOALS)?;
+        arrival(&goal_server.cancels, GOALS)?;
         Ok([[started, sent], [halted, cancelled]])
     })?;
     let works = ["500 goals in a Parallel, until all are accepted", "Their halt, until all have ended"];
@@ -179,7 +184,7 @@ pub fn many(rig: &Rig) -> Result<()> {
 
 /// Prints the milliseconds to have goals accepted, and then those to have them cancelled and ended.
 pub fn bare_goals(name: &str) -> Result<()> {
-    let mut client = GoalClient::new(&Rig::new()?, name)?;
+    let mut client = GoalClient::new(&Fixture::new()?, name)?;
     let ids: Vec<_> = (0..GOALS).map(|_| GoalId::random()).collect();
     // The server is given time to discover the client, as it has had for the node.
     sleep(Duration::from_secs(1));
@@ -200,14 +205,14 @@ pub struct GoalClient {
 }
 
 impl GoalClient {
-    pub fn new(rig: &Rig, name: &str) -> Result<Self> {
+    pub fn new(fixture: &Fixture, name: &str) -> Result<Self> {
         let ty = ActionType::load(ACTION)?;
-        let client = ActionClient::new(&rig.node, name, &ty)?;
+        let client = ActionClient::new(&fixture.node, name, &ty)?;
         wait_until(name, || client.is_ready())?;
-        Ok(Self { client, ty, waits: WaitSet::new(&rig.node)? })
+        Ok(Self { client, ty, waits: WaitSet::new(&fixture.node)? })
     }
 
-    /// Has goals accepted, and asks for their results.
+    /// Sends goals, waits until they are accepted, and requests their results.
     pub fn start(&mut self, ids: &[GoalId]) -> Result<()> {
         let Self { client, ty, waits } = self;
         for id in ids {

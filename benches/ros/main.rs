@@ -1,13 +1,13 @@
-//! Times the built node and `bt` from outside, each figure in turn with its floor.
+//! Times the built node and `bt` from outside, alternating each measurement with its floor (a bare baseline).
 //!
 //! Usage: `ros [PART]`, on a ROS domain of its own. `tools/bench` does that.
 //! The peers and floors that need a process are `ros --as ROLE`.
 
 mod commands;
 mod data;
+mod fixture;
 mod goals;
 mod requests;
-mod rig;
 mod roles;
 #[path = "../table.rs"]
 mod table;
@@ -16,10 +16,10 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use rig::Rig;
+use fixture::Fixture;
 use table::{figure, ratio, spread};
 
-type Part = fn(&Rig) -> Result<()>;
+type Part = fn(&Fixture) -> Result<()>;
 
 const PARTS: [(&str, Part); 10] = [
     ("calls", requests::calls),
@@ -74,13 +74,13 @@ fn main() -> Result<ExitCode> {
     if let [flag, role, rest @ ..] = &arguments[..]
         && flag == "--as"
     {
-        return roles::play(role, rest);
+        return roles::run(role, rest);
     }
     let wanted = |(name, _): &(&str, Part)| arguments.first().is_none_or(|part| part == name);
     let parts: Vec<_> = PARTS.into_iter().filter(wanted).collect();
     ensure!(!parts.is_empty(), "there is no such part; see tools/bench --help");
     println!("| Work | Unit | bt_executor | Floor | Ratio | The floor is |");
     println!("|---|---|--:|--:|--:|---|");
-    parts.into_iter().try_for_each(|(_, part)| part(&Rig::new()?))?;
+    parts.into_iter().try_for_each(|(_, part)| part(&Fixture::new()?))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,4 +1,4 @@
-//! The processes that stand beside the node. Each ends on SIGTERM.
+//! The processes that run beside the node. Each ends on SIGTERM.
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -18,10 +18,10 @@ use signal_hook::consts::SIGTERM;
 use signal_hook::iterator::Signals;
 
 use crate::data::{GET_PLAN, SENSOR, plan};
+use crate::fixture::TRIGGER;
 use crate::goals::{Lateness, bare_goals};
-use crate::rig::TRIGGER;
 
-pub fn play(role: &str, arguments: &[String]) -> Result<ExitCode> {
+pub fn run(role: &str, arguments: &[String]) -> Result<ExitCode> {
     match (role, arguments) {
         ("timed", _) => return Ok(timed()),
         ("rclrs", _) => rclrs()?,
@@ -40,8 +40,9 @@ fn timed() -> ExitCode {
         registry.action("Lateness", |_| {
             let mut lateness = Lateness::default();
             move |_| {
-                let p99 = lateness.tick().inspect(|p99| println!("{p99}"));
-                Ok(p99.map_or(Status::Running, |_| Status::Success))
+                let Some(p99) = lateness.tick() else { return Ok(Status::Running) };
+                println!("{p99}");
+                Ok(Status::Success)
             }
         });
         Ok(())

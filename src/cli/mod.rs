@@ -1,21 +1,9 @@
-//! The `bt` command. Each subcommand is a file with its `Args` and its `run`.
+//! The `bt` command. The subcommands are in `commands/`.
 
-#[cfg(feature = "ros")]
-mod call;
-#[cfg(feature = "ros")]
-mod call_client;
-mod check;
-mod log;
+mod commands;
+mod diagnostics;
 #[cfg(test)]
 mod manual_tests;
-mod model;
-mod report;
-mod run;
-mod test;
-#[cfg(feature = "viewer")]
-mod view;
-#[cfg(all(feature = "viewer", feature = "ros"))]
-mod view_follower;
 
 use std::io;
 use std::path::PathBuf;
@@ -35,14 +23,14 @@ use crate::ros::packages::share_folder;
 #[command(name = "bt", version)]
 enum Subcommand {
     #[cfg(feature = "ros")]
-    Call(call::CallArgs),
-    Check(check::CheckArgs),
-    Model(model::ModelArgs),
-    Run(run::RunArgs),
-    Test(test::TestArgs),
-    Log(log::LogArgs),
+    Call(commands::call::CallArgs),
+    Check(commands::check::CheckArgs),
+    Model(commands::model::ModelArgs),
+    Run(commands::run::RunArgs),
+    Test(commands::test::TestArgs),
+    Log(commands::log::LogArgs),
     #[cfg(feature = "viewer")]
-    View(view::ViewArgs),
+    View(commands::view::ViewArgs),
 }
 
 /// Runs `bt` on the process's arguments, with the node types that `register` adds to the built-in ones.
@@ -60,22 +48,22 @@ enum Subcommand {
 pub fn main(register: impl FnOnce(&mut Registry) -> Result<()>) -> ExitCode {
     let (command, mut registry) = (Subcommand::parse(), Registry::new());
     crate::ros::leaves::register(&mut registry);
-    // Each command tells whether all was well.
+    // Each command returns whether it succeeded.
     let result = register(&mut registry).and_then(|()| match command {
         #[cfg(feature = "ros")]
-        Subcommand::Call(args) => call::run(args),
-        Subcommand::Check(args) => check::run(&args, &registry),
-        Subcommand::Model(args) => model::run(&args, &registry),
-        Subcommand::Run(args) => run::run(&args, &registry),
-        Subcommand::Test(args) => test::run(&args, &registry),
-        Subcommand::Log(args) => log::run(&args),
+        Subcommand::Call(args) => commands::call::run(args),
+        Subcommand::Check(args) => commands::check::run(&args, &registry),
+        Subcommand::Model(args) => commands::model::run(&args, &registry),
+        Subcommand::Run(args) => commands::run::run(&args, &registry),
+        Subcommand::Test(args) => commands::test::run(&args, &registry),
+        Subcommand::Log(args) => commands::log::run(&args),
         #[cfg(feature = "viewer")]
-        Subcommand::View(args) => view::run(&args, &registry),
+        Subcommand::View(args) => commands::view::run(&args, &registry),
     });
     match result {
         Ok(true) => return ExitCode::SUCCESS,
         Ok(false) => {}
-        // The reader has seen enough, as `head` does.
+        // The reader closed the pipe, as `head` does.
         Err(error) if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => {}
         Err(error) => eprintln!("error: {error:#}"),
     }
@@ -86,14 +74,14 @@ fn load(paths: &[PathBuf]) -> Library {
     Library::load(paths, &share_folder)
 }
 
-/// Loads files and prints what is wrong with them; `None` if any of that is an error.
+/// Loads files and prints their diagnostics. Returns `None` if there is an error.
 fn load_without_errors(paths: &[PathBuf]) -> io::Result<Option<Library>> {
     let library = load(paths);
-    report::print(&mut io::stderr(), library.diagnostics())?;
+    diagnostics::print(&mut io::stderr(), library.diagnostics())?;
     Ok(library.diagnostics().iter().all(|finding| !finding.is_error()).then_some(library))
 }
 
-/// Reads the `KEY=VALUE` of `--set`. The value is YAML only if it starts as a list, a map or a quotation does.
+/// Reads the `KEY=VALUE` of `--set`. The value is YAML only if it starts with a bracket, a brace or a quote.
 fn parse_entry(text: &str) -> Result<(String, Value)> {
     let (key, value) = text.split_once('=').context("write KEY=VALUE")?;
     // ROS writes `key:=value`.

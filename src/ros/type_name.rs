@@ -50,15 +50,15 @@ pub struct TypeName<'a> {
 impl<'a> TypeName<'a> {
     /// Reads `package/kind/Name` or `package/Name`.
     pub fn parse(text: &'a str, kind: InterfaceKind) -> Result<Self> {
-        let is_word = |word: &&str| {
-            (1..=200).contains(&word.len()) && word.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'_')
+        let is_identifier = |part: &&str| {
+            (1..=200).contains(&part.len()) && part.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'_')
         };
         let folder = kind.folder();
         let parts: Vec<_> = text.trim().splitn(4, '/').collect();
         match parts[..] {
-            [package, .., name] if parts.len() <= 3 && parts.iter().all(is_word) => {
+            [package, .., name] if parts.len() <= 3 && parts.iter().all(is_identifier) => {
                 let fits = parts.len() == 2 || parts[1] == folder;
-                ensure!(fits, "`{text}` names no {kind} type; write `{package}/{folder}/{name}`");
+                ensure!(fits, "`{text}` is not a valid {kind} type name; write `{package}/{folder}/{name}`");
                 Ok(Self { package, kind, name })
             }
             _ => bail!("{text:?} is not a type name; write it as `package/{folder}/Name`"),

@@ -1,12 +1,12 @@
-//! The process's arguments, as rclrs may see them.
+//! The process's command-line arguments, filtered for rclrs.
 //!
 //! rclrs panics on some parameter values that rcl accepts, such as an empty list, and matches few
 //! of a file's wildcards. So it gets the arguments without their parameters, and then only the
-//! values that rcl found for this node and that it can take.
+//! values that rcl found for this node and that rclrs supports.
 
 use anyhow::{Result, anyhow, bail};
 
-use super::parameters::ENTRY;
+use super::parameters::BLACKBOARD_PREFIX;
 use crate::model::message::parse_yaml;
 use crate::model::value::Value;
 
@@ -29,19 +29,20 @@ pub(super) fn without_parameters(arguments: &[String]) -> Vec<String> {
     kept
 }
 
-/// Arguments that give these parameters, except those that cannot be written as one.
-pub(super) fn giving<'a>(parameters: impl Iterator<Item = &'a (String, Value)>) -> Vec<String> {
-    let is_word = |word: &str| {
-        word.starts_with(|first: char| first.is_ascii_alphabetic())
-            && word.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-            && !word.contains("__")
+/// The `-p` arguments that set these parameters. A parameter that `-p` cannot express is left out.
+pub(super) fn from_parameters<'a>(parameters: impl Iterator<Item = &'a (String, Value)>) -> Vec<String> {
+    let is_identifier = |part: &str| {
+        part.starts_with(|first: char| first.is_ascii_alphabetic())
+            && part.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+            && !part.contains("__")
     };
-    let fit = parameters.filter(|(name, value)| name.split('.').all(is_word) && value.list_len() != Some(0));
-    let rules = fit.map(|(name, value)| format!("{name}:={}", yaml(value)));
+    let supported =
+        parameters.filter(|(name, value)| name.split('.').all(is_identifier) && value.list_len() != Some(0));
+    let rules = supported.map(|(name, value)| format!("{name}:={}", yaml(value)));
     ["--ros-args".into()].into_iter().chain(rules.flat_map(|rule| ["-p".into(), rule])).collect()
 }
 
-/// Fails if a parameter file or `-p` gives an entry a list of maps or lists, which rcl garbles in silence.
+/// Fails if a parameter file or `-p` gives an entry a list of maps or lists, which rcl silently corrupts.
 pub(super) fn refuse_nested_lists(arguments: &[String]) -> Result<()> {
     for pair in arguments.windows(2) {
         let (name, text) = match pair[0].as_str() {
@@ -70,10 +71,10 @@ fn nested_list(name: &str, value: &Value) -> Option<String> {
     }
     let is_nested = value.items()?.any(|item| item.as_record().is_some() || item.list_len().is_some());
     let name = name.split_once("ros__parameters.").or(name.split_once(':')).map_or(name, |(_, name)| name);
-    (is_nested && name.starts_with(ENTRY)).then(|| name.into())
+    (is_nested && name.starts_with(BLACKBOARD_PREFIX)).then(|| name.into())
 }
 
-/// A parameter's value, as rcl reads it back.
+/// A parameter's value as YAML that rcl parses back to the same value.
 fn yaml(value: &Value) -> String {
     let escaped = |c: char| match c {
         ' '..='~' if !matches!(c, '"' | '\\') => c.to_string(),
@@ -93,7 +94,7 @@ pub(super) fn with_home(path: &str) -> String {
     full.map_or_else(|| path.into(), |full| full.display().to_string())
 }
 
-/// The arguments before `--ros-args`, which ROS passes over in silence.
-pub(super) fn unread(arguments: &[String]) -> Vec<&str> {
+/// The arguments before `--ros-args`, which ROS silently ignores.
+pub(super) fn ignored(arguments: &[String]) -> Vec<&str> {
     arguments.iter().skip(1).map(String::as_str).take_while(|argument| *argument != "--ros-args").collect()
 }

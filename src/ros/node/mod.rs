@@ -56,18 +56,18 @@ use tree_store::TreeStore;
 /// }
 /// ```
 pub fn run(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> ExitCode {
-    report(serve(register)).into()
+    exit_code(serve(register)).into()
 }
 
-/// Prints any error, and gives the exit code.
-fn report(result: Result<()>) -> u8 {
+/// Prints any error, and returns the exit code.
+fn exit_code(result: Result<()>) -> u8 {
     result.inspect_err(|error| eprintln!("error: {error:#}")).is_err().into()
 }
 
 /// How long after the runner's deadline cancels and messages may still go out.
-const LAST_WORDS: Duration = Duration::from_millis(200);
+const FLUSH_TIME: Duration = Duration::from_millis(200);
 
-/// What rclrs must keep for as long as the node serves.
+/// The rclrs services and subscriptions, which must stay alive while the node runs.
 type KeepAlive = Vec<Box<dyn Send>>;
 
 /// The parameters that were given at launch.
@@ -79,62 +79,64 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
     let (mut executor, node, helper, overrides) = create_nodes()?;
     let parameters = Parameters::new(&overrides);
     let mut keep = KeepAlive::new();
-    let clock = clock(&node, parameters.flag("use_sim_time"), &mut keep)?;
+    let clock = clock(&node, parameters.boolean("use_sim_time"), &mut keep)?;
     let clients = ClientPool::new(helper.clone(), clock.clone())?;
     let mut registry = Registry::new();
     leaves::register_live(&mut registry, &clients);
     register(&mut registry, &node)?;
 
     let (status, states) = status::observer();
-    let (stream, tap) = monitoring::start(&node, &parameters, &registry, clock.clone())?;
-    let observers: Vec<Box<dyn Observer>> = vec![status, Box::new(tap), Box::new(logging::RunLog)];
+    let (stream, event_producer) = monitoring::start(&node, &parameters, &registry, clock.clone())?;
+    let observers: Vec<Box<dyn Observer>> = vec![status, Box::new(event_producer), Box::new(logging::RunLog)];
     let runner = Runner::new(clock.clone(), clients.clone(), observers)?;
     let endpoints = endpoints::read(&parameters, &helper)?;
-    endpoints.iter().for_each(|endpoint| clients.add_own_name(&endpoint.name));
+    for endpoint in &endpoints {
+        clients.add_own_name(&endpoint.name);
+    }
     for name in ["~/run", "~/start", "~/execute"] {
         clients.add_own_name(&helper.resolve(name, NameKind::Service)?);
     }
-    let endpoint_signatures = endpoints.iter().filter_map(Endpoint::endpoint_signature).collect();
-    let paths = parameters.texts("tree_paths").iter().map(|path| arguments::with_home(path)).collect();
+    let endpoint_signatures = endpoints.iter().filter_map(Endpoint::signature).collect();
+    let paths = parameters.strings("tree_paths").iter().map(|path| arguments::with_home(path)).collect();
     let tree_store = TreeStore::new(registry, paths, endpoint_signatures);
     let tree_server = Arc::new(TreeServer { runner, clients, clock, tree_store, parameters });
     tree_server.configure();
     tree_server.load();
     parameters::serve(&node, &tree_server, &overrides, &mut keep)?;
     services::serve(&node, &tree_server, &mut keep)?;
-    let reporter = status::report(&node, &tree_server, states)?;
+    let status_thread = status::start(&node, &tree_server, states)?;
     let endpoints = Endpoints::start(endpoints, &helper, &tree_server, stop.clone())?;
 
     let (end_spin, spin_ended) = oneshot::channel();
     let spin = spawn("bt-ros", move || {
         let options = SpinOptions::new().until_promise_resolved(spin_ended);
         let result = contain(|| Ok(executor.spin(options).first_error()?));
-        // A node that no longer hears `~/halt` must not go on driving.
+        // A node that can no longer receive `~/halt` must stop the robot.
         let _ = stop.send(());
         result.context("the node stopped serving")
     })?;
     log::info!("Ready, with {} trees.", tree_server.tree_store.ids().len());
     if stopped.try_recv().is_err() {
-        if tree_server.parameters.flag("autostart") {
+        if tree_server.parameters.boolean("autostart") {
             tree_server.autostart();
         }
         let _ = stopped.recv();
     }
 
     log::info!("Shutting down.");
-    let deadline = Instant::now() + SHUTDOWN_TIME + LAST_WORDS;
+    let deadline = Instant::now() + SHUTDOWN_TIME + FLUSH_TIME;
     let was_busy = tree_server.runner.state().phase != Phase::Idle;
     let stopped_in_time = tree_server.runner.shutdown();
     if stopped_in_time {
-        let _ = reporter.join();
+        let _ = status_thread.join();
     } else {
         log::error!("The tree did not stop in time: a leaf is blocking the tick thread.");
-        // The runner has only flagged the bodies. Their cancels must be out before the link closes.
+        // The runner has only set the threaded leaves' halt flags. Send their cancels before the clients close.
         tree_server.clients.cancel_all(deadline);
     }
     tree_server.clients.close(deadline);
-    // A reply is lost with its server, so the caller of an interrupted run gets time to take it.
-    let linger = if was_busy { LAST_WORDS } else { Duration::ZERO };
+    // A reply is lost with its server, so the caller of an interrupted run gets time to receive it.
+    let linger = if was_busy { FLUSH_TIME } else { Duration::ZERO };
     let served = endpoints.close(deadline.min(Instant::now() + linger));
     stream.close();
     let _ = end_spin.send(());
@@ -142,7 +144,7 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
     if !stopped_in_time || !tree_server.runner.stuck().is_empty() {
         // A thread that cannot be joined keeps the middleware running, which the C++
         // destructors of an ordinary exit would crash.
-        signal_hook::low_level::exit(report(served).into());
+        signal_hook::low_level::exit(exit_code(served).into());
     }
     served
 }
@@ -154,7 +156,7 @@ fn create_nodes() -> Result<(rclrs::Executor, rclrs::Node, Arc<rcl::HelperNode>,
     let context = rclrs::Context::new(arguments::without_parameters(&all), Default::default());
     let context = context.context("cannot start ROS")?;
     let options = || "bt_executor".start_parameter_services(false);
-    // Which parameters are the node's depends on its name, which only a node can tell.
+    // Which parameters apply depends on the node's remapped name, so create a temporary node to get it.
     let (name, namespace) = {
         let probe = context.create_basic_executor().create_node(options().enable_rosout(false))?;
         (probe.name(), probe.namespace())
@@ -166,12 +168,12 @@ fn create_nodes() -> Result<(rclrs::Executor, rclrs::Node, Arc<rcl::HelperNode>,
         name => !parameters::is_own(name),
     });
     let executor = context.create_basic_executor();
-    let node = executor.create_node(options().arguments(arguments::giving(for_rclrs)))?;
+    let node = executor.create_node(options().arguments(arguments::from_parameters(for_rclrs)))?;
     logging::install(node.logger().clone());
-    if let unread @ [_, ..] = &arguments::unread(&all)[..] {
+    if let ignored @ [_, ..] = &arguments::ignored(&all)[..] {
         log::warn!(
             "The node does not read `{}`. Write `--ros-args -p NAME:=VALUE` or `--ros-args --params-file FILE`.",
-            unread.join(" ")
+            ignored.join(" ")
         );
     }
     Ok((executor, node, helper, overrides))
@@ -183,16 +185,16 @@ fn clock(node: &rclrs::Node, simulated: bool, keep: &mut KeepAlive) -> Result<Ar
         return Ok(Arc::new(SteadyClock::default()));
     }
     let clock = Arc::new(ManualClock::default());
-    let fed = clock.clone();
-    let feed = move |message: rosgraph_msgs::msg::Clock| {
+    let updated = clock.clone();
+    let on_clock = move |message: rosgraph_msgs::msg::Clock| {
         let seconds = Duration::from_secs(message.clock.sec.try_into().unwrap_or(0));
-        fed.set_stamp(seconds + Duration::from_nanos(message.clock.nanosec.into()));
+        updated.set_stamp(seconds + Duration::from_nanos(message.clock.nanosec.into()));
     };
-    keep.push(Box::new(node.create_subscription("/clock".qos(rclrs::QOS_PROFILE_CLOCK), feed)?));
+    keep.push(Box::new(node.create_subscription("/clock".qos(rclrs::QOS_PROFILE_CLOCK), on_clock)?));
     Ok(clock)
 }
 
-/// Starts a thread with room to build the deepest tree.
+/// Starts a thread with enough stack to build the deepest tree.
 fn spawn<T: Send + 'static>(name: &str, body: impl FnOnce() -> T + Send + 'static) -> Result<JoinHandle<T>> {
     let thread = thread::Builder::new().name(name.into()).stack_size(STACK_SIZE);
     thread.spawn(body).with_context(|| format!("cannot start the thread {name}"))
@@ -204,7 +206,7 @@ fn stamp(clock: &dyn Clock) -> ros_env::builtin_interfaces::msg::rmw::Time {
     ros_env::builtin_interfaces::msg::rmw::Time { sec: now.as_secs() as i32, nanosec: now.subsec_nanos() }
 }
 
-/// Publishes what nobody waits for, so that a failure is only logged.
+/// Publishes a message. A failure is only logged.
 fn publish<T: rosidl_runtime_rs::Message>(publisher: &rclrs::Publisher<T>, message: T) {
     if let Err(error) = publisher.publish(message) {
         log::warn!("Cannot publish on {}: {error}", publisher.topic_name());

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use rclrs::{IntoPrimitiveOptions, Publisher};
-use ros_env::std_msgs::msg::rmw::String as Text;
+use ros_env::std_msgs::msg::rmw::String as StringMsg;
 
 use super::arguments::with_home;
 use super::{Parameters, publish};
@@ -13,8 +13,8 @@ use crate::engine::tree::Registry;
 use crate::model::clock::Clock;
 use crate::monitor::{Broadcast, EventProducer, Publishers, Sink, Stream, StreamTopic};
 
-/// By [`StreamTopic`].
-struct Topics([Publisher<Text>; 2]);
+/// Indexed by [`StreamTopic`].
+struct Topics([Publisher<StringMsg>; 2]);
 
 impl Publishers for Topics {
     fn readers(&self) -> usize {
@@ -22,12 +22,12 @@ impl Publishers for Topics {
     }
 
     fn publish(&self, topic: StreamTopic, json: String) {
-        publish(&self.0[topic as usize], Text { data: json.as_str().into() });
+        publish(&self.0[topic as usize], StringMsg { data: json.as_str().into() });
     }
 }
 
 /// Starts the stream with the sinks that the parameters ask for. A monitor that cannot be served is
-/// logged and left out, as the robot can do without it.
+/// logged and left out, because the robot can run without it.
 pub(super) fn start(
     node: &rclrs::Node,
     parameters: &Parameters,
@@ -42,7 +42,7 @@ pub(super) fn start(
     ]);
     let mut sinks: Vec<Box<dyn Sink>> = vec![Box::new(Broadcast::new(topics))];
 
-    let folder = parameters.text("record_dir");
+    let folder = parameters.string("record_dir");
     if !folder.is_empty() {
         sinks.push(recorder(&folder, parameters)?);
     }
@@ -74,8 +74,8 @@ fn groot2(_: &Parameters, _: &Registry) -> Result<Box<dyn Sink>> {
 
 #[cfg(feature = "groot2")]
 fn groot2(parameters: &Parameters, registry: &Registry) -> Result<Box<dyn Sink>> {
-    let (address, port) = (parameters.text("groot2_address"), parameters.number("groot2_port"));
-    ensure!(port.fract() == 0.0, "`groot2_port` must be a whole number, not {port}");
+    let (address, port) = (parameters.string("groot2_address"), parameters.number("groot2_port"));
+    ensure!(port.fract() == 0.0, "`groot2_port` must be an integer, not {port}");
     let ip: Option<IpAddr> = address.parse().ok();
     let ip = ip.with_context(|| {
         format!("`groot2_address` must be an IP address such as 127.0.0.1, not {address:?}")

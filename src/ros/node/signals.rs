@@ -12,8 +12,8 @@ use signal_hook::low_level::exit;
 
 /// When the process ends at the latest: within 4 s, and after the runner's own deadline.
 const DEADLINE: Duration = Duration::from_millis(3850);
-/// Under `ros2 launch` one Ctrl-C arrives twice, so a signal this soon after the first is no new one.
-pub(crate) const ECHO: Duration = Duration::from_secs(1);
+/// Under `ros2 launch` one Ctrl-C arrives twice, so a signal this soon after the first is a duplicate.
+pub(crate) const DUPLICATE_SIGNAL_WINDOW: Duration = Duration::from_secs(1);
 
 /// Sends on `stop` at the first signal. The process then exits at the deadline, or at a later signal.
 pub(crate) fn watch(stop: Sender<()>) -> Result<()> {
@@ -27,7 +27,7 @@ pub(crate) fn watch(stop: Sender<()>) -> Result<()> {
             thread::sleep(DEADLINE);
             exit(0)
         });
-        if let Some(signal) = signals.find(|_| first.elapsed() > ECHO) {
+        if let Some(signal) = signals.find(|_| first.elapsed() > DUPLICATE_SIGNAL_WINDOW) {
             exit(128 + signal);
         }
     })
@@ -39,6 +39,6 @@ pub(crate) fn stop_signals() -> Vec<c_int> {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let ignored =
         status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
-    let hears_hangup = ignored.is_some_and(|mask| mask & 1 << (SIGHUP - 1) == 0);
-    [SIGINT, SIGTERM].into_iter().chain(hears_hangup.then_some(SIGHUP)).collect()
+    let handles_hangup = ignored.is_some_and(|mask| mask & 1 << (SIGHUP - 1) == 0);
+    [SIGINT, SIGTERM].into_iter().chain(handles_hangup.then_some(SIGHUP)).collect()
 }

@@ -27,25 +27,25 @@ impl Observer for StateSender {
     }
 }
 
-/// An observer for the runner, and what [`report`] needs of it.
+/// An observer for the runner, and the receiver to pass to [`start`].
 pub(super) fn observer() -> (Box<dyn Observer>, Receiver<State>) {
     let (sender, states) = mpsc::channel();
     (Box::new(StateSender(sender)), states)
 }
 
-/// Starts the thread that publishes. It ends when the tick thread has.
-pub(super) fn report(
+/// Starts the thread that publishes. It ends after the tick thread ends.
+pub(super) fn start(
     node: &rclrs::Node,
     tree_server: &Arc<TreeServer>,
     states: Receiver<State>,
 ) -> Result<JoinHandle<()>> {
-    let reporter = StatusPublisher {
+    let publisher = StatusPublisher {
         tree_server: tree_server.clone(),
         name: node.fully_qualified_name(),
         status: node.create_publisher("~/status".keep_last(1).transient_local())?,
         diagnostics: node.create_publisher("/diagnostics")?,
     };
-    super::spawn("bt-status", move || reporter.serve(&states))
+    super::spawn("bt-status", move || publisher.serve(&states))
 }
 
 struct StatusPublisher {

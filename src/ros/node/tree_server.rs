@@ -1,4 +1,4 @@
-//! What all the node's services and endpoints share, and the way from a tree's ID to a run.
+//! The state that all services and endpoints share. It builds a tree from its ID and starts the run.
 
 use std::sync::Arc;
 
@@ -28,7 +28,7 @@ impl TreeServer {
         self.clients.set_cancel_timeout(parameters.duration("cancel_timeout_ms"));
         self.runner.configure(Settings {
             tick_period: parameters.duration("tick_period_ms"),
-            tick_on_event: parameters.flag("tick_on_event"),
+            tick_on_event: parameters.boolean("tick_on_event"),
             halt_timeout: parameters.duration("halt_timeout_ms"),
             cancel_timeout: parameters.duration("cancel_timeout_ms"),
             cleanup_timeout: parameters.duration("cleanup_timeout_ms"),
@@ -37,26 +37,26 @@ impl TreeServer {
 
     /// Reads the files again. A running tree is not touched.
     pub fn reload(&self) -> Result<String, String> {
-        self.tree_store.load(&untyped(&self.parameters.entries()))
+        self.tree_store.load(&untyped_decls(&self.parameters.entries()))
     }
 
     /// Reads the files for the first time.
     pub fn load(&self) {
-        // Its findings are in the log, and the trees that are good can run.
+        // Errors are already logged, and the valid trees can run.
         let _ = self.reload();
-        let tree = self.parameters.text("tree");
+        let tree = self.parameters.string("tree");
         if let (false, Err(error)) = (tree.is_empty(), self.tree_store.find(&tree)) {
             log::error!("The parameter `tree`: {error}");
         }
     }
 
-    /// Builds a tree afresh, with the `blackboard.` parameters and then `inputs` as its entries.
+    /// Builds a new instance of a tree, with the `blackboard.` parameters and then `inputs` as its entries.
     /// An empty `id` means the main tree.
     pub fn build(&self, id: &str, typed: &[InputDecl], inputs: Vec<(String, Value)>) -> Result<Tree> {
         let TreeVersion { library, tree } = self.tree_store.find(id)?;
         let inputs = [self.parameters.entries(), inputs].concat();
         let builder =
-            declare_inputs(self.runner.builder(&self.tree_store.registry, &library), &untyped(&inputs));
+            declare_inputs(self.runner.builder(&self.tree_store.registry, &library), &untyped_decls(&inputs));
         let mut tree = declare_inputs(builder, typed).build(&tree)?;
         inputs.into_iter().try_for_each(|(key, value)| tree.blackboard_mut().set(&key, value))?;
         Ok(tree)
@@ -64,20 +64,20 @@ impl TreeServer {
 
     /// The node's own `busy_policy`.
     pub fn policy(&self) -> BusyPolicy {
-        match self.parameters.text("busy_policy").as_str() {
+        match self.parameters.string("busy_policy").as_str() {
             "preempt" => BusyPolicy::Preempt,
             _ => BusyPolicy::Reject,
         }
     }
 
-    /// Asks for a run under the node's own policy.
+    /// Requests a run under the node's own policy.
     pub fn start(&self, tree: Tree, origin: &str, caller: impl Caller + 'static) -> RunId {
         self.runner.start(Request { policy: self.policy(), ..Request::new(tree, origin, caller) })
     }
 
     /// Builds the tree that the parameter `tree` names.
     pub fn build_default(&self) -> Result<Tree> {
-        self.build(&self.parameters.text("tree"), &[], Vec::new())
+        self.build(&self.parameters.string("tree"), &[], Vec::new())
     }
 
     pub fn autostart(&self) {
@@ -94,7 +94,7 @@ impl TreeServer {
 }
 
 /// The root entries that these keys set, whole or in part.
-fn untyped(inputs: &[(String, Value)]) -> Vec<InputDecl> {
+fn untyped_decls(inputs: &[(String, Value)]) -> Vec<InputDecl> {
     let root = |key: &str| key.split(['.', '[']).next().unwrap_or(key).to_owned();
     inputs.iter().map(|(key, _)| (root(key), Type::Any)).collect()
 }

@@ -15,7 +15,7 @@ use crate::model::value::Type;
 use crate::model::xml::{Library, TreeRef};
 use crate::ros::packages::share_folder;
 
-/// A root entry that is set from outside, and what it holds.
+/// A root entry that is set from outside, and its type.
 pub(super) type InputDecl = (String, Type);
 
 pub(super) struct TreeStore {
@@ -31,7 +31,7 @@ struct LoadedTrees {
     newest: Arc<Library>,
     /// The trees that can run, by ID.
     good: BTreeMap<String, TreeVersion>,
-    /// The last good answer to which tree is the main one.
+    /// The last good version of the main tree.
     main: Option<TreeVersion>,
 }
 
@@ -43,7 +43,7 @@ pub(super) struct TreeVersion {
 }
 
 impl TreeStore {
-    /// An empty catalog, until [`TreeStore::load`].
+    /// The store is empty until [`TreeStore::load`].
     pub fn new(
         registry: Registry,
         paths: Vec<String>,
@@ -57,7 +57,8 @@ impl TreeStore {
         self.loaded.lock().good.keys().cloned().collect()
     }
 
-    /// The tree with this ID, or for an empty one the main tree. If it has never been good, building it tells why.
+    /// The tree with this ID, or the main tree for an empty ID.
+    /// If the tree has never been valid, building it returns the errors.
     pub fn find(&self, id: &str) -> Result<TreeVersion> {
         let loaded = self.loaded.lock().clone();
         let good = if id.is_empty() { loaded.main.as_ref() } else { loaded.good.get(id) };
@@ -69,13 +70,13 @@ impl TreeStore {
         Ok(TreeVersion { library: loaded.newest.clone(), tree })
     }
 
-    /// Reads and checks the files, which also makes the trees' clients, and logs what it finds.
-    /// `inputs` are the entries that every run is given. The answer is an error if any finding is.
+    /// Reads and checks the files, which also creates the trees' clients, and logs the diagnostics.
+    /// `inputs` are the entries that every run is given. Returns an error if any diagnostic is one.
     pub fn load(&self, inputs: &[InputDecl]) -> Result<String, String> {
-        let library = Arc::new(Library::load(&self.paths, &package));
+        let library = Arc::new(Library::load(&self.paths, &package_folder));
         let served = self.endpoint_signatures.iter().flat_map(|(_, input_decls)| input_decls);
         let keys: Vec<_> = inputs.iter().chain(served).map(|(key, _)| key.as_str()).collect();
-        let mut findings = check_with_inputs(&self.registry, &library, false, &keys);
+        let mut diagnostics = check_with_inputs(&self.registry, &library, false, &keys);
 
         let mut loaded = LoadedTrees { newest: library.clone(), ..LoadedTrees::default() };
         for id in library.trees().map(|tree| tree.id().to_owned()).collect::<BTreeSet<_>>() {
@@ -83,37 +84,38 @@ impl TreeStore {
             let version = TreeVersion { library: library.clone(), tree };
             match self.errors(&version, inputs) {
                 errors if errors.is_empty() => drop(loaded.good.insert(id, version)),
-                errors => findings.extend(errors),
+                errors => diagnostics.extend(errors),
             }
         }
         let old = self.loaded.lock().clone();
         let main = main_tree(&library, old.main.as_ref().map(|main| main.tree.id())).ok();
         let main = main.map(|tree| TreeVersion { library: library.clone(), tree });
         loaded.main = main.filter(|main| self.errors(main, inputs).is_empty());
-        let errors = log_findings(&findings);
+        let errors = log_diagnostics(&diagnostics);
         let is_served = |id: &str| self.endpoint_signatures.iter().any(|(served, _)| served == id);
         let kept = loaded.inherit(&old, !errors.is_empty(), is_served);
-        let mut words = format!("trees loaded: {}", loaded.good.len() - kept.len());
+        let mut summary = format!("trees loaded: {}", loaded.good.len() - kept.len());
         if !kept.is_empty() {
-            words += &format!("; kept the last good version of {}", kept.join(", "));
+            summary += &format!("; kept the last good version of {}", kept.join(", "));
         }
         *self.loaded.lock() = Arc::new(loaded);
         const SHOWN: usize = 10;
         match errors.split_at(errors.len().min(SHOWN)) {
-            ([], _) if kept.is_empty() => Ok(words),
-            (shown, []) => Err([&[words], shown].concat().join("\n")),
+            ([], _) if kept.is_empty() => Ok(summary),
+            (shown, []) => Err([&[summary], shown].concat().join("\n")),
             (shown, more) => {
-                Err(format!("{words}\n{}\nand {} more in the log", shown.join("\n"), more.len()))
+                Err(format!("{summary}\n{}\nand {} more in the log", shown.join("\n"), more.len()))
             }
         }
     }
 
-    /// Why a tree cannot run, by itself or as one of its contracts asks.
+    /// Why a tree cannot run, by itself or with the signature of an endpoint that serves it.
     fn errors(&self, version: &TreeVersion, inputs: &[InputDecl]) -> Vec<Diagnostic> {
         let endpoint_signatures = self.endpoint_signatures.iter().filter(|(id, _)| id == version.tree.id());
         let builder = declare_inputs(Builder::new(&self.registry, &version.library), inputs);
-        let ways = [&[][..]].into_iter().chain(endpoint_signatures.map(|(_, input_decls)| &input_decls[..]));
-        let failed = ways.filter_map(|input_decls| {
+        let signatures =
+            [&[][..]].into_iter().chain(endpoint_signatures.map(|(_, input_decls)| &input_decls[..]));
+        let failed = signatures.filter_map(|input_decls| {
             declare_inputs(builder.clone(), input_decls).build(&version.tree).err()
         });
         failed.flat_map(|error| error.errors).collect()
@@ -127,8 +129,9 @@ impl LoadedTrees {
         let library = self.newest.clone();
         let is_broken = |version: &TreeVersion| {
             let file = &version.tree.document.source.name;
-            let in_file = |finding: &Diagnostic| {
-                finding.is_error() && finding.place.as_ref().is_some_and(|place| place.source.name == *file)
+            let in_file = |diagnostic: &Diagnostic| {
+                diagnostic.is_error()
+                    && diagnostic.place.as_ref().is_some_and(|place| place.source.name == *file)
             };
             let was_read = || library.documents().any(|document| document.source.name == *file);
             !library.find(version.tree.id(), None).is_err_and(|error| error.is_unknown())
@@ -149,12 +152,12 @@ impl LoadedTrees {
     }
 }
 
-/// The main tree, unless it may only seem to be because the real one is in a file that did not load.
+/// The main tree. Fails if the real main tree could be in a file that did not load.
 /// `known` is the ID that it had before.
 fn main_tree(library: &Library, known: Option<&str>) -> Result<TreeRef> {
     let tree = library.main_tree()?;
     let is_sure = tree.document.main_tree.is_some() || known == Some(tree.id());
-    match library.diagnostics().iter().find(|finding| finding.is_error()) {
+    match library.diagnostics().iter().find(|diagnostic| diagnostic.is_error()) {
         Some(error) if !is_sure => {
             bail!("set the parameter `tree`: the main tree is unknown, because of {error}")
         }
@@ -162,27 +165,27 @@ fn main_tree(library: &Library, known: Option<&str>) -> Result<TreeRef> {
     }
 }
 
-/// `builder`, told of entries that are set from outside.
+/// Declares on `builder` the entries that are set from outside.
 pub(super) fn declare_inputs<'a>(builder: Builder<'a>, input_decls: &[InputDecl]) -> Builder<'a> {
     input_decls.iter().fold(builder, |builder, (key, ty)| builder.input(key, ty.clone()))
 }
 
-/// Logs each finding once, and returns the errors.
-fn log_findings(findings: &[Diagnostic]) -> Vec<String> {
+/// Logs each diagnostic once, and returns the errors.
+fn log_diagnostics(diagnostics: &[Diagnostic]) -> Vec<String> {
     let (mut seen, mut errors) = (BTreeSet::new(), Vec::new());
-    for finding in findings.iter().filter(|finding| seen.insert(finding.to_string())) {
-        let level = match finding.severity {
+    for diagnostic in diagnostics.iter().filter(|diagnostic| seen.insert(diagnostic.to_string())) {
+        let level = match diagnostic.severity {
             Severity::Error => Level::Error,
             Severity::Warning => Level::Warn,
             Severity::Note => Level::Info,
         };
-        log::log!(level, "{finding}");
-        errors.extend(finding.is_error().then(|| finding.to_string()));
+        log::log!(level, "{diagnostic}");
+        errors.extend(diagnostic.is_error().then(|| diagnostic.to_string()));
     }
     errors
 }
 
-/// A package's share folder. Under `cargo run`, where this package is not installed, its sources stand in.
-fn package(name: &str) -> Option<PathBuf> {
+/// A package's share folder. Under `cargo run`, where this package is not installed, it is the source folder.
+fn package_folder(name: &str) -> Option<PathBuf> {
     share_folder(name).or_else(|| (name == env!("CARGO_PKG_NAME")).then(|| env!("CARGO_MANIFEST_DIR").into()))
 }

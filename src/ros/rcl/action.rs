@@ -26,7 +26,7 @@ impl GoalId {
 
     /// Reads a `unique_identifier_msgs/msg/UUID`.
     pub(super) fn from_value(value: &Value) -> Self {
-        match part(value, "uuid") {
+        match protocol_field(value, "uuid") {
             Value::Array(array) => match &**array {
                 Array::U8(bytes) => Self(Uuid::from_slice(bytes).expect("a UUID has 16 bytes")),
                 _ => unreachable!("a UUID is made of bytes"),
@@ -53,11 +53,11 @@ pub enum GoalStatus {
     Unknown,
     /// Not yet started.
     Accepted,
-    /// Under way.
+    /// Running.
     Executing,
     /// Being stopped.
     Canceling,
-    /// Ended well.
+    /// Ended successfully.
     Succeeded,
     /// Ended on a client's request.
     Canceled,
@@ -83,7 +83,7 @@ impl GoalStatus {
 }
 
 /// A field that the protocol's messages always have.
-pub(super) fn part<'a>(message: &'a Value, name: &str) -> &'a Value {
+pub(super) fn protocol_field<'a>(message: &'a Value, name: &str) -> &'a Value {
     message.as_record().and_then(|record| record.get(name)).expect("the action protocol has this field")
 }
 
@@ -102,7 +102,7 @@ pub(super) fn channel_names(node: &HelperNode, action: &str) -> Result<[String; 
 
 /// The client side of an action. It keeps no record of goals or requests.
 ///
-/// Each `send` returns the number that its answer will carry.
+/// Each `send` returns the sequence number that its response will have.
 pub struct ActionClient {
     goals: Client,
     cancels: Client,
@@ -131,7 +131,7 @@ impl ActionClient {
         &self.goals
     }
 
-    /// What identifies each known server. One that is made anew has a new ID, even in the same process.
+    /// The ID of each known server. A server that is created again has a new ID, even in the same process.
     pub fn server_ids(&self) -> Result<Vec<[u8; 16]>> {
         self.goals.node().publisher_ids(self.status.entity.name.to_str()?)
     }
@@ -166,26 +166,26 @@ impl ActionClient {
         self.cancels.send(&Message::of(&self.ty.cancel_goal.request, [("goal_info", info.into())])?)
     }
 
-    /// Asks for a result. The server answers when the goal ends, or at once if it does not know it.
+    /// Requests a result. The server responds when the goal ends, or at once if it does not know it.
     pub fn send_result_request(&self, id: GoalId) -> Result<i64> {
         self.results.send(&Message::of(&self.ty.get_result.request, [("goal_id", id.to_value())])?)
     }
 
-    /// The next answer to a goal: whether it was accepted.
+    /// The next response to a goal: whether it was accepted.
     pub fn take_goal_response(&self) -> Result<Option<(i64, bool)>> {
-        Ok(self.goals.take()?.map(|(number, answer)| (number, answer.field("accepted") == true.into())))
+        Ok(self.goals.take()?.map(|(number, response)| (number, response.field("accepted") == true.into())))
     }
 
-    /// The next answer to a cancel request: whether the server is now cancelling the goal.
+    /// The next response to a cancel request: whether the server is now cancelling the goal.
     pub fn take_cancel_response(&self) -> Result<Option<(i64, bool)>> {
-        let is_cancelling = |answer: Message| answer.field("goals_canceling").list_len() != Some(0);
-        Ok(self.cancels.take()?.map(|(number, answer)| (number, is_cancelling(answer))))
+        let is_cancelling = |response: Message| response.field("goals_canceling").list_len() != Some(0);
+        Ok(self.cancels.take()?.map(|(number, response)| (number, is_cancelling(response))))
     }
 
-    /// The next answer to a result request.
+    /// The next response to a result request.
     pub fn take_result(&self) -> Result<Option<(i64, GoalStatus, Value)>> {
-        Ok(self.results.take()?.map(|(number, answer)| {
-            (number, GoalStatus::from_value(&answer.field("status")), answer.field("result"))
+        Ok(self.results.take()?.map(|(number, response)| {
+            (number, GoalStatus::from_value(&response.field("status")), response.field("result"))
         }))
     }
 
@@ -198,8 +198,8 @@ impl ActionClient {
     pub fn take_statuses(&self) -> Result<Vec<(GoalId, GoalStatus)>> {
         let Some((message, _)) = self.status.take()? else { return Ok(Vec::new()) };
         let read = |goal: Value| {
-            let id = GoalId::from_value(part(part(&goal, "goal_info"), "goal_id"));
-            (id, GoalStatus::from_value(part(&goal, "status")))
+            let id = GoalId::from_value(protocol_field(protocol_field(&goal, "goal_info"), "goal_id"));
+            (id, GoalStatus::from_value(protocol_field(&goal, "status")))
         };
         Ok(message.field("status_list").items().into_iter().flatten().map(read).collect())
     }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
 
-use super::action::{channel_names, part};
+use super::action::{channel_names, protocol_field};
 use super::{
     ActionType, GoalId, GoalStatus, HelperNode, Message, MessageType, Publisher, Qos, RequestId, Service,
     Waitable,
@@ -21,13 +21,13 @@ const KEEP_UNFETCHED: Duration = Duration::from_secs(900);
 /// Something that a server's owner must act on.
 #[derive(Debug)]
 pub enum ActionEvent {
-    /// Answer it with [`ActionServer::accept`] or [`ActionServer::reject`].
+    /// Respond with [`ActionServer::accept`] or [`ActionServer::reject`].
     Goal(GoalRequest),
     /// The cancel is already accepted. The goal stays CANCELING until [`ActionServer::finish`].
     Cancel(GoalId),
 }
 
-/// A goal that awaits its answer.
+/// A goal that awaits its response.
 #[derive(Debug)]
 pub struct GoalRequest {
     /// The ID that the client chose.
@@ -38,7 +38,7 @@ pub struct GoalRequest {
 }
 
 /// Serves an action. One thread waits on [`ActionServer::sources`] and calls [`ActionServer::take`];
-/// any thread may call the rest. Answers block as [`Service::respond`] does.
+/// any thread may call the rest. Responses block as [`Service::respond`] does.
 pub struct ActionServer {
     goal_service: Service,
     cancel_service: Service,
@@ -84,25 +84,29 @@ impl ActionServer {
     pub fn take(&self) -> Result<Vec<ActionEvent>> {
         let mut events = Vec::new();
         while let Some((from, request)) = self.result_service.take()? {
-            self.request_result(from, GoalId::from_value(part(&request, "goal_id")));
+            self.request_result(from, GoalId::from_value(protocol_field(&request, "goal_id")));
         }
         while let Some((from, request)) = self.cancel_service.take()? {
-            events.extend(self.cancel(&from, part(&request, "goal_info")).map(ActionEvent::Cancel));
+            events.extend(self.cancel(&from, protocol_field(&request, "goal_info")).map(ActionEvent::Cancel));
         }
         while let Some((from, request)) = self.goal_service.take()? {
-            let id = GoalId::from_value(part(&request, "goal_id"));
-            events.push(ActionEvent::Goal(GoalRequest { id, goal: part(&request, "goal").clone(), from }));
+            let id = GoalId::from_value(protocol_field(&request, "goal_id"));
+            events.push(ActionEvent::Goal(GoalRequest {
+                id,
+                goal: protocol_field(&request, "goal").clone(),
+                from,
+            }));
         }
         Ok(events)
     }
 
     /// Accepts a goal at the time `stamp`, as EXECUTING. On an error, such as an ID that is in use
-    /// or a client that cannot be told, the goal does not exist and must not be started.
+    /// or a client that cannot be reached, the goal does not exist and must not be started.
     pub fn accept(&self, request: &GoalRequest, stamp: Duration) -> Result<()> {
         let mut goals = self.goals.lock();
         let is_new = goals.iter().all(|goal| goal.id != request.id);
-        let answer = Record::map([("accepted", is_new.into()), ("stamp", time(stamp))]);
-        self.goal_service.respond(&request.from, &answer.into())?;
+        let response = Record::map([("accepted", is_new.into()), ("stamp", time(stamp))]);
+        self.goal_service.respond(&request.from, &response.into())?;
         ensure!(is_new, "the goal ID {} is already in use", request.id);
         goals.push(ServerGoal {
             id: request.id,
@@ -117,7 +121,7 @@ impl ActionServer {
         Ok(())
     }
 
-    /// Refuses a goal.
+    /// Rejects a goal.
     pub fn reject(&self, request: &GoalRequest) -> Result<()> {
         self.goal_service.respond(&request.from, &Record::map([("accepted", false.into())]).into())
     }
@@ -154,13 +158,15 @@ impl ActionServer {
                     self.deliver(goal);
                 }
             }
-            None => answer(&self.result_service, &from, [("status", GoalStatus::Unknown.to_value())]),
+            None => {
+                respond_or_warn(&self.result_service, &from, [("status", GoalStatus::Unknown.to_value())])
+            }
         }
     }
 
     fn deliver(&self, goal: &mut ServerGoal) {
         for to in goal.waiting.drain(..) {
-            answer(
+            respond_or_warn(
                 &self.result_service,
                 &to,
                 [("status", goal.status.to_value()), ("result", goal.result.clone())],
@@ -171,8 +177,9 @@ impl ActionServer {
 
     /// Follows `action_msgs/srv/CancelGoal`, and returns the goals that were not already cancelling.
     fn cancel(&self, from: &RequestId, info: &Value) -> impl Iterator<Item = GoalId> + use<> {
-        let id = GoalId::from_value(part(info, "goal_id"));
-        let [sec, nanosec] = ["sec", "nanosec"].map(|name| part(part(info, "stamp"), name).as_f64());
+        let id = GoalId::from_value(protocol_field(info, "goal_id"));
+        let [sec, nanosec] =
+            ["sec", "nanosec"].map(|name| protocol_field(protocol_field(info, "stamp"), name).as_f64());
         let before = Duration::from_secs(sec.unwrap_or(0.0) as u64)
             + Duration::from_nanos(nanosec.unwrap_or(0.0) as u64);
         let is_meant = |goal: &ServerGoal| match before.is_zero() {
@@ -194,7 +201,11 @@ impl ActionServer {
         };
         let code = self.ty.cancel_goal.response.record().constant(code).cloned().unwrap_or(Value::Int(0));
         self.publish_statuses(&mut goals);
-        answer(&self.cancel_service, from, [("return_code", code), ("goals_canceling", cancelling.into())]);
+        respond_or_warn(
+            &self.cancel_service,
+            from,
+            [("return_code", code), ("goals_canceling", cancelling.into())],
+        );
         new.into_iter()
     }
 
@@ -228,9 +239,9 @@ fn time(stamp: Duration) -> Value {
     Record::map([("sec", stamp.as_secs().into()), ("nanosec", stamp.subsec_nanos().into())]).into()
 }
 
-/// A client that has gone is no reason to stop serving the others.
-fn answer<const N: usize>(service: &Service, to: &RequestId, fields: [(&str, Value); N]) {
+/// Only logs a failure, so that a client that has gone does not stop service to the others.
+fn respond_or_warn<const N: usize>(service: &Service, to: &RequestId, fields: [(&str, Value); N]) {
     if let Err(error) = service.respond(to, &Record::map(fields).into()) {
-        log::warn!("cannot answer an action client: {error:#}");
+        log::warn!("cannot respond to an action client: {error:#}");
     }
 }

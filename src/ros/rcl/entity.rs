@@ -36,7 +36,7 @@ impl<T: Default> Entity<T> {
     ) -> Result<Self> {
         let (handle, name) = (Handle::default(), c_string(full_name)?);
         let _lock = lifecycle();
-        // SAFETY: the caller's promise; the handle is zeroed and the node is valid.
+        // SAFETY: guaranteed by the caller; the handle is zeroed and the node is valid.
         check(unsafe { init(handle.get(), node.handle.get(), support, name.as_ptr(), options) })
             .with_context(|| {
                 format!(

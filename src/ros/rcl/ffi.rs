@@ -29,7 +29,7 @@ impl<T> Handle<T> {
     }
 }
 
-/// Turns a return code into rcl's own explanation, and clears that from the thread.
+/// Turns a return code into rcl's error message, and clears that from the thread.
 pub(super) fn check(code: rcl_ret_t) -> Result<()> {
     if code == 0 {
         return Ok(());
@@ -48,7 +48,7 @@ pub(super) fn found(code: rcl_ret_t, nothing: u32) -> Result<bool> {
     if code == nothing as rcl_ret_t { Ok(false) } else { check(code).map(|()| true) }
 }
 
-/// Checks the return code of a destructor, which has nobody to tell but the log.
+/// Checks the return code of a destructor, which can only log an error.
 pub(super) fn released(code: rcl_ret_t) {
     if let Err(error) = check(code) {
         log::warn!("cannot release a ROS resource: {error}");
@@ -67,17 +67,17 @@ pub(super) fn c_string(text: &str) -> Result<CString> {
 /// Copies a C string.
 ///
 /// # Safety
-/// `pointer` must lead to a terminated string.
+/// `pointer` must point to a terminated string.
 pub(super) unsafe fn text(pointer: *const c_char) -> String {
-    // SAFETY: the caller's promise.
+    // SAFETY: guaranteed by the caller.
     unsafe { CStr::from_ptr(pointer) }.to_string_lossy().into_owned()
 }
 
 /// A C array, whose pointer may be null when it is empty.
 ///
 /// # Safety
-/// `pointer` must lead to `len` items that outlive the slice.
+/// `pointer` must point to `len` items that outlive the slice.
 pub(super) unsafe fn slice<'a, T>(pointer: *const T, len: usize) -> &'a [T] {
-    // SAFETY: the caller's promise.
+    // SAFETY: guaranteed by the caller.
     if len == 0 { &[] } else { unsafe { std::slice::from_raw_parts(pointer, len) } }
 }

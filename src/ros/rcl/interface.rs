@@ -36,7 +36,7 @@ pub struct ServiceType {
     pub name: String,
     /// What a client sends.
     pub request: MessageType,
-    /// What a server answers.
+    /// What a server sends back.
     pub response: MessageType,
 }
 
@@ -47,7 +47,7 @@ pub struct ActionType {
     pub name: String,
     /// What a client asks for.
     pub goal: MessageType,
-    /// What a server reports on the way.
+    /// What a server reports while the goal runs.
     pub feedback: MessageType,
     /// What a server reports at the end.
     pub result: MessageType,
@@ -167,7 +167,7 @@ impl<'a> InstalledType<'a> {
     }
 
     fn message(&self, part: &str) -> Result<MessageType> {
-        // SAFETY: this symbol of an introspection library gives introspection type support.
+        // SAFETY: this symbol of an introspection library returns introspection type support.
         let layout = unsafe { Layout::of(self.support(INTROSPECTION, "message", part)?.cast()) }?;
         Ok(MessageType { support: TypeSupport(self.support(GENERIC, "message", part)?.cast()), layout })
     }

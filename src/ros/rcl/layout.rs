@@ -37,7 +37,7 @@ unsafe impl Sync for Layout {}
 pub(super) struct FieldLayout {
     pub(super) member: &'static Member,
     pub(super) item: ItemType,
-    /// `None` for a field that is no list.
+    /// `None` for a field that is not a list.
     pub(super) length: Option<Length>,
 }
 
@@ -62,7 +62,7 @@ impl Layout {
         if let Some(known) = KNOWN.lock().get(&support.addr()) {
             return Ok(known.clone());
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: guaranteed by the caller.
         let layout = unsafe { Self::describe(&*(*support).data.cast()) }?.with_defaults();
         Ok(KNOWN.lock().entry(support.addr()).or_insert(layout).clone())
     }

@@ -1,4 +1,4 @@
-//! A message in C memory, and the one walker between it and a [`Value`].
+//! A message in C memory, and its conversion to and from a [`Value`].
 
 use std::ffi::c_void;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use super::layout::{FieldLayout, ItemType, Layout};
 use crate::model::value::Value;
 use crate::model::value::{Array, Length, Number, PortValue, Record};
 
-/// A message as the middleware takes it.
+/// A message in the middleware's C representation.
 pub struct Message {
     layout: Arc<Layout>,
     /// The struct. No field that is supported needs a stricter alignment.
@@ -57,7 +57,7 @@ impl Message {
 
     /// The struct, for an entity that sends messages of type `ty`.
     pub(super) fn as_ptr(&self, ty: &MessageType) -> Result<*const c_void> {
-        ensure!(Arc::ptr_eq(&self.layout, &ty.layout), "a {} is no {}", self.layout.record, ty.name());
+        ensure!(Arc::ptr_eq(&self.layout, &ty.layout), "a {} is not a {}", self.layout.record, ty.name());
         Ok(self.memory.as_ptr().cast())
     }
 
@@ -204,7 +204,7 @@ unsafe fn write_field(slot: &FieldLayout, parent: *mut c_void, value: &Value) ->
 unsafe fn write_item(item: &ItemType, at: *mut c_void, value: &Value) -> Result<()> {
     let text = || match value.as_str() {
         Some(text) if !text.contains('\0') => Ok(text),
-        _ => bail!("expected a text with no NUL character, which would cut it short"),
+        _ => bail!("expected a string with no NUL character, which would truncate it"),
     };
     // SAFETY: each arm writes the C type of its item, and rosidl copies the units of a string.
     unsafe {
@@ -215,12 +215,12 @@ unsafe fn write_item(item: &ItemType, at: *mut c_void, value: &Value) -> Result<
                 let text = text()?;
                 let done =
                     ffi::rosidl_runtime_c__String__assignn(at.cast(), text.as_ptr().cast(), text.len());
-                ensure!(done, "no memory for a text");
+                ensure!(done, "no memory for a string");
             }
             ItemType::WideText => {
                 let units: Vec<_> = text()?.encode_utf16().collect();
                 let done = ffi::rosidl_runtime_c__U16String__assignn(at.cast(), units.as_ptr(), units.len());
-                ensure!(done, "no memory for a text");
+                ensure!(done, "no memory for a string");
             }
             ItemType::Message(layout) => write_struct(layout, at, value)?,
         }

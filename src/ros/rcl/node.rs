@@ -89,7 +89,7 @@ impl HelperNode {
         Ok(Arc::new(node))
     }
 
-    /// Another such node on a new context, which discovers the network afresh.
+    /// Another such node on a new context, which starts discovery from scratch.
     pub fn fresh(&self) -> Result<Arc<Self>> {
         Self::in_domain(self.domain, &self.arguments, self.main_name.to_str()?, self.namespace.to_str()?)
     }
@@ -164,18 +164,18 @@ impl HelperNode {
         }
     }
 
-    /// The type name and settings of each known publisher of a topic.
+    /// The type name and QoS of each known publisher of a topic.
     pub fn publishers(&self, topic: &str) -> Result<Vec<(String, Qos)>> {
         self.endpoints(topic, ffi::rcl_get_publishers_info_by_topic, type_and_qos)
     }
 
-    /// What identifies each known publisher of a topic.
+    /// The ID of each known publisher of a topic.
     pub(super) fn publisher_ids(&self, topic: &str) -> Result<Vec<[u8; 16]>> {
         let id = |one: &EndpointInfo| std::array::from_fn(|index| one.endpoint_gid[index]);
         self.endpoints(topic, ffi::rcl_get_publishers_info_by_topic, id)
     }
 
-    /// The type name and settings of each known subscription to a topic.
+    /// The type name and QoS of each known subscription to a topic.
     pub fn subscriptions(&self, topic: &str) -> Result<Vec<(String, Qos)>> {
         self.endpoints(topic, ffi::rcl_get_subscriptions_info_by_topic, type_and_qos)
     }
@@ -219,7 +219,7 @@ type EndpointQuery = unsafe extern "C" fn(
 /// `pointer` must be a terminated string from the default allocator, which nothing uses again.
 unsafe fn take_string(pointer: *mut c_char) -> String {
     let allocator = ffi::allocator();
-    // SAFETY: the caller's promise.
+    // SAFETY: guaranteed by the caller.
     unsafe {
         let text = ffi::text(pointer);
         allocator.deallocate.expect("the default allocator frees")(pointer.cast(), allocator.state);

@@ -50,7 +50,7 @@ unsafe fn value(variant: &ffi::rcl_variant_t) -> Value {
     fn list<T: Copy>(items: &[T], convert: impl Fn(T) -> Value) -> Value {
         items.iter().copied().map(convert).collect::<Vec<_>>().into()
     }
-    // SAFETY: the caller's promise.
+    // SAFETY: guaranteed by the caller.
     unsafe {
         let string = |pointer: *mut _| Value::from(text(pointer));
         (variant.bool_value.as_ref().map(|&flag| flag.into()))

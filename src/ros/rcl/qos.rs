@@ -1,8 +1,8 @@
-//! The quality-of-service settings that decide who hears whom.
+//! The quality-of-service settings that decide which publishers and subscriptions match.
 
 use super::ffi::{self, rmw_qos_profile_t};
 
-/// How a topic is sent or heard.
+/// The QoS of a publisher or subscription.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Qos {
     /// Lost messages are sent again. Otherwise best effort.

@@ -27,7 +27,7 @@ impl Client {
         Ok(Self { entity, ty: ty.clone() })
     }
 
-    /// The node that it was made on.
+    /// The node that it was created on.
     pub fn node(&self) -> &Arc<HelperNode> {
         &self.entity.node
     }
@@ -52,7 +52,7 @@ impl Client {
         Ok(count)
     }
 
-    /// Sends a request, and returns the number that its response will carry.
+    /// Sends a request, and returns the sequence number that its response will have.
     pub fn send(&self, request: &Message) -> Result<i64> {
         let (request, mut number) = (request.as_ptr(&self.ty.request)?, 0);
         // SAFETY: the client is valid, and the message has its request type.
@@ -60,7 +60,7 @@ impl Client {
         Ok(number)
     }
 
-    /// The next response, with the number of its request.
+    /// The next response, with the sequence number of its request.
     pub fn take(&self) -> Result<Option<(i64, Message)>> {
         let mut response = Message::initialised(self.ty.response.layout.clone());
         let mut id = ffi::rmw_request_id_t::default();
@@ -71,11 +71,11 @@ impl Client {
     }
 }
 
-/// Whom to answer.
+/// Identifies the request that a response is for.
 #[derive(Debug)]
 pub struct RequestId(ffi::rmw_request_id_t);
 
-/// Takes requests, and answers them at any later time, from any thread.
+/// Takes requests, and responds to them at any later time, from any thread.
 pub struct Service {
     pub(super) entity: Entity<ffi::rcl_service_t>,
     ty: ServiceType,
@@ -109,7 +109,7 @@ impl Service {
         Ok(found(code, ffi::RCL_RET_SERVICE_TAKE_FAILED)?.then(|| (RequestId(id), request.to_value())))
     }
 
-    /// Answers with anything that fits the response type. It may block for about 100 ms, and then
+    /// Responds with anything that fits the response type. It may block for about 100 ms, and then
     /// fail, if the client is gone or not yet discovered.
     pub fn respond(&self, to: &RequestId, response: &Value) -> Result<()> {
         let (message, mut id) = (Message::new(&self.ty.response, response)?, to.0);

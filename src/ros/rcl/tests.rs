@@ -25,7 +25,7 @@ pub(crate) fn node(arguments: &[&str]) -> Arc<HelperNode> {
     HelperNode::in_domain(domain(), &arguments, "main", &format!("/test_{}", GoalId::random())).unwrap()
 }
 
-/// Polls until `probe` gives something.
+/// Polls until `probe` returns `Some`.
 pub(crate) fn eventually<T>(mut probe: impl FnMut() -> Option<T>) -> T {
     let start = Instant::now();
     loop {
@@ -114,7 +114,7 @@ fn a_wrong_type_name_says_what_is_missing() {
     for (name, expected) in [
         ("no_such_msgs/msg/A", "package `no_such_msgs` is not installed"),
         ("std_msgs/msg/Strng", "has no message type `Strng`; did you mean `String`"),
-        ("std_srvs/srv/Empty", "names no message type"),
+        ("std_srvs/srv/Empty", "is not a valid message type name"),
         ("../lib/x", "not a type name"),
         ("String", "not a type name"),
     ] {

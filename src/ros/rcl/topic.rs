@@ -50,7 +50,7 @@ impl Publisher {
         check(code).map_or(0, |()| count)
     }
 
-    /// Waits until reliable subscribers have everything that was published. False if time ran out.
+    /// Waits until reliable subscribers have everything that was published. Returns false on timeout.
     pub fn wait_until_delivered(&self, timeout: Duration) -> Result<bool> {
         let nanos = timeout.as_nanos().try_into().unwrap_or(i64::MAX);
         // SAFETY: the publisher is valid.
@@ -61,7 +61,7 @@ impl Publisher {
     }
 }
 
-/// Who sent a message and when, which tells two copies of it from two messages.
+/// Who sent a message and when. Two copies of one message have the same origin.
 #[derive(Clone, Copy, Debug)]
 pub struct MessageOrigin {
     /// Identifies the publisher.

@@ -54,7 +54,7 @@ pub enum Waitable<'a> {
     Service(&'a Service),
     /// A trigger.
     Guard(&'a GuardCondition),
-    /// A change in what the node has discovered. The link waits for this on its own node.
+    /// A change in what the node has discovered. The client pool waits for this on its own node.
     Graph(&'a HelperNode),
 }
 
@@ -88,7 +88,7 @@ impl WaitSet {
         Ok(Self { handle, sizes: [0, 1, 0, 0], _node: node.clone() })
     }
 
-    /// Sleeps until a source is ready or `timeout` has passed, and tells for each whether it is
+    /// Sleeps until a source is ready or `timeout` has passed, and returns for each whether it is
     /// ready. A source stays ready until all that it holds is taken; a trigger is reported once.
     pub fn wait(&mut self, sources: &[Waitable<'_>], timeout: Option<Duration>) -> Result<Vec<bool>> {
         let mut sizes = [0; 4];

@@ -1,4 +1,4 @@
-//! How a run differs from what its scenario expects, in words.
+//! Describes how a run differs from what its scenario expects.
 
 use std::time::Duration;
 
@@ -32,9 +32,9 @@ pub(super) fn differences(expect: &Expect, run: &Observed) -> Vec<String> {
         found.push(format!("outcome: expected {}, but got {}", expect.outcome.name(), describe_ending(run)));
     } else if let Some(reason) = expect.reason.as_ref().filter(|part| !run.ending.to_string().contains(*part))
     {
-        found.push(format!("reason: expected it to hold {reason:?}, but got {}", run.ending));
+        found.push(format!("reason: expected it to contain {reason:?}, but got {}", run.ending));
     }
-    // A cleanup that goes wrong is a finding even if the scenario does not mention it.
+    // A cleanup that does not succeed is reported even if the scenario does not mention it.
     let wanted = expect.cleanup.unwrap_or(TreeOutcome::Answered(Status::Success));
     match &run.cleanup {
         Some(cleanup) if cleanup.outcome != wanted => {
@@ -79,7 +79,7 @@ fn distinct_names(calls: &[ExpectedCall]) -> Vec<&str> {
     calls.iter().map(|call| call.name.as_str()).filter(|name| seen.insert(*name)).collect()
 }
 
-/// The two lists as a diff, from just before where they part; `None` if they agree.
+/// The two lists as a diff, from just before the first difference; `None` if they match.
 fn compare_calls(title: &str, expected: &[ExpectedCall], actual: Vec<&MockCall>) -> Option<String> {
     let wrong_input = |wanted: &ExpectedCall, call: &MockCall| {
         mismatch("", Some(wanted.with.as_ref()?), Some(&call.inputs))
@@ -145,7 +145,7 @@ fn mismatch(path: &str, expected: Option<&Value>, actual: Option<&Value>) -> Opt
         .then(|| format!("`{path}` should be {}, but is {}", show(expected), show(actual)))
 }
 
-/// Trees keep numbers in texts, so a text is the number that it spells, as it is in a port.
+/// A string that is compared with a number is parsed as one, as in a port: trees often keep numbers in strings.
 fn same_scalar(expected: &Value, actual: &Value) -> bool {
     let number =
         |value: &Value| value.as_str().and_then(Value::parse_scalar).unwrap_or(value.plain().clone());

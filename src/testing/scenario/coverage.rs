@@ -8,10 +8,10 @@ use crate::model::diagnostic::Span;
 
 /// The nodes of every tree that was run, by file and place, so that all uses of a subtree count as one.
 #[derive(Default)]
-pub(crate) struct Coverage(BTreeMap<PathBuf, BTreeMap<Span, Seen>>);
+pub(crate) struct Coverage(BTreeMap<PathBuf, BTreeMap<Span, NodeCoverage>>);
 
 #[derive(Default)]
-struct Seen {
+struct NodeCoverage {
     reached: bool,
     /// Its description, once its parent was reached. What is below an unreached node is not listed.
     label: Option<String>,
@@ -22,17 +22,19 @@ impl Coverage {
         // Not every node has a status before its child has finished.
         for index in (0..reached.len()).rev() {
             let parent = outline.node(NodeId::from_index(index as u32)).parent();
-            parent.inspect(|parent| reached[parent.id.index()] |= reached[index]);
+            if let Some(parent) = parent {
+                reached[parent.id.index()] |= reached[index];
+            }
         }
         let mut files = foldhash::HashMap::default();
         for node in outline.nodes() {
             let name = &node.instance().tree.document.source.name;
             let file =
                 files.entry(name).or_insert_with(|| Path::new(name).canonicalize().unwrap_or(name.into()));
-            let seen = self.0.entry(file.clone()).or_default().entry(node.place().span).or_default();
-            seen.reached |= reached[node.id.index()];
-            if !seen.reached && node.parent().is_none_or(|parent| reached[parent.id.index()]) {
-                seen.label.get_or_insert_with(|| node.to_string());
+            let coverage = self.0.entry(file.clone()).or_default().entry(node.place().span).or_default();
+            coverage.reached |= reached[node.id.index()];
+            if !coverage.reached && node.parent().is_none_or(|parent| reached[parent.id.index()]) {
+                coverage.label.get_or_insert_with(|| node.to_string());
             }
         }
     }
@@ -47,7 +49,7 @@ impl Coverage {
         self.nodes().filter(|node| !node.reached).filter_map(|node| node.label.as_deref())
     }
 
-    fn nodes(&self) -> impl Iterator<Item = &Seen> {
+    fn nodes(&self) -> impl Iterator<Item = &NodeCoverage> {
         self.0.values().flat_map(BTreeMap::values)
     }
 }

@@ -20,7 +20,7 @@ impl<'a> Fields<'a> {
         let (fields, known) = (pairs(node)?, known.concat());
         if let Some((key, _)) = fields.iter().find(|(key, _)| !known.contains(&&*key.name)) {
             let help = did_you_mean(&key.name, known.iter().copied());
-            let help = help.unwrap_or_else(|| format!("it may have {}", known.join(", ")));
+            let help = help.unwrap_or_else(|| format!("the allowed keys are {}", known.join(", ")));
             return Err(key.at.error(format!("{what} has no `{}`; {help}", key.name)));
         }
         Ok(Self(fields))
@@ -60,7 +60,7 @@ pub(super) fn pairs(node: &YamlNode) -> Result<&[(YamlKey, YamlNode)]> {
 }
 
 pub(super) fn text(node: &YamlNode) -> Result<String> {
-    node.text().map(String::from).ok_or_else(|| node.at.error("expected a text"))
+    node.text().map(String::from).ok_or_else(|| node.at.error("expected a string"))
 }
 
 pub(super) fn value(node: &YamlNode) -> Result<Value> {
@@ -85,7 +85,7 @@ pub(super) fn time(node: &YamlNode) -> Result<Duration> {
     }
 }
 
-/// The choice whose name `node` is, in any case.
+/// The choice that `node` names, ignoring case.
 pub(super) fn one_of<T: Copy>(node: &YamlNode, choices: &[T], name: fn(T) -> &'static str) -> Result<T> {
     let text = text(node)?;
     choices.iter().copied().find(|choice| name(*choice).eq_ignore_ascii_case(&text)).ok_or_else(|| {

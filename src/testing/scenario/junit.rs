@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
-use super::{ScenarioReport, Verdict};
+use super::{ScenarioReport, TestResult};
 
 /// Writes one test suite for each file's name and reports.
 pub(crate) fn write_junit(files: &[(String, Vec<ScenarioReport>)], out: impl Write) -> io::Result<()> {
@@ -20,12 +20,12 @@ pub(crate) fn write_junit(files: &[(String, Vec<ScenarioReport>)], out: impl Wri
 
 fn write_suite(file: &str, reports: &[ScenarioReport], writer: &mut Writer<impl Write>) -> io::Result<()> {
     let count =
-        |wanted: fn(&Verdict) -> bool| reports.iter().filter(|it| wanted(&it.verdict)).count().to_string();
+        |wanted: fn(&TestResult) -> bool| reports.iter().filter(|it| wanted(&it.result)).count().to_string();
     let suite = writer.create_element("testsuite").with_attributes([
         ("name", file),
         ("tests", &count(|_| true)),
-        ("failures", &count(|verdict| matches!(verdict, Verdict::Failed(_)))),
-        ("errors", &count(|verdict| matches!(verdict, Verdict::Broken(_)))),
+        ("failures", &count(|result| matches!(result, TestResult::Failed(_)))),
+        ("errors", &count(|result| matches!(result, TestResult::Error(_)))),
     ]);
     suite
         .write_inner_content(|writer| reports.iter().try_for_each(|report| write_case(file, report, writer)))
@@ -39,10 +39,10 @@ fn write_case(file: &str, report: &ScenarioReport, writer: &mut Writer<impl Writ
         ("name", &name),
         ("time", &time),
     ]);
-    let (tag, text) = match &report.verdict {
-        Verdict::Passed => return case.write_empty().map(drop),
-        Verdict::Failed(text) => ("failure", clean(text)),
-        Verdict::Broken(text) => ("error", clean(text)),
+    let (tag, text) = match &report.result {
+        TestResult::Passed => return case.write_empty().map(drop),
+        TestResult::Failed(text) => ("failure", clean(text)),
+        TestResult::Error(text) => ("error", clean(text)),
     };
     case.write_inner_content(|writer| {
         let problem =

@@ -1,12 +1,12 @@
 //! Tests of trees, written in YAML and run with no ROS on a fake clock. See `docs/scenarios.md`.
 
+mod clock;
 mod compare;
 mod coverage;
 mod fields;
 mod junit;
 mod parse;
 mod run;
-mod time;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -35,7 +35,7 @@ pub(crate) struct Scenario {
     expect: Expect,
 }
 
-/// What a scenario may take over from the top of its file.
+/// The settings that a scenario can inherit from the top of its file.
 #[derive(Clone)]
 struct Setup {
     tree: Option<String>,
@@ -49,7 +49,7 @@ struct Setup {
 
 struct Expect {
     outcome: TreeOutcome,
-    /// A part of the text of the failure or error.
+    /// A substring of the failure reason or error message.
     reason: Option<String>,
     cleanup: Option<TreeOutcome>,
     calls: Option<Vec<ExpectedCall>>,
@@ -67,19 +67,19 @@ struct ExpectedCall {
     with: Option<Value>,
 }
 
-/// What became of one scenario.
+/// The result of one scenario.
 pub(crate) struct ScenarioReport {
     pub name: String,
-    pub verdict: Verdict,
-    /// How far the fake clock got, and how long that really took.
+    pub result: TestResult,
+    /// The time that passed on the fake clock. `elapsed` is the real time.
     pub simulated: Duration,
     pub elapsed: Duration,
 }
 
-pub(crate) enum Verdict {
+pub(crate) enum TestResult {
     Passed,
     /// It ran, with these differences.
     Failed(String),
     /// It could not run, for this reason.
-    Broken(String),
+    Error(String),
 }

@@ -1,4 +1,4 @@
-//! From a YAML file to its scenarios.
+//! Parses a YAML file into scenarios.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -17,18 +17,18 @@ const SCENARIO: &[&str] = &["name", "expect"];
 const REPLY: &[&str] = &["outcome", "delay", "outputs", "error"];
 const SELECTORS: [Selector; 4] = [Selector::Name, Selector::Service, Selector::Action, Selector::Topic];
 
-/// Reads a scenario file. With `may_be_other`, YAML of another kind is `None` and not an error.
-pub(crate) fn read_file(path: &Path, may_be_other: bool) -> Result<Option<Suite>> {
-    const OURS: [&str; 3] = ["trees", "scenarios", "expect"];
+/// Reads a scenario file. With `skip_other_yaml`, YAML of another kind is `None` and not an error.
+pub(crate) fn read_file(path: &Path, skip_other_yaml: bool) -> Result<Option<Suite>> {
+    const SCENARIO_FILE_KEYS: [&str; 3] = ["trees", "scenarios", "expect"];
     let bytes = read_bytes(path, yaml::MAX_LENGTH).context("cannot read it")?;
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-    if may_be_other && !OURS.iter().any(|word| text.contains(word)) {
+    if skip_other_yaml && !SCENARIO_FILE_KEYS.iter().any(|key| text.contains(key)) {
         return Ok(None);
     }
-    ensure!(!malformed, "it is not valid UTF-8; save it as that");
+    ensure!(!malformed, "it is not valid UTF-8; save it as UTF-8");
     let root = yaml::read(&text)?;
     let keys = root.as_ref().and_then(|root| pairs(root).ok()).unwrap_or_default();
-    if may_be_other && !keys.iter().any(|(key, _)| OURS.contains(&&*key.name)) {
+    if skip_other_yaml && !keys.iter().any(|(key, _)| SCENARIO_FILE_KEYS.contains(&&*key.name)) {
         return Ok(None);
     }
     suite(&root.context("it is empty; a scenario file has `trees` and `scenarios`")?, path).map(Some)
@@ -87,10 +87,10 @@ fn period(node: &YamlNode) -> Result<Duration> {
     let allowed = Duration::from_micros(100)..=Duration::from_secs(60);
     Some(time(node)?)
         .filter(|period| allowed.contains(period))
-        .ok_or_else(|| node.at.error("a tick period is from 0.1ms to 60s"))
+        .ok_or_else(|| node.at.error("the tick period must be from 0.1ms to 60s"))
 }
 
-/// The one name that a mock or a call goes by.
+/// The selector and name of a mock or a call, which must have exactly one.
 fn selected(node: &YamlNode, fields: &Fields) -> Result<(Selector, String)> {
     let mut named =
         SELECTORS.into_iter().filter_map(|selector| Some((selector, fields.node(selector.key())?)));
@@ -103,7 +103,7 @@ fn selected(node: &YamlNode, fields: &Fields) -> Result<(Selector, String)> {
 fn mock(node: &YamlNode) -> Result<Mock> {
     let fields = Fields::new(node, "a mock", &[&SELECTORS.map(Selector::key), REPLY, &["replies"]])?;
     let (selector, name) = selected(node, &fields)?;
-    // What the mock itself says holds for each reply that does not say otherwise.
+    // The mock's own fields are the defaults for each of its replies.
     let shared = reply(&fields, Status::Success.into(), selector)?;
     let read = |node: &YamlNode| match node.text() {
         Some(_) => Ok(MockReply { outcome: reply_outcome(node)?, ..shared.clone() }),
@@ -114,7 +114,7 @@ fn mock(node: &YamlNode) -> Result<Mock> {
         return Err(node.at.error("`replies` must start with one that has no `at`, for the first call"));
     }
     if !replies.iter().filter_map(|reply| reply.at).is_sorted() {
-        return Err(node.at.error("the `at` of these replies are out of order"));
+        return Err(node.at.error("the `at` times of these replies are out of order"));
     }
     Ok(Mock { selector, name, script: MockScript::Calls(replies) })
 }
@@ -145,8 +145,8 @@ fn expect(node: &YamlNode) -> Result<Expect> {
     let fields = Fields::new(node, "`expect`", &[&known])?;
     let outcome = |node| one_of(node, &TreeOutcome::ALL, TreeOutcome::name);
     let list = |name: &str, keys: &[&str]| -> Result<Option<Vec<ExpectedCall>>> {
-        let mut room = MAX_CALLS - 1;
-        Ok(fields.list(name, |node| calls(node, keys, &mut room))?.map(|calls| calls.concat()))
+        let mut remaining = MAX_CALLS - 1;
+        Ok(fields.list(name, |node| calls(node, keys, &mut remaining))?.map(|calls| calls.concat()))
     };
     Ok(Expect {
         outcome: fields
@@ -162,18 +162,20 @@ fn expect(node: &YamlNode) -> Result<Expect> {
 }
 
 /// One item of a list of calls, which stands for `times` of them.
-fn calls(node: &YamlNode, keys: &[&str], room: &mut usize) -> Result<Vec<ExpectedCall>> {
+fn calls(node: &YamlNode, keys: &[&str], remaining: &mut usize) -> Result<Vec<ExpectedCall>> {
     if let Some(name) = node.text() {
         return Ok(vec![ExpectedCall { name: name.into(), at: node.at, with: None }]);
     }
     let fields = Fields::new(node, "this item", &[&SELECTORS.map(Selector::key), keys])?;
     let (_, name) = selected(node, &fields)?;
     let count = |node: &YamlNode| {
-        let count = text(node)?.parse().ok().filter(|count| (1..=*room).contains(count));
-        count.ok_or_else(|| node.at.error(format!("`times` is from 1 to {room}; for none, use `not_called`")))
+        let count = text(node)?.parse().ok().filter(|count| (1..=*remaining).contains(count));
+        count.ok_or_else(|| {
+            node.at.error(format!("`times` must be from 1 to {remaining}; for none, use `not_called`"))
+        })
     };
     let times = fields.get("times", count)?.unwrap_or(1);
-    *room = room.saturating_sub(times);
+    *remaining = remaining.saturating_sub(times);
     let with = fields.get("with", |node| pairs(node).and_then(|_| value(node)))?;
     Ok(vec![ExpectedCall { name, at: node.at, with }; times])
 }

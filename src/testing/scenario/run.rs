@@ -5,15 +5,15 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 
+use super::clock::{FakeClock, Timeline};
 use super::compare::{Observed, differences};
-use super::time::{FakeClock, Timeline};
-use super::{Coverage, Scenario, ScenarioReport, Verdict};
+use super::{Coverage, Scenario, ScenarioReport, TestResult};
 use crate::engine::tree::{Builder, Registry, Tree};
 use crate::model::clock::Clock;
 use crate::model::xml::{Library, NodeKind};
 use crate::testing::mock::{MockSet, run_to_end};
 
-/// Runs scenarios with one set of node types, and notes which nodes they reach.
+/// Runs scenarios with one set of node types, and records which nodes they reach.
 pub(crate) struct ScenarioRunner<'a> {
     registry: &'a Registry,
     built_in: Registry,
@@ -28,14 +28,14 @@ impl<'a> ScenarioRunner<'a> {
     /// Runs a scenario on this thread. It starts no other, and never sleeps.
     pub fn run(&mut self, scenario: &Scenario, library: &Library) -> ScenarioReport {
         let (started, clock) = (Instant::now(), Arc::new(FakeClock::default()));
-        let verdict = match self.differences(scenario, library, &clock) {
-            Ok(found) if found.is_empty() => Verdict::Passed,
-            Ok(found) => Verdict::Failed(found.join("\n")),
-            Err(error) => Verdict::Broken(format!("{error:#}")),
+        let result = match self.differences(scenario, library, &clock) {
+            Ok(found) if found.is_empty() => TestResult::Passed,
+            Ok(found) => TestResult::Failed(found.join("\n")),
+            Err(error) => TestResult::Error(format!("{error:#}")),
         };
         ScenarioReport {
             name: scenario.name.clone(),
-            verdict,
+            result,
             simulated: clock.now(),
             elapsed: started.elapsed(),
         }
@@ -64,7 +64,7 @@ impl<'a> ScenarioRunner<'a> {
         let mut timeline = Timeline::new(clock.clone(), setup, &tree, may_skip);
         let (ending, cleanup) = run_to_end(&mut tree, &mut timeline);
         self.coverage.add(tree.outline(), timeline.reached);
-        // Dropping the tree halts what still runs, and that is no part of the scenario.
+        // Dropping the tree halts what still runs, and that is not part of the scenario.
         let record = std::mem::take(&mut mock_set.log.lock().record);
         let calls = record.calls.into_iter().flatten().collect();
         let observed =
@@ -105,9 +105,9 @@ impl<'a> ScenarioRunner<'a> {
 }
 
 impl ScenarioReport {
-    /// The report on a file none of whose scenarios could run.
-    pub fn of_broken_file(error: &anyhow::Error) -> Self {
-        let verdict = Verdict::Broken(format!("{error:#}"));
-        Self { name: "(the file)".into(), verdict, simulated: Duration::ZERO, elapsed: Duration::ZERO }
+    /// The report for a file that did not load, so that none of its scenarios ran.
+    pub fn of_file_error(error: &anyhow::Error) -> Self {
+        let result = TestResult::Error(format!("{error:#}"));
+        Self { name: "(the file)".into(), result, simulated: Duration::ZERO, elapsed: Duration::ZERO }
     }
 }

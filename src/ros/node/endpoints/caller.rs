@@ -1,4 +1,4 @@
-//! An endpoint's caller on the tick thread: it notes what the run does, for the serving thread to send.
+//! The tick thread's side of an endpoint call: it passes the run's progress to the endpoint thread.
 
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
@@ -11,7 +11,7 @@ use crate::engine::runner::{Caller, Report};
 use crate::model::value::{Record, Value};
 use crate::ros::rcl::GuardCondition;
 
-/// Tells one call from all others.
+/// Identifies a call.
 pub(super) type CallId = u64;
 
 pub(super) enum CallEvent {
@@ -19,11 +19,11 @@ pub(super) enum CallEvent {
     Admitted(CallId),
     Feedback(CallId, Value),
     Ended(CallId, Box<EndpointReply>),
-    /// The node is stopping, and no run has more to say.
+    /// The node is stopping, and no run will send more events.
     Close(Instant),
 }
 
-/// The way to the serving thread, which never blocks.
+/// Sends events to the endpoint thread and wakes it. It never blocks.
 #[derive(Clone)]
 pub(super) struct EventSender(pub Sender<CallEvent>, pub Arc<GuardCondition>);
 
@@ -42,7 +42,7 @@ pub(super) struct EndpointCaller {
     /// Found at the first tick, because a call that takes over a run gets that run's blackboard.
     slot: Option<Option<Slot>>,
     version: u64,
-    /// The feedback that the client has, or assumes.
+    /// The last feedback that was sent, or at first the type's defaults.
     feedback: Option<Value>,
 }
 

@@ -1,4 +1,4 @@
-//! Which trees are served as what, from the parameters.
+//! Reads from the parameters which trees are served as services and actions.
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -12,7 +12,7 @@ use crate::ros::rcl::{ActionType, HelperNode, MessageType, NameKind, ServiceType
 
 const SETTINGS: [&str; 5] = ["name", "type", "tree", "busy_policy", "preemptible"];
 
-/// The root entries through which a tree sees its call.
+/// The root blackboard entries through which a tree accesses its call.
 pub(super) const REQUEST: &str = "request";
 pub(super) const RESPONSE: &str = "response";
 pub(super) const FEEDBACK: &str = "feedback";
@@ -22,7 +22,7 @@ pub(in crate::ros::node) struct Endpoint {
     pub name: String,
     pub(super) interface: InterfaceType,
     pub(super) handler: Handler,
-    /// `None` means the node's own.
+    /// `None` means the node's `busy_policy`.
     pub(super) policy: Option<BusyPolicy>,
     pub(super) preemptible: bool,
 }
@@ -32,7 +32,7 @@ pub(super) enum InterfaceType {
     Action(Box<ActionType>),
 }
 
-/// What a request brings about.
+/// How a request is handled.
 pub(super) enum Handler {
     /// A run of the tree with this ID.
     Tree(String),
@@ -46,8 +46,9 @@ pub(super) enum Handler {
 pub(in crate::ros::node) fn read(parameters: &Parameters, node: &HelperNode) -> Result<Vec<Endpoint>> {
     let mut endpoints: Vec<Endpoint> = Vec::new();
     let is_free = |taken: &[Endpoint], new: &Endpoint| taken.iter().all(|other| other.name != new.name);
-    for key in parameters.texts("endpoints") {
-        let endpoint = configured(&key, parameters, node).with_context(|| format!("the endpoint `{key}`"))?;
+    for key in parameters.strings("endpoints") {
+        let endpoint =
+            read_endpoint(&key, parameters, node).with_context(|| format!("the endpoint `{key}`"))?;
         ensure!(is_free(&endpoints, &endpoint), "two endpoints have the name {}; rename one", endpoint.name);
         endpoints.push(endpoint);
     }
@@ -68,12 +69,12 @@ pub(in crate::ros::node) fn read(parameters: &Parameters, node: &HelperNode) -> 
     Ok(endpoints)
 }
 
-fn configured(key: &str, parameters: &Parameters, node: &HelperNode) -> Result<Endpoint> {
+fn read_endpoint(key: &str, parameters: &Parameters, node: &HelperNode) -> Result<Endpoint> {
     ensure!(key != "blackboard", "its settings would be entries of the blackboard; rename it");
     let settings = parameters.under(&format!("{key}."));
     if let Some((unknown, _)) = settings.iter().find(|(name, _)| !SETTINGS.contains(&name.as_str())) {
-        let hint =
-            did_you_mean(unknown, SETTINGS).unwrap_or_else(|| format!("it takes {}", SETTINGS.join(", ")));
+        let hint = did_you_mean(unknown, SETTINGS)
+            .unwrap_or_else(|| format!("the settings are {}", SETTINGS.join(", ")));
         bail!("it has no setting `{unknown}`; {hint}");
     }
     let get = |setting: &str| parameters.get(&format!("{key}.{setting}"));
@@ -82,7 +83,7 @@ fn configured(key: &str, parameters: &Parameters, node: &HelperNode) -> Result<E
         Some(Value::Text(text)) if !text.is_empty() => Ok(Some(text.to_string())),
         Some(other) => bail!("`{key}.{setting}` must be a name, not {}", other.describe()),
     };
-    let needed =
+    let required =
         |setting: &str| text(setting)?.with_context(|| format!("set the parameter `{key}.{setting}`"));
     let name = node.resolve(text("name")?.as_deref().unwrap_or(key), NameKind::Service)?;
     let is_builtin = |service: &str| node.resolve(service, NameKind::Service).is_ok_and(|own| own == name);
@@ -90,8 +91,8 @@ fn configured(key: &str, parameters: &Parameters, node: &HelperNode) -> Result<E
     ensure!(!builtin.any(is_builtin), "the node itself serves {name}");
     Ok(Endpoint {
         name,
-        interface: InterfaceType::load(&needed("type")?)?,
-        handler: Handler::Tree(needed("tree")?),
+        interface: InterfaceType::load(&required("type")?)?,
+        handler: Handler::Tree(required("tree")?),
         policy: match text("busy_policy")?.as_deref() {
             None => None,
             Some("reject") => Some(BusyPolicy::Reject),
@@ -113,7 +114,7 @@ impl InterfaceType {
             [_, "srv", _] => ServiceType::load(ty).map(Self::Service),
             [_, "action", _] => Ok(Self::Action(ActionType::load(ty)?.into())),
             _ => bail!(
-                "{ty:?} is no service or action type; write `package/srv/Name` or `package/action/Name`"
+                "{ty:?} is not a service or action type; write `package/srv/Name` or `package/action/Name`"
             ),
         }
     }
@@ -140,8 +141,8 @@ impl InterfaceType {
 }
 
 impl Endpoint {
-    /// The ID of the tree that it runs, and the entries that the tree must fit.
-    pub fn endpoint_signature(&self) -> Option<(String, Vec<InputDecl>)> {
+    /// The ID of the tree that it runs, and the typed entries that the tree must accept.
+    pub fn signature(&self) -> Option<(String, Vec<InputDecl>)> {
         match &self.handler {
             Handler::Tree(id) => Some((id.clone(), self.interface.input_decls())),
             Handler::ExecuteTree | Handler::GetTrees => None,

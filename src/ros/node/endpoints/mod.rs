@@ -26,7 +26,7 @@ pub(super) struct Endpoints {
 }
 
 impl Endpoints {
-    /// Starts serving, or fails if a tree does not fit its endpoint. If serving fails later, `stop` is told.
+    /// Starts serving, or fails if a tree does not fit its endpoint. A later failure sends on `stop`.
     pub fn start(
         endpoints: Vec<Endpoint>,
         node: &Arc<HelperNode>,
@@ -34,7 +34,7 @@ impl Endpoints {
         stop: mpsc::Sender<()>,
     ) -> Result<Self> {
         for endpoint in &endpoints {
-            if let Some((tree, input_decls)) = endpoint.endpoint_signature() {
+            if let Some((tree, input_decls)) = endpoint.signature() {
                 let built = tree_server.build(&tree, &input_decls, Vec::new());
                 built.with_context(|| format!("the endpoint {} cannot run its tree", endpoint.name))?;
             }
@@ -43,11 +43,12 @@ impl Endpoints {
         let servers: Vec<_> = servers.collect::<Result<_>>()?;
         let (sender, receiver) = mpsc::channel();
         let events = EventSender(sender, Arc::new(GuardCondition::new(node)?));
-        let (tree_server, theirs, waits) = (tree_server.clone(), events.clone(), WaitSet::new(node)?);
+        let (tree_server, thread_events, waits) = (tree_server.clone(), events.clone(), WaitSet::new(node)?);
         let thread = super::spawn("bt-endpoints", move || {
-            let served =
-                contain(|| EndpointServer::new(&tree_server, &servers, &theirs).serve(waits, &receiver));
-            // A node that no longer hears a cancel must not go on driving.
+            let served = contain(|| {
+                EndpointServer::new(&tree_server, &servers, &thread_events).serve(waits, &receiver)
+            });
+            // A node that can no longer receive a cancel request must stop the robot.
             let _ = stop.send(());
             served.context("the endpoints stopped serving")
         })?;

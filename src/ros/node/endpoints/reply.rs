@@ -1,4 +1,4 @@
-//! From the outcome of a run to a response or result of any type.
+//! Converts the outcome of a run to a response or result of any type.
 
 use anyhow::{Context, Result};
 
@@ -8,39 +8,39 @@ use crate::engine::runner::{Pending, Report, RunResult};
 use crate::model::value::{Record, Type, Value};
 use crate::ros::rcl::Message;
 
-/// The fields that carry the outcome in words.
-const WORDS: [&str; 2] = ["message", "error_msg"];
+/// The string fields that receive a description of the outcome.
+const SUMMARY_FIELDS: [&str; 2] = ["message", "error_msg"];
 
 pub(super) struct EndpointReply {
     pub message: Record,
     pub succeeded: bool,
-    /// Whether the client could take `message` for a success when it is none.
-    pub misleads: bool,
+    /// Whether the run did not succeed, but nothing in `message` shows that to the client.
+    pub looks_like_success: bool,
     /// The outcome, for the log.
-    pub words: String,
+    pub summary: String,
     pub pending: Pending,
 }
 
 impl EndpointReply {
-    /// What a run has to say. Where the tree came to its own end, the fields that it set stand.
+    /// The reply for a finished run. If the tree returned SUCCESS or FAILURE, the fields that it set are kept.
     pub fn of(endpoint: &Endpoint, report: &Report, blackboard: &Blackboard) -> Self {
-        let (words, succeeded) = (report.to_string(), report.is_success());
-        let concluded = matches!(report.ending, RunResult::Success | RunResult::Failure(_));
+        let (summary, succeeded) = (report.to_string(), report.is_success());
+        let completed = matches!(report.ending, RunResult::Success | RunResult::Failure(_));
         let reply = match (&endpoint.handler, &report.ending) {
-            (_, RunResult::Refused(_)) => Self::failure(endpoint, words),
+            (_, RunResult::Refused(_)) => Self::failure(endpoint, summary),
             (Handler::ExecuteTree, ending) => {
-                Self { succeeded, ..Self::execute_tree(endpoint, ending, words) }
+                Self { succeeded, ..Self::execute_tree(endpoint, ending, summary) }
             }
             _ => match response(endpoint, blackboard) {
                 Ok(message) => {
-                    let stands =
-                        |field: &str| concluded && blackboard.was_assigned(&format!("{RESPONSE}.{field}"));
-                    // A tree that wrote the response has told of its failure in the type's own terms.
-                    let is_written = concluded
+                    let set_by_tree =
+                        |field: &str| completed && blackboard.was_assigned(&format!("{RESPONSE}.{field}"));
+                    // A tree that wrote the response has reported its failure in the type's own fields.
+                    let is_written = completed
                         && message != endpoint.interface.response().record().defaults()
-                        || message.fields().any(|(field, _)| stands(field));
-                    let reply = Self::filled(message, succeeded, words, stands);
-                    Self { misleads: reply.misleads && !is_written, ..reply }
+                        || message.fields().any(|(field, _)| set_by_tree(field));
+                    let reply = Self::filled(message, succeeded, summary, set_by_tree);
+                    Self { looks_like_success: reply.looks_like_success && !is_written, ..reply }
                 }
                 Err(error) => Self::failure(endpoint, format!("{}: ERROR: {error:#}", report.tree)),
             },
@@ -49,10 +49,10 @@ impl EndpointReply {
     }
 
     /// The reply to a call that ran no tree.
-    pub fn failure(endpoint: &Endpoint, words: String) -> Self {
+    pub fn failure(endpoint: &Endpoint, summary: String) -> Self {
         match endpoint.handler {
-            Handler::ExecuteTree => Self::execute_tree(endpoint, &RunResult::Refused(String::new()), words),
-            _ => Self::filled(endpoint.interface.response().record().defaults(), false, words, |_| false),
+            Handler::ExecuteTree => Self::execute_tree(endpoint, &RunResult::Refused(String::new()), summary),
+            _ => Self::filled(endpoint.interface.response().record().defaults(), false, summary, |_| false),
         }
     }
 
@@ -61,25 +61,36 @@ impl EndpointReply {
         let Err(error) = Message::new(endpoint.interface.response(), &self.message.clone().into()) else {
             return self;
         };
-        let words = format!("`{RESPONSE}` cannot be sent: {error:#}");
-        Self { pending: self.pending, ..Self::failure(endpoint, words) }
+        let summary = format!("`{RESPONSE}` cannot be sent: {error:#}");
+        Self { pending: self.pending, ..Self::failure(endpoint, summary) }
     }
 
-    fn filled(mut message: Record, succeeded: bool, words: String, stands: impl Fn(&str) -> bool) -> Self {
-        let mut tells = false;
+    fn filled(
+        mut message: Record,
+        succeeded: bool,
+        summary: String,
+        set_by_tree: impl Fn(&str) -> bool,
+    ) -> Self {
+        let mut shows_outcome = false;
         for field in &message.record_type().clone().fields {
             let value = match (field.name.as_str(), &field.ty) {
                 ("success", Type::Bool) => succeeded.into(),
                 ("error_msg", Type::Text { .. }) if succeeded => continue,
-                (name, Type::Text { max, .. }) if WORDS.contains(&name) => shortened(&words, *max),
+                (name, Type::Text { max, .. }) if SUMMARY_FIELDS.contains(&name) => truncated(&summary, *max),
                 _ => continue,
             };
-            tells |= stands(&field.name) || message.set(&field.name, &value).is_ok();
+            shows_outcome |= set_by_tree(&field.name) || message.set(&field.name, &value).is_ok();
         }
-        Self { message, succeeded, misleads: !succeeded && !tells, words, pending: Pending::default() }
+        Self {
+            message,
+            succeeded,
+            looks_like_success: !succeeded && !shows_outcome,
+            summary,
+            pending: Pending::default(),
+        }
     }
 
-    fn execute_tree(endpoint: &Endpoint, ending: &RunResult, words: String) -> Self {
+    fn execute_tree(endpoint: &Endpoint, ending: &RunResult, summary: String) -> Self {
         // The values of `btcpp_ros2_interfaces/msg/NodeStatus`. A halted tree is IDLE.
         let status = match ending {
             RunResult::Halted | RunResult::Preempted(_) | RunResult::Shutdown => 0,
@@ -88,10 +99,10 @@ impl EndpointReply {
             RunResult::Skipped => 4,
         };
         let status = Record::map([("status", Value::Int(status))]).into();
-        let message = Record::map([("node_status", status), ("return_message", shortened(&words, None))]);
+        let message = Record::map([("node_status", status), ("return_message", truncated(&summary, None))]);
         Self {
             message,
-            ..Self::filled(endpoint.interface.response().record().defaults(), false, words, |_| false)
+            ..Self::filled(endpoint.interface.response().record().defaults(), false, summary, |_| false)
         }
     }
 }
@@ -104,9 +115,9 @@ fn response(endpoint: &Endpoint, blackboard: &Blackboard) -> Result<Record> {
     fitted.as_record().cloned().context("a message is a record")
 }
 
-/// The node's own words, cut to a bounded field.
-fn shortened(words: &str, max: Option<usize>) -> Value {
-    let words = words.replace('\0', "\\0");
-    let end = (0..=max.unwrap_or(usize::MAX).min(words.len())).rfind(|end| words.is_char_boundary(*end));
-    words[..end.unwrap_or(0)].into()
+/// A string from the node, truncated to fit a bounded field.
+fn truncated(summary: &str, max: Option<usize>) -> Value {
+    let summary = summary.replace('\0', "\\0");
+    let end = (0..=max.unwrap_or(usize::MAX).min(summary.len())).rfind(|end| summary.is_char_boundary(*end));
+    summary[..end.unwrap_or(0)].into()
 }

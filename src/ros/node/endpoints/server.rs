@@ -1,4 +1,4 @@
-//! The serving thread: it takes requests, asks for their runs, and sends what the runs have to say.
+//! The endpoint thread: it receives requests, starts their runs, and sends feedback and replies.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -19,7 +19,7 @@ use crate::ros::rcl::{
     Waitable,
 };
 
-/// How often to look whether the unconfirmed goals of a cancelled run have ended.
+/// How often to check whether the unconfirmed goals of a cancelled run have ended.
 const POLL: Duration = Duration::from_millis(50);
 
 pub(super) struct ServedEndpoint {
@@ -36,7 +36,7 @@ impl ServedEndpoint {
     pub fn new(node: &Arc<HelperNode>, endpoint: Endpoint) -> Result<Self> {
         let name = &endpoint.name;
         if let (InterfaceType::Service(ty), Handler::Tree(_)) = (&endpoint.interface, &endpoint.handler)
-            && EndpointReply::failure(&endpoint, String::new()).misleads
+            && EndpointReply::failure(&endpoint, String::new()).looks_like_success
         {
             log::warn!(
                 "{name} gives no reply when it is busy or its run goes wrong, since {} has no field to say \
@@ -64,7 +64,7 @@ impl ServedEndpoint {
     }
 }
 
-/// A request or goal that has not had its last answer.
+/// A request or goal that is waiting for its response or result.
 struct OpenCall<'a> {
     endpoint: &'a Endpoint,
     client: Requester<'a>,
@@ -80,7 +80,7 @@ enum Requester<'a> {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum GoalStage {
-    Asking,
+    Requested,
     Accepted,
     Canceling,
 }
@@ -120,7 +120,7 @@ impl<'a> EndpointServer<'a> {
             }
             self.release_held();
             for server in self.servers {
-                warn(&server.endpoint, self.take(server));
+                log_error(&server.endpoint, self.take(server));
             }
         }
         Ok(())
@@ -144,7 +144,11 @@ impl<'a> EndpointServer<'a> {
                         ActionEvent::Cancel(id) => self.cancel(action, id),
                         ActionEvent::Goal(goal) => {
                             let request = goal.goal.clone();
-                            self.begin(server, Requester::Action(action, goal, GoalStage::Asking), request);
+                            self.begin(
+                                server,
+                                Requester::Action(action, goal, GoalStage::Requested),
+                                request,
+                            );
                         }
                     }
                 }
@@ -197,12 +201,12 @@ impl<'a> EndpointServer<'a> {
 
     fn admit(&mut self, call_id: CallId) {
         let Some(call) = self.calls.get_mut(&call_id) else { return };
-        let Requester::Action(server, goal, stage @ GoalStage::Asking) = &mut call.client else { return };
+        let Requester::Action(server, goal, stage @ GoalStage::Requested) = &mut call.client else { return };
         *stage = GoalStage::Accepted;
         let accepted = server.accept(goal, self.tree_server.clock.stamp());
         if accepted.is_err() {
             // Nobody could cancel this run.
-            warn(call.endpoint, accepted);
+            log_error(call.endpoint, accepted);
             halt(self.tree_server, call.run);
             self.calls.remove(&call_id);
         }
@@ -212,7 +216,10 @@ impl<'a> EndpointServer<'a> {
         if let Some(OpenCall { endpoint, client: Requester::Action(server, goal, _), .. }) =
             self.calls.get(&call_id)
         {
-            warn(endpoint, server.publish_feedback(goal.id, feedback).context("cannot send the feedback"));
+            log_error(
+                endpoint,
+                server.publish_feedback(goal.id, feedback).context("cannot send the feedback"),
+            );
         }
     }
 
@@ -237,45 +244,46 @@ impl<'a> EndpointServer<'a> {
             call.held = Some(reply.into());
             self.calls.insert(call_id, call);
         } else {
-            call.answer(&reply, GoalStatus::Canceled);
+            call.send_reply(&reply, GoalStatus::Canceled);
         }
     }
 
-    /// Ends the held goals whose own goals have ended since.
+    /// Sends each held result once the goals that its tree left have ended.
     fn release_held(&mut self) {
-        let has_settled = |reply: &EndpointReply| {
+        let goals_have_ended = |reply: &EndpointReply| {
             let now = self.tree_server.clients.pending();
             let mut left = reply.pending.ending.iter().chain(&reply.pending.unconfirmed);
             !left.any(|goal| now.ending.contains(goal) || now.unconfirmed.contains(goal))
         };
         self.calls.retain(|_, call| {
-            let due = call.held.as_ref().filter(|reply| has_settled(reply));
-            due.inspect(|reply| call.answer(reply, GoalStatus::Canceled)).is_none()
+            let Some(reply) = call.held.as_ref().filter(|reply| goals_have_ended(reply)) else { return true };
+            call.send_reply(reply, GoalStatus::Canceled);
+            false
         });
     }
 }
 
 impl OpenCall<'_> {
-    /// Gives the last answer because the node is stopping.
+    /// Ends the call because the node is stopping.
     fn abort(&self) {
         let fallback = EndpointReply::failure(self.endpoint, "shutting down".into());
-        self.answer(self.held.as_deref().unwrap_or(&fallback), GoalStatus::Aborted);
+        self.send_reply(self.held.as_deref().unwrap_or(&fallback), GoalStatus::Aborted);
     }
 
-    /// Gives the last answer. A goal that was cancelled and did not succeed ends as `cancelled`.
-    fn answer(&self, reply: &EndpointReply, cancelled: GoalStatus) {
+    /// Sends the response or result. A goal that was cancelled and did not succeed ends as `cancelled`.
+    fn send_reply(&self, reply: &EndpointReply, cancelled: GoalStatus) {
         let (name, message) = (&self.endpoint.name, Value::from(reply.message.clone()));
         let sent = match &self.client {
-            Requester::Service(..) if reply.misleads => {
+            Requester::Service(..) if reply.looks_like_success => {
                 log::error!(
                     "{name} gives no reply, since its type could only say that all went well: {}",
-                    reply.words
+                    reply.summary
                 );
                 Ok(())
             }
             Requester::Service(service, to) => service.respond(to, &message),
-            Requester::Action(server, goal, GoalStage::Asking) => {
-                log::warn!("{name} rejects a goal: {}", reply.words);
+            Requester::Action(server, goal, GoalStage::Requested) => {
+                log::warn!("{name} rejects a goal: {}", reply.summary);
                 server.reject(goal)
             }
             Requester::Action(server, goal, stage) => {
@@ -283,7 +291,7 @@ impl OpenCall<'_> {
                 server.finish(goal.id, if reply.succeeded { GoalStatus::Succeeded } else { failed }, &message)
             }
         };
-        warn(self.endpoint, sent.context("cannot answer"));
+        log_error(self.endpoint, sent.context("cannot send the reply"));
     }
 }
 
@@ -293,8 +301,8 @@ fn halt(tree_server: &TreeServer, run: Option<RunId>) {
     }
 }
 
-/// One client's trouble is no reason to stop serving the others.
-fn warn(endpoint: &Endpoint, result: Result<()>) {
+/// Only logs an error, so that one client's error does not stop service to the others.
+fn log_error(endpoint: &Endpoint, result: Result<()>) {
     if let Err(error) = result {
         log::warn!("{}: {error:#}", endpoint.name);
     }

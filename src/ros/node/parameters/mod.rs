@@ -1,11 +1,11 @@
-//! The values of the node's parameters.
+//! The values of the node's parameters. To add a parameter, see `declarations.rs`.
 //!
 //! They are kept here and not in rclrs, whose parameters cannot be added under a prefix, as
 //! `blackboard.<key>` needs, nor be matched by wildcards, nor publish events.
 
+mod convert;
+mod declarations;
 mod services;
-mod table;
-mod wire;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -13,30 +13,31 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
 
+pub(super) use convert::from_message;
 pub(super) use services::{SERVICES, serve, set_atomically_reply};
-pub(super) use wire::value_of;
 
 use crate::engine::blackboard::Blackboard;
 use crate::model::value::Value;
-use table::TABLE;
+use declarations::PARAMETERS;
 
-/// The prefix of the parameters that are initial entries of each run.
-pub(super) const ENTRY: &str = "blackboard.";
+/// The prefix of the parameters that are initial blackboard entries of each run.
+pub(super) const BLACKBOARD_PREFIX: &str = "blackboard.";
 
 type Values = BTreeMap<String, Value>;
 
-/// Every value has been checked. The getters panic on a name that is not in the table.
+/// Every value has been checked. The getters panic on a name that is not declared.
 pub(super) struct Parameters(Mutex<Values>);
 
 impl Parameters {
     /// The defaults, and over them the `overrides` that are the node's own. A bad one is logged and left out.
     pub fn new(overrides: &[(String, Value)]) -> Self {
-        let mut values: Values = TABLE.iter().map(|spec| (spec.name.into(), spec.kind.default())).collect();
+        let mut values: Values =
+            PARAMETERS.iter().map(|spec| (spec.name.into(), spec.kind.default())).collect();
         for (name, value) in overrides.iter().filter(|(name, _)| is_own(name)) {
             let mut changed = values.clone();
             match assign(&mut changed, name, Some(value)) {
                 Ok(()) => values = changed,
-                // Falling back to the default would run another tree than the one that was meant.
+                // Falling back to the default would run a different tree from the intended one.
                 Err(_) if ["tree", "tree_paths", "endpoints"].contains(&name.as_str()) => {
                     values.insert(name.clone(), value.to_string().into());
                 }
@@ -44,7 +45,7 @@ impl Parameters {
             }
         }
         let parameters = Self(Mutex::new(values));
-        for endpoint in parameters.texts("endpoints") {
+        for endpoint in parameters.strings("endpoints") {
             let prefix = format!("{endpoint}.");
             let settings = overrides.iter().filter(|(name, _)| name.starts_with(&prefix));
             parameters.0.lock().extend(settings.cloned());
@@ -57,7 +58,7 @@ impl Parameters {
         self.0.lock().get(name).cloned()
     }
 
-    pub fn flag(&self, name: &str) -> bool {
+    pub fn boolean(&self, name: &str) -> bool {
         self.0.lock()[name] == true.into()
     }
 
@@ -70,12 +71,12 @@ impl Parameters {
         Duration::from_secs_f64(self.number(name) / 1e3)
     }
 
-    pub fn text(&self, name: &str) -> String {
+    pub fn string(&self, name: &str) -> String {
         self.0.lock()[name].to_string()
     }
 
     /// A list of strings or one string, without the empty ones: a parameter file cannot hold an empty list.
-    pub fn texts(&self, name: &str) -> Vec<String> {
+    pub fn strings(&self, name: &str) -> Vec<String> {
         let value = self.0.lock()[name].clone();
         let items = value.items().map_or_else(|| vec![value.clone()], Iterator::collect);
         items.iter().map(Value::to_string).filter(|text| !text.is_empty()).collect()
@@ -88,7 +89,7 @@ impl Parameters {
 
     /// The initial entries of each run, by key.
     pub fn entries(&self) -> Vec<(String, Value)> {
-        self.under(ENTRY)
+        self.under(BLACKBOARD_PREFIX)
     }
 
     /// Makes all of the changes or none. `None` removes an entry.
@@ -98,10 +99,7 @@ impl Parameters {
         for (name, value) in changes {
             match values.get(name).filter(|_| is_read_only(name)) {
                 Some(old) => {
-                    ensure!(
-                        value.as_ref() == Some(old),
-                        "`{name}` is read-only; give it when the node starts"
-                    )
+                    ensure!(value.as_ref() == Some(old), "`{name}` is read-only; set it when the node starts")
                 }
                 None => assign(&mut changed, name, value.as_ref())?,
             }
@@ -111,13 +109,13 @@ impl Parameters {
     }
 }
 
-/// Whether the name is in the table or is that of an entry.
+/// Whether the name is a declared parameter or a `blackboard.` entry.
 pub(super) fn is_own(name: &str) -> bool {
-    name.starts_with(ENTRY) || table::find(name).is_ok()
+    name.starts_with(BLACKBOARD_PREFIX) || declarations::find(name).is_ok()
 }
 
 fn is_read_only(name: &str) -> bool {
-    !name.starts_with(ENTRY) && table::find(name).map_or(true, |spec| spec.read_only)
+    !name.starts_with(BLACKBOARD_PREFIX) && declarations::find(name).map_or(true, |spec| spec.read_only)
 }
 
 fn under(values: &Values, prefix: &str) -> Vec<(String, Value)> {
@@ -129,11 +127,11 @@ fn under(values: &Values, prefix: &str) -> Vec<(String, Value)> {
 
 /// Checks and makes one change. After an error, `values` must be thrown away.
 fn assign(values: &mut Values, name: &str, value: Option<&Value>) -> Result<()> {
-    if !name.starts_with(ENTRY) {
-        let kind = table::find(name)?.kind;
+    if !name.starts_with(BLACKBOARD_PREFIX) {
+        let kind = declarations::find(name)?.kind;
         kind.check(
             name,
-            value.with_context(|| format!("`{name}` cannot be unset; give {}", kind.wanted()))?,
+            value.with_context(|| format!("`{name}` cannot be unset; give {}", kind.constraint()))?,
         )?;
     }
     match value {
@@ -142,5 +140,5 @@ fn assign(values: &mut Values, name: &str, value: Option<&Value>) -> Result<()> 
     };
     let mut trial = Blackboard::default();
     let set = |(key, value): (String, Value)| trial.set(&key, value);
-    under(values, ENTRY).into_iter().try_for_each(set).with_context(|| format!("`{name}`"))
+    under(values, BLACKBOARD_PREFIX).into_iter().try_for_each(set).with_context(|| format!("`{name}`"))
 }

@@ -4,22 +4,22 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
-use rclrs::{IntoPrimitiveOptions, ParameterValue as Typed, Publisher, QoSProfile};
+use rclrs::{IntoPrimitiveOptions, ParameterValue as RclrsValue, Publisher, QoSProfile};
 use ros_env::rcl_interfaces::msg::rmw::{
-    ListParametersResult, Parameter, ParameterDescriptor, ParameterEvent, ParameterValue as Wire,
+    ListParametersResult, Parameter, ParameterDescriptor, ParameterEvent, ParameterValue as ParameterMsg,
     SetParametersResult,
 };
 use ros_env::rcl_interfaces::srv::rmw as srv;
 use rosidl_runtime_rs::Service;
 
-use super::table::{self, ParameterKind};
-use super::wire::{to_wire, value_of};
-use super::{ENTRY, is_own, is_read_only};
+use super::convert::{from_message, to_message};
+use super::declarations::{self, ParameterKind};
+use super::{BLACKBOARD_PREFIX, is_own, is_read_only};
 use crate::model::value::Value;
-use crate::ros::node::services::offer;
+use crate::ros::node::services::create_service;
 use crate::ros::node::{KeepAlive, TreeServer, publish, stamp};
 
-/// The services, which no endpoint may be named after.
+/// The service names. An endpoint cannot use them.
 pub(in crate::ros::node) const SERVICES: [&str; 6] = [
     "~/get_parameters",
     "~/get_parameter_types",
@@ -33,11 +33,11 @@ struct ParameterServer {
     node: rclrs::Node,
     tree_server: Arc<TreeServer>,
     events: Publisher<ParameterEvent>,
-    /// What a package's own leaves declared through rclrs, as far as it is known: rclrs cannot list them.
-    foreign: Vec<String>,
+    /// The known parameters that a package's own leaves declared through rclrs, which cannot list them.
+    user_declared: Vec<String>,
 }
 
-/// Offers the services, and warns of the `overrides` that name no parameter.
+/// Creates the services, and warns about `overrides` that match no parameter.
 pub(in crate::ros::node) fn serve(
     node: &rclrs::Node,
     tree_server: &Arc<TreeServer>,
@@ -45,40 +45,52 @@ pub(in crate::ros::node) fn serve(
     keep: &mut KeepAlive,
 ) -> Result<()> {
     let events = node.create_publisher("/parameter_events".qos(QoSProfile::parameter_events_default()))?;
-    let mut server =
-        ParameterServer { node: node.clone(), tree_server: tree_server.clone(), events, foreign: Vec::new() };
+    let mut server = ParameterServer {
+        node: node.clone(),
+        tree_server: tree_server.clone(),
+        events,
+        user_declared: Vec::new(),
+    };
     for (name, _) in
         overrides.iter().filter(|(name, _)| !is_own(name) && tree_server.parameters.get(name).is_none())
     {
-        match (server.declared_in_rclrs(name), table::find(name)) {
+        match (server.declared_in_rclrs(name), declarations::find(name)) {
             // Where the launch file puts the arguments that were not given.
             (None, _) if name == "unset" => {}
             (None, _) if is_of_endpoint(name, overrides) => {
                 log::warn!("The parameter `{name}` is ignored: its endpoint is not listed in `endpoints`.");
             }
             (None, Err(error)) => log::warn!("A parameter is ignored: {error}"),
-            _ => server.foreign.push(name.clone()),
+            _ => server.user_declared.push(name.clone()),
         }
     }
-    server.announce(server.names().into_iter().map(|name| (name, None)));
+    server.publish_event(server.names().into_iter().map(|name| (name, None)));
 
     let (server, [get, types, describe, list, set, set_atomically]) = (Arc::new(server), SERVICES);
-    server.offer::<srv::GetParameters>(get, keep, |server, request| srv::GetParameters_Response {
-        values: request.names.iter().map(|name| server.get(&name.to_string()).unwrap_or_default()).collect(),
+    server.create_service::<srv::GetParameters>(get, keep, |server, request| {
+        srv::GetParameters_Response {
+            values: request
+                .names
+                .iter()
+                .map(|name| server.get(&name.to_string()).unwrap_or_default())
+                .collect(),
+        }
     })?;
-    server.offer::<srv::GetParameterTypes>(types, keep, |server, request| {
+    server.create_service::<srv::GetParameterTypes>(types, keep, |server, request| {
         let types = request.names.iter().map(|name| server.describe(&name.to_string()).type_);
         srv::GetParameterTypes_Response { types: types.collect() }
     })?;
-    server.offer::<srv::DescribeParameters>(describe, keep, |server, request| {
+    server.create_service::<srv::DescribeParameters>(describe, keep, |server, request| {
         let descriptors = request.names.iter().map(|name| server.describe(&name.to_string()));
         srv::DescribeParameters_Response { descriptors: descriptors.collect() }
     })?;
-    server.offer::<srv::ListParameters>(list, keep, ParameterServer::list)?;
-    server.offer::<srv::SetParameters>(set, keep, |server, request| srv::SetParameters_Response {
-        results: request.parameters.chunks(1).map(|one| server.set(one)).collect(),
+    server.create_service::<srv::ListParameters>(list, keep, ParameterServer::list)?;
+    server.create_service::<srv::SetParameters>(set, keep, |server, request| {
+        srv::SetParameters_Response {
+            results: request.parameters.chunks(1).map(|one| server.set(one)).collect(),
+        }
     })?;
-    server.offer::<srv::SetParametersAtomically>(set_atomically, keep, |server, request| {
+    server.create_service::<srv::SetParametersAtomically>(set_atomically, keep, |server, request| {
         srv::SetParametersAtomically_Response { result: server.set(&request.parameters) }
     })
 }
@@ -101,29 +113,29 @@ pub(in crate::ros::node) fn set_atomically_reply(
 }
 
 impl ParameterServer {
-    fn offer<T: Service>(
+    fn create_service<T: Service>(
         self: &Arc<Self>,
         name: &str,
         keep: &mut KeepAlive,
         handle: fn(&Self, T::Request) -> T::Response,
     ) -> Result<()> {
         let server = self.clone();
-        offer::<T, _>(&self.node, name, keep, move |request| {
+        create_service::<T, _>(&self.node, name, keep, move |request| {
             let server = server.clone();
             async move { handle(&server, request) }
         })
     }
 
     fn names(&self) -> Vec<String> {
-        self.tree_server.parameters.0.lock().keys().chain(&self.foreign).cloned().collect()
+        self.tree_server.parameters.0.lock().keys().chain(&self.user_declared).cloned().collect()
     }
 
-    fn get(&self, name: &str) -> Option<Wire> {
-        let own = self.tree_server.parameters.get(name).map(|value| to_wire(&value));
-        own.or_else(|| self.declared_in_rclrs(name).map(Wire::from))
+    fn get(&self, name: &str) -> Option<ParameterMsg> {
+        let own = self.tree_server.parameters.get(name).map(|value| to_message(&value));
+        own.or_else(|| self.declared_in_rclrs(name).map(ParameterMsg::from))
     }
 
-    fn declared_in_rclrs(&self, name: &str) -> Option<Typed> {
+    fn declared_in_rclrs(&self, name: &str) -> Option<RclrsValue> {
         self.node.use_undeclared_parameters().get(name).filter(|_| !is_own(name))
     }
 
@@ -134,12 +146,12 @@ impl ParameterServer {
             read_only: self.tree_server.parameters.get(name).is_some() && is_read_only(name),
             ..Default::default()
         };
-        if let Ok(spec) = table::find(name) {
-            descriptor.description = spec.meaning.into();
-            descriptor.additional_constraints = spec.kind.wanted().into();
+        if let Ok(spec) = declarations::find(name) {
+            descriptor.description = spec.description.into();
+            descriptor.additional_constraints = spec.kind.constraint().into();
             descriptor.dynamic_typing =
-                matches!(spec.kind, ParameterKind::Number(..) | ParameterKind::Texts(_));
-        } else if name.starts_with(ENTRY) {
+                matches!(spec.kind, ParameterKind::Number(..) | ParameterKind::StringList(_));
+        } else if name.starts_with(BLACKBOARD_PREFIX) {
             (descriptor.description, descriptor.dynamic_typing) =
                 ("An initial entry of each run".into(), true);
         }
@@ -148,15 +160,16 @@ impl ParameterServer {
 
     /// Follows `rcl_interfaces/srv/ListParameters`, where a depth of 0 means any.
     fn list(&self, request: srv::ListParameters_Request) -> srv::ListParameters_Response {
-        let near = |rest: &str| request.depth == 0 || (rest.matches('.').count() as u64) < request.depth;
+        let within_depth =
+            |rest: &str| request.depth == 0 || (rest.matches('.').count() as u64) < request.depth;
         let prefixes: Vec<_> = request.prefixes.iter().map(ToString::to_string).collect();
         let below = |name: &str, prefix: &str| {
             name == prefix
-                || name.strip_prefix(prefix).and_then(|rest| rest.strip_prefix('.')).is_some_and(near)
+                || name.strip_prefix(prefix).and_then(|rest| rest.strip_prefix('.')).is_some_and(within_depth)
         };
         let mut names = self.names();
         names.retain(|name| {
-            prefixes.is_empty() && near(name) || prefixes.iter().any(|prefix| below(name, prefix))
+            prefixes.is_empty() && within_depth(name) || prefixes.iter().any(|prefix| below(name, prefix))
         });
         let groups: BTreeSet<_> = names.iter().filter_map(|name| Some(name.rsplit_once('.')?.0)).collect();
         let result = ListParametersResult {
@@ -176,7 +189,7 @@ impl ParameterServer {
             _ => self.set_own(parameters),
         };
         if outcome.is_ok() {
-            self.announce(before);
+            self.publish_event(before);
         }
         let reason = outcome.as_ref().err().map(|error| format!("{error:#}")).unwrap_or_default();
         SetParametersResult { successful: outcome.is_ok(), reason: reason.into() }
@@ -184,7 +197,7 @@ impl ParameterServer {
 
     fn set_own(&self, parameters: &[Parameter]) -> Result<()> {
         let changes: Vec<_> =
-            parameters.iter().map(|one| (one.name.to_string(), value_of(&one.value))).collect();
+            parameters.iter().map(|one| (one.name.to_string(), from_message(&one.value))).collect();
         for (name, value) in &changes {
             ensure!(self.declared_in_rclrs(name).is_none(), "`{name}` can only be set by itself");
             if let Some(id) =
@@ -198,26 +211,26 @@ impl ParameterServer {
         Ok(())
     }
 
-    fn set_in_rclrs(&self, name: &str, value: &Wire) -> Result<()> {
+    fn set_in_rclrs(&self, name: &str, value: &ParameterMsg) -> Result<()> {
         let all = self.node.use_undeclared_parameters();
-        let value = Typed::try_from(value.clone()).map_err(|_| anyhow!("`{name}` cannot be unset"))?;
-        // rclrs goes by the Rust type, and `Typed` itself fits a parameter that takes any.
+        let value = RclrsValue::try_from(value.clone()).map_err(|_| anyhow!("`{name}` cannot be unset"))?;
+        // rclrs matches on the Rust type. `RclrsValue` itself matches a dynamically typed parameter.
         let exact = match value.clone() {
-            Typed::Bool(value) => all.set(name, value),
-            Typed::Integer(value) => all.set(name, value),
-            Typed::Double(value) => all.set(name, value),
-            Typed::String(value) => all.set(name, value),
-            Typed::ByteArray(value) => all.set(name, value),
-            Typed::BoolArray(value) => all.set(name, value),
-            Typed::IntegerArray(value) => all.set(name, value),
-            Typed::DoubleArray(value) => all.set(name, value),
-            Typed::StringArray(value) => all.set(name, value),
+            RclrsValue::Bool(value) => all.set(name, value),
+            RclrsValue::Integer(value) => all.set(name, value),
+            RclrsValue::Double(value) => all.set(name, value),
+            RclrsValue::String(value) => all.set(name, value),
+            RclrsValue::ByteArray(value) => all.set(name, value),
+            RclrsValue::BoolArray(value) => all.set(name, value),
+            RclrsValue::IntegerArray(value) => all.set(name, value),
+            RclrsValue::DoubleArray(value) => all.set(name, value),
+            RclrsValue::StringArray(value) => all.set(name, value),
         };
         exact.or_else(|error| all.set(name, value).map_err(|_| anyhow!("`{name}`: {error}")))
     }
 
-    /// Publishes the event for parameters that had these values.
-    fn announce(&self, before: impl IntoIterator<Item = (String, Option<Wire>)>) {
+    /// Publishes a parameter event. `before` has the previous values.
+    fn publish_event(&self, before: impl IntoIterator<Item = (String, Option<ParameterMsg>)>) {
         let (mut new, mut changed, mut deleted) = (Vec::new(), Vec::new(), Vec::new());
         for (name, old) in before {
             let value = self.get(&name);

@@ -12,8 +12,8 @@ use crate::model::clock::{Clock, ManualClock};
 use crate::model::xml::NodeKind;
 use crate::testing::mock::{NextStep, RunDriver};
 
-/// The nodes that keep no count of how often a child has finished, which events would not show.
-const FORGETFUL: &str = "Sequence AsyncSequence SequenceWithMemory SequenceStar ReactiveSequence \
+/// The nodes that do not count how often a child has finished. Events would not show such a count.
+const NON_COUNTING_NODES: &str = "Sequence AsyncSequence SequenceWithMemory SequenceStar ReactiveSequence \
     PipelineSequence NonblockingSequence Fallback AsyncFallback ReactiveFallback Parallel ParallelAll \
     IfThenElse WhileDoElse TryCatch Inverter ForceSuccess ForceFailure KeepRunningUntilFailure \
     Precondition Timeout SkipUnlessUpdated WaitValueUpdate";
@@ -42,8 +42,8 @@ impl Clock for FakeClock {
 
 /// Moves the clock from tick to tick.
 ///
-/// A tick that did just what the one before did, and moved no hidden count, leaves the tree as it
-/// found it. So every tick after it is the same again, up to the first time that a node waits for.
+/// A tick that has the same events as the one before, and changes no hidden counter, leaves the tree
+/// unchanged. So every later tick is the same too, until the earliest time that a node waits for.
 pub(super) struct Timeline {
     clock: Arc<FakeClock>,
     period: Duration,
@@ -51,11 +51,11 @@ pub(super) struct Timeline {
     end: (Duration, bool),
     /// Whether every node keeps its state where this can see it.
     may_skip: bool,
-    /// By node: whether its parent may count how often it finishes.
+    /// For each node: whether its parent may count how often it finishes.
     counted: Vec<bool>,
     last_events: Option<Vec<Event>>,
     repeated: bool,
-    /// By node: whether it has ever left IDLE.
+    /// For each node: whether it has ever left IDLE.
     pub reached: Vec<bool>,
 }
 
@@ -114,13 +114,13 @@ impl RunDriver for Timeline {
 fn counts(node: NodeInfo) -> bool {
     let is_endless =
         || node.attributes().iter().any(|port| port.name.starts_with("num_") && port.value.trim() == "-1");
-    let forgets = match node.type_id() {
+    let is_non_counting = match node.type_id() {
         "Repeat" | "RetryUntilSuccessful" => is_endless(),
         id => {
-            FORGETFUL.split(' ').any(|it| it == id)
+            NON_COUNTING_NODES.split(' ').any(|it| it == id)
                 || id.starts_with("Switch")
                 || id.starts_with("BlackboardCheck")
         }
     };
-    !forgets && node.kind() != NodeKind::SubTree
+    !is_non_counting && node.kind() != NodeKind::SubTree
 }

@@ -6,13 +6,14 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use crate::cli;
 use crate::engine::tree::Registry;
 use crate::model::xml::is_standard;
 use crate::model::xml::{NodeKind, NodeModel, is_version3_node, write_models};
 
 /// Prints the TreeNodesModel of every node type and tree, for an editor's palette
 #[derive(clap::Args)]
-pub(super) struct ModelArgs {
+pub(in crate::cli) struct ModelArgs {
     /// Files, projects, folders or package://name/path whose trees to add
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -21,8 +22,8 @@ pub(super) struct ModelArgs {
     no_standard: bool,
 }
 
-pub(super) fn run(args: &ModelArgs, registry: &Registry) -> Result<bool> {
-    let Some(library) = super::load_without_errors(&args.paths)? else { return Ok(false) };
+pub(in crate::cli) fn run(args: &ModelArgs, registry: &Registry) -> Result<bool> {
+    let Some(library) = cli::load_without_errors(&args.paths)? else { return Ok(false) };
     let mut trees = BTreeMap::new();
     for tree in library.trees() {
         let bare = || NodeModel { id: tree.id().into(), kind: NodeKind::SubTree, ports: Vec::new() };

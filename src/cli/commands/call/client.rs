@@ -8,29 +8,29 @@ use signal_hook::iterator::Signals;
 
 use crate::model::value::{Record, Value};
 use crate::ros::rcl::{Client, HelperNode, Message, NameKind, ServiceType, WaitSet, Waitable};
-use crate::ros::signals::{ECHO, stop_signals};
+use crate::ros::signals::{DUPLICATE_SIGNAL_WINDOW, stop_signals};
 
-/// How often signals and the node's presence are looked at.
-const SLICE: Duration = Duration::from_millis(20);
-/// How long the node may look absent: it does for a moment while others come and go.
-const ABSENCE: Duration = Duration::from_secs(2);
+/// How often to check for a signal, and that the node is still there.
+const POLL_PERIOD: Duration = Duration::from_millis(20);
+/// How long the node may seem absent. That happens briefly while other nodes start or stop.
+const NODE_LOST_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Sends `parameters`, which are scalars, to the `~/execute` of `node`, and returns its verdict and words.
+/// Sends the scalar `parameters` to the `~/execute` of `node`, and returns its success flag and message.
 ///
-/// It waits for the node for up to `patience`. A signal halts that run and no other, and the reply
+/// It waits for the node for up to `timeout`. A signal halts that run and no other, and the reply
 /// is still waited for, until a second signal.
 pub(super) fn execute(
     node: &str,
     mut parameters: Vec<(String, Value)>,
-    patience: Duration,
+    timeout: Duration,
 ) -> Result<(bool, String)> {
     let interrupts = interrupts()?;
     let run_id = uuid::Uuid::new_v4().simple().to_string();
     // The underscore hides it from `ros2 node list`.
-    let own = HelperNode::new(&[], &format!("_bt_call_{run_id}"), "/")?;
-    let name = own.resolve(&format!("{}/execute", node.trim_end_matches('/')), NameKind::Service)?;
+    let helper = HelperNode::new(&[], &format!("_bt_call_{run_id}"), "/")?;
+    let name = helper.resolve(&format!("{}/execute", node.trim_end_matches('/')), NameKind::Service)?;
     let ty = ServiceType::load("rcl_interfaces/srv/SetParametersAtomically")?;
-    let client = Client::new(&own, &name, &ty)?;
+    let client = Client::new(&helper, &name, &ty)?;
     let send = |parameters: Vec<(String, Value)>| {
         let parameters: Vec<_> = parameters.into_iter().map(parameter).collect();
         client.send(&Message::new(&ty.request, &Record::map([("parameters", parameters.into())]).into())?)
@@ -38,35 +38,37 @@ pub(super) fn execute(
 
     let began = Instant::now();
     while !client.is_ready() {
-        ensure!(interrupts.recv_timeout(SLICE).is_err(), "interrupted before the tree was started");
+        ensure!(interrupts.recv_timeout(POLL_PERIOD).is_err(), "interrupted before the tree was started");
         ensure!(
-            began.elapsed() < patience,
+            began.elapsed() < timeout,
             "nothing serves {name}; check the node's name with `ros2 node list`, and ROS_DOMAIN_ID"
         );
     }
     ensure!(client.servers()? <= 1, "several nodes serve {name}, and each would run the tree; rename one");
     parameters.push(("run_id".into(), run_id.as_str().into()));
     let request = send(parameters)?;
-    let (mut waits, mut seen, mut halted) = (WaitSet::new(&own)?, Instant::now(), None::<Instant>);
+    let (mut waits, mut seen, mut halted) = (WaitSet::new(&helper)?, Instant::now(), None::<Instant>);
     loop {
-        waits.wait(&[Waitable::Client(&client)], Some(SLICE))?;
+        waits.wait(&[Waitable::Client(&client)], Some(POLL_PERIOD))?;
         if let Some((_, reply)) = client.take()?.filter(|(number, _)| *number == request) {
-            return verdict(&reply.to_value()).context("the reply has no result");
+            return read_result(&reply.to_value()).context("the reply has no result");
         }
         match (interrupts.try_recv(), halted) {
             (Ok(()), None) => {
                 send(vec![("halt".into(), run_id.as_str().into())])?;
                 halted = Some(Instant::now());
-                eprintln!("Halting the run. Press Ctrl-C again to leave without waiting for it to stop.");
+                eprintln!("Halting the run. Press Ctrl-C again to exit without waiting for it to stop.");
             }
-            (Ok(()), Some(since)) if since.elapsed() > ECHO => bail!("left before the run had stopped"),
+            (Ok(()), Some(since)) if since.elapsed() > DUPLICATE_SIGNAL_WINDOW => {
+                bail!("exited before the run had stopped")
+            }
             _ => {}
         }
         if client.is_ready() {
             seen = Instant::now();
         }
         ensure!(
-            seen.elapsed() < ABSENCE,
+            seen.elapsed() < NODE_LOST_TIMEOUT,
             "the node went away without replying; its goals may still be running"
         );
     }
@@ -91,7 +93,7 @@ fn parameter((name, value): (String, Value)) -> Value {
     Record::map([("name", name.into()), ("value", value.into())]).into()
 }
 
-fn verdict(reply: &Value) -> Option<(bool, String)> {
+fn read_result(reply: &Value) -> Option<(bool, String)> {
     let result = reply.as_record()?.get("result")?.as_record()?;
     Some((*result.get("successful")? == true.into(), result.get("reason")?.to_string()))
 }

@@ -6,19 +6,20 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::report::counted;
+use crate::cli;
+use crate::cli::diagnostics::counted;
 use crate::engine::tree::{LoadError, Registry};
 use crate::model::files::find_files;
 use crate::model::xml::Library;
-use crate::testing::scenario::{ScenarioReport, ScenarioRunner, Suite, Verdict, read_file, write_junit};
+use crate::testing::scenario::{ScenarioReport, ScenarioRunner, Suite, TestResult, read_file, write_junit};
 
 /// Runs YAML scenarios on trees, with no ROS and on a fake clock; exits with 1 unless all pass
 #[derive(clap::Args)]
-pub(super) struct TestArgs {
+pub(in crate::cli) struct TestArgs {
     /// Scenario files, or folders to search for them
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// Run only the scenarios whose name holds this text
+    /// Run only the scenarios whose name contains this string
     #[arg(long, value_name = "TEXT")]
     filter: Option<String>,
     /// Also write the results to this file, as JUnit XML
@@ -26,8 +27,8 @@ pub(super) struct TestArgs {
     junit: Option<PathBuf>,
 }
 
-pub(super) fn run(args: &TestArgs, registry: &Registry) -> Result<bool> {
-    let mut tester = ScenarioRunner::new(registry);
+pub(in crate::cli) fn run(args: &TestArgs, registry: &Registry) -> Result<bool> {
+    let mut runner = ScenarioRunner::new(registry);
     let (mut files, mut seen) = (Vec::new(), foldhash::HashSet::default());
     for named in &args.paths {
         let paths = match named.is_dir() {
@@ -35,7 +36,7 @@ pub(super) fn run(args: &TestArgs, registry: &Registry) -> Result<bool> {
             false => vec![named.clone()],
         };
         for path in paths.iter().filter(|path| seen.insert(path.canonicalize().unwrap_or(path.into()))) {
-            let reports = run_file(path, path != named, args, &mut tester)?;
+            let reports = run_file(path, path != named, args, &mut runner)?;
             files.extend((!reports.is_empty()).then(|| (path.display().to_string(), reports)));
         }
     }
@@ -46,13 +47,13 @@ pub(super) fn run(args: &TestArgs, registry: &Registry) -> Result<bool> {
     }
 
     let mut out = io::stdout().lock();
-    let (reached, nodes) = tester.coverage.counts();
+    let (reached, nodes) = runner.coverage.counts();
     if reached < nodes {
         writeln!(out, "\nnever reached, with all below them:")?;
-        tester.coverage.unreached().try_for_each(|node| writeln!(out, "  {node}"))?;
+        runner.coverage.unreached().try_for_each(|node| writeln!(out, "  {node}"))?;
     }
     let reports = || files.iter().flat_map(|(_, reports)| reports);
-    let failed = reports().filter(|report| !matches!(report.verdict, Verdict::Passed)).count();
+    let failed = reports().filter(|report| !matches!(report.result, TestResult::Passed)).count();
     let (passed, nodes) = (reports().count() - failed, counted(nodes, "node"));
     writeln!(out, "\n{passed} passed, {failed} failed; {reached} of {nodes} reached")?;
     Ok(failed == 0)
@@ -61,38 +62,38 @@ pub(super) fn run(args: &TestArgs, registry: &Registry) -> Result<bool> {
 /// Runs and prints the scenarios of a file.
 fn run_file(
     path: &Path,
-    may_be_other: bool,
+    skip_other_yaml: bool,
     args: &TestArgs,
-    tester: &mut ScenarioRunner,
+    runner: &mut ScenarioRunner,
 ) -> io::Result<Vec<ScenarioReport>> {
-    let (suite, library) = match load(path, may_be_other) {
+    let (suite, library) = match load(path, skip_other_yaml) {
         Ok(Some(loaded)) => loaded,
         Ok(None) => return Ok(Vec::new()),
         Err(error) => {
-            return Ok(vec![print(ScenarioReport::of_broken_file(&error), &path.display().to_string())?]);
+            return Ok(vec![print(ScenarioReport::of_file_error(&error), &path.display().to_string())?]);
         }
     };
     let chosen =
         suite.scenarios.iter().filter(|it| args.filter.as_ref().is_none_or(|part| it.name.contains(part)));
-    chosen.map(|it| print(tester.run(it, &library), &format!("{}:{}", path.display(), it.at.line))).collect()
+    chosen.map(|it| print(runner.run(it, &library), &format!("{}:{}", path.display(), it.at.line))).collect()
 }
 
-fn load(path: &Path, may_be_other: bool) -> Result<Option<(Suite, Library)>> {
-    let Some(suite) = read_file(path, may_be_other)? else { return Ok(None) };
-    let library = super::load(&suite.trees);
+fn load(path: &Path, skip_other_yaml: bool) -> Result<Option<(Suite, Library)>> {
+    let Some(suite) = read_file(path, skip_other_yaml)? else { return Ok(None) };
+    let library = cli::load(&suite.trees);
     let errors: Vec<_> = library.diagnostics().iter().filter(|it| it.is_error()).cloned().collect();
     ensure!(errors.is_empty(), "its trees do not load\n{}", LoadError { errors });
     Ok(Some((suite, library)))
 }
 
 fn print(report: ScenarioReport, place: &str) -> io::Result<ScenarioReport> {
-    let (word, details) = match &report.verdict {
-        Verdict::Passed => ("ok", ""),
-        Verdict::Failed(text) => ("FAILED", text.as_str()),
-        Verdict::Broken(text) => ("ERROR", text.as_str()),
+    let (label, details) = match &report.result {
+        TestResult::Passed => ("ok", ""),
+        TestResult::Failed(text) => ("FAILED", text.as_str()),
+        TestResult::Error(text) => ("ERROR", text.as_str()),
     };
     let mut out = io::stdout().lock();
-    write!(out, "{word:<6} {place}: {}", report.name)?;
+    write!(out, "{label:<6} {place}: {}", report.name)?;
     if !report.simulated.is_zero() {
         write!(out, " ({} simulated)", humantime::format_duration(report.simulated))?;
     }

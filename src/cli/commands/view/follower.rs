@@ -12,12 +12,12 @@ use crate::monitor::{StreamReader, StreamTopic};
 use crate::ros::rcl::{HelperNode, MessageType, NameKind, Qos, Subscription, WaitSet, Waitable};
 
 /// How often it checks for a signal, and that the node is still there.
-const LOOK: Duration = Duration::from_millis(200);
+const POLL_PERIOD: Duration = Duration::from_millis(200);
 
 /// Subscriptions to a node's two topics.
 pub struct NodeFollower {
     node: Arc<HelperNode>,
-    /// The steps first, so that a snapshot does not overtake those that led to it.
+    /// Events come first, so that a snapshot is not handled before the events that led to it.
     topics: [(StreamTopic, Subscription); 2],
 }
 
@@ -37,30 +37,33 @@ impl NodeFollower {
         Ok(Self { node, topics })
     }
 
-    /// Adds what the node publishes to `show`. Returns at SIGINT or SIGTERM, so that DDS can tidy up.
+    /// Adds what the node publishes to `model`. Returns at SIGINT or SIGTERM, so that DDS can clean up.
     pub fn follow(&self, model: &ViewModel) -> Result<()> {
-        let (mut waiter, mut follower) = (WaitSet::new(&self.node)?, StreamReader::default());
-        let mut trouble = String::new();
-        let is_over = Arc::new(AtomicBool::new(false));
+        let (mut waits, mut reader) = (WaitSet::new(&self.node)?, StreamReader::default());
+        let mut last_error = String::new();
+        let signalled = Arc::new(AtomicBool::new(false));
         for signal in [SIGINT, SIGTERM] {
-            signal_hook::flag::register(signal, is_over.clone())?;
+            signal_hook::flag::register(signal, signalled.clone())?;
         }
-        while !is_over.load(Ordering::Relaxed) {
-            let is_there = self.topics[1].1.matched() > 0;
-            *model.notice.lock() = match is_there {
-                true => trouble.clone(),
+        while !signalled.load(Ordering::Relaxed) {
+            let is_connected = self.topics[1].1.matched() > 0;
+            *model.notice.lock() = match is_connected {
+                true => last_error.clone(),
                 false => format!("Waiting for the node {}. Check its name, and ROS_DOMAIN_ID.", model.title),
             };
-            waiter.wait(&self.topics.each_ref().map(|(_, one)| Waitable::Subscription(one)), Some(LOOK))?;
-            // One snapshot at a time, each after the steps that came before it.
-            for ((topic, subscription), most) in self.topics.iter().zip([1000, 1]) {
-                for _ in 0..most {
+            waits.wait(
+                &self.topics.each_ref().map(|(_, one)| Waitable::Subscription(one)),
+                Some(POLL_PERIOD),
+            )?;
+            // One snapshot at a time, each after the events that came before it.
+            for ((topic, subscription), limit) in self.topics.iter().zip([1000, 1]) {
+                for _ in 0..limit {
                     let Some((message, _)) = subscription.take()? else { break };
                     let json = message.field("data").to_string();
-                    match follower.receive(*topic, &json, |frame| model.history.lock().push(frame)) {
-                        Ok(()) if *topic == StreamTopic::Snapshot => trouble.clear(),
+                    match reader.receive(*topic, &json, |record| model.history.lock().push(record)) {
+                        Ok(()) if *topic == StreamTopic::Snapshot => last_error.clear(),
                         Ok(()) => {}
-                        Err(error) => trouble = format!("A message of the node cannot be read: {error:#}"),
+                        Err(error) => last_error = format!("A message of the node cannot be read: {error:#}"),
                     }
                 }
             }

@@ -1,4 +1,4 @@
-//! Showing findings to people and to programs.
+//! Prints diagnostics, as source snippets or as JSON.
 
 use std::io::{self, IsTerminal, Write};
 use std::ops::Range;
@@ -11,15 +11,17 @@ use crate::model::diagnostic::{Diagnostic, Place, Severity};
 /// The longest stretch of a file, in bytes, that is shown whole.
 const SNIPPET_BYTES: usize = 2000;
 
-/// Writes each finding with its source, in colour if `out` is a terminal.
+/// Writes each diagnostic with its source, in colour if `out` is a terminal.
 pub(super) fn print<'a>(
     out: &mut (impl Write + IsTerminal),
-    findings: impl IntoIterator<Item = &'a Diagnostic>,
+    diagnostics: impl IntoIterator<Item = &'a Diagnostic>,
 ) -> io::Result<()> {
     let colour = out.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
     let mut out = io::BufWriter::new(out);
-    findings.into_iter().try_for_each(|finding| writeln!(out, "{}\n", renderer.render(&[group(finding)])))?;
+    diagnostics
+        .into_iter()
+        .try_for_each(|diagnostic| writeln!(out, "{}\n", renderer.render(&[group(diagnostic)])))?;
     out.flush()
 }
 
@@ -28,14 +30,14 @@ pub(super) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-fn group(finding: &Diagnostic) -> Group<'_> {
-    let level = match finding.severity {
+fn group(diagnostic: &Diagnostic) -> Group<'_> {
+    let level = match diagnostic.severity {
         Severity::Error => Level::ERROR,
         Severity::Warning => Level::WARNING,
         Severity::Note => Level::NOTE,
     };
-    let mut group = Group::with_title(level.primary_title(&finding.message));
-    if let Some(place) = &finding.place {
+    let mut group = Group::with_title(level.primary_title(&diagnostic.message));
+    if let Some(place) = &diagnostic.place {
         let ((line, column), name) = (place.line_column(), &place.source.name);
         group = match lines_of(place) {
             Some((text, span)) => {
@@ -45,8 +47,8 @@ fn group(finding: &Diagnostic) -> Group<'_> {
             None => group.element(Origin::path(name).line(line).char_column(column)),
         };
     }
-    let chain = includers(finding).map(|place| Level::NOTE.message(format!("included from {place}")));
-    group.elements(chain).elements(finding.help.iter().map(|help| Level::HELP.message(help)))
+    let chain = includers(diagnostic).map(|place| Level::NOTE.message(format!("included from {place}")));
+    group.elements(chain).elements(diagnostic.help.iter().map(|help| Level::HELP.message(help)))
 }
 
 /// The whole lines that a place touches and its span in them, unless they are too long to be of use.
@@ -60,21 +62,21 @@ fn lines_of(place: &Place) -> Option<(&str, Range<usize>)> {
     (lines.len() < SNIPPET_BYTES).then(|| (&text[lines], before..before + end - start))
 }
 
-/// The `<include>` that led to a finding's file, then the one that led to that, and so on.
-fn includers(finding: &Diagnostic) -> impl Iterator<Item = &Place> {
-    std::iter::successors(finding.place.as_ref(), |place| place.source.included_from.as_ref()).skip(1)
+/// The `<include>` that led to a diagnostic's file, then the one that led to that, and so on.
+fn includers(diagnostic: &Diagnostic) -> impl Iterator<Item = &Place> {
+    std::iter::successors(diagnostic.place.as_ref(), |place| place.source.included_from.as_ref()).skip(1)
 }
 
-/// A finding for `--json`. What it lacks is `null`.
-pub(super) fn to_json(finding: &Diagnostic) -> Json {
+/// A diagnostic for `--json`. A missing field is `null`.
+pub(super) fn to_json(diagnostic: &Diagnostic) -> Json {
     let locate = |place: Option<&Place>| {
         let (line, column) = place.map(Place::line_column).unzip();
         json!({"file": place.map(|place| &place.source.name), "line": line, "column": column})
     };
-    let mut json = locate(finding.place.as_ref());
-    json["severity"] = format!("{:?}", finding.severity).to_lowercase().into();
-    json["message"] = json!(finding.message);
-    json["help"] = json!(finding.help);
-    json["included_from"] = includers(finding).map(Some).map(locate).collect();
+    let mut json = locate(diagnostic.place.as_ref());
+    json["severity"] = format!("{:?}", diagnostic.severity).to_lowercase().into();
+    json["message"] = json!(diagnostic.message);
+    json["help"] = json!(diagnostic.help);
+    json["included_from"] = includers(diagnostic).map(Some).map(locate).collect();
     json
 }

@@ -1,18 +1,21 @@
 //! `bt view`.
 
+#[cfg(feature = "ros")]
+mod follower;
+
 use std::io;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
-use super::report;
+use crate::cli::{self, diagnostics};
 use crate::engine::tree::{Builder, Registry};
 use crate::monitor::viewer::{ViewModel, ViewServer, ViewSource};
 use crate::monitor::{Completeness, RunInfo, Snapshot, StreamRecord, read_recording};
 
 /// Shows tree files, a recording or a running node in a browser, until Ctrl-C
 #[derive(clap::Args)]
-pub(super) struct ViewArgs {
+pub(in crate::cli) struct ViewArgs {
     /// Tree files, folders or package://name/path; or the .mcap files of a recording, in order
     #[arg(required_unless_present = "node", value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -28,7 +31,7 @@ pub(super) struct ViewArgs {
     port: u16,
 }
 
-pub(super) fn run(args: &ViewArgs, registry: &Registry) -> Result<bool> {
+pub(in crate::cli) fn run(args: &ViewArgs, registry: &Registry) -> Result<bool> {
     let server = ViewServer::bind(args.port)?;
     let is_recording = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "mcap");
     match &args.node {
@@ -53,25 +56,25 @@ fn title(paths: &[PathBuf]) -> String {
 }
 
 fn recording(paths: &[PathBuf]) -> Result<ViewModel> {
-    const MEMORY: usize = 1 << 30;
-    let mut model = ViewModel::new(ViewSource::Recording, title(paths), MEMORY);
+    const MAX_HISTORY_BYTES: usize = 1 << 30;
+    let mut model = ViewModel::new(ViewSource::Recording, title(paths), MAX_HISTORY_BYTES);
     for path in paths {
-        let keep = |frame| {
-            model.history.get_mut().push(frame);
+        let keep = |record| {
+            model.history.get_mut().push(record);
             Ok(())
         };
         if read_recording(path, keep)? == Completeness::CutOff {
-            *model.notice.get_mut() = super::log::cut_off(path);
+            *model.notice.get_mut() = super::log::cut_off_warning(path);
         }
     }
     Ok(model)
 }
 
-/// Every tree that has any shape, whether or not it can run.
+/// Every tree that has at least one node, whether or not it can run.
 fn files(args: &ViewArgs, registry: &Registry) -> Result<ViewModel> {
-    let library = super::load(&args.paths);
+    let library = cli::load(&args.paths);
     let errors: Vec<_> = library.diagnostics().iter().filter(|finding| finding.is_error()).cloned().collect();
-    report::print(&mut io::stderr(), &errors)?;
+    diagnostics::print(&mut io::stderr(), &errors)?;
     let first = args.tree.as_ref().map(|id| library.find(id, None)).transpose()?.or(library.main_tree().ok());
     let trees = first.iter().cloned().chain(library.trees().filter(|tree| Some(tree) != first.as_ref()));
 
@@ -87,7 +90,7 @@ fn files(args: &ViewArgs, registry: &Registry) -> Result<ViewModel> {
                 0,
                 &outline,
             ))));
-            // Many files call their tree the same.
+            // Different files often use the same tree ID.
             let file = title(&[tree.document.source.name.clone().into()]);
             ids.push(if library.documents().len() > 1 {
                 format!("{} ({file})", tree.id())
@@ -105,12 +108,12 @@ fn files(args: &ViewArgs, registry: &Registry) -> Result<ViewModel> {
 
 #[cfg(feature = "ros")]
 fn follow(server: ViewServer, name: &str) -> Result<()> {
-    const MEMORY: usize = 128 << 20;
-    let feed = super::view_follower::NodeFollower::new(name)?;
-    let model = std::sync::Arc::new(ViewModel::new(ViewSource::Node, name.into(), MEMORY));
+    const MAX_HISTORY_BYTES: usize = 128 << 20;
+    let follower = follower::NodeFollower::new(name)?;
+    let model = std::sync::Arc::new(ViewModel::new(ViewSource::Node, name.into(), MAX_HISTORY_BYTES));
     let served = model.clone();
     std::thread::spawn(move || serve(&server, &served));
-    feed.follow(&model)
+    follower.follow(&model)
 }
 
 #[cfg(not(feature = "ros"))]

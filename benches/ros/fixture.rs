@@ -16,15 +16,15 @@ use tempfile::TempDir;
 use crate::{Pair, rounds};
 
 /// The longest wait for anything.
-pub const PATIENCE: Duration = Duration::from_secs(30);
+pub const TIMEOUT: Duration = Duration::from_secs(30);
 pub const TRIGGER: &str = "std_srvs/srv/Trigger";
 
-pub struct Rig {
+pub struct Fixture {
     pub node: Arc<HelperNode>,
     folder: TempDir,
 }
 
-impl Rig {
+impl Fixture {
     pub fn new() -> Result<Self> {
         Ok(Self { node: HelperNode::new(&[], "bench", "/")?, folder: tempfile::tempdir()? })
     }
@@ -76,7 +76,7 @@ impl Rig {
 pub fn wait_until(what: &str, mut is_there: impl FnMut() -> bool) -> Result<()> {
     let start = Instant::now();
     while !is_there() {
-        ensure!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
+        ensure!(start.elapsed() < TIMEOUT, "gave up waiting for {what}");
         sleep(Duration::from_millis(1));
     }
     Ok(())
@@ -97,8 +97,8 @@ impl Caller {
     }
 
     /// Calls until any reply comes. A server that has not yet discovered its client cannot reply.
-    pub fn insist(&mut self) -> Result<()> {
-        for _ in 0..PATIENCE.as_secs() {
+    pub fn call_until_reply(&mut self) -> Result<()> {
+        for _ in 0..TIMEOUT.as_secs() {
             self.client.send(&self.request)?;
             if self.waits.wait(&[Waitable::Client(&self.client)], Some(Duration::from_secs(1)))?[0] {
                 return Ok(());
@@ -122,7 +122,7 @@ pub fn take<T>(
     mut next: impl FnMut() -> Result<Option<T>>,
 ) -> Result<T> {
     loop {
-        ensure!(waits.wait(sources, Some(PATIENCE))?.contains(&true), "gave up waiting for an answer");
+        ensure!(waits.wait(sources, Some(TIMEOUT))?.contains(&true), "gave up waiting for a response");
         if let Some(taken) = next()? {
             return Ok(taken);
         }

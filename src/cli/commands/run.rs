@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use super::report;
+use crate::cli::{self, diagnostics};
 use crate::engine::blackboard::Scope;
 use crate::engine::tree::Event;
 use crate::engine::tree::{Builder, NodeId, Registry, Status, Tree};
@@ -18,24 +18,24 @@ use crate::monitor;
 use crate::testing::mock::{Mock, MockSet, NextStep, RunDriver, TreeOutcome, run_to_end};
 
 /// The longest time for which a signal goes unnoticed.
-const SLICE: Duration = Duration::from_millis(50);
+const POLL_PERIOD: Duration = Duration::from_millis(50);
 /// The most characters of a value that are printed.
 const VALUE_LENGTH: usize = 200;
 
 /// Runs a tree with no ROS, and prints its transitions; exits with 0 only on SUCCESS
 #[derive(clap::Args)]
-pub(super) struct RunArgs {
+pub(in crate::cli) struct RunArgs {
     /// Files, .btproj projects, folders or package://name/path
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// The tree to run, if not the main one
     #[arg(long, value_name = "ID")]
     tree: Option<String>,
-    /// Set an entry first; a value in brackets, braces or quotes is YAML
-    #[arg(long, value_name = "KEY=VALUE", value_parser = super::parse_entry)]
+    /// Set a blackboard entry first; a value in brackets, braces or quotes is YAML
+    #[arg(long, value_name = "KEY=VALUE", value_parser = cli::parse_entry)]
     set: Vec<(String, Value)>,
-    /// Replace leaves, by name, type, service, action or topic, with one that answers each tick with
-    /// the next letter: R, S or F, round and round. The name * is every leaf that cannot run otherwise
+    /// Replace leaves, by name, type, service, action or topic, with a mock that returns the next letter
+    /// on each tick, in a loop: R, S or F. The name * is every leaf that cannot run otherwise
     #[arg(long, value_name = "NAME=RRS")]
     mock: Vec<Mock>,
     /// Halt the tree after this many ticks
@@ -52,14 +52,14 @@ fn parse_period(text: &str) -> Result<Duration> {
     Ok(Duration::from_secs_f64(millis / 1e3))
 }
 
-pub(super) fn run(args: &RunArgs, registry: &Registry) -> Result<bool> {
-    let Some(library) = super::load_without_errors(&args.paths)? else { return Ok(false) };
+pub(in crate::cli) fn run(args: &RunArgs, registry: &Registry) -> Result<bool> {
+    let Some(library) = cli::load_without_errors(&args.paths)? else { return Ok(false) };
     let root = args.tree.as_ref().map_or_else(|| library.main_tree(), |id| library.find(id, None))?;
     let mock_set = Arc::new(MockSet { mocks: args.mock.clone(), ..MockSet::default() });
     let registry = mock_set.install(registry, &library);
     let builder = Builder::new(&registry, &library);
     let mut tree = builder.build(&root).or_else(|error| {
-        report::print(&mut io::stderr(), &error.errors)?;
+        diagnostics::print(&mut io::stderr(), &error.errors)?;
         let hint = "; a leaf of an unknown type needs --mock NAME=S, or --mock '*=S'";
         anyhow::bail!(
             "`{}` cannot run{}",
@@ -70,7 +70,7 @@ pub(super) fn run(args: &RunArgs, registry: &Registry) -> Result<bool> {
     args.mock.iter().try_for_each(|mock| mock_set.check_mock(mock))?;
     args.set.iter().try_for_each(|(key, value)| tree.blackboard_mut().set(key, value.clone()))?;
 
-    // Shows what `Log` leaves say. A package's own `bt` may already have a logger.
+    // Prints the messages of `Log` leaves. A package's own `bt` may already have a logger.
     let _ = env_logger::builder().filter_level(log::LevelFilter::Info).format_target(false).try_init();
     let mut printer = TickPrinter::new(&tree, args)?;
     let (ending, cleanup) = run_to_end(&mut tree, &mut printer);
@@ -174,7 +174,7 @@ impl RunDriver for TickPrinter {
         self.next_tick = Instant::now().max(self.next_tick + self.period);
         while !self.must_halt() {
             match self.next_tick.checked_duration_since(Instant::now()) {
-                Some(left) => std::thread::sleep(left.min(SLICE)),
+                Some(left) => std::thread::sleep(left.min(POLL_PERIOD)),
                 None => return NextStep::Tick,
             }
         }
@@ -198,7 +198,7 @@ fn label(tree: &Tree, node: NodeId) -> String {
     }
 }
 
-/// Text on one line of bounded length, with nothing that a terminal would obey.
+/// `text` on one line of bounded length, with no terminal control characters.
 fn printable(text: &str) -> String {
     monitor::printable(&monitor::clip(text, VALUE_LENGTH))
 }

@@ -1,0 +1,13 @@
+//! One module for each `bt` command, with its arguments and its `run` function.
+//!
+//! To add a command, create its file here, and add it to `Subcommand` and `main` in the parent module.
+
+#[cfg(feature = "ros")]
+pub(super) mod call;
+pub(super) mod check;
+pub(super) mod log;
+pub(super) mod model;
+pub(super) mod run;
+pub(super) mod test;
+#[cfg(feature = "viewer")]
+pub(super) mod view;

@@ -1,0 +1,143 @@
+//! Declares each parameter of the node: its name, type, default and description.
+//!
+//! To add a parameter, add it to [`PARAMETERS`] and to `docs/node.md`. If it can change while the node
+//! runs, apply it in `TreeServer::configure`.
+
+use anyhow::{Result, bail, ensure};
+
+use crate::model::value::Value;
+
+/// A parameter's type and default.
+#[derive(Clone, Copy)]
+pub(super) enum ParameterKind {
+    Bool(bool),
+    /// An integer or a double: the default, the minimum and the maximum.
+    Number(i64, f64, f64),
+    String(&'static str),
+    /// One of these strings. The first is the default.
+    Choice(&'static [&'static str]),
+    /// A list of strings, or one string.
+    StringList(&'static [&'static str]),
+}
+
+pub(super) struct ParameterSpec {
+    pub name: &'static str,
+    pub kind: ParameterKind,
+    pub read_only: bool,
+    pub description: &'static str,
+}
+
+/// A parameter whose change applies at once.
+const fn dynamic(name: &'static str, kind: ParameterKind, description: &'static str) -> ParameterSpec {
+    ParameterSpec { name, kind, read_only: false, description }
+}
+
+/// A parameter that is read when the node starts.
+const fn read_only(name: &'static str, kind: ParameterKind, description: &'static str) -> ParameterSpec {
+    ParameterSpec { name, kind, read_only: true, description }
+}
+
+/// Milliseconds, up to a day.
+const fn timeout(default: i64) -> ParameterKind {
+    ParameterKind::Number(default, 1.0, 86_400_000.0)
+}
+
+pub(super) const PARAMETERS: &[ParameterSpec] = &[
+    read_only(
+        "tree_paths",
+        ParameterKind::StringList(&["package://bt_executor/trees/examples"]),
+        "Files, folders or package://name/path to load trees from",
+    ),
+    dynamic(
+        "tree",
+        ParameterKind::String(""),
+        "The tree that ~/start and ~/run run; empty means the main tree",
+    ),
+    dynamic("tick_period_ms", ParameterKind::Number(10, 0.1, 60_000.0), "The time between ticks"),
+    dynamic("tick_on_event", ParameterKind::Bool(true), "Also tick as soon as a threaded leaf ends"),
+    read_only("autostart", ParameterKind::Bool(false), "Start `tree` at launch"),
+    dynamic(
+        "busy_policy",
+        ParameterKind::Choice(&["reject", "preempt"]),
+        "What a start does while a tree is running",
+    ),
+    dynamic("halt_timeout_ms", timeout(250), "The longest wait for a halted leaf's thread"),
+    dynamic("cancel_timeout_ms", timeout(2000), "The longest wait for a cancelled goal to end"),
+    dynamic("cleanup_timeout_ms", timeout(5000), "The longest run of a cleanup tree"),
+    dynamic(
+        "server_timeout_ms",
+        timeout(10_000),
+        "The longest wait for a server, a reply or a goal's acceptance",
+    ),
+    read_only(
+        "endpoints",
+        ParameterKind::StringList(&[]),
+        "The trees that are served as a service or an action",
+    ),
+    read_only(
+        "record_dir",
+        ParameterKind::String(""),
+        "The folder to record each run to; empty means no recording",
+    ),
+    read_only(
+        "record_max_mb",
+        ParameterKind::Number(1000, 1.0, 1e9),
+        "The most megabytes of recordings; the oldest are deleted",
+    ),
+    read_only(
+        "groot2_port",
+        ParameterKind::Number(0, 0.0, 65_535.0),
+        "The port to serve Groot2 on, usually 1667; 0 means none",
+    ),
+    read_only("groot2_address", ParameterKind::String("127.0.0.1"), "The IP address to serve Groot2 on"),
+    read_only("use_sim_time", ParameterKind::Bool(false), "Use /clock for ticks and timers"),
+];
+
+impl ParameterKind {
+    pub fn default(self) -> Value {
+        match self {
+            Self::Bool(flag) => flag.into(),
+            Self::Number(number, ..) => number.into(),
+            Self::String(text) => text.into(),
+            Self::Choice(choices) => choices[0].into(),
+            Self::StringList(texts) => texts.iter().map(|text| Value::from(*text)).collect::<Vec<_>>().into(),
+        }
+    }
+
+    /// Describes the allowed values.
+    pub fn constraint(self) -> String {
+        match self {
+            Self::Bool(_) => "true or false".into(),
+            Self::Number(_, min, max) => format!("a number from {min} to {max}"),
+            Self::String(_) => "a string".into(),
+            Self::Choice(choices) => format!("one of {}", choices.join(", ")),
+            Self::StringList(_) => "a string or a list of strings".into(),
+        }
+    }
+
+    pub fn check(self, name: &str, value: &Value) -> Result<()> {
+        let fits = match (self, value) {
+            (Self::Bool(_), Value::Bool(_)) | (Self::String(_) | Self::StringList(_), Value::Text(_)) => true,
+            (Self::Number(_, min, max), Value::Int(_) | Value::Float(_)) => {
+                value.as_f64().is_some_and(|number| (min..=max).contains(&number))
+            }
+            (Self::Choice(choices), Value::Text(choice)) => choices.contains(&&**choice),
+            (Self::StringList(_), Value::List(items)) => items.iter().all(|item| item.as_str().is_some()),
+            _ => false,
+        };
+        ensure!(fits, "`{name}` must be {}, not {}", self.constraint(), value.describe());
+        Ok(())
+    }
+}
+
+pub(super) fn find(name: &str) -> Result<&'static ParameterSpec> {
+    match PARAMETERS.iter().find(|spec| spec.name == name) {
+        Some(spec) => Ok(spec),
+        None => {
+            let hint = crate::model::diagnostic::did_you_mean(name, PARAMETERS.iter().map(|spec| spec.name));
+            let hint =
+                hint.unwrap_or_else(|| format!("for an entry of the blackboard, write `blackboard.{name}`"));
+            bail!("there is no parameter `{name}`; {hint}")
+        }
+    }
+}
