@@ -1,22 +1,20 @@
 //! Ticks a tree a given number of times, and prints what its leaves did on each tick as JSON.
 //!
+//! The conformance test compares this output with that of BehaviorTree.CPP.
+//!
 //! Usage: `trace TREE.xml TICKS`
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use bt_executor::blackboard::Scope;
-use bt_executor::tree::{NodeInfo, Outline};
-use bt_executor::value::Path;
-use bt_executor::xml::NodeKind;
 use bt_executor::{Board, Builder, Library, Ports, Registry, StatefulAction, Status};
 use parking_lot::Mutex;
 use serde_json::{Map, Value as Json, json};
 
 type Events = Arc<Mutex<Vec<String>>>;
 
-/// A leaf that answers with the letters of `seq` in turn: R, S or F.
+/// A leaf that returns the statuses in `seq` in turn: R (RUNNING), S (SUCCESS) or F (FAILURE).
 struct Play {
     name: String,
     letters: Vec<char>,
@@ -62,46 +60,6 @@ impl StatefulAction for Play {
     }
 }
 
-/// The scope and the key that a node's `key` is remapped to, or `None` for a subtree's constant.
-fn follow<'a>(outline: &'a Outline, node: NodeInfo<'a>, key: &'a str) -> Option<(Scope, &'a str)> {
-    let here = Some((node.instance().scope, key));
-    let Some(caller) = outline.node(node.instance().root).parent() else { return here };
-    let given = |name| caller.attributes().iter().find(|given| given.name == name).map(|given| &given.value);
-    match given(key) {
-        Some(text) => follow(
-            outline,
-            caller,
-            Path::in_braces(text).map(|outer| if outer == "=" { key } else { outer })?,
-        ),
-        None if given("_autoremap").is_some_and(|on| on == "true") && !key.starts_with('_') => {
-            follow(outline, caller, key)
-        }
-        None => here,
-    }
-}
-
-/// The second names under which BehaviorTree.CPP lists root entries: `@a` as well as `a`, if the
-/// first port to name `a` does so through a remap to `{@a}`. They are printed so that traces compare.
-fn second_names(outline: &Outline) -> Vec<&str> {
-    let mut named = HashSet::new();
-    let mut names = Vec::new();
-    for node in outline.nodes().filter(|node| node.kind() != NodeKind::SubTree) {
-        for key in node.attributes().iter().filter_map(|given| Path::in_braces(&given.value)) {
-            let target = key
-                .strip_prefix('@')
-                .map_or_else(|| follow(outline, node, key), |key| Some((Scope::ROOT, key)));
-            match target {
-                Some((Scope::ROOT, key)) if key.strip_prefix('@').is_some_and(|key| !named.contains(key)) => {
-                    names.push(key)
-                }
-                Some((Scope::ROOT, key)) => drop(named.insert(key)),
-                _ => {}
-            }
-        }
-    }
-    names
-}
-
 /// One line for each tick of the main tree, then one with the root blackboard.
 pub fn trace(library: &Library, ticks: usize) -> Result<Vec<Json>> {
     let events = Events::default();
@@ -121,7 +79,7 @@ pub fn trace(library: &Library, ticks: usize) -> Result<Vec<Json>> {
     }
     let board = tree.blackboard();
     let entries = board.entries().filter(|(slot, _)| board.scope(*slot) == Scope::ROOT);
-    let keys = entries.map(|(slot, _)| board.name(slot)).chain(second_names(tree.outline()));
+    let keys = entries.map(|(slot, _)| board.name(slot));
     let entries: Map<_, _> = keys.filter_map(|key| Some((key.into(), json!(board.get(key)?)))).collect();
     lines.push(json!({"blackboard": entries}));
     Ok(lines)

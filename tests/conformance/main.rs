@@ -18,7 +18,10 @@ fn same(recorded: &Json, ours: &Json) -> bool {
     }
 }
 
-/// Checks every tick, and gives the final entries that differ, as `case: key is ours, not recorded`.
+/// Checks every tick, and returns the final entries that differ, as `case: key is ours, not recorded`.
+///
+/// Keys that start with `@` are ignored. BehaviorTree.CPP creates a stray root entry named `@key` for a
+/// port that is remapped to `{@key}`, and we create none.
 fn differences(case: &Json) -> Vec<String> {
     let (name, ticks) = (case["name"].as_str().unwrap(), case["ticks"].as_array().unwrap());
     let library = Library::from_text("case.xml", case["xml"].as_str().unwrap());
@@ -27,7 +30,7 @@ fn differences(case: &Json) -> Vec<String> {
     assert_eq!(&lines, ticks, "{name}");
     let keys: BTreeSet<_> =
         [ours, recorded].iter().flat_map(|board| board.as_object().unwrap().keys()).collect();
-    let differing = keys.into_iter().filter(|key| !same(&recorded[key], &ours[key]));
+    let differing = keys.into_iter().filter(|key| !key.starts_with('@') && !same(&recorded[key], &ours[key]));
     differing.map(|key| format!("{name}: {key} is {}, not {}", ours[key], recorded[key])).collect()
 }
 
