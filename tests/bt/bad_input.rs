@@ -1,4 +1,4 @@
-//! Each is refused by `bt check` and `bt run` with exit code 1, which a stack overflow would not give.
+//! Bad input files. `bt check` and `bt run` refuse each with exit code 1, which rules out a stack overflow.
 
 use super::{Folder, file, tree};
 

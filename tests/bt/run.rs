@@ -58,7 +58,7 @@ fn version_3_nodes_behave_as_they_did() {
         Folder::new(&[("t.xml", &format!("<root>{}</root>", tree("Main", node)))])
             .bt(&format!("run t.xml {arguments}"))
     };
-    // A failure keeps the place, and a halt forgets it.
+    // The position in the sequence is kept after a failure, and reset by a halt.
     let star = "<SequenceStar><A/><B/></SequenceStar>";
     let retried = run(
         &format!("<RetryUntilSuccesful num_attempts='2'>{star}</RetryUntilSuccesful>"),

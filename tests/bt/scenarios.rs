@@ -186,7 +186,7 @@ fn random_node(random: &mut fastrand::Rng, depth: usize) -> String {
 fn skipping_idle_time_changes_nothing() {
     let mut random = fastrand::Rng::with_seed(7);
     let nodes: Vec<_> = (0..300).map(|_| random_node(&mut random, 4)).collect();
-    // It cannot be met, so that the ending, the calls with their times, the halts and `n` are printed.
+    // This expectation always fails, so `bt` prints the outcome, the calls with their times, the halts and `n`.
     let expect = "{outcome: SKIPPED, calls: [{name: Slow, with: {no: 1}}], halts: [], entries: {n: -1}}";
     let scenarios: String =
         (0..nodes.len()).map(|n| format!("- {{name: T{n}, tree: T{n}, expect: {expect}}}\n")).collect();
@@ -196,7 +196,7 @@ fn skipping_idle_time_changes_nothing() {
 - {{name: Counted, replies: [SUCCESS, SUCCESS, SUCCESS, SUCCESS, SUCCESS, FAILURE]}}
 - {{name: Slow, delay: 333ms}}\nscenarios:\n{scenarios}"
     );
-    // No tick is skipped while a script reads the clock. Both texts have the same length.
+    // No tick is skipped while a script reads the clock. Both scripts are padded to the same length.
     let [skipping, ticking] = ["0 * 0 * 00", "0 * now()"].map(|time| {
         let wrap = |(n, node)| {
             tree(&format!("T{n}"), &format!("<Sequence _while='{time:10} == 0'>{node}<Slow/></Sequence>"))
@@ -205,6 +205,8 @@ fn skipping_idle_time_changes_nothing() {
         Folder::new(&[("t.xml", &file(&trees)), ("s.yaml", &yaml)]).bt("test s.yaml")
     });
     assert!(!skipping.expect(1, &["+ Slow at"]).text.contains("ERROR"), "{}", skipping.text);
+    assert_eq!(skipping.code, ticking.code);
+    assert_eq!(skipping.text.lines().count(), ticking.text.lines().count());
     skipping.text.lines().zip(ticking.text.lines()).for_each(|(a, b)| assert_eq!(a, b));
 }
 
