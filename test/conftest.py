@@ -8,9 +8,19 @@ from support import interfaces as test_interfaces  # noqa: E402
 from support.world import World, claim_domain  # noqa: E402
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    """Refuse a skip at import, which pytest counts as one however many tests the module has."""
+    report = yield
+    if report.skipped:
+        report.outcome = "failed"
+        report.longrepr = f"{report.nodeid} skips at import. Use support.optional.requires instead."
+    return report
+
+
 @pytest.fixture
 def world(tmp_path):
-    """A ROS domain of this test's own. Whatever is started in it is ended with the test."""
+    """This test's own ROS domain and ROS_HOME. Processes started there end with the test."""
     with claim_domain() as domain, World(domain, tmp_path) as world:
         yield world
 

@@ -9,12 +9,14 @@ from xml.etree import ElementTree
 
 import pytest
 from support import WATCHDOG, trees, wait_until
+from support.optional import is_installed, requires
 
-pytest.importorskip("btview", reason="btview is not installed; tools/test brings it")
+if is_installed("btview"):
+    import zmq
+    from btview.client import Groot2Client
+    from btview.model import NodeStatus
 
-import zmq
-from btview.client import Groot2Client
-from btview.model import NodeStatus
+pytestmark = requires("btview", "tools/test installs it")
 
 MISSION = trees(
     Main=(

@@ -9,16 +9,19 @@ from pathlib import Path
 import pytest
 import yaml
 from ament_index_python import PackageNotFoundError, get_package_share_path
+from rclpy.action import ActionServer
 from std_msgs.msg import String
 from support import LATCHED, ROOT, ActionStandIn, Goals, ending, result, wait_until
+from support.optional import is_installed, requires
 
-actions = pytest.importorskip("nav2_msgs.action", reason="nav2_msgs is not installed")
+if is_installed("nav2_msgs"):
+    from geometry_msgs.msg import PoseStamped
+    from nav2_msgs import action as actions
+    from nav2_msgs.srv import ClearEntireCostmap
 
-from geometry_msgs.msg import PoseStamped  # noqa: E402
-from nav2_msgs.srv import ClearEntireCostmap  # noqa: E402
-from rclpy.action import ActionServer  # noqa: E402
+    Plan, Follow = actions.ComputePathToPose, actions.FollowPath
 
-Plan, Follow = actions.ComputePathToPose, actions.FollowPath
+pytestmark = requires("nav2_msgs")
 
 
 def stock_tree(url):
@@ -102,7 +105,7 @@ def test_it_replans_without_a_stop_and_arrives(nav2):
     assert len({goal.path.poses[0].pose.position.x for goal in sent}) == 3
     assert all(goal.path.poses[-1] == pose(5) for goal in sent)
     assert (sent[0].controller_id, nav2.plans[0].planner_id) == ("FollowPath", "GridBased")
-    # Each goal was still being driven when the next one came.
+    # Each goal was still active when the next one arrived.
     assert nav2.follow.overlaps[:3] == [False, True, True]
 
     def distance_is_passed_on():

@@ -7,11 +7,13 @@ from xml.sax.saxutils import quoteattr
 
 import pytest
 from support import ROOT, WATCHDOG, binary, trees, wait_until
+from support.optional import is_installed, requires
 
-pytest.importorskip("selenium", reason="selenium is not installed; tools/test brings it")
+if is_installed("selenium"):
+    from selenium.webdriver import Keys
+    from support.browser import Page, chromium
 
-from selenium.webdriver import Keys
-from support.browser import Page, chromium
+pytestmark = requires("selenium", "tools/test installs it")
 
 RECORDING = ROOT / "tests/recordings/version_1.mcap"
 
