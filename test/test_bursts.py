@@ -73,7 +73,13 @@ def test_feedback_at_1_khz_keeps_memory_flat_and_does_not_delay_the_result(world
     stream(3000)
     assert node.process.usage["memory"] - before < 3000, "12,000 kB of feedback was sent"
     goal.succeed()
-    wait_until(running.done, "the result", timeout=1)
+
+    def is_done_after_more_feedback():
+        stream(100)
+        return running.done()
+
+    # The feedback never stops, so a result that waited behind it would never arrive.
+    wait_until(is_done_after_more_feedback, "the result")
     assert result(running).success
 
 

@@ -1,4 +1,4 @@
-"""Halts against servers that are slow, stubborn or late."""
+"""Halts against servers that are slow, refuse to cancel, or reply late."""
 
 import signal
 import threading
@@ -77,7 +77,7 @@ def test_a_signal_waits_for_an_acceptance_that_is_already_overdue(world):
     time.sleep(0.5)
     drive.may_accept.set()
     assert node.process.wait() == 0
-    wait_until(lambda: drive.outcomes == ["canceled"], timeout=5)
+    wait_until(lambda: drive.outcomes == ["canceled"])
 
 
 def test_ticks_go_on_while_a_server_stops_slowly_and_halt_replies_once_it_has(world):
@@ -85,13 +85,14 @@ def test_ticks_go_on_while_a_server_stops_slowly_and_halt_replies_once_it_has(wo
     drive.may_stop.clear()
     count = '<Repeat num_cycles="150"><AlwaysSuccess/></Repeat><Log message="counted"/>'
     other = f'<Sequence>{count}<Sleep msec="600000"/></Sequence>'
-    node = world.bt(trees(Main=switch(send_goal(), other)), autostart=True, **PATIENT)
+    # These outlast the watchdog, so a tick that waited for the goal would fail the test.
+    timeouts = {"cancel_timeout_ms": 600000, "halt_timeout_ms": 600000}
+    node = world.bt(trees(Main=switch(send_goal(), other)), autostart=True, **timeouts)
     goal = drive.goal()
     pull()
-    began = time.monotonic()
     node.process.wait_for_output("counted")
-    assert time.monotonic() - began < 3, "150 ticks are due in 1.5 s"
-    assert goal.cancel_requested
+    wait_until(lambda: goal.cancel_requested, "the cancel")
+    assert goal.outcome is None
     halting = node.trigger_async("halt")
     node.wait_for_status(state="halting")
     assert not halting.done()

@@ -85,7 +85,7 @@ def test_blackboard_parameters_can_be_added_and_removed_and_are_announced(world)
         return any(one.name == name for event in own for one in getattr(event, kind))
 
     assert not node.trigger("run").success
-    # Events are not latched, so the first ones may come before this subscription is known.
+    # Events are not latched, so the first ones may be sent before this subscription is discovered.
     wait_until(
         lambda: (
             node.set("blackboard.home.x", 2.0).successful

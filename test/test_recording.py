@@ -3,8 +3,8 @@
 import contextlib
 import json
 import signal
+import struct
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
@@ -13,16 +13,16 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 from support import LATCHED, ROOT, binary, trees, wait_until
 from support.node import BtNode
+from support.optional import is_installed, requires
 
-pytest.importorskip("mcap", reason="mcap is not installed; tools/test brings it")
+if is_installed("mcap"):
+    from mcap.exceptions import EndOfFile
+    from mcap.reader import NonSeekingReader, make_reader
 
-from mcap.exceptions import EndOfFile
-from mcap.reader import NonSeekingReader, make_reader
+pytestmark = requires("mcap", "tools/test installs it")
 
 FETCH = (ROOT / "tests/recordings/fetch.xml").read_text()
-COUNT = trees(
-    Count='<KeepRunningUntilFailure><Script code="n += 1; at := now()"/></KeepRunningUntilFailure>'
-)
+COUNT = trees(Count='<KeepRunningUntilFailure><Script code="n += 1"/></KeepRunningUntilFailure>')
 
 
 def bt_log(*arguments):
@@ -65,20 +65,36 @@ def test_a_call_is_told_by_its_service_and_a_large_reply_is_summarised(world):
     assert "FAILURE  CallService scan: " in printed and len(printed) < 20_000
 
 
-def test_a_recording_is_readable_to_the_last_second_after_a_kill(world):
+def steps_on_disk(runs):
+    """The steps that can be read so far from the unfinished recording in `runs`."""
+    steps = []
+    for path in runs.glob("*.mcap"):
+        with open(path, "rb") as file, contextlib.suppress(EndOfFile, struct.error):
+            for *_, message in NonSeekingReader(file).iter_messages("step", log_time_order=False):
+                steps.append(json.loads(message.data))
+    return steps
+
+
+def test_a_recording_is_flushed_without_waiting_for_more_steps(world):
+    runs = world.folder / "runs"
+    count = '<Repeat num_cycles="150"><Script code="n += 1"/></Repeat>'
+    xml = trees(Main=f'<Sequence>{count}<Sleep msec="600000"/></Sequence>')
+    node = world.bt(xml, record_dir=str(runs), blackboard={"n": 0}, autostart=True)
+    # No buffer fills up and the run does not end, so only a periodic flush writes the last step.
+    wait_until(lambda: 150 in writes(steps_on_disk(runs), "n"), "the last write to reach the disk")
+    node.process.stop(signal.SIGKILL)
+    assert writes(steps_on_disk(runs), "n") == list(range(1, 151))
+
+
+def test_a_recording_is_readable_after_a_kill_in_mid_run(world):
     runs = world.folder / "runs"
     node = world.bt(COUNT, record_dir=str(runs), blackboard={"n": 0}, autostart=True)
-    node.wait_for_ticks(150)
-    killed = time.time()
+    wait_until(lambda: len(steps_on_disk(runs)) >= 150, "150 steps to reach the disk")
     node.process.stop(signal.SIGKILL)
     [path] = runs.iterdir()
 
-    steps = []
-    with open(path, "rb") as file, contextlib.suppress(EndOfFile):
-        for *_, message in NonSeekingReader(file).iter_messages("step", log_time_order=False):
-            steps.append(json.loads(message.data))
-    assert writes(steps, "n") == list(range(1, len(steps) + 1))
-    assert killed - writes(steps, "at")[-1] < 1
+    steps = steps_on_disk(runs)
+    assert len(steps) >= 150 and writes(steps, "n") == list(range(1, len(steps) + 1))
     printed = bt_log(path)
     assert printed.returncode == 0 and "cut off" in printed.stderr
     assert f"{{n}} = {len(steps)}\n" in printed.stdout

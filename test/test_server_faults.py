@@ -10,12 +10,13 @@ from support import LATCHED, ActionStandIn, result, trees, wait_until
 from support.server import Server, call_service, errors, noting, send_goal
 from support.xml import leaf
 from test_msgs.action import Fibonacci
+from test_msgs.srv import BasicTypes
 
 pytestmark = pytest.mark.stress_table
 
 
 def in_mid_work(world, **options):
-    """A server, and a node with a goal and a call on it that both note their `error`."""
+    """A server, and a node with a goal and a call on it that both log their `error` port."""
     server = Server(world, **options)
     both = f"<Parallel>{noting(send_goal())}{noting(call_service(timeout_ms=600000))}</Parallel>"
     again = f"<Sequence>{send_goal(0)}{call_service(1)}</Sequence>"
@@ -25,10 +26,8 @@ def in_mid_work(world, **options):
     return server, node
 
 
-def seconds_until_both_are_lost(node):
-    began = time.monotonic()
+def wait_until_both_are_lost(node):
     assert errors(node, 2) == ["server_lost"] * 2
-    return time.monotonic() - began
 
 
 def assert_all_is_well_again(node):
@@ -37,11 +36,11 @@ def assert_all_is_well_again(node):
     assert reply.successful, reply.reason
 
 
-def test_a_server_that_exits_is_lost_at_once_and_leaves_nothing_unconfirmed(world):
-    server, node = in_mid_work(world)
+def test_a_server_that_exits_is_lost_within_its_lease_and_leaves_nothing_unconfirmed(world):
+    server, node = in_mid_work(world, long_lease=True)
     node.wait_for_ticks(200)
     server.process.stop()
-    assert seconds_until_both_are_lost(node) < 1
+    wait_until_both_are_lost(node)
     assert node.trigger("halt").success
     Server(world)
     assert_all_is_well_again(node)
@@ -49,19 +48,27 @@ def test_a_server_that_exits_is_lost_at_once_and_leaves_nothing_unconfirmed(worl
 
 def test_a_killed_server_is_lost_at_the_end_of_its_lease(world):
     server, node = in_mid_work(world, short_lease=True)
+    # A server with the default lease is killed first, and must still be in the graph afterwards.
+    reference = Server(world, namespace="/reference")
+    reference_client = world.client(BasicTypes, "/reference/work")
+    reference.process.stop(signal.SIGKILL)
+    node.wait_for_ticks(int(node.status["ticks"]) + 200)
+    killed = time.monotonic()
     server.process.stop(signal.SIGKILL)
-    assert 1 < seconds_until_both_are_lost(node) < 5
+    wait_until_both_are_lost(node)
+    assert time.monotonic() - killed > 1, "it was lost before its lease of 2 s could end"
+    assert reference_client.service_is_ready(), "the default lease ended before the short one"
     reply = node.trigger("halt")
     assert not reply.success and "/drive" in reply.message
     Server(world)
     assert_all_is_well_again(node)
 
 
-def test_a_server_restarted_within_its_lease_is_lost_within_5_s(world):
-    server, node = in_mid_work(world)
+def test_a_server_restarted_within_its_lease_is_lost_before_the_lease_ends(world):
+    server, node = in_mid_work(world, long_lease=True)
     server.process.stop(signal.SIGKILL)
     restarted = Server(world)
-    assert seconds_until_both_are_lost(node) < 5
+    wait_until_both_are_lost(node)
     assert_all_is_well_again(node)
     assert (restarted.count("began"), restarted.count("called")) == (1, 1)
 
@@ -76,14 +83,14 @@ def test_a_server_replaced_between_two_looks_at_the_graph_is_lost(world):
         node.process.send(signal.SIGSTOP)
         world.call(Empty, "renew")
         node.process.send(signal.SIGCONT)
-        result(running, timeout=10)
+        result(running)
     assert errors(node, 3) == ["server_lost"] * 3
 
 
 def test_a_server_frozen_past_its_lease_has_its_goal_cancelled_when_it_wakes(world):
     server, node = in_mid_work(world, short_lease=True)
     server.process.send(signal.SIGSTOP)
-    seconds_until_both_are_lost(node)
+    wait_until_both_are_lost(node)
     assert not node.trigger("halt").success
     server.process.send(signal.SIGCONT)
     server.wait_for("canceled")

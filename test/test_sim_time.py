@@ -29,7 +29,7 @@ def test_ticks_and_timed_nodes_follow_the_clock_also_after_a_jump_back(world):
     node, set_time = simulate(world)
     running = node.trigger_async("run")
     node.wait_for_status(ticks="1")
-    # The first stamp is only where the simulation starts, and standing time makes no tick.
+    # The first stamp only sets the start time, and nothing ticks while the clock stands still.
     end = time.monotonic() + 1.5
     set_time(5000, lambda: time.monotonic() > end)
     assert node.status["ticks"] == "1"

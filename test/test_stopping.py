@@ -6,7 +6,7 @@ import time
 
 import pytest
 from std_srvs.srv import SetBool, Trigger
-from support import WATCHDOG, ActionStandIn, binary, result, trees, wait_until
+from support import ActionStandIn, binary, result, trees, wait_until
 
 CALL = '<CallService service_name="slow" type="std_srvs/srv/Trigger"/>'
 
@@ -32,7 +32,7 @@ def held_service(world):
     """A service `slow` that replies once the returned event is set."""
     release = threading.Event()
     world.on_close(release.set)
-    return world.serve(Trigger, "slow", lambda _: {"success": release.wait(WATCHDOG)}), release
+    return world.serve(Trigger, "slow", lambda _: {"success": release.wait()}), release
 
 
 def test_a_service_call_that_blocks_3_s_does_not_stop_the_ticks(world):
@@ -117,12 +117,11 @@ def test_replies_report_a_cleanup_that_fails_or_never_ends(world):
     assert not reply.success and "its cleanup failed" in reply.message
 
 
-def assert_stops_within_4_s(node, number, meanwhile=lambda: None):
-    began = time.monotonic()
+def assert_exits_on(node, number, meanwhile=lambda: None):
+    """Whatever could hold up the exit must last longer than the watchdog."""
     node.process.send(number)
     meanwhile()
     assert node.process.wait() == 0
-    assert time.monotonic() - began < 4
 
 
 SIGNALS = pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=lambda n: n.name)
@@ -131,7 +130,7 @@ SIGNALS = pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids
 @SIGNALS
 @pytest.mark.stress_table
 def test_a_signal_when_idle(world, number):
-    assert_stops_within_4_s(world.bt(trees(Main=CALL)), number)
+    assert_exits_on(world.bt(trees(Main=CALL)), number)
 
 
 def test_a_closed_terminal_stops_the_node_except_under_nohup(world):
@@ -146,9 +145,9 @@ def test_a_closed_terminal_stops_the_node_except_under_nohup(world):
 @pytest.mark.stress_table
 def test_a_signal_in_a_hung_call(world, number):
     calls, _ = held_service(world)
-    node = world.bt(trees(Main=CALL), autostart=True)
+    node = world.bt(trees(Main=CALL), autostart=True, server_timeout_ms=600000)
     wait_until(lambda: calls)
-    assert_stops_within_4_s(node, number)
+    assert_exits_on(node, number)
 
 
 @SIGNALS
@@ -164,15 +163,15 @@ def test_a_signal_cancels_active_goals_and_one_not_yet_accepted(world, number):
         wait_until(lambda: drive.outcomes == ["canceled"] * 2)
         arm.may_accept.set()
 
-    assert_stops_within_4_s(node, number, accept_late)
+    assert_exits_on(node, number, accept_late)
     assert arm.outcomes == ["canceled"]
 
 
 def stubborn(world):
-    """A node whose goal never ends, and that would wait a minute for it."""
+    """A node whose goal never ends, and that would wait ten minutes for it."""
     drive = ActionStandIn(world, "drive")
     drive.may_stop.clear()
-    node = world.bt(trees(Main=drive_to(1)), autostart=True, cancel_timeout_ms=60000)
+    node = world.bt(trees(Main=drive_to(1)), autostart=True, cancel_timeout_ms=600000)
     return node, drive.goal()
 
 
@@ -184,7 +183,7 @@ def test_the_deadline_holds_for_a_goal_that_never_ends_and_an_echoed_signal(worl
         node.process.wait_for_output("Shutting down")
         node.process.send(signal.SIGINT)
 
-    assert_stops_within_4_s(node, signal.SIGINT, echo)
+    assert_exits_on(node, signal.SIGINT, echo)
     assert goal.cancel_requested and "unconfirmed" in node.process.output
 
 

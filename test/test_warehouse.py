@@ -19,7 +19,7 @@ class Warehouse:
         wait_until(self.estop.get_subscription_count, "the node to listen to the emergency stop")
 
     def deeds(self, *starts):
-        """What the robot has said, if it starts with one of `starts`."""
+        """The lines that the robot has printed that start with one of `starts`."""
         said = (line.removeprefix("    robot: ") for line in self.robot.output.splitlines())
         return [words for words in said if words.startswith(starts)]
 
@@ -77,7 +77,7 @@ def test_a_brief_emergency_stop_ends_the_mission_and_nothing_moves(warehouse):
     assert "emergency stop" in warehouse.node.wait_for_status(state="idle")["reason"]
     assert warehouse.deeds("")[-1].startswith("the lift was stopped")
 
-    # That pulse is spent, for the mission and for its cleanup.
+    # That pulse has been consumed: neither the mission nor its cleanup sees it again.
     assert warehouse.node.set("blackboard.photo_height", 120).successful
     warehouse.cancel_with_the_lift_going_up()
     assert warehouse.deeds("")[-1] == "  the lift is at 0 cm"

@@ -1,4 +1,4 @@
-"""The harness of the end-to-end tests. `world.World` is the way in."""
+"""The harness of the end-to-end tests. Start reading at `world.World`."""
 
 from .goals import Goals, ending
 from .robot import ActionStandIn

@@ -50,5 +50,5 @@ class Page:
         wait_until(lambda: text in "".join(self.texts(selector)), f"{text!r} in {selector}")
 
     def errors(self):
-        """What the browser has complained of since the last call."""
+        """The errors that the browser has logged since the last call."""
         return self.driver.get_log("browser")

@@ -18,7 +18,7 @@ def locked(method):
 
 
 class Client(ActionClient):
-    """rclpy notes a request only after sending it, and drops a reply that is taken in between."""
+    """Adds a lock: rclpy registers a request after sending it, and drops an earlier reply."""
 
     turn = threading.RLock()
     take_data = locked(ActionClient.take_data)

@@ -57,7 +57,7 @@ class BtNode:
 
     @property
     def statuses(self):
-        """Every `~/status` heard so far, as a dict."""
+        """Every `~/status` received so far, as a dict."""
         return [key_values(status) for status in list(self._statuses)]
 
     @property

@@ -26,7 +26,7 @@ class Process:
 
     @property
     def output(self):
-        """All that it has written so far, on both streams."""
+        """Its stdout and stderr so far."""
         return self.log_path.read_text(errors="replace")
 
     def is_alive(self):
@@ -51,7 +51,7 @@ class Process:
         self.popen.send_signal(number)
 
     def wait(self, timeout=WATCHDOG):
-        """Its exit code."""
+        """Wait for it to exit, and return its exit code."""
         return self.popen.wait(timeout)
 
     def stop(self, number=signal.SIGINT):
@@ -59,7 +59,7 @@ class Process:
         return self.wait()
 
     def kill(self):
-        """End it and its children. Ask first, so that DDS leaves no shared memory behind."""
+        """Kill it and its children. SIGINT comes first, so that DDS frees its shared memory."""
         if self.is_alive():
             self.send(signal.SIGCONT)
             self.send(signal.SIGINT)

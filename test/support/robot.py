@@ -37,12 +37,12 @@ class Goal:
 class ActionStandIn:
     """Accepts every goal and cancel. A cancelled goal ends as soon as `may_stop` is set.
 
-    `goals` lists the accepted goals. Clear `may_accept` to hold acceptances back, and `may_stop`
-    to keep cancelled goals running. `requests` lists the goals that were asked for, and `cancels`
-    those asked to stop. `accepts` and `cancellable` decide the answers, and clearing
-    `may_answer_cancel` holds those to cancels back.
-    With `preempts`, a new goal aborts the earlier ones, as on Nav2's servers. `overlaps` tells
-    for each request whether an earlier goal was still running, with no cancel asked for.
+    `requests` lists the goal requests, `goals` the accepted goals, and `cancels` the goals for
+    which a cancel was requested. `accepts` and `cancellable` decide the replies.
+    Clear `may_accept` to delay the replies to goals, `may_answer_cancel` to delay the replies to
+    cancels, and `may_stop` to keep cancelled goals running.
+    With `preempts`, a new goal aborts the earlier ones, as on Nav2's servers. `overlaps` records
+    for each request whether an earlier goal was still running with no cancel requested.
     """
 
     def __init__(self, world, name, action_type=Fibonacci):

@@ -11,19 +11,25 @@ from .xml import leaf
 
 LIBRARY = "FASTRTPS" if os.environ["ROS_DISTRO"] == "jazzy" else "FASTDDS"
 SHORT_LEASE = f"{LIBRARY}_DEFAULT_PROFILES_FILE={ROOT / 'config' / 'short_lease.xml'}"
+LONG_LEASE = f"{LIBRARY}_DEFAULT_PROFILES_FILE={Path(__file__).with_name('long_lease.xml')}"
 
 
 class Server:
-    """`through` is a command that starts it, such as `ip netns exec NAME`."""
+    """A process that runs `server_main.py`.
 
-    def __init__(self, world, short_lease=False, through=()):
-        lease = [SHORT_LEASE] if short_lease else []
+    Its DDS lease is 2 s with `short_lease`, an hour with `long_lease`, and otherwise 20 s.
+    `through` is a command prefix, such as `ip netns exec NAME`.
+    """
+
+    def __init__(self, world, short_lease=False, through=(), long_lease=False, namespace="/"):
+        lease = [SHORT_LEASE] if short_lease else [LONG_LEASE] if long_lease else []
         script = Path(__file__).with_name("server_main.py")
-        self.process = world.spawn(*through, "env", *lease, sys.executable, "-P", script)
+        command = [sys.executable, "-P", script, "--ros-args", "-r", f"__ns:={namespace}"]
+        self.process = world.spawn(*through, "env", *lease, *command)
         self.process.wait_for_output("[serving]")
 
     def count(self, event):
-        """How many goals have `began`, `succeeded` or `canceled`, or how often it was `called`."""
+        """How often it printed this event: `began`, `succeeded`, `canceled` or `called`."""
         return self.process.output.count(f"[{event}]")
 
     def wait_for(self, event, count=1, timeout=WATCHDOG):
@@ -48,14 +54,14 @@ def call_service(value=-1, name="work", **ports):
 
 
 def noting(*leaves):
-    """A sequence of these, which logs the `error` of each for `errors`, and succeeds."""
+    """A Sequence that runs each leaf, logs its `error` port for `errors`, and succeeds."""
     note = """<Script code="note := '(' .. why .. ')'"/><Log message="noted" value="{note}"/>"""
     steps = "".join(f"<ForceSuccess>{one}</ForceSuccess>{note}" for one in leaves)
     return f"<Sequence>{steps}</Sequence>"
 
 
 def errors(node, count=1):
-    """Wait until `noting` has logged at least `count` words, and return them all."""
+    """Wait until `noting` has logged at least `count` error codes, and return them all."""
 
     def noted():
         return re.findall(r"noted.*\((\w*)\)", node.process.output)

@@ -44,7 +44,7 @@ def binary(name):
 
 
 def trees(**bodies):
-    """A file's text, with a tree for each argument. Give `(body, cleanup ID)` for a cleanup."""
+    """An XML file with a tree for each argument. Pass `(body, cleanup ID)` to add a cleanup."""
     text = '<root BTCPP_format="4">\n'
     for name, body in bodies.items():
         body, cleanup = (body, "") if isinstance(body, str) else (body[0], f' _cleanup="{body[1]}"')
@@ -69,14 +69,20 @@ def claim_domain():
 
 
 class World(contextlib.ExitStack):
-    """`node` is an rclpy node that spins in the background, for the test's clients and servers."""
+    """A ROS domain, with a ROS_HOME of its own under `folder`.
+
+    `node` is an rclpy node that spins in the background, for the test's clients and servers.
+    """
 
     def __init__(self, domain, folder):
         super().__init__()
         self.folder = folder
-        self.env = {**os.environ, "ROS_DOMAIN_ID": str(domain), "ROS_LOG_DIR": str(folder / "log")}
+        home = folder / "ros_home"
+        home.mkdir(exist_ok=True)
+        # rclpy reads these from this process's environment.
+        os.environ.update(ROS_HOME=str(home), ROS_LOG_DIR=str(folder / "log"))
+        self.env = {**os.environ, "ROS_DOMAIN_ID": str(domain)}
         self._clients, self._processes, self._releases = {}, [], []
-        os.environ["ROS_LOG_DIR"] = self.env["ROS_LOG_DIR"]
         self.context = rclpy.Context()
         self.context.init(args=[], domain_id=domain)
         self.node = rclpy.create_node("test", context=self.context, start_parameter_services=False)
@@ -110,7 +116,7 @@ class World(contextlib.ExitStack):
         self.context.try_shutdown()
 
     def on_close(self, release):
-        """Call `release` first when the test ends, to let go of a callback that blocks."""
+        """Call `release` first when the test ends, to unblock a callback that is waiting."""
         self._releases.append(release)
 
     def overlay(self, prefix):
@@ -164,7 +170,7 @@ class World(contextlib.ExitStack):
         return node
 
     def client(self, service_type, name):
-        """A client whose server has been found."""
+        """A client whose server has been discovered."""
         if name not in self._clients:
             self._clients[name] = self.node.create_client(service_type, name, qos_profile=DEEP)
         wait_until(self._clients[name].service_is_ready, f"the service {name}")
@@ -174,9 +180,9 @@ class World(contextlib.ExitStack):
         return result(self.client(service_type, name).call_async(request or service_type.Request()))
 
     def serve(self, service_type, name, handle=lambda request: {}):
-        """Serve `name` with `handle(request)`, which may block and gives the reply's fields.
+        """Serve `name` with `handle(request)`, which may block and returns the reply's fields.
 
-        A field `success` is true by default. Returns the growing list of requests.
+        A field `success` is true by default. Returns a list to which each request is appended.
         """
         requests = []
 
@@ -191,7 +197,7 @@ class World(contextlib.ExitStack):
         return requests
 
     def listen(self, message_type, topic, qos=DEEP):
-        """The growing list of the messages on a topic."""
-        heard = []
-        self.node.create_subscription(message_type, topic, heard.append, qos)
-        return heard
+        """Subscribe to a topic. Returns a list to which each received message is appended."""
+        received = []
+        self.node.create_subscription(message_type, topic, received.append, qos)
+        return received

@@ -24,6 +24,7 @@ pub(crate) fn watch(stop: Sender<()>) -> Result<()> {
         let first = Instant::now();
         let _ = stop.send(());
         thread::spawn(|| {
+            const { assert!(DEADLINE.as_millis() < 4000, "the manual promises an exit within 4 s") };
             thread::sleep(DEADLINE);
             exit(0)
         });
