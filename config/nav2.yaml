@@ -11,5 +11,5 @@
     navigate_to_pose:
       type: nav2_msgs/action/NavigateToPose
       tree: ServeNavigateToPose
-      # A new goal takes over while the robot drives on.
+      # A new goal replaces the old one while the robot keeps driving.
       busy_policy: update

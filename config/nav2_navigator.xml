@@ -1,12 +1,12 @@
 <?xml version="1.0"?>
-<!-- Fits a Nav2 tree, whose ID is MainTree, to nav2_msgs/action/NavigateToPose. See nav2.yaml. -->
+<!-- Adapts a Nav2 tree, whose ID is MainTree, to nav2_msgs/action/NavigateToPose. See nav2.yaml. -->
 <root BTCPP_format="4">
   <BehaviorTree ID="ServeNavigateToPose">
     <Sequence>
       <Script code="started := now(); number_recoveries := 0;
                     follow_path_error_code := 0; follow_path_error := '';
                     compute_path_error_code := 0; compute_path_error := ''"/>
-      <!-- Reactive, because a new goal replaces `request` in mid-run. -->
+      <!-- Reactive, because a new goal replaces `request` during the run. -->
       <ReactiveSequence>
         <ScriptCondition code="request.behavior_tree == ''"
                          _onFailure="response.error_msg := 'This server runs only the tree in its tree_paths. Leave behavior_tree empty.'"/>
@@ -14,7 +14,7 @@
                       feedback.number_of_recoveries := min(number_recoveries, 32767)"/>
         <Script code="feedback.distance_remaining := follow_path_feedback.distance_to_goal"
                 _skipIf="!isset(follow_path_feedback)"/>
-        <!-- The lowest code that is not 0 is reported, and a controller's are below a planner's. -->
+        <!-- The lowest non-zero code is reported. Controller codes are lower than planner codes. -->
         <Fallback _post="response.error_code := follow_path_error_code != 0 ? follow_path_error_code : compute_path_error_code">
           <SubTree ID="MainTree" _autoremap="true" goal="{request.pose}"/>
           <!-- The last leaf to fail is usually a Would...Help condition, which hides the cause. -->

@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- For a server's process, so that its death is noticed in 2 s and not 20. See docs/halting.md. -->
+<!-- Start a server with this profile, so that its loss is detected in 2 s instead of 20 s. See docs/halting.md. -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <participant profile_name="short_lease" is_default_profile="true">
     <rtps>

@@ -9,9 +9,9 @@
       dock: 0
       # In centimetres.
       photo_height: 120
-      # The share of a full charge at which the robot docks.
+      # The battery level, from 0 to 1, at which the robot docks.
       low_battery: 0.3
 
-    # The goal's `order` is how many shelves to leave out. Feedback and result are [done, total].
+    # The goal's `order` is how many shelves to skip. Feedback and result are [done, total].
     endpoints: [stocktake]
     stocktake: {type: test_msgs/action/Fibonacci, tree: Stocktake}

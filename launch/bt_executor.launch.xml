@@ -10,13 +10,13 @@
   <arg name="namespace" default="" description="The node's namespace"/>
   <arg name="node_name" default="bt_executor" description="The node's name"/>
 
-  <!-- A param tag takes no condition, so an empty argument goes to a name that the node ignores.
-       The dashes are there because `equals` cannot compare with an empty text.
-       The file is no param tag, which would start the node without it if it is missing. -->
+  <!-- A param tag cannot have a condition, so an empty argument sets the parameter `unset`, which the node ignores.
+       The dashes are there because `equals` cannot compare with an empty string.
+       The file is passed in ros_args, because a param tag would start the node even if the file is missing. -->
   <node pkg="bt_executor" exec="bt_executor" name="$(var node_name)" namespace="$(var namespace)" output="screen"
         ros_args="--params-file $(if $(equals '-$(var params_file)' '-') '$(find-pkg-share bt_executor)/config/bt_executor.yaml' '$(var params_file)')">
     <param name="$(if $(equals '-$(var tree_paths)' '-') unset tree_paths)" value="$(var tree_paths)"/>
-    <!-- The shipped file names an example tree, which is no default for other files. -->
+    <!-- The default parameter file names an example tree. Clear that name if only tree_paths is given. -->
     <param name="$(if $(and $(equals '-$(var tree)' '-') $(or $(equals '-$(var tree_paths)' '-') $(not $(equals '-$(var params_file)' '-')))) unset tree)" value="$(var tree)" type="str"/>
     <param name="$(if $(equals '-$(var tick_period_ms)' '-') unset tick_period_ms)" value="$(var tick_period_ms)"/>
     <param name="$(if $(equals '-$(var autostart)' '-') unset autostart)" value="$(var autostart)"/>

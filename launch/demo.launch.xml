@@ -1,5 +1,5 @@
 <?xml version="1.0"?>
-<!-- A stand-in robot patrols, and is halted in mid-drive. It all happens in the namespace /demo. -->
+<!-- A mock robot patrols, and is halted while it drives. Everything runs in the namespace /demo. -->
 <launch>
   <include file="$(find-pkg-share bt_executor)/launch/bt_executor.launch.xml">
     <arg name="namespace" value="demo"/>

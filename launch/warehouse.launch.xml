@@ -1,5 +1,5 @@
 <?xml version="1.0"?>
-<!-- A stand-in robot that takes stock when it is sent a goal. See docs/warehouse.md. -->
+<!-- A mock robot that takes stock when it is sent a goal. See docs/warehouse.md. -->
 <launch>
   <arg name="namespace" default="warehouse" description="The namespace of the node and the robot"/>
 

@@ -12,7 +12,7 @@
     </Sequence>
   </BehaviorTree>
 
-  <!-- A tree's ID is a tag, and its entries are that tag's attributes. -->
+  <!-- A tree's ID can be used as a tag. The tag's attributes set the tree's blackboard entries. -->
   <BehaviorTree ID="Inspect">
     <Sequence>
       <DriveTo metre="{at}"/>
@@ -23,7 +23,7 @@
     </Sequence>
   </BehaviorTree>
 
-  <!-- The stand-in borrows an action type that every ROS 2 has. Name your robot's own type here. -->
+  <!-- The mock robot uses an action type that every ROS 2 installation has. Name your robot's own type here. -->
   <BehaviorTree ID="DriveTo">
     <SendGoal action_name="drive" type="test_msgs/action/Fibonacci" goal="{order: {metre}}" feedback="{progress}"/>
   </BehaviorTree>

@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
-<!-- Nav2's tags that answer at once. See docs/nav2.md. -->
+<!-- Nav2's tags that finish in one tick. See docs/nav2.md. -->
 <root BTCPP_format="4">
-  <!-- Both are looked at on each tick, so that a change of both is reported once. -->
+  <!-- Both entries are checked on each tick, so that a change of both is reported only once. -->
   <BehaviorTree ID="GoalUpdated">
     <Sequence>
       <Script code="changed := false"/>

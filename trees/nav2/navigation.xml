@@ -7,7 +7,7 @@
               result="{result}" _post="error_code_id := result.error_code"/>
   </BehaviorTree>
 
-  <!-- Planning moves nothing, so it need not wait for a halted motion. A failed plan has an empty path. -->
+  <!-- Planning does not move the robot, so it does not wait for a halted goal to end. A failed plan has an empty path. -->
   <BehaviorTree ID="ComputePathToPose">
     <Sequence>
       <Script code="from_start := isset(start) &amp;&amp; use_start"/>
@@ -18,7 +18,7 @@
     </Sequence>
   </BehaviorTree>
 
-  <!-- A new path is sent without a stop. After a failed replan, the robot keeps to the last good one. -->
+  <!-- A new path is sent without stopping the robot. After a failed replan, the robot follows the last good path. -->
   <BehaviorTree ID="FollowPath">
     <Sequence>
       <Script code="followed := path"/>

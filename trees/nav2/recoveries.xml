@@ -1,5 +1,5 @@
 <?xml version="1.0"?>
-<!-- Nav2's tags for getting out of trouble. See docs/nav2.md. -->
+<!-- Nav2's tags for recovery behaviors. See docs/nav2.md. -->
 <root BTCPP_format="4">
   <BehaviorTree ID="Spin">
     <Sequence>

@@ -5,7 +5,7 @@ blackboard:
   dock: 0
   photo_height: 120
   low_battery: 0.3
-  # On a node, the endpoint makes these three.
+  # On a node, the endpoint creates these three entries.
   request: {order: 0}
   feedback: {sequence: []}
   response: {sequence: []}

@@ -4,7 +4,7 @@
   <include path="robot.xml"/>
 
   <BehaviorTree ID="Stocktake" _cleanup="Stow">
-    <!-- A reactive node asks its first children again on every tick, and halts the last if they object. -->
+    <!-- A ReactiveSequence checks its first child on every tick, and halts the running child if that check fails. -->
     <ReactiveSequence>
       <MayMove _onFailure="stopped := true"/>
       <Sequence>
@@ -21,7 +21,7 @@
             </Sequence>
           </ForEach>
         </ReactiveSequence>
-        <!-- Outside the battery's watch: charging would start the finished round again. -->
+        <!-- This is outside the battery check, because charging here would restart the finished loop. -->
         <Travel metre="{dock}"/>
       </Sequence>
     </ReactiveSequence>
@@ -38,7 +38,7 @@
     </Sequence>
   </BehaviorTree>
 
-  <!-- A plain Fallback stays with its running child, so charging goes on past the low mark. -->
+  <!-- A plain Fallback stays with its running child, so charging continues above `low_battery`. -->
   <BehaviorTree ID="StayCharged">
     <Sequence>
       <ReadTopic topic_name="battery" type="sensor_msgs/msg/BatteryState" message="{battery}" max_age_ms="5000"/>

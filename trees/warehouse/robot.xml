@@ -1,5 +1,5 @@
 <?xml version="1.0"?>
-<!-- The warehouse robot's vocabulary. Its stand-in borrows an action type that every ROS 2 has. -->
+<!-- The warehouse robot's own tags. The mock robot uses an action type that every ROS 2 installation has. -->
 <root BTCPP_format="4">
   <!-- The robot never drives with its lift up, wherever an interruption left it. -->
   <BehaviorTree ID="Travel">
@@ -15,7 +15,7 @@
     <SendGoal action_name="lift" type="test_msgs/action/Fibonacci" goal="{order: {height}}" timeout_ms="30000"/>
   </BehaviorTree>
 
-  <!-- `latch_if` holds a press that is over before the next tick. A silent topic also stops the robot. -->
+  <!-- `latch_if` catches a button press that ends before the next tick. A silent topic also stops the robot. -->
   <BehaviorTree ID="MayMove">
     <Sequence>
       <ReadTopic topic_name="estop" type="std_msgs/msg/Bool" message="{estop}" latch_if="estop.data" max_age_ms="2000"/>
