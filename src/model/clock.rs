@@ -13,8 +13,8 @@ pub trait Clock: Send + Sync {
     /// Time since the epoch, for message stamps and `now()` in scripts. It may jump.
     fn stamp(&self) -> Duration;
 
-    /// How long a thread should sleep to reach `time` on [`Clock::now`]. `None` means that the
-    /// clock cannot tell, and wakes `waker` when it gets there. Only the last request is kept.
+    /// How long a thread should sleep to reach `time` on [`Clock::now`]. `None` means that the clock
+    /// does not know, and wakes `waker` at that time. Only the last request is kept.
     fn sleep_until(&self, time: Duration, waker: &Waker) -> Option<Duration>;
 }
 
@@ -42,7 +42,7 @@ impl Clock for SteadyClock {
     }
 }
 
-/// Time that moves only when told to: by a test, or by a simulator.
+/// Time that moves only when a test or a simulator advances it.
 #[derive(Debug, Default)]
 pub struct ManualClock(Mutex<ManualTime>);
 
@@ -61,7 +61,7 @@ impl ManualClock {
         clock.set(stamp + by);
     }
 
-    /// Follows a simulator's stamp. The first one, and a jump back, take no time on [`Clock::now`].
+    /// Follows a simulator's stamp. The first stamp, and a jump back, do not advance [`Clock::now`].
     pub fn set_stamp(&self, stamp: Duration) {
         self.0.lock().set(stamp);
     }

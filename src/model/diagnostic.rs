@@ -13,16 +13,16 @@ pub struct SourceFile {
     pub name: String,
     /// The content.
     pub text: String,
-    /// The `<include>` that led here, if any.
+    /// The `<include>` that loaded this file, if any.
     pub included_from: Option<Place>,
     /// The line and column at every `STRIDE` bytes.
-    marks: OnceLock<Vec<(usize, usize)>>,
+    checkpoints: OnceLock<Vec<(usize, usize)>>,
 }
 
 impl SourceFile {
     /// A source whose lines are only counted when a place in it is shown.
     pub fn new(name: String, text: String, included_from: Option<Place>) -> Self {
-        Self { name, text, included_from, marks: OnceLock::new() }
+        Self { name, text, included_from, checkpoints: OnceLock::new() }
     }
 }
 
@@ -48,7 +48,7 @@ impl Place {
     /// The line and the column in characters, both from 1.
     pub fn line_column(&self) -> (usize, usize) {
         let text = self.source.text.as_bytes();
-        let marks = self.source.marks.get_or_init(|| {
+        let checkpoints = self.source.checkpoints.get_or_init(|| {
             let ends = text.chunks(STRIDE).scan((1, 1), |at, chunk| {
                 *at = advance(*at, chunk);
                 Some(*at)
@@ -56,7 +56,7 @@ impl Place {
             std::iter::once((1, 1)).chain(ends).collect()
         });
         let start = text.len().min(self.span.start as usize);
-        advance(marks[start / STRIDE], &text[start - start % STRIDE..start])
+        advance(checkpoints[start / STRIDE], &text[start - start % STRIDE..start])
     }
 }
 
@@ -64,7 +64,7 @@ impl Place {
 fn advance(from: (usize, usize), bytes: &[u8]) -> (usize, usize) {
     bytes.iter().fold(from, |(line, column), byte| match byte {
         b'\n' => (line + 1, 1),
-        // The rest of a character.
+        // A continuation byte.
         0x80..0xc0 => (line, column),
         _ => (line, column + 1),
     })
@@ -83,32 +83,32 @@ impl fmt::Debug for Place {
     }
 }
 
-/// How bad a [`Diagnostic`] is.
+/// How serious a [`Diagnostic`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
     /// Something was translated or assumed.
     Note,
-    /// The tree runs, but probably not as meant.
+    /// The tree runs, but probably not as intended.
     Warning,
     /// The tree cannot run.
     Error,
 }
 
-/// One finding. Displays on one line, as `file:line:column: message; help`.
+/// One error, warning or note. Displays on one line, as `file:line:column: message; help`.
 #[derive(Clone, Debug)]
 pub struct Diagnostic {
-    /// How bad it is.
+    /// How serious it is.
     pub severity: Severity,
     /// What is wrong.
     pub message: String,
-    /// Where, unless it is about no text, such as a file that cannot be read.
+    /// Where it is. `None` if there is no position, as for a file that cannot be read.
     pub place: Option<Place>,
     /// What to do about it.
     pub help: Option<String>,
 }
 
 impl Diagnostic {
-    /// A finding with no help yet.
+    /// A diagnostic with no help yet.
     pub fn new(severity: Severity, message: impl Into<String>, place: impl Into<Option<Place>>) -> Self {
         Self { severity, message: message.into(), place: place.into(), help: None }
     }
@@ -130,13 +130,16 @@ impl fmt::Display for Diagnostic {
             write!(f, "{place}: ")?;
         }
         f.write_str(&self.message)?;
-        self.help.iter().try_for_each(|help| write!(f, "; {help}"))
+        if let Some(help) = &self.help {
+            write!(f, "; {help}")?;
+        }
+        Ok(())
     }
 }
 
 impl std::error::Error for Diagnostic {}
 
-/// "did you mean `x`?", for the candidate that `word` is most likely a slip for.
+/// "did you mean `x`?", for the candidate that `word` is most likely a typo of.
 pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
     let lower = word.to_lowercase();
     let limit = (word.len() / 3).clamp(1, 4);

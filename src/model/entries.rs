@@ -25,7 +25,7 @@ pub enum Access {
     Read,
     /// Tests whether it is set or has changed. An unset entry is not an error.
     Probe,
-    /// Gives it a value.
+    /// Sets its value.
     Write,
     /// Changes a value that it must already have.
     Update,
@@ -45,7 +45,7 @@ pub trait ResolveNames {
 
 /// Entries that can be read: the blackboard, or a threaded leaf's copy of its inputs.
 pub trait Entries {
-    /// The value of an entry or field; `None` if it is a subtree's optional port that was left out.
+    /// The value of an entry or field; `None` if it is a subtree's optional port that was omitted.
     /// Any other unset entry is an error.
     fn optional(&self, slot: Slot) -> Result<Option<Cow<'_, Value>>>;
 

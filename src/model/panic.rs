@@ -1,4 +1,4 @@
-//! Keeping a panic in a user's leaf from taking the node down.
+//! Catches a panic in a user's leaf, so that it does not crash the process.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 

@@ -1,4 +1,4 @@
-//! What a tick answers.
+//! The status that a tick returns.
 
 use std::fmt;
 
@@ -10,16 +10,16 @@ use crate::model::value::{PortValue, Value};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[repr(u8)]
 pub enum Status {
-    /// Not started, or reset. A tick never answers this.
+    /// Not started, or reset. A tick never returns this.
     #[default]
     Idle = 0,
     /// Needs another tick.
     Running = 1,
-    /// Finished, and did what it should.
+    /// Finished, and succeeded.
     Success = 2,
-    /// Finished, and did not.
+    /// Finished, and failed.
     Failure = 3,
-    /// Did not run, and should be passed over.
+    /// Did not run, and its parent should skip it.
     Skipped = 4,
 }
 
@@ -30,7 +30,7 @@ impl Status {
         matches!(self, Self::Success | Self::Failure)
     }
 
-    /// The name in capitals, as trees spell it.
+    /// The name in capitals, as it is written in XML.
     pub fn name(self) -> &'static str {
         ["IDLE", "RUNNING", "SUCCESS", "FAILURE", "SKIPPED"][self as usize]
     }

@@ -1,6 +1,6 @@
-//! The stream on two topics, and putting it together again.
+//! Publishes the stream on two topics, and reassembles it for a subscriber.
 //!
-//! One topic is latched, and has snapshots. The other has the steps between them.
+//! One topic is transient-local, and carries snapshots. The other carries the steps between them.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -12,11 +12,11 @@ use serde_json::value::{RawValue, to_raw_value};
 use super::{Sink, Snapshot, StreamRecord, StreamStep};
 
 /// How often a snapshot is repeated while steps flow, for readers that have missed some.
-const REPEAT: Duration = Duration::from_secs(2);
-/// Roughly the most bytes of steps in one message.
-const MESSAGE: usize = 256 << 10;
-/// The most changes that a reader keeps while it waits for a snapshot.
-const BACKLOG: usize = 1_000_000;
+const SNAPSHOT_PERIOD: Duration = Duration::from_secs(2);
+/// Roughly the maximum size of the steps in one message, in bytes.
+const MAX_MESSAGE_BYTES: usize = 256 << 10;
+/// The maximum number of changes that a reader keeps while it waits for a snapshot.
+const MAX_BACKLOG: usize = 1_000_000;
 
 /// One of the two topics.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,13 +28,13 @@ pub enum StreamTopic {
 }
 
 impl StreamTopic {
-    /// Its name under the node's.
+    /// Its name, relative to the node's name.
     pub fn name(self) -> &'static str {
         ["snapshot", "events"][self as usize]
     }
 }
 
-/// What carries the topics.
+/// The publishers of the two topics.
 pub trait Publishers: Send {
     /// How many subscriptions the two have together.
     fn readers(&self) -> usize;
@@ -53,26 +53,26 @@ struct StepBatch<S> {
 pub struct Broadcast<P> {
     publishers: P,
     readers: usize,
-    /// Whether a reader has come since the last snapshot.
-    has_newcomer: bool,
+    /// Whether a reader has subscribed since the last snapshot.
+    has_new_reader: bool,
     waiting: StepBatch<Box<RawValue>>,
     waiting_bytes: usize,
-    /// When the last snapshot went out, and whether there have been steps since.
-    shown: Instant,
+    /// When the last snapshot was published, and whether there have been steps since.
+    snapshot_sent: Instant,
     is_stale: bool,
 }
 
 impl<P: Publishers> Broadcast<P> {
     /// Publishes with `publishers`.
     pub fn new(publishers: P) -> Self {
-        let (waiting, shown) = (StepBatch { run: String::new(), steps: Vec::new() }, Instant::now());
+        let (waiting, snapshot_sent) = (StepBatch { run: String::new(), steps: Vec::new() }, Instant::now());
         Self {
             publishers,
             readers: 0,
-            has_newcomer: false,
+            has_new_reader: false,
             waiting,
             waiting_bytes: 0,
-            shown,
+            snapshot_sent,
             is_stale: false,
         }
     }
@@ -87,18 +87,20 @@ impl<P: Publishers> Broadcast<P> {
     fn send_snapshot(&mut self, now: &Snapshot) {
         self.send_steps();
         self.send(StreamTopic::Snapshot, now);
-        (self.shown, self.is_stale, self.has_newcomer) = (Instant::now(), false, false);
+        (self.snapshot_sent, self.is_stale, self.has_new_reader) = (Instant::now(), false, false);
     }
 
     fn send(&self, topic: StreamTopic, message: &impl Serialize) {
-        serde_json::to_string(message).into_iter().for_each(|json| self.publishers.publish(topic, json));
+        if let Ok(json) = serde_json::to_string(message) {
+            self.publishers.publish(topic, json);
+        }
     }
 }
 
 impl<P: Publishers> Sink for Broadcast<P> {
     fn is_listening(&mut self) -> bool {
         let before = std::mem::replace(&mut self.readers, self.publishers.readers());
-        self.has_newcomer |= self.readers > before;
+        self.has_new_reader |= self.readers > before;
         self.readers > 0
     }
 
@@ -117,31 +119,32 @@ impl<P: Publishers> Sink for Broadcast<P> {
             self.waiting_bytes += json.get().len();
             self.waiting.steps.push(json);
         }
-        if self.waiting_bytes >= MESSAGE {
+        if self.waiting_bytes >= MAX_MESSAGE_BYTES {
             self.send_steps();
         }
     }
 
     fn flush(&mut self, now: &Snapshot) {
         self.send_steps();
-        let is_due = self.readers > 0 && (self.has_newcomer || self.shown.elapsed() >= REPEAT);
+        let is_due =
+            self.readers > 0 && (self.has_new_reader || self.snapshot_sent.elapsed() >= SNAPSHOT_PERIOD);
         if self.is_stale && (is_due || now.state.outcome.is_some()) {
             self.send_snapshot(now);
         }
     }
 }
 
-/// Puts the messages of both topics in order, however they arrive.
+/// Puts the messages of both topics in order, in whatever order they arrive.
 #[derive(Default)]
 pub struct StreamReader {
-    /// The last snapshot, with the `seq` of the last frame.
+    /// The last snapshot, with the `seq` of the last record.
     last: Option<Snapshot>,
     backlog: BTreeMap<(String, u64), StreamStep>,
     backlog_changes: usize,
 }
 
 impl StreamReader {
-    /// Takes one message, and gives `each` the frames that can now follow those before, checked.
+    /// Handles one message, and calls `each` with every record that is now next in order, after checking it.
     pub fn receive(
         &mut self,
         topic: StreamTopic,
@@ -171,7 +174,7 @@ impl StreamReader {
             last.state.seq = step.seq;
             each(StreamRecord::Step(step));
         }
-        while self.backlog_changes > BACKLOG {
+        while self.backlog_changes > MAX_BACKLOG {
             let oldest = self.backlog.pop_first().map(|(_, step)| step.changes.len());
             self.backlog_changes -= oldest.unwrap_or(self.backlog_changes);
         }

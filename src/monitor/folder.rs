@@ -8,14 +8,14 @@ use super::RunInfo;
 
 const SUFFIX: &str = ".bt.mcap";
 /// How a name starts, with 0 for any digit.
-const TIME: &str = "0000-00-00T00-00-00.000000Z_";
-/// What even the smallest file takes on a disk.
+const TIME_PATTERN: &str = "0000-00-00T00-00-00.000000Z_";
+/// The disk space of even the smallest file.
 const BLOCK: u64 = 4096;
 
 pub(super) struct RecordingFolder {
     pub path: PathBuf,
     limit: u64,
-    /// What the recordings took when they were last counted, plus those finished since.
+    /// The bytes that the recordings used when they were last counted, plus those finished since.
     used: u64,
 }
 
@@ -25,14 +25,14 @@ impl RecordingFolder {
     }
 
     /// Makes room for `size` bytes, and creates the file for one part of a run. It is locked, so that
-    /// another node that records here leaves it alone.
+    /// another node that records here does not delete it.
     pub fn create(&mut self, run: &RunInfo, part: u32, size: u64) -> io::Result<(PathBuf, File)> {
         fs::create_dir_all(&self.path)?;
         if self.used.saturating_add(size) > self.limit {
-            // With room to spare, so that many short runs do not each list the folder.
+            // Frees more than is needed, so that many short runs do not each list the folder.
             self.prune(self.limit.saturating_sub(size + size / 4))?;
         }
-        let safe = |letter: char| if letter.is_alphanumeric() { letter } else { '_' };
+        let safe = |character: char| if character.is_alphanumeric() { character } else { '_' };
         let tree: String = run.tree.chars().take(40).map(safe).collect();
         let path = self.path.join(format!("{}_{tree}_{part:04}{SUFFIX}", run.id.replace(':', "-")));
         let file = File::create_new(&path)?;
@@ -73,9 +73,10 @@ fn is_being_written(path: &Path) -> bool {
 
 /// Whether [`RecordingFolder::create`] could have given this name. A recording that was renamed is kept.
 fn is_recording(name: &str) -> bool {
-    let fits =
-        |(letter, shape): (u8, u8)| if shape == b'0' { letter.is_ascii_digit() } else { letter == shape };
-    let part = name.strip_suffix(SUFFIX).and_then(|stem| stem.get(TIME.len()..)?.rsplit_once('_'));
-    name.bytes().zip(TIME.bytes()).all(fits)
+    let fits = |(character, pattern): (u8, u8)| {
+        if pattern == b'0' { character.is_ascii_digit() } else { character == pattern }
+    };
+    let part = name.strip_suffix(SUFFIX).and_then(|stem| stem.get(TIME_PATTERN.len()..)?.rsplit_once('_'));
+    name.bytes().zip(TIME_PATTERN.bytes()).all(fits)
         && part.is_some_and(|(_, part)| part.len() >= 4 && part.bytes().all(|digit| digit.is_ascii_digit()))
 }

@@ -1,16 +1,16 @@
-//! A run in words: its timeline, the time in each node, and the causes of its failure.
+//! Prints a run as text: its timeline, the time in each node, and the causes of its failure.
 
 use std::io::{self, Write};
 
 use super::node_stats::NodeStats;
 use super::{Change, Snapshot, StreamRecord, StreamStep, TimelineLine, printable};
 
-/// Writes the story of the frames that it is given, in order. They may be of several runs.
+/// Prints the records that it receives, in order. They may be of several runs.
 pub struct LogPrinter<W> {
     out: W,
     has_timeline: bool,
     now: Option<Snapshot>,
-    tallies: Vec<NodeStats>,
+    stats: Vec<NodeStats>,
     /// The last step's changes, and how often they have been repeated since.
     last: Vec<Change>,
     repeats: u64,
@@ -19,22 +19,22 @@ pub struct LogPrinter<W> {
 impl<W: Write> LogPrinter<W> {
     /// Writes to `out`, with or without the timeline.
     pub fn new(out: W, has_timeline: bool) -> Self {
-        Self { out, has_timeline, now: None, tallies: Vec::new(), last: Vec::new(), repeats: 0 }
+        Self { out, has_timeline, now: None, stats: Vec::new(), last: Vec::new(), repeats: 0 }
     }
 
-    /// Takes the next frame.
-    pub fn tell(&mut self, frame: StreamRecord) -> io::Result<()> {
-        match frame {
+    /// Prints the next record.
+    pub fn tell(&mut self, record: StreamRecord) -> io::Result<()> {
+        match record {
             StreamRecord::Snapshot(snapshot) => self.snapshot(snapshot),
             StreamRecord::Step(step) => self.step(step),
         }
     }
 
-    /// Writes what follows the timeline of the current run.
+    /// Prints the summary that follows the timeline of the current run.
     pub fn conclude(&mut self) -> io::Result<()> {
         self.end_repeats()?;
         let Some(now) = self.now.take() else { return Ok(()) };
-        self.write_tallies(&now)?;
+        self.write_stats(&now)?;
         match &now.state.outcome {
             Some(outcome) => {
                 let reason = if outcome.reason.is_empty() { "" } else { ": " };
@@ -57,7 +57,7 @@ impl<W: Write> LogPrinter<W> {
     fn snapshot(&mut self, next: Snapshot) -> io::Result<()> {
         self.end_repeats()?;
         let is_same_run =
-            |now: &&Snapshot| now.run.id == next.run.id && self.tallies.len() == next.run.nodes.len();
+            |now: &&Snapshot| now.run.id == next.run.id && self.stats.len() == next.run.nodes.len();
         let before = self.now.as_ref().filter(is_same_run).map(|now| (now.state.seq, now.state.lost));
         let time = next.state.time_ns;
         match before {
@@ -69,7 +69,7 @@ impl<W: Write> LogPrinter<W> {
             Some(_) => self.line(time, "gap", "a part of the run was not recorded")?,
             None => self.begin(&next)?,
         }
-        NodeStats::align(&mut self.tallies, &next.state);
+        NodeStats::align(&mut self.stats, &next.state);
         self.now = Some(next);
         Ok(())
     }
@@ -80,7 +80,7 @@ impl<W: Write> LogPrinter<W> {
             writeln!(self.out)?;
         }
         let (run, time) = (&first.run, first.state.time_ns);
-        self.tallies = vec![NodeStats::default(); run.nodes.len()];
+        self.stats = vec![NodeStats::default(); run.nodes.len()];
         let from = if first.state.seq > 1 { format!(", from {} s on", seconds(time)) } else { String::new() };
         writeln!(self.out, "{}", printable(&format!("Run of {}, started {}{from}", run.tree, run.id)))?;
         if self.has_timeline {
@@ -99,12 +99,12 @@ impl<W: Write> LogPrinter<W> {
         (now.state.seq, now.state.time_ns) = (step.seq, step.time_ns);
         for change in &step.changes {
             if let Some((node, status)) = change.transition() {
-                self.tallies[node as usize].note(status, step.time_ns);
+                self.stats[node as usize].add_transition(status, step.time_ns);
             }
             if is_repeat || !self.has_timeline {
                 now.state.apply(change);
-            } else if let Some(TimelineLine { what, node, text }) = now.narrate(change) {
-                let depth = node.map_or(0, |node| now.run.lineage(node).count() - 1);
+            } else if let Some(TimelineLine { what, node, text }) = now.apply_and_describe(change) {
+                let depth = node.map_or(0, |node| now.run.ancestors(node).count() - 1);
                 self.line(step.time_ns, what, &format!("{}{text}", "  ".repeat(depth)))?;
             }
         }
@@ -123,16 +123,15 @@ impl<W: Write> LogPrinter<W> {
         }
     }
 
-    fn write_tallies(&mut self, now: &Snapshot) -> io::Result<()> {
+    fn write_stats(&mut self, now: &Snapshot) -> io::Result<()> {
         self.heading("Time in each node, in seconds")?;
         writeln!(self.out, "   running    longest  success  failure   halted  node")?;
-        for (node_stats, node) in
-            self.tallies.iter_mut().zip(0..).filter(|(node_stats, _)| node_stats.has_run)
+        for (node_stats, node) in self.stats.iter_mut().zip(0..).filter(|(node_stats, _)| node_stats.has_run)
         {
             node_stats.set_running(false, now.state.time_ns);
             let NodeStats { successes, failures, halts, .. } = node_stats;
             let (total, longest) = (seconds(node_stats.total), seconds(node_stats.longest));
-            let indent = "  ".repeat(now.run.lineage(node).count());
+            let indent = "  ".repeat(now.run.ancestors(node).count());
             let label = printable(&now.run.label(node));
             writeln!(
                 self.out,
@@ -144,13 +143,13 @@ impl<W: Write> LogPrinter<W> {
 
     fn write_causes(&mut self, now: &Snapshot) -> io::Result<()> {
         self.heading("Chain of causes")?;
-        for link in now.causes() {
-            let (indent, label) = ("  ".repeat(link.depth + 1), now.run.label(link.node));
-            let reason = link.reason.map(|reason| format!(": {reason}")).unwrap_or_default();
-            let place = now.run.place(link.node);
+        for cause in now.causes() {
+            let (indent, label) = ("  ".repeat(cause.depth + 1), now.run.label(cause.node));
+            let reason = cause.reason.map(|reason| format!(": {reason}")).unwrap_or_default();
+            let place = now.run.place(cause.node);
             writeln!(self.out, "{indent}{}", printable(&format!("{label} at {place}{reason}")))?;
-            if link.is_origin {
-                writeln!(self.out, "{indent}  > {}", printable(&now.run.node(link.node).source))?;
+            if cause.is_origin {
+                writeln!(self.out, "{indent}  > {}", printable(&now.run.node(cause.node).source))?;
             }
         }
         Ok(())

@@ -1,7 +1,8 @@
 //! The event stream of a run, and its sinks.
 //!
-//! The tick thread hands its buffers of [`Event`]s to a [`EventProducer`]. The [`Stream`]'s thread turns them
-//! into [`StreamRecord`]s, which every [`Sink`] gets, and which readers get back from a file or a topic.
+//! The tick thread passes its buffers of [`Event`]s to an [`EventProducer`]. The [`Stream`]'s thread
+//! converts them to [`StreamRecord`]s and sends those to every [`Sink`]. Readers get the same records from a
+//! file or a topic.
 
 mod broadcast;
 mod causes;

@@ -3,10 +3,10 @@
 use super::{NodeMark, TreeState};
 use crate::engine::tree::Status;
 
-/// The sums of one node.
+/// The totals of one node.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct NodeStats {
-    /// Nanoseconds spent RUNNING, in all and at the longest stretch.
+    /// Nanoseconds spent RUNNING, in total and in the longest single period.
     pub total: u64,
     pub longest: u64,
     pub successes: u64,
@@ -17,7 +17,7 @@ pub(super) struct NodeStats {
 }
 
 impl NodeStats {
-    pub fn note(&mut self, status: Status, time: u64) {
+    pub fn add_transition(&mut self, status: Status, time: u64) {
         self.successes += u64::from(status == Status::Success);
         self.failures += u64::from(status == Status::Failure);
         self.halts += u64::from(status == Status::Idle && self.running_since.is_some());
@@ -26,8 +26,8 @@ impl NodeStats {
     }
 
     /// Starts or stops the clock of each node, to agree with `state`.
-    pub fn align(tallies: &mut [Self], state: &TreeState) {
-        for (node_stats, mark) in tallies.iter_mut().zip(&state.marks) {
+    pub fn align(stats: &mut [Self], state: &TreeState) {
+        for (node_stats, mark) in stats.iter_mut().zip(&state.marks) {
             node_stats.has_run |= *mark == NodeMark::Running;
             node_stats.set_running(*mark == NodeMark::Running, state.time_ns);
         }
@@ -37,8 +37,8 @@ impl NodeStats {
         if is_running {
             self.running_since.get_or_insert(time);
         } else if let Some(since) = self.running_since.take() {
-            let stretch = time.saturating_sub(since);
-            (self.total, self.longest) = (self.total.saturating_add(stretch), self.longest.max(stretch));
+            let duration = time.saturating_sub(since);
+            (self.total, self.longest) = (self.total.saturating_add(duration), self.longest.max(duration));
         }
     }
 }

@@ -14,10 +14,10 @@ use mcap::sans_io::{LinearReadEvent, LinearReader, LinearReaderOptions};
 use super::recorder::{SNAPSHOTS, STEPS};
 use super::{RunInfo, Snapshot, StreamRecord, StreamStep, printable};
 
-/// The most bytes in one MCAP record.
-const RECORD: usize = 512 << 20;
+/// The maximum size of one MCAP record, in bytes.
+const MAX_RECORD_BYTES: usize = 512 << 20;
 
-/// How much of a recording there is.
+/// Whether a recording is complete.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Completeness {
     /// The file was closed.
@@ -26,22 +26,22 @@ pub enum Completeness {
     CutOff,
 }
 
-/// Gives each frame of a recording to `each`, checked and in order. The first is a snapshot.
+/// Calls `each` with every record of a recording, checked and in order. The first is a snapshot.
 pub fn read_recording(path: &Path, mut each: impl FnMut(StreamRecord) -> Result<()>) -> Result<Completeness> {
     // A cause may quote the file.
     let unreadable = |cause: Error| {
         anyhow!("cannot read the recording {}: {}", path.display(), printable(&format!("{cause:#}")))
     };
     let mut playback = Playback::open(path).map_err(unreadable)?;
-    while let Some(frame) = playback.next().map_err(unreadable)? {
-        each(frame)?;
+    while let Some(record) = playback.next().map_err(unreadable)? {
+        each(record)?;
     }
-    Ok(playback.extent)
+    Ok(playback.completeness)
 }
 
 fn damaged(error: McapError) -> Error {
     match error {
-        // Its words are a backtrace of the parser.
+        // Its message is a backtrace of the parser.
         McapError::Parse(_) => anyhow!("it is damaged: a record is malformed"),
         error => Error::new(error).context("it is damaged"),
     }
@@ -52,15 +52,16 @@ struct Playback {
     reader: LinearReader,
     topics: HashMap<u16, String>,
     run: Option<Arc<RunInfo>>,
-    extent: Completeness,
+    completeness: Completeness,
 }
 
 impl Playback {
     fn open(path: &Path) -> Result<Self> {
-        let options =
-            LinearReaderOptions::default().with_prevalidate_chunk_crcs(true).with_record_length_limit(RECORD);
+        let options = LinearReaderOptions::default()
+            .with_prevalidate_chunk_crcs(true)
+            .with_record_length_limit(MAX_RECORD_BYTES);
         let (file, reader) = (File::open(path)?, LinearReader::new_with_options(options));
-        Ok(Self { file, reader, topics: HashMap::default(), run: None, extent: Completeness::Whole })
+        Ok(Self { file, reader, topics: HashMap::default(), run: None, completeness: Completeness::Whole })
     }
 
     fn next(&mut self) -> Result<Option<StreamRecord>> {
@@ -76,7 +77,7 @@ impl Playback {
                 }
                 Err(McapError::UnexpectedEof) if self.run.is_none() => bail!("it is cut off before its tree"),
                 Err(McapError::UnexpectedEof) => {
-                    self.extent = Completeness::CutOff;
+                    self.completeness = Completeness::CutOff;
                     break;
                 }
                 Err(McapError::BadMagic) if self.run.is_none() => bail!("it is not an MCAP file"),
@@ -101,6 +102,6 @@ impl Playback {
                 _ => {}
             }
         }
-        self.run.as_ref().map(|_| None).context("it holds no run; give a file from a node's `record_dir`")
+        self.run.as_ref().map(|_| None).context("it contains no run; give a file from a node's `record_dir`")
     }
 }

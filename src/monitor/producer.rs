@@ -7,7 +7,7 @@ use std::thread::Thread;
 use std::time::{Duration, SystemTime};
 
 use super::queue::{Batch, BatchQueue, FullState, RunStart};
-use super::summary::weigh;
+use super::summary::estimate_bytes;
 use super::{Event, RunOutcome};
 use crate::engine::blackboard::{Blackboard, Slot};
 use crate::engine::runner::{Observer, Phase, Report, RunResult, State};
@@ -16,30 +16,30 @@ use crate::model::clock::Clock;
 use crate::model::value::Value;
 
 /// Feeds a [`Stream`](super::Stream). It never blocks: what does not fit is dropped and counted,
-/// and the tree's whole state is sent once there is room again.
+/// and the tree's full state is sent once there is room again.
 pub struct EventProducer {
     queue: Arc<BatchQueue>,
-    reader: Thread,
+    stream_thread: Thread,
     clock: Arc<dyn Clock>,
     start: RunStart,
     /// The start on [`Clock::now`].
     origin: Duration,
     phase: Phase,
-    /// Whether the stream has had every change since it last had the whole state.
-    is_in_step: bool,
+    /// Whether the stream has received every change since it last received the full state.
+    is_in_sync: bool,
     lost: u64,
-    /// For each slot that the stream knows by name, the address of the last value that it got.
+    /// For each slot that the stream knows by name, the address of the last value that it received.
     sent: Vec<Option<usize>>,
-    /// Stands in for a Rust value, which cannot be shown and may be of any size.
+    /// Replaces a Rust value, which cannot be shown and may be of any size.
     opaque: Value,
 }
 
 impl EventProducer {
-    pub(super) fn new(queue: Arc<BatchQueue>, reader: Thread, clock: Arc<dyn Clock>) -> Self {
+    pub(super) fn new(queue: Arc<BatchQueue>, stream_thread: Thread, clock: Arc<dyn Clock>) -> Self {
         let start = RunStart { real: SystemTime::UNIX_EPOCH, stamp: Duration::ZERO };
         let opaque = Value::Opaque(Arc::new(()));
-        let (origin, phase, is_in_step, lost, sent) = Default::default();
-        Self { queue, reader, clock, start, origin, phase, is_in_step, lost, sent, opaque }
+        let (origin, phase, is_in_sync, lost, sent) = Default::default();
+        Self { queue, stream_thread, clock, start, origin, phase, is_in_sync, lost, sent, opaque }
     }
 
     fn batch(&self) -> Batch {
@@ -48,42 +48,50 @@ impl EventProducer {
 
     /// Swaps the tree's buffer of events for an empty one.
     fn send_events(&mut self, tree: &mut Tree) {
-        let Some(noted) = tree.events().filter(|noted| !noted.is_empty()) else { return };
-        if !self.is_in_step {
-            self.lost += noted.len() as u64;
-            return noted.clear();
+        let Some(recorded) = tree.events().filter(|recorded| !recorded.is_empty()) else { return };
+        if !self.is_in_sync {
+            self.lost += recorded.len() as u64;
+            return recorded.clear();
         }
-        let spare = self.queue.spares.pop().unwrap_or_else(|| Vec::with_capacity(noted.len()));
-        let mut events = std::mem::replace(noted, spare);
-        let mut batch = Batch { weight: events.capacity() * size_of::<Event>(), ..self.batch() };
+        let spare = self.queue.spare_buffers.pop().unwrap_or_else(|| Vec::with_capacity(recorded.len()));
+        let mut events = std::mem::replace(recorded, spare);
+        let mut batch = Batch { bytes: events.capacity() * size_of::<Event>(), ..self.batch() };
         for event in &mut events {
             if let Event::Write { slot, value } = event {
-                self.admit(*slot, value.as_mut(), tree.blackboard(), &mut batch);
+                self.account_for(*slot, value.as_mut(), tree.blackboard(), &mut batch);
             }
         }
         batch.events = events;
         self.send(batch, false);
-        // The stream looks for itself often enough, unless large values are piling up.
+        // The stream polls often enough, unless large values are piling up.
         if self.queue.is_filled_to(8) {
-            self.reader.unpark();
+            self.stream_thread.unpark();
         }
     }
 
-    fn whole(&mut self, tree: &Tree) -> Batch {
+    fn full_state(&mut self, tree: &Tree) -> Batch {
         let (mut batch, blackboard) = (self.batch(), tree.blackboard());
         self.sent.clear();
         let mut entries: Vec<_> = blackboard.entries().map(|(slot, value)| (slot, value.clone())).collect();
-        entries.iter_mut().for_each(|(slot, value)| self.admit(*slot, Some(value), blackboard, &mut batch));
+        entries
+            .iter_mut()
+            .for_each(|(slot, value)| self.account_for(*slot, Some(value), blackboard, &mut batch));
         let (outline, statuses) = (tree.outline().clone(), tree.statuses());
-        batch.whole =
+        batch.full_state =
             Some(Box::new(FullState { start: self.start, outline, statuses, entries, lost: self.lost }));
-        self.is_in_step = true;
-        self.queue.needs_whole.store(false, Relaxed);
+        self.is_in_sync = true;
+        self.queue.needs_full_state.store(false, Relaxed);
         batch
     }
 
-    /// Adds a value's weight to `batch`, unless it was just sent, and its name if that is new.
-    fn admit(&mut self, slot: Slot, value: Option<&mut Value>, blackboard: &Blackboard, batch: &mut Batch) {
+    /// Adds a value's size to `batch`, unless it was just sent, and its name if that is new.
+    fn account_for(
+        &mut self,
+        slot: Slot,
+        value: Option<&mut Value>,
+        blackboard: &Blackboard,
+        batch: &mut Batch,
+    ) {
         if self.sent.len() <= slot.index() {
             self.sent.resize(slot.index() + 1, None);
         }
@@ -101,23 +109,23 @@ impl EventProducer {
         match value {
             Some(value @ Value::Opaque(_)) => value.clone_from(&self.opaque),
             Some(value) if before != Some(address) => {
-                batch.weight = batch.weight.saturating_add(weigh(value))
+                batch.bytes = batch.bytes.saturating_add(estimate_bytes(value))
             }
             _ => {}
         }
     }
 
-    fn send(&mut self, batch: Batch, is_vital: bool) {
-        if let Err(batch) = self.queue.push(batch, is_vital) {
+    fn send(&mut self, batch: Batch, is_essential: bool) {
+        if let Err(batch) = self.queue.push(batch, is_essential) {
             self.lost += batch.events.len().max(1) as u64;
-            self.is_in_step = false;
-            self.queue.needs_whole.store(true, Relaxed);
+            self.is_in_sync = false;
+            self.queue.needs_full_state.store(true, Relaxed);
         }
     }
 
-    fn announce(&mut self, batch: Batch, is_vital: bool) {
-        self.send(batch, is_vital);
-        self.reader.unpark();
+    fn send_and_wake(&mut self, batch: Batch, is_essential: bool) {
+        self.send(batch, is_essential);
+        self.stream_thread.unpark();
     }
 }
 
@@ -130,21 +138,21 @@ impl Observer for EventProducer {
         let real = SystemTime::now().max(self.start.real + Duration::from_micros(1));
         self.start = RunStart { real, stamp: self.clock.stamp() };
         (self.origin, self.phase, self.lost) = (self.clock.now(), Phase::Running, 0);
-        // Nobody looks for readers between runs. If there is none, the stream says so at once.
+        // Readers are not polled between runs. If there is none, the stream clears this flag at once.
         self.queue.is_wanted.store(true, Relaxed);
         tree.record(true);
-        let batch = self.whole(tree);
-        self.announce(batch, true);
+        let batch = self.full_state(tree);
+        self.send_and_wake(batch, true);
     }
 
     fn woken(&mut self, tree: &mut Tree) {
         let is_wanted = self.queue.is_wanted.load(Relaxed);
         self.send_events(tree);
         tree.record(is_wanted);
-        self.is_in_step &= is_wanted && !self.queue.needs_whole.load(Relaxed);
-        if is_wanted && !self.is_in_step && !self.queue.is_filled_to(8) {
-            let batch = self.whole(tree);
-            self.announce(batch, false);
+        self.is_in_sync &= is_wanted && !self.queue.needs_full_state.load(Relaxed);
+        if is_wanted && !self.is_in_sync && !self.queue.is_filled_to(8) {
+            let batch = self.full_state(tree);
+            self.send_and_wake(batch, false);
         }
     }
 
@@ -153,8 +161,8 @@ impl Observer for EventProducer {
     }
 
     fn state_changed(&mut self, state: &State) {
-        if std::mem::replace(&mut self.phase, state.phase) != state.phase && self.is_in_step {
-            self.announce(self.batch(), false);
+        if std::mem::replace(&mut self.phase, state.phase) != state.phase && self.is_in_sync {
+            self.send_and_wake(self.batch(), false);
         }
     }
 
@@ -168,7 +176,7 @@ impl Observer for EventProducer {
             _ => None,
         };
         let outcome = RunOutcome { result: report.ending.name().into(), reason: report.reason(), origin };
-        let batch = if self.is_in_step { self.batch() } else { self.whole(tree) };
-        self.announce(Batch { outcome: Some(Box::new(outcome)), ..batch }, true);
+        let batch = if self.is_in_sync { self.batch() } else { self.full_state(tree) };
+        self.send_and_wake(Batch { outcome: Some(Box::new(outcome)), ..batch }, true);
     }
 }

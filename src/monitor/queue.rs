@@ -1,4 +1,4 @@
-//! The bounded, lock-free way from the tick thread to the stream's thread.
+//! The bounded, lock-free queue from the tick thread to the stream's thread.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -14,15 +14,15 @@ use crate::engine::runner::Phase;
 use crate::engine::tree::{Outline, Status};
 use crate::model::value::Value;
 
-/// The most batches that wait, and roughly the most bytes that they keep alive.
+/// The maximum number of queued batches, and roughly the maximum bytes that they keep alive.
 pub(super) const BATCHES: usize = 4096;
 pub(super) const BYTES: usize = 128 << 20;
-/// Places that only the start and the end of a run may take.
+/// Queue slots that only the start and the end of a run may use.
 const RESERVED: usize = 64;
-/// The most empty buffers that are kept for reuse.
+/// The maximum number of empty buffers that are kept for reuse.
 const SPARES: usize = 256;
 
-/// What the tick thread hands over at one time.
+/// What the tick thread sends at one time.
 #[derive(Default)]
 pub(super) struct Batch {
     /// Since the run started.
@@ -31,14 +31,14 @@ pub(super) struct Batch {
     /// The slots that this batch is the first to mention.
     pub names: Vec<(Slot, Scope, CompactString)>,
     /// Comes before the events.
-    pub whole: Option<Box<FullState>>,
+    pub full_state: Option<Box<FullState>>,
     pub events: Vec<Event>,
     pub outcome: Option<Box<RunOutcome>>,
     /// Roughly how many bytes it keeps alive.
-    pub weight: usize,
+    pub bytes: usize,
 }
 
-/// The whole state of a tree.
+/// The full state of a tree.
 pub(super) struct FullState {
     pub start: RunStart,
     pub outline: Arc<Outline>,
@@ -59,42 +59,44 @@ pub(super) struct RunStart {
 
 pub(super) struct BatchQueue {
     batches: ArrayQueue<Batch>,
-    weight: AtomicUsize,
-    pub spares: ArrayQueue<Vec<Event>>,
+    bytes: AtomicUsize,
+    pub spare_buffers: ArrayQueue<Vec<Event>>,
     /// Whether any sink wants events.
     pub is_wanted: AtomicBool,
-    /// Whether the whole state is due: a batch was dropped, or a reader has come.
-    pub needs_whole: AtomicBool,
-    /// Makes the tick thread look at those two, also while it does not tick.
+    /// Whether the full state is due: a batch was dropped, or a reader has joined.
+    pub needs_full_state: AtomicBool,
+    /// Makes the tick thread check those two flags, even while it does not tick.
     pub tick_thread: OnceLock<Waker>,
     pub is_closed: AtomicBool,
 }
 
 impl BatchQueue {
     pub fn new() -> Self {
-        let (weight, is_wanted, needs_whole, tick_thread, is_closed) = Default::default();
-        let (batches, spares) = (ArrayQueue::new(BATCHES + RESERVED), ArrayQueue::new(SPARES));
-        Self { batches, weight, spares, is_wanted, needs_whole, tick_thread, is_closed }
+        let (bytes, is_wanted, needs_full_state, tick_thread, is_closed) = Default::default();
+        let (batches, spare_buffers) = (ArrayQueue::new(BATCHES + RESERVED), ArrayQueue::new(SPARES));
+        Self { batches, bytes, spare_buffers, is_wanted, needs_full_state, tick_thread, is_closed }
     }
 
-    /// Whether at least one part in `share` of the room is taken.
+    /// Whether the queue is at least `1 / share` full.
     pub fn is_filled_to(&self, share: usize) -> bool {
-        self.batches.len() >= BATCHES / share || self.weight.load(Ordering::Relaxed) >= BYTES / share
+        self.batches.len() >= BATCHES / share || self.bytes.load(Ordering::Relaxed) >= BYTES / share
     }
 
-    /// Gives the batch back if there is no room. One that `is_vital` may use the reserve.
-    pub fn push(&self, mut batch: Batch, is_vital: bool) -> Result<(), Batch> {
-        batch.weight = batch.weight.min(BYTES);
-        let (weight, limit) = (batch.weight, if is_vital { 2 * BYTES } else { BYTES });
-        if self.weight.load(Ordering::Relaxed) >= limit || (!is_vital && self.batches.len() >= BATCHES) {
+    /// Returns the batch as the error if the queue is full. An essential batch may use the reserve.
+    pub fn push(&self, mut batch: Batch, is_essential: bool) -> Result<(), Batch> {
+        batch.bytes = batch.bytes.min(BYTES);
+        let (bytes, limit) = (batch.bytes, if is_essential { 2 * BYTES } else { BYTES });
+        if self.bytes.load(Ordering::Relaxed) >= limit || (!is_essential && self.batches.len() >= BATCHES) {
             return Err(batch);
         }
-        self.weight.fetch_add(weight, Ordering::Relaxed);
-        self.batches.push(batch).inspect_err(|_| _ = self.weight.fetch_sub(weight, Ordering::Relaxed))
+        self.bytes.fetch_add(bytes, Ordering::Relaxed);
+        self.batches.push(batch).inspect_err(|_| _ = self.bytes.fetch_sub(bytes, Ordering::Relaxed))
     }
 
     pub fn pop(&self) -> Option<Batch> {
-        self.batches.pop().inspect(|batch| _ = self.weight.fetch_sub(batch.weight, Ordering::Relaxed))
+        let batch = self.batches.pop()?;
+        self.bytes.fetch_sub(batch.bytes, Ordering::Relaxed);
+        Some(batch)
     }
 
     pub fn len(&self) -> usize {

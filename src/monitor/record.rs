@@ -1,4 +1,4 @@
-//! The stream as recordings and topics carry it. Users store this: see docs/debugging.md.
+//! The format of the stream in recordings and on topics. Users store it: see docs/debugging.md.
 
 use std::sync::{Arc, OnceLock};
 
@@ -13,16 +13,16 @@ use super::summary::clip;
 use crate::engine::tree::{MAX_DEPTH, Outline, Status};
 use crate::model::diagnostic::Place;
 
-/// The version of the format. New fields leave it as it is; any other change raises it.
+/// The version of the format. Adding a field does not change it; any other change increments it.
 pub const VERSION: u32 = 1;
 
-/// One part of the stream.
+/// One record of the stream.
 #[derive(Clone, Debug)]
-#[expect(clippy::large_enum_variant, reason = "frames are passed on one at a time")]
+#[expect(clippy::large_enum_variant, reason = "records are passed on one at a time")]
 pub enum StreamRecord {
     /// Starts a run or a file, or follows a gap.
     Snapshot(Snapshot),
-    /// Follows the frame before it.
+    /// Follows the record before it.
     Step(StreamStep),
 }
 
@@ -31,9 +31,9 @@ pub enum StreamRecord {
 pub struct Snapshot {
     /// See [`VERSION`].
     pub version: u32,
-    /// What never changes.
+    /// The part that is constant during the run.
     pub run: Arc<RunInfo>,
-    /// What steps change.
+    /// The part that steps change.
     pub state: TreeState,
 }
 
@@ -83,9 +83,9 @@ pub struct NodeRow {
 /// What one tick, halt or pause changed.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct StreamStep {
-    /// One more than that of the frame before it.
+    /// The sequence number of the previous record, plus one.
     pub seq: u64,
-    /// When it was over, in nanoseconds since the run started.
+    /// When it ended, in nanoseconds since the run started.
     pub time_ns: u64,
     /// In order.
     pub changes: Vec<Change>,
@@ -99,15 +99,15 @@ pub enum Change {
     Idle(u32),
     /// The node became RUNNING.
     Running(u32),
-    /// The node answered SUCCESS.
+    /// The node returned SUCCESS.
     Success(u32),
-    /// A node answered FAILURE.
+    /// A node returned FAILURE.
     Failure(super::Failure),
-    /// A node says why it is about to fail.
+    /// The error message of a node that is about to fail.
     Reason {
         /// The node.
         node: u32,
-        /// Its words.
+        /// The error message.
         text: Box<str>,
     },
     /// An entry was written or removed.
@@ -132,11 +132,11 @@ pub struct EntryWrite {
 /// How a run ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RunOutcome {
-    /// The [name](crate::engine::runner::Ending::name) of its ending.
+    /// The [name](crate::engine::runner::RunResult::name) of its result.
     pub result: String,
     /// The [reason](crate::engine::runner::Report::reason) for it, or empty.
     pub reason: String,
-    /// For a failure or an error, the node where it began, and that node's own words.
+    /// For a failure or an error, the node where it began, and that node's own error message.
     pub origin: Option<(u32, String)>,
 }
 
@@ -168,17 +168,17 @@ impl RunInfo {
         Self { id, tree: outline.tree().id().into(), started_ns, files, nodes, owners: OnceLock::new() }
     }
 
-    /// One node, of a frame that has been checked.
+    /// One node, of a record that has been checked.
     pub fn node(&self, index: u32) -> &NodeRow {
         &self.nodes[index as usize]
     }
 
     /// A node, then its parent, and so on.
-    pub fn lineage(&self, node: u32) -> impl Iterator<Item = u32> {
+    pub fn ancestors(&self, node: u32) -> impl Iterator<Item = u32> {
         std::iter::successors(Some(node), |node| self.node(*node).parent)
     }
 
-    /// A node's type, and its name or else the service, action or topic that it talks to.
+    /// A node's type, and its name or else the service, action or topic that it uses.
     pub fn label(&self, node: u32) -> String {
         let row = self.node(node);
         let is_target = |port: &str| matches!(port, "service_name" | "action_name" | "topic_name");
@@ -236,8 +236,8 @@ impl Snapshot {
         let Versioned { version } = serde_json::from_slice(json)?;
         ensure!(version <= VERSION, "it has version {version} of the format, so it needs a newer `bt`");
         let snapshot: Self = serde_json::from_slice(json)?;
-        let is_sound = snapshot.run.is_well_formed() && snapshot.state.fits(snapshot.run.nodes.len());
-        ensure!(is_sound, "a snapshot does not describe a tree");
+        let is_valid = snapshot.run.is_well_formed() && snapshot.state.fits(snapshot.run.nodes.len());
+        ensure!(is_valid, "a snapshot does not describe a tree");
         Ok(snapshot)
     }
 }

@@ -19,17 +19,17 @@ use super::{RunInfo, Sink, Snapshot, StreamStep};
 pub(super) const SNAPSHOTS: &str = "snapshot";
 pub(super) const STEPS: &str = "step";
 
-/// The most bytes of steps in one file, before compression.
-const PART: u64 = 128 << 20;
-/// At most what MCAP adds to a message, if it has a chunk and its indices to itself.
+/// The maximum size of the steps in one file, in bytes before compression.
+const MAX_PART_BYTES: u64 = 128 << 20;
+/// The maximum that MCAP adds to a message, in bytes: the case of one message in a chunk, with indices.
 const OVERHEAD: u64 = 256;
-/// The longest time for which a frame is held in memory.
-const FLUSH: Duration = Duration::from_millis(500);
+/// The longest time for which a record is held in memory.
+const FLUSH_PERIOD: Duration = Duration::from_millis(500);
 /// How long after an error a run's recording is tried again.
-const RETRY: Duration = Duration::from_secs(5);
+const RETRY_DELAY: Duration = Duration::from_secs(5);
 
-/// Records each run to a file of its own, and a long one to several, each of which can be read alone.
-/// An error, such as a full disk, is logged once, and recording goes on when it can.
+/// Records each run to its own file, and a long one to several, each of which can be read alone.
+/// An error, such as a full disk, is logged once, and recording resumes when it can.
 pub struct Recorder {
     folder: RecordingFolder,
     part_size: u64,
@@ -41,10 +41,10 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    /// Records to `folder`, which it makes if need be. To keep the recordings there within `limit`
+    /// Records to `folder`, which it creates if necessary. To keep the recordings there within `limit`
     /// bytes it deletes the oldest, but never any other file.
     pub fn new(folder: &Path, limit: u64) -> Self {
-        let part_size = (limit / 8).min(PART);
+        let part_size = (limit / 8).min(MAX_PART_BYTES);
         Self { folder: RecordingFolder::new(folder, limit), part_size, run: None, part: None, failed: None }
     }
 
@@ -71,11 +71,11 @@ impl Recorder {
     fn write(
         &mut self,
         channel: fn(&RecordingPart) -> u16,
-        frame: &impl Serialize,
+        record: &impl Serialize,
         now: &Snapshot,
     ) -> Result<()> {
         let Some(part) = &mut self.part else { return Ok(()) };
-        let json = serde_json::to_vec(frame)?;
+        let json = serde_json::to_vec(record)?;
         part.write(channel(part), &json, now)?;
         part.size += json.len() as u64 + OVERHEAD;
         match now.state.outcome {
@@ -85,7 +85,7 @@ impl Recorder {
         }
     }
 
-    fn attempt(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) {
+    fn run_or_log_error(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) {
         let Err(error) = work(self) else { return };
         if let Some(part) = self.part.take() {
             // A summary must not follow half a chunk.
@@ -95,7 +95,7 @@ impl Recorder {
         if self.failed.replace(Instant::now()).is_none() {
             let (folder, cause) = (self.folder.path.display(), error.root_cause());
             log::error!(
-                "Cannot record to {folder}: {cause}. Trees run on, and recording resumes when it can"
+                "Cannot record to {folder}: {cause}. Trees keep running, and recording resumes when it can"
             );
         }
     }
@@ -104,21 +104,23 @@ impl Recorder {
 impl Sink for Recorder {
     fn snapshot(&mut self, now: &Snapshot) {
         if self.run.as_ref().is_some_and(|(run, _)| Arc::ptr_eq(run, &now.run)) {
-            return self.attempt(|this| this.write(|part| part.snapshots, now, now));
+            return self.run_or_log_error(|this| this.write(|part| part.snapshots, now, now));
         }
-        self.attempt(Self::close);
+        self.run_or_log_error(Self::close);
         self.run = Some((now.run.clone(), 0));
-        self.attempt(|this| this.open(now));
+        self.run_or_log_error(|this| this.open(now));
     }
 
     fn step(&mut self, step: &StreamStep, now: &Snapshot) {
-        self.attempt(|this| this.write(|part| part.steps, step, now));
+        self.run_or_log_error(|this| this.write(|part| part.steps, step, now));
     }
 
     fn flush(&mut self, now: &Snapshot) {
-        self.attempt(|this| match &mut this.part {
-            Some(part) if part.flushed.elapsed() >= FLUSH => part.flush(),
-            None if now.state.outcome.is_none() && this.failed.is_some_and(|at| at.elapsed() >= RETRY) => {
+        self.run_or_log_error(|this| match &mut this.part {
+            Some(part) if part.flushed.elapsed() >= FLUSH_PERIOD => part.flush(),
+            None if now.state.outcome.is_none()
+                && this.failed.is_some_and(|at| at.elapsed() >= RETRY_DELAY) =>
+            {
                 this.open(now)
             }
             _ => Ok(()),

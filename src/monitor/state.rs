@@ -1,4 +1,4 @@
-//! Where a run stands: what a late reader is given, and what steps change.
+//! The state of a run: a reader that joins late receives it, and each step changes it.
 
 use std::collections::BTreeMap;
 
@@ -9,10 +9,10 @@ use serde_json::Value as Json;
 use super::{Change, EntryWrite, RunOutcome, StreamStep};
 use crate::engine::tree::Status;
 
-/// Where a run stands.
+/// The state of a run.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct TreeState {
-    /// That of the last frame.
+    /// The sequence number of the last record.
     pub seq: u64,
     /// Nanoseconds since the run started.
     pub time_ns: u64,
@@ -24,14 +24,14 @@ pub struct TreeState {
     pub lost: u64,
     /// One for each node.
     pub marks: Vec<NodeMark>,
-    /// What nodes said of their last failure.
+    /// By node, the error message of its last failure.
     pub reasons: BTreeMap<u32, Box<str>>,
     /// The latest failure.
     pub failure: Option<Failure>,
     /// The entries that are set, by scope and key.
     pub entries: BTreeMap<u32, BTreeMap<CompactString, Json>>,
     #[serde(skip)]
-    pub(super) ends: Ends,
+    pub(super) end_order: EndOrder,
 }
 
 /// A node's status, and for an idle node how it last ended.
@@ -60,21 +60,21 @@ pub enum NodeMark {
 pub struct Failure {
     /// The node.
     pub node: u32,
-    /// The node that it started at: this one, or one below it.
+    /// The node where it started: this one, or one below it.
     pub cause: u32,
 }
 
 /// The order in which nodes ended, as far as steps have shown it.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Ends {
+pub(super) struct EndOrder {
     count: u64,
-    /// For each node, the count at its last but one end, and at its last.
+    /// For each node, the count at its previous end and at its last end.
     nodes: Vec<[u64; 2]>,
     /// The node whose reason is for a failure that is still to come.
-    explained: Option<u32>,
+    pending_reason: Option<u32>,
 }
 
-impl Ends {
+impl EndOrder {
     /// Whether `child` last ended during the last run of `parent`.
     pub fn is_within(&self, child: u32, parent: u32) -> bool {
         let of = |node: u32| self.nodes.get(node as usize).copied().unwrap_or_default();
@@ -96,7 +96,7 @@ impl NodeMark {
         }
     }
 
-    /// Whether the node's last answer was FAILURE.
+    /// Whether the node's last result was FAILURE.
     pub fn has_failed(self) -> bool {
         matches!(self, Self::Failure | Self::Failed)
     }
@@ -107,13 +107,13 @@ impl TreeState {
         Self { marks: vec![NodeMark::Idle; nodes], ..Self::default() }
     }
 
-    /// Moves on by one step, which has been [checked](Step::check).
+    /// Applies one step, which has been [checked](StreamStep::check).
     pub fn advance(&mut self, step: &StreamStep) {
         (self.seq, self.time_ns) = (step.seq, step.time_ns);
         step.changes.iter().for_each(|change| self.apply(change));
     }
 
-    /// Makes one change of a step.
+    /// Applies one change of a step.
     pub fn apply(&mut self, change: &Change) {
         if let Some((node, status)) = change.transition() {
             self.mark(node, status);
@@ -122,12 +122,12 @@ impl TreeState {
             Change::Idle(_) | Change::Running(_) | Change::Success(_) => {}
             Change::Failure(failure) => {
                 self.failure = Some(*failure);
-                if self.ends.explained.take_if(|node| *node == failure.node).is_none() {
+                if self.end_order.pending_reason.take_if(|node| *node == failure.node).is_none() {
                     self.reasons.remove(&failure.node);
                 }
             }
             Change::Reason { node, text } => {
-                self.ends.explained = Some(*node);
+                self.end_order.pending_reason = Some(*node);
                 self.reasons.insert(*node, text.clone());
             }
             Change::Write(entry) => self.write(entry),
@@ -156,10 +156,10 @@ impl TreeState {
         let has_ended = status.is_finished() || *mark == NodeMark::Running;
         *mark = mark.then(status);
         if has_ended {
-            self.ends.count += 1;
-            self.ends.nodes.resize(self.marks.len(), [0; 2]);
-            let ends = &mut self.ends.nodes[node as usize];
-            *ends = [ends[1], self.ends.count];
+            self.end_order.count += 1;
+            self.end_order.nodes.resize(self.marks.len(), [0; 2]);
+            let end_order = &mut self.end_order.nodes[node as usize];
+            *end_order = [end_order[1], self.end_order.count];
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The thread that turns batches of events into frames, and gives them to the sinks.
+//! The thread that turns batches of events into records, and passes them to the sinks.
 
 use std::io;
 use std::sync::Arc;
@@ -22,31 +22,31 @@ use crate::engine::tree::Status;
 use crate::model::clock::Clock;
 use crate::model::value::Value;
 
-/// During a run, how often events are collected, and how often a reader is looked for if there is none.
-const COLLECT: Duration = Duration::from_millis(20);
-const LOOK: Duration = Duration::from_millis(200);
+/// During a run, how often events are collected, and how often to poll for a reader if there is none.
+const COLLECT_PERIOD: Duration = Duration::from_millis(20);
+const READER_POLL_PERIOD: Duration = Duration::from_millis(200);
 /// How long the sinks get to finish when the stream is closed.
-const CLOSE: Duration = Duration::from_millis(400);
+const CLOSE_TIMEOUT: Duration = Duration::from_millis(400);
 
-/// The most characters of a node's reason that are kept.
-const REASON: usize = 1000;
+/// The maximum number of characters of a node's reason that are kept.
+const MAX_REASON_CHARS: usize = 1000;
 
 /// Where the stream goes. Every method is called on the stream's thread. A sink may block, but
-/// then holds up the others, and in the end events are lost.
+/// then delays the others, and in the end events are lost.
 pub trait Sink: Send {
-    /// Whether it wants events now. While no sink does, the tree notes none, and a run is only seen
-    /// to start and to end.
+    /// Whether it wants events now. While no sink does, the tree records none, and sinks receive only
+    /// the start and the end of a run.
     fn is_listening(&mut self) -> bool {
         true
     }
 
-    /// A run starts, or goes on after a gap.
+    /// A run starts, or continues after a gap.
     fn snapshot(&mut self, now: &Snapshot);
 
-    /// A step has led to `now`. After a run's last, `now` has an outcome.
+    /// A step has led to `now`. After the last step of a run, `now` has an outcome.
     fn step(&mut self, step: &StreamStep, now: &Snapshot);
 
-    /// Called several times a second during a run, and once after it: the time to pass on what is buffered.
+    /// Called several times a second during a run, and once after it. Send or write buffered data here.
     fn flush(&mut self, _now: &Snapshot) {}
 }
 
@@ -62,28 +62,28 @@ impl Stream {
     /// Starts the thread. Give the [`EventProducer`] to a [`Runner`](crate::engine::runner::Runner) on the same clock.
     pub fn start(clock: Arc<dyn Clock>, sinks: Vec<Box<dyn Sink>>) -> io::Result<(Self, EventProducer)> {
         let queue = Arc::new(BatchQueue::new());
-        let pump = StreamThread {
+        let stream_thread = StreamThread {
             queue: queue.clone(),
             sinks,
             names: HashMap::default(),
             current: None,
             is_outdated: false,
         };
-        let (living, alive) = mpsc::channel();
+        let (alive_sender, alive) = mpsc::channel();
         let handle = thread::Builder::new().name("bt-stream".into()).spawn(move || {
-            pump.serve();
-            drop(living);
+            stream_thread.serve();
+            drop(alive_sender);
         })?;
         let producer = EventProducer::new(queue.clone(), handle.thread().clone(), clock);
         Ok((Self { queue, thread: handle.thread().clone(), alive: Mutex::new(alive) }, producer))
     }
 
-    /// Waits, for a short time at most, until the sinks have had everything and have been dropped.
+    /// Waits, for a short time at most, until the sinks have received everything and have been dropped.
     /// Call it after the runner's shutdown.
     pub fn close(&self) {
         if !self.queue.is_closed.swap(true, Ordering::Release) {
             self.thread.unpark();
-            _ = self.alive.lock().recv_timeout(CLOSE);
+            _ = self.alive.lock().recv_timeout(CLOSE_TIMEOUT);
         }
     }
 }
@@ -99,7 +99,7 @@ struct StreamThread {
     sinks: Vec<Box<dyn Sink>>,
     names: SlotNames,
     current: Option<(RunStart, Snapshot)>,
-    /// Whether `current` is from before the first reader came.
+    /// Whether `current` is from before the first reader joined.
     is_outdated: bool,
 }
 
@@ -109,9 +109,11 @@ impl StreamThread {
     fn serve(mut self) {
         loop {
             let is_last = self.queue.is_closed.load(Ordering::Acquire);
-            let is_wanted = self.look_for_readers();
+            let is_wanted = self.poll_readers();
             for _ in 0..self.queue.len() {
-                self.queue.pop().into_iter().for_each(|batch| self.pass_on(batch));
+                if let Some(batch) = self.queue.pop() {
+                    self.dispatch(batch);
+                }
             }
             let now = self.current.as_ref().map(|(_, now)| now);
             let is_running = now.is_some_and(|now| now.state.outcome.is_none());
@@ -121,44 +123,51 @@ impl StreamThread {
             if is_last {
                 return;
             } else if is_running {
-                thread::park_timeout(if is_wanted { COLLECT } else { LOOK });
+                thread::park_timeout(if is_wanted { COLLECT_PERIOD } else { READER_POLL_PERIOD });
             } else {
-                while self.queue.spares.pop().is_some() {}
+                while self.queue.spare_buffers.pop().is_some() {}
                 thread::park();
             }
         }
     }
 
-    fn look_for_readers(&mut self) -> bool {
+    fn poll_readers(&mut self) -> bool {
         let is_wanted = self.sinks.iter_mut().map(|sink| usize::from(sink.is_listening())).sum::<usize>() > 0;
         if !self.queue.is_wanted.swap(is_wanted, Ordering::Relaxed) && is_wanted {
             self.is_outdated = true;
-            self.queue.needs_whole.store(true, Ordering::Relaxed);
+            self.queue.needs_full_state.store(true, Ordering::Relaxed);
         }
-        if is_wanted && self.queue.needs_whole.load(Ordering::Relaxed) {
-            self.queue.tick_thread.get().into_iter().for_each(|waker| waker.wake_by_ref());
+        if is_wanted
+            && self.queue.needs_full_state.load(Ordering::Relaxed)
+            && let Some(waker) = self.queue.tick_thread.get()
+        {
+            waker.wake_by_ref();
         }
         is_wanted
     }
 
-    fn pass_on(&mut self, batch: Batch) {
-        let Batch { time, phase, names, whole, mut events, outcome, .. } = batch;
+    fn dispatch(&mut self, batch: Batch) {
+        let Batch { time, phase, names, full_state, mut events, outcome, .. } = batch;
         let time_ns = time.as_nanos() as u64;
         self.names.extend(names.into_iter().map(|(slot, scope, key)| (slot, (scope.index() as u32, key))));
-        if let Some(whole) = whole {
-            self.restart(&whole, TreeState { time_ns, phase: phase.name().into(), ..TreeState::default() });
+        if let Some(full_state) = full_state {
+            self.restart(
+                &full_state,
+                TreeState { time_ns, phase: phase.name().into(), ..TreeState::default() },
+            );
         }
         let Some((_, now)) = &mut self.current else { return };
         let mut changes: Vec<_> = events.drain(..).map(|event| change(event, &self.names)).collect();
-        // Not a buffer that one enormous tick has blown up.
+        // Reuses the buffer, unless one very large tick has left it oversized.
         if (1..(4 * changes.len()).max(1 << 16)).contains(&events.capacity()) {
-            _ = self.queue.spares.push(events);
+            _ = self.queue.spare_buffers.push(events);
         }
         changes.extend((now.state.phase != phase.name()).then(|| Change::Phase(phase.name().into())));
         changes.extend(outcome.map(|mut outcome| {
-            let own_words = outcome.origin.iter_mut().map(|(_, words)| words);
-            own_words.for_each(|words| *words = clip(words, REASON));
-            outcome.reason = clip(&outcome.reason, 4 * REASON);
+            if let Some((_, message)) = &mut outcome.origin {
+                *message = clip(message, MAX_REASON_CHARS);
+            }
+            outcome.reason = clip(&outcome.reason, 4 * MAX_REASON_CHARS);
             Change::End(outcome)
         }));
         if !changes.is_empty() {
@@ -168,21 +177,28 @@ impl StreamThread {
         }
     }
 
-    fn restart(&mut self, whole: &FullState, mut state: TreeState) {
-        let same_run = self.current.take().filter(|(start, _)| *start == whole.start);
+    fn restart(&mut self, full_state: &FullState, mut state: TreeState) {
+        let same_run = self.current.take().filter(|(start, _)| *start == full_state.start);
         let (_, now) = self.current.insert(same_run.unwrap_or_else(|| {
-            let id = humantime::format_rfc3339_micros(whole.start.real).to_string();
+            let id = humantime::format_rfc3339_micros(full_state.start.real).to_string();
             (
-                whole.start,
-                Snapshot::new(RunInfo::new(id, whole.start.stamp.as_nanos() as u64, &whole.outline)),
+                full_state.start,
+                Snapshot::new(RunInfo::new(
+                    id,
+                    full_state.start.stamp.as_nanos() as u64,
+                    &full_state.outline,
+                )),
             )
         }));
-        if now.state.lost == 0 && whole.lost > 0 {
+        if now.state.lost == 0 && full_state.lost > 0 {
             log::warn!("Events of `{}` are being lost: recording or publishing cannot keep up", now.run.tree);
         }
-        (state.seq, state.lost) = (now.state.seq + 1, whole.lost);
-        state.marks = whole.statuses.iter().map(|status| NodeMark::Idle.then(*status)).collect();
-        whole.entries.iter().for_each(|(slot, value)| state.write(&entry(*slot, Some(value), &self.names)));
+        (state.seq, state.lost) = (now.state.seq + 1, full_state.lost);
+        state.marks = full_state.statuses.iter().map(|status| NodeMark::Idle.then(*status)).collect();
+        full_state
+            .entries
+            .iter()
+            .for_each(|(slot, value)| state.write(&entry(*slot, Some(value), &self.names)));
         (now.state, self.is_outdated) = (state, false);
         self.sinks.iter_mut().for_each(|sink| sink.snapshot(now));
     }
@@ -201,7 +217,7 @@ fn change(event: Event, names: &SlotNames) -> Change {
         }
         Event::Write { slot, value } => Change::Write(Box::new(entry(slot, value.as_ref(), names))),
         Event::Reason { node, text } => {
-            Change::Reason { node: node.index() as u32, text: clip(&text, REASON).into() }
+            Change::Reason { node: node.index() as u32, text: clip(&text, MAX_REASON_CHARS).into() }
         }
     }
 }

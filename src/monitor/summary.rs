@@ -4,21 +4,22 @@ use serde_json::{Value as Json, json};
 
 use crate::model::value::{Number, Value};
 
-/// The most characters of a text, items of a list, and parts and levels of a value that are kept.
-const LETTERS: usize = 256;
+/// How much is kept: characters of a string, items of a list, and parts and levels of a value.
+const CHARS: usize = 256;
 const ITEMS: usize = 16;
 const PARTS: usize = 128;
 const LEVELS: usize = 10;
 
-/// `text`, cut to `letters` characters and an ellipsis.
-pub fn clip(text: &str, letters: usize) -> String {
-    text.char_indices().nth(letters).map_or_else(|| text.into(), |(end, _)| format!("{}…", &text[..end]))
+/// `text`, cut to `max_chars` characters and an ellipsis.
+pub fn clip(text: &str, max_chars: usize) -> String {
+    text.char_indices().nth(max_chars).map_or_else(|| text.into(), |(end, _)| format!("{}…", &text[..end]))
 }
 
-/// Text on one line, with nothing that a terminal would obey.
+/// `text` on one line, with control characters escaped so that a terminal does not interpret them.
 pub fn printable(text: &str) -> String {
-    let shown =
-        |letter: char| if letter.is_control() { letter.escape_debug().to_string() } else { letter.into() };
+    let shown = |character: char| {
+        if character.is_control() { character.escape_debug().to_string() } else { character.into() }
+    };
     text.chars().map(shown).collect()
 }
 
@@ -31,7 +32,7 @@ fn shorten(value: &Value, levels: usize, parts: &mut usize) -> Json {
     *parts = parts.saturating_sub(1);
     let has_room = |parts: usize| parts > 0 && levels > 0;
     match (value, value.list_len()) {
-        (Value::Text(text), _) => clip(text, LETTERS).into(),
+        (Value::Text(text), _) => clip(text, CHARS).into(),
         (Value::Record(record), _) => {
             let mut kept = serde_json::Map::new();
             for (name, field) in record.fields() {
@@ -39,7 +40,7 @@ fn shorten(value: &Value, levels: usize, parts: &mut usize) -> Json {
                     kept.insert("…".into(), format!("{} fields in all", record.values().len()).into());
                     break;
                 }
-                kept.insert(clip(name, LETTERS), shorten(field, levels - 1, parts));
+                kept.insert(clip(name, CHARS), shorten(field, levels - 1, parts));
             }
             kept.into()
         }
@@ -56,13 +57,13 @@ fn shorten(value: &Value, levels: usize, parts: &mut usize) -> Json {
     }
 }
 
-/// Roughly how many bytes `value` keeps alive, in a bounded time: the items of a long list are taken
-/// to be like its first.
-pub(super) fn weigh(value: &Value) -> usize {
-    weigh_parts(value, &mut { PARTS })
+/// Roughly how many bytes `value` keeps alive, in a bounded time: the items of a long list are assumed
+/// to have the size of the first.
+pub(super) fn estimate_bytes(value: &Value) -> usize {
+    estimate_parts(value, &mut { PARTS })
 }
 
-fn weigh_parts(value: &Value, parts: &mut usize) -> usize {
+fn estimate_parts(value: &Value, parts: &mut usize) -> usize {
     let inner = match value {
         Value::Text(text) => return text.len(),
         Value::Array(items) if matches!(items.number(), Number::U8 | Number::I8) => return items.len(),
@@ -74,6 +75,6 @@ fn weigh_parts(value: &Value, parts: &mut usize) -> usize {
     let is_long = matches!(value, Value::List(_)) && inner.len() > ITEMS;
     let sample = &inner[..inner.len().min(*parts).min(if is_long { 1 } else { usize::MAX })];
     *parts -= sample.len();
-    let sum = sample.iter().map(|part| weigh_parts(part, parts)).fold(0, usize::saturating_add);
+    let sum = sample.iter().map(|part| estimate_parts(part, parts)).fold(0, usize::saturating_add);
     (sum / sample.len().max(1)).saturating_add(size_of::<Value>()).saturating_mul(inner.len())
 }

@@ -1,4 +1,4 @@
-//! Changes in words.
+//! Describes changes as the lines of a timeline.
 
 use serde::Serialize;
 
@@ -11,13 +11,13 @@ pub struct TimelineLine {
     pub what: &'static str,
     /// The node that it is about.
     pub node: Option<u32>,
-    /// The rest.
+    /// The rest of the line.
     pub text: String,
 }
 
 impl Snapshot {
-    /// Makes one change, and words it. A reset tells a person nothing, and a reason goes with its failure.
-    pub fn narrate(&mut self, change: &Change) -> Option<TimelineLine> {
+    /// Applies one change, and returns its line. A reset has none, and a reason is in the line of its failure.
+    pub fn apply_and_describe(&mut self, change: &Change) -> Option<TimelineLine> {
         let halts =
             matches!(change, Change::Idle(node) if self.state.marks[*node as usize] == NodeMark::Running);
         self.state.apply(change);

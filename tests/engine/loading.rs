@@ -25,7 +25,7 @@ fn every_error_is_found_at_once() {
             "there is no node type or tree `Slep`; did you mean `Sleep`?",
             "`Sleep` needs the port `msec`",
             "`Sleep` has no port `msecs`; did you mean `msec`?",
-            "found the text \"1.5s\"",
+            "found the string \"1.5s\"",
             "`Inverter` must have exactly one child, but has 0",
             "`IfThenElse` must have 2 to 3 children, but has 1",
             "Error test.xml:2:65: `_skipIf` of `AlwaysSuccess`",

@@ -1,4 +1,4 @@
-//! From YAML nodes to the parts of a message, checked against its type.
+//! Compiles YAML nodes to the parts of a message template, and checks them against the message type.
 
 use std::sync::Arc;
 
@@ -11,12 +11,12 @@ use crate::model::entries::{Access, ResolveNames};
 use crate::model::value::{Number, Path, Record, RecordType, Role, Type, Value};
 
 pub(super) struct TemplateCompiler<'a> {
-    /// `None` where there can be no references.
+    /// `None` if references are not allowed.
     pub names: Option<&'a mut dyn ResolveNames>,
 }
 
 impl YamlNode {
-    /// This node as a value with no type: maps, lists, and scalars that keep their spelling.
+    /// This node as a value with no type: maps, lists, and scalars that keep their original text.
     pub(crate) fn to_value(&self) -> Result<Value> {
         match (TemplateCompiler { names: None }).part(self, &Type::Any, None)? {
             TemplatePart::Constant(value) => Ok(value),
@@ -34,7 +34,7 @@ impl TemplateCompiler<'_> {
             return Ok(part);
         }
         match (&node.kind, ty) {
-            (YamlKind::Empty, _) => bail!("the value is missing; write one, or `''` for an empty text"),
+            (YamlKind::Empty, _) => bail!("the value is missing; write one, or `''` for an empty string"),
             (YamlKind::Reference(key), _) => {
                 ensure!(&**key != "=", "`{{=}}` has no meaning inside a message; write the entry's name");
                 let names = self.names.as_mut().context("references cannot be used here")?;

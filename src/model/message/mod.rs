@@ -18,7 +18,7 @@ pub struct Template {
     root: TemplatePart,
 }
 
-/// A part of a message, which gives a value of the type that it was compiled for.
+/// A part of a message, which produces a value of the type that it was compiled for.
 #[derive(Debug)]
 enum TemplatePart {
     Constant(Value),
@@ -28,13 +28,13 @@ enum TemplatePart {
     List(Type, Vec<TemplatePart>),
     /// A message with its constant fields set, and the other fields by index.
     Record(Record, Vec<(usize, TemplatePart)>),
-    /// Fields that are given the type together: a map with no type, or the angles of a rotation.
+    /// Fields that are converted to the type together: a map with no type, or the angles of a rotation.
     Map(Type, Vec<(String, TemplatePart)>),
 }
 
 impl Template {
     /// Reads `text`, and checks its fields and literals against `ty`, which is [`Type::Any`] if unknown.
-    /// Empty text means all defaults. Print an error with `{:#}` to see the field.
+    /// An empty string means all defaults. Print an error with `{:#}` to see the field.
     pub fn compile(text: &str, ty: &Type, names: &mut impl ResolveNames) -> Result<Self> {
         let root = match yaml::read_with_references(text)? {
             Some(node) => TemplateCompiler { names: Some(names) }.part(&node, ty, None)?,
@@ -54,7 +54,7 @@ impl Template {
     }
 }
 
-/// Reads YAML that has no type and no references. Empty text is an empty text.
+/// Reads YAML that has no type and no references. An empty document is the empty string.
 pub fn parse_yaml(text: &str) -> Result<Value> {
     yaml::read(text)?.map_or_else(|| Ok("".into()), |node| node.to_value())
 }
@@ -64,7 +64,7 @@ fn defaults(ty: &Type) -> Result<Value> {
 }
 
 impl TemplatePart {
-    /// `None` for a reference to an optional port that was left out.
+    /// `None` for a reference to an optional port that was omitted.
     fn fill(&self, entries: &dyn Entries, clock: &dyn Clock) -> Result<Option<Value>> {
         let field =
             |name: &str, part: &Self| part.fill(entries, clock).with_context(|| format!("field `{name}`"));

@@ -1,7 +1,7 @@
-//! Hides `{key}` references from the YAML parser, which would take them for maps.
+//! Hides `{key}` references from the YAML parser, which would read them as maps.
 //!
-//! The brackets of each reference are swapped for characters that the text has nowhere, so the
-//! parser sees one plain word of the same length. It is the parser that decides what is quoted.
+//! The brackets of each reference are swapped for characters that are not in the text, so the
+//! parser sees one plain scalar of the same length. The parser still decides what is quoted.
 
 use anyhow::{Context, Result};
 use foldhash::HashSet;
@@ -10,11 +10,11 @@ use crate::model::value::Path;
 
 const BRACKETS: [char; 4] = ['{', '}', '[', ']'];
 
-/// The stand-ins for [`BRACKETS`] in one text.
+/// The characters that replace [`BRACKETS`] in one YAML document.
 pub(super) struct Placeholders([char; 4]);
 
 impl Placeholders {
-    /// Picks private-use characters that `text` neither has nor spells with an escape.
+    /// Picks private-use characters that are not in `text`, either directly or as an escape.
     pub fn for_text(text: &str) -> Result<Self> {
         let escaped = text.split('\\').filter_map(|rest| {
             let digits = rest.strip_prefix('u').map(|rest| rest.get(..4));

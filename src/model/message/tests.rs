@@ -6,7 +6,7 @@ use super::*;
 use crate::engine::blackboard::Scope;
 use crate::engine::blackboard::fixture::Fixture;
 use crate::model::value::Array;
-use crate::model::value::samples::{assert_fails, json, jumble, on_small_stack, order};
+use crate::model::value::samples::{assert_fails, json, on_small_stack, order, random_input};
 
 fn fixture() -> Fixture {
     let mut fixture =
@@ -77,7 +77,7 @@ fn references_are_filled_as_values() {
 }
 
 #[test]
-fn quoted_braces_stay_text() {
+fn quoted_braces_stay_a_string() {
     assert_fills(
         &order(),
         r#"
@@ -108,7 +108,7 @@ fn now_and_auto_are_stamped_at_each_fill() {
 }
 
 #[test]
-fn with_no_type_scalars_keep_their_spelling() {
+fn with_no_type_scalars_keep_their_original_text() {
     assert_fills(
         &Type::Any,
         r#"
@@ -146,8 +146,8 @@ fn mistakes_are_found_at_load() {
         {timeout: now} => expected a number
         {name: } => the value is missing
         name: => the value is missing
-        {name: [a]} => expected a text, found a list
-        {name: {a: 1}} => expected a text, found a map
+        {name: [a]} => expected a string, found a list
+        {name: {a: 1}} => expected a string, found a map
         {name: dock {n}} => must be a whole value
         {name: {a}-{b}} => must be a whole value
         {{n}: 1} => a field's name is missing
@@ -185,7 +185,7 @@ fn large_and_constant_values_are_shared() {
 }
 
 #[test]
-fn nodes_know_their_place() {
+fn nodes_have_their_position() {
     let YamlKind::Map(fields) = yaml::read("a: 1\nbé: x").unwrap().unwrap().kind else {
         panic!("not a map")
     };
@@ -219,7 +219,7 @@ fn a_message_cannot_hold_itself_for_ever() {
     let template = compile(&mut fixture, "{inner: {n}}", &Type::Any).unwrap();
     let wrap =
         |_| template.fill(&fixture.board, &fixture.clock).and_then(|value| fixture.board.set("n", value));
-    assert_fails((0..200).try_for_each(wrap), "put into itself");
+    assert_fails((0..200).try_for_each(wrap), "assigned into itself");
 }
 
 #[test]
@@ -227,7 +227,8 @@ fn no_text_panics() {
     const PIECES: &str = "{¦}¦[¦]¦, ¦: ¦:¦ ¦\n¦  ¦- ¦? ¦'¦\"¦\\¦\\u¦#¦&a ¦*a¦!¦|¦>¦---¦%¦é¦\u{E000}¦\t¦\r¦{n}¦{points[0]}¦{left_out}¦name: ¦pair: ¦heading: ¦yaw: ¦header: ¦auto¦1¦0x¦x";
     let mut rng = fastrand::Rng::with_seed(2);
     let (mut fixture, types) = (fixture(), [Type::Any, order()]);
-    let fills = |round: &usize| fill_in(&mut fixture, &jumble(&mut rng, PIECES), &types[round % 2]).is_ok();
+    let fills =
+        |round: &usize| fill_in(&mut fixture, &random_input(&mut rng, PIECES), &types[round % 2]).is_ok();
     let filled = (0..20_000).filter(fills).count();
     assert!(filled > 1000, "only {filled} messages were valid");
 }

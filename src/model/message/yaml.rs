@@ -1,4 +1,4 @@
-//! From YAML text to a small tree of nodes that know their place.
+//! Parses YAML into a small tree of nodes with source positions.
 
 use std::fmt;
 use std::sync::Arc;
@@ -10,11 +10,11 @@ use saphyr_parser::{Event, Marker, Parser, ScalarStyle, Span, StrInput, Tag};
 use super::placeholders::Placeholders;
 use crate::model::value::Path;
 
-/// The most bytes of YAML.
+/// The maximum size of a document, in bytes.
 pub(crate) const MAX_LENGTH: usize = 4 * 1024 * 1024;
-/// The most levels of lists and maps, with aliases expanded.
+/// The maximum nesting depth of lists and maps, with aliases expanded.
 pub(super) const MAX_DEPTH: usize = 64;
-/// The most nodes and bytes of text that aliases may add, together.
+/// The maximum that aliases may add in total, counting nodes and bytes of text.
 const MAX_EXPANSION: usize = 1_000_000;
 
 /// A place in the text. Both numbers count from 1, and columns are in characters.
@@ -24,7 +24,7 @@ pub(crate) struct Position {
     pub column: usize,
 }
 
-/// A YAML value. Cloning one copies no text and no children.
+/// A YAML value. Cloning one copies no strings and no children.
 #[derive(Clone, Debug)]
 pub(crate) struct YamlNode {
     pub kind: YamlKind,
@@ -37,9 +37,9 @@ pub(crate) enum YamlKind {
     Empty,
     /// A scalar without quotes, which may be a number or a boolean.
     Plain(Arc<str>),
-    /// A scalar that is text: quoted, a block, or tagged `!!str`.
+    /// A scalar that is a string: quoted, a block, or tagged `!!str`.
     Quoted(Arc<str>),
-    /// What stands between the braces of `{key}`. Only [`read_with_references`] makes these.
+    /// The key of a `{key}`. Only [`read_with_references`] creates these.
     Reference(Arc<str>),
     List(Arc<[YamlNode]>),
     /// In the order written; no two keys are the same.
@@ -64,7 +64,7 @@ impl YamlNode {
 }
 
 impl Position {
-    /// An error that starts with this place.
+    /// An error that starts with this position.
     pub fn error(self, problem: impl fmt::Display) -> Error {
         anyhow!("at line {}, column {} of the YAML: {problem}", self.line, self.column)
     }
@@ -76,7 +76,7 @@ impl From<&Marker> for Position {
     }
 }
 
-/// Reads one document; `None` if there is only space and comments.
+/// Reads one document; `None` if there is only whitespace and comments.
 pub(crate) fn read(text: &str) -> Result<Option<YamlNode>> {
     check_length(text)?;
     YamlReader::new(text, None).document()
@@ -89,14 +89,14 @@ pub(crate) fn read_with_references(text: &str) -> Result<Option<YamlNode>> {
     YamlReader::new(&placeholders.hide(text), Some(&placeholders)).document()
 }
 
-/// The advice for `name:value`, which YAML reads as one word.
+/// The advice for `name:value`, which YAML reads as one scalar.
 pub(super) fn missing_space(word: &str) -> String {
     format!("YAML needs a space after a colon; write `{}`", word.replacen(':', ": ", 1))
 }
 
 fn check_length(text: &str) -> Result<()> {
     ensure!(text.len() <= MAX_LENGTH, "YAML may have at most {MAX_LENGTH} bytes; this has {}", text.len());
-    // The parser would take it for the end of the text.
+    // The parser would treat it as the end of the text.
     ensure!(!text.contains('\0'), "YAML cannot have a NUL character; remove it");
     Ok(())
 }
@@ -129,11 +129,11 @@ impl<'a> YamlReader<'a> {
     fn next(&mut self) -> Result<(Event<'a>, Span)> {
         let event = self.events.next().ok_or_else(|| anyhow!("the YAML ends too early"))?;
         event.map_err(|error| {
-            // The parser looks ahead, so it can meet its own, higher limit before ours is reached.
+            // The parser looks ahead, so it can hit its own, higher limit before ours is reached.
             if error.info() == "recursion limit exceeded" {
                 return too_deep(error.marker().into());
             }
-            let advice = "check the brackets and commas, and put text that has punctuation in quotes";
+            let advice = "check the brackets and commas, and put a string that has punctuation in quotes";
             Position::from(error.marker()).error(format!("{}; {advice}", error.info()))
         })
     }
@@ -162,7 +162,7 @@ impl<'a> YamlReader<'a> {
         let (kind, anchor) = match event {
             Event::Scalar(text, style, anchor, tag) => {
                 self.size += text.len();
-                let quoted = is_text(tag.as_deref(), at)? || style != ScalarStyle::Plain;
+                let quoted = has_string_tag(tag.as_deref(), at)? || style != ScalarStyle::Plain;
                 let empty = !quoted && (text.is_empty() || span.is_empty());
                 (if empty { YamlKind::Empty } else { self.scalar(&text, quoted, at)? }, anchor)
             }
@@ -185,7 +185,7 @@ impl<'a> YamlReader<'a> {
         Ok(Some(node))
     }
 
-    fn reach(&mut self, depth: usize, at: Position) -> Result<()> {
+    fn check_depth(&mut self, depth: usize, at: Position) -> Result<()> {
         self.deepest = depth;
         match depth <= MAX_DEPTH {
             true => Ok(()),
@@ -203,7 +203,7 @@ impl<'a> YamlReader<'a> {
                 Some(key) => YamlKind::Reference(key.into()),
                 None if text.contains(":{") => return Err(at.error(missing_space(&text))),
                 None => {
-                    let advice = "build the text in a script, or put it in quotes to keep the braces";
+                    let advice = "build the string in a script, or put it in quotes to keep the braces";
                     return Err(
                         at.error(format!("a reference must be a whole value, unlike in `{text}`; {advice}"))
                     );
@@ -221,16 +221,16 @@ impl<'a> YamlReader<'a> {
         if self.expansion > MAX_EXPANSION {
             return Err(at.error(format!("aliases may add at most {MAX_EXPANSION} values and bytes of text")));
         }
-        self.reach(depth + height, at).map(|()| kind)
+        self.check_depth(depth + height, at).map(|()| kind)
     }
 
     fn list(&mut self, depth: usize, at: Position) -> Result<YamlKind> {
-        self.reach(depth, at)?;
+        self.check_depth(depth, at)?;
         std::iter::from_fn(|| self.node(depth).transpose()).collect::<Result<_>>().map(YamlKind::List)
     }
 
     fn map(&mut self, depth: usize, at: Position) -> Result<YamlKind> {
-        self.reach(depth, at)?;
+        self.check_depth(depth, at)?;
         let (mut fields, mut names) = (Vec::new(), HashSet::default());
         while let Some(YamlNode { kind, at }) = self.node(depth)? {
             let (YamlKind::Plain(name) | YamlKind::Quoted(name)) = kind else {
@@ -254,12 +254,13 @@ fn too_deep(at: Position) -> Error {
     at.error(format!("lists and maps may nest at most {MAX_DEPTH} deep"))
 }
 
-fn is_text(tag: Option<&Tag>, at: Position) -> Result<bool> {
+fn has_string_tag(tag: Option<&Tag>, at: Position) -> Result<bool> {
     match tag {
         None => Ok(false),
         Some(tag) if tag.is_yaml_core_schema() && tag.suffix == "str" => Ok(true),
         Some(_) => {
-            Err(at.error("`!` starts a tag, and only `!!str` is known; remove it, or put the text in quotes"))
+            Err(at
+                .error("`!` starts a tag, and only `!!str` is known; remove it, or put the string in quotes"))
         }
     }
 }

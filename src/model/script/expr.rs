@@ -6,7 +6,7 @@ use anyhow::{Context as _, Error, Result, ensure};
 
 use super::functions::Function;
 use super::lexer::Assign;
-use super::operators::{Arithmetic, Comparison, Enums, Unary, keep_type, truth};
+use super::operators::{Arithmetic, Comparison, EnumConstants, Unary, is_true, keep_type};
 use crate::model::clock::Clock;
 use crate::model::entries::{ScriptEntries, Slot};
 use crate::model::value::{PortValue, Step, Value};
@@ -15,48 +15,48 @@ use crate::model::value::{PortValue, Step, Value};
 pub(super) struct EvalContext<'a, E> {
     pub board: &'a mut E,
     pub clock: &'a dyn Clock,
-    pub enums: &'a Enums,
+    pub enums: &'a EnumConstants,
 }
 
 #[derive(Debug)]
-#[repr(u8)] // A tag of its own is quicker to match than one folded into `Value`'s.
+#[repr(u8)] // A separate tag is faster to match than one folded into `Value`'s.
 pub(super) enum Expr {
     Constant(Value),
     Entry(Slot),
-    Part(AssignTarget),
-    IsSet(AssignTarget),
+    Part(EntryPath),
+    IsSet(EntryPath),
     Unary(Unary, Box<Expr>),
     Not(Box<Expr>),
     /// Operators applied from left to right.
     Fold(Box<Expr>, Box<[(Arithmetic, Expr)]>),
     /// `a < b < c`, which stops at the first pair that fails.
     Compare(Box<Expr>, Box<[(Comparison, Expr)]>),
-    /// Tests operands until one gives this answer: `true` for `||`, and `false` for `&&`.
+    /// Tests operands until one has this result: `true` for `||`, and `false` for `&&`.
     Until(bool, Box<[Expr]>),
     /// The condition, and the two values.
     Choice(Box<[Expr; 3]>),
     Call(&'static Function, Box<[Expr]>),
     Assign(Box<Assignment>),
-    /// The last statement is apart, as it gives the value.
+    /// The last statement is separate, because its value is the result.
     Statements(Box<[Expr]>, Box<Expr>),
 }
 
-/// An entry or field, and a way into it that is only known at run time.
+/// An entry or field, and indices into it that are only known at run time.
 #[derive(Debug)]
-pub(super) struct AssignTarget {
+pub(super) struct EntryPath {
     pub slot: Slot,
     pub indices: Box<[Expr]>,
 }
 
 #[derive(Debug)]
 pub(super) struct Assignment {
-    pub place: AssignTarget,
+    pub place: EntryPath,
     pub how: Assign,
     pub value: Expr,
 }
 
 impl Expr {
-    /// Evaluates for the assignments alone.
+    /// Evaluates only for the assignments.
     #[inline]
     pub fn run(&self, context: &mut EvalContext<impl ScriptEntries>) -> Result<()> {
         match self {
@@ -68,7 +68,7 @@ impl Expr {
         }
     }
 
-    /// Evaluates to true or false. Comparisons and logic are done here, so that they make no value.
+    /// Evaluates to true or false. Comparisons and logic are done here, so that they create no `Value`.
     pub fn test(&self, context: &mut EvalContext<impl ScriptEntries>) -> Result<bool> {
         match self {
             Self::Compare(left, rest) => match &**rest {
@@ -81,18 +81,18 @@ impl Expr {
                 }
                 _ => left.compare(rest, context),
             },
-            Self::Until(answer, operands) => {
+            Self::Until(stop_at, operands) => {
                 for operand in operands {
-                    if operand.test(context)? == *answer {
-                        return Ok(*answer);
+                    if operand.test(context)? == *stop_at {
+                        return Ok(*stop_at);
                     }
                 }
-                Ok(!answer)
+                Ok(!stop_at)
             }
             Self::Not(operand) => Ok(!operand.test(context)?),
             _ => match self.peek(context.board) {
-                Some(value) => truth(value),
-                None => truth(&self.eval(context)?),
+                Some(value) => is_true(value),
+                None => is_true(&self.eval(context)?),
             },
         }
     }
@@ -116,7 +116,7 @@ impl Expr {
         }
     }
 
-    /// The value of a constant or a plain entry, which an operator can use where it lies.
+    /// The value of a constant or a plain entry, which an operator can use without a copy.
     #[inline]
     fn peek<'a>(&'a self, board: &'a impl ScriptEntries) -> Option<&'a Value> {
         match self {
@@ -161,7 +161,7 @@ impl Expr {
         Ok(left)
     }
 
-    /// Evaluates an index: a number for a list, or a text for a field.
+    /// Evaluates an index: a number for a list, or a string for a field.
     fn step(&self, context: &mut EvalContext<impl ScriptEntries>) -> Result<Step> {
         match self.eval(context)? {
             Value::Text(name) => Ok(Step::Field((*name).into())),
@@ -170,12 +170,12 @@ impl Expr {
     }
 }
 
-impl AssignTarget {
+impl EntryPath {
     fn read(&self, context: &mut EvalContext<impl ScriptEntries>) -> Result<Value> {
         let mut value = context.board.read(self.slot)?.into_owned();
         for index in &self.indices {
             let part = value.step(&index.step(context)?);
-            value = part.with_context(|| self.failed(context.board))?.into_owned();
+            value = part.with_context(|| self.error_context(context.board))?.into_owned();
         }
         Ok(value)
     }
@@ -192,21 +192,27 @@ impl AssignTarget {
         self.indices.iter().map(|index| index.step(context)).collect()
     }
 
-    fn failed(&self, board: &impl ScriptEntries) -> String {
+    fn error_context(&self, board: &impl ScriptEntries) -> String {
         format!("cannot index `{}`", board.name(self.slot))
     }
 }
 
 impl Assignment {
-    /// Assigns, and gives what `see` makes of the new value.
+    /// Assigns, and returns `result_of` applied to the new value.
     #[inline]
-    fn run<T>(&self, context: &mut EvalContext<impl ScriptEntries>, see: impl Fn(&Value) -> T) -> Result<T> {
-        let whole = self.place.indices.is_empty() && !matches!(self.how, Assign::Combine(_));
+    fn run<T>(
+        &self,
+        context: &mut EvalContext<impl ScriptEntries>,
+        result_of: impl Fn(&Value) -> T,
+    ) -> Result<T> {
+        let replaces_entry = self.place.indices.is_empty() && !matches!(self.how, Assign::Combine(_));
         match self.value.eval(context) {
-            Ok(Value::Float(number)) if whole && context.board.replace_double(self.place.slot, number) => {
-                Ok(see(&Value::Float(number)))
+            Ok(Value::Float(number))
+                if replaces_entry && context.board.replace_double(self.place.slot, number) =>
+            {
+                Ok(result_of(&Value::Float(number)))
             }
-            other => self.store(other?, context, see),
+            other => self.store(other?, context, result_of),
         }
     }
 
@@ -215,19 +221,19 @@ impl Assignment {
         &self,
         value: Value,
         context: &mut EvalContext<impl ScriptEntries>,
-        see: impl Fn(&Value) -> T,
+        result_of: impl Fn(&Value) -> T,
     ) -> Result<T> {
         let slot = self.place.slot;
         let Some(old) = context.board.peek(slot).filter(|_| self.place.indices.is_empty()) else {
-            return self.to_part_or_new_entry(value, context).map(|value| see(&value));
+            return self.to_part_or_new_entry(value, context).map(|value| result_of(&value));
         };
         let value = match self.how {
             Assign::Combine(operator) => operator.apply(old, &value)?,
             Assign::Create | Assign::Replace => value,
         };
         let value = keep_type(old, value, context.enums);
-        let seen = see(&value);
-        context.board.write(slot, value).map(|()| seen)
+        let result = result_of(&value);
+        context.board.write(slot, value).map(|()| result)
     }
 
     #[inline(never)]
@@ -240,7 +246,7 @@ impl Assignment {
         let board = &mut *context.board;
         let old = || {
             Ok::<_, Error>(
-                board.read(slot)?.at(&steps).with_context(|| self.place.failed(board))?.into_owned(),
+                board.read(slot)?.at(&steps).with_context(|| self.place.error_context(board))?.into_owned(),
             )
         };
         match self.how {

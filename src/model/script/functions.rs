@@ -5,7 +5,7 @@ use std::f64::consts::{PI, TAU};
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 
 use super::expr::{EvalContext, Expr};
-use super::operators::{MAX_TEXT, integer};
+use super::operators::{MAX_STRING_BYTES, integer};
 use crate::model::diagnostic::did_you_mean;
 use crate::model::entries::ScriptEntries;
 use crate::model::value::{PortValue, Value};
@@ -30,7 +30,7 @@ static FUNCTIONS: &[Function] = &[
     Function("now", FunctionBody::Now),
     Function("pi", FunctionBody::Pi),
     Function("len", FunctionBody::Value(len)),
-    Function("str", FunctionBody::Value(text)),
+    Function("str", FunctionBody::Value(to_string)),
     Function("int", FunctionBody::Value(int)),
     Function("isnan", FunctionBody::Value(|value| Ok(f64::from_value(value)?.is_nan().into()))),
     Function("isfinite", FunctionBody::Value(|value| Ok(f64::from_value(value)?.is_finite().into()))),
@@ -57,7 +57,7 @@ static FUNCTIONS: &[Function] = &[
     Function("atan2", FunctionBody::Two(f64::atan2)),
     Function("pow", FunctionBody::Two(f64::powf)),
     Function("hypot", FunctionBody::Many(f64::hypot)),
-    // Unlike `f64::min` and `f64::max`, these do not hide a reading that is not a number.
+    // Unlike `f64::min` and `f64::max`, these do not hide a NaN.
     Function("min", FunctionBody::Many(|a, b| if a < b || a.is_nan() { a } else { b })),
     Function("max", FunctionBody::Many(|a, b| if a > b || a.is_nan() { a } else { b })),
     Function("clamp", FunctionBody::Clamp),
@@ -76,13 +76,13 @@ impl Function {
             FunctionBody::Value(_) | FunctionBody::One(_) => (count == 1, "one argument"),
             FunctionBody::Two(_) => (count == 2, "two arguments"),
             FunctionBody::Many(_) => (count >= 2, "two or more arguments"),
-            FunctionBody::Clamp => (count == 3, "a value, its lowest and its highest"),
+            FunctionBody::Clamp => (count == 3, "a value, a minimum and a maximum"),
         };
         ensure!(fits, "`{name}` takes {wanted}, but has {count}");
         Ok(function)
     }
 
-    /// Calls the function with as many arguments as it was found for.
+    /// Calls the function with the number of arguments that [`Function::find`] checked.
     pub fn call(&self, arguments: &[Expr], context: &mut EvalContext<impl ScriptEntries>) -> Result<Value> {
         let failed = || format!("cannot call `{}`", self.0);
         let mut number =
@@ -98,7 +98,7 @@ impl Function {
             }
             FunctionBody::Clamp => match (number(0)?, number(1)?, number(2)?) {
                 (value, low, high) if low <= high => value.clamp(low, high),
-                (_, low, high) => bail!("`clamp` needs its lowest before its highest, not {low} and {high}"),
+                (_, low, high) => bail!("`clamp` needs the minimum before the maximum, not {low} and {high}"),
             },
         }))
     }
@@ -108,33 +108,34 @@ fn len(value: &Value) -> Result<Value> {
     let len = match value {
         Value::Record(record) => Some(record.values().len()),
         Value::List(_) | Value::Array(_) => value.list_len(),
-        _ => value.spelling().map(|text| text.chars().count()),
+        _ => value.original_text().map(|text| text.chars().count()),
     };
-    len.map(Value::from).with_context(|| format!("expected a list, text or map, found {}", value.describe()))
+    len.map(Value::from)
+        .with_context(|| format!("expected a list, string or map, found {}", value.describe()))
 }
 
-fn text(value: &Value) -> Result<Value> {
+fn to_string(value: &Value) -> Result<Value> {
     use std::io::Write;
     if value.as_str().is_some() {
         return Ok(value.clone());
     }
-    let mut printed = Limited(Vec::new());
+    let mut printed = BoundedBuffer(Vec::new());
     let result = match value {
         Value::List(_) | Value::Array(_) | Value::Record(_) => {
             serde_json::to_writer(&mut printed, value).ok()
         }
         _ => write!(printed, "{value}").ok(),
     };
-    result.with_context(|| format!("a script may build a text of at most {MAX_TEXT} bytes"))?;
+    result.with_context(|| format!("a script may build a string of at most {MAX_STRING_BYTES} bytes"))?;
     Ok(String::from_utf8(printed.0)?.into())
 }
 
-/// A buffer that refuses to grow past [`MAX_TEXT`].
-struct Limited(Vec<u8>);
+/// A buffer that does not grow past [`MAX_STRING_BYTES`].
+struct BoundedBuffer(Vec<u8>);
 
-impl std::io::Write for Limited {
+impl std::io::Write for BoundedBuffer {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        self.0.write(&bytes[..bytes.len().min(MAX_TEXT - self.0.len())])
+        self.0.write(&bytes[..bytes.len().min(MAX_STRING_BYTES - self.0.len())])
     }
 
     fn flush(&mut self) -> std::io::Result<()> {
@@ -143,9 +144,9 @@ impl std::io::Write for Limited {
 }
 
 fn int(value: &Value) -> Result<Value> {
-    let whole = match i64::from_value(value) {
-        Ok(whole) => Some(whole.into()),
-        Err(_) => value.whole().or(Value::Float(f64::from_value(value)?.trunc()).whole()),
+    let number = match i64::from_value(value) {
+        Ok(number) => Some(number.into()),
+        Err(_) => value.as_integer().or(Value::Float(f64::from_value(value)?.trunc()).as_integer()),
     };
-    whole.and_then(integer).with_context(|| format!("{} does not fit in 64 bits", value.describe()))
+    number.and_then(integer).with_context(|| format!("{} does not fit in 64 bits", value.describe()))
 }

@@ -1,12 +1,12 @@
-//! From code to tokens.
+//! Splits a script into tokens.
 
 use anyhow::{Error, Result, anyhow};
 
 use super::operators::{Arithmetic, Comparison};
 use crate::model::value::Value;
 
-/// How many characters of code an error quotes on each side of its place.
-const QUOTED: usize = 30;
+/// How many characters of code an error quotes on each side of its position.
+const QUOTED_CHARS: usize = 30;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Token<'a> {
@@ -23,7 +23,7 @@ pub(super) enum Token<'a> {
     And,
     Or,
     /// One of `! ~ ? : ; , ( ) [ ]`.
-    Mark(u8),
+    Punctuation(u8),
     End,
 }
 
@@ -33,7 +33,7 @@ pub(super) enum Assign {
     Create,
     /// `=`
     Replace,
-    /// `+=` and its like.
+    /// `+=` and the other compound assignments.
     Combine(Arithmetic),
 }
 
@@ -71,11 +71,11 @@ impl<'a> Lexer<'a> {
         Ok(found)
     }
 
-    /// Takes the current token, which must be `mark`.
-    pub fn expect(&mut self, mark: u8, purpose: &str) -> Result<()> {
-        match self.accept(&Token::Mark(mark))? {
+    /// Takes the current token, which must be `symbol`.
+    pub fn expect(&mut self, symbol: u8, purpose: &str) -> Result<()> {
+        match self.accept(&Token::Punctuation(symbol))? {
             true => Ok(()),
-            false => Err(self.error(format!("add `{}` {purpose}", char::from(mark)))),
+            false => Err(self.error(format!("add `{}` {purpose}", char::from(symbol)))),
         }
     }
 
@@ -89,10 +89,10 @@ impl<'a> Lexer<'a> {
         let (before, after) = self.code.split_at(offset);
         let count = before.chars().count();
         if after.is_empty() {
-            let tail: String = before.chars().skip(count.saturating_sub(QUOTED)).collect();
+            let tail: String = before.chars().skip(count.saturating_sub(QUOTED_CHARS)).collect();
             return anyhow!("at the end of the script, after `{}`: {problem}", tail.trim());
         }
-        let head: String = after.chars().take(QUOTED).take_while(|&next| next != '\n').collect();
+        let head: String = after.chars().take(QUOTED_CHARS).take_while(|&next| next != '\n').collect();
         anyhow!("at character {} of the script, `{}`: {problem}", count + 1, head.trim_end())
     }
 }
@@ -107,15 +107,15 @@ fn scan(rest: &str) -> Result<(Token<'_>, usize), &'static str> {
         [quote @ (b'\'' | b'"'), ..] => {
             let (text, _) = rest[1..]
                 .split_once(char::from(*quote))
-                .ok_or("this text never ends; close it with the quote that it starts with")?;
+                .ok_or("this string is not terminated; close it with the quote that it starts with")?;
             (Token::Text(text), text.len() + 2)
         }
-        [b'@', ..] if word(&rest[1..]) == 0 => return Err("write a key straight after `@`"),
+        [b'@', ..] if identifier_len(&rest[1..]) == 0 => return Err("write a key directly after `@`"),
         [b'@', ..] => name(rest, 1),
         [b'.', b'.', ..] => (Token::Arithmetic(Join), 2),
         [b'.', b'0'..=b'9', ..] => return Err("write a digit before the point, as in `0.5`"),
-        [b'.', ..] => match word(&rest[1..]) {
-            0 => return Err("write a field's name after `.`, or join texts with `..`"),
+        [b'.', ..] => match identifier_len(&rest[1..]) {
+            0 => return Err("write a field's name after `.`, or join strings with `..`"),
             len => (Token::Field(&rest[1..=len]), len + 1),
         },
         [b'&', b'&', ..] => (Token::And, 2),
@@ -141,15 +141,15 @@ fn scan(rest: &str) -> Result<(Token<'_>, usize), &'static str> {
         [b'&', ..] => (Token::Arithmetic(BitAnd), 1),
         [b'|', ..] => (Token::Arithmetic(BitOr), 1),
         [b'^', ..] => (Token::Arithmetic(BitXor), 1),
-        [mark, ..] if b"!~?:;,()[]".contains(mark) => (Token::Mark(*mark), 1),
+        [symbol, ..] if b"!~?:;,()[]".contains(symbol) => (Token::Punctuation(*symbol), 1),
         [b'{' | b'}', ..] => return Err("a script names an entry without braces; remove them"),
-        _ if word(rest) > 0 => name(rest, 0),
+        _ if identifier_len(rest) > 0 => name(rest, 0),
         _ => return Err("this character has no meaning in a script; remove it, or put it in single quotes"),
     })
 }
 
 /// The length of the letters, digits and underscores that `text` starts with.
-pub(super) fn word(text: &str) -> usize {
+pub(super) fn identifier_len(text: &str) -> usize {
     text.find(|next: char| !next.is_alphanumeric() && next != '_').unwrap_or(text.len())
 }
 
@@ -159,7 +159,7 @@ fn digits(text: &str) -> usize {
 
 fn name(rest: &str, prefix: usize) -> (Token<'_>, usize) {
     let step = |after: &str| match after.strip_prefix('.') {
-        Some(field) => Some(word(field)).filter(|&len| len > 0).map(|len| len + 1),
+        Some(field) => Some(identifier_len(field)).filter(|&len| len > 0).map(|len| len + 1),
         None => {
             let index = after.strip_prefix('[')?;
             let sign = usize::from(index.starts_with('-'));
@@ -167,7 +167,7 @@ fn name(rest: &str, prefix: usize) -> (Token<'_>, usize) {
             (len > sign && index[len..].starts_with(']')).then_some(len + 2)
         }
     };
-    let mut len = prefix + word(&rest[prefix..]);
+    let mut len = prefix + identifier_len(&rest[prefix..]);
     while let Some(more) = step(&rest[len..]) {
         len += more;
     }
@@ -182,15 +182,15 @@ fn name(rest: &str, prefix: usize) -> (Token<'_>, usize) {
 fn number(rest: &str) -> Result<(Token<'_>, usize), &'static str> {
     const MALFORMED: &str = "this is not a number; write one like `12`, `0.5`, `1e-3` or `0x1F`";
     let hex = rest.starts_with("0x") || rest.starts_with("0X");
-    let mut len = word(rest);
+    let mut len = identifier_len(rest);
     if rest[len..].starts_with('.') && !rest[len..].starts_with("..") {
         if digits(&rest[len + 1..]) == 0 {
             return Err(MALFORMED);
         }
-        len += 1 + word(&rest[len + 1..]);
+        len += 1 + identifier_len(&rest[len + 1..]);
     }
     if !hex && rest[..len].ends_with(['e', 'E']) && rest[len..].starts_with(['+', '-']) {
-        len += 1 + word(&rest[len + 1..]);
+        len += 1 + identifier_len(&rest[len + 1..]);
     }
     let value = match hex {
         true => u64::from_str_radix(&rest[2..len], 16).ok().map(Value::from),

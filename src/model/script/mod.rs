@@ -14,17 +14,17 @@ use crate::model::clock::Clock;
 use crate::model::entries::{ResolveNames, ScriptEntries};
 use crate::model::value::Value;
 use expr::{EvalContext, Expr};
-use operators::Enums;
+use operators::EnumConstants;
 
 /// Compiled code. It may only be run on the blackboard that it was compiled against.
 #[derive(Debug)]
 pub struct Script {
     body: Expr,
-    enums: Enums,
+    enums: EnumConstants,
 }
 
 impl Script {
-    /// Compiles `code`, noting in `names` how it uses each entry. An error quotes the place in the code.
+    /// Compiles `code`, recording in `names` how it uses each entry. An error quotes the code at its position.
     pub fn compile(code: &str, names: &mut impl ResolveNames) -> Result<Self> {
         parser::parse(code, names)
     }
@@ -35,13 +35,13 @@ impl Script {
         self.body.run(&mut EvalContext { board, clock, enums: &self.enums })
     }
 
-    /// Runs the script, and tells whether its last statement is true.
+    /// Runs the script, and returns whether its last statement is true.
     #[inline]
     pub fn test(&self, board: &mut impl ScriptEntries, clock: &dyn Clock) -> Result<bool> {
         self.body.test(&mut EvalContext { board, clock, enums: &self.enums })
     }
 
-    /// Runs the script, and gives the value of its last statement.
+    /// Runs the script, and returns the value of its last statement.
     #[inline]
     pub fn eval(&self, board: &mut impl ScriptEntries, clock: &dyn Clock) -> Result<Value> {
         self.body.eval(&mut EvalContext { board, clock, enums: &self.enums })

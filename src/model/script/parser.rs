@@ -1,20 +1,20 @@
-//! From tokens to expressions, by precedence climbing.
+//! Parses tokens into expressions, by precedence climbing.
 //!
 //! A run of operators becomes one flat list, so only [`MAX_DEPTH`] bounds the depth of the result.
 
 use anyhow::{Result, ensure};
 
 use super::Script;
-use super::expr::{AssignTarget, Assignment, Expr};
+use super::expr::{Assignment, EntryPath, Expr};
 use super::functions::Function;
-use super::lexer::{Assign, Lexer, Token, word};
-use super::operators::{Arithmetic, Enums, Unary};
+use super::lexer::{Assign, Lexer, Token, identifier_len};
+use super::operators::{Arithmetic, EnumConstants, Unary};
 use crate::model::entries::{Access, ResolveNames};
 use crate::model::value::{MAX_STEPS, Path, Value};
 
-/// The most bytes of code.
+/// The maximum size of a script, in bytes.
 pub(super) const MAX_LENGTH: usize = 64 * 1024;
-/// The most operands that may be open at once, through brackets, prefixes and rising precedence.
+/// The maximum number of operands that may be open at once, through brackets, prefixes and rising precedence.
 pub(super) const MAX_DEPTH: usize = 128;
 
 /// How tightly an operator binds.
@@ -35,7 +35,7 @@ enum Precedence {
 impl Precedence {
     fn of(token: &Token) -> Option<Self> {
         Some(match token {
-            Token::Mark(b'?') => Self::Choice,
+            Token::Punctuation(b'?') => Self::Choice,
             Token::Or => Self::Or,
             Token::And => Self::And,
             Token::Comparison(_) => Self::Comparison,
@@ -51,13 +51,14 @@ impl Precedence {
 struct ScriptParser<'a> {
     lexer: Lexer<'a>,
     names: &'a mut dyn ResolveNames,
-    enums: Enums,
+    enums: EnumConstants,
     depth: usize,
 }
 
 pub(super) fn parse(code: &str, names: &mut impl ResolveNames) -> Result<Script> {
     ensure!(code.len() <= MAX_LENGTH, "a script may have at most {MAX_LENGTH} bytes; split this one up");
-    let mut parser = ScriptParser { lexer: Lexer::new(code)?, names, enums: Enums::default(), depth: 0 };
+    let mut parser =
+        ScriptParser { lexer: Lexer::new(code)?, names, enums: EnumConstants::default(), depth: 0 };
     let body = parser.statements()?;
     Ok(Script { body, enums: parser.enums })
 }
@@ -66,7 +67,7 @@ impl<'a> ScriptParser<'a> {
     fn statements(&mut self) -> Result<Expr> {
         let mut statements = Vec::new();
         loop {
-            while self.lexer.accept(&Token::Mark(b';'))? {}
+            while self.lexer.accept(&Token::Punctuation(b';'))? {}
             if self.lexer.token == Token::End {
                 break;
             }
@@ -129,13 +130,13 @@ impl<'a> ScriptParser<'a> {
     }
 
     fn chain<T>(&mut self, level: Precedence, pick: fn(Token<'a>) -> Option<T>) -> Result<Box<[(T, Expr)]>> {
-        let mut links = Vec::with_capacity(1);
+        let mut operands = Vec::with_capacity(1);
         while Precedence::of(&self.lexer.token) == Some(level)
             && let Some(operator) = pick(self.lexer.advance()?)
         {
-            links.push((operator, self.expression(level)?));
+            operands.push((operator, self.expression(level)?));
         }
-        Ok(links.into())
+        Ok(operands.into())
     }
 
     fn operand(&mut self, outer: Precedence) -> Result<Expr> {
@@ -143,32 +144,36 @@ impl<'a> ScriptParser<'a> {
         let prefix = match self.lexer.advance()? {
             Token::Scalar(value) => return Ok(Expr::Constant(value)),
             Token::Text(text) => {
-                if !text.is_empty() && word(text) == text.len() {
+                if !text.is_empty() && identifier_len(text) == text.len() {
                     self.constant(text);
                 }
                 return Ok(Expr::Constant(text.into()));
             }
-            Token::Name(name) if self.lexer.accept(&Token::Mark(b'('))? => return self.call(name, start),
+            Token::Name(name) if self.lexer.accept(&Token::Punctuation(b'('))? => {
+                return self.call(name, start);
+            }
             Token::Name(name) => return self.named(name, start, outer),
-            Token::Mark(b'(') => {
+            Token::Punctuation(b'(') => {
                 let inner = self.expression(Precedence::Statement)?;
                 self.lexer.expect(b')', "to close the parenthesis")?;
                 return Ok(inner);
             }
             Token::Arithmetic(Arithmetic::Subtract) => Unary::Negate,
-            Token::Mark(b'~') => Unary::Complement,
-            Token::Mark(b'!') => return Ok(Expr::Not(self.expression(Precedence::Prefix)?.into())),
+            Token::Punctuation(b'~') => Unary::Complement,
+            Token::Punctuation(b'!') => return Ok(Expr::Not(self.expression(Precedence::Prefix)?.into())),
             _ => {
                 return Err(self
                     .lexer
-                    .error_at(start, "a number, a text or an entry's name is missing here"));
+                    .error_at(start, "a number, a string or an entry's name is missing here"));
             }
         };
         Ok(Expr::Unary(prefix, self.expression(Precedence::Prefix)?.into()))
     }
 
     fn constant(&mut self, name: &str) -> Option<Value> {
-        self.names.constant(name).inspect(|value| self.enums.add(name, value))
+        let value = self.names.constant(name)?;
+        self.enums.add(name, &value);
+        Some(value)
     }
 
     /// A constant, an entry, or an assignment to an entry.
@@ -187,8 +192,8 @@ impl<'a> ScriptParser<'a> {
         if indices.is_empty()
             && let Some(value) = self.constant(name)
         {
-            // BehaviorTree.CPP reads an enum as a real number.
-            return Ok(Expr::Constant(value.whole().map_or(value, super::operators::real)));
+            // BehaviorTree.CPP reads an enum as a double.
+            return Ok(Expr::Constant(value.as_integer().map_or(value, super::operators::double_if_exact)));
         }
         let place = self.place(name, start, indices, Access::Read)?;
         Ok(if place.indices.is_empty() { Expr::Entry(place.slot) } else { Expr::Part(place) })
@@ -201,7 +206,7 @@ impl<'a> ScriptParser<'a> {
             if let Token::Field(name) = self.lexer.token {
                 self.lexer.advance()?;
                 indices.push(Expr::Constant(name.into()));
-            } else if self.lexer.accept(&Token::Mark(b'['))? {
+            } else if self.lexer.accept(&Token::Punctuation(b'['))? {
                 indices.push(self.expression(Precedence::Statement)?);
                 self.lexer.expect(b']', "to close the index")?;
             } else {
@@ -210,19 +215,13 @@ impl<'a> ScriptParser<'a> {
         }
     }
 
-    fn place(
-        &mut self,
-        name: &str,
-        start: usize,
-        indices: Box<[Expr]>,
-        access: Access,
-    ) -> Result<AssignTarget> {
+    fn place(&mut self, name: &str, start: usize, indices: Box<[Expr]>, access: Access) -> Result<EntryPath> {
         let path = Path::parse(name).map_err(|error| self.lexer.error_at(start, error))?;
         if path.steps.len() + indices.len() > MAX_STEPS {
             let problem = format!("a path may have at most {MAX_STEPS} fields and indices");
             return Err(self.lexer.error_at(start, problem));
         }
-        Ok(AssignTarget { slot: self.names.script_slot(&path, access), indices })
+        Ok(EntryPath { slot: self.names.script_slot(&path, access), indices })
     }
 
     /// What follows `name(`.
@@ -237,9 +236,9 @@ impl<'a> ScriptParser<'a> {
             return self.place(name, start, indices, Access::Probe).map(Expr::IsSet);
         }
         let mut arguments = Vec::new();
-        if !self.lexer.accept(&Token::Mark(b')'))? {
+        if !self.lexer.accept(&Token::Punctuation(b')'))? {
             arguments.push(self.expression(Precedence::Statement)?);
-            while self.lexer.accept(&Token::Mark(b','))? {
+            while self.lexer.accept(&Token::Punctuation(b','))? {
                 arguments.push(self.expression(Precedence::Statement)?);
             }
             self.lexer.expect(b')', "to close the call")?;

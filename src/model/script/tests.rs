@@ -5,7 +5,7 @@ use super::*;
 use crate::engine::blackboard::fixture::Fixture;
 use crate::engine::blackboard::{Access, Scope};
 use crate::model::value::Path;
-use crate::model::value::samples::{assert_fails, json, jumble, on_small_stack, order};
+use crate::model::value::samples::{assert_fails, json, on_small_stack, order, random_input};
 
 fn fixture() -> Fixture {
     let mut fixture =
@@ -230,7 +230,7 @@ fn load_errors_quote_the_place_and_say_what_to_do() {
         a := 1 + * 2 => at character 10 of the script, `* 2`: a number
         a := (1 => at the end of the script, after `a := (1`: add `)`
         i ? 1 => add `:`
-        s := "x' => never ends
+        s := "x' => is not terminated
         s := 'x => close it
         {i} > 1 => without braces
         1.5s => not a number
@@ -255,7 +255,7 @@ fn run_errors_name_the_cause() {
         unset = 1; unset => create it with `:=`
         map.b = 1 => no field `b`
         'a' + 1 => use `..`
-        1.5 & 1 => whole number
+        1.5 & 1 => expected an integer
         'a' < 1 => cannot compare
         map == 1 => cannot compare
         list < list => cannot compare
@@ -264,7 +264,7 @@ fn run_errors_name_the_cause() {
         list[i / 2] => index
         order.mode = 256 => out of range
         order.nmae := 'x' => did you mean `name`?
-        clamp(1, 2, 0) => lowest before its highest
+        clamp(1, 2, 0) => minimum before the maximum
         int(1e30) => does not fit
         ",
     );
@@ -321,8 +321,8 @@ fn values_cannot_grow_for_ever() {
             ("s += s", "at most 1048576 bytes"),
             ("s := s .. s", "at most 1048576 bytes"),
             ("map.a := str(map)", "at most 1048576 bytes"),
-            ("map.a := map", "put into itself"),
-            ("list[0] = list; list[1] = list", "put into itself"),
+            ("map.a := map", "assigned into itself"),
+            ("list[0] = list; list[1] = list", "assigned into itself"),
         ] {
             let mut fixture = fixture();
             fixture.board.set("s", "x").unwrap();
@@ -337,6 +337,6 @@ fn no_code_panics() {
     const PIECES: &str = "i¦list¦map¦.a¦.rows¦order¦padded¦RED¦0¦1¦-1¦2.5¦1e999¦0xFFFFFFFFFFFFFFFF¦9223372036854775807¦''¦'é'¦'¦é¦ ¦ ¦+¦-¦*¦/¦%¦..¦.¦&¦|¦^¦~¦!¦&&¦||¦<¦==¦?¦:¦:=¦=¦+=¦;¦(¦)¦[¦]¦[i]¦,¦@¦len(¦int(¦isset(¦min(";
     let mut rng = fastrand::Rng::with_seed(1);
     let mut fixture = fixture();
-    let ran = (0..30_000).filter(|_| eval_in(&mut fixture, &jumble(&mut rng, PIECES)).is_ok()).count();
+    let ran = (0..30_000).filter(|_| eval_in(&mut fixture, &random_input(&mut rng, PIECES)).is_ok()).count();
     assert!(ran > 1000, "only {ran} scripts were valid");
 }

@@ -1,4 +1,4 @@
-//! Packed lists of numbers, so that an image costs a byte a pixel.
+//! Packed lists of numbers, so that an image takes one byte per pixel.
 
 use anyhow::{Context, Result};
 
@@ -52,7 +52,7 @@ macro_rules! arrays {
         }
 
         impl Number {
-            /// `value` as a number of this type, if nothing is lost.
+            /// `value` as a number of this type, if the conversion is lossless.
             pub(super) fn fit(self, value: &Value) -> Result<Value> {
                 match self { $(Self::$variant => <$item>::from_value(value).map(Value::from),)* }
             }

@@ -1,4 +1,4 @@
-//! Giving a value a field's type, where nothing is lost.
+//! Lossless conversion of a value to a field's type.
 
 use std::sync::Arc;
 
@@ -10,10 +10,10 @@ const NANOS: i64 = 1_000_000_000;
 const ANGLES: [&str; 3] = ["roll", "pitch", "yaw"];
 
 impl Type {
-    /// `value` as this type, or why it does not fit. Print the error with `{:#}` to see the field.
+    /// Converts `value` to this type. Print the error with `{:#}` to see the field.
     ///
     /// A record that already has the type, and a packed list of the right numbers, are shared and
-    /// not looked into. A map fills the fields that it names, and the others keep their defaults.
+    /// not checked again. A map fills the fields that it names, and the others keep their defaults.
     pub fn coerce(&self, value: &Value) -> Result<Value> {
         match self {
             Self::Any => Ok(value.clone()),
@@ -27,7 +27,7 @@ impl Type {
 }
 
 impl RecordType {
-    /// Whether fields of these names give this type as the angles of a rotation.
+    /// Whether this is a quaternion, and `names` include `roll`, `pitch` or `yaw`.
     pub(crate) fn is_angles<'a>(&self, mut names: impl Iterator<Item = &'a str>) -> bool {
         self.role == Role::Quaternion && names.any(|name| ANGLES.contains(&name))
     }
@@ -48,11 +48,11 @@ fn text(value: &Value, max: Option<usize>, wide: bool) -> Result<Value> {
     let text = Arc::<str>::from_value(value)?;
     ensure!(
         !text.contains('\0'),
-        "a text with a NUL character does not fit a message, which would cut it short"
+        "a string in a message cannot contain a NUL character, which would truncate it"
     );
     if let Some(max) = max {
         let len = if wide { text.encode_utf16().count() } else { text.len() };
-        ensure!(len <= max, "a text of length {len} does not fit a field of at most {max}");
+        ensure!(len <= max, "a string of length {len} does not fit a field of at most {max}");
     }
     Ok(Value::Text(text))
 }

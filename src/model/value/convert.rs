@@ -1,4 +1,4 @@
-//! Between values and the Rust types of ports.
+//! Conversions between values and the Rust types of ports.
 
 use std::any::{Any, type_name};
 use std::sync::Arc;
@@ -10,8 +10,8 @@ use super::Value;
 
 /// A Rust type that a port can have.
 ///
-/// Text converts to numbers, booleans and `;`-separated lists, as it does in BehaviorTree.CPP,
-/// but only when all of it is used. To pass any other Rust value between leaves, use [`Arc`].
+/// A string converts to numbers, booleans and `;`-separated lists, as it does in BehaviorTree.CPP,
+/// but only if the entire string parses. To pass any other Rust value between leaves, use [`Arc`].
 pub trait PortValue: Clone + Send + Sync + 'static {
     /// The type's name in an editor's node model. Empty for a port that takes anything.
     const TYPE: &'static str;
@@ -28,7 +28,7 @@ fn expected(what: &str, value: &Value) -> Error {
     anyhow!("expected {what}, found {}", value.describe())
 }
 
-/// The number or boolean that `value` is or spells.
+/// `value` itself, or for a string the number or boolean that it parses as.
 fn scalar(value: &Value) -> Option<Value> {
     match value.plain() {
         Value::Text(text) => Value::parse_scalar(text),
@@ -36,17 +36,17 @@ fn scalar(value: &Value) -> Option<Value> {
     }
 }
 
-fn whole(value: &Value) -> Result<i128> {
+fn to_integer(value: &Value) -> Result<i128> {
     match scalar(value) {
         Some(Value::Int(number)) => Ok(number.into()),
         Some(Value::UInt(number)) => Ok(number.into()),
         Some(Value::Bool(flag)) => Ok(flag.into()),
         Some(Value::Float(number)) if number.fract() == 0.0 => Ok(number as i128),
-        _ => Err(expected("a whole number", value)),
+        _ => Err(expected("an integer", value)),
     }
 }
 
-fn real(value: &Value) -> Result<f64> {
+fn to_double(value: &Value) -> Result<f64> {
     (value.as_f64().or_else(|| scalar(value)?.as_f64())).ok_or_else(|| expected("a number", value))
 }
 
@@ -59,7 +59,7 @@ macro_rules! integers {
             fn from_value(value: &Value) -> Result<Self> {
                 let number = match *value {
                     Value::Int(number) => number.into(),
-                    _ => whole(value)?,
+                    _ => to_integer(value)?,
                 };
                 Self::try_from(number).map_err(|_| out_of_range(value, Self::MIN as i128, Self::MAX as i128))
             }
@@ -87,7 +87,7 @@ impl PortValue for f64 {
     fn from_value(value: &Value) -> Result<Self> {
         match *value {
             Value::Float(number) => Ok(number),
-            _ => real(value),
+            _ => to_double(value),
         }
     }
 
@@ -131,7 +131,7 @@ impl PortValue for bool {
     }
 }
 
-/// Text that is shared with the entry rather than copied.
+/// A string that is shared with the entry rather than copied.
 impl PortValue for Arc<str> {
     const TYPE: &'static str = "std::string";
 
@@ -139,7 +139,7 @@ impl PortValue for Arc<str> {
         match value {
             Value::Text(text) => Ok(text.clone()),
             _ if value.as_f64().is_some() => Ok(value.to_string().into()),
-            _ => Err(expected("a text", value)),
+            _ => Err(expected("a string", value)),
         }
     }
 
@@ -228,7 +228,7 @@ impl<T: Any + Send + Sync> PortValue for Arc<T> {
     }
 }
 
-/// The type of a port that may be left out.
+/// The type of a port that may be omitted.
 impl<T: PortValue> PortValue for Option<T> {
     const TYPE: &'static str = T::TYPE;
 

@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 use super::{Record, Value};
 
 impl Value {
-    /// Parses JSON. Objects become maps; `null` is refused.
+    /// Parses JSON. Objects become maps; `null` is an error.
     pub fn from_json(text: &str) -> Result<Self> {
         convert(serde_json::from_str(text).context("this is not valid JSON")?)
     }

@@ -20,20 +20,20 @@ pub use path::{Path, Step};
 pub use record::Record;
 pub use types::{Field, Length, Number, RecordType, Role, Type};
 
-/// A value on the blackboard. Cloning one never copies a text, list or record.
+/// A value on the blackboard. Cloning one never copies a string, list or record.
 #[derive(Clone, Debug)]
 pub enum Value {
     /// `true` or `false`.
     Bool(bool),
-    /// A whole number.
+    /// An integer.
     Int(i64),
-    /// A whole number above `i64::MAX`. `Value::from(u64)` picks the right variant.
+    /// An integer above `i64::MAX`. `Value::from(u64)` picks the right variant.
     UInt(u64),
-    /// A real number.
+    /// A floating-point number.
     Float(f64),
-    /// Text, which is never read as anything but a number or a boolean, and only where one is needed.
+    /// A string. It is parsed only as a number or a boolean, and only where one is needed.
     Text(Arc<str>),
-    /// A number or boolean that remembers how it was typed. See [`Value::from_literal`].
+    /// A number or boolean that keeps the string that it was parsed from. See [`Value::from_literal`].
     Spelled(Arc<Spelled>),
     /// A list of any values.
     List(Arc<Vec<Value>>),
@@ -41,25 +41,25 @@ pub enum Value {
     Array(Arc<Array>),
     /// Named fields: a message, or a map written in YAML or JSON.
     Record(Arc<Record>),
-    /// A Rust value that only Rust leaves can look into.
+    /// A Rust value that only Rust leaves can read.
     Opaque(Arc<dyn Any + Send + Sync>),
 }
 
-/// A literal such as `007` or `1.50`: a number in a script, and its own text in a string.
+/// A literal such as `007` or `1.50`: a number in a script, and unchanged where a string is needed.
 #[derive(Debug)]
 pub struct Spelled {
     text: Arc<str>,
-    meaning: Value,
+    parsed: Value,
 }
 
 impl Value {
-    /// Reads text that a person typed where no type is known: a boolean or a number if all of it
-    /// is one, otherwise text. Displaying the result always gives `text` back.
+    /// Parses a literal of unknown type: a boolean or a number if the entire string is one, otherwise
+    /// a string. The result always displays as `text`.
     pub fn from_literal(text: &str) -> Self {
         let has_digit = || text.bytes().any(|byte| byte.is_ascii_digit());
         match Self::parse_scalar(text) {
             Some(Self::Float(_)) if !has_digit() => text.into(),
-            Some(meaning) => meaning.spelled(text),
+            Some(parsed) => parsed.spelled(text),
             None => text.into(),
         }
     }
@@ -69,10 +69,10 @@ impl Value {
         if self.to_string() == text {
             return self;
         }
-        Self::Spelled(Arc::new(Spelled { text: text.into(), meaning: self }))
+        Self::Spelled(Arc::new(Spelled { text: text.into(), parsed: self }))
     }
 
-    /// The boolean or number that all of `text` spells, ignoring the spaces around it.
+    /// Parses the entire string as a boolean or a number, ignoring the whitespace around it.
     pub fn parse_scalar(text: &str) -> Option<Self> {
         match text.trim() {
             "true" | "True" | "TRUE" => Some(Self::Bool(true)),
@@ -83,16 +83,16 @@ impl Value {
         }
     }
 
-    /// This value without its spelling: never [`Value::Spelled`].
+    /// This value without the string that it was parsed from: never [`Value::Spelled`].
     #[inline]
     pub fn plain(&self) -> &Self {
         match self {
-            Self::Spelled(spelled) => &spelled.meaning,
+            Self::Spelled(spelled) => &spelled.parsed,
             other => other,
         }
     }
 
-    /// A number as a double, or a boolean as 0 or 1. Text is not converted.
+    /// A number as a double, or a boolean as 0 or 1. A string is not parsed.
     #[inline]
     pub fn as_f64(&self) -> Option<f64> {
         match *self.plain() {
@@ -104,7 +104,7 @@ impl Value {
         }
     }
 
-    /// The text, if this is [`Value::Text`].
+    /// The string, if this is [`Value::Text`].
     pub fn as_str(&self) -> Option<&str> {
         match self {
             Self::Text(text) => Some(text),
@@ -112,17 +112,17 @@ impl Value {
         }
     }
 
-    /// The text, or how a [`Value::Spelled`] was typed.
-    pub(crate) fn spelling(&self) -> Option<&str> {
+    /// The string, or the string that a [`Value::Spelled`] was parsed from.
+    pub(crate) fn original_text(&self) -> Option<&str> {
         match self {
             Self::Spelled(spelled) => Some(&spelled.text),
             other => other.as_str(),
         }
     }
 
-    /// A whole number of up to 64 bits and a sign, exactly, or a boolean as 0 or 1. Text is not converted.
+    /// An integer of up to 64 bits and a sign, exactly, or a boolean as 0 or 1. A string is not parsed.
     #[inline]
-    pub(crate) fn whole(&self) -> Option<i128> {
+    pub(crate) fn as_integer(&self) -> Option<i128> {
         match *self.plain() {
             Self::Int(number) => Some(number.into()),
             Self::UInt(number) => Some(number.into()),
@@ -168,11 +168,11 @@ impl Value {
         Some((0..self.list_len()?).filter_map(|index| self.item(index)))
     }
 
-    /// A short phrase for an error message, such as `the text "abc"` or `a list of 3`.
+    /// A short phrase for an error message, such as `the string "abc"` or `a list of 3`.
     pub fn describe(&self) -> String {
         match self {
-            Self::Text(text) if text.len() > 60 => format!("a text of {} bytes", text.len()),
-            Self::Text(text) => format!("the text {text:?}"),
+            Self::Text(text) if text.len() > 60 => format!("a string of {} bytes", text.len()),
+            Self::Text(text) => format!("the string {text:?}"),
             Self::List(_) | Self::Array(_) => format!("a list of {}", self.list_len().unwrap_or(0)),
             Self::Record(record) => format!("a {}", record.record_type()),
             _ => self.to_string(),
@@ -193,7 +193,7 @@ impl PartialEq for Value {
             (Self::Opaque(a), Self::Opaque(b)) => Arc::ptr_eq(a, b),
             (a, b) => match (a.as_f64(), b.as_f64(), a.items(), b.items()) {
                 (Some(a), Some(b), ..) => {
-                    (a == b && self.whole() == other.whole()) || (a.is_nan() && b.is_nan())
+                    (a == b && self.as_integer() == other.as_integer()) || (a.is_nan() && b.is_nan())
                 }
                 (.., Some(a), Some(b)) => a.eq(b),
                 _ => false,
@@ -202,7 +202,7 @@ impl PartialEq for Value {
     }
 }
 
-/// Scalars as a person would type them, text without quotes, and lists and records as JSON.
+/// Scalars as a person would type them, strings without quotes, and lists and records as JSON.
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -12,7 +12,7 @@ use super::Value;
 /// The most fields and indices in one path.
 pub(crate) const MAX_STEPS: usize = 64;
 
-/// A key, and the way from its value to a part of it.
+/// A key, and the fields and indices that lead to a part of its value.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Path<'a> {
     /// Whether the key is in the root blackboard: `@key`.
@@ -81,10 +81,10 @@ impl Value {
     /// The part of this value that `step` leads to.
     #[inline]
     pub fn step(&self, step: &Step) -> Result<Cow<'_, Self>> {
-        self.part(step).ok_or_else(|| self.no_part(step))
+        self.part(step).ok_or_else(|| self.missing_part_error(step))
     }
 
-    /// Like [`Value::step`], where a missing part is no mistake.
+    /// Like [`Value::step`], but returns `None` for a missing part.
     pub(crate) fn part(&self, step: &Step) -> Option<Cow<'_, Self>> {
         match (self, step) {
             (Self::Record(record), Step::Field(name)) => record.get(name).map(Cow::Borrowed),
@@ -103,7 +103,7 @@ impl Value {
     pub fn at(&self, steps: &[Step]) -> Result<Cow<'_, Self>> {
         steps.iter().try_fold(Cow::Borrowed(self), |value, step| match value {
             Cow::Borrowed(value) => value.step(step),
-            Cow::Owned(number) => Err(number.no_part(step)),
+            Cow::Owned(number) => Err(number.missing_part_error(step)),
         })
     }
 
@@ -132,7 +132,7 @@ impl Value {
                 Arc::make_mut(items)[at] = part;
                 Ok(())
             }
-            (other, ..) => Err(other.no_part(step)),
+            (other, ..) => Err(other.missing_part_error(step)),
         }
     }
 
@@ -142,7 +142,7 @@ impl Value {
     }
 
     #[cold]
-    fn no_part(&self, step: &Step) -> Error {
+    fn missing_part_error(&self, step: &Step) -> Error {
         match (self, step) {
             (Self::Record(record), Step::Field(name)) => record.record_type().no_field(name),
             _ => anyhow!("{} has no `{step}`", self.describe()),

@@ -51,8 +51,8 @@ impl Record {
     pub fn set(&mut self, name: &str, value: &Value) -> Result<()> {
         match self.ty.position(name) {
             Some(index) => {
-                let fitted = self.ty.fields[index].ty.coerce(value);
-                self.values[index] = fitted.with_context(|| format!("field `{name}`"))?;
+                let converted = self.ty.fields[index].ty.coerce(value);
+                self.values[index] = converted.with_context(|| format!("field `{name}`"))?;
             }
             None if self.ty.name.is_empty() => {
                 Arc::make_mut(&mut self.ty).fields.push(any_field(name.into()));
@@ -74,9 +74,9 @@ impl PartialEq for Record {
             return self.values == other.values;
         }
         // Fields are usually in the same order, which saves a search for each.
-        let same = |((name, value), (twin, beside)): ((&str, &Value), (&str, &Value))| {
-            if name == twin {
-                value == beside
+        let same = |((name, value), (other_name, other_value)): ((&str, &Value), (&str, &Value))| {
+            if name == other_name {
+                value == other_value
             } else {
                 other.ty.position(name).is_some_and(|index| other.values[index] == *value)
             }

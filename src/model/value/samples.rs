@@ -21,13 +21,13 @@ pub fn assert_fails<T: Debug>(result: Result<T>, wanted: &str) {
     assert!(error.contains(wanted), "`{wanted}` is not in: {error}");
 }
 
-/// Runs `test` on the smallest stack that the engine's limits are made for.
+/// Runs `test` on the smallest stack that the engine's limits are designed for.
 pub fn on_small_stack(test: impl FnOnce() + Send + 'static) {
     std::thread::Builder::new().stack_size(2 << 20).spawn(test).unwrap().join().unwrap();
 }
 
 /// Up to 12 of the `¦`-separated `pieces`, picked at random.
-pub fn jumble(rng: &mut fastrand::Rng, pieces: &str) -> String {
+pub fn random_input(rng: &mut fastrand::Rng, pieces: &str) -> String {
     let pieces: Vec<_> = pieces.split('¦').collect();
     (0..rng.usize(1..=12)).map(|_| pieces[rng.usize(..pieces.len())]).collect()
 }

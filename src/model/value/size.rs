@@ -1,4 +1,4 @@
-//! The bound on values that a tree builds, so that one put into itself cannot grow for ever.
+//! The size limit of values that a tree builds, so that one that is assigned into itself cannot grow for ever.
 
 use anyhow::{Result, ensure};
 
@@ -11,7 +11,7 @@ const MAX_PARTS: usize = 1_000_000;
 
 impl Value {
     /// Fails if this value is too deep or too large to be put `depth` levels into another.
-    /// A message or a packed list counts as one part, as it cannot hold itself.
+    /// A message or a packed list counts as one part, as it cannot contain itself.
     pub(crate) fn check_size(&self, depth: usize) -> Result<()> {
         self.count_parts(depth, &mut 0)
     }
@@ -25,7 +25,8 @@ impl Value {
         *count += parts.len();
         ensure!(
             depth < MAX_DEPTH && *count <= MAX_PARTS,
-            "lists and maps may nest {MAX_DEPTH} deep and have {MAX_PARTS} parts; is this one put into itself?"
+            "lists and maps may nest at most {MAX_DEPTH} deep and have at most {MAX_PARTS} items and fields; \
+             is this one assigned into itself?"
         );
         parts.iter().try_for_each(|part| part.count_parts(depth + 1, count))
     }

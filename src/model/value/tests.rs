@@ -36,8 +36,8 @@ fn ports_convert_only_where_nothing_is_lost() {
     assert_eq!(String::from_value(&Value::from_literal("007")).unwrap(), "007");
     assert_eq!(*Arc::<u8>::from_value(&Arc::new(5u8).into_value()).unwrap(), 5);
     assert_fails(f64::from_value(&"1.5s".into()), "expected a number");
-    assert_fails(i32::from_value(&1.5.into()), "expected a whole number");
-    assert_fails(i64::from_value(&f64::INFINITY.into()), "expected a whole number");
+    assert_fails(i32::from_value(&1.5.into()), "expected an integer");
+    assert_fails(i64::from_value(&f64::INFINITY.into()), "expected an integer");
     assert_fails(u8::from_value(&(-1).into()), "from 0 to 255");
     assert_fails(f32::from_value(&1e300.into()), "out of range");
     assert_fails(bool::from_value(&2.into()), "true or false");

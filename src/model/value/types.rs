@@ -17,11 +17,11 @@ pub enum Type {
     Bool,
     /// A number of one machine type.
     Number(Number),
-    /// Text.
+    /// A string.
     Text {
-        /// The most units that it may have.
+        /// The maximum length.
         max: Option<usize>,
-        /// Whether a unit is a UTF-16 code unit rather than a byte.
+        /// Whether the length is in UTF-16 code units (a `wstring`) rather than in bytes.
         wide: bool,
     },
     /// A list. Lists of numbers are held as [`Value::Array`], others as [`Value::List`].
@@ -53,21 +53,21 @@ pub enum Length {
     Any,
     /// Up to this many.
     AtMost(usize),
-    /// Just this many.
+    /// Exactly this many.
     Exactly(usize),
 }
 
-/// A meaning that lets a record be written in a shorter way.
+/// Marks the message types that have a shorthand.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Role {
-    /// No shorter way.
+    /// No shorthand.
     #[default]
     Plain,
     /// `sec` and `nanosec`: a number fills it as seconds.
     Duration,
-    /// Like a duration; in a written message, `now` fills it too.
+    /// Like a duration; in a message template, `now` fills it too.
     Time,
-    /// `stamp` and `frame_id`: in a written message, `auto` fills the stamp.
+    /// `stamp` and `frame_id`: in a message template, `auto` fills the stamp.
     Header,
     /// `x`, `y`, `z` and `w`: `roll`, `pitch` and `yaw` in radians fill it.
     Quaternion,
@@ -82,7 +82,7 @@ pub struct RecordType {
     pub fields: Vec<Field>,
     /// Named constants, which read like fields: `battery.POWER_SUPPLY_STATUS_FULL`.
     pub constants: Vec<(String, Value)>,
-    /// The shorter way to write one, if any.
+    /// Its shorthand, if any.
     pub role: Role,
 }
 
@@ -129,7 +129,7 @@ impl RecordType {
         Record::new(self.clone(), self.fields.iter().map(|field| field.default.clone()).collect())
     }
 
-    /// The error for a field that does not exist, with the likely one.
+    /// The error for a field that does not exist, with a suggestion.
     pub fn no_field(&self, name: &str) -> Error {
         let fields = || self.fields.iter().map(|field| field.name.as_str());
         let constants = self.constants.iter().map(|(name, _)| name.as_str());
@@ -162,7 +162,7 @@ impl fmt::Display for Type {
             Self::Any => f.write_str("value"),
             Self::Bool => f.write_str("boolean"),
             Self::Number(_) => f.write_str("number"),
-            Self::Text { .. } => f.write_str("text"),
+            Self::Text { .. } => f.write_str("string"),
             Self::List(item, _) => write!(f, "list of {item}"),
             Self::Record(record) => record.fmt(f),
         }

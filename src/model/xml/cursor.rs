@@ -1,4 +1,4 @@
-//! Walking the elements of a text, with their positions.
+//! Iterates over the elements of an XML file, with their positions.
 
 use std::sync::Arc;
 
@@ -21,7 +21,7 @@ pub(super) struct Tag<'a> {
     pub span: Span,
 }
 
-/// A position in a file's elements. It holds no stack frame for an open element.
+/// A position in a file's elements. It does not recurse, so deep nesting uses no stack.
 pub(super) struct XmlCursor<'a> {
     pub source: &'a Arc<SourceFile>,
     /// The attributes of the tag that was returned last.
@@ -67,20 +67,20 @@ impl<'a> XmlCursor<'a> {
         Some(self.attributes.remove(index))
     }
 
-    /// How many bytes of the source lie behind.
+    /// How many bytes of the source have been read.
     pub fn position(&self) -> u32 {
         self.start as u32 + self.reader.buffer_position() as u32
     }
 
-    /// A finding about a part of this file.
-    pub fn finding(&self, severity: Severity, span: Span, message: String, help: &str) -> Diagnostic {
+    /// A diagnostic about a part of this file.
+    pub fn diagnostic(&self, severity: Severity, span: Span, message: String, help: &str) -> Diagnostic {
         let place = Place { source: self.source.clone(), span };
         Diagnostic::new(severity, message, place).with_help((!help.is_empty()).then(|| help.to_owned()))
     }
 
     #[cold]
     pub fn fatal(&self, span: Span, message: String, help: &str) -> Fatal {
-        Box::new(self.finding(Severity::Error, span, message, help))
+        Box::new(self.diagnostic(Severity::Error, span, message, help))
     }
 
     fn advance(&mut self, mut text: Option<&mut String>) -> Result<Option<Tag<'a>>, Fatal> {
@@ -117,7 +117,7 @@ impl<'a> XmlCursor<'a> {
         let span = self.span(start.name().0);
         let tag = Tag { name: &self.source.text[span.start as usize..span.end as usize], span };
         if tag.name.is_empty() || tag.name.contains(['<', '"', '\'', '=', '/']) {
-            let help = "write a name straight after `<`, and close the tag with `>`";
+            let help = "write a name directly after `<`, and close the tag with `>`";
             return Err(self.fatal(span, "this tag has no valid name".into(), help));
         }
         // `<root>` and `<BehaviorTree>` are not nodes.
@@ -155,7 +155,9 @@ impl<'a> XmlCursor<'a> {
 
     fn bad_attribute(&self, tag: Tag, error: &AttrError) -> Fatal {
         let (at, what) = match *error {
-            AttrError::ExpectedName(at) | AttrError::Duplicated(at, _) => (at, "has no name of its own"),
+            AttrError::ExpectedName(at) | AttrError::Duplicated(at, _) => {
+                (at, "has a missing or repeated name")
+            }
             AttrError::ExpectedEq(at) => (at, "has no `=`"),
             AttrError::ExpectedValue(at) => (at, "has no value"),
             AttrError::UnquotedValue(at) => (at, "has no quotes around its value"),
@@ -176,17 +178,17 @@ impl<'a> XmlCursor<'a> {
                 let help = format!("close that with `</{}>`, or end its tag with `/>`", tag.name);
                 Err(self.fatal(self.span(name), message, &help))
             }
-            None => Err(self.fatal(self.span(name), format!("`</{name}>` closes nothing"), "remove it")),
+            None => Err(self.fatal(self.span(name), format!("`</{name}>` has no start tag"), "remove it")),
         }
     }
 
-    /// The span of a slice of the source, which is what a reader of a `str` lends.
+    /// The span of a slice of the source, which is what the reader returns.
     fn span(&self, part: &str) -> Span {
         let start = part.as_ptr().addr() - self.source.text.as_ptr().addr();
         Span { start: start as u32, end: (start + part.len()) as u32 }
     }
 
-    /// The span of the character that holds a byte.
+    /// The span of the character that contains the byte `at`.
     fn character(&self, at: usize) -> Span {
         let text = &self.source.text;
         let start = (0..=at).rfind(|at| text.is_char_boundary(*at)).unwrap_or_default();

@@ -1,4 +1,4 @@
-//! What one file says, always in version 4 of the language.
+//! The content of one XML file, always in version 4 of the format.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -45,7 +45,7 @@ pub struct ElementId(pub(super) u32);
 pub struct Element {
     /// The node type or tree that it names: `X` in both `<X/>` and `<Action ID="X"/>`.
     pub id: CompactString,
-    /// What the tag of the explicit form says that it is.
+    /// The kind, if it is written in the explicit form, such as `<Action ID="X"/>`.
     pub explicit: Option<NodeKind>,
     /// Where `id` is written.
     pub span: Span,
@@ -70,17 +70,17 @@ pub struct Attribute {
 pub enum NodeKind {
     /// A leaf that may take several ticks.
     Action,
-    /// A leaf that answers at once.
+    /// A leaf that finishes within one tick.
     Condition,
     /// A node with one child or more.
     Control,
     /// A node with one child.
     Decorator,
-    /// A use of another tree.
+    /// A call of another tree.
     SubTree,
 }
 
-/// The ports of a node type or a tree, as editors know them.
+/// The ports of a node type or a tree, as editors such as Groot2 read them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct NodeModel {
     /// The node type or tree.
@@ -96,17 +96,17 @@ pub struct NodeModel {
 pub struct PortModel {
     /// Its name.
     pub name: String,
-    /// Which way values go.
+    /// Input, output or both.
     pub direction: Direction,
     /// Its type's name, or empty.
     pub type_name: String,
-    /// What an omitted port means. An empty default makes it optional.
+    /// The value of an omitted port. An empty default makes it optional.
     pub default: Option<String>,
     /// What it is for, or empty.
     pub description: String,
 }
 
-/// Which way values go through a port.
+/// The direction of a port.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
     /// The node reads it.

@@ -1,4 +1,4 @@
-//! Why an ID names no tree that can be built.
+//! The error of looking up a tree by its ID.
 
 use std::fmt;
 use std::sync::Arc;
@@ -10,33 +10,33 @@ use crate::model::diagnostic::{Diagnostic, did_you_mean};
 /// The most names that one message lists.
 const LISTED: usize = 8;
 
-/// Why a [`Library`](super::Library) has no tree to give. Displays as a full sentence.
+/// Why a [`Library`](super::Library) cannot return a tree. Displays as a full sentence.
 #[derive(Clone, Debug)]
 pub enum FindError {
     /// No file has a tree with the ID.
     Unknown {
-        /// What was asked for.
+        /// The requested ID.
         id: CompactString,
-        /// The IDs that there are. They are only searched when the error is shown.
+        /// The IDs of all loaded trees. They are only searched when the error is shown.
         known: Arc<Vec<CompactString>>,
     },
-    /// Several files have one, and none is nearer than the rest.
+    /// Several files have a tree with the ID, and none takes precedence.
     Ambiguous {
-        /// What was asked for.
+        /// The requested ID.
         id: CompactString,
         /// Their paths.
         files: Vec<String>,
     },
     /// The tree's XML has errors.
     Broken {
-        /// What was asked for.
+        /// The requested ID.
         id: CompactString,
-        /// They are among the library's diagnostics too.
+        /// The errors, which are also in the library's diagnostics.
         errors: Arc<[Diagnostic]>,
     },
     /// There is no main tree, or more than one.
     NoMainTree {
-        /// The IDs of the trees that could be it.
+        /// The IDs of the trees that could be the main tree.
         choices: Vec<String>,
     },
 }
@@ -53,7 +53,7 @@ impl fmt::Display for FindError {
         match self {
             Self::Unknown { id, known } => {
                 let help = did_you_mean(id, known.iter().map(CompactString::as_str));
-                let help = help.as_deref().unwrap_or("load or include the file that has it");
+                let help = help.as_deref().unwrap_or("load or include the file that defines it");
                 write!(f, "no tree has the ID `{id}`; {help}")
             }
             Self::Ambiguous { id, files } => {

@@ -19,10 +19,10 @@ pub struct Library {
     by_address: HashMap<usize, usize>,
     /// The files that have a tree with an ID, broken or not.
     owners: HashMap<CompactString, Vec<usize>>,
-    /// The keys of `owners`, shared with errors that may come to suggest one.
+    /// The keys of `owners`, shared with errors, which use them to suggest an ID.
     ids: Arc<Vec<CompactString>>,
-    /// The first file that has a model of a tree that is not its own.
-    describers: HashMap<CompactString, usize>,
+    /// By tree ID, the first file that has a model of the tree but does not define it.
+    model_files: HashMap<CompactString, usize>,
     diagnostics: Vec<Diagnostic>,
 }
 
@@ -37,7 +37,7 @@ struct File {
     includers: Vec<usize>,
 }
 
-/// How a file came to be loaded. Of several ways, the greatest counts.
+/// Why a file was loaded. If there are several reasons, the greatest is kept.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum FileOrigin {
     InFolder,
@@ -47,7 +47,7 @@ pub(super) enum FileOrigin {
 
 impl Library {
     /// Reads files, `.btproj` projects, folders at any depth, and `package://name/path` for any of
-    /// these, with all that they include. What cannot be read is left out, and is in
+    /// these, with all that they include. What cannot be read is skipped, and is reported in
     /// [`diagnostics`](Self::diagnostics).
     pub fn load(paths: &[impl AsRef<Path>], packages: &Packages) -> Self {
         let mut loader = Loader::new(packages);
@@ -55,14 +55,14 @@ impl Library {
         loader.library
     }
 
-    /// Reads a text as if it were the file `name`. It can include files, but not by package.
+    /// Reads XML from a string, as if it were the file `name`. It can include files, but not by package.
     pub fn from_text(name: &str, text: &str) -> Self {
         let mut loader = Loader::new(&|_| None);
         loader.add_text(name, text);
         loader.library
     }
 
-    /// What was wrong with the files. Building a tree finds more.
+    /// The errors and warnings about the files. Building a tree finds more.
     pub fn diagnostics(&self) -> &[Diagnostic] {
         &self.diagnostics
     }
@@ -95,24 +95,24 @@ impl Library {
         if let [only] = owners[..] {
             return self.files[only].tree(id);
         }
-        let mut rivals = owners.clone();
+        let mut candidates = owners.clone();
         if let Some(from) = from.and_then(|from| self.file(from)) {
             if from.trees.contains_key(id) {
                 return from.tree(id);
             }
             let included = |owner: &usize| from.includes.contains(owner);
-            let beside =
+            let sibling =
                 |owner: &usize| from.includers.iter().any(|by| self.files[*by].includes.contains(owner));
             if owners.iter().any(included) {
-                rivals.retain(included);
-            } else if owners.iter().any(beside) {
-                rivals.retain(beside);
+                candidates.retain(included);
+            } else if owners.iter().any(sibling) {
+                candidates.retain(sibling);
             }
         }
-        if let [only] = rivals[..] {
+        if let [only] = candidates[..] {
             return self.files[only].tree(id);
         }
-        let files = rivals.iter().map(|owner| self.files[*owner].document.source.name.clone()).collect();
+        let files = candidates.iter().map(|owner| self.files[*owner].document.source.name.clone()).collect();
         Err(FindError::Ambiguous { id: id.into(), files })
     }
 
@@ -153,7 +153,7 @@ impl Library {
     pub fn model(&self, tree: &TreeRef, from: &Arc<Document>) -> Option<&NodeModel> {
         let (id, own) = (tree.id(), self.file(&tree.document)?);
         own.model(id).or_else(|| {
-            let any = self.describers.get(id)?;
+            let any = self.model_files.get(id)?;
             let further = own.includers.iter().chain([any]).map(|index| &self.files[*index]);
             let others = self.file(from).into_iter().chain(further);
             others.filter(|file| !file.trees.contains_key(id)).find_map(|file| file.model(id))
@@ -167,7 +167,7 @@ impl Library {
     /// Adds a file, and returns its index.
     pub(super) fn add(
         &mut self,
-        Parsed { document, trees, findings, .. }: Parsed,
+        Parsed { document, trees, diagnostics, .. }: Parsed,
         origin: FileOrigin,
     ) -> usize {
         let (index, document) = (self.files.len(), Arc::new(document));
@@ -180,21 +180,21 @@ impl Library {
         let models: HashMap<CompactString, _> =
             subtrees.map(|(model, at)| ((&model.id).into(), at)).collect();
         for id in models.keys().filter(|id| !trees.contains_key(*id)) {
-            self.describers.entry(id.clone()).or_insert(index);
+            self.model_files.entry(id.clone()).or_insert(index);
         }
         self.by_address.insert(Arc::as_ptr(&document).addr(), index);
-        self.diagnostics.extend(findings);
+        self.diagnostics.extend(diagnostics);
         let (includes, includers) = Default::default();
         self.files.push(File { document, origin, trees, models, includes, includers });
         index
     }
 
-    /// Notes one more way in which a file was reached.
-    pub(super) fn reach(&mut self, index: usize, origin: FileOrigin) {
+    /// Records another reason why a file was loaded.
+    pub(super) fn add_origin(&mut self, index: usize, origin: FileOrigin) {
         self.files[index].origin = self.files[index].origin.max(origin);
     }
 
-    pub(super) fn link(&mut self, includer: usize, included: usize) {
+    pub(super) fn add_include(&mut self, includer: usize, included: usize) {
         if self.files[includer].includes.insert(included) {
             self.files[included].includers.push(includer);
         }
@@ -210,7 +210,7 @@ impl Library {
 }
 
 impl File {
-    /// One of the trees that it has.
+    /// The tree with this ID, which must be in this file.
     fn tree(&self, id: &str) -> Result<TreeRef, FindError> {
         match &self.trees[id] {
             Ok(index) => Ok(TreeRef { document: self.document.clone(), index: *index }),

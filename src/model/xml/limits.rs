@@ -1,8 +1,8 @@
-//! What a file may not exceed. Each limit is far above real use, and going past it is an error.
+//! Limits on tree files. Each is far above real use, and exceeding it is an error.
 
 /// The size of one file, in bytes.
 pub const FILE_BYTES: usize = 32 << 20;
-/// Nodes inside one another, in one `<BehaviorTree>`.
+/// The nesting depth of nodes in one `<BehaviorTree>`.
 pub const DEPTH: usize = 256;
 /// Attributes of one element.
 pub const ATTRIBUTES: usize = 256;

@@ -14,7 +14,7 @@ use super::{Document, limits};
 use crate::model::diagnostic::{Diagnostic, Place, Severity, SourceFile, Span};
 use crate::model::files::{check_size, find_files, read_bytes};
 
-/// From a package's name to its share folder.
+/// Returns the share folder of a ROS package, given its name.
 pub type Packages = dyn Fn(&str) -> Option<PathBuf> + Send + Sync;
 
 /// Fills a library, reading no file twice.
@@ -41,7 +41,7 @@ impl<'a> Loader<'a> {
         }
     }
 
-    /// Adds a text, whose includes are relative to the folder of `name`.
+    /// Adds XML from a string. Its includes are relative to the folder of `name`.
     pub fn add_text(&mut self, name: &str, text: &str) {
         match check_size(text.len() as u64, limits::FILE_BYTES) {
             Ok(()) => {
@@ -57,33 +57,37 @@ impl<'a> Loader<'a> {
         for path in find_files(folder, &["xml", "btproj"]) {
             match path {
                 Ok(path) => found |= self.add_file(&path, FileOrigin::InFolder, None).is_some(),
-                Err(error) => self.report(Severity::Warning, format!("a path is skipped: {error}"), None),
+                Err(error) => self.report(Severity::Warning, format!("a path was skipped: {error}"), None),
             }
         }
         if !found {
-            let message = format!("`{}` holds no tree file (*.xml or *.btproj)", folder.display());
+            let message = format!("`{}` contains no tree file (*.xml or *.btproj)", folder.display());
             self.report(Severity::Warning, message, None);
         }
     }
 
     fn add_file(&mut self, path: &Path, origin: FileOrigin, from: Option<Place>) -> Option<usize> {
-        let identity = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        if let Some(seen) = self.seen.get(&identity) {
-            return seen.inspect(|index| self.library.reach(*index, origin));
+        let canonical_path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        if let Some(&seen) = self.seen.get(&canonical_path) {
+            if let Some(index) = seen {
+                self.library.add_origin(index, origin);
+            }
+            return seen;
         }
         let name = path.display().to_string();
         match read(path) {
             Ok((text, malformed)) => {
-                let index = self.add_source(SourceFile::new(name, text, from), path, identity, origin)?;
+                let index =
+                    self.add_source(SourceFile::new(name, text, from), path, canonical_path, origin)?;
                 if malformed {
-                    self.warn_of_encoding(index);
+                    self.warn_about_encoding(index);
                 }
                 Some(index)
             }
             Err(error) => {
-                // Each `<include>` of a missing file is a fault of its own.
+                // Each `<include>` of a missing file is a separate error.
                 if error.kind() != io::ErrorKind::NotFound {
-                    self.seen.insert(identity, None);
+                    self.seen.insert(canonical_path, None);
                 }
                 self.error(format!("cannot read `{name}`: {error}"), from);
                 None
@@ -95,25 +99,25 @@ impl<'a> Loader<'a> {
         &mut self,
         source: SourceFile,
         path: &Path,
-        identity: PathBuf,
+        canonical_path: PathBuf,
         origin: FileOrigin,
     ) -> Option<usize> {
         let mut parsed = parse(source);
-        if parsed.foreign && origin == FileOrigin::InFolder {
+        if parsed.is_other_format && origin == FileOrigin::InFolder {
             return None;
         }
         let includes = std::mem::take(&mut parsed.includes);
         let index = self.library.add(parsed, origin);
-        self.seen.insert(identity, Some(index));
+        self.seen.insert(canonical_path, Some(index));
         self.chain.push(index);
         for include in includes {
-            self.follow(index, path.parent().unwrap_or(Path::new("")), &include);
+            self.load_include(index, path.parent().unwrap_or(Path::new("")), &include);
         }
         self.chain.pop();
         Some(index)
     }
 
-    fn follow(&mut self, includer: usize, folder: &Path, include: &Include) {
+    fn load_include(&mut self, includer: usize, folder: &Path, include: &Include) {
         let place = Some(self.document(includer).place(include.path.span));
         let package = include.package.as_ref().map(|package| package.value.trim());
         // Editors on Windows write backslashes.
@@ -131,7 +135,7 @@ impl<'a> Loader<'a> {
         };
         let Some(included) = self.add_file(&path, FileOrigin::Included, place.clone()) else { return };
         let Some(first) = self.chain.iter().position(|index| *index == included) else {
-            return self.library.link(includer, included);
+            return self.library.add_include(includer, included);
         };
         let cycle = self.chain[first..].iter().chain([&included]);
         let names: Vec<_> = cycle.map(|index| self.document(*index).source.name.as_str()).collect();
@@ -154,7 +158,7 @@ impl<'a> Loader<'a> {
         })
     }
 
-    fn warn_of_encoding(&mut self, index: usize) {
+    fn warn_about_encoding(&mut self, index: usize) {
         let document = self.document(index);
         let start = document.source.text.find(char::REPLACEMENT_CHARACTER).unwrap_or_default() as u32;
         let place =

@@ -1,6 +1,6 @@
-//! From text to documents: plain data with source positions.
+//! Parses XML into documents: plain data with source positions.
 //!
-//! [`Library`] is the way in. What is checked here is what a file alone can tell; node types, ports
+//! [`Library`] is the entry point. This module checks only what needs no registry; node types, ports
 //! and child counts are checked when a tree is built.
 
 mod cursor;

@@ -9,25 +9,28 @@ use super::cursor::{Fatal, Tag, XmlCursor};
 use super::{Direction, NodeKind, NodeModel, PortModel};
 use crate::model::diagnostic::{Diagnostic, Severity};
 
-/// Reads the entries of the `<TreeNodesModel>` that the cursor is in. What editors add is skipped.
-pub(super) fn read(cursor: &mut XmlCursor, findings: &mut Vec<Diagnostic>) -> Result<Vec<NodeModel>, Fatal> {
+/// Reads the entries of the `<TreeNodesModel>` that the cursor is in. Other elements are skipped.
+pub(super) fn read(
+    cursor: &mut XmlCursor,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Result<Vec<NodeModel>, Fatal> {
     let mut models = Vec::new();
     while let Some(tag) = cursor.child()? {
         let entry = NodeKind::from_tag(tag.name)
-            .and_then(|kind| Some((kind, required(cursor, tag, "ID", findings)?)));
+            .and_then(|kind| Some((kind, required(cursor, tag, "ID", diagnostics)?)));
         match entry {
-            Some((kind, id)) => models.push(NodeModel { id, kind, ports: read_ports(cursor, findings)? }),
+            Some((kind, id)) => models.push(NodeModel { id, kind, ports: read_ports(cursor, diagnostics)? }),
             None => drop(cursor.finish()?),
         }
     }
     Ok(models)
 }
 
-fn read_ports(cursor: &mut XmlCursor, findings: &mut Vec<Diagnostic>) -> Result<Vec<PortModel>, Fatal> {
+fn read_ports(cursor: &mut XmlCursor, diagnostics: &mut Vec<Diagnostic>) -> Result<Vec<PortModel>, Fatal> {
     let mut ports = Vec::new();
     while let Some(tag) = cursor.child()? {
         let port = Direction::from_tag(tag.name)
-            .and_then(|direction| Some((direction, required(cursor, tag, "name", findings)?)));
+            .and_then(|direction| Some((direction, required(cursor, tag, "name", diagnostics)?)));
         let [type_name, default, description] = ["type", "default", "description"]
             .map(|name| cursor.take(name).map(|attribute| attribute.value.into_string()));
         let text = cursor.finish()?;
@@ -41,11 +44,16 @@ fn read_ports(cursor: &mut XmlCursor, findings: &mut Vec<Diagnostic>) -> Result<
     Ok(ports)
 }
 
-fn required(cursor: &mut XmlCursor, tag: Tag, name: &str, findings: &mut Vec<Diagnostic>) -> Option<String> {
+fn required(
+    cursor: &mut XmlCursor,
+    tag: Tag,
+    name: &str,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Option<String> {
     let value = cursor.take(name).map(|attribute| attribute.value.into_string());
     if value.is_none() {
         let message = format!("this `<{}>` of the node model has no `{name}`, so it is ignored", tag.name);
-        findings.push(cursor.finding(Severity::Warning, tag.span, message, ""));
+        diagnostics.push(cursor.diagnostic(Severity::Warning, tag.span, message, ""));
     }
     value
 }
@@ -114,7 +122,8 @@ impl Direction {
     }
 
     fn from_tag(tag: &str) -> Option<Self> {
-        let found = [Self::Input, Self::Output, Self::InOut].into_iter().find(|way| way.tag() == tag);
+        let found =
+            [Self::Input, Self::Output, Self::InOut].into_iter().find(|direction| direction.tag() == tag);
         found.or((tag == "bidirectional_port").then_some(Self::InOut))
     }
 }

@@ -1,4 +1,4 @@
-//! One file's text to a [`Document`].
+//! Parses one file into a [`Document`].
 
 use std::path::Path;
 use std::sync::Arc;
@@ -10,16 +10,16 @@ use super::cursor::{Fatal, Tag, XmlCursor};
 use super::{Attribute, Document, Element, ElementId, NodeKind, TreeDefinition, limits, models, version3};
 use crate::model::diagnostic::{Diagnostic, Severity, SourceFile, Span, did_you_mean};
 
-/// All that one file holds.
+/// The result of parsing one file.
 pub(super) struct Parsed {
     pub document: Document,
-    /// Every tree by ID, also those that `document` lacks because they have errors.
+    /// Every tree by ID, including those that are not in `document` because they have errors.
     pub trees: HashMap<CompactString, ParsedTree>,
     pub includes: Vec<Include>,
-    /// In the order of the text.
-    pub findings: Vec<Diagnostic>,
+    /// Sorted by position in the file.
+    pub diagnostics: Vec<Diagnostic>,
     /// Whether it is XML of another kind, such as a launch file.
-    pub foreign: bool,
+    pub is_other_format: bool,
 }
 
 /// An index in a document's `trees`, or the errors that kept the tree out of them.
@@ -31,8 +31,8 @@ pub(super) struct Include {
     pub package: Option<Attribute>,
 }
 
-/// A `<BehaviorTree>` that may yet turn out to have errors.
-struct Draft {
+/// A `<BehaviorTree>` that has not been checked for errors yet.
+struct PendingTree {
     definition: TreeDefinition,
     /// The byte after its end tag.
     end: u32,
@@ -41,33 +41,33 @@ struct Draft {
 struct XmlParser<'a> {
     cursor: XmlCursor<'a>,
     document: Document,
-    drafts: Vec<Draft>,
+    pending_trees: Vec<PendingTree>,
     includes: Vec<Include>,
-    findings: Vec<Diagnostic>,
+    diagnostics: Vec<Diagnostic>,
     errors: usize,
     format: Option<Attribute>,
-    foreign: bool,
+    is_other_format: bool,
 }
 
-/// Reads a file. An error inside a tree costs that tree; ill-formed XML costs all of the file's.
+/// Reads a file. An error inside a tree rejects that tree; malformed XML rejects every tree of the file.
 pub(super) fn parse(source: SourceFile) -> Parsed {
     let source = Arc::new(source);
     let mut parser = XmlParser {
         cursor: XmlCursor::new(&source, &source.text),
         document: Document::empty(source.clone()),
-        drafts: Vec::new(),
+        pending_trees: Vec::new(),
         includes: Vec::new(),
-        findings: Vec::new(),
+        diagnostics: Vec::new(),
         errors: 0,
         format: None,
-        foreign: false,
+        is_other_format: false,
     };
     let fatal = parser.read_file().err();
     match &fatal {
         Some(fatal) => parser.find_later_trees(fatal),
         None => {
-            let ids = parser.drafts.iter().map(|draft| draft.definition.id.as_str()).collect();
-            version3::apply(&mut parser.document, parser.format.as_ref(), &ids, &mut parser.findings);
+            let ids = parser.pending_trees.iter().map(|draft| draft.definition.id.as_str()).collect();
+            version3::apply(&mut parser.document, parser.format.as_ref(), &ids, &mut parser.diagnostics);
         }
     }
     parser.finish(fatal)
@@ -75,38 +75,42 @@ pub(super) fn parse(source: SourceFile) -> Parsed {
 
 impl XmlParser<'_> {
     fn read_file(&mut self) -> Result<(), Fatal> {
-        const SHAPE: &str = "a tree file is <root BTCPP_format=\"4\"> around <BehaviorTree> elements";
+        const STRUCTURE: &str = "a tree file is <root BTCPP_format=\"4\"> around <BehaviorTree> elements";
         let Some(root) = self.cursor.child()? else {
-            return Err(self.cursor.fatal(Span::default(), "this file holds no XML element".into(), SHAPE));
+            return Err(self.cursor.fatal(
+                Span::default(),
+                "this file contains no XML element".into(),
+                STRUCTURE,
+            ));
         };
         self.format = self.cursor.take("BTCPP_format");
-        self.foreign = self.format.is_none() && root.name != "BehaviorTree";
+        self.is_other_format = self.format.is_none() && root.name != "BehaviorTree";
         if root.name != "root" {
             let message = format!("the outermost element is `<{}>`, not `<root>`", root.name);
-            return Err(self.cursor.fatal(root.span, message, SHAPE));
+            return Err(self.cursor.fatal(root.span, message, STRUCTURE));
         }
         self.document.main_tree = self.cursor.take("main_tree_to_execute").filter(|id| !id.value.is_empty());
-        // Other formats have a `<root>` too, but a file of theirs that is ill-formed cannot be told apart.
-        let mut foreign = std::mem::take(&mut self.foreign);
+        // Other formats have a `<root>` too, but a malformed file cannot be recognised as one of them.
+        let mut is_other_format = std::mem::take(&mut self.is_other_format);
         while let Some(tag) = self.cursor.child()? {
             match tag.name {
                 "BehaviorTree" => self.read_tree(tag)?,
                 "include" => self.read_include(tag)?,
                 "TreeNodesModel" => {
-                    self.document.models.extend(models::read(&mut self.cursor, &mut self.findings)?);
+                    self.document.models.extend(models::read(&mut self.cursor, &mut self.diagnostics)?);
                 }
                 other => {
                     let help = did_you_mean(other, ["BehaviorTree", "include", "TreeNodesModel"]);
-                    let message = format!("`<{other}>` means nothing directly in `<root>`, so it is ignored");
-                    foreign &= help.is_none();
+                    let message = format!("`<{other}>` is unknown as a child of `<root>`, so it is ignored");
+                    is_other_format &= help.is_none();
                     self.report(Severity::Warning, tag.span, message, help.as_deref().unwrap_or_default())?;
                     self.cursor.finish()?;
                     continue;
                 }
             }
-            foreign = false;
+            is_other_format = false;
         }
-        self.foreign = foreign;
+        self.is_other_format = is_other_format;
         self.cursor.child()?.map_or(Ok(()), |tag| {
             let message = format!("`<{}>` comes after the end of `<root>`", tag.name);
             Err(self.cursor.fatal(tag.span, message, "move it inside"))
@@ -126,13 +130,14 @@ impl XmlParser<'_> {
         let cleanup = self.cursor.take("_cleanup").filter(|cleanup| !cleanup.value.is_empty());
         for other in std::mem::take(&mut self.cursor.attributes) {
             if let Some(help) = did_you_mean(&other.name, ["_cleanup", "ID"]) {
-                let message = format!("`{}` means nothing on `<BehaviorTree>`", other.name);
+                let message = format!("`{}` is not an attribute of `<BehaviorTree>`", other.name);
                 self.report(Severity::Warning, other.span, message, &help)?;
             }
         }
         let root = ElementId(self.document.elements.len() as u32);
-        let (index, span) = (self.drafts.len(), tag.span);
-        self.drafts.push(Draft { definition: TreeDefinition { id, cleanup, root, span }, end: u32::MAX });
+        let (index, span) = (self.pending_trees.len(), tag.span);
+        self.pending_trees
+            .push(PendingTree { definition: TreeDefinition { id, cleanup, root, span }, end: u32::MAX });
 
         let (mut open, mut children) = (Vec::new(), 0);
         loop {
@@ -146,7 +151,7 @@ impl XmlParser<'_> {
                 break;
             }
         }
-        self.drafts[index].end = self.cursor.position();
+        self.pending_trees[index].end = self.cursor.position();
         if children == 1 {
             return Ok(());
         }
@@ -161,7 +166,7 @@ impl XmlParser<'_> {
             Some(Some(id)) => (id.value, id.span),
             Some(None) => {
                 let message = format!("`<{}>` has no `ID`", tag.name);
-                self.error(tag.span, message, "add ID=\"...\" with the name of what it runs")?;
+                self.error(tag.span, message, "add ID=\"...\" with the name of the node type or tree")?;
                 (CompactString::default(), tag.span)
             }
             None => (tag.name.into(), tag.span),
@@ -175,10 +180,10 @@ impl XmlParser<'_> {
         Ok(())
     }
 
-    /// Notes the IDs of the trees after ill-formed XML, so that they count as broken and not as unknown.
+    /// Records the IDs of the trees after malformed XML, so that they count as broken and not as unknown.
     fn find_later_trees(&mut self, fatal: &Diagnostic) {
         let source = self.cursor.source;
-        let after = self.drafts.last().map_or(0, |draft| draft.definition.span.end).max(start(fatal));
+        let after = self.pending_trees.last().map_or(0, |draft| draft.definition.span.end).max(start(fatal));
         for (at, _) in source.text.match_indices("<BehaviorTree").filter(|(at, _)| *at as u32 + 1 >= after) {
             let rest = &source.text[at..];
             let length = rest[1..].find('<').map_or(rest.len(), |next| next + 1);
@@ -186,57 +191,59 @@ impl XmlParser<'_> {
             if let (Ok(Some(tag)), Some(id)) = (cursor.child(), cursor.take("ID")) {
                 let definition =
                     TreeDefinition { id: id.value, cleanup: None, root: ElementId(0), span: tag.span };
-                self.drafts.push(Draft { definition, end: u32::MAX });
+                self.pending_trees.push(PendingTree { definition, end: u32::MAX });
             }
         }
     }
 
     fn finish(mut self, fatal: Option<Fatal>) -> Parsed {
-        let drafts = self.name_drafts(fatal.is_none());
+        let pending_trees = self.take_unique_trees(fatal.is_none());
         let fatal: Option<Arc<[Diagnostic]>> = fatal.map(|fatal| Arc::from([*fatal]));
-        self.findings.extend(fatal.iter().flat_map(|fatal| fatal.iter().cloned()));
-        self.findings.sort_by_key(start);
+        self.diagnostics.extend(fatal.iter().flat_map(|fatal| fatal.iter().cloned()));
+        self.diagnostics.sort_by_key(start);
         let mut trees = HashMap::default();
-        for Draft { definition, end } in drafts {
+        for PendingTree { definition, end } in pending_trees {
             let errors = fatal.clone().or_else(|| {
-                let first = self.findings.partition_point(|finding| start(finding) < definition.span.start);
-                let inside = self.findings[first..].iter().take_while(|finding| start(finding) < end);
-                let errors: Vec<_> = inside.filter(|finding| finding.is_error()).cloned().collect();
+                let first =
+                    self.diagnostics.partition_point(|diagnostic| start(diagnostic) < definition.span.start);
+                let inside =
+                    self.diagnostics[first..].iter().take_while(|diagnostic| start(diagnostic) < end);
+                let errors: Vec<_> = inside.filter(|diagnostic| diagnostic.is_error()).cloned().collect();
                 (!errors.is_empty()).then(|| errors.into())
             });
             trees.insert(definition.id.clone(), errors.clone().map_or(Ok(self.document.trees.len()), Err));
             self.document.trees.extend(errors.is_none().then_some(definition));
         }
-        let Self { document, includes, findings, foreign, .. } = self;
-        Parsed { document, trees, includes, findings, foreign }
+        let Self { document, includes, diagnostics, is_other_format, .. } = self;
+        Parsed { document, trees, includes, diagnostics, is_other_format }
     }
 
-    /// The drafts that count, each with an ID that no other has.
-    fn name_drafts(&mut self, report: bool) -> Vec<Draft> {
-        let mut drafts = std::mem::take(&mut self.drafts);
-        if let [Draft { definition: only, .. }] = &mut drafts[..]
+    /// Takes the pending trees, without those that have no ID or that a later tree replaces.
+    fn take_unique_trees(&mut self, report: bool) -> Vec<PendingTree> {
+        let mut pending_trees = std::mem::take(&mut self.pending_trees);
+        if let [PendingTree { definition: only, .. }] = &mut pending_trees[..]
             && only.id.is_empty()
         {
             let name = &self.cursor.source.name;
             only.id = Path::new(name).file_name().map_or("tree".into(), |name| name.to_string_lossy().into());
         }
         let mut seen = foldhash::HashSet::default();
-        drafts.reverse();
-        drafts.retain(|Draft { definition: TreeDefinition { id, span, .. }, .. }| {
+        pending_trees.reverse();
+        pending_trees.retain(|PendingTree { definition: TreeDefinition { id, span, .. }, .. }| {
             let (severity, message) = match id.as_str() {
-                "" => (Severity::Error, "this tree has no `ID`, and is not the file's only one".into()),
+                "" => (Severity::Error, "this tree has no `ID`, and is not the only tree in the file".into()),
                 _ if seen.insert(id.clone()) => return true,
                 _ => (
                     Severity::Warning,
-                    format!("a later tree of this file is also `{id}`, and replaces this"),
+                    format!("a later tree in this file also has the ID `{id}`, and replaces this one"),
                 ),
             };
-            let help = "give each tree an ID of its own";
-            self.findings.extend(report.then(|| self.cursor.finding(severity, *span, message, help)));
+            let help = "give each tree a unique ID";
+            self.diagnostics.extend(report.then(|| self.cursor.diagnostic(severity, *span, message, help)));
             false
         });
-        drafts.reverse();
-        drafts
+        pending_trees.reverse();
+        pending_trees
     }
 
     fn error(&mut self, span: Span, message: String, help: &str) -> Result<(), Fatal> {
@@ -246,14 +253,17 @@ impl XmlParser<'_> {
     fn report(&mut self, severity: Severity, span: Span, message: String, help: &str) -> Result<(), Fatal> {
         self.errors += 1;
         if self.errors > limits::ERRORS {
-            let message = format!("this file has more than {} faults; the rest is not read", limits::ERRORS);
-            return Err(self.cursor.fatal(span, message, "mend those above first"));
+            let message = format!(
+                "this file has more than {} errors and warnings; the rest is not read",
+                limits::ERRORS
+            );
+            return Err(self.cursor.fatal(span, message, "fix the earlier ones first"));
         }
-        self.findings.push(self.cursor.finding(severity, span, message, help));
+        self.diagnostics.push(self.cursor.diagnostic(severity, span, message, help));
         Ok(())
     }
 }
 
-fn start(finding: &Diagnostic) -> u32 {
-    finding.place.as_ref().map_or(0, |place| place.span.start)
+fn start(diagnostic: &Diagnostic) -> u32 {
+    diagnostic.place.as_ref().map_or(0, |place| place.span.start)
 }

@@ -7,7 +7,7 @@ const STANDARD: &str = "AlwaysFailure AlwaysSuccess AsyncFallback AsyncSequence 
     ScriptCondition Sequence SequenceWithMemory SetBlackboard SkipUnlessUpdated Sleep SubTree Switch2 Switch3 \
     Switch4 Switch5 Switch6 Timeout TryCatch UnsetBlackboard WaitValueUpdate WasEntryUpdated WhileDoElse";
 
-/// Whether BehaviorTree.CPP has a node type too.
+/// Whether this node type is built into BehaviorTree.CPP.
 pub(crate) fn is_standard(id: &str) -> bool {
     STANDARD.split(' ').any(|standard| standard == id)
 }

@@ -1,4 +1,4 @@
-//! Telling version 3 of the language from version 4, and translating it.
+//! Detects version 3 of the XML format, and translates it to version 4.
 
 use compact_str::{CompactString, format_compact};
 use foldhash::HashSet;
@@ -6,7 +6,7 @@ use foldhash::HashSet;
 use super::{Attribute, Document, Element, ElementId, NodeKind};
 use crate::model::diagnostic::{Diagnostic, Severity, Span};
 
-/// The node types that only version 3 has, each with what version 4 offers in its place.
+/// The node types that only version 3 has, each with its replacement in version 4.
 const OLD_NODES: [(&str, &str); 7] = [
     ("SequenceStar", "SequenceWithMemory"),
     ("SubTreePlus", "SubTree"),
@@ -23,50 +23,56 @@ pub(crate) fn is_version3_node(id: &str) -> bool {
 }
 
 /// A construct that only version 3 has.
-struct Marker<'a> {
+struct OldConstruct<'a> {
     old: &'a str,
     new: &'static str,
     span: Span,
 }
 
-/// Decides a document's version, and leaves it in version 4. `trees` are the IDs of its own trees.
+/// Detects a document's version, and converts it to version 4. `trees` are the IDs of its own trees.
 pub(super) fn apply(
     document: &mut Document,
     format: Option<&Attribute>,
     trees: &HashSet<&str>,
-    findings: &mut Vec<Diagnostic>,
+    diagnostics: &mut Vec<Diagnostic>,
 ) {
     let (span, reason) = match format.map(|format| (format.value.trim().split('.').next(), format)) {
-        Some((Some("4"), _)) => return findings.extend(markers(document).map(|old| refuse(document, &old))),
+        Some((Some("4"), _)) => {
+            return diagnostics.extend(old_constructs(document).map(|old| version_mismatch(document, &old)));
+        }
         Some((Some("3"), format)) => (format.span, "`BTCPP_format` is 3".to_owned()),
         Some((_, format)) => {
             let message = format!("`BTCPP_format` is `{}`, neither 3 nor 4, and is ignored", format.value);
-            findings.push(Diagnostic::new(Severity::Warning, message, document.place(format.span)));
-            return apply(document, None, trees, findings);
+            diagnostics.push(Diagnostic::new(Severity::Warning, message, document.place(format.span)));
+            return apply(document, None, trees, diagnostics);
         }
-        None => match markers(document).map(|old| (old.span, old.old)).chain(dollar_keys(document)).next() {
+        None => match old_constructs(document)
+            .map(|old| (old.span, old.old))
+            .chain(dollar_keys(document))
+            .next()
+        {
             Some((span, old)) => (span, format!("there is no `BTCPP_format`, and version 4 has no `{old}`")),
-            None => return warn_of_differences(document, trees, findings),
+            None => return warn_about_differences(document, trees, diagnostics),
         },
     };
     let message = format!("this file is translated from version 3, because {reason}");
-    findings.push(Diagnostic::new(Severity::Note, message, document.place(span)));
-    translate(document, trees, findings);
+    diagnostics.push(Diagnostic::new(Severity::Note, message, document.place(span)));
+    translate(document, trees, diagnostics);
 }
 
 fn nodes(document: &Document) -> impl Iterator<Item = (&Element, &[Attribute])> {
     document.elements.iter().zip(0..).map(|(element, index)| (element, document.attributes(ElementId(index))))
 }
 
-fn markers(document: &Document) -> impl Iterator<Item = Marker<'_>> {
+fn old_constructs(document: &Document) -> impl Iterator<Item = OldConstruct<'_>> {
     nodes(document).flat_map(|(element, attributes)| {
         let is_subtree = element.explicit == Some(NodeKind::SubTree);
         let node = OLD_NODES.iter().find(|(old, _)| !is_subtree && element.id == *old);
         let ports = attributes.iter().filter_map(move |attribute| {
             let new = new_name(element, &attribute.name).filter(|_| node.is_none())?;
-            Some(Marker { old: &attribute.name, new, span: attribute.span })
+            Some(OldConstruct { old: &attribute.name, new, span: attribute.span })
         });
-        node.map(|(old, new)| Marker { old, new, span: element.span }).into_iter().chain(ports)
+        node.map(|(old, new)| OldConstruct { old, new, span: element.span }).into_iter().chain(ports)
     })
 }
 
@@ -90,7 +96,7 @@ fn dollar_keys(document: &Document) -> impl Iterator<Item = (Span, &str)> {
     all.map(|attribute| (attribute.span, attribute.value.as_str()))
 }
 
-fn refuse(document: &Document, Marker { old, new, span }: &Marker) -> Diagnostic {
+fn version_mismatch(document: &Document, OldConstruct { old, new, span }: &OldConstruct) -> Diagnostic {
     // BehaviorTree.CPP 4 loads a file with these, and ignores them.
     let (severity, effect) = if old.starts_with('_') {
         (Severity::Warning, ", so it does nothing")
@@ -110,37 +116,37 @@ fn is_port(attribute: &Attribute) -> bool {
     attribute.name != "name" && !attribute.name.starts_with('_')
 }
 
-/// Whether version 3 takes this attribute of a subtree for a key, and version 4 for a literal.
+/// Whether version 3 reads this attribute of a subtree as a key, and version 4 as a literal.
 fn is_bare_remap(attribute: &Attribute) -> bool {
     let value = attribute.value.trim();
     is_port(attribute) && !value.is_empty() && !value.starts_with('{')
 }
 
-fn warn_of_differences(document: &Document, trees: &HashSet<&str>, findings: &mut Vec<Diagnostic>) {
+fn warn_about_differences(document: &Document, trees: &HashSet<&str>, diagnostics: &mut Vec<Diagnostic>) {
     let calls = nodes(document).filter(|(element, _)| calls_tree(element, trees));
     for Attribute { name, value, span } in calls.flat_map(|(_, all)| all).filter(|one| is_bare_remap(one)) {
         let message = format!(
-            "with no `BTCPP_format` this file is read as version 4, where `{name}` gets the text `{value}`; \
+            "with no `BTCPP_format` this file is read as version 4, where `{name}` gets the string `{value}`; \
              in version 3 it would be the entry of that name"
         );
         let help = "add BTCPP_format=\"4\" or BTCPP_format=\"3\" to <root>".to_owned();
-        findings.push(Diagnostic::new(Severity::Warning, message, document.place(*span)).with_help(help));
+        diagnostics.push(Diagnostic::new(Severity::Warning, message, document.place(*span)).with_help(help));
     }
 }
 
 /// `SequenceStar` and `BlackboardCheck*` stay: no node of version 4 behaves as they do.
-fn translate(document: &mut Document, trees: &HashSet<&str>, findings: &mut Vec<Diagnostic>) {
+fn translate(document: &mut Document, trees: &HashSet<&str>, diagnostics: &mut Vec<Diagnostic>) {
     // Version 3 never reads the model, so its defaults and mandatory ports must not apply.
     document.models.retain(|model| model.kind != NodeKind::SubTree);
     let mut translated = Vec::with_capacity(document.attributes.len());
     for index in 0..document.elements.len() {
         let mut attributes = document.attributes(ElementId(index as u32)).to_vec();
         let element = &mut document.elements[index];
-        let fault = translate_node(element, &mut attributes, trees).err();
+        let error = translate_node(element, &mut attributes, trees).err();
         element.attributes = translated.len() as u32..(translated.len() + attributes.len()) as u32;
         translated.append(&mut attributes);
         let span = element.span;
-        findings.extend(fault.map(|fault| Diagnostic::new(Severity::Error, fault, document.place(span))));
+        diagnostics.extend(error.map(|error| Diagnostic::new(Severity::Error, error, document.place(span))));
     }
     document.attributes = translated;
 }

@@ -31,24 +31,26 @@ struct XmlWriter<'a> {
 impl Groot2Document {
     pub fn new(run: &RunInfo, models: &[NodeModel]) -> Self {
         let nodes = 1 + run.nodes.iter().skip(1).take_while(|row| row.parent.is_some()).count();
-        let mut scribe = XmlWriter { run, children: vec![Vec::new(); nodes], paths: HashMap::default() };
+        let mut writer = XmlWriter { run, children: vec![Vec::new(); nodes], paths: HashMap::default() };
         // Each use of a tree: its path and its first node.
         let (mut trees, mut taken) = (vec![(String::new(), 0)], HashSet::default());
         for node in 0..nodes as u32 {
             let row = run.node(node);
-            row.parent.into_iter().for_each(|parent| scribe.children[parent as usize].push(node));
+            if let Some(parent) = row.parent {
+                writer.children[parent as usize].push(node);
+            }
             if row.kind == NodeKind::SubTree.tag() && node as usize + 1 < nodes {
-                let outer = run.lineage(node).find_map(|outer| scribe.paths.get(&outer));
+                let outer = run.ancestors(node).find_map(|outer| writer.paths.get(&outer));
                 let mut path = outer.map(|outer| format!("{outer}/")).unwrap_or_default() + &row.name;
                 if row.name == row.type_id || !taken.insert(path.clone()) {
                     path += &format!("::{}", uid(node));
                 }
-                scribe.paths.insert(node, path.clone());
+                writer.paths.insert(node, path.clone());
                 trees.push((path, node + 1));
             }
         }
         let mut xml = Vec::new();
-        scribe.write(&mut Writer::new(&mut xml), &trees, models).expect("writing to memory cannot fail");
+        writer.write(&mut Writer::new(&mut xml), &trees, models).expect("writing to memory cannot fail");
         let named = |(path, root): (String, u32)| {
             (if root == 0 { run.tree.clone() } else { path }, run.node(root).scope)
         };
@@ -77,7 +79,7 @@ impl XmlWriter<'_> {
     fn write_node(&self, out: &mut Writer<impl Write>, node: u32) -> io::Result<()> {
         let (row, path) = (self.run.node(node), self.paths.get(&node));
         let is_tag = row.type_id.starts_with(char::is_alphabetic)
-            && row.type_id.chars().all(|letter| letter.is_alphanumeric() || letter == '_');
+            && row.type_id.chars().all(|character| character.is_alphanumeric() || character == '_');
         let is_explicit = path.is_some() || !is_tag;
         let tag = if is_explicit { row.kind.as_str() } else { &row.type_id };
         let mut start = BytesStart::new(tag);
@@ -94,7 +96,7 @@ impl XmlWriter<'_> {
     }
 }
 
-/// Sixteen bytes that differ from one text to another, so that a client sees when the tree changes.
+/// A 16-byte hash of the XML, so that a client sees when the tree changes.
 fn fingerprint(text: &[u8]) -> Vec<u8> {
     let half = |salt: u8| {
         let mut hasher = DefaultHasher::new();

@@ -18,7 +18,7 @@ use crate::model::xml::NodeModel;
 use document::Groot2Document;
 
 const PROTOCOL: u8 = 2;
-/// The most transitions that wait for a client. Older ones are dropped.
+/// The maximum number of transitions that are buffered for a client. Older ones are dropped.
 const TRANSITIONS: usize = 100_000;
 
 /// Serves the current run, or else the last, to any number of clients.
@@ -29,20 +29,20 @@ pub struct Groot2 {
 
 struct Monitor {
     models: Vec<NodeModel>,
-    watched: Mutex<Watched>,
+    monitored: Mutex<MonitoredRun>,
 }
 
 #[derive(Default)]
-struct Watched {
+struct MonitoredRun {
     now: Option<Snapshot>,
-    /// Made when a client first asks.
+    /// Created when a client first asks.
     document: Arc<OnceLock<Groot2Document>>,
     recording: Option<Recording>,
 }
 
 struct Recording {
     began: Instant,
-    /// The same on the tree's clock, as the first step tells.
+    /// `began` on the tree's clock, computed at the first step.
     origin_ns: Option<u64>,
     /// Six bytes of microseconds, two of the node's UID, and its status.
     transitions: VecDeque<[u8; 9]>,
@@ -53,10 +53,12 @@ impl Groot2 {
     pub fn bind(address: SocketAddr, models: Vec<NodeModel>) -> io::Result<Self> {
         let listener = TcpListener::bind(address)?;
         let (address, monitor) =
-            (listener.local_addr()?, Arc::new(Monitor { models, watched: Mutex::default() }));
+            (listener.local_addr()?, Arc::new(Monitor { models, monitored: Mutex::default() }));
         let served = monitor.clone();
         transport::serve(listener, move |request| {
-            served.answer(request).unwrap_or_else(|error| vec!["error".into(), format!("{error:#}").into()])
+            served
+                .handle_request(request)
+                .unwrap_or_else(|error| vec!["error".into(), format!("{error:#}").into()])
         })?;
         Ok(Self { monitor, address })
     }
@@ -69,16 +71,18 @@ impl Groot2 {
 
 impl Sink for Groot2 {
     fn snapshot(&mut self, now: &Snapshot) {
-        let mut watched = self.monitor.watched.lock();
-        if watched.now.replace(now.clone()).is_some_and(|before| !Arc::ptr_eq(&before.run, &now.run)) {
-            watched.document = Arc::default();
+        let mut monitored = self.monitor.monitored.lock();
+        if monitored.now.replace(now.clone()).is_some_and(|before| !Arc::ptr_eq(&before.run, &now.run)) {
+            monitored.document = Arc::default();
         }
     }
 
     fn step(&mut self, step: &StreamStep, now: &Snapshot) {
-        let mut watched = self.monitor.watched.lock();
-        watched.now.iter_mut().for_each(|copy| copy.state.advance(step));
-        let Some(Recording { origin_ns, began, transitions }) = &mut watched.recording else { return };
+        let mut monitored = self.monitor.monitored.lock();
+        if let Some(copy) = &mut monitored.now {
+            copy.state.advance(step);
+        }
+        let Some(Recording { origin_ns, began, transitions }) = &mut monitored.recording else { return };
         let time_ns = now.run.started_ns + step.time_ns;
         let origin_ns =
             *origin_ns.get_or_insert_with(|| time_ns.saturating_sub(began.elapsed().as_nanos() as u64));
@@ -92,28 +96,29 @@ impl Sink for Groot2 {
 }
 
 impl Monitor {
-    /// A request is a header of six bytes, and perhaps an argument. So is a reply, with the tree's ID.
-    fn answer(&self, request: &[Vec<u8>]) -> Result<Vec<Vec<u8>>> {
+    /// A request is a header of six bytes, and an optional argument. A reply's header adds the tree's ID.
+    fn handle_request(&self, request: &[Vec<u8>]) -> Result<Vec<Vec<u8>>> {
         let Some(&[_, kind, a, b, c, d]) = request.first().map(Vec::as_slice) else {
             bail!("a request must start with a header of 6 bytes")
         };
         ensure!(!b"IRU".contains(&kind), "this monitor is read-only: it has no breakpoints or substitutions");
         let argument = || {
-            str::from_utf8(request.get(1).context("this request needs a second part")?).context("bad text")
+            str::from_utf8(request.get(1).context("this request needs a second part")?)
+                .context("the argument is not valid UTF-8")
         };
         let (run, document) = {
-            let watched = self.watched.lock();
-            let now = watched.now.as_ref().context("no tree has run yet; start one, and connect again")?;
-            (now.run.clone(), watched.document.clone())
+            let monitored = self.monitored.lock();
+            let now = monitored.now.as_ref().context("no tree has run yet; start one, and connect again")?;
+            (now.run.clone(), monitored.document.clone())
         };
         ensure!(run.nodes.len() <= u16::MAX.into(), "the protocol cannot number more than 65535 nodes");
         let document = document.get_or_init(|| Groot2Document::new(&run, &self.models));
         let body = match kind {
             b'T' => Some(document.xml.clone()),
-            b'S' => Some(self.watched.lock().statuses(document)),
-            b'B' => Some(self.watched.lock().blackboards(document, argument()?)?),
-            b'r' => self.watched.lock().toggle_recording(argument()?)?,
-            b't' => Some(self.watched.lock().take_transitions(document)),
+            b'S' => Some(self.monitored.lock().statuses(document)),
+            b'B' => Some(self.monitored.lock().blackboards(document, argument()?)?),
+            b'r' => self.monitored.lock().toggle_recording(argument()?)?,
+            b't' => Some(self.monitored.lock().take_transitions(document)),
             // There are no hooks to list, remove or disable.
             b'D' => Some("[]".into()),
             b'A' | b'X' => None,
@@ -124,7 +129,7 @@ impl Monitor {
     }
 }
 
-impl Watched {
+impl MonitoredRun {
     fn statuses(&self, document: &Groot2Document) -> Vec<u8> {
         let marks = self.now.iter().flat_map(|now| &now.state.marks).take(document.nodes);
         let each = marks.zip(0..).flat_map(|(mark, node)| {

@@ -1,4 +1,4 @@
-//! A ZeroMQ REP socket, with a thread for each client, so that none can hold up another.
+//! A ZeroMQ REP socket, with a thread for each client, so that none can block another.
 
 use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -10,32 +10,32 @@ use anyhow::{Context, Result};
 use omq_proto::proto::{Connection, ConnectionConfig, Role};
 use omq_proto::{Message, SocketType};
 
-/// The most clients at a time, and the most bytes in a request.
-const CLIENTS: usize = 16;
-const REQUEST: usize = 1 << 20;
+/// The maximum number of clients at a time, and the maximum size of a request in bytes.
+const MAX_CLIENTS: usize = 16;
+const MAX_REQUEST_BYTES: usize = 1 << 20;
 /// How long a client may be silent, or leave a reply unread. ZeroMQ clients reconnect by themselves.
-const PATIENCE: Duration = Duration::from_secs(60);
+const CLIENT_TIMEOUT: Duration = Duration::from_secs(60);
 
 type Parts = Vec<Vec<u8>>;
 
-/// Starts a thread that gives each request to `answer`.
+/// Starts a thread that passes each request to `handler`.
 pub(super) fn serve(
     listener: TcpListener,
-    answer: impl Fn(&[Vec<u8>]) -> Parts + Send + Sync + 'static,
+    handler: impl Fn(&[Vec<u8>]) -> Parts + Send + Sync + 'static,
 ) -> io::Result<()> {
-    let (answer, thread) = (Arc::new(answer), || thread::Builder::new().name("bt-groot2".into()));
+    let (handler, thread) = (Arc::new(handler), || thread::Builder::new().name("bt-groot2".into()));
     let accept = move || {
         for client in listener.incoming() {
             match client {
-                Ok(client) if Arc::strong_count(&answer) <= CLIENTS => {
-                    let answer = answer.clone();
+                Ok(client) if Arc::strong_count(&handler) <= MAX_CLIENTS => {
+                    let handler = handler.clone();
                     _ = thread().spawn(move || {
-                        converse(client, &*answer)
+                        serve_client(client, &*handler)
                             .inspect_err(|error| log::debug!("A Groot2 client was dropped: {error:#}"))
                     });
                 }
                 Ok(_) => {}
-                // Such as having no file descriptors left, which an immediate retry would not mend.
+                // Such as having no file descriptors left, which an immediate retry would not fix.
                 Err(_) => thread::sleep(Duration::from_millis(100)),
             }
         }
@@ -43,12 +43,13 @@ pub(super) fn serve(
     thread().spawn(accept).map(drop)
 }
 
-fn converse(mut client: TcpStream, answer: &impl Fn(&[Vec<u8>]) -> Parts) -> Result<()> {
+fn serve_client(mut client: TcpStream, handler: &impl Fn(&[Vec<u8>]) -> Parts) -> Result<()> {
     client.set_nodelay(true)?;
-    client.set_read_timeout(Some(PATIENCE))?;
-    client.set_write_timeout(Some(PATIENCE))?;
-    let mut peer =
-        Connection::new(ConnectionConfig::new(Role::Server, SocketType::Rep).max_message_size(REQUEST));
+    client.set_read_timeout(Some(CLIENT_TIMEOUT))?;
+    client.set_write_timeout(Some(CLIENT_TIMEOUT))?;
+    let mut peer = Connection::new(
+        ConnectionConfig::new(Role::Server, SocketType::Rep).max_message_size(MAX_REQUEST_BYTES),
+    );
     let mut buffer = [0; 4096];
     loop {
         while peer.poll_event().is_some() {}
@@ -60,7 +61,7 @@ fn converse(mut client: TcpStream, answer: &impl Fn(&[Vec<u8>]) -> Parts) -> Res
             // An empty part ends the envelope, which goes back with the reply.
             let body =
                 parts.split_off(1 + parts.iter().position(Vec::is_empty).context("it sent no envelope")?);
-            peer.send_message(&Message::multipart(parts.into_iter().chain(answer(&body))))?;
+            peer.send_message(&Message::multipart(parts.into_iter().chain(handler(&body))))?;
         } else if peer.has_pending_input() {
             peer.resume_input()?;
         } else {

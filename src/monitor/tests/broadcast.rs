@@ -7,15 +7,15 @@ use crate::engine::runner::{Observer, RunResult};
 use crate::monitor::{Broadcast, NodeMark, Publishers, Snapshot, StreamReader, StreamRecord, StreamTopic};
 use parking_lot::Mutex;
 
-use super::rig::{COUNTER, Rig, file, spy, story, wait_until};
+use super::fixture::{COUNTER, Fixture, file, log_output, spy, wait_until};
 
 #[derive(Clone, Default)]
-struct Wire {
+struct FakePublishers {
     readers: Arc<AtomicUsize>,
     messages: Arc<Mutex<Vec<(StreamTopic, String)>>>,
 }
 
-impl Publishers for Wire {
+impl Publishers for FakePublishers {
     fn readers(&self) -> usize {
         self.readers.load(Ordering::Relaxed)
     }
@@ -26,61 +26,61 @@ impl Publishers for Wire {
 }
 
 fn follow(messages: &[(StreamTopic, String)]) -> Vec<StreamRecord> {
-    let (mut follower, mut frames) = (StreamReader::default(), Vec::new());
+    let (mut reader, mut records) = (StreamReader::default(), Vec::new());
     messages
         .iter()
-        .for_each(|(topic, json)| follower.receive(*topic, json, |frame| frames.push(frame)).unwrap());
-    frames
+        .for_each(|(topic, json)| reader.receive(*topic, json, |record| records.push(record)).unwrap());
+    records
 }
 
 #[test]
-fn the_tree_notes_nothing_until_a_reader_comes_who_then_gets_the_current_state() {
-    let wire = Wire::default();
-    let mut rig = Rig::start(&file(COUNTER), Broadcast::new(wire.clone()));
+fn no_events_are_recorded_until_a_reader_joins_and_receives_the_current_state() {
+    let publishers = FakePublishers::default();
+    let mut fixture = Fixture::start(&file(COUNTER), Broadcast::new(publishers.clone()));
     wait_until(|| {
-        rig.tick();
-        rig.tree.events().is_none().then_some(())
+        fixture.tick();
+        fixture.tree.events().is_none().then_some(())
     });
-    rig.tree.blackboard_mut().set("n", 41).unwrap();
-    rig.tick();
-    assert!(wire.messages.lock().is_empty());
+    fixture.tree.blackboard_mut().set("n", 41).unwrap();
+    fixture.tick();
+    assert!(publishers.messages.lock().is_empty());
 
-    wire.readers.store(1, Ordering::Relaxed);
+    publishers.readers.store(1, Ordering::Relaxed);
     let now = wait_until(|| {
-        rig.producer.woken(&mut rig.tree);
-        let latest = wire.messages.lock().pop()?;
+        fixture.producer.woken(&mut fixture.tree);
+        let latest = publishers.messages.lock().pop()?;
         Snapshot::from_json(latest.1.as_bytes()).ok().filter(|now| now.state.entries[&0]["n"] == 42)
     });
     assert_eq!((now.state.marks[0], now.state.lost), (NodeMark::Running, 0));
 }
 
 #[test]
-fn a_reader_gets_the_same_frames_whichever_topic_is_ahead() {
-    let wire = Wire { readers: Arc::new(1.into()), ..Wire::default() };
-    let (sink, seen) = spy(Broadcast::new(wire.clone()));
-    let mut rig = Rig::start(&file(COUNTER), sink);
-    rig.ticks(50);
-    rig.end(RunResult::Halted);
+fn a_reader_receives_the_same_records_whichever_topic_is_ahead() {
+    let publishers = FakePublishers { readers: Arc::new(1.into()), ..FakePublishers::default() };
+    let (sink, seen) = spy(Broadcast::new(publishers.clone()));
+    let mut fixture = Fixture::start(&file(COUNTER), sink);
+    fixture.ticks(50);
+    fixture.end(RunResult::Halted);
     seen.wait_for_end();
 
-    let (sent, mut messages) = (story(seen.frames.lock().clone()), wire.messages.lock().clone());
-    assert_eq!(story(follow(&messages)), sent);
+    let (sent, mut messages) = (log_output(seen.records.lock().clone()), publishers.messages.lock().clone());
+    assert_eq!(log_output(follow(&messages)), sent);
     messages.sort_by_key(|(topic, _)| *topic == StreamTopic::Snapshot);
-    assert_eq!(story(follow(&messages)), sent);
+    assert_eq!(log_output(follow(&messages)), sent);
     // With every step missed, it still learns how the run ended.
     messages.retain(|(topic, _)| *topic == StreamTopic::Snapshot);
-    assert!(story(follow(&messages)).contains("HALTED after 0.500 s"));
+    assert!(log_output(follow(&messages)).contains("HALTED after 0.500 s"));
 }
 
 #[test]
 fn a_message_that_does_not_fit_the_tree_is_refused() {
-    let wire = Wire::default();
-    let mut rig = Rig::start(&file(COUNTER), Broadcast::new(wire.clone()));
-    rig.end(RunResult::Halted);
-    let (_, good) = wait_until(|| wire.messages.lock().pop());
-    let (mut follower, now) = (StreamReader::default(), Snapshot::from_json(good.as_bytes()).unwrap());
+    let publishers = FakePublishers::default();
+    let mut fixture = Fixture::start(&file(COUNTER), Broadcast::new(publishers.clone()));
+    fixture.end(RunResult::Halted);
+    let (_, good) = wait_until(|| publishers.messages.lock().pop());
+    let (mut reader, now) = (StreamReader::default(), Snapshot::from_json(good.as_bytes()).unwrap());
     let mut receive =
-        |topic, json: &str| follower.receive(topic, json, drop).map_err(|error| error.to_string());
+        |topic, json: &str| reader.receive(topic, json, drop).map_err(|error| error.to_string());
     for (from, to, complaint) in [
         (r#""version":1"#, r#""version":2"#, "needs a newer `bt`"),
         (r#""parent":0"#, r#""parent":1"#, "does not describe a tree"),

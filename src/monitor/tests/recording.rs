@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::engine::runner::{Observer, RunResult};
 use crate::monitor::{Completeness, Recorder, StreamRecord};
 
-use super::rig::{COUNTER, Rig, file, frames, spy, story, wait_until};
+use super::fixture::{COUNTER, Fixture, file, log_output, records, spy, wait_until};
 
 const LIMIT: u64 = 1 << 30;
 
@@ -17,16 +17,16 @@ fn files(folder: &Path) -> Vec<PathBuf> {
     files
 }
 
-/// A recording of fetch.xml by the first release. It is never made again: users have such files.
+/// A recording of fetch.xml by the first release. It is never regenerated: users have such files.
 fn version_1() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/recordings/version_1.mcap")
 }
 
 #[test]
 fn a_recording_in_version_1_of_the_format_is_read() {
-    let (frames, extent) = frames(&version_1()).unwrap();
+    let (records, completeness) = records(&version_1()).unwrap();
     assert_eq!(
-        (story(frames).as_str(), extent),
+        (log_output(records).as_str(), completeness),
         (include_str!("../../../tests/recordings/version_1.txt"), Completeness::Whole)
     );
 }
@@ -35,44 +35,45 @@ fn a_recording_in_version_1_of_the_format_is_read() {
 fn a_run_is_read_back_from_its_file_as_it_was_streamed() {
     let folder = tempfile::tempdir().unwrap();
     let (sink, seen) = spy(Recorder::new(folder.path(), LIMIT));
-    Rig::start(include_str!("../../../tests/recordings/fetch.xml"), sink).fail();
+    Fixture::start(include_str!("../../../tests/recordings/fetch.xml"), sink).fail();
     seen.wait_for_end();
     let [recorded] = &files(folder.path())[..] else { panic!("one run makes one file") };
-    let (frames, extent) = frames(recorded).unwrap();
-    let told = story(frames);
-    assert_eq!((&told, extent), (&story(seen.frames.lock().clone()), Completeness::Whole));
+    let (records, completeness) = records(recorded).unwrap();
+    let output = log_output(records);
+    assert_eq!((&output, completeness), (&log_output(seen.records.lock().clone()), Completeness::Whole));
     assert!(
-        told.contains("0.100  set      {force} in Enter = 2.5") && told.contains("Timeout at fetch.xml:17: ")
+        output.contains("0.100  set      {force} in Enter = 2.5")
+            && output.contains("Timeout at fetch.xml:17: ")
     );
 }
 
 #[test]
 fn a_file_that_is_still_open_can_be_read() {
     let folder = tempfile::tempdir().unwrap();
-    let mut rig = Rig::start(&file(COUNTER), Recorder::new(folder.path(), LIMIT));
-    rig.ticks(3);
-    let (frames, extent) =
-        wait_until(|| frames(files(folder.path()).first()?).ok().filter(|(frames, _)| frames.len() == 4));
-    assert_eq!(extent, Completeness::CutOff);
-    assert!(story(frames).contains("Still running after 0.020 s"));
-    rig.close();
+    let mut fixture = Fixture::start(&file(COUNTER), Recorder::new(folder.path(), LIMIT));
+    fixture.ticks(3);
+    let (records, completeness) =
+        wait_until(|| records(files(folder.path()).first()?).ok().filter(|(records, _)| records.len() == 4));
+    assert_eq!(completeness, Completeness::CutOff);
+    assert!(log_output(records).contains("Still running after 0.020 s"));
+    fixture.close();
 }
 
 #[test]
-fn a_cut_or_damaged_file_gives_an_error_or_only_true_frames() {
+fn a_truncated_or_damaged_file_gives_an_error_or_only_correct_records() {
     let (whole, scratch) = (fs::read(version_1()).unwrap(), tempfile::NamedTempFile::new().unwrap());
-    let read = |bytes: &[u8]| fs::write(&scratch, bytes).map(|()| frames(scratch.path())).unwrap();
+    let read = |bytes: &[u8]| fs::write(&scratch, bytes).map(|()| records(scratch.path())).unwrap();
     let truth = format!("{:?}", read(&whole).unwrap().0);
     for at in (0..whole.len()).step_by(7) {
         match read(&whole[..at]) {
-            Ok((_, extent)) => assert_eq!(extent, Completeness::CutOff),
+            Ok((_, completeness)) => assert_eq!(completeness, Completeness::CutOff),
             Err(error) => assert!(format!("{error:#}").contains("cut off"), "{error:#}"),
         }
         let mut damaged = whole.clone();
         damaged[at] ^= 0x41;
         match read(&damaged).map_err(|error| format!("{error:#}")) {
-            Ok((frames, _)) => {
-                let is_true = frames.iter().all(|frame| truth.contains(&format!("{frame:?}")));
+            Ok((records, _)) => {
+                let is_true = records.iter().all(|record| truth.contains(&format!("{record:?}")));
                 assert!(is_true, "damage at {at} went unnoticed");
             }
             Err(words) => assert!(words.len() < 300 && !words.contains(char::is_control), "{words}"),
@@ -91,23 +92,23 @@ fn an_endless_run_stays_within_the_limit_and_only_recordings_are_deleted() {
     kept.iter().chain([&old]).for_each(|path| fs::write(path, "old").unwrap());
 
     let (sink, seen) = spy(Recorder::new(folder.path(), SMALL));
-    let mut rig = Rig::start(&file(COUNTER), sink);
+    let mut fixture = Fixture::start(&file(COUNTER), sink);
     let parts = || files(folder.path()).into_iter().filter(|path| !kept.contains(path));
     for round in 1..=10 {
-        rig.ticks(200);
+        fixture.ticks(200);
         seen.wait_for(|now| now.state.entries[&0]["n"] == round * 200);
         assert!(parts().map(|path| fs::metadata(path).unwrap().len()).sum::<u64>() <= SMALL);
     }
-    rig.end(RunResult::Halted);
+    fixture.end(RunResult::Halted);
     seen.wait_for_end();
     assert!(kept.iter().all(|path| path.exists()) && !old.exists());
 
-    let parts: Vec<_> = parts().map(|path| frames(&path).unwrap().0).collect();
+    let parts: Vec<_> = parts().map(|path| records(&path).unwrap().0).collect();
     assert!(parts.len() > 2 && parts.iter().all(|part| matches!(part[0], StreamRecord::Snapshot(_))));
-    let story = story(parts.concat());
+    let output = log_output(parts.concat());
     assert!(
-        story.contains("{n} = 2000") && !story.contains("{n} = 1\n") && !story.contains("gap"),
-        "{story}"
+        output.contains("{n} = 2000") && !output.contains("{n} = 1\n") && !output.contains("gap"),
+        "{output}"
     );
 }
 
@@ -117,14 +118,14 @@ fn recording_resumes_when_the_folder_can_be_written_again() {
     let folder = parent.path().join("runs");
     fs::write(&folder, "in the way").unwrap();
     let (sink, seen) = spy(Recorder::new(&folder, LIMIT));
-    let mut rig = Rig::start(&file(COUNTER), sink);
-    rig.ticks(3);
-    rig.end(RunResult::Halted);
+    let mut fixture = Fixture::start(&file(COUNTER), sink);
+    fixture.ticks(3);
+    fixture.end(RunResult::Halted);
     let first = seen.wait_for_end();
 
     fs::remove_file(&folder).unwrap();
-    rig.producer.run_started(&mut rig.tree);
-    rig.end(RunResult::Halted);
+    fixture.producer.run_started(&mut fixture.tree);
+    fixture.end(RunResult::Halted);
     seen.wait_for(|now| now.run.id != first.run.id && now.state.outcome.is_some());
-    assert!(story(frames(&files(&folder)[0]).unwrap().0).contains("given    {n} = 3"));
+    assert!(log_output(records(&files(&folder)[0]).unwrap().0).contains("given    {n} = 3"));
 }

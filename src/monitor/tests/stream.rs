@@ -8,75 +8,75 @@ use crate::model::value::{Array, Record};
 use crate::monitor::{NodeMark, StreamRecord};
 use serde_json::json;
 
-use super::rig::{COUNTER, Nowhere, Rig, file, spy, story, wait_until};
+use super::fixture::{COUNTER, Fixture, NullSink, file, log_output, spy, wait_until};
 
 #[test]
-fn a_stalled_sink_loses_counted_events_and_then_gets_the_whole_state() {
-    let (sink, seen) = spy(Nowhere);
+fn a_stalled_sink_loses_counted_events_and_then_receives_the_full_state() {
+    let (sink, seen) = spy(NullSink);
     let stall = seen.gate.lock();
-    let mut rig = Rig::start(&file(COUNTER), sink);
-    rig.ticks(5000);
+    let mut fixture = Fixture::start(&file(COUNTER), sink);
+    fixture.ticks(5000);
     drop(stall);
     // No tick is needed, so this also holds for a run that was paused meanwhile.
     let now = wait_until(|| {
-        rig.producer.woken(&mut rig.tree);
+        fixture.producer.woken(&mut fixture.tree);
         seen.now.lock().clone().filter(|now| now.state.lost > 0)
     });
     assert_eq!((&now.state.entries[&0]["n"], now.state.marks[0]), (&json!(5000), NodeMark::Running));
 
-    let frames = seen.frames.lock().clone();
-    let count = |frame: &StreamRecord| {
-        if let StreamRecord::Step(step) = frame { step.changes.len() as u64 } else { 0 }
+    let records = seen.records.lock().clone();
+    let count = |record: &StreamRecord| {
+        if let StreamRecord::Step(step) = record { step.changes.len() as u64 } else { 0 }
     };
     // The root starts, and then each tick has a write, a success and a reset.
-    assert_eq!(frames.iter().map(count).sum::<u64>() + now.state.lost, 1 + 3 * 5000);
-    assert!(story(frames).contains(&format!("lost     {} events", now.state.lost)));
+    assert_eq!(records.iter().map(count).sum::<u64>() + now.state.lost, 1 + 3 * 5000);
+    assert!(log_output(records).contains(&format!("lost     {} events", now.state.lost)));
 }
 
 #[test]
 fn a_stalled_sink_keeps_only_a_few_images_alive() {
-    let (sink, seen) = spy(Nowhere);
+    let (sink, seen) = spy(NullSink);
     let stall = seen.gate.lock();
-    let mut rig = Rig::start(&file(COUNTER), sink);
+    let mut fixture = Fixture::start(&file(COUNTER), sink);
     let mut images = Vec::new();
     for _ in 0..100 {
         let pixels = Arc::new(Array::U8(vec![0; 16 << 20]));
         images.push(Arc::downgrade(&pixels));
-        rig.tree.blackboard_mut().set("image", Record::map([("data", Value::Array(pixels))])).unwrap();
-        rig.tick();
+        fixture.tree.blackboard_mut().set("image", Record::map([("data", Value::Array(pixels))])).unwrap();
+        fixture.tick();
     }
     assert!(images.iter().filter(|image| image.strong_count() > 0).count() <= 10);
     drop(stall);
-    rig.end(RunResult::Halted);
+    fixture.end(RunResult::Halted);
     let image = &seen.wait_for_end().state.entries[&0]["image"];
     assert_eq!(*image, json!({"data": [0, 0, 0, "… 16777216 items in all"]}));
 }
 
 #[test]
 fn one_image_that_is_written_on_every_tick_loses_nothing() {
-    let (sink, seen) = spy(Nowhere);
+    let (sink, seen) = spy(NullSink);
     let stall = seen.gate.lock();
-    let mut rig = Rig::start(&file(COUNTER), sink);
+    let mut fixture = Fixture::start(&file(COUNTER), sink);
     let image = Value::from(Array::U8(vec![0; 16 << 20]));
     for _ in 0..100 {
-        rig.tree.blackboard_mut().set("image", image.clone()).unwrap();
-        rig.tick();
+        fixture.tree.blackboard_mut().set("image", image.clone()).unwrap();
+        fixture.tick();
     }
     drop(stall);
-    rig.end(RunResult::Halted);
+    fixture.end(RunResult::Halted);
     assert_eq!(seen.wait_for_end().state.lost, 0);
 }
 
 #[test]
 fn any_value_has_a_short_summary() {
-    let (sink, seen) = spy(Nowhere);
-    let mut rig = Rig::start(&file(COUNTER), sink);
+    let (sink, seen) = spy(NullSink);
+    let mut fixture = Fixture::start(&file(COUNTER), sink);
     let wide = (0..60).fold(Value::from(1), |inner, _| vec![inner; 16].into());
     let values = [("wide", wide), ("text", "é".repeat(1 << 20).into()), ("nan", f64::NAN.into())];
     for (key, value) in values.into_iter().chain([("rust", Value::Opaque(Arc::new(7)))]) {
-        rig.tree.blackboard_mut().set(key, value).unwrap();
+        fixture.tree.blackboard_mut().set(key, value).unwrap();
     }
-    rig.end(RunResult::Halted);
+    fixture.end(RunResult::Halted);
     let entries = &seen.wait_for_end().state.entries[&0];
     assert!(entries["wide"].to_string().len() < 5000);
     assert_eq!(entries["text"], "é".repeat(256) + "…");
@@ -85,17 +85,17 @@ fn any_value_has_a_short_summary() {
 
 #[test]
 fn a_warm_tick_that_is_recorded_allocates_nothing() {
-    let (sink, seen) = spy(Nowhere);
+    let (sink, seen) = spy(NullSink);
     let stall = seen.gate.lock();
     let body = r#"<KeepRunningUntilFailure><Fallback>
         <ScriptCondition code="n == -1"/><Timeout msec="0"><AlwaysFailure/></Timeout><Script code="n += 1; word := 'a'"/>
       </Fallback></KeepRunningUntilFailure>"#;
-    let mut rig = Rig::start(&file(body), sink);
-    rig.ticks(200);
+    let mut fixture = Fixture::start(&file(body), sink);
+    fixture.ticks(200);
     drop(stall);
     let now = seen.wait_for(|now| now.state.entries[&0]["n"] == 200);
     assert!(!now.state.reasons.is_empty(), "the tree is meant to give a reason on each tick");
-    assert_eq!(allocation_counter::measure(|| rig.ticks(100)).count_total, 0);
+    assert_eq!(allocation_counter::measure(|| fixture.ticks(100)).count_total, 0);
     seen.wait_for(|now| now.state.entries[&0]["n"] == 300);
 }
 
@@ -116,9 +116,9 @@ fn the_causes_leave_out_failures_of_earlier_rounds() {
         <Script code="n += 1"/><ScriptCondition name="earlier" code="n == 2" _skipIf="n == 2"/><AlwaysFailure name="last"/>
       </Sequence></RetryUntilSuccessful>"#;
     let names = |body: &str| {
-        let (sink, seen) = spy(Nowhere);
-        let mut rig = Rig::start(&file(body), sink);
-        rig.fail();
+        let (sink, seen) = spy(NullSink);
+        let mut fixture = Fixture::start(&file(body), sink);
+        fixture.fail();
         let now = seen.wait_for_end();
         now.causes().iter().map(|link| now.run.node(link.node).name.as_str()).collect::<Vec<_>>().join(" ")
     };

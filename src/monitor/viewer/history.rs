@@ -1,10 +1,10 @@
-//! The frames seen so far, from which the state at any of them is worked out.
+//! The records received so far, from which the state at any of them is computed.
 
 use std::collections::VecDeque;
 
 use crate::monitor::{Change, Snapshot, StreamRecord, StreamStep, TimelineLine};
 
-/// The least weight of the moments between two copies of the state.
+/// The minimum weight of the moments between two copies of the state.
 const CHECKPOINT: usize = 20_000;
 
 /// A snapshot, or a step with its immediate repeats.
@@ -18,16 +18,16 @@ struct Moment {
     weight: usize,
 }
 
-/// Moments are numbered from 0, and keep their numbers when the oldest are forgotten.
+/// Moments are numbered from 0, and keep their numbers when the oldest are dropped.
 pub struct History {
     moments: VecDeque<Moment>,
-    forgotten: usize,
+    dropped: usize,
     now: Option<Snapshot>,
-    /// That of all moments, of those since the last copy of the state, and the most to keep.
+    /// The weight of all moments, that of the moments since the last copy of the state, and the limit.
     weight: usize,
     recent_weight: usize,
     limit: usize,
-    /// How many frames never arrived.
+    /// How many records never arrived.
     pub(super) missed: u64,
 }
 
@@ -40,15 +40,15 @@ pub(super) struct StateAt {
 }
 
 impl History {
-    /// Keeps the newest frames that fit into roughly `bytes`.
+    /// Keeps the newest records that fit into roughly `bytes`.
     pub fn new(bytes: usize) -> Self {
-        let (moments, forgotten, now, weight, recent_weight, missed) = Default::default();
-        Self { moments, forgotten, now, weight, recent_weight, limit: bytes / size_of::<Change>(), missed }
+        let (moments, dropped, now, weight, recent_weight, missed) = Default::default();
+        Self { moments, dropped, now, weight, recent_weight, limit: bytes / size_of::<Change>(), missed }
     }
 
-    /// Adds the next frame, which has been checked.
-    pub fn push(&mut self, frame: StreamRecord) {
-        match frame {
+    /// Adds the next record, which has been checked.
+    pub fn push(&mut self, record: StreamRecord) {
+        match record {
             StreamRecord::Snapshot(next) => {
                 let (seq, time_ns) = (next.state.seq, next.state.time_ns);
                 if let Some(now) = self.now.as_ref().filter(|now| now.run.id == next.run.id) {
@@ -65,18 +65,18 @@ impl History {
                     (last.repeats, last.step) = (last.repeats + 1, step);
                 }
                 _ => {
-                    let weight = step.changes.iter().map(weigh).sum();
+                    let weight = step.changes.iter().map(change_weight).sum();
                     self.add(step, weight, false);
                 }
             },
         }
     }
 
-    fn add(&mut self, step: StreamStep, weight: usize, is_fresh: bool) {
+    fn add(&mut self, step: StreamStep, weight: usize, is_snapshot: bool) {
         let Some(now) = &mut self.now else { return };
         let entries = now.state.entries.values().map(|entries| entries.len()).sum::<usize>();
         let state_weight = now.run.nodes.len() + 50 * entries;
-        let is_due = is_fresh || self.recent_weight >= CHECKPOINT.max(state_weight);
+        let is_due = is_snapshot || self.recent_weight >= CHECKPOINT.max(state_weight);
         let before = is_due.then(|| Box::new(now.clone()));
         now.state.advance(&step);
         let weight = weight + 4;
@@ -89,37 +89,37 @@ impl History {
             && let Some(last) = self.moments.iter().skip(1).position(|moment| moment.before.is_some())
         {
             self.weight -= self.moments.drain(..=last).map(|moment| moment.weight).sum::<usize>();
-            self.forgotten += last + 1;
+            self.dropped += last + 1;
         }
     }
 
     /// The numbers of the moments that are kept.
     pub(super) fn range(&self) -> std::ops::Range<usize> {
-        self.forgotten..self.forgotten + self.moments.len()
+        self.dropped..self.dropped + self.moments.len()
     }
 
     /// The kept moment that is nearest to `at`.
-    pub(super) fn scene(&self, at: usize) -> Option<StateAt> {
-        let index = at.saturating_sub(self.forgotten).min(self.moments.len().checked_sub(1)?);
+    pub(super) fn state_at(&self, at: usize) -> Option<StateAt> {
+        let index = at.saturating_sub(self.dropped).min(self.moments.len().checked_sub(1)?);
         let start = self.moments.range(..=index).rposition(|moment| moment.before.is_some())?;
         let mut now = Snapshot::clone(self.moments[start].before.as_ref()?);
         self.moments.range(start..index).for_each(|moment| now.state.advance(&moment.step));
         let Moment { step, repeats, .. } = &self.moments[index];
-        let notes = step.changes.iter().filter_map(|change| now.narrate(change)).collect();
+        let notes = step.changes.iter().filter_map(|change| now.apply_and_describe(change)).collect();
         now.state.time_ns = step.time_ns;
-        Some(StateAt { at: self.forgotten + index, now, notes, repeats: *repeats })
+        Some(StateAt { at: self.dropped + index, now, notes, repeats: *repeats })
     }
 
     /// The nearest moments with a failure, before and after a kept one.
     pub(super) fn failures_around(&self, at: usize) -> [Option<usize>; 2] {
-        let index = at - self.forgotten;
+        let index = at - self.dropped;
         let before = self.moments.range(..index).rposition(|moment| moment.has_failure);
         let after = self.moments.range(index + 1..).position(|moment| moment.has_failure);
-        [before.map(|found| self.forgotten + found), after.map(|found| at + 1 + found)]
+        [before.map(|found| self.dropped + found), after.map(|found| at + 1 + found)]
     }
 }
 
-fn weigh(change: &Change) -> usize {
+fn change_weight(change: &Change) -> usize {
     match change {
         Change::Write(entry) if entry.value.is_object() || entry.value.is_array() => 200,
         Change::Write(_) | Change::Reason { .. } => 10,
@@ -134,7 +134,7 @@ mod tests {
     use crate::{Builder, Library, Registry};
 
     #[test]
-    fn old_moments_are_forgotten_and_every_kept_one_is_right() {
+    fn old_moments_are_dropped_and_every_kept_one_is_right() {
         let xml = r#"<root BTCPP_format="4"><BehaviorTree ID="A"><AlwaysSuccess/></BehaviorTree></root>"#;
         let library = Library::from_text("a.xml", xml);
         let (_, outline) = Builder::new(&Registry::new(), &library).check(&library.main_tree().unwrap());
@@ -152,9 +152,9 @@ mod tests {
         let kept = history.range();
         assert!(kept.start > 10_000 && kept.end == 20_001 && kept.len() > 2000, "{kept:?}");
         for at in kept.clone().step_by(97) {
-            let scene = history.scene(at).unwrap();
-            assert_eq!((&scene.now.state.entries[&0]["n"], scene.repeats), (&at.into(), 1));
+            let found = history.state_at(at).unwrap();
+            assert_eq!((&found.now.state.entries[&0]["n"], found.repeats), (&at.into(), 1));
         }
-        assert_eq!(history.scene(0).unwrap().at, kept.start);
+        assert_eq!(history.state_at(0).unwrap().at, kept.start);
     }
 }

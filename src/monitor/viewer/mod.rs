@@ -1,4 +1,4 @@
-//! The page of `bt view`, and what it is told.
+//! The page of `bt view`, and the data that it requests.
 
 mod history;
 mod server;
@@ -11,22 +11,22 @@ pub use server::ViewServer;
 
 use history::{History, StateAt};
 
-/// The most lines of one tick that the page is given.
+/// The maximum number of lines of one tick that are sent to the page.
 const NOTES: usize = 200;
 
 /// What a page shows.
 pub struct ViewModel {
-    /// What kind of thing it is.
+    /// The kind of source.
     pub source: ViewSource,
-    /// The name of that thing.
+    /// The name of the source.
     pub title: String,
-    /// What the reader should know of it, or empty.
+    /// A notice for the user, or empty.
     pub notice: Mutex<String>,
-    /// Its frames.
+    /// Its records.
     pub history: Mutex<History>,
 }
 
-/// Where the frames of a [`ViewModel`] come from.
+/// Where the records of a [`ViewModel`] come from.
 #[derive(Serialize)]
 #[serde(rename_all = "snake_case", tag = "kind", content = "trees")]
 pub enum ViewSource {
@@ -34,29 +34,29 @@ pub enum ViewSource {
     Files(Vec<String>),
     /// A recording.
     Recording,
-    /// A node, which adds frames as it runs.
+    /// A node, which adds records as it runs.
     #[cfg(feature = "ros")]
     Node,
 }
 
 impl ViewModel {
-    /// One with no frames yet, which keeps about `bytes` of them.
+    /// Creates a model with no records yet, which keeps about `bytes` of them.
     pub fn new(source: ViewSource, title: String, bytes: usize) -> Self {
         Self { source, title, notice: Mutex::default(), history: Mutex::new(History::new(bytes)) }
     }
 
     /// The tree at a moment.
     fn tree(&self, at: usize) -> Json {
-        let scene = self.history.lock().scene(at);
-        json!(scene.map(|scene| scene.now.run))
+        let moment = self.history.lock().state_at(at);
+        json!(moment.map(|moment| moment.now.run))
     }
 
     /// Everything else at a moment.
     fn state(&self, at: usize) -> Json {
         let history = self.history.lock();
-        let scene = history.scene(at).map(|StateAt { at, now, notes, repeats }| {
+        let moment = history.state_at(at).map(|StateAt { at, now, notes, repeats }| {
             let scopes = now.state.entries.iter().filter(|(_, entries)| !entries.is_empty());
-            // As text, since JavaScript's numbers would round large integers.
+            // As strings, since JavaScript's numbers would round large integers.
             let boards = scopes.map(|(scope, entries)| {
                 let entries: Vec<_> =
                     entries.iter().map(|(key, value)| (key, format!("{value:#}"))).collect();
@@ -81,6 +81,6 @@ impl ViewModel {
                 "more_notes": notes.len().saturating_sub(NOTES),
             })
         });
-        json!({"source": self.source, "title": self.title, "notice": *self.notice.lock(), "scene": scene})
+        json!({"source": self.source, "title": self.title, "notice": *self.notice.lock(), "moment": moment})
     }
 }

@@ -48,19 +48,19 @@ impl ViewServer {
         format!("http://{}/", self.0.server_addr())
     }
 
-    /// Answers requests until the process ends.
+    /// Serves requests until the process ends.
     pub fn serve(&self, model: &ViewModel) {
         thread::scope(|scope| {
             for request in self.0.incoming_requests() {
-                let response = answer(&request, model);
-                // Responding waits until the client has read the answer, and sent any body that it announced.
+                let response = build_response(&request, model);
+                // This blocks until the client has read the response, and sent any body that it announced.
                 _ = thread::Builder::new().spawn_scoped(scope, || request.respond(response));
             }
         });
     }
 }
 
-fn answer(request: &Request, model: &ViewModel) -> Response<Cursor<Vec<u8>>> {
+fn build_response(request: &Request, model: &ViewModel) -> Response<Cursor<Vec<u8>>> {
     let (code, kind, body) = match content(request, model) {
         Ok((kind, body)) => (200, kind, body),
         Err((code, reason)) => (code, "text/plain", format!("{reason}\n")),
@@ -72,7 +72,7 @@ fn answer(request: &Request, model: &ViewModel) -> Response<Cursor<Vec<u8>>> {
 }
 
 fn content(request: &Request, model: &ViewModel) -> Result<(&'static str, String), (u16, &'static str)> {
-    // Another site could point a name of its own at this address, and so read the page.
+    // Another site could point its own host name at this address (DNS rebinding), and so read the page.
     let host = request.headers().iter().find(|header| header.field.equiv("Host"));
     let name =
         host.map(|host| host.value.as_str()).map(|host| host.rsplit_once(':').map_or(host, |(name, _)| name));

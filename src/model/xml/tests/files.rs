@@ -2,7 +2,7 @@ use std::path::Path;
 
 use tempfile::TempDir;
 
-use super::{assert_findings, outline};
+use super::{assert_diagnostics, outline};
 use crate::model::diagnostic::Severity::{Error, Warning};
 use crate::model::xml::{FindError, Library, limits};
 
@@ -51,10 +51,10 @@ fn encodings() {
         latin1(declared("ISO-8859-1")),
     ] {
         let library = load(bytes);
-        assert_findings(&library, &[]);
+        assert_diagnostics(&library, &[]);
         assert_eq!(outline(&library, "T"), "Say[text=Tür]");
     }
-    assert_findings(&load(latin1(text(""))), &[(Warning, "t.xml:2:34: bytes from here on are not valid")]);
+    assert_diagnostics(&load(latin1(text(""))), &[(Warning, "t.xml:2:34: bytes from here on are not valid")]);
 }
 
 #[test]
@@ -69,15 +69,18 @@ fn includes_are_relative_to_their_file_or_package_and_load_once() {
     ]);
     for paths in [&["main.xml", "main.xml"][..], &["."]] {
         let library = load(&folder, paths);
-        assert_findings(&library, &[]);
+        assert_diagnostics(&library, &[]);
         assert_eq!((library.trees().count(), library.main_tree().unwrap().id()), (3, "M"));
     }
     assert_eq!(load(&folder, &["package://robot"]).main_tree().unwrap().id(), "B");
-    assert_findings(&load(&folder, &["package://other/a.xml"]), &[(Error, "package `other` is not found")]);
+    assert_diagnostics(
+        &load(&folder, &["package://other/a.xml"]),
+        &[(Error, "package `other` is not found")],
+    );
 }
 
 #[test]
-fn bad_includes_are_reported_where_they_stand() {
+fn bad_includes_are_reported_at_their_position() {
     let folder = folder(&[
         (
             "a.xml",
@@ -94,7 +97,7 @@ fn bad_includes_are_reported_where_they_stand() {
         (Error, "a.xml:1:39: cannot read"),
         (Error, "not a file"),
     ];
-    assert_findings(&library, &expected);
+    assert_diagnostics(&library, &expected);
     assert_eq!(outline(&library, "A"), "X");
 }
 
@@ -109,9 +112,9 @@ fn a_folder_skips_what_is_not_a_tree() {
         .unwrap();
     std::os::unix::fs::symlink(Path::new(".."), folder.path().join("deep/up")).unwrap();
     let library = load(&folder, &["."]);
-    assert_findings(&library, &[]);
+    assert_diagnostics(&library, &[]);
     assert_eq!(outline(&library, "T"), "X");
-    assert_findings(&load(&folder, &["package.xml"]), &[(Error, "not `<root>`")]);
+    assert_diagnostics(&load(&folder, &["package.xml"]), &[(Error, "not `<root>`")]);
 }
 
 #[test]
@@ -155,8 +158,8 @@ fn a_huge_file_and_a_long_chain_of_includes_are_refused() {
     let links: Vec<_> =
         (0..100).map(|n| (format!("{n}.xml"), format!("<include path='{}.xml'/>", n + 1))).collect();
     let folder = folder(&links.iter().map(|(name, body)| (&**name, &**body)).collect::<Vec<_>>());
-    assert_findings(&load(&folder, &["0.xml"]), &[(Error, "more than 64 deep")]);
+    assert_diagnostics(&load(&folder, &["0.xml"]), &[(Error, "more than 64 deep")]);
     let huge = std::fs::File::create(folder.path().join("huge.xml")).unwrap();
     huge.set_len(limits::FILE_BYTES as u64 + 1).unwrap();
-    assert_findings(&load(&folder, &["huge.xml"]), &[(Error, "larger than 32 MiB")]);
+    assert_diagnostics(&load(&folder, &["huge.xml"]), &[(Error, "larger than 32 MiB")]);
 }

@@ -25,9 +25,9 @@ fn outline(library: &Library, id: &str) -> String {
     node(&tree.document, tree.definition().root)
 }
 
-/// Asserts that the findings are these, in order: each is `Severity` and then a part of its text.
+/// Asserts that the diagnostics are these, in order: each is `Severity` and then a part of its text.
 #[track_caller]
-fn assert_findings(library: &Library, expected: &[(crate::model::diagnostic::Severity, &str)]) {
+fn assert_diagnostics(library: &Library, expected: &[(crate::model::diagnostic::Severity, &str)]) {
     let found = library.diagnostics();
     let same = found.len() == expected.len()
         && found

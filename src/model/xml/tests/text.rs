@@ -1,4 +1,4 @@
-use super::{assert_findings, library, outline};
+use super::{assert_diagnostics, library, outline};
 use crate::model::diagnostic::Severity::{Error, Warning};
 use crate::model::xml::{Direction, FindError, Library, limits};
 
@@ -9,7 +9,7 @@ fn explicit_and_compact_forms_read_alike() {
              <Action ID="Say" text='"hi"' ed:x="1"/> <Inverter><Say></Say ></Inverter> <SubTree ID="B" a="{b}"/>
            </Control></BehaviorTree>"#,
     );
-    assert_findings(&library, &[]);
+    assert_diagnostics(&library, &[]);
     assert_eq!(
         outline(&library, "Go home.2"),
         r#"Sequence[name=all](Say[text="hi"] Inverter(Say) &B[a={b}])"#
@@ -25,7 +25,7 @@ fn raw_and_escaped_operators_both_work() {
 }
 
 #[test]
-fn errors_come_all_at_once_and_spare_the_other_trees() {
+fn all_errors_are_reported_and_the_other_trees_still_load() {
     let library = library(
         r#"<BehaviorTree ID="Two"><A/><B/></BehaviorTree>
            <BehaviorTree ID="Good"><A/></BehaviorTree>
@@ -39,7 +39,7 @@ fn errors_come_all_at_once_and_spare_the_other_trees() {
         (Error, "has 0"),
         (Warning, "did you mean `BehaviorTree`?"),
     ];
-    assert_findings(&library, &expected);
+    assert_diagnostics(&library, &expected);
     assert_eq!(library.trees().map(|tree| tree.id().to_owned()).collect::<Vec<_>>(), ["Good"]);
     assert!(
         matches!(library.find("Nameless", None), Err(FindError::Broken { errors, .. }) if errors.len() == 2)
@@ -48,7 +48,7 @@ fn errors_come_all_at_once_and_spare_the_other_trees() {
 }
 
 #[test]
-fn ill_formed_xml_breaks_every_tree_of_its_file() {
+fn malformed_xml_breaks_every_tree_of_its_file() {
     for (node, message) in [
         ("<Sequence>\n<A></Sequence>", "`</Sequence>` comes while `<A>` of line 2 is still open"),
         ("<A x=1/>", "has no quotes"),
@@ -59,26 +59,26 @@ fn ill_formed_xml_breaks_every_tree_of_its_file() {
     ] {
         let tree = |id: &str, node: &str| format!("<BehaviorTree ID='{id}'>{node}</BehaviorTree>");
         let library = library(&[tree("Before", "<A/>"), tree("At", node), tree("After", "<A/>")].concat());
-        assert_findings(&library, &[(Error, message)]);
+        assert_diagnostics(&library, &[(Error, message)]);
         for id in ["Before", "At", "After"] {
             assert!(matches!(library.find(id, None), Err(FindError::Broken { .. })), "{id} around {node}");
         }
     }
-    assert_findings(&Library::from_text("t", "<root><BehaviorTree>"), &[(Error, "ends before this")]);
-    assert_findings(&Library::from_text("t", " "), &[(Error, "no XML element")]);
+    assert_diagnostics(&Library::from_text("t", "<root><BehaviorTree>"), &[(Error, "ends before this")]);
+    assert_diagnostics(&Library::from_text("t", " "), &[(Error, "no XML element")]);
 }
 
 #[test]
 fn columns_count_characters_on_lines_of_any_length() {
     let library = library(&format!("\n\r\n<!--{}--><Odd/>", "é→".repeat(500)));
-    assert_findings(&library, &[(Warning, "test.xml:3:1009: ")]);
+    assert_diagnostics(&library, &[(Warning, "test.xml:3:1009: ")]);
 }
 
 #[test]
 fn a_repeated_id_replaces_the_earlier_tree_with_a_warning() {
     let library =
         library(r#"<BehaviorTree ID="T"><A/></BehaviorTree><BehaviorTree ID="T"><B/></BehaviorTree>"#);
-    assert_findings(&library, &[(Warning, "replaces this")]);
+    assert_diagnostics(&library, &[(Warning, "replaces this")]);
     assert_eq!((outline(&library, "T"), library.trees().count()), ("B".into(), 1));
 }
 
@@ -86,7 +86,7 @@ fn a_repeated_id_replaces_the_earlier_tree_with_a_warning() {
 fn only_a_sole_tree_may_go_without_an_id() {
     assert_eq!(library("<BehaviorTree><A/></BehaviorTree>").main_tree().unwrap().id(), "test.xml");
     let two = library("<BehaviorTree><A/></BehaviorTree><BehaviorTree ID='T'><A/></BehaviorTree>");
-    assert_findings(&two, &[(Error, "has no `ID`")]);
+    assert_diagnostics(&two, &[(Error, "has no `ID`")]);
 }
 
 #[test]
@@ -110,10 +110,10 @@ fn limits_are_exact() {
     let nested = |depth: usize| format!("{}{}", "<A>".repeat(depth), "</A>".repeat(depth));
     let wide = |count: usize| format!("<A {}/>", (0..count).map(|n| format!("p{n}='' ")).collect::<String>());
     let load = |node: String| library(&format!("<BehaviorTree>{node}</BehaviorTree>"));
-    assert_findings(&load(nested(limits::DEPTH)), &[]);
-    assert_findings(&load(nested(limits::DEPTH + 1)), &[(Error, "more than 256 deep")]);
-    assert_findings(&load(wide(limits::ATTRIBUTES)), &[]);
-    assert_findings(&load(wide(limits::ATTRIBUTES + 1)), &[(Error, "more than 256 attributes")]);
+    assert_diagnostics(&load(nested(limits::DEPTH)), &[]);
+    assert_diagnostics(&load(nested(limits::DEPTH + 1)), &[(Error, "more than 256 deep")]);
+    assert_diagnostics(&load(wide(limits::ATTRIBUTES)), &[]);
+    assert_diagnostics(&load(wide(limits::ATTRIBUTES + 1)), &[(Error, "more than 256 attributes")]);
     assert_eq!(load("<Action/>".repeat(5000)).diagnostics().len(), limits::ERRORS + 1);
 }
 
@@ -153,7 +153,7 @@ fn no_text_panics_and_every_place_can_be_shown() {
         }
         let text: String = text.into_iter().collect();
         let library = Library::from_text("t.xml", &text);
-        for place in library.diagnostics().iter().filter_map(|finding| finding.place.as_ref()) {
+        for place in library.diagnostics().iter().filter_map(|diagnostic| diagnostic.place.as_ref()) {
             assert!(
                 place.source.text.get(place.span.start as usize..place.span.end as usize).is_some(),
                 "{text}"

@@ -1,4 +1,4 @@
-use super::{assert_findings, outline};
+use super::{assert_diagnostics, outline};
 use crate::model::diagnostic::Severity::{Error, Note, Warning};
 use crate::model::xml::Library;
 
@@ -28,7 +28,7 @@ fn a_construct_of_version_3_decides_and_is_translated() {
         (r#"<A x="${key}"/>"#, "A[x={key}]"),
     ] {
         let library = load("", old);
-        assert_findings(&library, &[(Note, "translated from version 3")]);
+        assert_diagnostics(&library, &[(Note, "translated from version 3")]);
         assert_eq!(outline(&library, "T"), new);
         let tree = library.find("U", None).unwrap();
         assert!(library.model(&tree, &tree.document).is_none(), "version 3 has no mandatory ports");
@@ -37,22 +37,22 @@ fn a_construct_of_version_3_decides_and_is_translated() {
 
 #[test]
 fn the_format_decides_what_a_remap_without_braces_is() {
-    for (format, tree, findings) in [
+    for (format, tree, diagnostics) in [
         (r#"BTCPP_format="3""#, "&U[a={b}]", &[(Note, "`BTCPP_format` is 3")][..]),
         (r#"BTCPP_format="4""#, "&U[a=b]", &[]),
         ("", "&U[a=b]", &[(Warning, "in version 3 it would be the entry")]),
     ] {
         let library = load(format, r#"<SubTree ID="U" a="b"/>"#);
-        assert_findings(&library, findings);
+        assert_diagnostics(&library, diagnostics);
         assert_eq!(outline(&library, "T"), tree);
     }
-    assert_findings(&load("", r#"<SubTree ID="U" a="{b}"/>"#), &[]);
+    assert_diagnostics(&load("", r#"<SubTree ID="U" a="{b}"/>"#), &[]);
 }
 
 #[test]
-fn version_4_is_told_what_to_write_instead() {
+fn errors_in_version_4_name_the_replacement() {
     let library =
         load(r#"BTCPP_format="4""#, r#"<SequenceStar><SubTree ID="U" __autoremap="1"/></SequenceStar>"#);
-    assert_findings(&library, &[(Error, "use `SequenceWithMemory`"), (Warning, "use `_autoremap`")]);
+    assert_diagnostics(&library, &[(Error, "use `SequenceWithMemory`"), (Warning, "use `_autoremap`")]);
     assert!(library.find("T", None).is_err() && library.find("U", None).is_ok());
 }

@@ -7,10 +7,10 @@ export class Camera {
   y = 0;
   scale = 1;
 
-  constructor(frame, world) {
-    Object.assign(this, { frame, world });
-    frame.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
-    frame.addEventListener("pointermove", (event) => {
+  constructor(viewport, world) {
+    Object.assign(this, { viewport, world });
+    viewport.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
+    viewport.addEventListener("pointermove", (event) => {
       if (event.buttons === 1) this.move(event.movementX, event.movementY);
     });
   }
@@ -21,18 +21,18 @@ export class Camera {
     this.world.setAttribute("transform", `translate(${this.x} ${this.y}) scale(${this.scale})`);
   }
 
-  // Keeps the point (x, y) of the frame where it is.
-  zoom(factor, x = this.frame.clientWidth / 2, y = this.frame.clientHeight / 2) {
+  // Keeps the point (x, y) of the viewport where it is.
+  zoom(factor, x = this.viewport.clientWidth / 2, y = this.viewport.clientHeight / 2) {
     const change = Math.min(3, Math.max(0.02, this.scale * factor)) / this.scale;
     this.scale *= change;
     this.move((x - this.x) * (1 - change), (y - this.y) * (1 - change));
   }
 
-  // Shows all of a diagram, or if that takes a scale below `least`, as much of its top as stays readable.
-  fit({ width, height }, least = 0) {
-    const room = [this.frame.clientWidth - 2 * MARGIN, this.frame.clientHeight - 3 * MARGIN];
+  // Shows all of a diagram, or if that needs a scale below `minScale`, as much of its top as stays readable.
+  fit({ width, height }, minScale = 0) {
+    const room = [this.viewport.clientWidth - 2 * MARGIN, this.viewport.clientHeight - 3 * MARGIN];
     const whole = Math.min(1.15, room[0] / width, room[1] / height);
-    this.scale = whole >= least ? whole : Math.max(least, Math.min(0.9, room[0] / width));
+    this.scale = whole >= minScale ? whole : Math.max(minScale, Math.min(0.9, room[0] / width));
     [this.x, this.y] = [width, height].map((size, axis) => MARGIN + Math.max(0, room[axis] - size * this.scale) / 2);
     this.move(0, 0);
   }
@@ -41,9 +41,9 @@ export class Camera {
   reveal({ x, y, width, height }) {
     if (this.scale < 0.5) this.zoom(0.9 / this.scale);
     const [left, top] = [this.x + x * this.scale, this.y + y * this.scale];
-    const overhang = Math.max(0, left + width * this.scale + MARGIN - this.frame.clientWidth);
-    const isInView = top > 0 && top + height * this.scale < this.frame.clientHeight - 2 * MARGIN;
-    this.move(left < 0 ? MARGIN - left : -overhang, isInView ? 0 : this.frame.clientHeight / 2 - top);
+    const overhang = Math.max(0, left + width * this.scale + MARGIN - this.viewport.clientWidth);
+    const isInView = top > 0 && top + height * this.scale < this.viewport.clientHeight - 2 * MARGIN;
+    this.move(left < 0 ? MARGIN - left : -overhang, isInView ? 0 : this.viewport.clientHeight / 2 - top);
   }
 
   #wheel(event) {
@@ -51,7 +51,7 @@ export class Camera {
     const unit = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 20;
     const [dx, dy] = [event.deltaX * unit, event.deltaY * unit];
     if (!event.ctrlKey && !event.metaKey) return this.move(-dx, -dy);
-    const { left, top } = this.frame.getBoundingClientRect();
+    const { left, top } = this.viewport.getBoundingClientRect();
     this.zoom(Math.exp(-Math.max(-30, Math.min(30, dy)) / 150), event.clientX - left, event.clientY - top);
   }
 }

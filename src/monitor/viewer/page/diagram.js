@@ -4,23 +4,23 @@ import { Camera } from "./camera.js";
 import { $, SYMBOLS, TARGETS, svg, target } from "./dom.js";
 
 const [HEIGHT, ROW, GAP, INSET] = [36, 44, 34, 26];
-// The widest text of a leaf and of any other node.
+// The maximum text width of a leaf and of any other node.
 const [LEAF_TEXT, INNER_TEXT] = [260, 180];
-// A tree with more leaves than the first starts folded to about as many rows as the second.
+// A tree with more than UNFOLDED leaves starts folded to about ROWS rows.
 const [UNFOLDED, ROWS] = [36, 22];
 // What an idle node shows in place of a status.
 const GLYPHS = [[/Sequence/, "→"], [/Fallback/, "?"], [/Parallel/, "⇉"]];
 const KINDS = { Control: "⋔", Decorator: "◇", SubTree: "⊞" };
 
-const ruler = document.createElement("canvas").getContext("2d");
+const textMeasurer = document.createElement("canvas").getContext("2d");
 
 // The text, cut to fit, and its width.
 function clip(text, font, room) {
-  ruler.font = `${font} system-ui, sans-serif`;
+  textMeasurer.font = `${font} system-ui, sans-serif`;
   const line = text.slice(0, 120).replace(/\s+/g, " ");
   let shown = line;
-  for (let length = line.length - 1; ruler.measureText(shown).width > room; length--) shown = `${line.slice(0, length)}…`;
-  return { text: shown, width: ruler.measureText(shown).width };
+  for (let length = line.length - 1; textMeasurer.measureText(shown).width > room; length--) shown = `${line.slice(0, length)}…`;
+  return { text: shown, width: textMeasurer.measureText(shown).width };
 }
 
 function measure(node) {
@@ -64,7 +64,7 @@ export class Diagram {
     this.camera.fit(this.extent, 0.7);
   }
 
-  // Unfolds from the roots down, for as long as the rows suffice. Subtrees come last.
+  // Unfolds from the roots down, until the rows are used up. Subtrees come last.
   #foldToSize() {
     const parents = this.nodes.filter((node) => node.children.length);
     if (this.nodes.length - parents.length <= UNFOLDED) return;
@@ -95,7 +95,7 @@ export class Diagram {
     this.camera.move(0, (y - node.y) * this.camera.scale);
   }
 
-  // Unfolds the way to a node, and brings it into view.
+  // Unfolds the ancestors of a node, and brings it into view.
   reveal(index) {
     const node = this.nodes[index];
     for (let above = node.parent; above; above = above.parent) above.folded = false;
@@ -122,11 +122,11 @@ export class Diagram {
     this.extent = { height, width: this.shown.reduce((most, node) => Math.max(most, node.x + node.width + 20), 0) };
     const captions = this.roots.slice(1).map((root) =>
       svg("g", { class: "node" }, svg("text", { class: "detail", y: root.y - 10 }, `Cleanup: ${root.tree}`)));
-    this.wires = [svg("g"), svg("g")];
-    $("#world").replaceChildren(...this.wires, ...captions, svg("g", {}, this.shown.map((node) => this.#box(node))));
+    this.edgeLayers = [svg("g"), svg("g")];
+    $("#world").replaceChildren(...this.edgeLayers, ...captions, svg("g", {}, this.shown.map((node) => this.#box(node))));
     for (const node of this.shown) {
-      node.wire = node.parent && wire(node.parent, node);
-      node.look = null;
+      node.edge = node.parent && edge(node.parent, node);
+      node.classes = null;
     }
     this.paint();
   }
@@ -165,21 +165,21 @@ export class Diagram {
     for (const node of this.shown) {
       const [mark, cause] = [this.marks[node.index] ?? "idle", this.causes.get(node.index)];
       const state = cause ? "failed blamed" : mark;
-      const look = ["node", node.kind, state, cause?.is_origin && "origin", this.matches.has(node.index) && "match",
+      const classes = ["node", node.kind, state, cause?.is_origin && "origin", this.matches.has(node.index) && "match",
         this.selected === node.index && "selected"].filter(Boolean).join(" ");
-      if (node.look === look) continue;
-      node.look = look;
-      node.element.setAttribute("class", look);
+      if (node.classes === classes) continue;
+      node.classes = classes;
+      node.element.setAttribute("class", classes);
       node.symbol.textContent = state === "idle" ? node.glyph : SYMBOLS[cause ? "failed" : mark];
-      if (!node.wire) continue;
+      if (!node.edge) continue;
       const isBold = cause ? cause.depth > 0 : mark === "running";
-      node.wire.setAttribute("class", isBold ? `wire ${state}` : "wire");
-      this.wires[Number(isBold)].append(node.wire);
+      node.edge.setAttribute("class", isBold ? `edge ${state}` : "edge");
+      this.edgeLayers[Number(isBold)].append(node.edge);
     }
   }
 }
 
-function wire(parent, child) {
+function edge(parent, child) {
   const [from, to, bend] = [parent.y + HEIGHT / 2, child.y + HEIGHT / 2, child.x - GAP / 2 + 3];
   const radius = Math.min(7, Math.abs(to - from) / 2);
   const turn = radius * Math.sign(to - from);

@@ -17,6 +17,6 @@ export const SYMBOLS = {
   idle: "○", running: "▶", success: "✓", succeeded: "✓", failure: "✗", failed: "✗", halted: "■",
 };
 
-// The ports that say whom a ROS leaf talks to.
+// The ports that name the service, action or topic of a ROS leaf.
 export const TARGETS = ["service_name", "action_name", "topic_name"];
 export const target = (node) => node.attributes.find(([name]) => TARGETS.includes(name))?.[1];

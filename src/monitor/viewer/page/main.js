@@ -1,4 +1,4 @@
-// Asks the server for the chosen moment, and hands it to the diagram and the panels.
+// Asks the server for the chosen moment, and passes it to the diagram and the panels.
 
 import { Diagram } from "./diagram.js";
 import { $, html } from "./dom.js";
@@ -11,7 +11,7 @@ const diagram = new Diagram(select);
 const panels = new Panels(choose);
 // The moment that is asked for, or null for the newest.
 let wanted = null;
-let [tree, scene, kind] = [null, null, null];
+let [tree, moment, kind] = [null, null, null];
 let [isBusy, isDue] = [false, false];
 
 async function get(path, at) {
@@ -20,7 +20,7 @@ async function get(path, at) {
   return response.json();
 }
 
-// One request at a time; whatever is asked for meanwhile makes one more.
+// One request at a time; calls in the meantime cause one more request.
 async function refresh() {
   isDue = true;
   if (isBusy) return;
@@ -40,11 +40,11 @@ async function refresh() {
 async function load() {
   const state = await get("state", wanted);
   if (!kind && begin(state)) return refresh();
-  const next = state.scene;
+  const next = state.moment;
   notify([
     state.notice || (!next && "No tree has run on this node yet."),
     next?.lost > 0 && `${next.lost} events of this run were lost on the node.`,
-    next?.missed > 0 && `The timeline lacks ${next.missed} ticks.`,
+    next?.missed > 0 && `${next.missed} ticks are missing from the timeline.`,
   ]);
   if (!next) return;
   const isFirst = !tree;
@@ -52,18 +52,18 @@ async function load() {
     const loaded = await get("tree", next.at);
     if (loaded.id !== next.run) return refresh();
     const isSameShape = JSON.stringify(loaded.nodes) === JSON.stringify(tree?.nodes);
-    [tree, scene] = [loaded, next];
+    [tree, moment] = [loaded, next];
     if (!isSameShape) {
       diagram.load(tree.nodes);
       findMatches();
     }
   }
-  scene = next;
+  moment = next;
   show();
-  if (isFirst && scene.outcome?.origin) diagram.reveal(scene.outcome.origin[0]);
+  if (isFirst && moment.outcome?.origin) diagram.reveal(moment.outcome.origin[0]);
 }
 
-// Sets the page up for its kind of source, and tells whether it must start at another moment.
+// Sets the page up for its kind of source, and returns whether it must start at another moment.
 function begin({ source, title }) {
   kind = source.kind;
   $("#title").textContent = title;
@@ -87,22 +87,22 @@ function notify(sentences) {
 function show() {
   document.title = `${tree.tree} · bt view`;
   $("#tree-name").textContent = tree.tree;
-  const result = scene.outcome?.result ?? scene.phase;
+  const result = moment.outcome?.result ?? moment.phase;
   Object.assign($("#result"), { hidden: !result, className: `badge ${TONES[result] ?? "halted"}` });
   $("#result").textContent = result.replace("_", " ").toUpperCase();
 
-  // The way to a failure is drawn until its top node starts again.
-  const blamed = scene.outcome?.origin || scene.marks[scene.causes[0]?.node]?.startsWith("fail") ? scene.causes : [];
-  Object.assign(diagram, { marks: scene.marks, causes: new Map(blamed.map((link) => [link.node, link])) });
+  // The path to a failure is drawn until its top node starts again.
+  const blamed = moment.outcome?.origin || moment.marks[moment.causes[0]?.node]?.startsWith("fail") ? moment.causes : [];
+  Object.assign(diagram, { marks: moment.marks, causes: new Map(blamed.map((cause) => [cause.node, cause])) });
   diagram.paint();
-  panels.show(tree, scene, diagram.selected);
+  panels.show(tree, moment, diagram.selected);
 
-  Object.assign($("#timeline"), { min: scene.first, max: scene.last, value: wanted ?? scene.at });
-  $("#time").textContent = `${scene.seconds.toFixed(3)} s`;
-  $("#back").disabled = scene.at === scene.first;
-  $("#forward").disabled = scene.at === scene.last;
-  $("#failure-back").disabled = scene.failures[0] === null;
-  $("#failure-forward").disabled = scene.failures[1] === null;
+  Object.assign($("#timeline"), { min: moment.first, max: moment.last, value: wanted ?? moment.at });
+  $("#time").textContent = `${moment.seconds.toFixed(3)} s`;
+  $("#back").disabled = moment.at === moment.first;
+  $("#forward").disabled = moment.at === moment.last;
+  $("#failure-back").disabled = moment.failures[0] === null;
+  $("#failure-forward").disabled = moment.failures[1] === null;
   $("#live").setAttribute("aria-pressed", wanted === null);
 }
 
@@ -124,10 +124,10 @@ function choose(index) {
 }
 
 function findMatches() {
-  const words = $("#search").value.trim().toLowerCase();
-  const has = (node) => [node.name, node.type, ...node.attributes.flat()].some((text) => text.toLowerCase().includes(words));
-  diagram.matches = new Set(words ? diagram.nodes.filter(has).map((node) => node.index) : []);
-  $("#matches").textContent = words && (diagram.matches.size ? `${diagram.matches.size} found` : "None found");
+  const query = $("#search").value.trim().toLowerCase();
+  const has = (node) => [node.name, node.type, ...node.attributes.flat()].some((text) => text.toLowerCase().includes(query));
+  diagram.matches = new Set(query ? diagram.nodes.filter(has).map((node) => node.index) : []);
+  $("#matches").textContent = query && (diagram.matches.size ? `${diagram.matches.size} found` : "None found");
   diagram.paint();
 }
 
@@ -146,13 +146,13 @@ const clicks = {
   "#zoom-in": () => diagram.camera.zoom(1.25),
   "#zoom-out": () => diagram.camera.zoom(0.8),
   "#fit": () => diagram.camera.fit(diagram.extent),
-  "#back": () => go(scene.at - 1),
-  "#forward": () => go(scene.at + 1),
-  "#failure-back": () => go(scene.failures[0]),
-  "#failure-forward": () => go(scene.failures[1]),
-  "#live": () => go(wanted === null ? scene.at : null),
+  "#back": () => go(moment.at - 1),
+  "#forward": () => go(moment.at + 1),
+  "#failure-back": () => go(moment.failures[0]),
+  "#failure-forward": () => go(moment.failures[1]),
+  "#live": () => go(wanted === null ? moment.at : null),
 };
-for (const [button, act] of Object.entries(clicks)) $(button).addEventListener("click", () => scene && act());
+for (const [button, act] of Object.entries(clicks)) $(button).addEventListener("click", () => moment && act());
 $("#timeline").addEventListener("input", (event) => go(event.target.valueAsNumber));
 $("#trees").addEventListener("change", (event) => go(event.target.selectedIndex));
 $("#search").addEventListener("input", () => {

@@ -9,7 +9,7 @@ const quiet = (text) => html("p", { class: "quiet" }, text);
 export const symbol = (mark) => html("span", { class: `tone ${mark}` }, `${SYMBOLS[mark]} `);
 
 export class Panels {
-  // What each panel was last made from, so that an unchanged one keeps its selection.
+  // The data that each panel was last built from, so that an unchanged one keeps its selection.
   #sources = new Map();
   #opened = new Set();
 
@@ -17,25 +17,25 @@ export class Panels {
     this.onChoose = onChoose;
   }
 
-  show(tree, scene, selected) {
+  show(tree, moment, selected) {
     this.tree = tree;
-    const isFatal = Boolean(scene.outcome?.origin);
-    $("#failure").hidden = !scene.causes.length;
+    const isFatal = Boolean(moment.outcome?.origin);
+    $("#failure").hidden = !moment.causes.length;
     $("#failure h2").textContent = isFatal ? "Why the run failed" : "Latest failure";
-    this.#fill("#failure", scene.causes, () => this.#failure(scene.causes));
+    this.#fill("#failure", moment.causes, () => this.#failure(moment.causes));
     // In document order, a running node with a running child is followed by one of its own.
-    const running = [...scene.marks.keys()].filter((node) => scene.marks[node] === "running");
+    const running = [...moment.marks.keys()].filter((node) => moment.marks[node] === "running");
     const leaves = running.filter((node, place) => tree.nodes[running[place + 1]]?.parent !== node).slice(0, 20);
     $("#running").hidden = !leaves.length;
     this.#fill("#running", leaves, () => leaves.map((node) => html("p", {}, symbol("running"), this.#link(node))));
-    this.#fill("#selected", [selected, scene.marks[selected]], () => this.#node(selected, scene));
-    this.#fill("#blackboard", scene.boards, () => this.#boards(scene.boards));
-    this.#fill("#changes", [scene.notes, scene.repeats, scene.outcome], () => this.#changes(scene));
+    this.#fill("#selected", [selected, moment.marks[selected]], () => this.#node(selected, moment));
+    this.#fill("#blackboard", moment.boards, () => this.#boards(moment.boards));
+    this.#fill("#changes", [moment.notes, moment.repeats, moment.outcome], () => this.#changes(moment));
   }
 
   #fill(panel, source, make) {
     const text = JSON.stringify([this.tree.id, source]);
-    // Not under a pressed button, whose click would be lost.
+    // A panel with a pressed button is not rebuilt, because the click would be lost.
     if (this.#sources.get(panel) === text || $(`${panel} :active`)) return;
     this.#sources.set(panel, text);
     $(`${panel} > div`).replaceWith(html("div", {}, make()));
@@ -54,7 +54,7 @@ export class Panels {
   }
 
   #failure(causes) {
-    const origin = causes.find((link) => link.is_origin);
+    const origin = causes.find((cause) => cause.is_origin);
     if (!origin) return [];
     const chain = causes.slice(0, 100).map(({ node, depth, reason, is_origin }) => {
       const row = html("div", {}, symbol("failed"), this.#link(node),
@@ -70,9 +70,9 @@ export class Panels {
     ];
   }
 
-  #node(index, scene) {
+  #node(index, moment) {
     if (index === null) return quiet("Click a node to see its ports and source.");
-    const [node, mark] = [this.tree.nodes[index], scene.marks[index]];
+    const [node, mark] = [this.tree.nodes[index], moment.marks[index]];
     const ports = node.attributes.flatMap(([name, value]) => [html("dt", {}, name), html("dd", {}, html("code", {}, value))]);
     return [
       html("p", {}, html("b", {}, label(node)), html("span", { class: "quiet" }, ` ${node.kind} in ${node.tree}`)),
@@ -104,7 +104,7 @@ export class Panels {
       ? html("p", {}, html("span", { class: "quiet" }, `${what} `), text)
       : html("p", {}, symbol(what.toLowerCase()), this.#link(node, text)));
     return [
-      repeats > 0 && quiet(`The last of ${repeats + 1} like it in a row.`),
+      repeats > 0 && quiet(`The last of ${repeats + 1} identical ticks in a row.`),
       ...rows,
       more_notes > 0 && quiet(`And ${more_notes} more.`),
       outcome?.reason && quiet(outcome.reason),

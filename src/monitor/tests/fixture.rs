@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 pub const PERIOD: Duration = Duration::from_millis(10);
 pub const COUNTER: &str = r#"<KeepRunningUntilFailure><Script code="n += 1"/></KeepRunningUntilFailure>"#;
 
-pub struct Rig {
+pub struct Fixture {
     pub tree: Tree,
     pub producer: EventProducer,
     clock: Arc<ManualClock>,
@@ -26,7 +26,7 @@ pub fn file(body: &str) -> String {
     format!(r#"<root BTCPP_format="4"><BehaviorTree ID="Main">{body}</BehaviorTree></root>"#)
 }
 
-impl Rig {
+impl Fixture {
     /// Starts a run of the main tree of `xml`, with `n` set to 0.
     pub fn start(xml: &str, sink: impl Sink + 'static) -> Self {
         let (clock, library) = (Arc::new(ManualClock::default()), Library::from_text("fetch.xml", xml));
@@ -71,7 +71,7 @@ impl Rig {
     }
 }
 
-/// Passes frames on to another sink, and keeps them. It stalls while `gate` is locked.
+/// Passes records on to another sink, and keeps them. It stalls while `gate` is locked.
 pub struct Spy<S> {
     pub inner: S,
     pub seen: Arc<Seen>,
@@ -80,7 +80,7 @@ pub struct Spy<S> {
 #[derive(Default)]
 pub struct Seen {
     pub gate: Mutex<()>,
-    pub frames: Mutex<Vec<StreamRecord>>,
+    pub records: Mutex<Vec<StreamRecord>>,
     /// As of the last flush.
     pub now: Mutex<Option<Snapshot>>,
 }
@@ -108,12 +108,12 @@ impl<S: Sink> Sink for Spy<S> {
 
     fn snapshot(&mut self, now: &Snapshot) {
         self.inner.snapshot(now);
-        self.seen.frames.lock().push(StreamRecord::Snapshot(now.clone()));
+        self.seen.records.lock().push(StreamRecord::Snapshot(now.clone()));
     }
 
     fn step(&mut self, step: &StreamStep, now: &Snapshot) {
         self.inner.step(step, now);
-        self.seen.frames.lock().push(StreamRecord::Step(step.clone()));
+        self.seen.records.lock().push(StreamRecord::Step(step.clone()));
     }
 
     fn flush(&mut self, now: &Snapshot) {
@@ -122,9 +122,9 @@ impl<S: Sink> Sink for Spy<S> {
     }
 }
 
-pub struct Nowhere;
+pub struct NullSink;
 
-impl Sink for Nowhere {
+impl Sink for NullSink {
     fn snapshot(&mut self, _: &Snapshot) {}
 
     fn step(&mut self, _: &StreamStep, _: &Snapshot) {}
@@ -141,20 +141,20 @@ pub fn wait_until<T>(mut found: impl FnMut() -> Option<T>) -> T {
     }
 }
 
-pub fn frames(path: &Path) -> crate::Result<(Vec<StreamRecord>, Completeness)> {
-    let mut frames = Vec::new();
-    let keep = |frame| {
-        frames.push(frame);
+pub fn records(path: &Path) -> crate::Result<(Vec<StreamRecord>, Completeness)> {
+    let mut records = Vec::new();
+    let keep = |record| {
+        records.push(record);
         Ok(())
     };
-    read_recording(path, keep).map(|extent| (frames, extent))
+    read_recording(path, keep).map(|completeness| (records, completeness))
 }
 
 /// What `bt log` prints, without its first line, which has the date.
-pub fn story(frames: impl IntoIterator<Item = StreamRecord>) -> String {
+pub fn log_output(records: impl IntoIterator<Item = StreamRecord>) -> String {
     let mut text = Vec::new();
     let mut log_printer = LogPrinter::new(&mut text, true);
-    frames.into_iter().for_each(|frame| log_printer.tell(frame).unwrap());
+    records.into_iter().for_each(|record| log_printer.tell(record).unwrap());
     log_printer.conclude().unwrap();
     String::from_utf8(text).unwrap().split_once("\n\n").unwrap().1.into()
 }
