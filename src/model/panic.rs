@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 
 /// Runs `work`, and turns a panic into an error that keeps its message.
 #[inline]
-pub(crate) fn contain<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+pub(crate) fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
         let text =
             payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());

@@ -23,7 +23,7 @@ impl<W: Write> LogPrinter<W> {
     }
 
     /// Prints the next record.
-    pub fn tell(&mut self, record: StreamRecord) -> io::Result<()> {
+    pub fn print(&mut self, record: StreamRecord) -> io::Result<()> {
         match record {
             StreamRecord::Snapshot(snapshot) => self.snapshot(snapshot),
             StreamRecord::Step(step) => self.step(step),
@@ -31,7 +31,7 @@ impl<W: Write> LogPrinter<W> {
     }
 
     /// Prints the summary that follows the timeline of the current run.
-    pub fn conclude(&mut self) -> io::Result<()> {
+    pub fn finish(&mut self) -> io::Result<()> {
         self.end_repeats()?;
         let Some(now) = self.now.take() else { return Ok(()) };
         self.write_stats(&now)?;
@@ -76,7 +76,7 @@ impl<W: Write> LogPrinter<W> {
 
     fn begin(&mut self, first: &Snapshot) -> io::Result<()> {
         if self.now.is_some() {
-            self.conclude()?;
+            self.finish()?;
             writeln!(self.out)?;
         }
         let (run, time) = (&first.run, first.state.time_ns);

@@ -21,9 +21,9 @@ const MAX_RECORD_BYTES: usize = 512 << 20;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Completeness {
     /// The file was closed.
-    Whole,
+    Complete,
     /// It is still being written, its node was killed, or it was copied in part.
-    CutOff,
+    Truncated,
 }
 
 /// Calls `each` with every record of a recording, checked and in order. The first is a snapshot.
@@ -61,7 +61,7 @@ impl Playback {
             .with_prevalidate_chunk_crcs(true)
             .with_record_length_limit(MAX_RECORD_BYTES);
         let (file, reader) = (File::open(path)?, LinearReader::new_with_options(options));
-        Ok(Self { file, reader, topics: HashMap::default(), run: None, completeness: Completeness::Whole })
+        Ok(Self { file, reader, topics: HashMap::default(), run: None, completeness: Completeness::Complete })
     }
 
     fn next(&mut self) -> Result<Option<StreamRecord>> {
@@ -77,7 +77,7 @@ impl Playback {
                 }
                 Err(McapError::UnexpectedEof) if self.run.is_none() => bail!("it is cut off before its tree"),
                 Err(McapError::UnexpectedEof) => {
-                    self.completeness = Completeness::CutOff;
+                    self.completeness = Completeness::Truncated;
                     break;
                 }
                 Err(McapError::BadMagic) if self.run.is_none() => bail!("it is not an MCAP file"),

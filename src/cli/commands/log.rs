@@ -22,12 +22,12 @@ pub(in crate::cli) fn run(args: &LogArgs) -> Result<bool> {
     let mut log_printer = LogPrinter::new(BufWriter::new(io::stdout().lock()), !args.summary);
     let mut unfinished = Vec::new();
     let read = args.files.iter().try_for_each(|file| {
-        let completeness = read_recording(file, |record| Ok(log_printer.tell(record)?))?;
-        unfinished.extend((completeness == Completeness::CutOff).then_some(file));
+        let completeness = read_recording(file, |record| Ok(log_printer.print(record)?))?;
+        unfinished.extend((completeness == Completeness::Truncated).then_some(file));
         Ok(())
     });
     // Print the summary even if a file is damaged.
-    log_printer.conclude()?;
+    log_printer.finish()?;
     for file in unfinished {
         eprintln!("warning: {}", cut_off_warning(file));
     }

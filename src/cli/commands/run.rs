@@ -64,7 +64,7 @@ pub(in crate::cli) fn run(args: &RunArgs, registry: &Registry) -> Result<bool> {
         anyhow::bail!(
             "`{}` cannot run{}",
             root.id(),
-            if builder.blames_unknown(&root, &error) { hint } else { "" }
+            if builder.has_unknown_name_error(&root, &error) { hint } else { "" }
         )
     })?;
     args.mock.iter().try_for_each(|mock| mock_set.check_mock(mock))?;

@@ -10,7 +10,7 @@ use super::{Job, ThreadedAction};
 use crate::engine::blackboard::{Entries, Slot};
 use crate::engine::tree::{Behavior, Board, NodeId, NodeState, Ports, Status};
 use crate::engine::workers::{LeafKey, Task, TaskEnd, TaskHandle};
-use crate::model::panic::contain;
+use crate::model::panic::catch_panic;
 
 /// The [`Behavior`] of a [`ThreadedAction`]. [`Registry::threaded`](crate::Registry::threaded) creates one.
 pub struct Threaded {
@@ -125,7 +125,7 @@ fn task(action: Arc<dyn ThreadedAction>, mut job: Job, on_end: Waker) -> Task {
     Box::new(move |thread| {
         let task_state = job.task_state.clone();
         let body = || {
-            let outcome = contain(|| {
+            let outcome = catch_panic(|| {
                 thread.map_err(|error| anyhow!("no thread could be started for it: {error}"))?;
                 let status = action.run(&mut job)?;
                 ensure!(!matches!(status, Status::Idle | Status::Running), "its body returned {status}");
@@ -139,7 +139,7 @@ fn task(action: Arc<dyn ThreadedAction>, mut job: Job, on_end: Waker) -> Task {
             (TaskEnd::Outcome(outcome), ended_early)
         };
         let stop = || {
-            let stopped = contain(|| {
+            let stopped = catch_panic(|| {
                 action.halt();
                 Ok(())
             });

@@ -12,7 +12,7 @@ use crate::engine::blackboard::{Blackboard, Constants, Resolver, Scope};
 use crate::engine::workers::Dispatcher;
 use crate::model::clock::Clock;
 use crate::model::message::Template;
-use crate::model::panic::contain;
+use crate::model::panic::catch_panic;
 use crate::model::script::Script;
 use crate::model::value::{PortValue, Value};
 
@@ -214,7 +214,7 @@ impl Board {
     /// Runs a part of a halt or a pause. Its error or panic ends the run after all nodes have been visited.
     pub(crate) fn catch_error(&mut self, node: NodeId, work: impl FnOnce(&mut Self) -> Result<()>) {
         let outer = self.error_at.take();
-        let result = contain(|| work(self));
+        let result = catch_panic(|| work(self));
         let inner = std::mem::replace(&mut self.error_at, outer);
         if let Err(error) = result {
             self.deferred.get_or_insert((inner.unwrap_or(node), error));

@@ -28,7 +28,7 @@ pub use ports::Ports;
 pub use registry::Registry;
 
 use crate::engine::blackboard::Blackboard;
-use crate::model::panic::contain;
+use crate::model::panic::catch_panic;
 pub use crate::model::status::Status;
 
 /// A tree that is ready to tick, with its blackboard. Build one for each run. Dropping it halts it.
@@ -92,7 +92,7 @@ impl Tree {
     pub fn tick_again(&mut self) -> Result<Status, Fault> {
         self.resume();
         self.board.now.set(None);
-        let status = contain(|| self.root.tick(&mut self.board)).unwrap_or_else(|error| {
+        let status = catch_panic(|| self.root.tick(&mut self.board)).unwrap_or_else(|error| {
             let panicked_at = NodeId::from_index(self.board.position.load(Ordering::Relaxed));
             let node = self.board.error_at.take().unwrap_or(panicked_at);
             self.board.deferred = Some((node, error));

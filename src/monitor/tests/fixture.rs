@@ -154,7 +154,7 @@ pub fn records(path: &Path) -> crate::Result<(Vec<StreamRecord>, Completeness)> 
 pub fn log_output(records: impl IntoIterator<Item = StreamRecord>) -> String {
     let mut text = Vec::new();
     let mut log_printer = LogPrinter::new(&mut text, true);
-    records.into_iter().for_each(|record| log_printer.tell(record).unwrap());
-    log_printer.conclude().unwrap();
+    records.into_iter().for_each(|record| log_printer.print(record).unwrap());
+    log_printer.finish().unwrap();
     String::from_utf8(text).unwrap().split_once("\n\n").unwrap().1.into()
 }

@@ -27,7 +27,7 @@ fn a_recording_in_version_1_of_the_format_is_read() {
     let (records, completeness) = records(&version_1()).unwrap();
     assert_eq!(
         (log_output(records).as_str(), completeness),
-        (include_str!("../../../tests/recordings/version_1.txt"), Completeness::Whole)
+        (include_str!("../../../tests/recordings/version_1.txt"), Completeness::Complete)
     );
 }
 
@@ -40,7 +40,7 @@ fn a_run_is_read_back_from_its_file_as_it_was_streamed() {
     let [recorded] = &files(folder.path())[..] else { panic!("one run makes one file") };
     let (records, completeness) = records(recorded).unwrap();
     let output = log_output(records);
-    assert_eq!((&output, completeness), (&log_output(seen.records.lock().clone()), Completeness::Whole));
+    assert_eq!((&output, completeness), (&log_output(seen.records.lock().clone()), Completeness::Complete));
     assert!(
         output.contains("0.100  set      {force} in Enter = 2.5")
             && output.contains("Timeout at fetch.xml:17: ")
@@ -54,7 +54,7 @@ fn a_file_that_is_still_open_can_be_read() {
     fixture.ticks(3);
     let (records, completeness) =
         wait_until(|| records(files(folder.path()).first()?).ok().filter(|(records, _)| records.len() == 4));
-    assert_eq!(completeness, Completeness::CutOff);
+    assert_eq!(completeness, Completeness::Truncated);
     assert!(log_output(records).contains("Still running after 0.020 s"));
     fixture.close();
 }
@@ -66,7 +66,7 @@ fn a_truncated_or_damaged_file_gives_an_error_or_only_correct_records() {
     let truth = format!("{:?}", read(&whole).unwrap().0);
     for at in (0..whole.len()).step_by(7) {
         match read(&whole[..at]) {
-            Ok((_, completeness)) => assert_eq!(completeness, Completeness::CutOff),
+            Ok((_, completeness)) => assert_eq!(completeness, Completeness::Truncated),
             Err(error) => assert!(format!("{error:#}").contains("cut off"), "{error:#}"),
         }
         let mut damaged = whole.clone();

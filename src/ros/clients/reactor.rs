@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use parking_lot::Mutex;
 
-use crate::model::panic::contain;
+use crate::model::panic::catch_panic;
 use crate::ros::rcl::{ActionClient, Client, GuardCondition, HelperNode, Subscription, WaitSet, Waitable};
 
 /// The time between polls while any entity has work.
@@ -204,7 +204,7 @@ impl Reactor {
 
 /// Goals depend on this thread, so it outlives any error. The pause keeps a lasting one from spinning.
 fn survive(work: impl FnOnce() -> Result<()>) {
-    if let Err(error) = contain(work) {
+    if let Err(error) = catch_panic(work) {
         log::error!("ROS communication failed: {error:#}");
         thread::sleep(POLL);
     }

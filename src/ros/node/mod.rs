@@ -27,7 +27,7 @@ use super::rcl::{self, NameKind};
 use crate::engine::runner::{Observer, Phase, Runner, SHUTDOWN_TIME, STACK_SIZE};
 use crate::engine::tree::Registry;
 use crate::model::clock::{Clock, ManualClock, SteadyClock};
-use crate::model::panic::contain;
+use crate::model::panic::catch_panic;
 use crate::model::value::Value;
 use endpoints::{Endpoint, Endpoints};
 use parameters::Parameters;
@@ -110,7 +110,7 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
     let (end_spin, spin_ended) = oneshot::channel();
     let spin = spawn("bt-ros", move || {
         let options = SpinOptions::new().until_promise_resolved(spin_ended);
-        let result = contain(|| Ok(executor.spin(options).first_error()?));
+        let result = catch_panic(|| Ok(executor.spin(options).first_error()?));
         // A node that can no longer receive `~/halt` must stop the robot.
         let _ = stop.send(());
         result.context("the node stopped serving")

@@ -84,7 +84,7 @@ impl<'a> ScenarioRunner<'a> {
         let registry = mock_set.install(self.registry, library);
         let builder = Builder::new(&registry, library).clock(clock.clone());
         let mut tree = builder.build(&root).map_err(|error| {
-            let hint = if builder.blames_unknown(&root, &error) {
+            let hint = if builder.has_unknown_name_error(&root, &error) {
                 "; any leaf of an unknown type needs a mock"
             } else {
                 ""

@@ -63,7 +63,7 @@ fn recording(paths: &[PathBuf]) -> Result<ViewModel> {
             model.history.get_mut().push(record);
             Ok(())
         };
-        if read_recording(path, keep)? == Completeness::CutOff {
+        if read_recording(path, keep)? == Completeness::Truncated {
             *model.notice.get_mut() = super::log::cut_off_warning(path);
         }
     }

@@ -12,7 +12,7 @@ use crate::engine::tree::registry::NodeType;
 use crate::engine::tree::subtree::SubTree;
 use crate::engine::tree::{Behavior, Board, Immediate, Instance, Node, NodeId, Outline, Status};
 use crate::model::diagnostic::{Severity, Span, did_you_mean};
-use crate::model::panic::contain;
+use crate::model::panic::catch_panic;
 use crate::model::value::{Path, Type};
 use crate::model::xml::{ElementId, FindError, NodeKind, TreeRef};
 
@@ -175,7 +175,7 @@ impl<'a> Assembler<'a> {
     fn construct(&mut self, ty: &NodeType, site: ElementSite) -> Box<dyn Behavior> {
         let errors_before = self.load.errors;
         let mut ports = self.load.ports(site);
-        let constructed = contain(|| (ty.make)(&mut ports));
+        let constructed = catch_panic(|| (ty.make)(&mut ports));
         let has_port_error = ports.load.errors > errors_before;
         attributes::reject_unknown(&mut ports, self.builder.registry);
         if !ports.children_checked {

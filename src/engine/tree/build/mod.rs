@@ -113,7 +113,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Whether any of `error`, from building `tree`, is about a node type or a subtree that is not known.
-    pub(crate) fn blames_unknown(&self, tree: &TreeRef, error: &LoadError) -> bool {
+    pub(crate) fn has_unknown_name_error(&self, tree: &TreeRef, error: &LoadError) -> bool {
         let lenient = self.clone().allow_unknown(true).build(tree);
         lenient.err().map_or(0, |rest| rest.errors.len()) < error.errors.len()
     }

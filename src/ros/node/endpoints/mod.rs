@@ -14,7 +14,7 @@ use anyhow::{Context, Result};
 pub(super) use config::{Endpoint, read};
 
 use super::TreeServer;
-use crate::model::panic::contain;
+use crate::model::panic::catch_panic;
 use crate::ros::rcl::{GuardCondition, HelperNode, WaitSet};
 use caller::{CallEvent, EventSender};
 use server::{EndpointServer, ServedEndpoint};
@@ -45,7 +45,7 @@ impl Endpoints {
         let events = EventSender(sender, Arc::new(GuardCondition::new(node)?));
         let (tree_server, thread_events, waits) = (tree_server.clone(), events.clone(), WaitSet::new(node)?);
         let thread = super::spawn("bt-endpoints", move || {
-            let served = contain(|| {
+            let served = catch_panic(|| {
                 EndpointServer::new(&tree_server, &servers, &thread_events).serve(waits, &receiver)
             });
             // A node that can no longer receive a cancel request must stop the robot.
