@@ -42,8 +42,9 @@ def judge(what: str, process: Any) -> None:
 
 def check(world: Any) -> None:
     require(shutil.which("valgrind"), "valgrind is not installed")
-    tests = world.spawn(*MEMCHECK, unit_tests(), "ros::dynamic", "--test-threads=1")
-    judge("the tests of ros/dynamic", tests)
+    tests = world.spawn(*MEMCHECK, unit_tests(), "ros::rcl", "--test-threads=1")
+    judge("the tests of ros/rcl", tests)
+    require(re.search(r"test result: ok\. [1-9]\d* passed", tests.output), "no test of ros/rcl ran")
 
     server = Server(world)
     topic = 'topic_name="words" type="std_msgs/msg/String"'
