@@ -54,7 +54,7 @@ pub mod clock {
 
 /// Errors and warnings about a location in a file.
 pub mod diagnostic {
-    pub use crate::model::diagnostic::{Diagnostic, Place, Severity};
+    pub use crate::model::diagnostic::{Diagnostic, Place, Severity, SourceFile, Span};
 }
 
 /// What [`Ports::message`] returns.
@@ -96,13 +96,16 @@ pub mod tree {
 
 /// The values that ports, scripts and messages exchange.
 pub mod value {
-    pub use crate::model::value::{Array, Path, PortValue, Record, Type, Value};
+    pub use crate::model::value::{
+        Array, Field, Length, Number, Path, PortValue, Record, RecordType, Role, Spelled, Step, Type, Value,
+    };
 }
 
 /// Tree files, and the models of node types.
 pub mod xml {
     pub use crate::model::xml::{
-        Attribute, Direction, FindError, Library, NodeKind, NodeModel, PortModel, TreeRef,
+        Attribute, Direction, Document, Element, ElementId, FindError, Library, NodeKind, NodeModel,
+        Packages, PortModel, TreeDefinition, TreeRef,
     };
 }
 

@@ -22,6 +22,7 @@ pub use document::{
 };
 pub use find_error::FindError;
 pub use library::Library;
+pub use loader::Packages;
 pub(crate) use models::write_model_list;
 pub use models::write_models;
 pub(crate) use standard::is_standard;
