@@ -67,14 +67,14 @@ pub fn path(fixture: &Fixture) -> Result<()> {
            <Publish topic_name="path" type="{PATH}" message="{{reply.plan}}"/>"#
     );
     fixture.tree("Main", &format!("<Sequence>{leaves}</Sequence>"))?;
-    let heard = Subscription::new(&fixture.node, "/path", &MessageType::load(PATH)?, SENSOR)?;
+    let subscription = Subscription::new(&fixture.node, "/path", &MessageType::load(PATH)?, SENSOR)?;
     let _processes = [fixture.role(&["planner"], "planner", &[])?, fixture.executor("path", &[])?];
     let (mut run, mut planner) = (fixture.caller("/path/run", TRIGGER)?, fixture.caller("/plan", GET_PLAN)?);
     let (mut waits, mut path) = (WaitSet::new(&fixture.node)?, None);
     let mut round = |_| {
         let ours = millis(|| {
             run.trigger()?;
-            path = Some(take(&mut waits, &[Waitable::Subscription(&heard)], || heard.take())?);
+            path = Some(take(&mut waits, &[Waitable::Subscription(&subscription)], || subscription.take())?);
             Ok(())
         })?;
         let poses = path.take().and_then(|(path, _)| path.field("poses").list_len());

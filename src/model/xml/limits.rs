@@ -8,5 +8,5 @@ pub const DEPTH: usize = 256;
 pub const ATTRIBUTES: usize = 256;
 /// Files that include one another, in a chain.
 pub const INCLUDE_DEPTH: usize = 64;
-/// Errors in the XML of one file, after which the rest of it is not read.
-pub const ERRORS: usize = 1000;
+/// Errors and warnings in the XML of one file, after which the rest of it is not read.
+pub const DIAGNOSTICS: usize = 1000;

@@ -44,7 +44,7 @@ struct XmlParser<'a> {
     pending_trees: Vec<PendingTree>,
     includes: Vec<Include>,
     diagnostics: Vec<Diagnostic>,
-    errors: usize,
+    reported: usize,
     format: Option<Attribute>,
     is_other_format: bool,
 }
@@ -58,7 +58,7 @@ pub(super) fn parse(source: SourceFile) -> Parsed {
         pending_trees: Vec::new(),
         includes: Vec::new(),
         diagnostics: Vec::new(),
-        errors: 0,
+        reported: 0,
         format: None,
         is_other_format: false,
     };
@@ -251,11 +251,11 @@ impl XmlParser<'_> {
     }
 
     fn report(&mut self, severity: Severity, span: Span, message: String, help: &str) -> Result<(), Fatal> {
-        self.errors += 1;
-        if self.errors > limits::ERRORS {
+        self.reported += 1;
+        if self.reported > limits::DIAGNOSTICS {
             let message = format!(
                 "this file has more than {} errors and warnings; the rest is not read",
-                limits::ERRORS
+                limits::DIAGNOSTICS
             );
             return Err(self.cursor.fatal(span, message, "fix the earlier ones first"));
         }

@@ -11,12 +11,12 @@ pub(super) fn register(registry: &mut Registry) {
     registry.node("Parallel", NodeKind::Control, |ports| {
         let success_count = threshold_port(ports, "success_count", -1);
         let failure_count = threshold_port(ports, "failure_count", 1);
-        Ok(Parallel { success_count, failure_count, tally: ChildCounts::default() })
+        Ok(Parallel { success_count, failure_count, counts: ChildCounts::default() })
     });
     registry.node("ParallelAll", NodeKind::Control, |ports| {
         Ok(ParallelAll {
             max_failures: threshold_port(ports, "max_failures", 1),
-            tally: ChildCounts::default(),
+            counts: ChildCounts::default(),
         })
     });
 }
@@ -74,7 +74,7 @@ impl ChildCounts {
 struct Parallel {
     success_count: Input<i32>,
     failure_count: Input<i32>,
-    tally: ChildCounts,
+    counts: ChildCounts,
 }
 
 impl Behavior for Parallel {
@@ -86,25 +86,25 @@ impl Behavior for Parallel {
         node.start(board);
         let mut skipped = 0;
         for index in 0..count {
-            skipped += usize::from(self.tally.tick(node, index, board)?);
-            let ChildCounts { successes, failures, .. } = self.tally;
+            skipped += usize::from(self.counts.tick(node, index, board)?);
+            let ChildCounts { successes, failures, .. } = self.counts;
             let excused = if success_count < 0 { skipped } else { 0 };
             let success = successes + excused >= needed;
             if success || count - failures < needed || failures == fatal {
-                return Ok(self.tally.finish(success, node, board));
+                return Ok(self.counts.finish(success, node, board));
             }
         }
         Ok(if skipped == count { Status::Skipped } else { Status::Running })
     }
 
     fn halt(&mut self, _: &mut NodeState, _: &mut Board) {
-        self.tally = ChildCounts::default();
+        self.counts = ChildCounts::default();
     }
 }
 
 struct ParallelAll {
     max_failures: Input<i32>,
-    tally: ChildCounts,
+    counts: ChildCounts,
 }
 
 impl Behavior for ParallelAll {
@@ -114,17 +114,17 @@ impl Behavior for ParallelAll {
         node.start(board);
         let mut skipped = 0;
         for index in 0..count {
-            skipped += usize::from(self.tally.tick(node, index, board)?);
+            skipped += usize::from(self.counts.tick(node, index, board)?);
         }
-        let ChildCounts { successes, failures, .. } = self.tally;
+        let ChildCounts { successes, failures, .. } = self.counts;
         Ok(match skipped {
             _ if skipped == count => Status::Skipped,
             _ if skipped + successes + failures < count => Status::Running,
-            _ => self.tally.finish(failures < fatal, node, board),
+            _ => self.counts.finish(failures < fatal, node, board),
         })
     }
 
     fn halt(&mut self, _: &mut NodeState, _: &mut Board) {
-        self.tally = ChildCounts::default();
+        self.counts = ChildCounts::default();
     }
 }

@@ -114,7 +114,7 @@ fn limits_are_exact() {
     assert_diagnostics(&load(nested(limits::DEPTH + 1)), &[(Error, "more than 256 deep")]);
     assert_diagnostics(&load(wide(limits::ATTRIBUTES)), &[]);
     assert_diagnostics(&load(wide(limits::ATTRIBUTES + 1)), &[(Error, "more than 256 attributes")]);
-    assert_eq!(load("<Action/>".repeat(5000)).diagnostics().len(), limits::ERRORS + 1);
+    assert_eq!(load("<Action/>".repeat(5000)).diagnostics().len(), limits::DIAGNOSTICS + 1);
 }
 
 #[test]
