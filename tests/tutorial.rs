@@ -75,6 +75,12 @@ fn the_launch_command_uses_declared_arguments() {
 }
 
 #[test]
+fn the_installation_uses_the_lock_file_and_names_the_rust_version() {
+    assert!(PAGE.contains("cargo install --locked "));
+    assert!(PAGE.contains(concat!("Rust ", env!("CARGO_PKG_RUST_VERSION"), " or later")));
+}
+
+#[test]
 fn only_an_ellipsis_matches_other_text() {
     assert!(matches("tick 1 at ... s\n...SUCCESS", "tick 1 at 0.001 s\n  Log\nSUCCESS"));
     assert!(!matches("tick 1 at ... s", "tick 2 at 0.001 s"));
