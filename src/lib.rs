@@ -14,6 +14,9 @@ mod model;
 
 mod engine;
 
+#[cfg(any(feature = "ros", feature = "cli"))]
+mod comms;
+
 #[cfg(any(feature = "ros", feature = "mcap", feature = "groot2"))]
 mod monitor;
 

@@ -6,15 +6,9 @@ use std::path::{Path, PathBuf};
 
 use crate::engine::check::check_library;
 use crate::model::xml::{Direction, PortModel};
-use crate::{Library, Registry};
+use crate::Library;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
-
-fn registry() -> Registry {
-    let mut registry = Registry::new();
-    crate::ros::leaves::register(&mut registry);
-    registry
-}
 
 fn pages() -> Vec<(PathBuf, String)> {
     let files = [ROOT.into(), Path::new(ROOT).join("docs")].map(|folder| fs::read_dir(folder).unwrap());
@@ -51,7 +45,7 @@ fn the_reference_has_every_node_with_its_ports_and_defaults() {
         }
     }
     let version_3 = fs::read_to_string(Path::new(ROOT).join("docs/trees.md")).unwrap();
-    for model in registry().models() {
+    for model in super::offline_registry().models() {
         if model.id == "SequenceStar" || model.id.starts_with("BlackboardCheck") {
             assert!(version_3.contains(&format!("{}`", model.id.trim_start_matches("BlackboardCheck"))));
             continue;
@@ -81,7 +75,7 @@ fn every_xml_snippet_loads() {
             let file = folder.path().join("snippet.xml");
             fs::write(&file, whole).unwrap();
             let library = Library::load(&[file, Path::new(ROOT).join("trees/nav2")], &|_| None);
-            let findings = check_library(&registry(), &library, false);
+            let findings = check_library(&super::offline_registry(), &library, false);
             let errors: Vec<_> =
                 findings.iter().filter(|finding| finding.is_error()).map(ToString::to_string).collect();
             assert_eq!(errors, [""; 0], "in {}:\n{snippet}", page.display());

@@ -8,6 +8,8 @@ mod manual_tests;
 use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Parser;
@@ -17,6 +19,10 @@ use crate::model::message::parse_yaml;
 use crate::model::value::{Path, Value};
 use crate::model::xml::Library;
 use crate::ros::packages::share_folder;
+use crate::ros::types::types_if_installed;
+use crate::testing::sim::SimTransport;
+use crate::comms::{Comms, leaves};
+use crate::model::clock::ManualClock;
 
 /// Checks, runs and tests behavior trees.
 #[derive(Parser)]
@@ -46,8 +52,7 @@ enum Subcommand {
 /// }
 /// ```
 pub fn main(register: impl FnOnce(&mut Registry) -> Result<()>) -> ExitCode {
-    let (command, mut registry) = (Subcommand::parse(), Registry::new());
-    crate::ros::leaves::register(&mut registry);
+    let (command, mut registry) = (Subcommand::parse(), offline_registry());
     // Each command returns whether it succeeded.
     let result = register(&mut registry).and_then(|()| match command {
         #[cfg(feature = "ros")]
@@ -68,6 +73,14 @@ pub fn main(register: impl FnOnce(&mut Registry) -> Result<()>) -> ExitCode {
         Err(error) => eprintln!("error: {error:#}"),
     }
     ExitCode::FAILURE
+}
+
+/// The built-in nodes and the ROS leaves, on a transport that leads nowhere.
+fn offline_registry() -> Registry {
+    let (clock, mut registry) = (Arc::new(ManualClock::default()), Registry::new());
+    let transport = SimTransport::new(clock.clone(), types_if_installed, Duration::ZERO);
+    leaves::register(&mut registry, &Comms::new(transport, clock.clone(), clock));
+    registry
 }
 
 fn load(paths: &[PathBuf]) -> Library {

@@ -1,14 +1,13 @@
 //! The ROS 2 node. Only the parts that need librcl are behind the `ros` feature.
 
 #[cfg(feature = "ros")]
-mod clients;
-pub(crate) mod leaves;
-#[cfg(feature = "ros")]
 mod node;
 pub(crate) mod packages;
 #[cfg(feature = "ros")]
 pub(crate) mod rcl;
-mod type_name;
+#[cfg(feature = "ros")]
+mod transport;
+pub(crate) mod types;
 
 #[cfg(feature = "ros")]
 pub use node::run;

@@ -2,3 +2,4 @@
 
 pub mod mock;
 pub mod scenario;
+pub mod sim;

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::task::{Wake, Waker};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
@@ -19,8 +19,8 @@ pub(super) enum Command {
     Pause(Reply),
     Resume(Reply),
     Configure(Settings),
-    /// End the run, and then the thread, by this time.
-    Shutdown(Instant),
+    /// End the run, and then the thread, within the budget that starts at this steady time.
+    Shutdown(Duration),
 }
 
 #[derive(Default)]
@@ -55,12 +55,17 @@ impl Mailbox {
         let mut inbox = self.inbox.lock();
         match timeout {
             _ if inbox.woken => {}
+            Some(Duration::ZERO) => {}
             Some(timeout) => drop(self.arrived.wait_for(&mut inbox, timeout)),
             None => self.arrived.wait(&mut inbox),
         }
         inbox.woken = false;
         std::mem::swap(&mut inbox.commands, commands);
         std::mem::take(&mut inbox.leaf_ended)
+    }
+
+    pub fn is_woken(&self) -> bool {
+        self.inbox.lock().woken
     }
 
     /// Refuses further commands, and returns those that were not received.

@@ -1,10 +1,13 @@
 //! The tick thread: one run at a time, on a timer, with halt, pause, preemption and cleanup.
 
+mod context;
+mod inline;
 mod mailbox;
 mod outstanding;
 mod request;
 mod run;
 mod sampler;
+pub(crate) mod shutdown;
 mod state;
 mod tick_loop;
 mod timer;
@@ -12,27 +15,28 @@ mod timer;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::time::{Duration, Instant};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::time::Duration;
+use std::task::Waker;
 
 use parking_lot::Mutex;
 
 pub use mailbox::Reply;
 pub use outstanding::{OutstandingWork, Pending};
 pub use request::{BusyPolicy, Caller, Report, Request, RunId, RunResult};
+pub use shutdown::SHUTDOWN_TIME;
+pub(crate) use inline::InlineRunner;
 pub use state::{Health, Observer, Overrun, Phase, State};
 
 use crate::engine::tree::{Builder, Registry};
 use crate::engine::workers::Workers;
-use crate::model::clock::Clock;
+use crate::model::clock::{Clock, SteadyClock};
 use crate::model::xml::Library;
 use mailbox::{Command, Mailbox};
-use run::RunnerContext;
+use context::RunnerContext;
 use sampler::Sampler;
 use tick_loop::TickLoop;
 
-/// How long a shutdown may take: inside the 5 s that `ros2 launch` allows, with time left to exit.
-pub const SHUTDOWN_TIME: Duration = Duration::from_millis(3500);
 
 /// The tick thread's stack, which has room for the deepest tree in an unoptimised build.
 pub(crate) const STACK_SIZE: usize = 16 << 20;
@@ -71,12 +75,14 @@ pub struct Runner {
     requests: AtomicU64,
     /// Disconnects when the tick thread ends.
     alive: Mutex<Receiver<()>>,
-    deadline: Mutex<Option<Instant>>,
+    shutdown_start: Mutex<Option<Duration>>,
 }
 
 struct RunnerShared {
     mailbox: Arc<Mailbox>,
     clock: Arc<dyn Clock>,
+    /// Real time, or the simulator's.
+    steady: Arc<dyn Clock>,
     workers: Arc<Workers>,
     published: Mutex<PublishedState>,
 }
@@ -92,29 +98,38 @@ impl Runner {
     pub fn new(
         clock: Arc<dyn Clock>,
         outstanding: Arc<dyn OutstandingWork>,
-        mut observers: Vec<Box<dyn Observer>>,
+        observers: Vec<Box<dyn Observer>>,
     ) -> io::Result<Self> {
+        let clocks = [clock, Arc::new(SteadyClock::default())];
+        let (runner, mut context, alive) = Self::create(clocks, outstanding, observers, Workers::new);
+        context.sampler = Some(Sampler::start()?);
+        std::thread::Builder::new().name("bt-tick".into()).stack_size(STACK_SIZE).spawn(move || {
+            let (mut tick_loop, mut sleep) = (TickLoop::new(context), None);
+            while !tick_loop.has_exited() {
+                sleep = tick_loop.turn(sleep);
+            }
+            drop(tick_loop);
+            drop(alive);
+        })?;
+        Ok(runner)
+    }
+
+    /// A runner, the context of its loop, and what that loop holds for as long as it lives.
+    fn create(
+        [clock, steady]: [Arc<dyn Clock>; 2],
+        outstanding: Arc<dyn OutstandingWork>,
+        mut observers: Vec<Box<dyn Observer>>,
+        workers: fn(Waker) -> Workers,
+    ) -> (Self, RunnerContext, Sender<()>) {
         let mailbox = Arc::<Mailbox>::default();
-        let (waker, workers) = (mailbox.waker(), Arc::new(Workers::new(mailbox.leaf_end_waker())));
+        let (waker, workers) = (mailbox.waker(), Arc::new(workers(mailbox.leaf_end_waker())));
         outstanding.attach(waker.clone());
         observers.iter_mut().for_each(|observer| observer.attach(waker.clone()));
-        let shared = Arc::new(RunnerShared { mailbox, clock, workers, published: Mutex::default() });
-        let (settings, sampler) = (Settings::default(), Sampler::start()?);
-        let context = RunnerContext {
-            shared: shared.clone(),
-            settings,
-            outstanding,
-            observers,
-            sampler,
-            waker,
-            shutdown: None,
-        };
-        let (alive_sender, alive) = mpsc::channel();
-        std::thread::Builder::new().name("bt-tick".into()).stack_size(STACK_SIZE).spawn(move || {
-            TickLoop::new(context).serve();
-            drop(alive_sender);
-        })?;
-        Ok(Self { shared, requests: AtomicU64::new(0), alive: Mutex::new(alive), deadline: Mutex::default() })
+        let shared = Arc::new(RunnerShared { mailbox, clock, steady, workers, published: Mutex::default() });
+        let (settings, sampler, shutdown) = Default::default();
+        let context = RunnerContext { shared: shared.clone(), settings, outstanding, observers, sampler, waker, shutdown };
+        let ((sender, alive), (requests, shutdown_start)) = (mpsc::channel(), Default::default());
+        (Self { shared, requests, alive: Mutex::new(alive), shutdown_start }, context, sender)
     }
 
     /// A builder of trees for this runner: on its clock, and with its worker threads.
@@ -132,7 +147,7 @@ impl Runner {
     /// Halts the run with this ID, or with `None` the current run and any that is waiting to start.
     ///
     /// The reply comes when its goals and its cleanup have ended. It is an error if a goal is
-    /// unconfirmed or the cleanup failed.
+    /// unconfirmed, a halted leaf's thread is still running, or the cleanup failed.
     pub fn halt(&self, run: Option<RunId>, reply: impl FnOnce(Result<String, String>) + Send + 'static) {
         self.send(Command::Halt(run, Box::new(reply)));
     }
@@ -171,26 +186,26 @@ impl Runner {
     /// Halts any run, waits for its goals and its cleanup, and ends the tick thread. Further
     /// commands are refused. Returns whether that was done within [`SHUTDOWN_TIME`] of the first call.
     pub fn shutdown(&self) -> bool {
-        /// Time for the tick thread to report and exit after it has reached its own deadline.
-        const GRACE: Duration = Duration::from_millis(100);
-        /// How long the tick thread may take to receive the command.
-        const RECEIVE_TIMEOUT: Duration = Duration::from_secs(1);
-        let deadline = *self.deadline.lock().get_or_insert_with(|| Instant::now() + SHUTDOWN_TIME);
-        self.send(Command::Shutdown(deadline - GRACE));
-        let alive = self.alive.lock();
-        let has_ended = |by: Instant| {
-            alive.recv_timeout(by.saturating_duration_since(Instant::now()))
-                == Err(RecvTimeoutError::Disconnected)
+        let (start, alive) = (self.begin_shutdown(), self.alive.lock());
+        let has_ended_by = |step: Duration| {
+            alive.recv_timeout((start + step).saturating_sub(self.shared.steady.now())) == Err(RecvTimeoutError::Disconnected)
         };
         // A leaf that blocks the tick thread must not keep the other leaves' goals running.
-        if !has_ended(deadline - SHUTDOWN_TIME + RECEIVE_TIMEOUT) && self.state().phase == Phase::Running {
+        if !has_ended_by(shutdown::TICK_BLOCKED) && self.state().phase == Phase::Running {
             self.shared.workers.halt_all();
         }
-        let ended = has_ended(deadline);
+        let ended = has_ended_by(SHUTDOWN_TIME);
         if !ended {
             self.shared.workers.halt_all();
         }
         ended
+    }
+
+    /// Starts a shutdown without waiting for it, and returns when it began.
+    pub(crate) fn begin_shutdown(&self) -> Duration {
+        let start = *self.shutdown_start.lock().get_or_insert_with(|| self.shared.steady.now());
+        self.send(Command::Shutdown(start));
+        start
     }
 
     fn send(&self, command: Command) {

@@ -1,23 +1,43 @@
-//! The goals and service calls that a run has started outside the process, as the runner sees them.
+//! The goals, service calls and messages that a run has started outside the process, as the runner sees them.
 
 use std::task::Waker;
+use std::time::Duration;
 
-/// The goals and calls that outlive their leaves. Every method is called on the tick thread, and
-/// must not block. Use `()` if there are none.
+/// The work that outlives its leaves. Every method is called on the tick thread, and must not block.
+/// Use `()` if there is none.
 pub trait OutstandingWork: Send + Sync {
-    /// Receives a waker. Wake it whenever [`OutstandingWork::pending`] or [`OutstandingWork::is_ready`]
-    /// may have changed.
+    /// Receives a waker. Wake it whenever [`OutstandingWork::pending`] may have changed.
     fn attach(&self, _waker: Waker) {}
 
-    /// Called when a run or a cleanup begins. Goals that are unconfirmed now no longer make a new goal fail.
+    /// A run begins.
     fn begin_run(&self) {}
 
-    /// Whether a run may have its first tick. It must become true in bounded time.
-    fn is_ready(&self) -> bool {
-        true
+    /// The run is paused: stop what moves, and send nothing new.
+    fn pause(&self) {}
+
+    /// The first tick or halt after a pause is over, so what is still wanted may go out.
+    fn resume(&self) {}
+
+    /// The main tree is about to be halted. What is sent from now on is part of the run's cleanup.
+    fn stop_run(&self) {}
+
+    /// A halt: drop the messages of this run, or of all runs, that still wait for a subscriber.
+    fn discard_held_messages(&self, _of_all_runs: bool) {}
+
+    /// The run and its cleanup are over. No call of theirs may go out after this.
+    fn end_run(&self) {}
+
+    /// Whether a new goal is waiting for a halted one to end.
+    fn has_blocked_goal(&self) -> bool {
+        false
     }
 
-    /// The goals and calls of halted leaves that have not ended yet.
+    /// The longest wait for earlier work, where going on without it would be wrong.
+    fn server_timeout(&self) -> Duration {
+        Duration::from_secs(10)
+    }
+
+    /// The work that has not ended yet.
     fn pending(&self) -> Pending {
         Pending::default()
     }
@@ -25,29 +45,39 @@ pub trait OutstandingWork: Send + Sync {
 
 impl OutstandingWork for () {}
 
-/// Goals and calls that no leaf is waiting for, by name.
+/// Work that a halt or a pause has not ended, by name.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Pending {
     /// Goals that are being cancelled, and still have time to end.
     pub ending: Vec<String>,
     /// Goals that did not end in that time, and may still be running.
     pub unconfirmed: Vec<String>,
+    /// Those of `ending` and `unconfirmed` that the current or last run sent.
+    pub of_this_run: Vec<String>,
+    /// Goals that a pause lets finish.
+    pub finishing: Vec<String>,
     /// Service calls with no reply yet, which cannot be cancelled.
     pub unanswered: Vec<String>,
+    /// Topics with messages that have yet to go out.
+    pub unsent: Vec<String>,
+    /// Halted leaves whose threads have not returned. The runner fills this in.
+    pub stuck: Vec<String>,
 }
 
 impl Pending {
-    /// Whether every goal is known to have ended.
+    /// Whether every halted goal is known to have ended.
     pub fn goals_have_ended(&self) -> bool {
         self.ending.is_empty() && self.unconfirmed.is_empty()
     }
 
-    /// Messages that list the remaining goals and calls by name.
+    /// Messages that list the remaining goals, threads and calls by name.
     pub fn sentences(&self) -> impl Iterator<Item = String> {
         const MAX_NAMES: usize = 20;
         let goals = [&self.ending[..], &self.unconfirmed].concat();
         [
             ("unconfirmed goals, which may still be running", goals),
+            ("halted leaves whose threads are still running", self.stuck.clone()),
+            ("goals that run on to their end", self.finishing.clone()),
             ("unanswered service calls", self.unanswered.clone()),
         ]
         .into_iter()
@@ -56,5 +86,14 @@ impl Pending {
             (named, []) => format!("{what}: {}", named.join(", ")),
             (named, more) => format!("{what}: {} and {} more", named.join(", "), more.len()),
         })
+    }
+
+    /// The reply to a halt or a pause: `message`, and an error unless everything has stopped.
+    pub(super) fn reply(&self, message: String) -> Result<String, String> {
+        match &self.unsent[..] {
+            [] if self.goals_have_ended() && self.stuck.is_empty() => Ok(message),
+            [] => Err(message),
+            topics => Err(format!("{message}; messages have yet to go out on {}", topics.join(", "))),
+        }
     }
 }

@@ -93,6 +93,8 @@ pub enum RunResult {
     Failure(Fault),
     /// The tree's root was skipped.
     Skipped,
+    /// The tree returned SUCCESS, but a goal that it halted may still be running. Its name is FAILURE.
+    Unconfirmed,
     /// A script error, a missing input or a panic stopped the tree.
     Error(Fault),
     /// It was halted on request.
@@ -110,7 +112,7 @@ impl RunResult {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Success => "SUCCESS",
-            Self::Failure(_) => "FAILURE",
+            Self::Failure(_) | Self::Unconfirmed => "FAILURE",
             Self::Skipped => "SKIPPED",
             Self::Error(_) => "ERROR",
             Self::Halted | Self::Shutdown => "HALTED",
@@ -125,6 +127,7 @@ impl RunResult {
             Self::Success | Self::Skipped | Self::Halted => None,
             Self::Failure(fault) | Self::Error(fault) => Some(fault.to_string()),
             Self::Preempted(origin) => Some(format!("preempted by {origin}")),
+            Self::Unconfirmed => Some("the tree succeeded, but a goal that it halted has not ended".into()),
             Self::Shutdown => Some("shutting down".into()),
             Self::Refused(reason) => Some(reason.clone()),
         }

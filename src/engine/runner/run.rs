@@ -1,56 +1,12 @@
 //! One run, from its first tick to the end of its cleanup.
 
-use std::sync::Arc;
-use std::task::Waker;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::sampler::Sampler;
+use super::context::{POLL_INTERVAL, RunnerContext};
+use super::shutdown::{CLEANUP_END, CLEANUP_START, RUN_END};
 use super::timer::Timer;
-use super::{
-    Observer, OutstandingWork, Overrun, Pending, Phase, Report, Request, RunId, RunResult, RunnerShared,
-    Settings, State,
-};
+use super::{Overrun, Pending, Phase, Report, Request, RunId, RunResult, State};
 use crate::engine::tree::{Fault, Status};
-use crate::model::clock::SteadyClock;
-
-/// The longest sleep while waiting for the outstanding work, in case it does not wake the tick thread.
-pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(50);
-/// In a shutdown, a cleanup tree starts at least this long before the deadline.
-const CLEANUP_START_MARGIN: Duration = Duration::from_millis(2000);
-/// In a shutdown, a cleanup tree is halted this long before the deadline.
-const CLEANUP_END_MARGIN: Duration = Duration::from_millis(500);
-
-/// The settings and resources that all runs on the tick thread share.
-pub(super) struct RunnerContext {
-    pub shared: Arc<RunnerShared>,
-    pub settings: Settings,
-    pub outstanding: Arc<dyn OutstandingWork>,
-    pub observers: Vec<Box<dyn Observer>>,
-    pub sampler: Sampler,
-    pub waker: Waker,
-    pub shutdown: Option<Instant>,
-}
-
-impl RunnerContext {
-    /// Returns the pending goals and calls once there is nothing more to wait for, or `deadline` has
-    /// passed. Until then it returns `None`.
-    pub fn pending_after_wait(&self, deadline: Instant) -> Option<Pending> {
-        // Read this first: a body that ends between the two reads has by then added its call to `pending`.
-        let busy = self.shared.workers.has_detached();
-        let pending = self.outstanding.pending();
-        ((pending.ending.is_empty() && !busy) || Instant::now() >= deadline).then_some(pending)
-    }
-
-    pub fn publish(&mut self, state: State) {
-        self.shared.published.lock().state.clone_from(&state);
-        self.observers.iter_mut().for_each(|observer| observer.state_changed(&state));
-    }
-
-    /// `deadline`, or sooner if a shutdown must keep `reserve` for what follows.
-    fn within_shutdown(&self, deadline: Instant, reserve: Duration) -> Instant {
-        self.shutdown.map_or(deadline, |end| deadline.min(end.checked_sub(reserve).unwrap_or(end)))
-    }
-}
 
 /// What a run needs next.
 pub(super) enum RunStep {
@@ -63,8 +19,17 @@ pub(super) struct Run {
     pub id: RunId,
     pub request: Request,
     phase: Phase,
-    /// When the phase began.
-    since: Instant,
+    /// When the phase began, on the steady clock.
+    since: Duration,
+    /// When the cleanup's time began, and whether one of its goals was waiting for a halted one at the last step.
+    cleanup_since: (Duration, bool),
+    /// Whether a halt waits for its reply, which must come after the last message.
+    is_halt_waiting: bool,
+    /// Whether the outstanding work is still paused. It goes on only after the first tick of a resume,
+    /// which may halt it.
+    is_work_paused: bool,
+    /// The threads that were already stuck when the run began. It does not wait for those.
+    stuck_before: Vec<String>,
     /// The phase that was last published to the observers.
     published_phase: Phase,
     timer: Timer,
@@ -77,12 +42,16 @@ pub(super) struct Run {
 impl Run {
     pub fn begin(id: RunId, request: Request, context: &mut RunnerContext) -> Self {
         let timer = Timer::new(context.shared.clock.clone());
-        let (phase, published_phase, since) = (Phase::Running, Phase::Idle, Instant::now());
+        let (phase, published_phase, since) = (Phase::Running, Phase::Idle, context.now());
         let mut run = Self {
             id,
             request,
             phase,
             since,
+cleanup_since: (since, false),
+is_halt_waiting: false,
+is_work_paused: false,
+stuck_before: context.shared.workers.stuck(),
             published_phase,
             timer,
             ticks: 0,
@@ -90,6 +59,7 @@ impl Run {
             errors: Vec::new(),
         };
         context.outstanding.begin_run();
+        run.request.tree.connect();
         context.observers.iter_mut().for_each(|observer| observer.run_started(&mut run.request.tree));
         run.publish_phase(context);
         run.request.caller.started();
@@ -116,11 +86,19 @@ impl Run {
         }
     }
 
+    /// Like [`Run::stop`], for a halt that waits for the end of the run.
+    pub fn halt(&mut self, context: &mut RunnerContext) {
+        self.is_halt_waiting = true;
+        self.stop(RunResult::Halted, context);
+    }
+
     pub fn pause(&mut self, context: &mut RunnerContext) {
+        context.outstanding.pause();
+        self.is_work_paused = true;
         let paused = self.request.tree.pause();
         self.notify_tree_changed(context);
         match paused {
-            Ok(()) => self.enter(Phase::Paused),
+            Ok(()) => self.enter(Phase::Paused, context),
             Err(fault) => self.stop(RunResult::Error(fault), context),
         }
         self.publish_phase(context);
@@ -128,7 +106,7 @@ impl Run {
 
     pub fn resume(&mut self, context: &mut RunnerContext) {
         self.timer = Timer::new(context.shared.clock.clone());
-        self.enter(Phase::Running);
+        self.enter(Phase::Running, context);
         self.publish_phase(context);
     }
 
@@ -137,7 +115,7 @@ impl Run {
         context.observers.iter_mut().for_each(|observer| observer.woken(&mut self.request.tree));
         let sleep = match self.phase {
             Phase::Idle | Phase::Paused => None,
-            Phase::Running if self.ticks == 0 && !context.outstanding.is_ready() => Some(POLL_INTERVAL),
+            Phase::Running if self.ticks == 0 && !self.request.tree.is_connected() => Some(POLL_INTERVAL),
             Phase::Running => self.step_main(leaf_ended, context),
             Phase::CleaningUp => self.step_cleanup(leaf_ended, context),
             Phase::Halting => return self.step_halting(context),
@@ -154,9 +132,12 @@ impl Run {
     }
 
     fn step_cleanup(&mut self, leaf_ended: bool, context: &mut RunnerContext) -> Option<Duration> {
-        let deadline =
-            context.within_shutdown(self.since + context.settings.cleanup_timeout, CLEANUP_END_MARGIN);
-        let left = deadline.saturating_duration_since(Instant::now());
+        // The cleanup's time starts after its goals' wait for halted ones.
+        let is_blocked = context.outstanding.has_blocked_goal();
+        if std::mem::replace(&mut self.cleanup_since.1, is_blocked) || is_blocked {
+            self.cleanup_since.0 = context.now().min(self.since + context.outstanding.server_timeout());
+        }
+        let left = context.time_left(self.cleanup_since.0 + context.settings.cleanup_timeout, CLEANUP_END);
         match self.tick_if_due(leaf_ended, context) {
             Some(RunResult::Success | RunResult::Skipped) => {}
             Some(result) => {
@@ -165,7 +146,7 @@ impl Run {
             None if left.is_zero() => {
                 self.errors.push(format!(
                     "its cleanup failed: timed out after {} ms",
-                    self.since.elapsed().as_millis()
+                    (context.now() - self.cleanup_since.0).as_millis()
                 ));
             }
             None => {
@@ -180,25 +161,55 @@ impl Run {
     }
 
     fn step_halting(&mut self, context: &mut RunnerContext) -> RunStep {
-        let cleans_up = self.request.tree.has_cleanup() && !matches!(self.result, Some(RunResult::Success));
-        let reserve = if cleans_up { CLEANUP_START_MARGIN } else { Duration::ZERO };
-        let deadline = context.within_shutdown(self.since + context.settings.cancel_timeout, reserve);
-        let Some(pending) = context.pending_after_wait(deadline) else {
+        // Read this first: a body that ends between the two reads has by then added its call to `pending`.
+        let (has_detached, pending) = (context.shared.workers.has_detached(), context.pending());
+        let step = if self.needs_cleanup(&pending) { CLEANUP_START } else { RUN_END };
+        let left = context.time_left(self.since + self.time_to_stop(&pending, has_detached, context), step);
+        if !left.is_zero() {
             self.publish_phase(context);
-            return RunStep::Sleep(Some(
-                POLL_INTERVAL.min(deadline.saturating_duration_since(Instant::now())),
-            ));
-        };
-        if !cleans_up {
+            return RunStep::Sleep(Some(left.min(POLL_INTERVAL)));
+        }
+        if matches!(self.result, Some(RunResult::Success)) && !pending.of_this_run.is_empty() {
+            self.result = Some(RunResult::Unconfirmed);
+        }
+        if !self.needs_cleanup(&pending) {
+            context.outstanding.end_run();
             return RunStep::Over(Report { pending, ..self.report() });
         }
         self.request.tree.begin_cleanup();
-        context.outstanding.begin_run();
+        self.cleanup_since = (context.now(), false);
         // On real time, so that a halt or a shutdown gets its cleanup while a simulator's clock stands still.
-        self.timer = Timer::new(Arc::new(SteadyClock::default()));
-        self.enter(Phase::CleaningUp);
+        self.timer = Timer::new(context.shared.steady.clone());
+        self.enter(Phase::CleaningUp, context);
         self.publish_phase(context);
         RunStep::Sleep(Some(Duration::ZERO))
+    }
+
+    fn needs_cleanup(&self, pending: &Pending) -> bool {
+        let is_success = matches!(self.result, Some(RunResult::Success)) && pending.of_this_run.is_empty();
+        self.request.tree.has_cleanup() && !is_success
+    }
+
+    /// How long a halted tree waits for what is pending now.
+    fn time_to_stop(&self, pending: &Pending, has_detached: bool, context: &RunnerContext) -> Duration {
+        let is_stuck = pending.stuck.iter().any(|leaf| !self.stuck_before.contains(leaf));
+        let delays_success = matches!(self.result, Some(RunResult::Success)) && !pending.of_this_run.is_empty();
+        let delays_next_step = match self.needs_cleanup(pending) {
+            true => is_stuck,
+            false => self.is_halt_waiting && !pending.unsent.is_empty(),
+        };
+        let is_stopping = has_detached || !pending.ending.is_empty() || is_stuck;
+        match () {
+            _ if delays_success || delays_next_step => context.long_timeout(),
+            _ if is_stopping || self.is_halt_waiting && !pending.stuck.is_empty() => context.settings.cancel_timeout,
+            _ => Duration::ZERO,
+        }
+    }
+
+    fn resume_work(&mut self, context: &RunnerContext) {
+        if std::mem::take(&mut self.is_work_paused) {
+            context.outstanding.resume();
+        }
     }
 
     /// Returns the result, if a tick was due and ended the tree.
@@ -210,6 +221,9 @@ impl Run {
         let result = self.tick(on_timer, context);
         self.notify_tree_changed(context);
         self.request.caller.ticked(self.request.tree.blackboard());
+        if matches!(result, Ok(Status::Running)) {
+            self.resume_work(context);
+        }
         match result {
             Ok(Status::Success) => Some(RunResult::Success),
             Ok(Status::Failure) => self.request.tree.failure().map(RunResult::Failure),
@@ -220,10 +234,12 @@ impl Run {
     }
 
     fn tick(&mut self, on_timer: bool, context: &RunnerContext) -> Result<Status, Fault> {
-        let (tree, period, start) = (&mut self.request.tree, context.settings.tick_period, Instant::now());
-        context.sampler.begin_tick(tree, period);
+        let (tree, period, start) = (&mut self.request.tree, context.settings.tick_period, context.now());
+        if let Some(sampler) = &context.sampler {
+ sampler.begin_tick(tree, period);
+}
         let result = if on_timer { tree.tick() } else { tree.tick_again() };
-        let (slowest, took) = (context.sampler.end_tick(), start.elapsed());
+        let (slowest, took) = (context.sampler.as_ref().and_then(|sampler| sampler.end_tick()), context.now() - start);
         self.ticks += 1;
 
         let mut published = context.shared.published.lock();
@@ -238,15 +254,17 @@ impl Run {
     }
 
     fn halt_tree(&mut self, context: &mut RunnerContext) {
+        context.outstanding.stop_run();
         if let Err(fault) = self.request.tree.halt() {
             self.errors.push(format!("error while halting: {fault}"));
         }
+        self.resume_work(context);
         self.notify_tree_changed(context);
-        self.enter(Phase::Halting);
+        self.enter(Phase::Halting, context);
     }
 
-    fn enter(&mut self, phase: Phase) {
-        (self.phase, self.since) = (phase, Instant::now());
+    fn enter(&mut self, phase: Phase, context: &RunnerContext) {
+        (self.phase, self.since) = (phase, context.now());
     }
 
     /// Publishes the phase. A halt with nothing to wait for is over before this is called.

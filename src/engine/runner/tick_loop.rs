@@ -1,11 +1,14 @@
 //! The tick thread: which request runs, and the reply to each command.
 
 use std::collections::VecDeque;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::mailbox::Command;
-use super::run::{POLL_INTERVAL, Run, RunStep, RunnerContext};
-use super::{BusyPolicy, Pending, Phase, Reply, Report, Request, RunId, RunResult, Settings, State};
+use super::context::{POLL_INTERVAL, RunnerContext};
+use super::run::{Run, RunStep};
+use super::shutdown::RUN_END;
+use crate::engine::tree::Tree;
+use super::{BusyPolicy, Phase, Reply, Report, Request, RunId, RunResult, Settings, State};
 use crate::engine::workers::{LONGEST_WAIT, Workers};
 
 pub(super) struct TickLoop {
@@ -15,28 +18,42 @@ pub(super) struct TickLoop {
     next: Option<(RunId, Request)>,
     /// Halts that get their reply when `current` is over.
     halts: Vec<Reply>,
-    /// Pauses that get their reply when the goals have ended, or at their deadline.
-    pauses: Vec<(Instant, Reply)>,
+    waiting: Vec<WaitingReply>,
+    commands: VecDeque<Command>,
+}
+
+/// A pause, or a halt with no run, that gets its reply when the outstanding work has ended or timed out.
+struct WaitingReply {
+    since: Duration,
+    /// The phase that the reply reports.
+    phase: Phase,
+    reply: Reply,
 }
 
 impl TickLoop {
     pub fn new(context: RunnerContext) -> Self {
-        Self { context, current: None, next: None, halts: Vec::new(), pauses: Vec::new() }
+        let (current, next, halts, waiting, commands) = Default::default();
+        Self { context, current, next, halts, waiting, commands }
     }
 
-    /// Returns after a shutdown, when the last run is over.
-    pub fn serve(mut self) {
-        let mut commands = VecDeque::new();
-        let mut sleep = None;
-        while self.context.shutdown.is_none() || self.current.is_some() {
-            let leaf_ended = self.context.shared.mailbox.receive(sleep, &mut commands);
-            commands.drain(..).for_each(|command| self.handle_command(command));
-            sleep = self.step(leaf_ended);
-            self.reply_to_pauses();
-            if !self.pauses.is_empty() {
-                sleep = Some(sleep.unwrap_or(POLL_INTERVAL).min(POLL_INTERVAL));
-            }
+    /// Sleeps for at most `sleep`, handles the commands, and does what is due. Returns the next `sleep`.
+    pub fn turn(&mut self, sleep: Option<Duration>) -> Option<Duration> {
+        let leaf_ended = self.context.shared.mailbox.receive(sleep, &mut self.commands);
+        while let Some(command) = self.commands.pop_front() {
+            self.handle_command(command);
         }
+        let sleep = self.step(leaf_ended);
+        self.reply_to_waiting();
+        if self.waiting.is_empty() { sleep } else { Some(sleep.unwrap_or(POLL_INTERVAL).min(POLL_INTERVAL)) }
+    }
+
+    /// Whether there was a shutdown, and the last run is over.
+    pub fn has_exited(&self) -> bool {
+        self.context.shutdown.is_some() && self.current.is_none()
+    }
+
+    pub fn tree(&mut self) -> Option<&mut Tree> {
+        self.current.as_mut().map(|run| &mut run.request.tree)
     }
 
     fn handle_command(&mut self, command: Command) {
@@ -47,8 +64,8 @@ impl TickLoop {
             Command::Pause(reply) => self.pause(reply),
             Command::Resume(reply) => reply(self.resume()),
             Command::Configure(settings) => self.configure(settings),
-            Command::Shutdown(deadline) => {
-                self.context.shutdown.get_or_insert(deadline);
+            Command::Shutdown(start) => {
+                self.context.shutdown.get_or_insert(start);
                 self.configure(self.context.settings.clone());
                 if let Some((_, request)) = self.next.take() {
                     request.end_unstarted(RunResult::Shutdown);
@@ -87,8 +104,12 @@ impl TickLoop {
         self.context.observers.iter_mut().for_each(|observer| observer.run_ended(&mut tree, report));
         self.context.publish(State::of(Phase::Idle, report));
         caller.ended(report, tree.blackboard());
-        let stopped = report.pending.goals_have_ended() && report.errors.is_empty();
-        self.halts.drain(..).for_each(|reply| reply(reply_result(stopped, report.to_string())));
+        for reply in self.halts.drain(..) {
+            reply(report.pending.reply(report.to_string()).and_then(|message| match report.errors.is_empty() {
+                true => Ok(message),
+                false => Err(message),
+            }));
+        }
     }
 
     fn start(&mut self, id: RunId, mut request: Request) {
@@ -112,6 +133,7 @@ impl TickLoop {
             return take_over(run, id, request, preempted);
         }
         request.caller.queued();
+        self.context.outstanding.discard_held_messages(false);
         run.stop(preempted.clone(), &mut self.context);
         if let Some((_, waiting)) = self.next.replace((id, request)) {
             waiting.end_unstarted(preempted);
@@ -123,13 +145,17 @@ impl TickLoop {
         if let Some((_, waiting)) = self.next.take_if(|(id, _)| named(*id)) {
             waiting.end_unstarted(RunResult::Halted);
         }
-        match self.current.as_mut().filter(|run| named(run.id)) {
+        let run = self.current.as_mut().filter(|run| named(run.id));
+        if run.is_none() && which.is_some() {
+            return reply(Ok("that run is not under way".into()));
+        }
+        self.context.outstanding.discard_held_messages(which.is_none());
+        match run {
             Some(run) => {
-                run.stop(RunResult::Halted, &mut self.context);
+                run.halt(&mut self.context);
                 self.halts.push(reply);
             }
-            None if which.is_some() => reply(Ok("that run is not under way".into())),
-            None => reply(goals_reply("no tree is running", &self.context.outstanding.pending())),
+            None => self.wait_to_reply(Phase::Idle, reply),
         }
     }
 
@@ -138,19 +164,37 @@ impl TickLoop {
             return reply(Err(self.not_running()));
         };
         run.pause(&mut self.context);
-        self.pauses.push((Instant::now() + self.context.settings.cancel_timeout, reply));
+        self.wait_to_reply(Phase::Paused, reply);
     }
 
-    fn reply_to_pauses(&mut self) {
-        while let Some(pending) =
-            self.pauses.first().and_then(|(deadline, _)| self.context.pending_after_wait(*deadline))
-        {
-            let still_paused = self.current.as_ref().is_some_and(|run| run.phase() == Phase::Paused);
-            let result = match still_paused {
-                true => goals_reply("paused", &pending),
-                false => Err("the run was resumed or ended before its goals had stopped".into()),
-            };
-            self.pauses.remove(0).1(result);
+    fn wait_to_reply(&mut self, phase: Phase, reply: Reply) {
+        self.waiting.push(WaitingReply { since: self.context.now(), phase, reply });
+        // Before any later command can change what there is to report.
+        self.reply_to_waiting();
+    }
+
+    fn reply_to_waiting(&mut self) {
+        if self.waiting.is_empty() {
+            return;
+        }
+        let (context, phase) = (&self.context, self.current.as_ref().map_or(Phase::Idle, Run::phase));
+        // Read this first: a body that ends between the two reads has by then added its call to `pending`.
+        let (has_detached, pending) = (context.shared.workers.has_detached(), context.pending());
+        let is_stopping = has_detached || [&pending.ending, &pending.stuck, &pending.finishing].iter().any(|it| !it.is_empty());
+        let timeout = match () {
+            _ if !pending.unsent.is_empty() => context.long_timeout(),
+            _ if is_stopping => context.settings.cancel_timeout,
+            _ => Duration::ZERO,
+        };
+        let is_due = |it: &mut WaitingReply| it.phase != phase || context.time_left(it.since + timeout, RUN_END).is_zero();
+        for waiting in self.waiting.extract_if(.., is_due) {
+            let with_pending = |what: &str| [what.into()].into_iter().chain(pending.sentences()).collect::<Vec<_>>().join("; ");
+            (waiting.reply)(match waiting.phase {
+                Phase::Paused if phase != Phase::Paused => Err("the run was resumed or ended before its goals had stopped".into()),
+                Phase::Paused => pending.reply(with_pending("paused")),
+                _ if phase != Phase::Idle => Err(with_pending("another run started before everything had stopped")),
+                _ => pending.reply(with_pending("no tree is running")),
+            });
         }
     }
 
@@ -173,9 +217,9 @@ impl TickLoop {
 /// command waits forever.
 impl Drop for TickLoop {
     fn drop(&mut self) {
-        let waiting = self.halts.drain(..).chain(self.pauses.drain(..).map(|(_, reply)| reply));
+        let waiting = self.halts.drain(..).chain(self.waiting.drain(..).map(|waiting| waiting.reply));
         waiting.for_each(|reply| reply(Err(SHUTTING_DOWN.into())));
-        self.context.shared.mailbox.close().into_iter().for_each(refuse);
+        self.commands.drain(..).chain(self.context.shared.mailbox.close()).for_each(refuse);
     }
 }
 
@@ -206,11 +250,3 @@ fn take_over(run: &mut Run, id: RunId, request: Request, preempted: RunResult) {
     run.request.caller.started();
 }
 
-fn reply_result(success: bool, message: String) -> Result<String, String> {
-    if success { Ok(message) } else { Err(message) }
-}
-
-fn goals_reply(what: &str, pending: &Pending) -> Result<String, String> {
-    let parts: Vec<_> = [what.into()].into_iter().chain(pending.sentences()).collect();
-    reply_result(pending.goals_have_ended(), parts.join("; "))
-}

@@ -1,16 +1,16 @@
 //! The tick thread's half of a threaded leaf.
 
 use std::sync::Arc;
-use std::task::Waker;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::Result;
 
 use super::job::InputSnapshot;
-use super::{Job, ThreadedAction};
+use super::polled::{BodySteps, steps};
+use super::{Job, PolledAction, ThreadedAction, body};
 use crate::engine::blackboard::{Entries, Slot};
-use crate::engine::tree::{Behavior, Board, NodeId, NodeState, Ports, Status};
-use crate::engine::workers::{LeafKey, Task, TaskEnd, TaskHandle};
-use crate::model::panic::catch_panic;
+use crate::engine::tree::{AttemptOutput, Behavior, Board, NodeId, NodeState, Ports, Status};
+use crate::engine::workers::{LeafKey, TaskEnd, TaskHandle};
+use crate::model::value::Value;
 
 /// The [`Behavior`] of a [`ThreadedAction`]. [`Registry::threaded`](crate::Registry::threaded) creates one.
 pub struct Threaded {
@@ -22,23 +22,41 @@ pub struct Threaded {
     /// The inputs of a body that a pause stopped.
     paused_inputs: Option<Arc<InputSnapshot>>,
     start_period: u64,
+    /// For a [`PolledAction`]: creates the steps of one run of its body.
+    steps: Option<Box<dyn Fn() -> BodySteps + Send>>,
+    /// Each with whether this attempt has written it.
+    attempt_outputs: Vec<(AttemptOutput, bool)>,
 }
 
 impl Threaded {
     /// Wraps `action`, which has declared all its ports on `ports`.
     pub fn new(action: impl ThreadedAction, ports: &Ports) -> Self {
+        Self::shared(Arc::new(action), ports)
+    }
+
+    /// Like [`Threaded::new`], for an action that can also run in a simulator.
+    pub(crate) fn polled(action: impl PolledAction, ports: &Ports) -> Self {
+        let outputs = action.attempt_outputs().into_iter().filter(|output| output.slot.is_some());
+        let (attempt_outputs, action) = (outputs.map(|output| (output, false)).collect(), Arc::new(action));
+        let leaf = Self::shared(action.clone(), ports);
+        Self { steps: Some(Box::new(move || steps(action.clone()))), attempt_outputs, ..leaf }
+    }
+
+    fn shared(action: Arc<dyn ThreadedAction>, ports: &Ports) -> Self {
         let mut slots: Vec<_> = ports.slots().collect();
         slots.sort_by_key(|&(slot, needed)| (slot, !needed));
         slots.dedup_by_key(|(slot, _)| *slot);
         let (tree, span) = ports.identity();
         let key = (tree.into(), span);
         Self {
-            action: Arc::new(action),
+            action,
             key,
             slots: slots.into(),
             running: None,
             paused_inputs: None,
             start_period: 0,
+steps: None,
+attempt_outputs: Vec::new(),
         }
     }
 
@@ -56,7 +74,18 @@ impl Threaded {
             TaskHandle { node: node.index() as u32, key: self.key.clone(), task_state: Arc::default() };
         let (task_state, clock) = (handle.task_state.clone(), board.clock.clone());
         let job = Job { task_state, inputs: inputs.clone(), clock, detached, timed_out: false };
-        let task = task(self.action.clone(), job, board.dispatcher.workers.on_end.clone());
+        let workers = &board.dispatcher.workers;
+        let (action, on_end) = (self.action.clone(), workers.on_end.clone());
+        let task = match self.steps.as_ref().filter(|_| workers.inline.is_some()) {
+            Some(steps) => body::inline(action, steps(), job, on_end),
+            None => body::on_thread(action, job, on_end),
+        };
+        for (output, is_written) in &mut self.attempt_outputs {
+            *is_written = false;
+            if output.is_retracted_at_start {
+                output.retract(board);
+            }
+        }
         if detached {
             board.dispatcher.detached.push((handle, task));
         } else {
@@ -73,6 +102,21 @@ impl Threaded {
         wanted.map(copy).collect::<Result<_>>().map(InputSnapshot)
     }
 
+    fn write_output(&mut self, slot: Slot, value: Value, board: &mut Board) -> Result<()> {
+        let Some((output, is_written)) = self.attempt_outputs.iter_mut().find(|(it, _)| it.slot == Some(slot)) else {
+            return board.blackboard.write(slot, value);
+        };
+        *is_written = true;
+        output.write(board, value)
+    }
+
+    /// Takes back the values of earlier attempts that this one has not replaced.
+    fn retract_earlier_outputs(&mut self, board: &mut Board) {
+        for (output, _) in self.attempt_outputs.iter_mut().filter(|(_, is_written)| !is_written) {
+            output.retract(board);
+        }
+    }
+
     /// For a task whose halt flag is set: queues its join, and calls the halt override.
     fn signal_halt(&self, handle: TaskHandle, board: &mut Board) {
         board.dispatcher.halted.push(handle);
@@ -87,7 +131,7 @@ impl Behavior for Threaded {
         };
         let updates = handle.task_state.take_updates().unwrap_or_default();
         for (slot, value) in updates.outputs {
-            board.blackboard.write(slot, value)?;
+            self.write_output(slot, value, board)?;
         }
         let Some(end) = updates.end else {
             return self.action.watch(board).map(|()| Status::Running);
@@ -95,6 +139,7 @@ impl Behavior for Threaded {
         self.running = None;
         match end {
             TaskEnd::Outcome(outcome) => {
+self.retract_earlier_outputs(board);
                 Ok(outcome.unwrap_or_else(|error| board.fail(&format!("{error:#}"))))
             }
             TaskEnd::Deferred => self.tick(node, board),
@@ -106,13 +151,15 @@ impl Behavior for Threaded {
         if let Some((handle, _)) = self.running.take() {
             handle.task_state.halt();
             self.signal_halt(handle, board);
+self.retract_earlier_outputs(board);
         }
     }
 
     fn pause(&mut self, board: &mut Board) {
         // A body that has already ended keeps its outcome for the tick after the resume.
+        let is_interruptible = self.steps.is_none() && self.action.is_interruptible();
         let stopped =
-            self.running.take_if(|(handle, _)| self.action.is_interruptible() && handle.task_state.halt());
+            self.running.take_if(|(handle, _)| is_interruptible && handle.task_state.halt());
         if let Some((handle, inputs)) = stopped {
             self.paused_inputs = Some(inputs);
             self.signal_halt(handle, board);
@@ -120,33 +167,3 @@ impl Behavior for Threaded {
     }
 }
 
-/// The worker's half.
-fn task(action: Arc<dyn ThreadedAction>, mut job: Job, on_end: Waker) -> Task {
-    Box::new(move |thread| {
-        let task_state = job.task_state.clone();
-        let body = || {
-            let outcome = catch_panic(|| {
-                thread.map_err(|error| anyhow!("no thread could be started for it: {error}"))?;
-                let status = action.run(&mut job)?;
-                ensure!(!matches!(status, Status::Idle | Status::Running), "its body returned {status}");
-                Ok(status)
-            });
-            if let (true, Err(error)) = (job.detached, &outcome) {
-                log::warn!("A call in a `catch_on_halt` branch failed: {error:#}");
-            }
-            let ended_early =
-                outcome.as_ref().map_or(true, |status| job.timed_out && *status != Status::Success);
-            (TaskEnd::Outcome(outcome), ended_early)
-        };
-        let stop = || {
-            let stopped = catch_panic(|| {
-                action.halt();
-                Ok(())
-            });
-            stopped.unwrap_or_else(|error| log::error!("The halt override of a threaded leaf {error}"));
-        };
-        if task_state.run(body, stop) {
-            on_end.wake();
-        }
-    })
-}

@@ -1,11 +1,14 @@
 //! Leaves that block, each on a thread of its own, and how they are halted.
 
+mod body;
 mod job;
 mod leaf;
+mod polled;
 
 use anyhow::Result;
 pub use job::{Interrupted, Job, SLICE};
 pub use leaf::Threaded;
+pub(crate) use polled::PolledAction;
 
 use crate::engine::tree::{Board, Ports, Registry, Status};
 use crate::model::xml::NodeKind;

@@ -1,8 +1,10 @@
 //! From documents to a checked, runnable tree; ticking and halting it.
 
+mod attempt_output;
 mod board;
 mod build;
 mod conditions;
+mod connection;
 mod event;
 mod handles;
 mod leaf;
@@ -17,6 +19,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
+pub(crate) use attempt_output::AttemptOutput;
+pub(crate) use connection::Connection;
 pub use board::{Board, Cause};
 pub use build::{Builder, LoadError, MAX_DEPTH, MAX_NODES};
 pub use event::Event;
@@ -51,6 +55,7 @@ pub struct Tree {
     board: Board,
     outline: Arc<Outline>,
     paused_at: Option<Duration>,
+    connections: Vec<Arc<dyn Connection>>,
 }
 
 /// What went wrong at a node: an error that ended the run, or the cause of a FAILURE.
@@ -183,6 +188,17 @@ impl Tree {
     /// The index of the node that the tick thread entered last, for another thread to sample.
     pub(crate) fn position(&self) -> &Arc<AtomicU32> {
         &self.board.position
+    }
+
+    /// Opens what the leaves need outside the process, and returns it. It stays open while anything holds it.
+    pub(crate) fn connect(&self) -> &[Arc<dyn Connection>] {
+        self.connections.iter().for_each(|connection| connection.open());
+        &self.connections
+    }
+
+    /// Whether every connection is ready for the first tick.
+    pub(crate) fn is_connected(&self) -> bool {
+        self.connections.iter().all(|connection| connection.is_ready())
     }
 
     fn discard_root(&mut self) {

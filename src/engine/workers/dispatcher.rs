@@ -4,9 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Instant;
 
-use super::pool::Task;
 use super::task_state::{TaskEnd, TaskState};
-use super::{LeafKey, Stuck, Workers};
+use super::{LeafKey, Stuck, TaskBody, Workers};
 
 /// One run of one leaf's body.
 #[derive(Clone)]
@@ -24,8 +23,8 @@ pub(crate) struct Dispatcher {
     pub(crate) period: u64,
     /// Whether a `catch_on_halt` branch is being ticked.
     pub(crate) catching: bool,
-    pub(crate) started: Vec<(TaskHandle, Task)>,
-    pub(crate) detached: Vec<(TaskHandle, Task)>,
+    pub(crate) started: Vec<(TaskHandle, TaskBody)>,
+    pub(crate) detached: Vec<(TaskHandle, TaskBody)>,
     pub(crate) halted: Vec<TaskHandle>,
 }
 
@@ -59,9 +58,10 @@ impl Dispatcher {
     fn join(&mut self, describe: impl Fn(u32) -> String, position: &AtomicU32) {
         let timeout = *self.workers.halt_timeout.lock();
         let deadline = Instant::now() + timeout;
+        self.workers.poll_inline(TaskState::is_halted);
         for TaskHandle { node, key, task_state } in self.halted.drain(..) {
             position.store(node, Ordering::Relaxed);
-            if !task_state.join(deadline) {
+            if self.workers.is_inline_task(&task_state) || !task_state.join(deadline) {
                 let label = describe(node);
                 log::warn!(
                     "{label} did not return within {} ms of its halt. It is left to finish, and does not \
@@ -76,8 +76,8 @@ impl Dispatcher {
     fn release(&mut self) {
         self.workers.with_stuck(|stuck| {
             self.started.retain(|(handle, _)| {
-                if stuck.iter().any(|body| body.key == handle.key) {
-                    handle.task_state.run(|| (TaskEnd::Deferred, false), || {});
+                if stuck.iter().any(|body| body.key == handle.key) && handle.task_state.begin() {
+                    handle.task_state.finish(TaskEnd::Deferred, false, || {});
                 }
                 !handle.task_state.is_over()
             });
@@ -89,6 +89,6 @@ impl Dispatcher {
         released.retain(|task_state| task_state.strong_count() > 0);
         released.extend(self.started.iter().map(|(handle, _)| Arc::downgrade(&handle.task_state)));
         drop(released);
-        self.workers.pool.submit(self.detached.drain(..).chain(self.started.drain(..)).map(|(_, task)| task));
+        self.workers.submit(self.detached.drain(..).chain(self.started.drain(..)).map(|(_, task)| task));
     }
 }

@@ -1,6 +1,7 @@
 //! The threads of threaded leaves, and the bodies that outlive their leaves.
 
 mod dispatcher;
+mod inline;
 mod pool;
 #[cfg(test)]
 mod races;
@@ -15,8 +16,8 @@ use compact_str::CompactString;
 use parking_lot::Mutex;
 
 pub(crate) use dispatcher::{Dispatcher, TaskHandle};
-use pool::Pool;
-pub(crate) use pool::Task;
+pub(crate) use inline::{InlineTask, TaskBody};
+pub(crate) use pool::{Pool, Task};
 pub(crate) use task_state::{TaskEnd, TaskState};
 
 use crate::model::diagnostic::Span;
@@ -40,6 +41,8 @@ pub(crate) struct Stuck {
 /// Runs the bodies of threaded leaves. Share one among the trees of a node.
 pub struct Workers {
     pub(crate) pool: Pool,
+    /// The polled bodies, if a simulator runs those instead of threads.
+    pub(crate) inline: Option<Mutex<Vec<InlineTask>>>,
     pub(crate) on_end: Waker,
     pub(crate) halt_timeout: Mutex<Duration>,
     pub(crate) stuck: Mutex<Vec<Stuck>>,
@@ -62,6 +65,7 @@ impl Workers {
     pub fn new(on_end: Waker) -> Self {
         Self {
             pool: Pool::new(IDLE_TIMEOUT),
+            inline: None,
             on_end,
             halt_timeout: Mutex::new(Self::HALT_TIMEOUT),
             stuck: Mutex::default(),

@@ -115,7 +115,7 @@ fn a_halt_at_any_moment_leaves_the_motor_stopped() {
                 await_halt(&worker_state);
                 success()
             };
-            assert!(!worker_state.run(body, || worker_motor.store(false, SeqCst)));
+            assert!(!run(&worker_state, body, || worker_motor.store(false, SeqCst)));
         });
         assert!(task_state.halt());
         motor.store(false, SeqCst);
@@ -136,7 +136,7 @@ fn a_body_that_finishes_as_it_is_halted_delivers_all_its_updates_or_none() {
                 worker_state.post(slot, 1.into());
                 success()
             };
-            worker_state.run(body, || {})
+            run(&worker_state, body, || {})
         });
         let in_time = task_state.halt();
         assert!(task_state.join(Instant::now()));
@@ -152,7 +152,7 @@ fn an_end_is_collected_exactly_once_whenever_ticks_poll() {
     let scenario = || {
         let task_state = Arc::new(TaskState::default());
         let worker_state = task_state.clone();
-        let worker = thread::spawn(move || worker_state.run(success, || {}));
+        let worker = thread::spawn(move || run(&worker_state, success, || {}));
         let ended = || usize::from(task_state.take_updates().is_some_and(|updates| updates.end.is_some()));
         let early = ended() + ended();
         assert!(worker.join().unwrap());
@@ -190,7 +190,7 @@ fn a_restarted_leaf_never_overlaps_its_old_body_or_that_bodys_override() {
                     await_halt(&worker_state);
                     success()
                 };
-                worker_state.run(body, || assert_eq!(owner.swap(0, SeqCst), round));
+                run(&worker_state, body, || assert_eq!(owner.swap(0, SeqCst), round));
             }) as Task]);
             task_state.halt();
             assert!(task_state.join(Instant::now()));
@@ -245,4 +245,12 @@ fn an_idle_thread_is_reused_and_later_exits() {
         Err(std::sync::mpsc::RecvTimeoutError::Disconnected)
     );
     assert_eq!(short_lived.idle_threads(), 0);
+}
+
+/// What a worker does with a task. Returns whether there is a result to collect.
+fn run(task: &TaskState, body: impl FnOnce() -> (TaskEnd, bool), stop: impl FnOnce()) -> bool {
+    task.begin() && {
+        let (end, ended_early) = body();
+        task.finish(end, ended_early, stop)
+    }
 }

@@ -74,7 +74,7 @@ impl TaskState {
             TaskPhase::Waiting => state.phase = TaskPhase::Over,
             TaskPhase::Running => {}
         }
-        state.halted = true;
+        (state.halted, state.woken) = (true, true);
         state.updates = Updates::default();
         drop(state);
         self.changed.notify_all();
@@ -95,18 +95,35 @@ impl TaskState {
 
 /// The worker's side.
 impl TaskState {
-    /// Runs `body` unless the task was halted first. `stop` is the halt override. If the task was
-    /// halted or `body` returns `true`, it is called after `body` and before the task is over.
+    /// Starts the body, unless the task was halted first. Returns whether it has started.
+    pub fn begin(&self) -> bool {
+        let mut state = self.state.lock();
+        let is_waiting = state.phase == TaskPhase::Waiting;
+        if is_waiting {
+            state.phase = TaskPhase::Running;
+        }
+        is_waiting
+    }
+
+    /// Whether a body that runs in steps has one to do.
+    pub fn is_runnable(&self) -> bool {
+        let state = self.state.lock();
+        state.phase == TaskPhase::Waiting || state.phase == TaskPhase::Running && state.woken
+    }
+
+    /// Like [`TaskState::begin`], for each step of such a body.
+    pub fn begin_step(&self) -> bool {
+        self.begin();
+        let mut state = self.state.lock();
+        state.woken = false;
+        state.phase == TaskPhase::Running
+    }
+
+    /// Ends a body that has begun. `stop` is the halt override. If the task was halted or `ended_early`,
+    /// it is called before the task is over.
     ///
     /// Returns whether there is a result for the leaf to collect.
-    pub fn run(&self, body: impl FnOnce() -> (TaskEnd, bool), stop: impl FnOnce()) -> bool {
-        let mut state = self.state.lock();
-        if state.phase != TaskPhase::Waiting {
-            return false;
-        }
-        state.phase = TaskPhase::Running;
-        drop(state);
-        let (end, ended_early) = body();
+    pub fn finish(&self, end: TaskEnd, ended_early: bool, stop: impl FnOnce()) -> bool {
         let mut state = self.state.lock();
         if state.halted || ended_early {
             drop(state);

@@ -16,7 +16,7 @@ use crate::model::diagnostic::did_you_mean;
 use crate::model::value::Value;
 use crate::model::value::{RecordType, Type};
 use crate::ros::packages::share_folder;
-use crate::ros::type_name::{InterfaceKind, TypeName};
+use crate::comms::type_name::{InterfaceKind, TypeName};
 
 const GENERIC: &str = "rosidl_typesupport_c";
 const INTROSPECTION: &str = "rosidl_typesupport_introspection_c";

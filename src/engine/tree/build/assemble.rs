@@ -51,7 +51,8 @@ struct BuiltNode {
 
 impl<'a> Assembler<'a> {
     pub fn new(builder: &'a Builder<'a>, warnings: bool) -> Self {
-        let load = BuildState::new(builder.registry.constants.clone());
+        let mut load = BuildState::new(builder.registry.constants.clone());
+load.declared_types = builder.declared_types.clone();
         let (outline, size_counter) = Default::default();
         Self { builder, warnings, load, outline, size_counter, alone: false, has_unknown_writer: false }
     }

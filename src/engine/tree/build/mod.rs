@@ -35,6 +35,7 @@ pub struct Builder<'a> {
     inputs: Vec<(String, Type)>,
     /// The "did you mean" of each unknown name, which many trees may share.
     hints: Arc<Mutex<HashMap<String, Option<String>>>>,
+    declared_types: state::DeclaredTypes,
 }
 
 /// Why a tree cannot run: every error that was found, one per line.
@@ -75,6 +76,7 @@ impl<'a> Builder<'a> {
             allow_unknown: false,
             inputs: Vec::new(),
             hints: Arc::default(),
+declared_types: Arc::default(),
         }
     }
 
@@ -109,7 +111,7 @@ impl<'a> Builder<'a> {
         let clock = self.clock.clone().unwrap_or_else(|| Arc::new(SteadyClock::default()));
         let dispatcher = Dispatcher::new(self.workers.clone().unwrap_or_default());
         let board = Board::new(load.blackboard, clock, load.constants, dispatcher);
-        Ok(Tree { root, cleanup, board, outline: Arc::new(outline), paused_at: None })
+        Ok(Tree { root, cleanup, board, outline: Arc::new(outline), paused_at: None, connections: load.connections })
     }
 
     /// Whether any of `error`, from building `tree`, is about a node type or a subtree that is not known.

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
+use parking_lot::Mutex;
 
 use crate::engine::blackboard::{Blackboard, Constants, Resolver, Scope, Slot, Use};
-use crate::engine::tree::Ports;
+use crate::engine::tree::{Connection, Ports};
 use crate::model::diagnostic::{Diagnostic, Place, Severity, SourceFile, Span};
 use crate::model::value::Type;
 use crate::model::xml::Attribute;
@@ -46,7 +47,12 @@ pub(in crate::engine::tree) struct BuildState {
     /// The file of each instance, and which is being read.
     pub sources: Vec<Arc<SourceFile>>,
     pub instance: u32,
+    pub connections: Vec<Arc<dyn Connection>>,
+    pub declared_types: DeclaredTypes,
 }
+
+/// The type of each service, action and topic that the trees of one builder use.
+pub(super) type DeclaredTypes = Arc<Mutex<HashMap<String, String>>>;
 
 impl BuildState {
     pub fn new(constants: Arc<Constants>) -> Self {
@@ -62,6 +68,8 @@ impl BuildState {
             reported: HashSet::default(),
             sources: Vec::new(),
             instance: 0,
+            connections: Vec::new(),
+            declared_types: Arc::default(),
         }
     }
 

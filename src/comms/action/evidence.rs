@@ -1,0 +1,189 @@
+//! What responses, feedback and statuses prove about a goal.
+//!
+//! A goal has ended only when each server that may be running it says so. The response to a cancel
+//! never proves that. A response names no server, so an "unknown" counts only if all of them give it.
+
+use foldhash::HashMap;
+
+use super::requests::{RETRY, RequestKind};
+use super::state::{GoalInput, GoalState};
+use super::tracker::GoalTracker;
+use crate::comms::ErrorCode;
+use crate::comms::transport::{CancelOutcome, Gid, GoalId, GoalStatus, LazyValue, RequestNumber};
+
+impl GoalTracker<'_> {
+    pub fn on_goal_response(&mut self, number: RequestNumber, accepted: bool) {
+        let Some(id) = self.answered(RequestKind::Goal, number) else { return };
+        if accepted {
+            return self.apply(id, GoalInput::SeenRunning);
+        }
+        let Some(goal) = self.table.goals.get_mut(&id).filter(|goal| goal.state.awaits_acceptance()) else {
+            return;
+        };
+        // With two servers the other may still accept it, which its status will show.
+        goal.hosts.clear();
+        let error = ErrorCode::Rejected.because(format!("`{}` rejected the goal", self.client.address.name));
+        self.fail(id, Some(error));
+        self.apply(id, GoalInput::Over);
+    }
+
+    pub fn on_cancel_response(&mut self, number: RequestNumber, outcome: CancelOutcome) {
+        let Some(id) = self.answered(RequestKind::Cancel, number) else { return };
+        let Some(goal) = self.table.goals.get_mut(&id).filter(|goal| goal.state.needs_cancel()) else { return };
+        goal.cancel.is_unanswered = false;
+        match outcome {
+            CancelOutcome::Agreed if goal.hosts.len() == 1 => self.apply(id, GoalInput::CancelAgreed),
+            CancelOutcome::Agreed => self.apply(id, GoalInput::SeenRunning),
+            _ if goal.state != GoalState::Cancelling || goal.cancel.at.is_none() => {}
+            _ => {
+                self.channel.wake_at(goal.cancel.back_off(RETRY, self.now.steady));
+                // If it has ended, its result was lost.
+                if outcome == CancelOutcome::NotRunning && self.table.availability.servers == 1 {
+                    self.channel.wake_at(*goal.probe.at.get_or_insert(self.now.steady + RETRY));
+                }
+            }
+        }
+    }
+
+    pub fn on_feedback(&mut self, id: GoalId, feedback: LazyValue) {
+        self.on_sign_of_life();
+        if let Some(owner) = self.table.goals.get(&id).and_then(|goal| goal.owner.as_ref()) {
+            owner.post(|updates| updates.feedback = Some(feedback));
+        }
+        self.apply(id, GoalInput::SeenRunning);
+    }
+
+    pub fn on_result(&mut self, number: RequestNumber, status: GoalStatus, result: LazyValue) {
+        let Some(id) = self.answered(RequestKind::Result, number) else { return };
+        if !status.has_ended() {
+            return self.on_unknown(id, number);
+        }
+        let Some(goal) = self.table.goals.get_mut(&id) else { return };
+        let owner = goal.owner.take();
+        if goal.hosts.len() == 1 && goal.cleared.is_empty() {
+            goal.clear_hosts(|_| true);
+        } else {
+            // The result is from one of several. Statuses will show which, and whether another has the goal.
+            goal.hosts.retain(|(_, is_listed)| *is_listed);
+        }
+        let input = if goal.hosts.is_empty() { GoalInput::Over } else { GoalInput::Halt };
+        self.apply(id, input);
+        // Last, so that the leaf cannot end before any copy that still runs is counted as halted.
+        if let Some(owner) = owner {
+            owner.post(|updates| updates.end = Some(Ok((status, result))));
+        }
+    }
+
+    pub fn on_statuses(&mut self, server: Option<Gid>, statuses: &[(GoalId, GoalStatus)]) {
+        self.on_sign_of_life();
+        if server.is_some_and(|server| self.is_dead(server)) {
+            return;
+        }
+        let statuses: HashMap<_, _> = statuses.iter().copied().collect();
+        let is_running = |id: &GoalId| statuses.get(id).is_some_and(|status| !status.has_ended());
+        // A list is often older than the result from the same server.
+        let is_news = |cleared: &[Gid]| server.map_or(cleared.is_empty(), |server| !cleared.contains(&server));
+        let ended = self.table.ended.iter().filter(|(id, goal)| is_running(id) && is_news(&goal.cleared));
+        for id in ended.map(|(id, _)| *id).collect::<Vec<_>>() {
+            self.revive(id, GoalInput::SeenRunning);
+        }
+        for id in self.ids(|goal| goal.state != GoalState::Queued) {
+            match statuses.get(&id) {
+                Some(status) if !status.has_ended() => self.on_listed(id, server, *status),
+                status => self.on_not_running(id, server, status.is_some()),
+            }
+        }
+    }
+
+    fn on_listed(&mut self, id: GoalId, server: Option<Gid>, status: GoalStatus) {
+        let live: Vec<_> = self.live_servers().collect();
+        let Some(goal) = self.table.goals.get_mut(&id) else { return };
+        goal.unknown_since = None;
+        let mut is_new_host = false;
+        match server.filter(|server| !goal.cleared.contains(server)) {
+            Some(server) => match goal.hosts.iter_mut().find(|(host, _)| *host == server) {
+                Some((_, is_listed)) => *is_listed = true,
+                None => {
+                    is_new_host = !goal.hosts.is_empty();
+                    goal.hosts.push((server, true));
+                }
+            },
+            None if server.is_none() && goal.hosts.is_empty() && goal.state.is_halted() => {
+                goal.hosts.extend(live.into_iter().map(|server| (server, false)));
+            }
+            None => {}
+        }
+        let has_agreed = status == GoalStatus::Canceling && goal.hosts.len() == 1;
+        self.apply(id, if is_new_host { GoalInput::ServerBack } else { GoalInput::SeenRunning });
+        if has_agreed {
+            self.apply(id, GoalInput::CancelAgreed);
+        }
+    }
+
+    /// A list shows the goal as ended, or leaves it out.
+    fn on_not_running(&mut self, id: GoalId, server: Option<Gid>, is_listed_as_ended: bool) {
+        let Some(goal) = self.table.goals.get_mut(&id) else { return };
+        let is_single = goal.hosts.len() == 1 && goal.cleared.is_empty();
+        let was_listed = server.is_some_and(|server| goal.hosts.contains(&(server, true)));
+        match server {
+            Some(server) if is_listed_as_ended || was_listed => goal.clear_hosts(|host| host == server),
+            None if is_listed_as_ended && is_single => goal.clear_hosts(|_| true),
+            // The server may have dropped the result request, or ended and forgotten the goal out of our sight.
+            _ if goal.probe.tries == 0 && !goal.state.awaits_acceptance() && is_single => {
+                return self.channel.wake_at(*goal.probe.at.get_or_insert(self.now.steady + 10 * RETRY));
+            }
+            _ => return,
+        }
+        if is_listed_as_ended {
+            // A second server that has shown no sign of the goal is not waited for.
+            goal.hosts.retain(|(_, is_listed)| *is_listed);
+        }
+        if !goal.hosts.is_empty() {
+            return;
+        }
+        let input = if goal.owner.is_some() { GoalInput::EndedWithoutResult } else { GoalInput::Over };
+        // The result should be on its way, unless it or its request was dropped.
+        self.channel.wake_at(*goal.probe.at.get_or_insert(self.now.steady + RETRY));
+        self.apply(id, input);
+    }
+
+    /// A server does not know the goal.
+    fn on_unknown(&mut self, id: GoalId, number: RequestNumber) {
+        let request = self.table.requests.sent.get_mut(&(RequestKind::Result, number));
+        let Some(left) = request.and_then(|request| request.denials_left.as_mut()) else { return };
+        *left = left.saturating_sub(1);
+        let Some(goal) = self.table.goals.get_mut(&id).filter(|_| *left == 0) else { return };
+        // A server may accept a goal before it records it, and an answer may be from one that is not yet in the graph.
+        let since = *goal.unknown_since.get_or_insert(self.now.steady);
+        if self.now.steady < since + self.context.transport.discovery_time() {
+            goal.probe.tries = goal.probe.tries.max(1);
+            return self.channel.wake_at(goal.probe.back_off(RETRY, self.now.steady));
+        }
+        goal.unknown_since = None;
+        let servers = &self.table.servers;
+        let is_visible = |host: Gid| servers.get(&host).is_some_and(|server| server.is_visible);
+        if goal.state.awaits_acceptance() {
+            // They are not cleared, since one may yet accept it.
+            goal.hosts.retain(|(host, _)| !is_visible(*host));
+        } else {
+            goal.clear_hosts(is_visible);
+        }
+        if goal.hosts.is_empty() {
+            self.fail(id, Some(self.lost("no longer knows the goal")));
+            self.apply(id, GoalInput::Over);
+        }
+    }
+
+    /// A server that had stopped answering is sending again, so its cancels need not wait for their turn.
+    fn on_sign_of_life(&mut self) {
+        if !std::mem::take(&mut self.table.requests.is_silent) {
+            return;
+        }
+        for goal in self.table.goals.values_mut().filter(|goal| goal.cancel.is_unanswered) {
+            if let Some(time) = &mut goal.cancel.at {
+                *time = self.now.steady;
+                self.channel.wake_at(*time);
+            }
+        }
+    }
+}

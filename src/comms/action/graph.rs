@@ -1,0 +1,158 @@
+//! What it means for goals when servers come and go.
+//!
+//! A server that leaves the graph may be frozen or cut off, with its goals still running. Only its own
+//! announcement proves an exit. If its process was killed, its goals end when another server takes its place.
+
+use super::state::{GoalInput, GoalState};
+use super::tracker::GoalTracker;
+use crate::comms::availability::{Availability, LATE_RESPONSE};
+use crate::comms::transport::{Gid, GoalId};
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct KnownServer {
+    /// Whether it is in the graph. A dead one stays there until its lease ends.
+    pub is_visible: bool,
+    has_exited: bool,
+    process_has_ended: bool,
+}
+
+impl KnownServer {
+    fn is_dead(self) -> bool {
+        self.has_exited || self.process_has_ended
+    }
+
+    fn is_live(self) -> bool {
+        self.is_visible && !self.is_dead()
+    }
+}
+
+impl GoalTracker<'_> {
+    /// The servers that a new goal would reach.
+    pub fn live_servers(&self) -> impl Iterator<Item = Gid> {
+        self.table.servers.iter().filter(|(_, server)| server.is_live()).map(|(id, _)| *id)
+    }
+
+    pub fn is_dead(&self, server: Gid) -> bool {
+        self.table.servers.get(&server).is_some_and(|server| server.is_dead())
+    }
+
+    pub fn on_graph(&mut self, visible: &[Gid], is_ready: bool) {
+        let (before, was_ready) = (self.live_servers().collect::<Vec<_>>(), self.table.availability.is_ready);
+        for (id, server) in &mut self.table.servers {
+            server.is_visible = visible.contains(id);
+        }
+        for id in visible {
+            self.table.servers.entry(*id).or_default().is_visible = true;
+        }
+        self.table.availability = Availability { servers: 0, is_ready, open_error: None };
+        self.servers_changed(&before);
+        // Requests get through only once the client is ready, which is a little after the server appears.
+        let has_reconnected = is_ready && !was_ready;
+        let back: Vec<_> = self.live_servers().filter(|id| has_reconnected || !before.contains(id)).collect();
+        self.on_servers_back(&back);
+    }
+
+    pub fn on_server_exited(&mut self, server: Gid) {
+        let before: Vec<_> = self.live_servers().collect();
+        self.table.servers.entry(server).or_default().has_exited = true;
+        self.servers_changed(&before);
+    }
+
+    pub fn on_process_ended(&mut self, server: Gid) {
+        let before: Vec<_> = self.live_servers().collect();
+        self.table.servers.entry(server).or_default().process_has_ended = true;
+        self.servers_changed(&before);
+    }
+
+    pub fn on_reconnected(&mut self) {
+        self.table.requests.window.clear();
+        self.on_servers_back(&self.live_servers().collect::<Vec<_>>());
+    }
+
+    /// Acts on the servers that have gone, once their last responses have had time to arrive.
+    pub fn review_servers(&mut self) {
+        let has_successor = self.table.availability.servers > 0;
+        for id in self.ids(|goal| goal.state != GoalState::Queued) {
+            let (servers, Some(goal)) = (&self.table.servers, self.table.goals.get_mut(&id)) else { continue };
+            let known = |host: Gid| servers.get(&host).copied().unwrap_or_default();
+            let has_exited = goal.hosts.iter().all(|(host, _)| known(*host).has_exited);
+            let is_awaited = goal.state == GoalState::Collecting && goal.cleared.iter().any(|it| known(*it).is_live());
+            goal.clear_hosts(|host| known(host).has_exited || known(host).process_has_ended && has_successor);
+            if is_awaited || goal.hosts.iter().any(|(host, _)| known(*host).is_live()) {
+                continue;
+            }
+            if goal.hosts.is_empty() {
+                let how = match goal.state {
+                    GoalState::Collecting => "went away before it sent the result",
+                    _ if has_exited => "exited before the goal ended",
+                    _ => "was killed and restarted",
+                };
+                self.fail(id, Some(self.lost(how)));
+                self.apply(id, GoalInput::Over);
+            } else {
+                let was_killed = goal.hosts.iter().all(|(host, _)| known(*host).process_has_ended);
+                self.release(id, Some(self.lost(if was_killed { "was killed" } else { "is out of reach" })));
+                self.mark_unconfirmed(
+                    id,
+                    "may still be running, with its server out of reach. It is cancelled if that returns. \
+                     If the server is gone for good, call ~/acknowledge.",
+                );
+            }
+        }
+        let table = &mut *self.table;
+        for (_, goal) in &mut table.ended {
+            goal.clear_hosts(|host| table.servers.get(&host).is_some_and(|server| server.is_dead()));
+        }
+        let hosts: Vec<_> = table.goals.values().flat_map(|goal| &goal.hosts).map(|(host, _)| *host).collect();
+        table.servers.retain(|id, server| server.is_visible || hosts.contains(id));
+    }
+
+    /// Ends the halted goals none of whose servers is in reach, and returns their labels. Each keeps
+    /// its hosts, so that it is cancelled if one returns.
+    pub fn write_off(&mut self) -> Vec<String> {
+        let ids = self.halted_goals(false);
+        let write_off = |id| {
+            self.fail(id, Some(self.lost("is out of reach")));
+            self.apply(id, GoalInput::Over);
+            self.label(id)
+        };
+        ids.into_iter().map(write_off).collect()
+    }
+
+    /// The halted goals that have a server in reach, or those that have none.
+    pub fn halted_goals(&self, in_reach: bool) -> Vec<GoalId> {
+        let live: Vec<_> = self.live_servers().collect();
+        self.ids(|goal| goal.state.is_halted() && goal.hosts.iter().any(|(host, _)| live.contains(host)) == in_reach)
+    }
+
+    fn servers_changed(&mut self, before: &[Gid]) {
+        let live: Vec<_> = self.live_servers().collect();
+        self.table.availability.servers = live.len();
+        self.table.availability.is_ready &= !live.is_empty();
+        if live != before {
+            self.table.requests.sent.values_mut().for_each(|request| request.denials_left = None);
+            for goal in self.table.goals.values_mut() {
+                if goal.unknown_since.take().is_some() {
+                    self.channel.wake_at(*goal.probe.at.get_or_insert(self.now.steady));
+                }
+            }
+        }
+        if live.iter().all(|server| !before.contains(server)) {
+            // Nobody is left to answer.
+            self.table.requests.window.clear();
+        }
+        self.channel.wake_at(*self.table.review_at.insert(self.now.steady + LATE_RESPONSE));
+    }
+
+    /// These servers may have missed requests about their goals.
+    fn on_servers_back(&mut self, back: &[Gid]) {
+        let is_back = |hosts: &[(Gid, bool)]| hosts.iter().any(|(host, _)| back.contains(host));
+        for id in self.ids(|goal| is_back(&goal.hosts)) {
+            self.apply(id, GoalInput::ServerBack);
+        }
+        let written_off = self.table.ended.iter().filter(|(_, goal)| is_back(&goal.hosts)).map(|(id, _)| *id);
+        for id in written_off.collect::<Vec<_>>() {
+            self.revive(id, GoalInput::ServerBack);
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! The halted goals of every action that may still be running. No new goal is sent while there are any.
+
+use std::collections::BTreeMap;
+use std::sync::Weak;
+
+use parking_lot::Mutex;
+
+use super::ActionClient;
+use crate::comms::transport::GoalId;
+use crate::engine::runner::Pending;
+
+#[derive(Default)]
+pub(in crate::comms) struct HaltedGoals(Mutex<HaltedTable>);
+
+#[derive(Default)]
+struct HaltedTable {
+    goals: BTreeMap<GoalId, (u64, HaltedGoal)>,
+    /// Numbers the goals in the order in which they were halted.
+    count: u64,
+    /// The clients with a goal that waits for these.
+    waiting: Vec<Weak<ActionClient>>,
+}
+
+pub(super) struct HaltedGoal {
+    /// The action's name and the goal's ID.
+    pub label: String,
+    /// The run that sent it.
+    pub run: u64,
+    pub blocks_others: bool,
+    /// The first goal of the series that has replaced this one. That series need not wait for it.
+    pub replaced_in: Option<GoalId>,
+    pub is_unconfirmed: bool,
+}
+
+impl HaltedGoals {
+    pub(super) fn add(&self, id: GoalId, goal: HaltedGoal) {
+        let mut table = self.0.lock();
+        table.count += 1;
+        let order = table.count;
+        table.goals.insert(id, (order, goal));
+    }
+
+    /// Marks a goal as unconfirmed. Returns its label, unless it already was.
+    pub(super) fn mark_unconfirmed(&self, id: GoalId) -> Option<String> {
+        let mut table = self.0.lock();
+        let (_, goal) = table.goals.get_mut(&id)?;
+        (!std::mem::replace(&mut goal.is_unconfirmed, true)).then(|| goal.label.clone())
+    }
+
+    /// Removes a goal, and has the goals that wait look again. Also returns whether it was the last that
+    /// still had time to end.
+    pub(super) fn remove(&self, id: GoalId) -> Option<(HaltedGoal, bool)> {
+        let mut table = self.0.lock();
+        let (_, goal) = table.goals.remove(&id)?;
+        let is_settled = table.goals.values().all(|(_, goal)| goal.is_unconfirmed);
+        let waiting = std::mem::take(&mut table.waiting);
+        drop(table);
+        for client in waiting.iter().filter_map(Weak::upgrade) {
+            client.wake();
+        }
+        Some((goal, is_settled))
+    }
+
+    /// The label of a goal that a new one of `series` must wait for. `client` is woken when that may have changed.
+    pub(super) fn blocker(&self, series: GoalId, client: &Weak<ActionClient>) -> Option<String> {
+        let mut table = self.0.lock();
+        let mut goals = table.goals.values().map(|(_, goal)| goal);
+        let label = goals.find(|goal| goal.blocks_others && goal.replaced_in != Some(series))?.label.clone();
+        if !table.waiting.iter().any(|other| other.ptr_eq(client)) {
+            table.waiting.push(client.clone());
+        }
+        Some(label)
+    }
+
+    /// The goals, oldest first.
+    pub fn pending(&self, run: u64) -> Pending {
+        let (table, mut pending) = (self.0.lock(), Pending::default());
+        let mut goals: Vec<_> = table.goals.values().collect();
+        goals.sort_by_key(|(order, _)| *order);
+        for (_, goal) in goals {
+            let list = if goal.is_unconfirmed { &mut pending.unconfirmed } else { &mut pending.ending };
+            list.push(goal.label.clone());
+            pending.of_this_run.extend((goal.run == run).then(|| goal.label.clone()));
+        }
+        pending
+    }
+}

@@ -1,0 +1,219 @@
+//! Action clients. Each follows its goals from before they are sent until they have ended.
+//!
+//! `state` has the states of a goal, and `tracker` applies their transitions. What causes those is
+//! split by source: `evidence` from servers, `graph` from discovery, `deadlines` from time. `requests`
+//! decides what goes out and when, and `halted` keeps new goals from overlapping old ones.
+
+mod deadlines;
+mod evidence;
+mod graph;
+mod halted;
+mod requests;
+mod state;
+mod tracker;
+
+use std::sync::{Arc, OnceLock};
+use std::task::Waker;
+use std::time::Duration;
+
+pub(super) use halted::HaltedGoals;
+use parking_lot::Mutex;
+pub(super) use tracker::shutdown_error;
+use tracker::{GoalTable, GoalTracker};
+
+use super::context::CommsContext;
+use super::transport::{
+    ActionChannel, ActionEvent, Address, ChannelEvent, EventHandler, GoalId, GoalStatus, LazyValue,
+};
+use super::{Entity, RosError};
+use crate::model::value::Value;
+
+/// An action client, which leaves share.
+pub struct ActionClient {
+    address: Address,
+    context: Arc<CommsContext>,
+    channel: OnceLock<Box<dyn ActionChannel>>,
+    table: Mutex<GoalTable>,
+}
+
+/// How a goal is to be sent.
+#[derive(Clone, Copy, Debug)]
+pub struct GoalOptions {
+    /// The leaf's `timeout_ms`, and when it runs out on [`Comms::unpaused_time`](super::Comms::unpaused_time).
+    pub timeout: Option<(Duration, Duration)>,
+    /// Whether it waits for halted goals to end, and once halted is waited for.
+    pub wait_for_cancel: bool,
+    pub cancel_on_pause: bool,
+}
+
+/// What has happened to a goal.
+#[derive(Default)]
+pub struct GoalUpdates {
+    pub is_accepted: bool,
+    /// Whether a pause has asked the server to cancel it.
+    pub was_paused: bool,
+    /// The newest feedback that is not yet taken.
+    pub feedback: Option<LazyValue>,
+    /// The status and result that it ended with, or why there are none.
+    pub end: Option<Result<(GoalStatus, LazyValue), RosError>>,
+}
+
+/// Where the tracker leaves updates for a goal's leaf.
+struct GoalMailbox {
+    updates: Mutex<GoalUpdates>,
+    waker: Waker,
+}
+
+impl GoalMailbox {
+    fn post(&self, change: impl FnOnce(&mut GoalUpdates)) {
+        change(&mut self.updates.lock());
+        self.waker.wake_by_ref();
+    }
+}
+
+/// A goal that a leaf wants. Dropping it withdraws a goal that is not yet sent. Any other is
+/// cancelled from the calling thread, and followed until it has ended.
+pub struct GoalHandle {
+    client: Arc<ActionClient>,
+    id: GoalId,
+    /// The first of the goals that have replaced each other up to this one.
+    series: GoalId,
+    is_replaced: bool,
+    mailbox: Arc<GoalMailbox>,
+}
+
+impl Entity for ActionClient {
+    fn address(&self) -> &Address {
+        &self.address
+    }
+
+    fn open(self: &Arc<Self>) {
+        self.channel();
+    }
+}
+
+impl ActionClient {
+    pub(super) fn new(context: &Arc<CommsContext>, address: Address) -> Self {
+        Self { address, context: context.clone(), channel: OnceLock::new(), table: Mutex::default() }
+    }
+
+    /// Sends a goal as soon as it may go, without blocking. `waker` is woken at each update.
+    pub fn send(
+        self: &Arc<Self>,
+        goal: Value,
+        options: GoalOptions,
+        replaces: Option<&GoalHandle>,
+        waker: Waker,
+    ) -> GoalHandle {
+        let id = self.context.transport.new_goal_id();
+        let series = replaces.map_or(id, |earlier| earlier.series);
+        let mailbox = Arc::new(GoalMailbox { updates: Mutex::default(), waker });
+        self.track(|tracker| tracker.submit(id, goal, options, series, mailbox.clone()));
+        GoalHandle { client: self.clone(), id, series, is_replaced: false, mailbox }
+    }
+
+    /// Cancels the goals that a pause stops. Their leaves still get their results.
+    pub(super) fn pause(self: &Arc<Self>) {
+        self.track_if_open(|tracker| tracker.pause());
+    }
+
+    /// Cancels every goal, and fails its leaf with `error`.
+    pub(super) fn cancel_all(self: &Arc<Self>, error: &RosError) {
+        self.track_if_open(|tracker| tracker.release_all(error));
+    }
+
+    /// Stops waiting for the halted goals whose servers are gone, and returns their labels.
+    pub(super) fn write_off(self: &Arc<Self>) -> Vec<String> {
+        self.track_if_open(|tracker| tracker.write_off()).unwrap_or_default()
+    }
+
+    /// The labels of the goals that are running, and that a pause leaves alone.
+    pub(super) fn finishing(self: &Arc<Self>) -> Vec<String> {
+        self.track_if_open(|tracker| tracker.finishing()).unwrap_or_default()
+    }
+
+    /// Whether a new goal waits for a halted one to end.
+    pub(super) fn has_blocked_goal(self: &Arc<Self>) -> bool {
+        self.track_if_open(|tracker| tracker.has_blocked_goal()).unwrap_or_default()
+    }
+
+    pub(super) fn has_reachable_halted_goal(self: &Arc<Self>) -> bool {
+        self.track_if_open(|tracker| !tracker.halted_goals(true).is_empty()).unwrap_or_default()
+    }
+
+    /// Looks at the queue and the deadlines again. It takes no lock.
+    pub(super) fn wake(&self) {
+        if let Some(channel) = self.channel.get() {
+            channel.wake_at(Duration::ZERO);
+        }
+    }
+
+    pub(super) fn close(&self) {
+        self.table.lock().keep_alive = None;
+    }
+
+    fn channel(self: &Arc<Self>) -> &dyn ActionChannel {
+        let open = || self.context.transport.open_action(&self.address, Arc::<Self>::downgrade(self));
+        &**self.channel.get_or_init(open)
+    }
+
+    /// Makes a change, and then sends whatever may go.
+    fn track<T>(self: &Arc<Self>, change: impl FnOnce(&mut GoalTracker) -> T) -> T {
+        let (channel, mut table) = (self.channel(), self.table.lock());
+        let context = &*self.context;
+        let mut tracker = GoalTracker { table: &mut table, client: self, context, channel, now: context.now() };
+        let result = change(&mut tracker);
+        tracker.send_due();
+        result
+    }
+
+    /// Like [`ActionClient::track`], but only if there are goals or cancels, so that it opens nothing.
+    fn track_if_open<T>(self: &Arc<Self>, change: impl FnOnce(&mut GoalTracker) -> T) -> Option<T> {
+        let is_busy = self.table.lock().keep_alive.is_some();
+        is_busy.then(|| self.track(change))
+    }
+}
+
+impl EventHandler<ActionEvent> for ActionClient {
+    fn handle(self: Arc<Self>, event: ChannelEvent<ActionEvent>) {
+        self.track(|tracker| match event {
+            ChannelEvent::Timeout => tracker.on_timeout(),
+            ChannelEvent::OpenFailed(error) => tracker.table.availability.open_error = Some(error),
+            ChannelEvent::Received(event) => match event {
+                ActionEvent::Graph { servers, is_ready } => tracker.on_graph(&servers, is_ready),
+                ActionEvent::ServerExited(server) => tracker.on_server_exited(server),
+                ActionEvent::ProcessEnded(server) => tracker.on_process_ended(server),
+                ActionEvent::Reconnected => tracker.on_reconnected(),
+                ActionEvent::GoalResponse(number, accepted) => tracker.on_goal_response(number, accepted),
+                ActionEvent::CancelResponse(number, outcome) => tracker.on_cancel_response(number, outcome),
+                ActionEvent::Result(number, status, result) => tracker.on_result(number, status, result),
+                ActionEvent::Feedback(id, feedback) => tracker.on_feedback(id, feedback),
+                ActionEvent::Statuses(server, statuses) => tracker.on_statuses(server, &statuses),
+            },
+        });
+    }
+}
+
+impl GoalHandle {
+    /// The updates. Feedback and the end are returned once.
+    pub fn take_updates(&self) -> GoalUpdates {
+        let mut updates = self.mailbox.updates.lock();
+        GoalUpdates { feedback: updates.feedback.take(), end: updates.end.take(), ..*updates }
+    }
+
+    /// Drops a goal whose replacement was accepted. Later replacements do not wait for it to end.
+    pub fn retire(mut self) {
+        self.is_replaced = true;
+    }
+}
+
+impl Drop for GoalHandle {
+    fn drop(&mut self) {
+        self.client.track(|tracker| {
+            if let Some(goal) = tracker.table.goals.get_mut(&self.id) {
+                goal.is_replaced = self.is_replaced;
+                tracker.release(self.id, None);
+            }
+        });
+    }
+}

@@ -1,0 +1,219 @@
+//! What goes to the server, and in which order: few requests at a time, and cancels first.
+//!
+//! A healthy goal costs two requests. Nothing else is sent without a cause, because every client of a
+//! server receives all its responses, and extra ones can push another client's out of its queue.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::state::{GoalInput, GoalState};
+use super::tracker::GoalTracker;
+use crate::comms::ErrorCode;
+use crate::comms::availability::WINDOW;
+use crate::comms::transport::{ActionRequest, GoalId, RequestNumber};
+
+/// How long a cancel or a probe may go without a response before it is taken for lost.
+pub(super) const RESEND: Duration = Duration::from_millis(500);
+/// The first wait before a request is repeated that was answered, but not as hoped.
+pub(super) const RETRY: Duration = Duration::from_millis(100);
+/// The longest wait between two tries.
+const MAX_BACKOFF: Duration = Duration::from_secs(4);
+/// How many requests of one kind may still be answered for one goal.
+const MAX_NUMBERS: usize = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum RequestKind {
+    Goal,
+    Cancel,
+    Result,
+}
+
+/// When to repeat a request.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Retry {
+    pub at: Option<Duration>,
+    pub tries: u32,
+    /// Whether the last try has had no response.
+    pub is_unanswered: bool,
+}
+
+impl Retry {
+    /// Plans the next try, after `first` doubled for each earlier one, and returns its time.
+    pub fn back_off(&mut self, first: Duration, now: Duration) -> Duration {
+        *self.at.insert(now + (first * (1 << self.tries.saturating_sub(1).min(8))).min(MAX_BACKOFF))
+    }
+}
+
+pub(super) struct SentRequest {
+    pub goal: GoalId,
+    /// How many servers have yet to deny knowing the goal. `None` once the servers have changed.
+    pub denials_left: Option<usize>,
+}
+
+#[derive(Default)]
+pub(super) struct RequestTable {
+    /// The goals whose cancel is due for the first time, whose cancel is due again, and whose result is.
+    cancels: VecDeque<GoalId>,
+    pub repeats: VecDeque<GoalId>,
+    pub probes: VecDeque<GoalId>,
+    /// Each stays until its goal ends, since several servers may answer it.
+    pub sent: BTreeMap<(RequestKind, RequestNumber), SentRequest>,
+    /// At most [`WINDOW`] requests, with the time at which each gives up its place.
+    pub window: Vec<(RequestKind, RequestNumber, Duration)>,
+    /// Whether a request has gone unanswered, with nothing received since.
+    pub is_silent: bool,
+    /// When the last response came, on the unpaused clock.
+    pub answered_at: Duration,
+}
+
+impl RequestTable {
+    pub fn forget(&mut self, numbers: impl Iterator<Item = (RequestKind, RequestNumber)>) {
+        for key in numbers {
+            self.sent.remove(&key);
+        }
+    }
+
+    /// Frees the places of requests that are taken for lost, and returns when the next will be.
+    pub fn expire(&mut self, now: Duration) -> Option<Duration> {
+        // A server that has the goal answers a result request only at its end.
+        let expired = self.window.extract_if(.., |(.., until)| *until <= now);
+        self.is_silent |= expired.filter(|(kind, ..)| *kind != RequestKind::Result).count() > 0;
+        self.window.iter().map(|(.., until)| *until).min()
+    }
+}
+
+impl GoalTracker<'_> {
+    /// Frees the place of a request that was answered, and returns its goal if that is still followed.
+    pub fn answered(&mut self, kind: RequestKind, number: RequestNumber) -> Option<GoalId> {
+        let requests = &mut self.table.requests;
+        (requests.is_silent, requests.answered_at) = (false, self.now.unpaused);
+        requests.window.retain(|&(its_kind, its_number, _)| (its_kind, its_number) != (kind, number));
+        requests.sent.get(&(kind, number)).map(|request| request.goal)
+    }
+
+    pub fn queue_cancel(&mut self, id: GoalId) {
+        if let Some(goal) = self.table.goals.get_mut(&id) {
+            goal.cancel = Retry::default();
+            self.table.requests.cancels.push_back(id);
+        }
+    }
+
+    /// Sends whatever may go now. It never waits.
+    pub fn send_due(&mut self) {
+        // Cancels do not wait for the graph, which can be wrong about what is in reach.
+        while self.table.requests.window.len() < WINDOW {
+            let requests = &mut self.table.requests;
+            // A frozen server's queue is left to its other clients.
+            let may_repeat = !requests.is_silent || requests.window.iter().all(|it| it.0 != RequestKind::Cancel);
+            let next = requests.cancels.pop_front().or_else(|| requests.repeats.pop_front_if(|_| may_repeat));
+            let Some(id) = next else { break };
+            if self.table.goals.get(&id).is_some_and(|goal| goal.state.needs_cancel() && goal.cancel.at.is_none()) {
+                self.send(id, RequestKind::Cancel);
+            }
+        }
+        while self.has_room() {
+            let Some(id) = self.table.requests.probes.pop_front() else { break };
+            self.probe(id);
+        }
+        self.send_goals();
+        let table = &mut *self.table;
+        // A goal that was written off is cancelled if its server returns.
+        let is_busy = !table.goals.is_empty() || table.ended.iter().any(|(_, goal)| !goal.hosts.is_empty());
+        if is_busy != table.keep_alive.is_some() {
+            table.keep_alive = is_busy.then(|| self.client.clone());
+            self.channel.set_needed(is_busy);
+        }
+    }
+
+    /// The label of a halted goal that keeps a queued one from being sent.
+    pub fn blocker(&self, id: GoalId) -> Option<String> {
+        let goal = self.table.goals.get(&id).filter(|goal| goal.options.wait_for_cancel)?;
+        self.context.halted_goals.blocker(goal.series, &Arc::downgrade(self.client))
+    }
+
+    pub fn has_blocked_goal(&self) -> bool {
+        self.table.queue.iter().any(|id| self.blocker(*id).is_some())
+    }
+
+    /// Sends a request, and plans its repeat. Returns its number, unless the middleware refused it.
+    pub fn send(&mut self, id: GoalId, kind: RequestKind) -> Option<RequestNumber> {
+        let (now, servers) = (self.now.steady, self.table.availability.servers);
+        let goal = self.table.goals.get_mut(&id)?;
+        let request = match kind {
+            RequestKind::Goal => ActionRequest::Goal(goal.message.take()?),
+            RequestKind::Result => ActionRequest::Result,
+            RequestKind::Cancel => {
+                (goal.cancel.tries, goal.cancel.is_unanswered) = (goal.cancel.tries.saturating_add(1), true);
+                self.channel.wake_at(goal.cancel.back_off(RESEND, now));
+                ActionRequest::Cancel
+            }
+        };
+        let number = match self.channel.send(id, request) {
+            Ok(number) => number,
+            Err(error) if kind == RequestKind::Goal => {
+                self.release(id, Some(ErrorCode::Failed.because(error)));
+                return None;
+            }
+            Err(error) => {
+                log::warn!("Cannot send a request to `{}`, and will try again: {error:#}", self.client.address.name);
+                self.channel.wake_at(*goal.probe.at.get_or_insert(now + RESEND));
+                return None;
+            }
+        };
+        let requests = &mut self.table.requests;
+        if goal.numbers.iter().filter(|(other, _)| *other == kind).count() == MAX_NUMBERS {
+            requests.forget(goal.numbers.extract_if(.., |(other, _)| *other == kind).take(1));
+        }
+        goal.numbers.push((kind, number));
+        requests.sent.insert((kind, number), SentRequest { goal: id, denials_left: Some(servers) });
+        match kind {
+            RequestKind::Goal => self.take_place(kind, number, self.context.server_timeout()),
+            RequestKind::Cancel => self.take_place(kind, number, RESEND),
+            RequestKind::Result => {}
+        }
+        Some(number)
+    }
+
+    /// Asks for the result again, which a server answers at once if the goal has ended or is unknown.
+    fn probe(&mut self, id: GoalId) {
+        let Some(goal) = self.table.goals.get_mut(&id) else { return };
+        goal.probe.tries = goal.probe.tries.saturating_add(1);
+        // In other states a server may rightly keep the request, and more would pile up there.
+        if matches!(goal.state, GoalState::Collecting | GoalState::Withdrawn) || goal.unknown_since.is_some() {
+            self.channel.wake_at(goal.probe.back_off(RESEND, self.now.steady));
+        }
+        if let Some(number) = self.send(id, RequestKind::Result) {
+            self.take_place(RequestKind::Result, number, RESEND);
+        }
+    }
+
+    fn take_place(&mut self, kind: RequestKind, number: RequestNumber, time: Duration) {
+        self.table.requests.window.push((kind, number, self.now.steady + time));
+        self.channel.wake_at(self.now.steady + time);
+    }
+
+    /// One place is kept for cancels, so that slow acceptances cannot hold one back.
+    fn has_room(&self) -> bool {
+        self.table.availability.is_ready && self.table.requests.window.len() < WINDOW - 1
+    }
+
+    fn send_goals(&mut self) {
+        let mut index = 0;
+        while let Some(&id) = self.table.queue.get(index).filter(|_| self.has_room() && !self.now.is_paused) {
+            let hosts: Vec<_> = self.live_servers().map(|server| (server, false)).collect();
+            if hosts.is_empty() {
+                return;
+            }
+            if self.blocker(id).is_some() {
+                index += 1;
+                continue;
+            }
+            self.table.queue.remove(index);
+            if self.send(id, RequestKind::Goal).is_some() {
+                self.table.goals.entry(id).and_modify(|goal| goal.hosts = hosts);
+                self.apply(id, GoalInput::Send);
+            }
+        }
+    }
+}

@@ -1,0 +1,258 @@
+//! The goals of one action, and carrying out their transitions.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::graph::KnownServer;
+use super::halted::HaltedGoal;
+use super::requests::{RequestKind, RequestTable, Retry};
+use super::state::{GoalInput, GoalState};
+use super::{ActionClient, GoalMailbox, GoalOptions};
+use crate::comms::availability::Availability;
+use crate::comms::context::{CommsContext, Now};
+use crate::comms::transport::{ActionChannel, Gid, GoalId, RequestNumber};
+use crate::comms::{ErrorCode, RosError};
+use crate::model::value::Value;
+
+/// How many ended goals are remembered, in case another server turns out to be running one.
+const MAX_ENDED: usize = 256;
+
+#[derive(Default)]
+pub(super) struct GoalTable {
+    /// The goals that have not ended.
+    pub goals: BTreeMap<GoalId, TrackedGoal>,
+    /// The most recently ended goals, oldest first. A sign of life gets one cancelled.
+    pub ended: VecDeque<(GoalId, TrackedGoal)>,
+    /// The goals that are not yet sent, in order.
+    pub queue: VecDeque<GoalId>,
+    pub requests: RequestTable,
+    pub availability: Availability,
+    pub servers: BTreeMap<Gid, KnownServer>,
+    /// When to act on a server that has gone.
+    pub review_at: Option<Duration>,
+    /// Set while a goal needs following, since no tree may hold the client by then.
+    pub keep_alive: Option<Arc<ActionClient>>,
+}
+
+pub(super) struct TrackedGoal {
+    pub state: GoalState,
+    /// The message, until it is sent.
+    pub message: Option<Value>,
+    /// `None` once its leaf has let go, or has been told of its end.
+    pub owner: Option<Arc<GoalMailbox>>,
+    pub options: GoalOptions,
+    pub series: GoalId,
+    pub is_replaced: bool,
+    pub run: u64,
+    /// The servers that may be running it, each with whether its last status listed it.
+    pub hosts: Vec<(Gid, bool)>,
+    /// The servers that have shown that they are not.
+    pub cleared: Vec<Gid>,
+    /// When it entered its state, on the unpaused clock. The other times are steady.
+    pub since: Duration,
+    pub unconfirmed_at: Option<Duration>,
+    /// Since when all servers have denied knowing it.
+    pub unknown_since: Option<Duration>,
+    pub cancel: Retry,
+    pub probe: Retry,
+    /// Its requests whose responses are still of interest.
+    pub numbers: Vec<(RequestKind, RequestNumber)>,
+}
+
+/// The locked table, and what a change to it needs.
+pub(super) struct GoalTracker<'a> {
+    pub table: &'a mut GoalTable,
+    pub client: &'a Arc<ActionClient>,
+    pub context: &'a CommsContext,
+    pub channel: &'a dyn ActionChannel,
+    pub now: Now,
+}
+
+impl GoalTracker<'_> {
+    pub fn submit(&mut self, id: GoalId, message: Value, options: GoalOptions, series: GoalId, owner: Arc<GoalMailbox>) {
+        let run = self.context.run.lock();
+        if run.is_abandoned {
+            return owner.post(|updates| updates.end = Some(Err(shutdown_error())));
+        }
+        let goal = TrackedGoal {
+            state: GoalState::Queued,
+            message: Some(message),
+            owner: Some(owner),
+            options,
+            series,
+            is_replaced: false,
+            run: run.number,
+            hosts: Vec::new(),
+            cleared: Vec::new(),
+            since: self.now.unpaused,
+            unconfirmed_at: None,
+            unknown_since: None,
+            cancel: Retry::default(),
+            probe: Retry::default(),
+            numbers: Vec::new(),
+        };
+        drop(run);
+        self.table.goals.insert(id, goal);
+        self.table.queue.push_back(id);
+        self.schedule(id);
+    }
+
+    /// Moves a goal to its next state, and does what that calls for.
+    pub fn apply(&mut self, id: GoalId, input: GoalInput) {
+        let Some(goal) = self.table.goals.get_mut(&id) else { return };
+        let (before, (after, effects)) = (goal.state, goal.state.next(input));
+        goal.state = after;
+        if after != before {
+            (goal.since, goal.unknown_since) = (self.now.unpaused, None);
+        }
+        if let (GoalState::Sent, GoalState::Active, Some(owner)) = (before, after, &goal.owner) {
+            owner.post(|updates| updates.is_accepted = true);
+        }
+        if !after.needs_cancel() {
+            goal.cancel.at = None;
+        }
+        match (before.is_halted(), after.is_halted()) {
+            (false, true) => self.add_halted(id),
+            (true, false) => self.remove_halted(id),
+            _ => {}
+        }
+        if after == GoalState::Ended {
+            return self.retire(id, before);
+        }
+        if effects.cancel {
+            self.queue_cancel(id);
+        }
+        if effects.ask_result {
+            self.send(id, RequestKind::Result);
+        }
+        if after != before {
+            self.schedule(id);
+        }
+    }
+
+    /// Takes a goal from its leaf, which gets `error`, and halts it.
+    pub fn release(&mut self, id: GoalId, error: Option<RosError>) {
+        self.fail(id, error);
+        self.apply(id, GoalInput::Halt);
+    }
+
+    /// Takes a goal from its leaf, which gets `error`.
+    pub fn fail(&mut self, id: GoalId, error: Option<RosError>) {
+        let owner = self.table.goals.get_mut(&id).and_then(|goal| goal.owner.take());
+        if let Some((owner, error)) = owner.zip(error) {
+            owner.post(|updates| updates.end = Some(Err(error)));
+        }
+    }
+
+    pub fn release_all(&mut self, error: &RosError) {
+        for id in self.ids(|_| true) {
+            self.release(id, Some(error.clone()));
+        }
+    }
+
+    pub fn pause(&mut self) {
+        for id in self.ids(|goal| goal.is_wanted_and_sent() && goal.options.cancel_on_pause) {
+            if let Some(owner) = &self.table.goals[&id].owner {
+                owner.post(|updates| updates.was_paused = true);
+            }
+            self.apply(id, GoalInput::Halt);
+        }
+    }
+
+    pub fn finishing(&self) -> Vec<String> {
+        let ids = self.ids(|goal| goal.is_wanted_and_sent() && !goal.options.cancel_on_pause);
+        ids.into_iter().map(|id| self.label(id)).collect()
+    }
+
+    /// Follows a goal again that was taken to have ended. `input` must bring it out of that state.
+    pub fn revive(&mut self, id: GoalId, input: GoalInput) {
+        let index = self.table.ended.iter().position(|(ended, _)| *ended == id);
+        self.table.goals.extend(index.and_then(|index| self.table.ended.remove(index)));
+        self.apply(id, input);
+    }
+
+    /// The IDs of the goals that pass a test.
+    pub fn ids(&self, test: impl Fn(&TrackedGoal) -> bool) -> Vec<GoalId> {
+        self.table.goals.iter().filter(|(_, goal)| test(goal)).map(|(id, _)| *id).collect()
+    }
+
+    pub fn label(&self, id: GoalId) -> String {
+        format!("{} (goal {id})", self.client.address.name)
+    }
+
+    /// The kind and name of the server, for error messages.
+    pub fn server(&self) -> String {
+        format!("action server `{}`", self.client.address.name)
+    }
+
+    pub fn lost(&self, how: &str) -> RosError {
+        ErrorCode::ServerLost.because(format!("the {} {how}", self.server()))
+    }
+
+    /// Marks a halted goal as unconfirmed, and logs that with `why`.
+    pub fn mark_unconfirmed(&mut self, id: GoalId, why: &str) {
+        if let Some(goal) = self.table.goals.get_mut(&id) {
+            goal.unconfirmed_at = None;
+        }
+        if let Some(label) = self.context.halted_goals.mark_unconfirmed(id) {
+            log::warn!("{label} {why}");
+            self.context.notify_runner();
+        }
+    }
+
+    fn add_halted(&mut self, id: GoalId) {
+        let (label, timeout) = (self.label(id), self.context.timeouts.lock().cancel);
+        let Some(goal) = self.table.goals.get_mut(&id) else { return };
+        goal.unconfirmed_at = Some(self.now.steady + timeout);
+        let (run, blocks_others) = (goal.run, goal.options.wait_for_cancel);
+        let replaced_in = goal.is_replaced.then_some(goal.series);
+        self.context.halted_goals.add(id, HaltedGoal { label, run, blocks_others, replaced_in, is_unconfirmed: false });
+    }
+
+    fn remove_halted(&mut self, id: GoalId) {
+        let Some((halted, is_settled)) = self.context.halted_goals.remove(id) else { return };
+        let goal = self.table.goals.get_mut(&id);
+        let is_written_off = goal.is_some_and(|goal| {
+            goal.unconfirmed_at = None;
+            !goal.hosts.is_empty()
+        });
+        if halted.is_unconfirmed && !is_written_off {
+            log::info!("{} is now confirmed to have ended.", halted.label);
+        }
+        if is_settled {
+            self.context.notify_runner();
+        }
+    }
+
+    fn retire(&mut self, id: GoalId, before: GoalState) {
+        let Some(mut goal) = self.table.goals.remove(&id) else { return };
+        if before == GoalState::Queued {
+            return self.table.queue.retain(|queued| *queued != id);
+        }
+        self.table.requests.forget(goal.numbers.drain(..));
+        (goal.owner, goal.probe) = (None, Retry::default());
+        if self.table.ended.len() == MAX_ENDED {
+            // A goal with hosts was written off, and is the more likely to come back.
+            let oldest = self.table.ended.iter().position(|(_, goal)| goal.hosts.is_empty());
+            self.table.ended.remove(oldest.unwrap_or(0));
+        }
+        self.table.ended.push_back((id, goal));
+    }
+}
+
+impl TrackedGoal {
+    fn is_wanted_and_sent(&self) -> bool {
+        matches!(self.state, GoalState::Sent | GoalState::Active)
+    }
+
+    /// Notes that the hosts that pass `test` are not running it.
+    pub fn clear_hosts(&mut self, test: impl Fn(Gid) -> bool) {
+        self.cleared.extend(self.hosts.extract_if(.., |(host, _)| test(*host)).map(|(host, _)| host));
+    }
+}
+
+/// What the leaves of an abandoned tree get.
+pub(in crate::comms) fn shutdown_error() -> RosError {
+    ErrorCode::Canceled.because("the node is shutting down")
+}

@@ -1,0 +1,131 @@
+//! `CallService` with `cache_ms`: it returns the last reply while the next is on its way.
+//!
+//! So under a reactive node it is RUNNING only until its first reply, and never restarts its sibling.
+
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::call_service::{CallService, check_success};
+use super::ports::{InputSlots, nonzero, unstamped};
+use crate::comms::RosError;
+use crate::comms::service::{Call, CallOptions, ServiceClient};
+use crate::engine::tree::{Behavior, Board, NodeState, Ports, Status};
+use crate::model::value::Value;
+
+/// With no `timeout_ms`, a renewal may take this long, or this many times as long as the last call did.
+/// That bounds the life of a reply whose server has frozen or was killed.
+const MIN_RENEWAL_TIMEOUT: Duration = Duration::from_secs(1);
+const RENEWAL_FACTOR: u32 = 4;
+
+pub(super) struct CachedCall {
+    leaf: CallService,
+    renew_after: Duration,
+    inputs: InputSlots,
+    /// The version of the inputs, and the name and request that they made.
+    question: Option<(u64, Arc<str>, Option<Value>)>,
+    /// When the last call began, on the steady clock.
+    called_at: Duration,
+    /// The call in progress, and the [generation](ServiceClient::generation) of its server.
+    call: Option<(Call, u64)>,
+    cached: Option<CachedReply>,
+    ticked_in: u64,
+}
+
+/// How a call ended, ready to be repeated on each tick.
+struct CachedReply {
+    response: Value,
+    /// The generation of the server that replied and how long it took, or why there was no reply.
+    source: Result<(u64, Duration), RosError>,
+    /// Whether the reply reports a success.
+    success: Result<(), RosError>,
+}
+
+impl CachedCall {
+    pub fn new(leaf: CallService, renew_after: Duration, ports: &Ports) -> Self {
+        let (inputs, called_at) = (InputSlots::of(ports), Duration::ZERO);
+        Self { leaf, renew_after, inputs, question: None, called_at, call: None, cached: None, ticked_in: 0 }
+    }
+
+    /// Whether the service's name or the request differs from the last tick's.
+    fn question_changed(&mut self, board: &Board) -> Result<bool> {
+        let version = self.inputs.version(board);
+        if self.question.as_ref().is_some_and(|(known, ..)| *known == version) {
+            return Ok(false);
+        }
+        self.inputs.require(board)?;
+        let (name, request) = (board.get(&self.leaf.name)?, unstamped(&self.leaf.request, &board.blackboard).ok());
+        let old = self.question.replace((version, name.clone(), request.clone()));
+        Ok(old.is_none_or(|(_, old_name, old_request)| (old_name, old_request) != (name, request)))
+    }
+
+    fn cache_error(&mut self, error: RosError) {
+        self.cached = Some(CachedReply { response: self.leaf.no_response.clone(), source: Err(error), success: Ok(()) });
+    }
+
+    /// Takes the reply that has come, and discards one whose server has gone since.
+    fn update(&mut self, client: &ServiceClient, now: Duration) {
+        if let Some((outcome, generation)) = self.call.as_ref().and_then(|(call, from)| Some((call.take()?, *from))) {
+            self.call = None;
+            match outcome {
+                Ok(response) => {
+                    let (success, source) = (check_success(client, &response), Ok((generation, now - self.called_at)));
+                    self.cached = Some(CachedReply { response, source, success });
+                }
+                Err(error) => self.cache_error(error),
+            }
+        }
+        if matches!(self.cached, Some(CachedReply { source: Ok((generation, _)), .. }) if generation != client.generation()) {
+            (self.call, self.cached) = (None, None);
+            if !client.has_server() {
+                self.cache_error(client.lost("went away"));
+            }
+        }
+    }
+
+    fn start(&self, board: &Board) -> Result<(Call, u64)> {
+        let service = &self.leaf.service;
+        let client = service.get(board.get(&self.leaf.name)?)?;
+        service.comms.refuse_own_name(&*client)?;
+        let took = self.cached.as_ref().and_then(|cached| cached.source.as_ref().ok()).map(|(_, took)| *took);
+        let limit = |took: Duration| (took * RENEWAL_FACTOR).max(MIN_RENEWAL_TIMEOUT).min(service.comms.context.server_timeout());
+        let timeout = nonzero(board.get(&self.leaf.timeout)?).or(took.map(limit));
+        let (generation, options) = (client.generation(), CallOptions { timeout, in_background: true, waker: Waker::noop().clone() });
+        Ok((client.call(board.fill(&self.leaf.request)?, options), generation))
+    }
+}
+
+impl Behavior for CachedCall {
+    fn tick(&mut self, _: &mut NodeState, board: &mut Board) -> Result<Status> {
+        let now = self.leaf.service.comms.context.steady.now();
+        let was_away = std::mem::replace(&mut self.ticked_in, board.period()) + 1 < board.period();
+        let is_due = now >= self.called_at + self.renew_after;
+        // An old reply is used only by a guard that is ticked in every period.
+        if self.question_changed(board)? || was_away && is_due {
+            (self.call, self.cached) = (None, None);
+        }
+        if let Some(client) = self.leaf.service.current() {
+            self.update(&client, now);
+        }
+        if self.call.is_none() && (is_due || self.cached.is_none()) {
+            self.called_at = now;
+            match self.start(board) {
+                Ok(call) => self.call = Some(call),
+                Err(error) => self.cache_error(RosError::from_any(error)),
+            }
+        }
+        if self.call.is_none() {
+            board.wake_at(board.tick_time() + (self.called_at + self.renew_after).saturating_sub(now));
+        }
+        let Some(cached) = &self.cached else { return Ok(Status::Running) };
+        board.set(&self.leaf.response, cached.response.clone())?;
+        let success = if board.get(&self.leaf.check_success)? { cached.success.clone() } else { Ok(()) };
+        self.leaf.error.finish_tick(board, cached.source.clone().and(success))
+    }
+
+    fn halt(&mut self, _: &mut NodeState, _: &mut Board) {
+        self.call = None;
+    }
+}

@@ -1,0 +1,125 @@
+//! `CallService`. A call cannot be cancelled, so a halt only withdraws one that is not yet sent.
+
+use std::sync::Arc;
+use std::task::{Poll, Waker, ready};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::cached_call::CachedCall;
+use super::interface::Interface;
+use super::named_entity::NamedEntity;
+use super::ports::{ErrorPort, NamePort, TimeoutPort, fixed, nonzero};
+use crate::comms::service::{Call, CallOptions, ServiceClient};
+use crate::comms::type_name::InterfaceKind;
+use crate::comms::{Comms, Entity, ErrorCode, RosError};
+use crate::engine::threaded::{Job, Outcome, PolledAction, Threaded, ThreadedAction};
+use crate::engine::tree::{AttemptOutput, Behavior, Input, Output, Ports};
+use crate::model::message::Template;
+use crate::model::value::Value;
+
+pub(super) struct CallService {
+    pub name: NamePort,
+    pub request: Template,
+    pub response: Output<Value>,
+    pub error: ErrorPort,
+    pub timeout: TimeoutPort,
+    pub check_success: Input<bool>,
+    /// What `response` holds when there is no reply.
+    pub no_response: Value,
+    pub service: NamedEntity<ServiceClient>,
+}
+
+pub(super) fn create(ports: &mut Ports, comms: &Comms) -> Result<Box<dyn Behavior>> {
+    let (name, interface) = (ports.input("service_name"), Interface::declare(ports, comms, InterfaceKind::Service));
+    let request = ports.message("request", &interface.parts[0]);
+    let (response, error) = (ports.typed_output("response", &interface.parts[1]), ErrorPort::declare(ports));
+    let (timeout, check_success) = (ports.optional("timeout_ms"), ports.input_or("check_success", true));
+    ports.describe("Fail if the reply has a field `success` that is false");
+    let cache = fixed(ports, "cache_ms", None);
+    ports.describe("Return the last reply at once, and renew it this often");
+    let (request, no_response) = (request.context("no request")?, interface.defaults(1));
+    let find = move |comms: &Comms, name: &str| comms.service(name, &interface.name);
+    let service = NamedEntity::declare(ports, comms, ("service", "service_name", &name), find);
+    let leaf = CallService { name, request, response, error, timeout, check_success, no_response, service };
+    Ok(match nonzero(cache) {
+        Some(period) => Box::new(CachedCall::new(leaf, period, ports)),
+        None => Box::new(Threaded::polled(leaf, ports)),
+    })
+}
+
+/// Starts a call from a leaf's body.
+pub(super) fn start_call(
+    service: &NamedEntity<ServiceClient>,
+    name: Arc<str>,
+    request: Value,
+    (timeout, waker): (Option<Duration>, Waker),
+) -> Result<(Arc<ServiceClient>, Call)> {
+    let client = service.get(name)?;
+    service.comms.refuse_own_name(&*client)?;
+    let call = client.call(request, CallOptions { timeout: nonzero(timeout), in_background: false, waker });
+    Ok((client, call))
+}
+
+/// The reply, once it is there.
+pub(super) fn poll_reply(call: &Call) -> Poll<Result<Value>> {
+    call.take().map_or(Poll::Pending, |reply| Poll::Ready(Ok(reply?)))
+}
+
+/// Fails if `reply` reports a failure.
+pub(super) fn check_success(service: &ServiceClient, reply: &Value) -> Result<(), RosError> {
+    let field = |name| reply.as_record()?.get(name);
+    if !matches!(field("success").map(Value::plain), Some(Value::Bool(false))) {
+        return Ok(());
+    }
+    let message = field("message").and_then(Value::as_str).filter(|message| !message.is_empty());
+    let (name, message) = (&service.address().name, message.unwrap_or("success is false"));
+    Err(ErrorCode::Failed.because(format!("`{name}` replied: {message}")))
+}
+
+impl CallService {
+    /// Leaves any reply in `response`.
+    fn step(&self, job: &Job, state: &mut <Self as PolledAction>::State, response: &mut Option<Value>) -> Poll<Result<()>> {
+        let (client, call) = match state {
+            Some(started) => started,
+            None => {
+                let (name, request) = (job.get(&self.name)?, job.fill(&self.request)?);
+                job.check_halt()?;
+                state.insert(start_call(&self.service, name, request, (job.get(&self.timeout)?, job.waker()))?)
+            }
+        };
+        if job.is_detached() && call.is_sent() {
+            return Poll::Ready(Ok(()));
+        }
+        let reply = response.insert(ready!(poll_reply(call))?);
+        if job.get(&self.check_success)? && !job.is_detached() {
+            check_success(client, reply)?;
+        }
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl ThreadedAction for CallService {
+    fn run(&self, job: &mut Job) -> Outcome {
+        job.wait_polling(self)
+    }
+
+    fn is_interruptible(&self) -> bool {
+        false
+    }
+}
+
+impl PolledAction for CallService {
+    type State = Option<(Arc<ServiceClient>, Call)>;
+
+    fn poll(&self, job: &Job, state: &mut Self::State) -> Poll<Outcome> {
+        let mut response = None;
+        let result = ready!(self.step(job, state, &mut response));
+        job.set(&self.response, response.unwrap_or_else(|| self.no_response.clone()));
+        Poll::Ready(self.error.finish_job(job, result))
+    }
+
+    fn attempt_outputs(&self) -> Vec<AttemptOutput> {
+        vec![AttemptOutput::new(&self.response).reset_to(self.no_response.clone()), self.error.attempt_output()]
+    }
+}

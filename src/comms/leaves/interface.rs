@@ -1,0 +1,64 @@
+//! The `type` port: what is known at load of an interface, which may not be installed.
+
+use crate::comms::Comms;
+use crate::comms::type_name::{InterfaceKind, InterfaceTypes, TypeName};
+use crate::engine::tree::Ports;
+use crate::model::value::{Record, Type, Value};
+
+/// An interface as a leaf names it.
+pub(super) struct Interface {
+    /// The full name.
+    pub name: String,
+    /// The message; the request and the response; or the goal, the result and the feedback.
+    /// Each is [`Type::Any`] if it is not known here.
+    pub parts: [Type; 3],
+}
+
+impl Interface {
+    /// Away from the robot, a missing package is only a warning.
+    pub fn declare(ports: &mut Ports, comms: &Comms, kind: InterfaceKind) -> Self {
+        let text = ports.literal("type");
+        ports.describe(&format!("package/{}/Name", kind.folder()));
+        let mut interface = Self { name: String::new(), parts: [Type::Any, Type::Any, Type::Any] };
+        let Some(text) = text else { return interface };
+        let load = |name| Ok((name, comms.context.transport.load_type(text, kind)?));
+        match TypeName::parse(text, kind).and_then(load) {
+            Err(error) => ports.error("type", error),
+            Ok((name, types)) => {
+                interface.name = name.to_string();
+                match types {
+                    InterfaceTypes::Known(parts) => interface.parts = parts,
+                    InterfaceTypes::Unchecked => {}
+                    InterfaceTypes::PackageMissing => ports.warn(
+                        "type",
+                        format!("the package `{}` is not installed here, so fields are not checked", name.package),
+                    ),
+                }
+            }
+        }
+        interface
+    }
+
+    /// A part with every field at its default. If the type is not known, it has no fields.
+    pub fn defaults(&self, part: usize) -> Value {
+        match &self.parts[part] {
+            Type::Record(record) => record.defaults().into(),
+            _ => Record::map(Vec::<(String, Value)>::new()).into(),
+        }
+    }
+}
+
+/// The value of a name such as `sensor_msgs.msg.BatteryState.POWER_SUPPLY_STATUS_FULL`.
+pub(super) fn constant(name: &str, comms: &Comms) -> Option<Value> {
+    let (interface, constant) = name.rsplit_once('.')?;
+    let folder = interface.split('.').nth(1)?;
+    let kinds = [InterfaceKind::Message, InterfaceKind::Service, InterfaceKind::Action];
+    let kind = kinds.into_iter().find(|kind| kind.folder() == folder)?;
+    let Ok(InterfaceTypes::Known(parts)) = comms.context.transport.load_type(&interface.replace('.', "/"), kind) else {
+        return None;
+    };
+    parts.iter().find_map(|part| match part {
+        Type::Record(record) => record.constant(constant).cloned(),
+        _ => None,
+    })
+}

@@ -1,0 +1,53 @@
+//! The leaves that use ROS, one file each. To add one, write its `create` and list it in [`LEAVES`].
+//!
+//! A constructor only declares what its leaf connects to. Nothing is opened until the tree is loaded
+//! by a node or run, so checking a tree creates no DDS entity.
+
+mod cached_call;
+mod call_service;
+mod filter;
+mod interface;
+mod named_entity;
+mod parameter;
+mod ports;
+mod publish;
+mod read_topic;
+mod send_goal;
+mod set_message;
+mod wait_for_message;
+
+use anyhow::Result;
+pub use parameter::parameter_value;
+
+use super::Comms;
+use crate::engine::tree::{Behavior, Ports, Registry};
+use crate::model::xml::NodeKind;
+
+/// A type of ROS leaf.
+pub struct RosLeafType {
+    pub id: &'static str,
+    pub kind: NodeKind,
+    pub create: fn(&mut Ports, &Comms) -> Result<Box<dyn Behavior>>,
+}
+
+/// Every ROS leaf.
+pub static LEAVES: [RosLeafType; 8] = [
+    RosLeafType { id: "CallService", kind: NodeKind::Action, create: call_service::create },
+    RosLeafType { id: "SendGoal", kind: NodeKind::Action, create: send_goal::create },
+    RosLeafType { id: "Publish", kind: NodeKind::Action, create: publish::create },
+    RosLeafType { id: "ReadTopic", kind: NodeKind::Condition, create: read_topic::create },
+    RosLeafType { id: "WaitForMessage", kind: NodeKind::Action, create: wait_for_message::create },
+    RosLeafType { id: "GetParameter", kind: NodeKind::Action, create: parameter::create_get },
+    RosLeafType { id: "SetParameter", kind: NodeKind::Action, create: parameter::create_set },
+    RosLeafType { id: "SetMessage", kind: NodeKind::Action, create: set_message::create },
+];
+
+/// Adds the ROS leaves, and the constants of messages for scripts.
+pub fn register(registry: &mut Registry, comms: &Comms) {
+    for leaf in &LEAVES {
+        let comms = comms.clone();
+        registry.boxed_node(leaf.id, leaf.kind, move |ports| (leaf.create)(ports, &comms));
+    }
+    let comms = comms.clone();
+    registry.constant_lookup(move |name| interface::constant(name, &comms));
+}

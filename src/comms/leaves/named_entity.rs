@@ -1,0 +1,69 @@
+//! The service, action or topic that a leaf's name port names.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use parking_lot::Mutex;
+
+use super::ports::NamePort;
+use crate::comms::{Comms, Entity};
+use crate::engine::tree::{Connection, Ports};
+
+type FindEntity<T> = dyn Fn(&Comms, &str) -> Result<Arc<T>> + Send + Sync;
+
+pub(super) struct NamedEntity<T> {
+    pub comms: Comms,
+    find: Box<FindEntity<T>>,
+    last: Mutex<Option<(Arc<str>, Arc<T>)>>,
+}
+
+/// Has an entity opened with its tree, so that discovery starts at load.
+struct EntityConnection<T>(Arc<T>);
+
+impl<T: Entity> Connection for EntityConnection<T> {
+    fn open(&self) {
+        self.0.open();
+    }
+}
+
+impl<T: Entity> NamedEntity<T> {
+    /// `kind` is `service`, `action` or `topic`. `find` must not open the entity.
+    pub fn declare(
+        ports: &mut Ports,
+        comms: &Comms,
+        (kind, port, name): (&str, &str, &NamePort),
+        find: impl Fn(&Comms, &str) -> Result<Arc<T>> + Send + Sync + 'static,
+    ) -> Self {
+        let known = ports.known(name).map(|name| find(comms, name.trim()).map(|entity| (name, entity)));
+        let known = known.transpose().map_err(|error| ports.error(port, error)).ok().flatten();
+        if let Some((_, entity)) = &known {
+            let address = entity.address();
+            ports.declare_type(port, &format!("{kind} `{}`", address.name), &address.type_name);
+            ports.connect(Arc::new(EntityConnection(entity.clone())));
+        }
+        Self { comms: comms.clone(), find: Box::new(find), last: Mutex::new(known) }
+    }
+
+    /// The entity that was used last, or before any use the one whose name is known at load.
+    pub fn current(&self) -> Option<Arc<T>> {
+        self.last.lock().as_ref().map(|(_, entity)| entity.clone())
+    }
+
+    pub fn get(&self, name: Arc<str>) -> Result<Arc<T>> {
+        self.get_or_open(name, |_| {})
+    }
+
+    /// Like [`NamedEntity::get`], and calls `on_new_name` if the name is not the last one.
+    pub fn get_or_open(&self, name: Arc<str>, on_new_name: impl FnOnce(&T)) -> Result<Arc<T>> {
+        let mut last = self.last.lock();
+        if let Some((_, entity)) = last.as_ref().filter(|(known, _)| *known == name) {
+            return Ok(entity.clone());
+        }
+        let entity = (self.find)(&self.comms, name.trim())?;
+        entity.open();
+        self.comms.context.pool.keep(entity.clone());
+        on_new_name(&entity);
+        *last = Some((name, entity.clone()));
+        Ok(entity)
+    }
+}

@@ -1,0 +1,114 @@
+//! `WaitForMessage`. It starts to listen within its tick, so it receives the answer to a `Publish` just before it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::filter::declare_filter;
+use super::named_entity::NamedEntity;
+use super::ports::{TimeoutPort, TopicPorts, nonzero};
+use crate::comms::topic::{LatchAttachment, MessageLatch, TopicCache};
+use crate::comms::{Comms, Entity, ErrorCode, RosError};
+use crate::engine::tree::{AttemptOutput, Behavior, Board, Connection, Ports, Stateful, StatefulAction, Status};
+
+struct WaitForMessage {
+    ports: TopicPorts,
+    message: AttemptOutput,
+    timeout: TimeoutPort,
+    topic: NamedEntity<TopicCache>,
+    latch: Arc<MessageLatch>,
+    has_name_from_entry: bool,
+    wait: Option<ActiveWait>,
+}
+
+struct ActiveWait {
+    topic: Arc<TopicCache>,
+    _attachment: Arc<LatchAttachment>,
+    /// When the timeout began. A name from an entry first gets time to be discovered.
+    since: Option<Duration>,
+    timeout: Option<Duration>,
+}
+
+/// Subscribes reliably at load, so that a wait misses nothing.
+struct ReliableConnection(Arc<TopicCache>);
+
+impl Connection for ReliableConnection {
+    fn open(&self) {
+        self.0.subscribe_reliably();
+    }
+}
+
+pub(super) fn create(ports: &mut Ports, comms: &Comms) -> Result<Box<dyn Behavior>> {
+    let declared = TopicPorts::declare(ports, comms);
+    let ty = &declared.interface.parts[0];
+    let (message, timeout) = (AttemptOutput::new(&ports.typed_output("message", ty)), ports.optional("timeout_ms"));
+    let until = declare_filter(ports, comms, "until", ty);
+    ports.describe("Wait for a message for which this script is true");
+    let latch = MessageLatch::new(comms, until.unwrap_or_else(|| Box::new(|_| Ok(true))), true);
+    let topic = declared.reader(ports, comms);
+    if let Some(topic) = topic.current() {
+        ports.connect(Arc::new(ReliableConnection(topic)));
+    }
+    let leaf = WaitForMessage { ports: declared, message, timeout, topic, latch, has_name_from_entry: false, wait: None };
+    Ok(Box::new(Stateful::new(leaf)))
+}
+
+impl WaitForMessage {
+    fn fail(&mut self, board: &mut Board, error: RosError) -> Result<Status> {
+        self.halt(board);
+        self.ports.error.finish_tick(board, Err(error))
+    }
+}
+
+impl ActiveWait {
+    fn timeout_error(&mut self, board: &Board) -> Option<RosError> {
+        let timeout = self.timeout?;
+        if self.since.is_none() && !self.topic.is_discovering() {
+            self.since = Some(board.tick_time());
+        }
+        board.reached(self.since? + timeout).then(|| {
+            let silence = self.topic.newest().err().map(|error| format!(": {}", error.reason()));
+            let (name, ms) = (&self.topic.address().name, timeout.as_millis());
+            ErrorCode::Timeout.because(format!("no such message came on `{name}` in {ms} ms{}", silence.unwrap_or_default()))
+        })
+    }
+}
+
+impl StatefulAction for WaitForMessage {
+    fn start(&mut self, board: &mut Board) -> Result<Status> {
+        let on_new_name = |topic: &TopicCache| {
+            topic.release_when_unused();
+            self.has_name_from_entry = true;
+        };
+        let topic = match self.topic.get_or_open(board.get(&self.ports.name)?, on_new_name) {
+            Ok(topic) => topic,
+            Err(error) => return self.fail(board, RosError::from_any(error)),
+        };
+        let (since, timeout) = ((!self.has_name_from_entry).then(|| board.tick_time()), nonzero(board.get(&self.timeout)?));
+        self.wait = Some(ActiveWait { _attachment: topic.attach(&self.latch), topic, since, timeout });
+        self.running(board)
+    }
+
+    fn running(&mut self, board: &mut Board) -> Result<Status> {
+        let timed_out = || self.wait.as_mut()?.timeout_error(board).map(Err);
+        match self.latch.take().or_else(timed_out) {
+            None => Ok(Status::Running),
+            Some(Err(error)) => self.fail(board, error),
+            Some(Ok(message)) => {
+                self.wait = None;
+                self.message.write(board, message)?;
+                self.ports.error.finish_tick(board, Ok(()))
+            }
+        }
+    }
+
+    fn halt(&mut self, board: &mut Board) {
+        self.wait = None;
+        self.message.retract(board);
+    }
+
+    fn survives_pause(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,330 @@
+//! The calls to one service: queued until it is there, sent a few at a time, and always ended.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Arc, OnceLock};
+use std::task::Waker;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::availability::{Availability, LATE_RESPONSE, WINDOW};
+use super::context::{CommsContext, Now};
+use super::transport::{
+    Address, ChannelEvent, EventHandler, LazyValue, RequestNumber, ServiceChannel, ServiceEvent,
+};
+use super::{Entity, ErrorCode, RosError};
+use crate::model::value::Value;
+
+/// How long a call may still take once a second server has appeared. A restart looks like that.
+const RESTART_GRACE: Duration = Duration::from_secs(1);
+
+/// A service client, which leaves share.
+pub struct ServiceClient {
+    address: Address,
+    context: Arc<CommsContext>,
+    channel: OnceLock<Box<dyn ServiceChannel>>,
+    calls: Mutex<CallTable>,
+}
+
+/// How a call is to be made.
+pub struct CallOptions {
+    /// The longest wait for the server and the reply together. Without it, each gets the server timeout.
+    pub timeout: Option<Duration>,
+    /// Whether it comes from the tick thread, and no leaf is RUNNING for it. The transport's thread
+    /// sends it, unless the tree stops first.
+    pub in_background: bool,
+    /// Woken when the call is sent late, and when it ends.
+    pub waker: Waker,
+}
+
+/// One call. Dropping it withdraws a request that is not yet sent, and discards any reply.
+pub struct Call {
+    client: Arc<ServiceClient>,
+    key: u64,
+}
+
+enum CallState {
+    Queued(Value),
+    /// The number is `None` if the client was replaced, so that no reply can come.
+    Sent { number: Option<RequestNumber>, lost_at: Option<Duration> },
+    Ended(Result<LazyValue, RosError>),
+}
+
+struct TrackedCall {
+    state: CallState,
+    options: CallOptions,
+    /// Whether its [`Call`] was dropped.
+    is_abandoned: bool,
+    /// On the unpaused clock, as all times here are.
+    deadline: Duration,
+}
+
+#[derive(Default)]
+struct CallTable {
+    availability: Availability,
+    last_key: u64,
+    calls: BTreeMap<u64, TrackedCall>,
+    /// The keys of the queued calls, in order, and of the sent ones.
+    queued: VecDeque<u64>,
+    sent: Vec<u64>,
+    /// The highest number answered. Earlier requests have left the server's queue.
+    answered: RequestNumber,
+    answered_at: Duration,
+    /// Counts the times that the server has gone, or another has come.
+    generation: u64,
+    /// Set while there are calls, so that the reply to an abandoned one is still awaited.
+    keep_alive: Option<Arc<ServiceClient>>,
+}
+
+impl Entity for ServiceClient {
+    fn address(&self) -> &Address {
+        &self.address
+    }
+
+    fn open(self: &Arc<Self>) {
+        self.channel();
+    }
+}
+
+impl ServiceClient {
+    pub(super) fn new(context: &Arc<CommsContext>, address: Address) -> Self {
+        Self { address, context: context.clone(), channel: OnceLock::new(), calls: Mutex::default() }
+    }
+
+    /// Starts a call without blocking.
+    pub fn call(self: &Arc<Self>, request: Value, options: CallOptions) -> Call {
+        let (channel, now) = (self.channel(), self.context.now());
+        let deadline = now.unpaused.saturating_add(self.timeout_of(&options));
+        let (mut table, in_background) = (self.calls.lock(), options.in_background);
+        table.last_key += 1;
+        let (key, state) = (table.last_key, CallState::Queued(request));
+        table.calls.insert(key, TrackedCall { state, options, is_abandoned: false, deadline });
+        table.queued.push_back(key);
+        self.wake_at(if in_background { now.unpaused } else { deadline }, now);
+        if !in_background {
+            self.send_queued(&mut table, now, Some(key));
+        }
+        channel.set_needed(true);
+        Call { client: self.clone(), key }
+    }
+
+    /// Changes when the server goes or may have been replaced, so that its earlier replies no longer count.
+    pub fn generation(&self) -> u64 {
+        self.calls.lock().generation
+    }
+
+    /// Whether any server is in the graph.
+    pub fn has_server(&self) -> bool {
+        self.calls.lock().availability.servers > 0
+    }
+
+    /// The error for a server that has gone.
+    pub fn lost(&self, how: &str) -> RosError {
+        ErrorCode::ServerLost.because(format!("the service `{}` {how}", self.address.name))
+    }
+
+    /// Whether a request is out whose caller has gone.
+    pub(super) fn has_unanswered(&self) -> bool {
+        let table = self.calls.lock();
+        table.sent.iter().any(|key| table.calls[key].is_abandoned)
+    }
+
+    /// Fails the calls that are not yet sent: all of them, or only those in the background.
+    pub(super) fn withdraw(&self, all: bool) {
+        let mut table = self.calls.lock();
+        let is_meant = |key: &u64| all || table.calls[key].options.in_background;
+        for key in table.queued.iter().copied().filter(is_meant).collect::<Vec<_>>() {
+            let reason = format!("the run ended before the service `{}` could be called", self.address.name);
+            table.end(key, Err(ErrorCode::Unavailable.because(reason)));
+        }
+    }
+
+    /// Looks at the queue and the deadlines again, as after a pause.
+    pub(super) fn wake(&self) {
+        if let Some(channel) = self.channel.get() {
+            channel.wake_at(Duration::ZERO);
+        }
+    }
+
+    pub(super) fn close(&self) {
+        self.calls.lock().keep_alive = None;
+    }
+
+    fn channel(self: &Arc<Self>) -> &dyn ServiceChannel {
+        let open = || self.context.transport.open_service(&self.address, Arc::<Self>::downgrade(self));
+        &**self.channel.get_or_init(open)
+    }
+
+    fn timeout_of(&self, options: &CallOptions) -> Duration {
+        options.timeout.unwrap_or_else(|| self.context.server_timeout())
+    }
+
+    fn wake_at(self: &Arc<Self>, time: Duration, now: Now) {
+        if let Some(time) = now.steady_time_of(time) {
+            self.channel().wake_at(time);
+        }
+    }
+
+    /// `awake` is the key of a call whose caller needs no waking.
+    fn send_queued(self: &Arc<Self>, table: &mut CallTable, now: Now, awake: Option<u64>) {
+        // Read under the lock, so that a pause that has looked at this client cannot be overtaken.
+        let is_paused = self.context.now().is_paused;
+        while table.availability.is_ready && !is_paused && table.has_room() {
+            let Some(key) = table.queued.pop_front() else { break };
+            let Some(call) = table.calls.get_mut(&key) else { continue };
+            let CallState::Queued(request) = &call.state else { continue };
+            match self.channel().send(request) {
+                Ok(number) => {
+                    call.state = CallState::Sent { number: Some(number), lost_at: None };
+                    if call.options.timeout.is_none() {
+                        call.deadline = now.unpaused + self.context.server_timeout();
+                    }
+                    if awake != Some(key) {
+                        call.options.waker.wake_by_ref();
+                    }
+                    self.wake_at(call.deadline, now);
+                    table.sent.push(key);
+                }
+                Err(error) => table.end(key, Err(ErrorCode::Failed.because(error))),
+            }
+        }
+        let is_busy = !table.queued.is_empty() || !table.sent.is_empty();
+        if is_busy != table.keep_alive.is_some() {
+            table.keep_alive = is_busy.then(|| self.clone());
+        }
+    }
+
+    /// Has each sent call fail after `grace`, unless its reply comes first.
+    fn doubt_sent(self: &Arc<Self>, table: &mut CallTable, grace: Duration, now: Now) {
+        table.generation += 1;
+        for call in table.calls.values_mut() {
+            if let CallState::Sent { lost_at, .. } = &mut call.state {
+                self.wake_at(*lost_at.get_or_insert(now.unpaused + grace), now);
+            }
+        }
+    }
+
+    fn end_overdue(self: &Arc<Self>, table: &mut CallTable, now: Now) {
+        let mut failed = Vec::new();
+        for (&key, call) in &table.calls {
+            let timeout = self.timeout_of(&call.options);
+            let (deadline, lost_at) = match call.state {
+                CallState::Ended(_) => continue,
+                CallState::Sent { lost_at, .. } => (call.deadline, lost_at),
+                // A call behind others waits for as long as the server keeps answering.
+                CallState::Queued(_) if call.options.timeout.is_none() => {
+                    (call.deadline.max(table.answered_at + timeout), None)
+                }
+                CallState::Queued(_) => (call.deadline, None),
+            };
+            if lost_at.is_some_and(|time| time <= now.unpaused) {
+                failed.push((key, self.lost("went away or restarted before it replied")));
+            } else if deadline <= now.unpaused {
+                let server = format!("service `{}`", self.address.name);
+                let was_sent = matches!(call.state, CallState::Sent { .. });
+                failed.push((key, table.availability.timeout_error(&server, was_sent, timeout)));
+            } else {
+                self.wake_at(lost_at.map_or(deadline, |time| time.min(deadline)), now);
+            }
+        }
+        for (key, error) in failed {
+            table.end(key, Err(error));
+        }
+    }
+}
+
+impl EventHandler<ServiceEvent> for ServiceClient {
+    fn handle(self: Arc<Self>, event: ChannelEvent<ServiceEvent>) {
+        let (mut table, now) = (self.calls.lock(), self.context.now());
+        match event {
+            ChannelEvent::Timeout => self.end_overdue(&mut table, now),
+            ChannelEvent::OpenFailed(error) => table.availability.open_error = Some(error),
+            ChannelEvent::Received(ServiceEvent::Graph { servers, is_ready }) => {
+                let before = table.availability.servers;
+                table.availability = Availability { servers, is_ready, open_error: None };
+                if servers > before {
+                    self.doubt_sent(&mut table, RESTART_GRACE, now);
+                } else if servers == 0 && before > 0 {
+                    self.doubt_sent(&mut table, LATE_RESPONSE, now);
+                }
+            }
+            ChannelEvent::Received(ServiceEvent::Reconnected) => {
+                for call in table.calls.values_mut() {
+                    if let CallState::Sent { number, .. } = &mut call.state {
+                        *number = None;
+                    }
+                }
+                self.doubt_sent(&mut table, Duration::ZERO, now);
+            }
+            ChannelEvent::Received(ServiceEvent::Reply(number, reply)) => {
+                (table.answered, table.answered_at) = (table.answered.max(number), now.unpaused);
+                let key = table.sent.iter().copied().find(|key| table.calls[key].number() == Some(number));
+                if let Some(key) = key {
+                    table.end(key, Ok(reply));
+                }
+            }
+        }
+        self.send_queued(&mut table, now, None);
+        self.channel().set_needed(table.keep_alive.is_some());
+    }
+}
+
+impl TrackedCall {
+    fn number(&self) -> Option<RequestNumber> {
+        if let CallState::Sent { number, .. } = self.state { number } else { None }
+    }
+}
+
+impl CallTable {
+    /// An abandoned call that the server has passed over takes no place, as it may never be answered.
+    fn has_room(&self) -> bool {
+        let takes_place = |call: &&TrackedCall| !call.is_abandoned || call.number() > Some(self.answered);
+        self.sent.iter().map(|key| &self.calls[key]).filter(takes_place).count() < WINDOW
+    }
+
+    fn end(&mut self, key: u64, outcome: Result<LazyValue, RosError>) {
+        match self.sent.iter().position(|sent| *sent == key) {
+            Some(index) => drop(self.sent.swap_remove(index)),
+            None => self.queued.retain(|queued| *queued != key),
+        }
+        match self.calls.get_mut(&key).filter(|call| !call.is_abandoned) {
+            Some(call) => {
+                call.state = CallState::Ended(outcome);
+                call.options.waker.wake_by_ref();
+            }
+            None => drop(self.calls.remove(&key)),
+        }
+    }
+}
+
+impl Call {
+    /// The reply or the error, once.
+    pub fn take(&self) -> Option<Result<Value, RosError>> {
+        let mut table = self.client.calls.lock();
+        table.calls.get(&self.key).filter(|call| matches!(call.state, CallState::Ended(_)))?;
+        let CallState::Ended(outcome) = table.calls.remove(&self.key)?.state else { return None };
+        drop(table);
+        Some(outcome.map(|reply| reply()))
+    }
+
+    /// Whether the request is out, with no reply yet.
+    pub fn is_sent(&self) -> bool {
+        self.client.calls.lock().sent.contains(&self.key)
+    }
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        let mut table = self.client.calls.lock();
+        match table.calls.get_mut(&self.key) {
+            Some(call @ TrackedCall { state: CallState::Sent { .. }, .. }) => call.is_abandoned = true,
+            Some(_) => {
+                table.calls.remove(&self.key);
+                table.queued.retain(|key| *key != self.key);
+            }
+            None => return,
+        }
+        // Its place may be free now, or the client idle.
+        self.client.wake();
+    }
+}

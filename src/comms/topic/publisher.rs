@@ -1,0 +1,204 @@
+//! Publishing from the tick thread: messages are queued there, and converted and sent elsewhere.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use crate::comms::context::CommsContext;
+use crate::comms::transport::{Address, ChannelEvent, EventHandler, PublisherChannel, PublisherEvent, Qos};
+use crate::comms::{Entity, ErrorCode, RosError};
+use crate::model::value::Value;
+
+/// The most messages that are held back for subscribers that are being discovered.
+const MAX_HELD: usize = 100;
+/// The most messages that wait for a middleware which cannot keep up.
+const MAX_QUEUED: usize = 10_000;
+/// A subscriber sees a connection a little after the publisher does.
+const SETTLE: Duration = Duration::from_millis(200);
+/// A subscriber that can never be matched holds up the others for no longer than this.
+const UNMATCHED: Duration = Duration::from_secs(1);
+
+/// A publisher, which its leaves share.
+///
+/// What a publisher sends before it is connected is lost. So while it is new, its messages are held
+/// until it has subscribers, or until discovery has had time to find that there are none.
+pub struct QueuedPublisher {
+    address: Address,
+    qos: Qos,
+    context: Arc<CommsContext>,
+    channel: OnceLock<Box<dyn PublisherChannel>>,
+    state: Mutex<PublisherState>,
+}
+
+#[derive(Default)]
+struct PublisherState {
+    queue: VecDeque<QueuedMessage>,
+    /// Whether messages have left the queue, but not yet the process.
+    is_publishing: bool,
+    hold: Option<Hold>,
+    /// Whether the run was paused while messages were held. They go out only after the resume.
+    is_frozen: bool,
+    open_error: Option<RosError>,
+    /// Set while there are messages, since no tree may hold the publisher by then.
+    keep_alive: Option<Arc<QueuedPublisher>>,
+}
+
+struct QueuedMessage {
+    message: Value,
+    /// The run that published it. `None` for a cleanup's, which no halt discards.
+    run: Option<u64>,
+}
+
+struct Hold {
+    /// The end of the discovery time.
+    latest: Duration,
+    /// When the subscribers that are connected now have settled.
+    settled_at: Option<Duration>,
+    matched: usize,
+    matched_at: Duration,
+}
+
+impl Entity for QueuedPublisher {
+    fn address(&self) -> &Address {
+        &self.address
+    }
+
+    fn open(self: &Arc<Self>) {
+        self.channel();
+    }
+}
+
+impl QueuedPublisher {
+    pub(in crate::comms) fn new(context: &Arc<CommsContext>, address: Address, qos: Qos) -> Self {
+        Self { address, qos, context: context.clone(), channel: OnceLock::new(), state: Mutex::default() }
+    }
+
+    /// Queues a message of the topic's type. It neither blocks nor copies.
+    pub fn publish(self: &Arc<Self>, message: Value) -> Result<(), RosError> {
+        let run = Some(self.context.run.lock()).filter(|run| !run.is_ending).map(|run| run.number);
+        let (channel, mut state) = (self.channel(), self.state.lock());
+        if let Some(error) = &state.open_error {
+            return Err(error.clone());
+        }
+        if state.queue.len() == MAX_QUEUED {
+            let reason = format!("{MAX_QUEUED} messages are waiting to go out on `{}`", self.address.name);
+            return Err(ErrorCode::Busy.because(reason));
+        }
+        state.queue.push_back(QueuedMessage { message, run });
+        state.keep_alive.get_or_insert_with(|| self.clone());
+        channel.wake_at(Duration::ZERO);
+        Ok(())
+    }
+
+    /// Whether a message has yet to go out, other than one that waits for a resume.
+    pub(in crate::comms) fn is_sending(&self) -> bool {
+        let state = self.state.lock();
+        state.is_publishing || !state.queue.is_empty() && !state.is_frozen
+    }
+
+    /// Discards the held messages of one run, or of all.
+    pub(in crate::comms) fn discard_held(&self, run: Option<u64>) {
+        let mut state = self.state.lock();
+        if !state.is_frozen && self.held_until(&mut state).is_none() {
+            return;
+        }
+        let count = state.queue.len();
+        state.queue.retain(|queued| queued.run.is_none() || run.is_some_and(|run| queued.run != Some(run)));
+        if let count @ 1.. = count - state.queue.len() {
+            log::warn!("The halt discarded {count} messages that were waiting for a subscriber of `{}`.", self.address.name);
+            self.wake();
+        }
+    }
+
+    pub(in crate::comms) fn set_paused(&self, is_paused: bool) {
+        let mut state = self.state.lock();
+        state.is_frozen = is_paused && (state.is_frozen || self.held_until(&mut state).is_some());
+        if !state.queue.is_empty() {
+            self.wake();
+        }
+    }
+
+    pub(in crate::comms) fn release_by(&self, time: Duration) {
+        if let Some(hold) = &mut self.state.lock().hold {
+            hold.latest = hold.latest.min(time);
+            self.wake();
+        }
+    }
+
+    pub(in crate::comms) fn close(&self) {
+        self.state.lock().keep_alive = None;
+    }
+
+    fn wake(&self) {
+        if let Some(channel) = self.channel.get() {
+            channel.wake_at(Duration::ZERO);
+        }
+    }
+
+    fn channel(self: &Arc<Self>) -> &dyn PublisherChannel {
+        &**self.channel.get_or_init(|| {
+            let (now, transport) = (self.context.steady.now(), &self.context.transport);
+            let latest = now + transport.discovery_time();
+            self.state.lock().hold = Some(Hold { latest, settled_at: None, matched: 0, matched_at: now });
+            transport.advertise(&self.address, self.qos, Arc::<Self>::downgrade(self))
+        })
+    }
+
+    /// The end of the hold, unless it is over.
+    fn held_until(&self, state: &mut PublisherState) -> Option<Duration> {
+        let hold = state.hold.as_ref()?;
+        let until = hold.settled_at.map_or(hold.latest, |time| time.min(hold.latest));
+        if self.context.steady.now() >= until || state.queue.len() >= MAX_HELD {
+            state.hold = None;
+        }
+        state.hold.is_some().then_some(until)
+    }
+}
+
+impl EventHandler<PublisherEvent> for QueuedPublisher {
+    fn handle(self: Arc<Self>, event: ChannelEvent<PublisherEvent>) {
+        let (channel, mut state) = (self.channel(), self.state.lock());
+        match event {
+            ChannelEvent::Timeout => {}
+            ChannelEvent::OpenFailed(error) => state.open_error = Some(ErrorCode::Invalid.because(error)),
+            ChannelEvent::Received(PublisherEvent::Graph { matched, known }) => {
+                state.open_error = None;
+                if let Some(hold) = &mut state.hold {
+                    if std::mem::replace(&mut hold.matched, matched) != matched {
+                        hold.matched_at = self.context.steady.now();
+                    }
+                    let wait = if matched >= known { SETTLE } else { UNMATCHED };
+                    hold.settled_at = (matched > 0).then(|| hold.matched_at + wait);
+                }
+            }
+        }
+        match self.held_until(&mut state) {
+            _ if state.queue.is_empty() => return state.keep_alive = None,
+            _ if state.is_frozen => return,
+            Some(time) => return channel.wake_at(time),
+            None => state.is_publishing = true,
+        }
+        let batch = std::mem::take(&mut state.queue);
+        drop(state);
+        for QueuedMessage { message, .. } in batch {
+            if let Err(error) = channel.publish(&message) {
+                log::error!("Cannot publish on `{}`: {error:#}", self.address.name);
+            }
+        }
+        let mut state = self.state.lock();
+        state.is_publishing = false;
+        if state.queue.is_empty() {
+            state.keep_alive = None;
+        }
+        drop(state);
+        let run = self.context.run.lock();
+        // Only a halt or a pause waits for messages.
+        let is_awaited = run.is_ending || run.paused_at.is_some();
+        drop(run);
+        if is_awaited {
+            self.context.notify_runner();
+        }
+    }
+}

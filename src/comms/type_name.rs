@@ -1,0 +1,85 @@
+//! The names of ROS interface types, checked before any of them reaches a path or a symbol.
+
+use std::fmt;
+
+use anyhow::{Result, bail, ensure};
+
+use crate::model::value::Type;
+
+/// A kind of interface.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InterfaceKind {
+    /// What a topic carries.
+    Message,
+    /// A request and a response.
+    Service,
+    /// A goal, feedback and a result.
+    Action,
+}
+
+impl InterfaceKind {
+    /// The middle part of a type's name.
+    pub fn folder(self) -> &'static str {
+        match self {
+            Self::Message => "msg",
+            Self::Service => "srv",
+            Self::Action => "action",
+        }
+    }
+}
+
+impl fmt::Display for InterfaceKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Message => "message",
+            Self::Service => "service",
+            Self::Action => "action",
+        })
+    }
+}
+
+/// A well-formed type name. It displays as `package/kind/Name`.
+#[derive(Clone, Copy, Debug)]
+pub struct TypeName<'a> {
+    /// The package that defines the type.
+    pub package: &'a str,
+    /// The kind of interface.
+    pub kind: InterfaceKind,
+    /// The last part.
+    pub name: &'a str,
+}
+
+impl<'a> TypeName<'a> {
+    /// Reads `package/kind/Name` or `package/Name`.
+    pub fn parse(text: &'a str, kind: InterfaceKind) -> Result<Self> {
+        let is_identifier = |part: &&str| {
+            (1..=200).contains(&part.len()) && part.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'_')
+        };
+        let folder = kind.folder();
+        let parts: Vec<_> = text.trim().splitn(4, '/').collect();
+        match parts[..] {
+            [package, .., name] if parts.len() <= 3 && parts.iter().all(is_identifier) => {
+                let fits = parts.len() == 2 || parts[1] == folder;
+                ensure!(fits, "`{text}` is not a valid {kind} type name; write `{package}/{folder}/{name}`");
+                Ok(Self { package, kind, name })
+            }
+            _ => bail!("{text:?} is not a type name; write it as `package/{folder}/Name`"),
+        }
+    }
+}
+
+impl fmt::Display for TypeName<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}/{}", self.package, self.kind.folder(), self.name)
+    }
+}
+
+/// What is known here of an interface's fields.
+pub enum InterfaceTypes {
+    /// The message; the request and the response; or the goal, the result and the feedback.
+    Known([Type; 3]),
+    /// Its package is not installed.
+    PackageMissing,
+    /// This build has no ROS, and cannot read types.
+    Unchecked,
+}

@@ -1,0 +1,49 @@
+//! The run loop on the caller's thread, for a simulator.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::tick_loop::TickLoop;
+use super::{Observer, OutstandingWork, Runner};
+use crate::engine::tree::Tree;
+use crate::engine::workers::Workers;
+use crate::model::clock::Clock;
+
+/// A [`Runner`] with no thread: its loop and its polled bodies move only when they are told to.
+pub(crate) struct InlineRunner {
+    tick_loop: TickLoop,
+    /// Takes commands, as on a node. Use `begin_shutdown`, since `shutdown` has nothing to wait for.
+    pub runner: Runner,
+}
+
+impl InlineRunner {
+    /// `clock` is both the trees' clock and the steady one.
+    pub fn new(clock: Arc<dyn Clock>, outstanding: Arc<dyn OutstandingWork>, observers: Vec<Box<dyn Observer>>) -> Self {
+        let (runner, context, _) = Runner::create([clock.clone(), clock], outstanding, observers, Workers::inline);
+        Self { tick_loop: TickLoop::new(context), runner }
+    }
+
+    /// Handles the commands, and does what is due. Returns how long the tick thread would then sleep.
+    pub fn turn(&mut self) -> Option<Duration> {
+        self.tick_loop.turn(Some(Duration::ZERO))
+    }
+
+    /// Whether something has happened that would wake the tick thread.
+    pub fn is_woken(&self) -> bool {
+        self.runner.shared.mailbox.is_woken()
+    }
+
+    /// Whether a shutdown has finished.
+    pub fn has_exited(&self) -> bool {
+        self.tick_loop.has_exited()
+    }
+
+    pub fn workers(&self) -> &Workers {
+        &self.runner.shared.workers
+    }
+
+    /// The tree of the current run.
+    pub fn tree(&mut self) -> Option<&mut Tree> {
+        self.tick_loop.tree()
+    }
+}

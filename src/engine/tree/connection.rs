@@ -1,0 +1,35 @@
+//! What a leaf needs outside the process, such as a client or a subscription.
+
+use std::sync::Arc;
+
+use super::Ports;
+
+/// A constructor only declares one, so that building or checking a tree has no effect outside.
+/// Whoever holds it keeps it open.
+pub(crate) trait Connection: Send + Sync {
+    /// Called when a node has loaded the tree, and when a run of it begins. It must not block.
+    fn open(&self);
+
+    /// Whether a run may have its first tick. It must become true in bounded time.
+    fn is_ready(&self) -> bool {
+        true
+    }
+}
+
+impl Ports<'_> {
+    /// Adds a connection to the tree that is being built.
+    pub(crate) fn connect(&mut self, connection: Arc<dyn Connection>) {
+        self.load.connections.push(connection);
+    }
+
+    /// Stops the load if another node from the same builder gives `name` another type.
+    pub(crate) fn declare_type(&mut self, port: &str, name: &str, type_name: &str) {
+        if type_name.is_empty() {
+            return;
+        }
+        let first = self.load.declared_types.lock().entry(name.into()).or_insert_with(|| type_name.into()).clone();
+        if first != type_name {
+            self.error(port, format!("the {name} is also used with the type {first}, and a name has one type; rename one"));
+        }
+    }
+}
