@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::Library;
 use crate::engine::check::check_library;
 use crate::model::xml::{Direction, PortModel};
-use crate::Library;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 

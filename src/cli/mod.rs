@@ -14,15 +14,15 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::Parser;
 
+use crate::comms::{Comms, leaves};
 use crate::engine::tree::Registry;
+use crate::model::clock::ManualClock;
 use crate::model::message::parse_yaml;
 use crate::model::value::{Path, Value};
 use crate::model::xml::Library;
 use crate::ros::packages::share_folder;
 use crate::ros::types::types_if_installed;
 use crate::testing::sim::SimTransport;
-use crate::comms::{Comms, leaves};
-use crate::model::clock::ManualClock;
 
 /// Checks, runs and tests behavior trees.
 #[derive(Parser)]

@@ -28,8 +28,17 @@ pub enum ErrorCode {
 
 impl ErrorCode {
     /// The name of each code, in order.
-    pub const NAMES: [&str; 9] =
-        ["unavailable", "timeout", "rejected", "aborted", "canceled", "server_lost", "busy", "failed", "invalid"];
+    pub const NAMES: [&str; 9] = [
+        "unavailable",
+        "timeout",
+        "rejected",
+        "aborted",
+        "canceled",
+        "server_lost",
+        "busy",
+        "failed",
+        "invalid",
+    ];
 
     /// An error with this code.
     pub fn because(self, reason: impl fmt::Display) -> RosError {

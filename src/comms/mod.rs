@@ -54,7 +54,8 @@ impl Comms {
     pub fn new(transport: Arc<dyn Transport>, steady: Arc<dyn Clock>, tree_clock: Arc<dyn Clock>) -> Self {
         let (timeouts, run, halted_goals, pool) = Default::default();
         let on_change = Mutex::new(Waker::noop().clone());
-        let context = CommsContext { transport, steady, tree_clock, timeouts, run, halted_goals, pool, on_change };
+        let context =
+            CommsContext { transport, steady, tree_clock, timeouts, run, halted_goals, pool, on_change };
         Self { context: Arc::new(context), own_names: Arc::default(), group: 0 }
     }
 
@@ -76,7 +77,8 @@ impl Comms {
 
     /// Writes off the halted goals whose servers are gone. It is an error if any other goal is left.
     pub fn acknowledge(&self) -> Result<String, String> {
-        let goals: Vec<_> = self.context.pool.actions.all().iter().flat_map(ActionClient::write_off).collect();
+        let goals: Vec<_> =
+            self.context.pool.actions.all().iter().flat_map(ActionClient::write_off).collect();
         let mut message = "no goal has a server that is gone".into();
         if !goals.is_empty() {
             message = format!("written off: {}", goals.join(", "));
@@ -85,14 +87,21 @@ impl Comms {
         let left = self.context.halted_goals.pending(0);
         match left.sentences().next() {
             None => Ok(message),
-            Some(left) => Err(format!("{message}; their servers are still in the graph, so these stay: {left}")),
+            Some(left) => {
+                Err(format!("{message}; their servers are still in the graph, so these stay: {left}"))
+            }
         }
     }
 
     /// Cancels every goal, wanted or not, and sends no more. For a shutdown in which the tree cannot be halted.
     pub fn cancel_all(&self) {
         self.context.run.lock().is_abandoned = true;
-        self.context.pool.actions.all().iter().for_each(|client| client.cancel_all(&action::shutdown_error()));
+        self.context
+            .pool
+            .actions
+            .all()
+            .iter()
+            .for_each(|client| client.cancel_all(&action::shutdown_error()));
     }
 
     /// Holds no message for its subscribers past `time`, on the steady clock.
@@ -137,7 +146,11 @@ impl Comms {
     }
 
     fn address(&self, name: &str, kind: NameKind, type_name: &str) -> Result<Address> {
-        Ok(Address { name: self.context.transport.resolve(name, kind)?, type_name: type_name.into(), group: self.group })
+        Ok(Address {
+            name: self.context.transport.resolve(name, kind)?,
+            type_name: type_name.into(),
+            group: self.group,
+        })
     }
 
     fn service(&self, name: &str, type_name: &str) -> Result<Arc<ServiceClient>> {
@@ -158,7 +171,11 @@ impl Comms {
 
     fn publisher(&self, name: &str, type_name: &str, qos: Qos) -> Result<Arc<QueuedPublisher>> {
         let create = |address| QueuedPublisher::new(&self.context, address, qos);
-        Ok(self.context.pool.publishers.get(self.address(name, NameKind::Topic, type_name)?, Some(qos), create))
+        Ok(self.context.pool.publishers.get(
+            self.address(name, NameKind::Topic, type_name)?,
+            Some(qos),
+            create,
+        ))
     }
 
     fn withdraw_calls(&self, all: bool) {
@@ -219,7 +236,11 @@ impl OutstandingWork for Comms {
 
     fn pending(&self) -> Pending {
         fn names<T: Entity>(entities: Vec<Arc<T>>, test: fn(&T) -> bool) -> Vec<String> {
-            entities.iter().filter(|entity| test(entity)).map(|entity| entity.address().name.clone()).collect()
+            entities
+                .iter()
+                .filter(|entity| test(entity))
+                .map(|entity| entity.address().name.clone())
+                .collect()
         }
         let pool = &self.context.pool;
         let (run, is_paused) = {
@@ -227,7 +248,13 @@ impl OutstandingWork for Comms {
             (run.number, run.paused_at.is_some())
         };
         Pending {
-            finishing: pool.actions.all().iter().filter(|_| is_paused).flat_map(ActionClient::finishing).collect(),
+            finishing: pool
+                .actions
+                .all()
+                .iter()
+                .filter(|_| is_paused)
+                .flat_map(ActionClient::finishing)
+                .collect(),
             unanswered: names(pool.services.all(), ServiceClient::has_unanswered),
             unsent: names(pool.publishers.all(), QueuedPublisher::is_sending),
             ..self.context.halted_goals.pending(run)

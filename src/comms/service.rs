@@ -46,7 +46,10 @@ pub struct Call {
 enum CallState {
     Queued(Value),
     /// The number is `None` if the client was replaced, so that no reply can come.
-    Sent { number: Option<RequestNumber>, lost_at: Option<Duration> },
+    Sent {
+        number: Option<RequestNumber>,
+        lost_at: Option<Duration>,
+    },
     Ended(Result<LazyValue, RosError>),
 }
 

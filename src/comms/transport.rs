@@ -50,7 +50,9 @@ pub trait Transport: Send + Sync {
 
 /// The error message for a name that [`Transport::resolve`] refuses.
 pub fn invalid_name(name: &str) -> String {
-    format!("{name:?} is not a valid ROS name; use letters, digits, `_` and `/`, and start no part with a digit")
+    format!(
+        "{name:?} is not a valid ROS name; use letters, digits, `_` and `/`, and start no part with a digit"
+    )
 }
 
 /// Receives the events of a channel.

@@ -23,12 +23,10 @@ pub(super) fn installed_types(name: &str, kind: InterfaceKind) -> Result<Interfa
 
     Ok(InterfaceTypes::Known(match kind {
         InterfaceKind::Message => [MessageType::load(name)?.value_type(), Type::Any, Type::Any],
-        InterfaceKind::Service => {
-            ServiceType::load(name).map(|ty| [ty.request.value_type(), ty.response.value_type(), Type::Any])?
-        }
-        InterfaceKind::Action => {
-            ActionType::load(name).map(|ty| [ty.goal, ty.result, ty.feedback].map(|part| part.value_type()))?
-        }
+        InterfaceKind::Service => ServiceType::load(name)
+            .map(|ty| [ty.request.value_type(), ty.response.value_type(), Type::Any])?,
+        InterfaceKind::Action => ActionType::load(name)
+            .map(|ty| [ty.goal, ty.result, ty.feedback].map(|part| part.value_type()))?,
     }))
 }
 

@@ -20,7 +20,9 @@ impl GoalTracker<'_> {
         }
         let goal = &self.table.goals[&id];
         let leaf = self.leaf_deadline(id, goal).and_then(|(time, _)| self.now.steady_time_of(time));
-        if let Some(time) = [leaf, goal.unconfirmed_at, goal.cancel.at, goal.probe.at].into_iter().flatten().min() {
+        if let Some(time) =
+            [leaf, goal.unconfirmed_at, goal.cancel.at, goal.probe.at].into_iter().flatten().min()
+        {
             self.channel.wake_at(time);
         }
     }
@@ -37,7 +39,8 @@ impl GoalTracker<'_> {
         }
         for id in self.ids(|_| true) {
             let goal = &self.table.goals[&id];
-            if let Some((_, waited)) = self.leaf_deadline(id, goal).filter(|(time, _)| *time <= now.unpaused) {
+            if let Some((_, waited)) = self.leaf_deadline(id, goal).filter(|(time, _)| *time <= now.unpaused)
+            {
                 self.release(id, Some(self.timeout_error(id, goal, waited)));
             }
             let Some(goal) = self.table.goals.get_mut(&id) else { continue };
@@ -89,7 +92,9 @@ impl GoalTracker<'_> {
                 self.client.address.name,
                 waited.as_millis()
             )),
-            (None, state) => self.table.availability.timeout_error(&self.server(), state != GoalState::Queued, waited),
+            (None, state) => {
+                self.table.availability.timeout_error(&self.server(), state != GoalState::Queued, waited)
+            }
         }
     }
 }

@@ -29,7 +29,9 @@ impl GoalTracker<'_> {
 
     pub fn on_cancel_response(&mut self, number: RequestNumber, outcome: CancelOutcome) {
         let Some(id) = self.answered(RequestKind::Cancel, number) else { return };
-        let Some(goal) = self.table.goals.get_mut(&id).filter(|goal| goal.state.needs_cancel()) else { return };
+        let Some(goal) = self.table.goals.get_mut(&id).filter(|goal| goal.state.needs_cancel()) else {
+            return;
+        };
         goal.cancel.is_unanswered = false;
         match outcome {
             CancelOutcome::Agreed if goal.hosts.len() == 1 => self.apply(id, GoalInput::CancelAgreed),
@@ -82,7 +84,8 @@ impl GoalTracker<'_> {
         let statuses: HashMap<_, _> = statuses.iter().copied().collect();
         let is_running = |id: &GoalId| statuses.get(id).is_some_and(|status| !status.has_ended());
         // A list is often older than the result from the same server.
-        let is_news = |cleared: &[Gid]| server.map_or(cleared.is_empty(), |server| !cleared.contains(&server));
+        let is_news =
+            |cleared: &[Gid]| server.map_or(cleared.is_empty(), |server| !cleared.contains(&server));
         let ended = self.table.ended.iter().filter(|(id, goal)| is_running(id) && is_news(&goal.cleared));
         for id in ended.map(|(id, _)| *id).collect::<Vec<_>>() {
             self.revive(id, GoalInput::SeenRunning);

@@ -73,10 +73,13 @@ impl GoalTracker<'_> {
     pub fn review_servers(&mut self) {
         let has_successor = self.table.availability.servers > 0;
         for id in self.ids(|goal| goal.state != GoalState::Queued) {
-            let (servers, Some(goal)) = (&self.table.servers, self.table.goals.get_mut(&id)) else { continue };
+            let (servers, Some(goal)) = (&self.table.servers, self.table.goals.get_mut(&id)) else {
+                continue;
+            };
             let known = |host: Gid| servers.get(&host).copied().unwrap_or_default();
             let has_exited = goal.hosts.iter().all(|(host, _)| known(*host).has_exited);
-            let is_awaited = goal.state == GoalState::Collecting && goal.cleared.iter().any(|it| known(*it).is_live());
+            let is_awaited =
+                goal.state == GoalState::Collecting && goal.cleared.iter().any(|it| known(*it).is_live());
             goal.clear_hosts(|host| known(host).has_exited || known(host).process_has_ended && has_successor);
             if is_awaited || goal.hosts.iter().any(|(host, _)| known(*host).is_live()) {
                 continue;
@@ -103,7 +106,8 @@ impl GoalTracker<'_> {
         for (_, goal) in &mut table.ended {
             goal.clear_hosts(|host| table.servers.get(&host).is_some_and(|server| server.is_dead()));
         }
-        let hosts: Vec<_> = table.goals.values().flat_map(|goal| &goal.hosts).map(|(host, _)| *host).collect();
+        let hosts: Vec<_> =
+            table.goals.values().flat_map(|goal| &goal.hosts).map(|(host, _)| *host).collect();
         table.servers.retain(|id, server| server.is_visible || hosts.contains(id));
     }
 
@@ -122,7 +126,9 @@ impl GoalTracker<'_> {
     /// The halted goals that have a server in reach, or those that have none.
     pub fn halted_goals(&self, in_reach: bool) -> Vec<GoalId> {
         let live: Vec<_> = self.live_servers().collect();
-        self.ids(|goal| goal.state.is_halted() && goal.hosts.iter().any(|(host, _)| live.contains(host)) == in_reach)
+        self.ids(|goal| {
+            goal.state.is_halted() && goal.hosts.iter().any(|(host, _)| live.contains(host)) == in_reach
+        })
     }
 
     fn servers_changed(&mut self, before: &[Gid]) {

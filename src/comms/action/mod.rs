@@ -161,7 +161,8 @@ impl ActionClient {
     fn track<T>(self: &Arc<Self>, change: impl FnOnce(&mut GoalTracker) -> T) -> T {
         let (channel, mut table) = (self.channel(), self.table.lock());
         let context = &*self.context;
-        let mut tracker = GoalTracker { table: &mut table, client: self, context, channel, now: context.now() };
+        let mut tracker =
+            GoalTracker { table: &mut table, client: self, context, channel, now: context.now() };
         let result = change(&mut tracker);
         tracker.send_due();
         result

@@ -105,10 +105,16 @@ impl GoalTracker<'_> {
         while self.table.requests.window.len() < WINDOW {
             let requests = &mut self.table.requests;
             // A frozen server's queue is left to its other clients.
-            let may_repeat = !requests.is_silent || requests.window.iter().all(|it| it.0 != RequestKind::Cancel);
+            let may_repeat =
+                !requests.is_silent || requests.window.iter().all(|it| it.0 != RequestKind::Cancel);
             let next = requests.cancels.pop_front().or_else(|| requests.repeats.pop_front_if(|_| may_repeat));
             let Some(id) = next else { break };
-            if self.table.goals.get(&id).is_some_and(|goal| goal.state.needs_cancel() && goal.cancel.at.is_none()) {
+            if self
+                .table
+                .goals
+                .get(&id)
+                .is_some_and(|goal| goal.state.needs_cancel() && goal.cancel.at.is_none())
+            {
                 self.send(id, RequestKind::Cancel);
             }
         }
@@ -156,7 +162,10 @@ impl GoalTracker<'_> {
                 return None;
             }
             Err(error) => {
-                log::warn!("Cannot send a request to `{}`, and will try again: {error:#}", self.client.address.name);
+                log::warn!(
+                    "Cannot send a request to `{}`, and will try again: {error:#}",
+                    self.client.address.name
+                );
                 self.channel.wake_at(*goal.probe.at.get_or_insert(now + RESEND));
                 return None;
             }
@@ -180,7 +189,8 @@ impl GoalTracker<'_> {
         let Some(goal) = self.table.goals.get_mut(&id) else { return };
         goal.probe.tries = goal.probe.tries.saturating_add(1);
         // In other states a server may rightly keep the request, and more would pile up there.
-        if matches!(goal.state, GoalState::Collecting | GoalState::Withdrawn) || goal.unknown_since.is_some() {
+        if matches!(goal.state, GoalState::Collecting | GoalState::Withdrawn) || goal.unknown_since.is_some()
+        {
             self.channel.wake_at(goal.probe.back_off(RESEND, self.now.steady));
         }
         if let Some(number) = self.send(id, RequestKind::Result) {

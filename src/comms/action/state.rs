@@ -71,7 +71,9 @@ impl GoalState {
             // This cancel may overtake its goal, so it is sent again at the acceptance.
             (Sent, Halt) | (Withdrawn, ServerBack) => (Withdrawn, CANCEL),
             (Active, Halt) => (Cancelling, CANCEL),
-            (Withdrawn | Ended, SeenRunning) | (Cancelling | Stopping | Ended, ServerBack) => (Cancelling, BOTH),
+            (Withdrawn | Ended, SeenRunning) | (Cancelling | Stopping | Ended, ServerBack) => {
+                (Cancelling, BOTH)
+            }
             (Withdrawn, CancelAgreed) => (Stopping, ASK_RESULT),
             (Cancelling, CancelAgreed) => (Stopping, NOTHING),
 
@@ -106,7 +108,8 @@ mod tests {
     use super::*;
 
     const STATES: [GoalState; 8] = [Queued, Sent, Active, Collecting, Withdrawn, Cancelling, Stopping, Ended];
-    const INPUTS: [GoalInput; 7] = [Send, Halt, SeenRunning, CancelAgreed, ServerBack, EndedWithoutResult, Over];
+    const INPUTS: [GoalInput; 7] =
+        [Send, Halt, SeenRunning, CancelAgreed, ServerBack, EndedWithoutResult, Over];
 
     #[test]
     fn a_halt_of_a_goal_that_may_be_running_sends_a_cancel() {

@@ -70,7 +70,14 @@ pub(super) struct GoalTracker<'a> {
 }
 
 impl GoalTracker<'_> {
-    pub fn submit(&mut self, id: GoalId, message: Value, options: GoalOptions, series: GoalId, owner: Arc<GoalMailbox>) {
+    pub fn submit(
+        &mut self,
+        id: GoalId,
+        message: Value,
+        options: GoalOptions,
+        series: GoalId,
+        owner: Arc<GoalMailbox>,
+    ) {
         let run = self.context.run.lock();
         if run.is_abandoned {
             return owner.post(|updates| updates.end = Some(Err(shutdown_error())));
@@ -207,7 +214,9 @@ impl GoalTracker<'_> {
         goal.unconfirmed_at = Some(self.now.steady + timeout);
         let (run, blocks_others) = (goal.run, goal.options.wait_for_cancel);
         let replaced_in = goal.is_replaced.then_some(goal.series);
-        self.context.halted_goals.add(id, HaltedGoal { label, run, blocks_others, replaced_in, is_unconfirmed: false });
+        self.context
+            .halted_goals
+            .add(id, HaltedGoal { label, run, blocks_others, replaced_in, is_unconfirmed: false });
     }
 
     fn remove_halted(&mut self, id: GoalId) {

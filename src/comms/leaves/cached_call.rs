@@ -56,28 +56,37 @@ impl CachedCall {
             return Ok(false);
         }
         self.inputs.require(board)?;
-        let (name, request) = (board.get(&self.leaf.name)?, unstamped(&self.leaf.request, &board.blackboard).ok());
+        let (name, request) =
+            (board.get(&self.leaf.name)?, unstamped(&self.leaf.request, &board.blackboard).ok());
         let old = self.question.replace((version, name.clone(), request.clone()));
         Ok(old.is_none_or(|(_, old_name, old_request)| (old_name, old_request) != (name, request)))
     }
 
     fn cache_error(&mut self, error: RosError) {
-        self.cached = Some(CachedReply { response: self.leaf.no_response.clone(), source: Err(error), success: Ok(()) });
+        self.cached = Some(CachedReply {
+            response: self.leaf.no_response.clone(),
+            source: Err(error),
+            success: Ok(()),
+        });
     }
 
     /// Takes the reply that has come, and discards one whose server has gone since.
     fn update(&mut self, client: &ServiceClient, now: Duration) {
-        if let Some((outcome, generation)) = self.call.as_ref().and_then(|(call, from)| Some((call.take()?, *from))) {
+        if let Some((outcome, generation)) =
+            self.call.as_ref().and_then(|(call, from)| Some((call.take()?, *from)))
+        {
             self.call = None;
             match outcome {
                 Ok(response) => {
-                    let (success, source) = (check_success(client, &response), Ok((generation, now - self.called_at)));
+                    let (success, source) =
+                        (check_success(client, &response), Ok((generation, now - self.called_at)));
                     self.cached = Some(CachedReply { response, source, success });
                 }
                 Err(error) => self.cache_error(error),
             }
         }
-        if matches!(self.cached, Some(CachedReply { source: Ok((generation, _)), .. }) if generation != client.generation()) {
+        if matches!(self.cached, Some(CachedReply { source: Ok((generation, _)), .. }) if generation != client.generation())
+        {
             (self.call, self.cached) = (None, None);
             if !client.has_server() {
                 self.cache_error(client.lost("went away"));
@@ -90,9 +99,12 @@ impl CachedCall {
         let client = service.get(board.get(&self.leaf.name)?)?;
         service.comms.refuse_own_name(&*client)?;
         let took = self.cached.as_ref().and_then(|cached| cached.source.as_ref().ok()).map(|(_, took)| *took);
-        let limit = |took: Duration| (took * RENEWAL_FACTOR).max(MIN_RENEWAL_TIMEOUT).min(service.comms.context.server_timeout());
+        let limit = |took: Duration| {
+            (took * RENEWAL_FACTOR).max(MIN_RENEWAL_TIMEOUT).min(service.comms.context.server_timeout())
+        };
         let timeout = nonzero(board.get(&self.leaf.timeout)?).or(took.map(limit));
-        let (generation, options) = (client.generation(), CallOptions { timeout, in_background: true, waker: Waker::noop().clone() });
+        let (generation, options) =
+            (client.generation(), CallOptions { timeout, in_background: true, waker: Waker::noop().clone() });
         Ok((client.call(board.fill(&self.leaf.request)?, options), generation))
     }
 }

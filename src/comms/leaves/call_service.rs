@@ -31,7 +31,8 @@ pub(super) struct CallService {
 }
 
 pub(super) fn create(ports: &mut Ports, comms: &Comms) -> Result<Box<dyn Behavior>> {
-    let (name, interface) = (ports.input("service_name"), Interface::declare(ports, comms, InterfaceKind::Service));
+    let (name, interface) =
+        (ports.input("service_name"), Interface::declare(ports, comms, InterfaceKind::Service));
     let request = ports.message("request", &interface.parts[0]);
     let (response, error) = (ports.typed_output("response", &interface.parts[1]), ErrorPort::declare(ports));
     let (timeout, check_success) = (ports.optional("timeout_ms"), ports.input_or("check_success", true));
@@ -79,13 +80,23 @@ pub(super) fn check_success(service: &ServiceClient, reply: &Value) -> Result<()
 
 impl CallService {
     /// Leaves any reply in `response`.
-    fn step(&self, job: &Job, state: &mut <Self as PolledAction>::State, response: &mut Option<Value>) -> Poll<Result<()>> {
+    fn step(
+        &self,
+        job: &Job,
+        state: &mut <Self as PolledAction>::State,
+        response: &mut Option<Value>,
+    ) -> Poll<Result<()>> {
         let (client, call) = match state {
             Some(started) => started,
             None => {
                 let (name, request) = (job.get(&self.name)?, job.fill(&self.request)?);
                 job.check_halt()?;
-                state.insert(start_call(&self.service, name, request, (job.get(&self.timeout)?, job.waker()))?)
+                state.insert(start_call(
+                    &self.service,
+                    name,
+                    request,
+                    (job.get(&self.timeout)?, job.waker()),
+                )?)
             }
         };
         if job.is_detached() && call.is_sent() {
@@ -120,6 +131,9 @@ impl PolledAction for CallService {
     }
 
     fn attempt_outputs(&self) -> Vec<AttemptOutput> {
-        vec![AttemptOutput::new(&self.response).reset_to(self.no_response.clone()), self.error.attempt_output()]
+        vec![
+            AttemptOutput::new(&self.response).reset_to(self.no_response.clone()),
+            self.error.attempt_output(),
+        ]
     }
 }

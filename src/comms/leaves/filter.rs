@@ -4,9 +4,9 @@ use anyhow::{Result, bail, ensure};
 
 use crate::comms::Comms;
 use crate::comms::topic::MessageTest;
-use crate::model::clock::Clock;
 use crate::engine::blackboard::{Access, Blackboard, Resolver, Scope, Slot};
 use crate::engine::tree::Ports;
+use crate::model::clock::Clock;
 use crate::model::script::Script;
 use crate::model::value::{Path, Step, Type, Value};
 
@@ -26,7 +26,8 @@ pub(super) fn declare_filter(ports: &mut Ports, comms: &Comms, port: &str, ty: &
         ports.error(port, "write the script out instead of referring to an entry");
     }
     let code = input.literal()?.as_ref().filter(|code| !code.trim().is_empty())?;
-    let mut filter = MessageFilter::compile(code, ty, ports).map_err(|error| ports.error(port, error)).ok()?;
+    let mut filter =
+        MessageFilter::compile(code, ty, ports).map_err(|error| ports.error(port, error)).ok()?;
     let clock = comms.context.tree_clock.clone();
     Some(Box::new(move |message| filter.matches(message, &*clock)))
 }

@@ -31,7 +31,10 @@ impl Interface {
                     InterfaceTypes::Unchecked => {}
                     InterfaceTypes::PackageMissing => ports.warn(
                         "type",
-                        format!("the package `{}` is not installed here, so fields are not checked", name.package),
+                        format!(
+                            "the package `{}` is not installed here, so fields are not checked",
+                            name.package
+                        ),
                     ),
                 }
             }
@@ -54,7 +57,9 @@ pub(super) fn constant(name: &str, comms: &Comms) -> Option<Value> {
     let folder = interface.split('.').nth(1)?;
     let kinds = [InterfaceKind::Message, InterfaceKind::Service, InterfaceKind::Action];
     let kind = kinds.into_iter().find(|kind| kind.folder() == folder)?;
-    let Ok(InterfaceTypes::Known(parts)) = comms.context.transport.load_type(&interface.replace('.', "/"), kind) else {
+    let Ok(InterfaceTypes::Known(parts)) =
+        comms.context.transport.load_type(&interface.replace('.', "/"), kind)
+    else {
         return None;
     };
     parts.iter().find_map(|part| match part {

@@ -49,7 +49,11 @@ pub fn parameter_value(value: &Value, index: Option<usize>) -> Result<Value> {
         Value::Float(_) => 2,
         _ => 3,
     };
-    let natural = || value.items().map_or_else(|| scalar(value), |items| 5 + items.map(|item| scalar(&item)).max().unwrap_or(3));
+    let natural = || {
+        value
+            .items()
+            .map_or_else(|| scalar(value), |items| 5 + items.map(|item| scalar(&item)).max().unwrap_or(3))
+    };
     let index = index.unwrap_or_else(natural);
     Ok(Record::map([("type", (index + 1).into()), (FIELDS[index], field_type(index).coerce(value)?)]).into())
 }
@@ -63,7 +67,13 @@ struct ParameterPorts {
     get: NamedEntity<ServiceClient>,
 }
 
-fn service(ports: &mut Ports, comms: &Comms, node: &NamePort, name: &'static str, ty: &'static str) -> NamedEntity<ServiceClient> {
+fn service(
+    ports: &mut Ports,
+    comms: &Comms,
+    node: &NamePort,
+    name: &'static str,
+    ty: &'static str,
+) -> NamedEntity<ServiceClient> {
     let find = move |comms: &Comms, node: &str| comms.service(&format!("{node}/{name}"), ty);
     NamedEntity::declare(ports, comms, ("service", "node_name", node), find)
 }
@@ -88,11 +98,14 @@ impl ParameterPorts {
     fn poll_get(&self, job: &Job, call: &mut Option<Call>) -> Poll<Result<Option<(usize, Value)>>> {
         let call = match call {
             Some(call) => call,
-            None => call.insert(self.call(job, &self.get, "names", Value::Text(job.get(&self.parameter)?))?),
+            None => {
+                call.insert(self.call(job, &self.get, "names", Value::Text(job.get(&self.parameter)?))?)
+            }
         };
         let reply = ready!(poll_reply(call))?;
         let index = part(&reply, "values[0].type").and_then(|ty| usize::from_value(&ty).ok()?.checked_sub(1));
-        Poll::Ready(Ok(index.and_then(|index| Some((index, part(&reply, &format!("values[0].{}", FIELDS.get(index)?))?)))))
+        Poll::Ready(Ok(index
+            .and_then(|index| Some((index, part(&reply, &format!("values[0].{}", FIELDS.get(index)?))?)))))
     }
 }
 
@@ -123,7 +136,8 @@ impl PolledAction for GetParameter {
     fn poll(&self, job: &Job, call: &mut Self::State) -> Poll<Outcome> {
         let result = ready!(self.ports.poll_get(job, call)).and_then(|found| {
             let (node, name) = (job.get(&self.ports.node)?, job.get(&self.ports.parameter)?);
-            let missing = || ErrorCode::Failed.because(format!("the node `{node}` has no parameter `{name}`"));
+            let missing =
+                || ErrorCode::Failed.because(format!("the node `{node}` has no parameter `{name}`"));
             job.set(&self.value, found.ok_or_else(missing)?.1);
             Ok(())
         });
@@ -149,9 +163,13 @@ struct ParameterCalls {
 }
 
 pub(super) fn create_set(ports: &mut Ports, comms: &Comms) -> Result<Box<dyn Behavior>> {
-    let (common, value) = (ParameterPorts::declare(ports, comms), ports.required_message("value", &Type::Any));
+    let (common, value) =
+        (ParameterPorts::declare(ports, comms), ports.required_message("value", &Type::Any));
     let set = service(ports, comms, &common.node, "set_parameters", "rcl_interfaces/srv/SetParameters");
-    Ok(Box::new(Threaded::polled(SetParameter { ports: common, value: value.context("no value")?, set }, ports)))
+    Ok(Box::new(Threaded::polled(
+        SetParameter { ports: common, value: value.context("no value")?, set },
+        ports,
+    )))
 }
 
 impl SetParameter {
@@ -174,7 +192,9 @@ impl SetParameter {
             return Poll::Ready(Ok(()));
         }
         let reason = part(&reply, "results[0].reason").context("the reply has no result")?;
-        Poll::Ready(Err(ErrorCode::Rejected.because(format!("the parameter `{name}` was not set: {reason}")).into()))
+        Poll::Ready(Err(ErrorCode::Rejected
+            .because(format!("the parameter `{name}` was not set: {reason}"))
+            .into()))
     }
 }
 

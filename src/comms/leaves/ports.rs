@@ -104,7 +104,8 @@ pub(super) struct TopicPorts {
 
 impl TopicPorts {
     pub fn declare(ports: &mut Ports, comms: &Comms) -> Self {
-        let (name, interface) = (ports.input("topic_name"), Interface::declare(ports, comms, InterfaceKind::Message));
+        let (name, interface) =
+            (ports.input("topic_name"), Interface::declare(ports, comms, InterfaceKind::Message));
         let qos = fixed::<Option<QosPort>>(ports, "qos", None).map(|port| port.0);
         ports.describe("reliable, best_effort or latched");
         Self { name, interface, qos, error: ErrorPort::declare(ports) }
@@ -118,7 +119,9 @@ impl TopicPorts {
     /// The topic, for a leaf that reads it.
     pub fn reader(&self, ports: &mut Ports, comms: &Comms) -> NamedEntity<TopicCache> {
         let (type_name, qos) = (self.interface.name.clone(), self.qos);
-        NamedEntity::declare(ports, comms, self.naming(), move |comms, name| comms.topic(name, &type_name, qos))
+        NamedEntity::declare(ports, comms, self.naming(), move |comms, name| {
+            comms.topic(name, &type_name, qos)
+        })
     }
 }
 

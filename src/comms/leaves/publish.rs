@@ -14,8 +14,9 @@ pub(super) fn create(ports: &mut Ports, comms: &Comms) -> Result<Box<dyn Behavio
     let message = ports.message("message", &topic.interface.parts[0]).context("no message")?;
     let qos = topic.qos.map_or(Qos::reliable(DEPTH), |qos| if qos.latched { Qos::LATCHED } else { qos });
     let type_name = topic.interface.name.clone();
-    let publisher =
-        NamedEntity::declare(ports, comms, topic.naming(), move |comms, name| comms.publisher(name, &type_name, qos));
+    let publisher = NamedEntity::declare(ports, comms, topic.naming(), move |comms, name| {
+        comms.publisher(name, &type_name, qos)
+    });
     let inputs = InputSlots::of(ports);
     Ok(Box::new(Immediate(move |board: &mut Board| {
         inputs.require(board)?;

@@ -46,19 +46,36 @@ pub(super) fn create(ports: &mut Ports, comms: &Comms) -> Result<Box<dyn Behavio
     let (message, max_age) = (ports.typed_output("message", ty), ports.optional("max_age_ms"));
     ports.describe("Fail if the newest message is older; 0 accepts any age");
     if max_age.literal() == Some(&None) {
-        ports.warn("max_age_ms", "without it, the last message of a stalled publisher counts forever; give 0 if that is meant");
+        ports.warn(
+            "max_age_ms",
+            "without it, the last message of a stalled publisher counts forever; give 0 if that is meant",
+        );
     }
-    let latch = declare_filter(ports, comms, "latch_if", ty)
-        .map(|test| Arc::new(TopicLatch { latch: MessageLatch::new(comms, test, false), attached: Mutex::default() }));
+    let latch = declare_filter(ports, comms, "latch_if", ty).map(|test| {
+        Arc::new(TopicLatch { latch: MessageLatch::new(comms, test, false), attached: Mutex::default() })
+    });
     ports.describe("A message for which this script is true is held until it has been read");
     let wait_for_publisher = fixed(ports, "wait_for_publisher", true);
     ports.describe("Whether to wait for the first message while the topic is still being discovered");
     let topic = declared.reader(ports, comms);
     if let Some(topic) = topic.current() {
-        ports.connect(Arc::new(ReaderConnection { topic, latch: latch.as_ref().map(Arc::downgrade), wait_for_publisher }));
+        ports.connect(Arc::new(ReaderConnection {
+            topic,
+            latch: latch.as_ref().map(Arc::downgrade),
+            wait_for_publisher,
+        }));
     }
     let message = AttemptOutput::new(&message);
-    Ok(Box::new(ReadTopic { ports: declared, message, max_age, wait_for_publisher, topic, latch, written: None, too_old: None }))
+    Ok(Box::new(ReadTopic {
+        ports: declared,
+        message,
+        max_age,
+        wait_for_publisher,
+        topic,
+        latch,
+        written: None,
+        too_old: None,
+    }))
 }
 
 impl Connection for ReaderConnection {
@@ -88,8 +105,16 @@ impl TopicLatch {
 
 impl ReadTopic {
     /// `None` while a topic whose name came from an entry is being discovered.
-    fn read(&mut self, name: Arc<str>, max_age: Option<Duration>, board: &Board) -> Result<Option<Value>, RosError> {
-        let topic = self.topic.get_or_open(name.clone(), TopicCache::release_when_unused).map_err(RosError::from_any)?;
+    fn read(
+        &mut self,
+        name: Arc<str>,
+        max_age: Option<Duration>,
+        board: &Board,
+    ) -> Result<Option<Value>, RosError> {
+        let topic = self
+            .topic
+            .get_or_open(name.clone(), TopicCache::release_when_unused)
+            .map_err(RosError::from_any)?;
         if let Some(latch) = &self.latch {
             latch.attach(&topic);
             if let Some(held) = latch.latch.take() {
@@ -117,7 +142,9 @@ impl ReadTopic {
     /// Leaves an entry alone that still holds this very message, so that a write means a new one.
     fn write(&mut self, message: Value, board: &mut Board) -> Result<()> {
         let address = |message: &Value| message.as_record().map(std::ptr::from_ref);
-        if self.written.as_ref().is_none_or(|old| address(old) != address(&message)) || !self.message.is_intact(board) {
+        if self.written.as_ref().is_none_or(|old| address(old) != address(&message))
+            || !self.message.is_intact(board)
+        {
             self.message.write(board, message.clone())?;
             self.written = Some(message);
         }
@@ -127,7 +154,8 @@ impl ReadTopic {
 
 impl Behavior for ReadTopic {
     fn tick(&mut self, _: &mut NodeState, board: &mut Board) -> Result<Status> {
-        let result = match self.read(board.get(&self.ports.name)?, nonzero(board.get(&self.max_age)?), board) {
+        let result = match self.read(board.get(&self.ports.name)?, nonzero(board.get(&self.max_age)?), board)
+        {
             Ok(Some(message)) => Ok(self.write(message, board)?),
             Ok(None) => return Ok(Status::Running),
             Err(error) => {

@@ -91,7 +91,8 @@ impl PortValue for PausePolicy {
 }
 
 pub(super) fn create(ports: &mut Ports, comms: &Comms) -> Result<Box<dyn Behavior>> {
-    let (name, interface) = (ports.input("action_name"), Interface::declare(ports, comms, InterfaceKind::Action));
+    let (name, interface) =
+        (ports.input("action_name"), Interface::declare(ports, comms, InterfaceKind::Action));
     let [goal, result, feedback] = &interface.parts;
     let goal = ports.message("goal", goal);
     let (feedback, result) = (ports.typed_output("feedback", feedback), ports.typed_output("result", result));
@@ -101,12 +102,28 @@ pub(super) fn create(ports: &mut Ports, comms: &Comms) -> Result<Box<dyn Behavio
     let resend_on_change = fixed(ports, "resend_on_change", false);
     ports.describe("Send the goal again, without stopping, when its value changes");
     let on_pause = ports.input_or("on_pause", PausePolicy::Resend);
-    ports.describe("resend: cancel, and send it again on resume; finish: let it run; fail: cancel, and fail on resume");
+    ports.describe(
+        "resend: cancel, and send it again on resume; finish: let it run; fail: cancel, and fail on resume",
+    );
     let (goal, no_result) = (goal.context("no goal")?, interface.defaults(1));
     let find = move |comms: &Comms, name: &str| comms.action(name, &interface.name);
     let action = NamedEntity::declare(ports, comms, ("action", "action_name", &name), find);
     let (inputs, goals) = (InputSlots::of(ports), Mutex::default());
-    let leaf = SendGoal { name, goal, feedback, result, error, timeout, wait_for_cancel, resend_on_change, on_pause, no_result, action, inputs, goals };
+    let leaf = SendGoal {
+        name,
+        goal,
+        feedback,
+        result,
+        error,
+        timeout,
+        wait_for_cancel,
+        resend_on_change,
+        on_pause,
+        no_result,
+        action,
+        inputs,
+        goals,
+    };
     Ok(Box::new(Threaded::polled(leaf, ports)))
 }
 
@@ -116,7 +133,8 @@ impl SendGoal {
         let (client, comms) = (self.action.get(job.get(&self.name)?)?, &self.action.comms);
         comms.refuse_own_name(&*client)?;
         let options = GoalOptions {
-            timeout: nonzero(job.get(&self.timeout)?).map(|length| (length, comms.unpaused_time().saturating_add(length))),
+            timeout: nonzero(job.get(&self.timeout)?)
+                .map(|length| (length, comms.unpaused_time().saturating_add(length))),
             wait_for_cancel: job.get(&self.wait_for_cancel)?,
             cancel_on_pause: job.get(&self.on_pause)? != PausePolicy::Finish,
         };
@@ -130,7 +148,12 @@ impl SendGoal {
         // A halt sets its flag before it takes this lock, so it either stops the goal here or finds it.
         let mut goals = self.goals.lock();
         job.check_halt()?;
-        let goal = attempt.client.send(attempt.sent.message.clone(), attempt.options, goals.newest.as_ref(), job.waker());
+        let goal = attempt.client.send(
+            attempt.sent.message.clone(),
+            attempt.options,
+            goals.newest.as_ref(),
+            job.waker(),
+        );
         goals.replaced = goals.newest.replace(goal);
         Ok(())
     }
@@ -138,7 +161,9 @@ impl SendGoal {
     /// Makes the value that a tick last saw the one to send. Returns whether it is a new one.
     fn take_change(&self, attempt: &mut GoalAttempt) -> Result<bool> {
         let wanted = self.goals.lock().wanted.take().transpose()?;
-        let Some(wanted) = wanted.filter(|wanted| wanted.unstamped != attempt.sent.unstamped) else { return Ok(false) };
+        let Some(wanted) = wanted.filter(|wanted| wanted.unstamped != attempt.sent.unstamped) else {
+            return Ok(false);
+        };
         (attempt.sent, attempt.has_changed) = (wanted, true);
         Ok(true)
     }
@@ -154,7 +179,12 @@ impl SendGoal {
     }
 
     /// Leaves any result in `result`.
-    fn step(&self, job: &Job, state: &mut Option<GoalAttempt>, result: &mut Option<Value>) -> Poll<Result<()>> {
+    fn step(
+        &self,
+        job: &Job,
+        state: &mut Option<GoalAttempt>,
+        result: &mut Option<Value>,
+    ) -> Poll<Result<()>> {
         let attempt = match state {
             Some(attempt) => attempt,
             None => state.insert(self.begin(job)?),
@@ -175,29 +205,52 @@ impl SendGoal {
                 job.set(&self.feedback, feedback());
             }
             match updates.end.transpose()? {
-                Some((status, _)) if updates.was_paused && status != GoalStatus::Succeeded && job.get(&self.on_pause)? == PausePolicy::Resend => {
+                Some((status, _))
+                    if updates.was_paused
+                        && status != GoalStatus::Succeeded
+                        && job.get(&self.on_pause)? == PausePolicy::Resend =>
+                {
                     let mut goals = self.goals.lock();
                     (goals.newest, goals.replaced) = (None, None);
                 }
                 Some((status, value)) => {
-                    return Poll::Ready(Ok(check_status(&attempt.client, status, updates.was_paused, result.insert(value()))?));
+                    return Poll::Ready(Ok(check_status(
+                        &attempt.client,
+                        status,
+                        updates.was_paused,
+                        result.insert(value()),
+                    )?));
                 }
                 // One goal at a time awaits acceptance, so that the server gets them in order.
-                None if updates.is_accepted && !updates.was_paused && self.take_change(attempt)? => self.send(job, attempt)?,
+                None if updates.is_accepted && !updates.was_paused && self.take_change(attempt)? => {
+                    self.send(job, attempt)?
+                }
                 None => return Poll::Pending,
             }
         }
     }
 }
 
-fn check_status(client: &ActionClient, status: GoalStatus, was_paused: bool, result: &Value) -> Result<(), RosError> {
-    let messages = ["error_msg", "message"].iter().filter_map(|field| result.as_record()?.get(field)?.as_str());
-    let message: String = messages.filter(|message| !message.is_empty()).map(|message| format!(": {message}")).collect();
+fn check_status(
+    client: &ActionClient,
+    status: GoalStatus,
+    was_paused: bool,
+    result: &Value,
+) -> Result<(), RosError> {
+    let messages =
+        ["error_msg", "message"].iter().filter_map(|field| result.as_record()?.get(field)?.as_str());
+    let message: String =
+        messages.filter(|message| !message.is_empty()).map(|message| format!(": {message}")).collect();
     let action = &client.address().name;
     match status {
         GoalStatus::Succeeded => Ok(()),
-        _ if was_paused => Err(ErrorCode::Canceled.because(format!("a pause cancelled the goal of `{action}`{message}"))),
-        GoalStatus::Canceled => Err(ErrorCode::Canceled.because(format!("someone else cancelled the goal of `{action}`{message}"))),
+        _ if was_paused => {
+            Err(ErrorCode::Canceled.because(format!("a pause cancelled the goal of `{action}`{message}")))
+        }
+        GoalStatus::Canceled => {
+            Err(ErrorCode::Canceled
+                .because(format!("someone else cancelled the goal of `{action}`{message}")))
+        }
         _ => Err(ErrorCode::Aborted.because(format!("`{action}` aborted the goal{message}"))),
     }
 }
@@ -218,7 +271,8 @@ impl ThreadedAction for SendGoal {
         let (mut goals, version) = (self.goals.lock(), self.inputs.version(board));
         if goals.seen.replace(version) != Some(version) {
             self.inputs.require(board)?;
-            let value = |unstamped| Ok(GoalValue { message: board.fill(&self.goal)?, unstamped: Some(unstamped) });
+            let value =
+                |unstamped| Ok(GoalValue { message: board.fill(&self.goal)?, unstamped: Some(unstamped) });
             goals.wanted = Some(unstamped(&self.goal, &board.blackboard).and_then(value));
             if let Some(waker) = &goals.waker {
                 waker.wake_by_ref();

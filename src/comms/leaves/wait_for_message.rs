@@ -10,7 +10,9 @@ use super::named_entity::NamedEntity;
 use super::ports::{TimeoutPort, TopicPorts, nonzero};
 use crate::comms::topic::{LatchAttachment, MessageLatch, TopicCache};
 use crate::comms::{Comms, Entity, ErrorCode, RosError};
-use crate::engine::tree::{AttemptOutput, Behavior, Board, Connection, Ports, Stateful, StatefulAction, Status};
+use crate::engine::tree::{
+    AttemptOutput, Behavior, Board, Connection, Ports, Stateful, StatefulAction, Status,
+};
 
 struct WaitForMessage {
     ports: TopicPorts,
@@ -42,7 +44,8 @@ impl Connection for ReliableConnection {
 pub(super) fn create(ports: &mut Ports, comms: &Comms) -> Result<Box<dyn Behavior>> {
     let declared = TopicPorts::declare(ports, comms);
     let ty = &declared.interface.parts[0];
-    let (message, timeout) = (AttemptOutput::new(&ports.typed_output("message", ty)), ports.optional("timeout_ms"));
+    let (message, timeout) =
+        (AttemptOutput::new(&ports.typed_output("message", ty)), ports.optional("timeout_ms"));
     let until = declare_filter(ports, comms, "until", ty);
     ports.describe("Wait for a message for which this script is true");
     let latch = MessageLatch::new(comms, until.unwrap_or_else(|| Box::new(|_| Ok(true))), true);
@@ -50,7 +53,15 @@ pub(super) fn create(ports: &mut Ports, comms: &Comms) -> Result<Box<dyn Behavio
     if let Some(topic) = topic.current() {
         ports.connect(Arc::new(ReliableConnection(topic)));
     }
-    let leaf = WaitForMessage { ports: declared, message, timeout, topic, latch, has_name_from_entry: false, wait: None };
+    let leaf = WaitForMessage {
+        ports: declared,
+        message,
+        timeout,
+        topic,
+        latch,
+        has_name_from_entry: false,
+        wait: None,
+    };
     Ok(Box::new(Stateful::new(leaf)))
 }
 
@@ -70,7 +81,10 @@ impl ActiveWait {
         board.reached(self.since? + timeout).then(|| {
             let silence = self.topic.newest().err().map(|error| format!(": {}", error.reason()));
             let (name, ms) = (&self.topic.address().name, timeout.as_millis());
-            ErrorCode::Timeout.because(format!("no such message came on `{name}` in {ms} ms{}", silence.unwrap_or_default()))
+            ErrorCode::Timeout.because(format!(
+                "no such message came on `{name}` in {ms} ms{}",
+                silence.unwrap_or_default()
+            ))
         })
     }
 }
@@ -85,7 +99,8 @@ impl StatefulAction for WaitForMessage {
             Ok(topic) => topic,
             Err(error) => return self.fail(board, RosError::from_any(error)),
         };
-        let (since, timeout) = ((!self.has_name_from_entry).then(|| board.tick_time()), nonzero(board.get(&self.timeout)?));
+        let (since, timeout) =
+            ((!self.has_name_from_entry).then(|| board.tick_time()), nonzero(board.get(&self.timeout)?));
         self.wait = Some(ActiveWait { _attachment: topic.attach(&self.latch), topic, since, timeout });
         self.running(board)
     }

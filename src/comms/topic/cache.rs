@@ -199,7 +199,9 @@ impl TopicCache {
                 _ if *type_name != self.address.type_name => {
                     mismatch = Some(format!("sends {type_name} instead of {}", self.address.type_name));
                 }
-                Some(ours) if !ours.accepts(*qos) => mismatch = Some("offers less than the `qos` port asks for".into()),
+                Some(ours) if !ours.accepts(*qos) => {
+                    mismatch = Some("offers less than the `qos` port asks for".into())
+                }
                 Some(_) => compatible.push(*id),
                 None => {
                     self.subscribe(&mut state, Qos { depth: DEPTH, ..*qos });
@@ -244,7 +246,9 @@ impl TopicCache {
 impl EventHandler<TopicEvent> for TopicCache {
     fn handle(self: Arc<Self>, event: ChannelEvent<TopicEvent>) {
         match event {
-            ChannelEvent::Received(TopicEvent::Message(info, through, message)) => self.on_message(info, through, message),
+            ChannelEvent::Received(TopicEvent::Message(info, through, message)) => {
+                self.on_message(info, through, message)
+            }
             ChannelEvent::Received(TopicEvent::Graph(publishers)) => self.on_graph(&publishers),
             ChannelEvent::OpenFailed(error) => self.state.lock().silence = ErrorCode::Invalid.because(error),
             ChannelEvent::Timeout => {

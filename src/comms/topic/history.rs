@@ -39,7 +39,13 @@ pub(super) struct Arrival {
 
 impl MessageHistory {
     /// `None` for a copy. `now` is the steady time, and `stamp` the time since the epoch.
-    pub fn classify(&mut self, info: MessageInfo, through: Qos, now: Duration, stamp: Duration) -> Option<Arrival> {
+    pub fn classify(
+        &mut self,
+        info: MessageInfo,
+        through: Qos,
+        now: Duration,
+        stamp: Duration,
+    ) -> Option<Arrival> {
         if info.sent.is_zero() {
             return Some(Arrival { is_superseded: false, age: Duration::ZERO });
         }
@@ -60,7 +66,10 @@ impl MessageHistory {
         if !is_superseded {
             history.newest = Some((info.sent, through));
         }
-        Some(Arrival { is_superseded, age: if is_backlog { stamp.saturating_sub(info.sent) } else { Duration::ZERO } })
+        Some(Arrival {
+            is_superseded,
+            age: if is_backlog { stamp.saturating_sub(info.sent) } else { Duration::ZERO },
+        })
     }
 
     /// These publishers have left the graph.
@@ -79,8 +88,11 @@ mod tests {
     const PUBLISHER: Gid = Gid([1; 16]);
 
     fn classify(history: &mut MessageHistory, sent: u64, through: Qos, now: u64) -> Option<(bool, u64)> {
-        let (info, now) = (MessageInfo { publisher: PUBLISHER, sent: Duration::from_secs(sent) }, Duration::from_secs(now));
-        history.classify(info, through, now, now).map(|arrival| (arrival.is_superseded, arrival.age.as_secs()))
+        let (info, now) =
+            (MessageInfo { publisher: PUBLISHER, sent: Duration::from_secs(sent) }, Duration::from_secs(now));
+        history
+            .classify(info, through, now, now)
+            .map(|arrival| (arrival.is_superseded, arrival.age.as_secs()))
     }
 
     #[test]

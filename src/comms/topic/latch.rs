@@ -54,7 +54,11 @@ impl LatchAttachment {
     /// Empties the latch.
     pub(super) fn new(latch: &Arc<MessageLatch>) -> Arc<Self> {
         latch.take();
-        Arc::new(Self { latch: latch.clone(), since: latch.context.steady.now(), has_seen_newest: false.into() })
+        Arc::new(Self {
+            latch: latch.clone(),
+            since: latch.context.steady.now(),
+            has_seen_newest: false.into(),
+        })
     }
 
     /// Tests the latched message that stood before this was attached, if the latch waits for a state.
@@ -69,7 +73,8 @@ impl LatchAttachment {
         let predates = arrival.age > now.steady.saturating_sub(self.since);
         let has_seen_newest = self.has_seen_newest.fetch_or(!arrival.is_superseded, Ordering::Relaxed);
         // A message that was superseded before a wait began is no part of that wait.
-        let is_stale = arrival.is_superseded && (now.is_paused || predates || is_for_state && !has_seen_newest);
+        let is_stale =
+            arrival.is_superseded && (now.is_paused || predates || is_for_state && !has_seen_newest);
         if is_stale || predates && !is_for_state {
             return;
         }
@@ -91,7 +96,8 @@ impl LatchAttachment {
 
 impl LatchState {
     fn test(&mut self, message: &Value, is_provisional: bool) {
-        let matches = (self.test)(message).context("the test of a message failed").map_err(RosError::from_any);
+        let matches =
+            (self.test)(message).context("the test of a message failed").map_err(RosError::from_any);
         self.held = matches.map(|matches| matches.then(|| message.clone())).transpose();
         self.is_provisional = is_provisional;
     }

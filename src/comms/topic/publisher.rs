@@ -107,7 +107,10 @@ impl QueuedPublisher {
         let count = state.queue.len();
         state.queue.retain(|queued| queued.run.is_none() || run.is_some_and(|run| queued.run != Some(run)));
         if let count @ 1.. = count - state.queue.len() {
-            log::warn!("The halt discarded {count} messages that were waiting for a subscriber of `{}`.", self.address.name);
+            log::warn!(
+                "The halt discarded {count} messages that were waiting for a subscriber of `{}`.",
+                self.address.name
+            );
             self.wake();
         }
     }

@@ -18,8 +18,13 @@ pub(crate) struct InlineRunner {
 
 impl InlineRunner {
     /// `clock` is both the trees' clock and the steady one.
-    pub fn new(clock: Arc<dyn Clock>, outstanding: Arc<dyn OutstandingWork>, observers: Vec<Box<dyn Observer>>) -> Self {
-        let (runner, context, _) = Runner::create([clock.clone(), clock], outstanding, observers, Workers::inline);
+    pub fn new(
+        clock: Arc<dyn Clock>,
+        outstanding: Arc<dyn OutstandingWork>,
+        observers: Vec<Box<dyn Observer>>,
+    ) -> Self {
+        let (runner, context, _) =
+            Runner::create([clock.clone(), clock], outstanding, observers, Workers::inline);
         Self { tick_loop: TickLoop::new(context), runner }
     }
 

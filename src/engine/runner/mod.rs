@@ -16,27 +16,26 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::time::Duration;
 use std::task::Waker;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
+pub(crate) use inline::InlineRunner;
 pub use mailbox::Reply;
 pub use outstanding::{OutstandingWork, Pending};
 pub use request::{BusyPolicy, Caller, Report, Request, RunId, RunResult};
 pub use shutdown::SHUTDOWN_TIME;
-pub(crate) use inline::InlineRunner;
 pub use state::{Health, Observer, Overrun, Phase, State};
 
 use crate::engine::tree::{Builder, Registry};
 use crate::engine::workers::Workers;
 use crate::model::clock::{Clock, SteadyClock};
 use crate::model::xml::Library;
-use mailbox::{Command, Mailbox};
 use context::RunnerContext;
+use mailbox::{Command, Mailbox};
 use sampler::Sampler;
 use tick_loop::TickLoop;
-
 
 /// The tick thread's stack, which has room for the deepest tree in an unoptimised build.
 pub(crate) const STACK_SIZE: usize = 16 << 20;
@@ -127,7 +126,15 @@ impl Runner {
         observers.iter_mut().for_each(|observer| observer.attach(waker.clone()));
         let shared = Arc::new(RunnerShared { mailbox, clock, steady, workers, published: Mutex::default() });
         let (settings, sampler, shutdown) = Default::default();
-        let context = RunnerContext { shared: shared.clone(), settings, outstanding, observers, sampler, waker, shutdown };
+        let context = RunnerContext {
+            shared: shared.clone(),
+            settings,
+            outstanding,
+            observers,
+            sampler,
+            waker,
+            shutdown,
+        };
         let ((sender, alive), (requests, shutdown_start)) = (mpsc::channel(), Default::default());
         (Self { shared, requests, alive: Mutex::new(alive), shutdown_start }, context, sender)
     }
@@ -188,7 +195,8 @@ impl Runner {
     pub fn shutdown(&self) -> bool {
         let (start, alive) = (self.begin_shutdown(), self.alive.lock());
         let has_ended_by = |step: Duration| {
-            alive.recv_timeout((start + step).saturating_sub(self.shared.steady.now())) == Err(RecvTimeoutError::Disconnected)
+            alive.recv_timeout((start + step).saturating_sub(self.shared.steady.now()))
+                == Err(RecvTimeoutError::Disconnected)
         };
         // A leaf that blocks the tick thread must not keep the other leaves' goals running.
         if !has_ended_by(shutdown::TICK_BLOCKED) && self.state().phase == Phase::Running {

@@ -48,10 +48,10 @@ impl Run {
             request,
             phase,
             since,
-cleanup_since: (since, false),
-is_halt_waiting: false,
-is_work_paused: false,
-stuck_before: context.shared.workers.stuck(),
+            cleanup_since: (since, false),
+            is_halt_waiting: false,
+            is_work_paused: false,
+            stuck_before: context.shared.workers.stuck(),
             published_phase,
             timer,
             ticks: 0,
@@ -193,7 +193,8 @@ stuck_before: context.shared.workers.stuck(),
     /// How long a halted tree waits for what is pending now.
     fn time_to_stop(&self, pending: &Pending, has_detached: bool, context: &RunnerContext) -> Duration {
         let is_stuck = pending.stuck.iter().any(|leaf| !self.stuck_before.contains(leaf));
-        let delays_success = matches!(self.result, Some(RunResult::Success)) && !pending.of_this_run.is_empty();
+        let delays_success =
+            matches!(self.result, Some(RunResult::Success)) && !pending.of_this_run.is_empty();
         let delays_next_step = match self.needs_cleanup(pending) {
             true => is_stuck,
             false => self.is_halt_waiting && !pending.unsent.is_empty(),
@@ -201,7 +202,9 @@ stuck_before: context.shared.workers.stuck(),
         let is_stopping = has_detached || !pending.ending.is_empty() || is_stuck;
         match () {
             _ if delays_success || delays_next_step => context.long_timeout(),
-            _ if is_stopping || self.is_halt_waiting && !pending.stuck.is_empty() => context.settings.cancel_timeout,
+            _ if is_stopping || self.is_halt_waiting && !pending.stuck.is_empty() => {
+                context.settings.cancel_timeout
+            }
             _ => Duration::ZERO,
         }
     }
@@ -236,10 +239,11 @@ stuck_before: context.shared.workers.stuck(),
     fn tick(&mut self, on_timer: bool, context: &RunnerContext) -> Result<Status, Fault> {
         let (tree, period, start) = (&mut self.request.tree, context.settings.tick_period, context.now());
         if let Some(sampler) = &context.sampler {
- sampler.begin_tick(tree, period);
-}
+            sampler.begin_tick(tree, period);
+        }
         let result = if on_timer { tree.tick() } else { tree.tick_again() };
-        let (slowest, took) = (context.sampler.as_ref().and_then(|sampler| sampler.end_tick()), context.now() - start);
+        let (slowest, took) =
+            (context.sampler.as_ref().and_then(|sampler| sampler.end_tick()), context.now() - start);
         self.ticks += 1;
 
         let mut published = context.shared.published.lock();

@@ -3,12 +3,12 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::mailbox::Command;
 use super::context::{POLL_INTERVAL, RunnerContext};
+use super::mailbox::Command;
 use super::run::{Run, RunStep};
 use super::shutdown::RUN_END;
-use crate::engine::tree::Tree;
 use super::{BusyPolicy, Phase, Reply, Report, Request, RunId, RunResult, Settings, State};
+use crate::engine::tree::Tree;
 use crate::engine::workers::{LONGEST_WAIT, Workers};
 
 pub(super) struct TickLoop {
@@ -105,10 +105,12 @@ impl TickLoop {
         self.context.publish(State::of(Phase::Idle, report));
         caller.ended(report, tree.blackboard());
         for reply in self.halts.drain(..) {
-            reply(report.pending.reply(report.to_string()).and_then(|message| match report.errors.is_empty() {
-                true => Ok(message),
-                false => Err(message),
-            }));
+            reply(report.pending.reply(report.to_string()).and_then(
+                |message| match report.errors.is_empty() {
+                    true => Ok(message),
+                    false => Err(message),
+                },
+            ));
         }
     }
 
@@ -180,19 +182,28 @@ impl TickLoop {
         let (context, phase) = (&self.context, self.current.as_ref().map_or(Phase::Idle, Run::phase));
         // Read this first: a body that ends between the two reads has by then added its call to `pending`.
         let (has_detached, pending) = (context.shared.workers.has_detached(), context.pending());
-        let is_stopping = has_detached || [&pending.ending, &pending.stuck, &pending.finishing].iter().any(|it| !it.is_empty());
+        let is_stopping = has_detached
+            || [&pending.ending, &pending.stuck, &pending.finishing].iter().any(|it| !it.is_empty());
         let timeout = match () {
             _ if !pending.unsent.is_empty() => context.long_timeout(),
             _ if is_stopping => context.settings.cancel_timeout,
             _ => Duration::ZERO,
         };
-        let is_due = |it: &mut WaitingReply| it.phase != phase || context.time_left(it.since + timeout, RUN_END).is_zero();
+        let is_due = |it: &mut WaitingReply| {
+            it.phase != phase || context.time_left(it.since + timeout, RUN_END).is_zero()
+        };
         for waiting in self.waiting.extract_if(.., is_due) {
-            let with_pending = |what: &str| [what.into()].into_iter().chain(pending.sentences()).collect::<Vec<_>>().join("; ");
+            let with_pending = |what: &str| {
+                [what.into()].into_iter().chain(pending.sentences()).collect::<Vec<_>>().join("; ")
+            };
             (waiting.reply)(match waiting.phase {
-                Phase::Paused if phase != Phase::Paused => Err("the run was resumed or ended before its goals had stopped".into()),
+                Phase::Paused if phase != Phase::Paused => {
+                    Err("the run was resumed or ended before its goals had stopped".into())
+                }
                 Phase::Paused => pending.reply(with_pending("paused")),
-                _ if phase != Phase::Idle => Err(with_pending("another run started before everything had stopped")),
+                _ if phase != Phase::Idle => {
+                    Err(with_pending("another run started before everything had stopped"))
+                }
                 _ => pending.reply(with_pending("no tree is running")),
             });
         }
@@ -249,4 +260,3 @@ fn take_over(run: &mut Run, id: RunId, request: Request, preempted: RunResult) {
     std::mem::replace(&mut run.request.caller, request.caller).ended(&report, run.request.tree.blackboard());
     run.request.caller.started();
 }
-

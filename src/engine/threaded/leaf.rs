@@ -55,8 +55,8 @@ impl Threaded {
             running: None,
             paused_inputs: None,
             start_period: 0,
-steps: None,
-attempt_outputs: Vec::new(),
+            steps: None,
+            attempt_outputs: Vec::new(),
         }
     }
 
@@ -103,7 +103,9 @@ attempt_outputs: Vec::new(),
     }
 
     fn write_output(&mut self, slot: Slot, value: Value, board: &mut Board) -> Result<()> {
-        let Some((output, is_written)) = self.attempt_outputs.iter_mut().find(|(it, _)| it.slot == Some(slot)) else {
+        let Some((output, is_written)) =
+            self.attempt_outputs.iter_mut().find(|(it, _)| it.slot == Some(slot))
+        else {
             return board.blackboard.write(slot, value);
         };
         *is_written = true;
@@ -139,7 +141,7 @@ impl Behavior for Threaded {
         self.running = None;
         match end {
             TaskEnd::Outcome(outcome) => {
-self.retract_earlier_outputs(board);
+                self.retract_earlier_outputs(board);
                 Ok(outcome.unwrap_or_else(|error| board.fail(&format!("{error:#}"))))
             }
             TaskEnd::Deferred => self.tick(node, board),
@@ -151,19 +153,17 @@ self.retract_earlier_outputs(board);
         if let Some((handle, _)) = self.running.take() {
             handle.task_state.halt();
             self.signal_halt(handle, board);
-self.retract_earlier_outputs(board);
+            self.retract_earlier_outputs(board);
         }
     }
 
     fn pause(&mut self, board: &mut Board) {
         // A body that has already ended keeps its outcome for the tick after the resume.
         let is_interruptible = self.steps.is_none() && self.action.is_interruptible();
-        let stopped =
-            self.running.take_if(|(handle, _)| is_interruptible && handle.task_state.halt());
+        let stopped = self.running.take_if(|(handle, _)| is_interruptible && handle.task_state.halt());
         if let Some((handle, inputs)) = stopped {
             self.paused_inputs = Some(inputs);
             self.signal_halt(handle, board);
         }
     }
 }
-

@@ -33,7 +33,9 @@ impl AttemptOutput {
 
     /// Whether the entry still holds what the leaf wrote last.
     pub fn is_intact(&self, board: &Board) -> bool {
-        self.slot.zip(self.written.as_ref()).is_some_and(|(slot, (_, version))| board.blackboard.version(slot) == *version)
+        self.slot
+            .zip(self.written.as_ref())
+            .is_some_and(|(slot, (_, version))| board.blackboard.version(slot) == *version)
     }
 
     pub fn write(&mut self, board: &mut Board, value: Value) -> Result<()> {
@@ -41,7 +43,12 @@ impl AttemptOutput {
         let before = match (self.is_intact(board), self.written.take()) {
             _ if self.blank.is_some() => self.blank.clone(),
             (true, Some((before, _))) => before,
-            _ => board.blackboard.is_set(slot).then(|| board.blackboard.read(slot)).transpose()?.map(|it| it.into_owned()),
+            _ => board
+                .blackboard
+                .is_set(slot)
+                .then(|| board.blackboard.read(slot))
+                .transpose()?
+                .map(|it| it.into_owned()),
         };
         board.blackboard.write(slot, value)?;
         self.written = Some((before, board.blackboard.version(slot)));

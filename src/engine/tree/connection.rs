@@ -27,9 +27,13 @@ impl Ports<'_> {
         if type_name.is_empty() {
             return;
         }
-        let first = self.load.declared_types.lock().entry(name.into()).or_insert_with(|| type_name.into()).clone();
+        let first =
+            self.load.declared_types.lock().entry(name.into()).or_insert_with(|| type_name.into()).clone();
         if first != type_name {
-            self.error(port, format!("the {name} is also used with the type {first}, and a name has one type; rename one"));
+            self.error(
+                port,
+                format!("the {name} is also used with the type {first}, and a name has one type; rename one"),
+            );
         }
     }
 }

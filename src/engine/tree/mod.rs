@@ -20,9 +20,9 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 pub(crate) use attempt_output::AttemptOutput;
-pub(crate) use connection::Connection;
 pub use board::{Board, Cause};
 pub use build::{Builder, LoadError, MAX_DEPTH, MAX_NODES};
+pub(crate) use connection::Connection;
 pub use event::Event;
 pub use handles::{Code, Input, Key, Output};
 pub use leaf::{Immediate, Stateful, StatefulAction};

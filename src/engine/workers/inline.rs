@@ -42,11 +42,15 @@ impl Workers {
 
     /// Whether [`Workers::poll_inline`] has a step to do.
     pub(crate) fn has_runnable(&self) -> bool {
-        self.inline.as_ref().is_some_and(|tasks| tasks.lock().iter().any(|task| task.task_state.is_runnable()))
+        self.inline
+            .as_ref()
+            .is_some_and(|tasks| tasks.lock().iter().any(|task| task.task_state.is_runnable()))
     }
 
     pub(super) fn is_inline_task(&self, task_state: &Arc<TaskState>) -> bool {
-        self.inline.as_ref().is_some_and(|tasks| tasks.lock().iter().any(|task| Arc::ptr_eq(&task.task_state, task_state)))
+        self.inline
+            .as_ref()
+            .is_some_and(|tasks| tasks.lock().iter().any(|task| Arc::ptr_eq(&task.task_state, task_state)))
     }
 
     pub(super) fn submit(&self, bodies: impl Iterator<Item = TaskBody>) {

@@ -12,11 +12,11 @@ use parking_lot::Mutex;
 
 use super::ffi::{rosidl_message_type_support_t, rosidl_service_type_support_t};
 use super::layout::Layout;
+use crate::comms::type_name::{InterfaceKind, TypeName};
 use crate::model::diagnostic::did_you_mean;
 use crate::model::value::Value;
 use crate::model::value::{RecordType, Type};
 use crate::ros::packages::share_folder;
-use crate::comms::type_name::{InterfaceKind, TypeName};
 
 const GENERIC: &str = "rosidl_typesupport_c";
 const INTROSPECTION: &str = "rosidl_typesupport_introspection_c";

@@ -44,7 +44,11 @@ pub(crate) struct Simulation {
 
 impl Simulation {
     /// The transport must be on the same clock.
-    pub fn new(clock: Arc<dyn Clock>, transport: Arc<SimTransport>, observers: Vec<Box<dyn Observer>>) -> Self {
+    pub fn new(
+        clock: Arc<dyn Clock>,
+        transport: Arc<SimTransport>,
+        observers: Vec<Box<dyn Observer>>,
+    ) -> Self {
         let comms = Comms::new(transport.clone(), clock.clone(), clock.clone());
         let node = InlineRunner::new(clock.clone(), Arc::new(comms.clone()), observers);
         Self { node, comms, transport, clock, loop_due: None }
@@ -53,7 +57,9 @@ impl Simulation {
     /// Does all that is due at the present time. The run loop goes last, so that a tick sees what has just arrived.
     pub fn settle(&mut self, peers: &mut dyn Peers) {
         loop {
-            while self.transport.exchange(peers) || self.node.workers().poll_inline(|_| peers.may_run_body()) {}
+            while self.transport.exchange(peers) || self.node.workers().poll_inline(|_| peers.may_run_body())
+            {
+            }
             let now = self.clock.now();
             if self.node.has_exited() || !self.node.is_woken() && self.loop_due.is_none_or(|due| now < due) {
                 return;

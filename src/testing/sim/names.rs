@@ -10,7 +10,8 @@ pub(super) fn resolve(name: &str) -> Result<String> {
         _ => format!("/{name}"),
     };
     let is_token = |token: &str| {
-        token.starts_with(|first: char| !first.is_ascii_digit()) && token.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        token.starts_with(|first: char| !first.is_ascii_digit())
+            && token.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
     };
     ensure!(full[1..].split('/').all(is_token), crate::comms::transport::invalid_name(name));
     Ok(full)

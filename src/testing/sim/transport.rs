@@ -9,9 +9,9 @@ use parking_lot::Mutex;
 
 use super::{Peers, names};
 use crate::comms::transport::{
-    ActionChannel, ActionEvent, ActionRequest, Address, Channel, ChannelEvent, ClientChannel, GoalId, HandlerRef,
-    NameKind, PublisherChannel, PublisherEvent, Qos, RequestNumber, ServiceChannel, ServiceEvent, TopicEvent,
-    Transport,
+    ActionChannel, ActionEvent, ActionRequest, Address, Channel, ChannelEvent, ClientChannel, GoalId,
+    HandlerRef, NameKind, PublisherChannel, PublisherEvent, Qos, RequestNumber, ServiceChannel, ServiceEvent,
+    TopicEvent, Transport,
 };
 use crate::comms::type_name::{InterfaceKind, InterfaceTypes};
 use crate::model::clock::Clock;
@@ -93,10 +93,18 @@ impl SimTransport {
     pub fn deliver(&self, channel: ChannelId, event: SimEvent) {
         let Some((handler, _)) = self.state.lock().channels.get(&channel).cloned() else { return };
         match (handler, event) {
-            (AnyHandler::Service(handler), SimEvent::Service(event)) => notify(&handler, ChannelEvent::Received(event)),
-            (AnyHandler::Action(handler), SimEvent::Action(event)) => notify(&handler, ChannelEvent::Received(event)),
-            (AnyHandler::Topic(handler), SimEvent::Topic(event)) => notify(&handler, ChannelEvent::Received(event)),
-            (AnyHandler::Publisher(handler), SimEvent::Publisher(event)) => notify(&handler, ChannelEvent::Received(event)),
+            (AnyHandler::Service(handler), SimEvent::Service(event)) => {
+                notify(&handler, ChannelEvent::Received(event))
+            }
+            (AnyHandler::Action(handler), SimEvent::Action(event)) => {
+                notify(&handler, ChannelEvent::Received(event))
+            }
+            (AnyHandler::Topic(handler), SimEvent::Topic(event)) => {
+                notify(&handler, ChannelEvent::Received(event))
+            }
+            (AnyHandler::Publisher(handler), SimEvent::Publisher(event)) => {
+                notify(&handler, ChannelEvent::Received(event))
+            }
             _ => panic!("the event is for another kind of channel"),
         }
     }
@@ -119,7 +127,9 @@ impl SimTransport {
 
     fn time_out_one(&self) -> bool {
         let (mut state, now) = (self.state.lock(), self.now());
-        let due = |(handler, time): &mut (AnyHandler, Option<Duration>)| time.take_if(|time| *time <= now).map(|_| handler.clone());
+        let due = |(handler, time): &mut (AnyHandler, Option<Duration>)| {
+            time.take_if(|time| *time <= now).map(|_| handler.clone())
+        };
         let Some(handler) = state.channels.values_mut().find_map(due) else { return false };
         drop(state);
         match handler {
@@ -182,7 +192,12 @@ impl Transport for SimTransport {
         self.open(ChannelKind::Subscription(qos), address, AnyHandler::Topic(handler))
     }
 
-    fn advertise(&self, address: &Address, qos: Qos, handler: HandlerRef<PublisherEvent>) -> Box<dyn PublisherChannel> {
+    fn advertise(
+        &self,
+        address: &Address,
+        qos: Qos,
+        handler: HandlerRef<PublisherEvent>,
+    ) -> Box<dyn PublisherChannel> {
         self.open(ChannelKind::Publisher(qos), address, AnyHandler::Publisher(handler))
     }
 }

@@ -52,7 +52,7 @@ struct BuiltNode {
 impl<'a> Assembler<'a> {
     pub fn new(builder: &'a Builder<'a>, warnings: bool) -> Self {
         let mut load = BuildState::new(builder.registry.constants.clone());
-load.declared_types = builder.declared_types.clone();
+        load.declared_types = builder.declared_types.clone();
         let (outline, size_counter) = Default::default();
         Self { builder, warnings, load, outline, size_counter, alone: false, has_unknown_writer: false }
     }

@@ -76,7 +76,7 @@ impl<'a> Builder<'a> {
             allow_unknown: false,
             inputs: Vec::new(),
             hints: Arc::default(),
-declared_types: Arc::default(),
+            declared_types: Arc::default(),
         }
     }
 
@@ -111,7 +111,14 @@ declared_types: Arc::default(),
         let clock = self.clock.clone().unwrap_or_else(|| Arc::new(SteadyClock::default()));
         let dispatcher = Dispatcher::new(self.workers.clone().unwrap_or_default());
         let board = Board::new(load.blackboard, clock, load.constants, dispatcher);
-        Ok(Tree { root, cleanup, board, outline: Arc::new(outline), paused_at: None, connections: load.connections })
+        Ok(Tree {
+            root,
+            cleanup,
+            board,
+            outline: Arc::new(outline),
+            paused_at: None,
+            connections: load.connections,
+        })
     }
 
     /// Whether any of `error`, from building `tree`, is about a node type or a subtree that is not known.
