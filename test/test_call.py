@@ -70,3 +70,13 @@ def test_a_node_that_shuts_down_replies_first(world):
     drive.goal()
     assert node.process.stop(signal.SIGTERM) == 0
     assert caller.wait() == 1 and "Drive: HALTED: shutting down" in caller.output
+
+
+def test_a_node_that_is_killed_and_restarted_is_an_error(world):
+    xml = trees(Wait='<Sleep msec="600000"/>')
+    node = world.bt(xml)
+    caller = call(world, "bt_executor", "Wait")
+    node.wait_for_status(state="running")
+    node.process.stop(signal.SIGKILL)
+    world.bt(xml)
+    assert caller.wait() == 1 and "went away without replying" in caller.output

@@ -4,9 +4,12 @@ import importlib
 
 import pytest
 from action_msgs.msg import GoalStatus
+from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_srvs.srv import Empty, SetBool, Trigger
 from support import ActionStandIn, Goals, ending, result, trees, wait_until
+from test_msgs.action import Fibonacci
 from test_msgs.srv import BasicTypes
+from unique_identifier_msgs.msg import UUID
 
 FIBONACCI = "test_msgs/action/Fibonacci"
 DRIVE = f'<SendGoal action_name="drive" type="{FIBONACCI}" goal="{{order: 1}}"/>'
@@ -147,6 +150,65 @@ def test_a_cancel_stays_canceling_until_the_trees_own_goals_have_ended(world):
     wait_until(lambda: handle.status == GoalStatus.STATUS_CANCELING)
     drive.may_stop.set()
     assert ending(handle)[0] == "canceled" and drive.outcomes == ["canceled"]
+
+
+@pytest.mark.parametrize("end", ["halt", "failure", "success"])
+def test_no_result_is_given_while_a_goal_of_the_run_is_unconfirmed(world, end):
+    drive = ActionStandIn(world, "drive")
+    drive.may_stop.clear()
+    other = ActionStandIn(world, "other")
+    body = f'<Parallel success_count="1">{DRIVE}{DRIVE.replace("drive", "other")}</Parallel>'
+    quick = {"cancel_timeout_ms": 100}
+    node = serve(world, trees(Go=body), parameters=quick, go=(FIBONACCI, "Go"))
+    goals = Goals(world, "go")
+    handle = goals.send()
+    ended = handle.get_result_async()
+    drive.goal()
+    goal = other.goal()
+    {"halt": lambda: node.trigger("halt"), "failure": goal.abort, "success": goal.succeed}[end]()
+    assert "unconfirmed" in node.wait_for_status(state="idle", tree="Go")["reason"]
+    assert result(handle.cancel_goal_async()).goals_canceling and not ended.done()
+    drive.may_stop.set()
+    result(ended)
+    assert drive.outcomes == ["canceled"]
+
+
+def send_goal_request(number):
+    return Fibonacci.Impl.SendGoalService.Request(goal_id=UUID(uuid=[number] * 16))
+
+
+def test_the_first_feedback_reaches_a_client_that_was_slow_to_take_its_handle(world):
+    body = f'<Sequence>{script("feedback.sequence := first")}{WAIT}</Sequence>'
+    serve(world, trees(Go=body), parameters={"blackboard": {"first": [7]}}, go=(FIBONACCI, "Go"))
+    feedback = world.listen(Fibonacci.Impl.FeedbackMessage, "go/_action/feedback")
+    results = world.client(Fibonacci.Impl.GetResultService, "go/_action/get_result")
+    wait_until(lambda: world.node.count_publishers("go/_action/feedback"))
+    request = send_goal_request(1)
+    assert world.call(Fibonacci.Impl.SendGoalService, "go/_action/send_goal", request).accepted
+    # An rclcpp client would drop this one.
+    wait_until(lambda: feedback)
+    results.call_async(Fibonacci.Impl.GetResultService.Request(goal_id=request.goal_id))
+    wait_until(lambda: len(feedback) == 2, "the same feedback again", 10)
+    assert list(feedback[1].feedback.sequence) == [7]
+
+
+@pytest.mark.parametrize("policy", ["preempt", "update"])
+def test_a_goal_that_is_refused_displaces_nothing(world, policy):
+    drive, kind = ActionStandIn(world, "drive"), Fibonacci.Impl.SendGoalService
+    node = serve(world, trees(Go=DRIVE), go=(FIBONACCI, "Go", {"busy_policy": policy}))
+    # Its requests arrive, but its reader of replies never matches the server's writer.
+    qos = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    deaf = world.node.create_client(kind, "go/_action/send_goal", qos_profile=qos)
+    assert world.call(kind, "go/_action/send_goal", send_goal_request(1)).accepted
+    goal = drive.goal()
+    assert not world.call(kind, "go/_action/send_goal", send_goal_request(1)).accepted
+    deaf.call_async(send_goal_request(2))
+    wait_until(lambda: "Cannot deliver a reply" in node.process.output or drive.cancels)
+    assert not drive.cancels
+    goal.succeed()
+    request = Fibonacci.Impl.GetResultService.Request(goal_id=send_goal_request(1).goal_id)
+    reply = world.call(Fibonacci.Impl.GetResultService, "go/_action/get_result", request)
+    assert reply.status == GoalStatus.STATUS_SUCCEEDED
 
 
 def test_the_newcomers_policy_applies_unless_the_running_endpoint_is_firm(world, interfaces):

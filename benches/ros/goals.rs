@@ -43,8 +43,9 @@ impl GoalServer {
                 let arrived = Instant::now();
                 for event in server.take()? {
                     match event {
-                        ActionEvent::Goal(request) => {
-                            server.accept(&request, Duration::ZERO)?;
+                        ActionEvent::Goal(request, _) => {
+                            server.accept(&request, Duration::ZERO, drop)?;
+                            server.confirm(request.id, true);
                             goal.send(arrived)?;
                         }
                         ActionEvent::Cancel(id) => {

@@ -1,6 +1,7 @@
 //! Messages written in YAML, with `{key}` references. `docs/messages.md` describes how to write them.
 
 mod compile;
+mod compose;
 mod placeholders;
 pub(crate) mod yaml;
 
@@ -56,7 +57,7 @@ impl Template {
 
 /// Reads YAML that has no type and no references. An empty document is the empty string.
 pub fn parse_yaml(text: &str) -> Result<Value> {
-    yaml::read(text)?.map_or_else(|| Ok("".into()), |node| node.to_value())
+    Ok(yaml::read_value(text)?.unwrap_or_else(|| "".into()))
 }
 
 fn defaults(ty: &Type) -> Result<Value> {

@@ -3,12 +3,13 @@
 use std::fmt;
 use std::sync::Arc;
 
-use anyhow::{Error, Result, anyhow, ensure};
+use anyhow::{Context, Error, Result, anyhow, ensure};
 use foldhash::{HashMap, HashSet};
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, Span, StrInput, Tag};
 
+use super::compose::{Composer, NodeComposer, ValueComposer};
 use super::placeholders::Placeholders;
-use crate::model::value::Path;
+use crate::model::value::{Path, Value};
 
 /// The maximum size of a document, in bytes.
 pub(crate) const MAX_LENGTH: usize = 4 * 1024 * 1024;
@@ -70,23 +71,48 @@ impl Position {
     }
 }
 
-impl From<&Marker> for Position {
-    fn from(marker: &Marker) -> Self {
-        Self { line: marker.line(), column: marker.col() + 1 }
-    }
-}
-
 /// Reads one document; `None` if there is only whitespace and comments.
 pub(crate) fn read(text: &str) -> Result<Option<YamlNode>> {
     check_length(text)?;
-    YamlReader::new(text, None).document()
+    compose(text, None, NodeComposer)
+}
+
+/// Like [`read`], but gives a value with no type, and needs far less memory.
+pub(super) fn read_value(text: &str) -> Result<Option<Value>> {
+    check_length(text)?;
+    compose(text, None, ValueComposer::default())
 }
 
 /// Like [`read`], but a `{key}` that is not quoted becomes a [`YamlKind::Reference`].
 pub(crate) fn read_with_references(text: &str) -> Result<Option<YamlNode>> {
     check_length(text)?;
     let placeholders = Placeholders::for_text(text)?;
-    YamlReader::new(&placeholders.hide(text), Some(&placeholders)).document()
+    compose(&placeholders.hide(text), Some(&placeholders), NodeComposer)
+}
+
+/// The parser keeps every token of a list or map in brackets that could turn out to be a key, at about
+/// 100 bytes each. One that follows this marker on the same line cannot be a key.
+const DOCUMENT_START: &str = "--- ";
+/// The length of the longest key that YAML allows there. A shorter text is read as it is.
+const MAX_KEY_LENGTH: usize = 1024;
+
+fn compose<C: Composer>(text: &str, placeholders: Option<&Placeholders>, composer: C) -> Result<Option<C::Node>> {
+    let body = text.trim_start_matches([' ', '\n']);
+    let line_start = text[..text.len() - body.len()].rfind('\n').map_or(0, |end| end + 1);
+    let (before, rest) = text.split_at(line_start);
+    let marked = (text.len() > MAX_KEY_LENGTH && body.starts_with(['[', '{']))
+        .then(|| [before, DOCUMENT_START, rest].concat());
+    let reader = YamlReader {
+        events: Parser::new_from_str(marked.as_deref().unwrap_or(text)),
+        marked_line: marked.is_some().then(|| before.matches('\n').count() + 1),
+        placeholders,
+        composer,
+        anchors: HashMap::default(),
+        size: 0,
+        expansion: 0,
+        deepest: 0,
+    };
+    reader.document()
 }
 
 /// The advice for `name:value`, which YAML reads as one scalar.
@@ -101,18 +127,28 @@ fn check_length(text: &str) -> Result<()> {
     Ok(())
 }
 
-struct Anchor {
-    node: YamlNode,
+/// A node that was just read. A scalar is composed later, since it may be a key.
+#[derive(Clone)]
+enum ReadNode<N> {
+    Scalar(YamlKind),
+    Composed(N),
+}
+
+struct Anchor<N> {
+    node: ReadNode<N>,
     /// Its nodes and bytes of text.
     size: usize,
     /// Its levels of lists and maps.
     height: usize,
 }
 
-struct YamlReader<'a> {
+struct YamlReader<'a, C: Composer> {
     events: Parser<'a, StrInput<'a>>,
     placeholders: Option<&'a Placeholders>,
-    anchors: HashMap<usize, Anchor>,
+    /// The line that [`DOCUMENT_START`] was put on.
+    marked_line: Option<usize>,
+    composer: C,
+    anchors: HashMap<usize, Anchor<C::Node>>,
     /// The nodes and bytes of text so far, and how many of them came from aliases.
     size: usize,
     expansion: usize,
@@ -120,10 +156,10 @@ struct YamlReader<'a> {
     deepest: usize,
 }
 
-impl<'a> YamlReader<'a> {
-    fn new(text: &'a str, placeholders: Option<&'a Placeholders>) -> Self {
-        let events = Parser::new_from_str(text);
-        Self { events, placeholders, anchors: HashMap::default(), size: 0, expansion: 0, deepest: 0 }
+impl<'a, C: Composer> YamlReader<'a, C> {
+    fn position(&self, marker: &Marker) -> Position {
+        let added = if self.marked_line == Some(marker.line()) { DOCUMENT_START.len() } else { 0 };
+        Position { line: marker.line(), column: marker.col().saturating_sub(added) + 1 }
     }
 
     fn next(&mut self) -> Result<(Event<'a>, Span)> {
@@ -131,22 +167,23 @@ impl<'a> YamlReader<'a> {
         event.map_err(|error| {
             // The parser looks ahead, so it can hit its own, higher limit before ours is reached.
             if error.info() == "recursion limit exceeded" {
-                return too_deep(error.marker().into());
+                return too_deep(self.position(error.marker()));
             }
             let advice = "check the brackets and commas, and put a string that has punctuation in quotes";
-            Position::from(error.marker()).error(format!("{}; {advice}", error.info()))
+            self.position(error.marker()).error(format!("{}; {advice}", error.info()))
         })
     }
 
-    fn document(mut self) -> Result<Option<YamlNode>> {
+    fn document(mut self) -> Result<Option<C::Node>> {
         let mut root = None;
         loop {
             match self.next()? {
                 (Event::StreamEnd, _) => {
-                    return Ok(root.filter(|root: &YamlNode| !matches!(root.kind, YamlKind::Empty)));
+                    let root = root.filter(|root| !matches!(root, (ReadNode::Scalar(YamlKind::Empty), _)));
+                    return root.map(|root| self.composed(root)).transpose();
                 }
                 (Event::DocumentStart(_), span) if root.is_some() => {
-                    return Err(Position::from(&span.start).error("a second document starts; remove it"));
+                    return Err(self.position(&span.start).error("a second document starts; remove it"));
                 }
                 (Event::DocumentStart(_), _) => root = self.node(0)?,
                 _ => {}
@@ -154,17 +191,24 @@ impl<'a> YamlReader<'a> {
         }
     }
 
+    fn composed(&mut self, (node, at): (ReadNode<C::Node>, Position)) -> Result<C::Node> {
+        match node {
+            ReadNode::Scalar(kind) => self.composer.scalar(YamlNode { kind, at }),
+            ReadNode::Composed(node) => Ok(C::moved(node, at)),
+        }
+    }
+
     /// The next node, inside `depth` lists and maps; `None` at the end of one of those.
-    fn node(&mut self, depth: usize) -> Result<Option<YamlNode>> {
+    fn node(&mut self, depth: usize) -> Result<Option<(ReadNode<C::Node>, Position)>> {
         let (event, span) = self.next()?;
-        let at = Position::from(&span.start);
+        let at = self.position(&span.start);
         let (size, deepest) = (self.size, std::mem::replace(&mut self.deepest, depth));
-        let (kind, anchor) = match event {
+        let (node, anchor) = match event {
             Event::Scalar(text, style, anchor, tag) => {
                 self.size += text.len();
                 let quoted = has_string_tag(tag.as_deref(), at)? || style != ScalarStyle::Plain;
                 let empty = !quoted && (text.is_empty() || span.is_empty());
-                (if empty { YamlKind::Empty } else { self.scalar(&text, quoted, at)? }, anchor)
+                (ReadNode::Scalar(if empty { YamlKind::Empty } else { self.scalar(&text, quoted, at)? }), anchor)
             }
             Event::SequenceStart(anchor, None) => (self.list(depth + 1, at)?, anchor),
             Event::MappingStart(anchor, None) => (self.map(depth + 1, at)?, anchor),
@@ -176,13 +220,12 @@ impl<'a> YamlReader<'a> {
             }
         };
         self.size += 1;
-        let node = YamlNode { kind, at };
         if anchor != 0 {
             let (size, height) = (self.size - size, self.deepest - depth);
             self.anchors.insert(anchor, Anchor { node: node.clone(), size, height });
         }
         self.deepest = self.deepest.max(deepest);
-        Ok(Some(node))
+        Ok(Some((node, at)))
     }
 
     fn check_depth(&mut self, depth: usize, at: Position) -> Result<()> {
@@ -212,41 +255,45 @@ impl<'a> YamlReader<'a> {
         })
     }
 
-    fn alias(&mut self, anchor: usize, depth: usize, at: Position) -> Result<YamlKind> {
+    fn alias(&mut self, anchor: usize, depth: usize, at: Position) -> Result<ReadNode<C::Node>> {
         let anchor =
             self.anchors.get(&anchor).ok_or_else(|| at.error("an alias cannot be inside its own anchor"))?;
-        let (kind, height) = (anchor.node.kind.clone(), anchor.height);
+        let (node, height) = (anchor.node.clone(), anchor.height);
         self.size += anchor.size;
         self.expansion += anchor.size;
         if self.expansion > MAX_EXPANSION {
             return Err(at.error(format!("aliases may add at most {MAX_EXPANSION} values and bytes of text")));
         }
-        self.check_depth(depth + height, at).map(|()| kind)
+        self.check_depth(depth + height, at).map(|()| node)
     }
 
-    fn list(&mut self, depth: usize, at: Position) -> Result<YamlKind> {
+    fn list(&mut self, depth: usize, at: Position) -> Result<ReadNode<C::Node>> {
         self.check_depth(depth, at)?;
-        std::iter::from_fn(|| self.node(depth).transpose()).collect::<Result<_>>().map(YamlKind::List)
+        let mut items = Vec::new();
+        while let Some(item) = self.node(depth)? {
+            items.push(self.composed(item)?);
+        }
+        Ok(ReadNode::Composed(self.composer.list(items, at)))
     }
 
-    fn map(&mut self, depth: usize, at: Position) -> Result<YamlKind> {
+    fn map(&mut self, depth: usize, at: Position) -> Result<ReadNode<C::Node>> {
         self.check_depth(depth, at)?;
         let (mut fields, mut names) = (Vec::new(), HashSet::default());
-        while let Some(YamlNode { kind, at }) = self.node(depth)? {
-            let (YamlKind::Plain(name) | YamlKind::Quoted(name)) = kind else {
+        while let Some((key, at)) = self.node(depth)? {
+            let ReadNode::Scalar(YamlKind::Plain(name) | YamlKind::Quoted(name)) = key else {
                 return Err(at.error("a field's name is missing; write `name: value`"));
             };
-            let key = YamlKey { name, at };
-            let value = self.node(depth)?.unwrap_or(YamlNode { kind: YamlKind::Empty, at });
-            if matches!(value.kind, YamlKind::Empty) && key.name.contains(':') {
-                return Err(key.at.error(missing_space(&key.name)));
+            let value = self.node(depth)?.unwrap_or((ReadNode::Scalar(YamlKind::Empty), at));
+            if matches!(value.0, ReadNode::Scalar(YamlKind::Empty)) && name.contains(':') {
+                return Err(at.error(missing_space(&name)));
             }
-            if !names.insert(key.name.clone()) {
-                return Err(key.at.error(format!("the field `{}` is given twice; remove one", key.name)));
+            if !names.insert(name.clone()) {
+                return Err(at.error(format!("the field `{name}` is given twice; remove one")));
             }
-            fields.push((key, value));
+            let value = self.composed(value).with_context(|| format!("field `{name}`"))?;
+            fields.push((YamlKey { name, at }, value));
         }
-        Ok(YamlKind::Map(fields.into()))
+        Ok(ReadNode::Composed(self.composer.map(fields, at)))
     }
 }
 

@@ -1,20 +1,51 @@
 //! The `log` crate's records as ROS logs, and the log of runs.
 
-use log::{Level, LevelFilter, Log, Metadata, Record};
-use rclrs::{LogSeverity, Logger, ToLogParams};
+use std::time::{Duration, Instant};
 
+use anyhow::Result;
+use log::{Level, LevelFilter, Log, Metadata, Record};
+use rclrs::{LogSeverity, Logger};
+
+use super::log_queue::{self, LogLine};
+pub(super) use super::log_queue::flush;
 use crate::engine::runner::{Observer, Report, RunResult};
 use crate::engine::tree::Tree;
 
+/// The longest wait for the log at an exit.
+const FLUSH_TIME: Duration = Duration::from_secs(1);
+
 /// Sends every record to `logger`: the console, the log file and `/rosout`, as its level allows.
-/// A logger that the program installed earlier stays.
-pub(super) fn install(logger: Logger) {
-    if log::set_boxed_logger(Box::new(RosLogger(logger))).is_ok() {
+/// Logging never blocks. A logger that the program installed earlier stays.
+pub(super) fn install(logger: Logger) -> Result<()> {
+    log_queue::start(logger)?;
+    if log::set_boxed_logger(Box::new(RosLogger)).is_ok() {
         log::set_max_level(LevelFilter::Debug);
+    }
+    Ok(())
+}
+
+/// Flushes the log when it is dropped. Drop it before the node, without which there is no `/rosout`
+/// and no log file.
+pub(super) struct FlushGuard;
+
+impl Drop for FlushGuard {
+    fn drop(&mut self) {
+        flush(Instant::now() + FLUSH_TIME);
     }
 }
 
-struct RosLogger(Logger);
+/// Prints any error after the rest of the log, and returns whether all of that was written in time.
+/// If not, the log thread may hold locks that an ordinary exit needs.
+pub(super) fn finish(error: Option<&anyhow::Error>) -> bool {
+    match error.map(|error| format!("error: {error:#}\n")) {
+        Some(text) if log_queue::is_started() => log_queue::push(LogLine::Plain(text)),
+        Some(text) => eprint!("{text}"),
+        None => {}
+    }
+    flush(Instant::now() + FLUSH_TIME)
+}
+
+struct RosLogger;
 
 impl Log for RosLogger {
     fn enabled(&self, metadata: &Metadata) -> bool {
@@ -28,10 +59,12 @@ impl Log for RosLogger {
             Level::Info => LogSeverity::Info,
             Level::Debug | Level::Trace => LogSeverity::Debug,
         };
-        rclrs::log!(self.0.severity(severity), "{}", record.args().to_string().replace('\0', "\\0"));
+        log_queue::push(LogLine::Ros(severity, record.args().to_string().replace('\0', "\\0")));
     }
 
-    fn flush(&self) {}
+    fn flush(&self) {
+        flush(Instant::now() + FLUSH_TIME);
+    }
 }
 
 /// Logs the start and the outcome of each run.

@@ -2,9 +2,11 @@
 
 mod arguments;
 mod endpoints;
+mod log_queue;
 mod logging;
 mod monitoring;
 mod parameters;
+mod requests;
 mod services;
 pub mod signals;
 mod status;
@@ -17,7 +19,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
-use futures_channel::oneshot;
+use futures::channel::oneshot;
 use rclrs::{CreateBasicExecutor, IntoNodeOptions, IntoPrimitiveOptions, RclrsErrorFilter, SpinOptions};
 use ros_env::rosgraph_msgs;
 
@@ -29,8 +31,9 @@ use crate::engine::tree::Registry;
 use crate::model::clock::{Clock, ManualClock, SteadyClock};
 use crate::model::panic::catch_panic;
 use crate::model::value::Value;
-use endpoints::{Endpoint, Endpoints};
+use endpoints::Endpoint;
 use parameters::Parameters;
+use requests::RequestServers;
 use tree_server::TreeServer;
 use tree_store::TreeStore;
 
@@ -59,15 +62,18 @@ pub fn run(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> 
     exit_code(serve(register)).into()
 }
 
-/// Prints any error, and returns the exit code.
+/// Prints any error, and returns the exit code. If the console takes no more, it exits the process.
 fn exit_code(result: Result<()>) -> u8 {
-    result.inspect_err(|error| eprintln!("error: {error:#}")).is_err().into()
+    if !logging::finish(result.as_ref().err()) {
+        signal_hook::low_level::exit(result.is_err().into());
+    }
+    result.is_err().into()
 }
 
 /// How long after the runner's deadline cancels and messages may still go out.
 const FLUSH_TIME: Duration = Duration::from_millis(200);
 
-/// The rclrs services and subscriptions, which must stay alive while the node runs.
+/// The rclrs subscriptions, which must stay alive while the node runs.
 type KeepAlive = Vec<Box<dyn Send>>;
 
 /// The parameters that were given at launch.
@@ -77,6 +83,7 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
     let (stop, stopped) = mpsc::channel();
     signals::watch(stop.clone())?;
     let (mut executor, node, helper, overrides) = create_nodes()?;
+    let _log = logging::FlushGuard;
     let parameters = Parameters::new(&overrides);
     let mut keep = KeepAlive::new();
     let clock = clock(&node, parameters.boolean("use_sim_time"), &mut keep)?;
@@ -102,16 +109,14 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
     let tree_server = Arc::new(TreeServer { runner, clients, clock, tree_store, parameters });
     tree_server.configure();
     tree_server.load();
-    parameters::serve(&node, &tree_server, &overrides, &mut keep)?;
-    services::serve(&node, &tree_server, &mut keep)?;
+    let requests = RequestServers::start((&node, &helper), &tree_server, (&overrides, endpoints), stop.clone())?;
     let status_thread = status::start(&node, &tree_server, states)?;
-    let endpoints = Endpoints::start(endpoints, &helper, &tree_server, stop.clone())?;
 
     let (end_spin, spin_ended) = oneshot::channel();
     let spin = spawn("bt-ros", move || {
         let options = SpinOptions::new().until_promise_resolved(spin_ended);
         let result = catch_panic(|| Ok(executor.spin(options).first_error()?));
-        // A node that can no longer receive `~/halt` must stop the robot.
+        // A node whose own leaves can no longer receive must stop the robot.
         let _ = stop.send(());
         result.context("the node stopped serving")
     })?;
@@ -137,11 +142,11 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
     tree_server.clients.close(deadline);
     // A reply is lost with its server, so the caller of an interrupted run gets time to receive it.
     let linger = if was_busy { FLUSH_TIME } else { Duration::ZERO };
-    let served = endpoints.close(deadline.min(Instant::now() + linger));
+    let (served, threads_ended) = requests.close(deadline.min(Instant::now() + linger));
     stream.close();
     let _ = end_spin.send(());
     let served = spin.join().unwrap_or(Ok(())).and(served);
-    if !stopped_in_time || !tree_server.runner.stuck().is_empty() {
+    if !stopped_in_time || !threads_ended || !tree_server.runner.stuck().is_empty() {
         // A thread that cannot be joined keeps the middleware running, which the C++
         // destructors of an ordinary exit would crash.
         signal_hook::low_level::exit(exit_code(served).into());
@@ -167,9 +172,9 @@ fn create_nodes() -> Result<(rclrs::Executor, rclrs::Node, Arc<rcl::HelperNode>,
         "use_sim_time" => matches!(value, Value::Bool(_)),
         name => !parameters::is_own(name),
     });
-    let executor = context.create_basic_executor();
+    let executor = context.create_executor(rcl::MainRuntime::default());
     let node = executor.create_node(options().arguments(arguments::from_parameters(for_rclrs)))?;
-    logging::install(node.logger().clone());
+    logging::install(node.logger().clone())?;
     if let ignored @ [_, ..] = &arguments::ignored(&all)[..] {
         log::warn!(
             "The node does not read `{}`. Write `--ros-args -p NAME:=VALUE` or `--ros-args --params-file FILE`.",

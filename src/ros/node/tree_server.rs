@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::parameters::Parameters;
 use super::tree_store::{InputDecl, TreeStore, TreeVersion, declare_inputs};
-use crate::engine::runner::{BusyPolicy, Caller, Report, Request, RunId, RunResult, Runner, Settings};
+use crate::engine::runner::{BusyPolicy, Report, Request, RunResult, Runner, Settings};
 use crate::engine::tree::Tree;
 use crate::model::clock::Clock;
 use crate::model::value::{Type, Value};
@@ -68,11 +68,6 @@ impl TreeServer {
             "preempt" => BusyPolicy::Preempt,
             _ => BusyPolicy::Reject,
         }
-    }
-
-    /// Requests a run under the node's own policy.
-    pub fn start(&self, tree: Tree, origin: &str, caller: impl Caller + 'static) -> RunId {
-        self.runner.start(Request { policy: self.policy(), ..Request::new(tree, origin, caller) })
     }
 
     /// Builds the tree that the parameter `tree` names.

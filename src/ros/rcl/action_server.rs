@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use parking_lot::Mutex;
 
 use super::action::{channel_names, protocol_field};
+use super::feedback::FeedbackGate;
 use super::{
-    ActionType, GoalId, GoalStatus, HelperNode, Message, MessageType, Publisher, Qos, RequestId, Service,
+    ActionType, Arrival, GoalId, GoalStatus, HelperNode, Message, MessageType, Publisher, Qos, RequestId, Service,
     Waitable,
 };
 use crate::model::value::Record;
@@ -19,10 +20,10 @@ const KEEP_FETCHED: Duration = Duration::from_secs(10);
 const KEEP_UNFETCHED: Duration = Duration::from_secs(900);
 
 /// Something that a server's owner must act on.
-#[derive(Debug)]
 pub enum ActionEvent {
-    /// Respond with [`ActionServer::accept`] or [`ActionServer::reject`].
-    Goal(GoalRequest),
+    /// Respond with [`ActionServer::accept`] or [`ActionServer::reject`]. The message's field `goal` is
+    /// the goal, which is left unconverted as it may be large.
+    Goal(GoalRequest, Message),
     /// The cancel is already accepted. The goal stays CANCELING until [`ActionServer::finish`].
     Cancel(GoalId),
 }
@@ -32,13 +33,18 @@ pub enum ActionEvent {
 pub struct GoalRequest {
     /// The ID that the client chose.
     pub id: GoalId,
-    /// The goal message.
-    pub goal: Value,
     from: RequestId,
 }
 
+impl GoalRequest {
+    /// When it came, and from whom.
+    pub fn arrival(&self) -> Arrival {
+        self.from.arrival
+    }
+}
+
 /// Serves an action. One thread waits on [`ActionServer::sources`] and calls [`ActionServer::take`];
-/// any thread may call the rest. Responses block as [`Service::respond`] does.
+/// any thread may call the rest. Responses are queued, as those of [`Service::respond`] are.
 pub struct ActionServer {
     goal_service: Service,
     cancel_service: Service,
@@ -58,6 +64,7 @@ struct ServerGoal {
     result: Value,
     waiting: Vec<RequestId>,
     forget_at: Option<Instant>,
+    feedback: FeedbackGate,
 }
 
 impl ActionServer {
@@ -80,34 +87,53 @@ impl ActionServer {
         [&self.goal_service, &self.cancel_service, &self.result_service].map(Waitable::Service)
     }
 
-    /// Handles the requests that have arrived, and returns those that need the owner.
+    /// When to call [`ActionServer::take`] even if nothing has arrived.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.goals.lock().iter().filter_map(|goal| goal.feedback.deadline()).min()
+    }
+
+    /// Handles the requests that have arrived, and returns those that need the owner. It takes one
+    /// goal at a time, so that a flood of them cannot keep a cancel waiting.
     pub fn take(&self) -> Result<Vec<ActionEvent>> {
         let mut events = Vec::new();
         while let Some((from, request)) = self.result_service.take()? {
-            self.request_result(from, GoalId::from_value(protocol_field(&request, "goal_id")));
+            self.request_result(from, GoalId::from_value(&request.field("goal_id")));
         }
         while let Some((from, request)) = self.cancel_service.take()? {
-            events.extend(self.cancel(&from, protocol_field(&request, "goal_info")).map(ActionEvent::Cancel));
+            events.extend(self.cancel(&from, &request.field("goal_info")).map(ActionEvent::Cancel));
         }
-        while let Some((from, request)) = self.goal_service.take()? {
-            let id = GoalId::from_value(protocol_field(&request, "goal_id"));
-            events.push(ActionEvent::Goal(GoalRequest {
-                id,
-                goal: protocol_field(&request, "goal").clone(),
-                from,
-            }));
+        let now = Instant::now();
+        for goal in self.goals.lock().iter_mut() {
+            self.send_feedback(goal.id, goal.feedback.release(now));
+        }
+        if let Some((from, request)) = self.goal_service.take()? {
+            let id = GoalId::from_value(&request.field("goal_id"));
+            events.push(ActionEvent::Goal(GoalRequest { id, from }, request));
         }
         Ok(events)
     }
 
-    /// Accepts a goal at the time `stamp`, as EXECUTING. On an error, such as an ID that is in use
-    /// or a client that cannot be reached, the goal does not exist and must not be started.
-    pub fn accept(&self, request: &GoalRequest, stamp: Duration) -> Result<()> {
+    /// Whether a goal with this ID is active or remembered.
+    pub fn knows(&self, id: GoalId) -> bool {
+        self.goals.lock().iter().any(|goal| goal.id == id)
+    }
+
+    /// Accepts a goal at the time `stamp`, as EXECUTING. Another thread tells `done` whether the
+    /// response was sent; pass that to [`ActionServer::confirm`]. An ID that is in use is rejected, with
+    /// an error.
+    pub fn accept(
+        &self,
+        request: &GoalRequest,
+        stamp: Duration,
+        done: impl FnOnce(bool) + Send + 'static,
+    ) -> Result<()> {
         let mut goals = self.goals.lock();
-        let is_new = goals.iter().all(|goal| goal.id != request.id);
-        let response = Record::map([("accepted", is_new.into()), ("stamp", time(stamp))]);
-        self.goal_service.respond(&request.from, &response.into())?;
-        ensure!(is_new, "the goal ID {} is already in use", request.id);
+        if goals.iter().any(|goal| goal.id == request.id) {
+            self.reject(request)?;
+            bail!("the goal ID {} is already in use", request.id);
+        }
+        let response = Record::map([("accepted", true.into()), ("stamp", time(stamp))]);
+        self.goal_service.respond_then(&request.from, &response.into(), done)?;
         goals.push(ServerGoal {
             id: request.id,
             accepted_at: stamp,
@@ -116,9 +142,23 @@ impl ActionServer {
             result: self.ty.result.defaults(),
             waiting: Vec::new(),
             forget_at: None,
+            feedback: FeedbackGate::default(),
         });
-        self.publish_statuses(&mut goals);
         Ok(())
+    }
+
+    /// Publishes the status of a goal whose acceptance was sent, or forgets one whose acceptance was not.
+    pub fn confirm(&self, id: GoalId, was_sent: bool) {
+        let mut goals = self.goals.lock();
+        if let Some(goal) = goals.iter_mut().find(|goal| goal.id == id) {
+            goal.feedback.accepted(Instant::now());
+            if !was_sent {
+                goal.status = GoalStatus::Unknown;
+                self.deliver(goal);
+                goals.retain(|goal| goal.id != id);
+            }
+        }
+        self.publish_statuses(&mut goals);
     }
 
     /// Rejects a goal.
@@ -126,10 +166,21 @@ impl ActionServer {
         self.goal_service.respond(&request.from, &Record::map([("accepted", false.into())]).into())
     }
 
-    /// Publishes anything that fits the feedback type.
-    pub fn publish_feedback(&self, id: GoalId, feedback: &Value) -> Result<()> {
-        self.feedback
-            .publish(&Record::map([("goal_id", id.to_value()), ("feedback", feedback.clone())]).into())
+    /// Publishes anything that fits the feedback type, and logs a failure. The first feedback of a goal
+    /// may be held for a moment, or repeated, so that its client does not miss it.
+    pub fn publish_feedback(&self, id: GoalId, feedback: Value) {
+        if let Some(goal) = self.goals.lock().iter_mut().find(|goal| goal.id == id) {
+            self.send_feedback(id, goal.feedback.push(feedback, Instant::now()));
+        }
+    }
+
+    fn send_feedback(&self, id: GoalId, all: Vec<Value>) {
+        for feedback in all {
+            let message = Record::map([("goal_id", id.to_value()), ("feedback", feedback)]);
+            if let Err(error) = self.feedback.publish(&message.into()) {
+                log::warn!("cannot send the feedback of a {} goal: {error:#}", self.ty.name);
+            }
+        }
     }
 
     /// Ends a goal with a status that [`GoalStatus::has_ended`]. If `result` does not fit its type,
@@ -153,6 +204,7 @@ impl ActionServer {
     fn request_result(&self, from: RequestId, id: GoalId) {
         match self.goals.lock().iter_mut().find(|goal| goal.id == id) {
             Some(goal) => {
+                self.send_feedback(id, goal.feedback.result_requested(goal.status.has_ended()));
                 goal.waiting.push(from);
                 if goal.status.has_ended() {
                     self.deliver(goal);
@@ -239,7 +291,7 @@ fn time(stamp: Duration) -> Value {
     Record::map([("sec", stamp.as_secs().into()), ("nanosec", stamp.subsec_nanos().into())]).into()
 }
 
-/// Only logs a failure, so that a client that has gone does not stop service to the others.
+/// Only logs a failure, so that one response that does not fit does not stop service to the others.
 fn respond_or_warn<const N: usize>(service: &Service, to: &RequestId, fields: [(&str, Value); N]) {
     if let Err(error) = service.respond(to, &Record::map(fields).into()) {
         log::warn!("cannot respond to an action client: {error:#}");

@@ -55,6 +55,12 @@ impl Message {
         unsafe { read_field(&self.layout.slots[index], self.memory.as_ptr().cast()) }
     }
 
+    /// About how many bytes its lists and strings hold.
+    pub fn heap_size(&self) -> usize {
+        // SAFETY: the memory is an initialised struct of this layout.
+        unsafe { super::size::heap_size(&self.layout, self.memory.as_ptr().cast()) }
+    }
+
     /// The struct, for an entity that sends messages of type `ty`.
     pub(super) fn as_ptr(&self, ty: &MessageType) -> Result<*const c_void> {
         ensure!(Arc::ptr_eq(&self.layout, &ty.layout), "a {} is not a {}", self.layout.record, ty.name());
@@ -92,7 +98,7 @@ macro_rules! with_number {
 
 impl ItemType {
     /// The distance between the items of a list.
-    fn size(&self) -> usize {
+    pub(super) fn size(&self) -> usize {
         match self {
             Self::Bool => size_of::<bool>(),
             Self::Number(number) => with_number!(number, |T, Pack| size_of::<T>()),

@@ -170,7 +170,7 @@ impl HelperNode {
     }
 
     /// The ID of each known publisher of a topic.
-    pub(super) fn publisher_ids(&self, topic: &str) -> Result<Vec<[u8; 16]>> {
+    pub fn publisher_ids(&self, topic: &str) -> Result<Vec<[u8; 16]>> {
         let id = |one: &EndpointInfo| std::array::from_fn(|index| one.endpoint_gid[index]);
         self.endpoints(topic, ffi::rcl_get_publishers_info_by_topic, id)
     }

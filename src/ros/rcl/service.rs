@@ -1,11 +1,14 @@
 //! Service clients and servers.
 
+use std::ffi::c_void;
 use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
 
 use super::entity::Entity;
 use super::ffi::{self, check, found};
+use super::replies::{self, QueuedReply};
 use super::{HelperNode, Message, Qos, ServiceType};
 use crate::model::value::Value;
 
@@ -71,13 +74,99 @@ impl Client {
     }
 }
 
+/// When a request came, and from whom.
+#[derive(Clone, Copy, Debug)]
+pub struct Arrival {
+    /// Identifies the client.
+    pub client: [u8; 16],
+    /// Nanoseconds on the client's clock.
+    pub sent: i64,
+    /// When the middleware received it, which may be long before it was taken.
+    pub received: Instant,
+}
+
+impl Arrival {
+    fn of(info: &ffi::rmw_service_info_t) -> Self {
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as i64;
+        // A middleware that lacks a timestamp gives zero.
+        let or_now = |stamp: i64| if stamp == 0 { now } else { stamp };
+        let age = Duration::from_nanos((now - or_now(info.received_timestamp)).try_into().unwrap_or(0));
+        Self {
+            client: std::array::from_fn(|index| info.request_id.writer_guid[index]),
+            sent: or_now(info.source_timestamp),
+            received: Instant::now().checked_sub(age).unwrap_or_else(Instant::now),
+        }
+    }
+
+    /// Whether both are known to come from one process. A DDS GUID starts with 12 bytes that name it.
+    pub fn is_from_process_of(&self, other: &Self) -> bool {
+        self.client[..12] == other.client[..12]
+    }
+}
+
 /// Identifies the request that a response is for.
 #[derive(Debug)]
-pub struct RequestId(ffi::rmw_request_id_t);
+pub struct RequestId {
+    id: ffi::rmw_request_id_t,
+    /// When it came, and from whom.
+    pub arrival: Arrival,
+}
+
+/// Keeps a valid rcl service alive.
+pub(super) trait RawService: Send + Sync + 'static {
+    fn name(&self) -> String;
+    fn handle(&self) -> *mut ffi::rcl_service_t;
+}
+
+impl RawService for Entity<ffi::rcl_service_t> {
+    fn name(&self) -> String {
+        self.name.to_string_lossy().into_owned()
+    }
+
+    fn handle(&self) -> *mut ffi::rcl_service_t {
+        self.get()
+    }
+}
+
+/// Takes the next request into `request`.
+///
+/// # Safety
+/// `request` must be an initialised struct of the request type, and no other thread may be taking.
+pub(super) unsafe fn take_request(service: &impl RawService, request: *mut c_void) -> Result<Option<RequestId>> {
+    let mut info = ffi::rmw_service_info_t::default();
+    // SAFETY: the service is valid, and the caller guarantees the rest.
+    let code = unsafe { ffi::rcl_take_request_with_info(service.handle(), &mut info, request) };
+    let taken = found(code, ffi::RCL_RET_SERVICE_TAKE_FAILED)?;
+    Ok(taken.then(|| RequestId { id: info.request_id, arrival: Arrival::of(&info) }))
+}
+
+/// Queues a response. `done` is later told whether it was sent.
+///
+/// # Safety
+/// `as_struct` must give an initialised struct of the response type, which `response` keeps alive.
+pub(super) unsafe fn queue_response<M: Send + 'static>(
+    service: Arc<impl RawService>,
+    to: &RequestId,
+    mut response: M,
+    as_struct: fn(&mut M) -> *mut c_void,
+    done: impl FnOnce(bool) + Send + 'static,
+) {
+    let (address, service_name, mut id) = (service.handle().addr(), service.name(), to.id);
+    let attempt = move || {
+        // SAFETY: the service is valid, and the caller guarantees the response.
+        let code = unsafe { ffi::rcl_send_response(service.handle(), &mut id, as_struct(&mut response)) };
+        match check(code) {
+            Err(_) if code == ffi::RCL_RET_TIMEOUT as ffi::rcl_ret_t => Ok(false),
+            sent => sent.map(|()| true),
+        }
+    };
+    let reply = QueuedReply { service_name, attempt: Box::new(attempt), done: Box::new(done) };
+    replies::send(address, &to.arrival, reply);
+}
 
 /// Takes requests, and responds to them at any later time, from any thread.
 pub struct Service {
-    pub(super) entity: Entity<ffi::rcl_service_t>,
+    pub(super) entity: Arc<Entity<ffi::rcl_service_t>>,
     ty: ServiceType,
 }
 
@@ -96,25 +185,33 @@ impl Service {
                 (ffi::rcl_service_init, ffi::rcl_service_fini),
             )
         }?;
-        Ok(Self { entity, ty: ty.clone() })
+        Ok(Self { entity: entity.into(), ty: ty.clone() })
     }
 
     /// The next request.
-    pub fn take(&self) -> Result<Option<(RequestId, Value)>> {
+    pub fn take(&self) -> Result<Option<(RequestId, Message)>> {
         let mut request = Message::initialised(self.ty.request.layout.clone());
-        let mut id = ffi::rmw_request_id_t::default();
         let _lock = self.entity.take_lock.lock();
-        // SAFETY: the service is valid, and the message has its request type.
-        let code = unsafe { ffi::rcl_take_request(self.entity.get(), &mut id, request.as_mut_ptr()) };
-        Ok(found(code, ffi::RCL_RET_SERVICE_TAKE_FAILED)?.then(|| (RequestId(id), request.to_value())))
+        // SAFETY: the message has the service's request type, and the lock is held.
+        Ok(unsafe { take_request(&*self.entity, request.as_mut_ptr()) }?.map(|from| (from, request)))
     }
 
-    /// Responds with anything that fits the response type. It may block for about 100 ms, and then
-    /// fail, if the client is gone or not yet discovered.
+    /// Responds with anything that fits the response type. It never blocks: the response is queued,
+    /// and tried again for some seconds if the client is not yet discovered.
     pub fn respond(&self, to: &RequestId, response: &Value) -> Result<()> {
-        let (message, mut id) = (Message::new(&self.ty.response, response)?, to.0);
-        let response = message.as_ptr(&self.ty.response)?.cast_mut();
-        // SAFETY: the service is valid, and the message, which rcl only reads, has its response type.
-        check(unsafe { ffi::rcl_send_response(self.entity.get(), &mut id, response) })
+        self.respond_then(to, response, drop)
+    }
+
+    /// Like [`Service::respond`]. Unless this fails, another thread tells `done` whether it was sent.
+    pub(super) fn respond_then(
+        &self,
+        to: &RequestId,
+        response: &Value,
+        done: impl FnOnce(bool) + Send + 'static,
+    ) -> Result<()> {
+        let message = Message::new(&self.ty.response, response)?;
+        // SAFETY: the message has the service's response type.
+        unsafe { queue_response(self.entity.clone(), to, message, Message::as_mut_ptr, done) };
+        Ok(())
     }
 }

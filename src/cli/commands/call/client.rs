@@ -28,7 +28,9 @@ pub(super) fn execute(
     let run_id = uuid::Uuid::new_v4().simple().to_string();
     // The underscore hides it from `ros2 node list`.
     let helper = HelperNode::new(&[], &format!("_bt_call_{run_id}"), "/")?;
-    let name = helper.resolve(&format!("{}/execute", node.trim_end_matches('/')), NameKind::Service)?;
+    let node = node.trim_end_matches('/');
+    let name = helper.resolve(&format!("{node}/execute"), NameKind::Service)?;
+    let status = helper.resolve(&format!("{node}/status"), NameKind::Topic)?;
     let ty = ServiceType::load("rcl_interfaces/srv/SetParametersAtomically")?;
     let client = Client::new(&helper, &name, &ty)?;
     let send = |parameters: Vec<(String, Value)>| {
@@ -45,6 +47,8 @@ pub(super) fn execute(
         );
     }
     ensure!(client.servers()? <= 1, "several nodes serve {name}, and each would run the tree; rename one");
+    let instance = node_instance(&helper, &status)?;
+    ensure!(interrupts.try_recv().is_err(), "interrupted before the tree was started");
     parameters.push(("run_id".into(), run_id.as_str().into()));
     let request = send(parameters)?;
     let (mut waits, mut seen, mut halted) = (WaitSet::new(&helper)?, Instant::now(), None::<Instant>);
@@ -64,13 +68,27 @@ pub(super) fn execute(
             }
             _ => {}
         }
-        if client.is_ready() {
+        let publishers = helper.publisher_ids(&status)?;
+        if client.is_ready() && instance.iter().all(|id| publishers.contains(id)) {
             seen = Instant::now();
         }
         ensure!(
             seen.elapsed() < NODE_LOST_TIMEOUT,
             "the node went away without replying; its goals may still be running"
         );
+    }
+}
+
+/// The ID of the node's `~/status` publisher, which tells it from a node that takes its place. A service
+/// has no ID that the graph shows. `None` if the topic is remapped, or has other publishers too.
+fn node_instance(helper: &HelperNode, status: &str) -> Result<Option<[u8; 16]>> {
+    let began = Instant::now();
+    loop {
+        match helper.publisher_ids(status)?[..] {
+            [] if began.elapsed() < NODE_LOST_TIMEOUT => std::thread::sleep(POLL_PERIOD),
+            [id] => return Ok(Some(id)),
+            _ => return Ok(None),
+        }
     }
 }
 

@@ -1,22 +1,25 @@
-//! The tick thread's side of an endpoint call: it passes the run's progress to the endpoint thread.
+//! The run's side of an endpoint call: it passes the run's progress to the endpoint thread.
 
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 use std::time::Instant;
 
-use super::config::{Endpoint, FEEDBACK, Handler};
+use super::config::{Endpoint, FEEDBACK, Handler, InterfaceType};
 use super::reply::EndpointReply;
 use crate::engine::blackboard::{Blackboard, Slot};
-use crate::engine::runner::{Caller, Report};
+use crate::engine::runner::{Caller, Report, RunResult};
 use crate::model::value::{Record, Value};
+use crate::ros::node::requests::Requester;
 use crate::ros::rcl::GuardCondition;
 
 /// Identifies a call.
 pub(super) type CallId = u64;
 
 pub(super) enum CallEvent {
-    /// The call was not refused. This may come twice.
+    /// The call was not refused. This may come more than once.
     Admitted(CallId),
+    /// Whether the acceptance of a goal was sent to its client.
+    Acceptance(CallId, bool),
     Feedback(CallId, Value),
     Ended(CallId, Box<EndpointReply>),
     /// The node is stopping, and no run will send more events.
@@ -54,12 +57,22 @@ impl EndpointCaller {
     }
 }
 
-impl Caller for EndpointCaller {
-    fn queued(&mut self) {
-        self.started();
+impl Requester for EndpointCaller {
+    fn invalid(mut self: Box<Self>, error: &anyhow::Error) {
+        log::warn!("{}: {error:#}", self.endpoint.name);
+        // A rejection cannot give a reason, so such a goal is accepted and aborted.
+        self.queued();
+        let reply = EndpointReply::failure(&self.endpoint, format!("{error:#}"));
+        self.events.send(CallEvent::Ended(self.call_id, reply.into()));
     }
 
-    fn started(&mut self) {
+    fn needs_acceptance(&self) -> bool {
+        matches!(self.endpoint.interface, InterfaceType::Action(_))
+    }
+}
+
+impl Caller for EndpointCaller {
+    fn queued(&mut self) {
         self.events.send(CallEvent::Admitted(self.call_id));
     }
 
@@ -80,7 +93,11 @@ impl Caller for EndpointCaller {
         }
     }
 
-    fn ended(self: Box<Self>, report: &Report, blackboard: &Blackboard) {
+    fn ended(mut self: Box<Self>, report: &Report, blackboard: &Blackboard) {
+        // A goal that was halted before its turn is accepted, so that its result can say so.
+        if matches!(report.ending, RunResult::Halted) {
+            self.queued();
+        }
         self.events.send(CallEvent::Ended(
             self.call_id,
             EndpointReply::of(&self.endpoint, report, blackboard).into(),

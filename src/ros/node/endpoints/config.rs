@@ -87,7 +87,7 @@ fn read_endpoint(key: &str, parameters: &Parameters, node: &HelperNode) -> Resul
         |setting: &str| text(setting)?.with_context(|| format!("set the parameter `{key}.{setting}`"));
     let name = node.resolve(text("name")?.as_deref().unwrap_or(key), NameKind::Service)?;
     let is_builtin = |service: &str| node.resolve(service, NameKind::Service).is_ok_and(|own| own == name);
-    let mut builtin = services::NAMES.into_iter().chain(parameters::SERVICES);
+    let mut builtin = services::names().chain(parameters::SERVICES);
     ensure!(!builtin.any(is_builtin), "the node itself serves {name}");
     Ok(Endpoint {
         name,

@@ -1,5 +1,6 @@
 //! Trees served as services and actions of any type. `docs/endpoints.md` is the manual.
 
+mod call;
 mod caller;
 mod config;
 mod reply;
@@ -13,7 +14,7 @@ use anyhow::{Context, Result};
 
 pub(super) use config::{Endpoint, read};
 
-use super::TreeServer;
+use super::requests::Admission;
 use crate::model::panic::catch_panic;
 use crate::ros::rcl::{GuardCondition, HelperNode, WaitSet};
 use caller::{CallEvent, EventSender};
@@ -30,12 +31,12 @@ impl Endpoints {
     pub fn start(
         endpoints: Vec<Endpoint>,
         node: &Arc<HelperNode>,
-        tree_server: &Arc<TreeServer>,
+        admission: &Arc<Admission>,
         stop: mpsc::Sender<()>,
     ) -> Result<Self> {
         for endpoint in &endpoints {
             if let Some((tree, input_decls)) = endpoint.signature() {
-                let built = tree_server.build(&tree, &input_decls, Vec::new());
+                let built = admission.tree_server.build(&tree, &input_decls, Vec::new());
                 built.with_context(|| format!("the endpoint {} cannot run its tree", endpoint.name))?;
             }
         }
@@ -43,10 +44,10 @@ impl Endpoints {
         let servers: Vec<_> = servers.collect::<Result<_>>()?;
         let (sender, receiver) = mpsc::channel();
         let events = EventSender(sender, Arc::new(GuardCondition::new(node)?));
-        let (tree_server, thread_events, waits) = (tree_server.clone(), events.clone(), WaitSet::new(node)?);
+        let (admission, thread_events, waits) = (admission.clone(), events.clone(), WaitSet::new(node)?);
         let thread = super::spawn("bt-endpoints", move || {
             let served = catch_panic(|| {
-                EndpointServer::new(&tree_server, &servers, &thread_events).serve(waits, &receiver)
+                EndpointServer::new(&admission, &servers, &thread_events).serve(waits, &receiver)
             });
             // A node that can no longer receive a cancel request must stop the robot.
             let _ = stop.send(());

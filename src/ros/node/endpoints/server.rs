@@ -1,25 +1,25 @@
-//! The endpoint thread: it receives requests, starts their runs, and sends feedback and replies.
+//! The endpoint thread: it receives requests, passes them on to be run, and sends feedback and replies.
 
-use std::collections::HashMap;
+use std::cell::LazyCell;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
+use super::call::{CallClient, GoalStage, OpenCall, log_error};
 use super::caller::{CallEvent, CallId, EndpointCaller, EventSender};
 use super::config::{Endpoint, Handler, InterfaceType, REQUEST};
 use super::reply::EndpointReply;
-use crate::engine::runner::{OutstandingWork, Request, RunId};
+use crate::engine::runner::OutstandingWork;
 use crate::engine::tree::Tree;
 use crate::model::value::{Record, Value};
 use crate::ros::node::TreeServer;
-use crate::ros::rcl::{
-    ActionEvent, ActionServer, GoalId, GoalRequest, GoalStatus, HelperNode, RequestId, Service, WaitSet,
-    Waitable,
-};
+use crate::ros::node::requests::{Admission, RunRequest};
+use crate::ros::rcl::{ActionEvent, ActionServer, GoalId, HelperNode, Message, Service, WaitSet, Waitable};
 
-/// How often to check whether the unconfirmed goals of a cancelled run have ended.
+/// How often to check whether the unconfirmed goals of a run have ended.
 const POLL: Duration = Duration::from_millis(50);
 
 pub(super) struct ServedEndpoint {
@@ -62,40 +62,26 @@ impl ServedEndpoint {
             ServerHandle::Action(server) => server.sources().into(),
         }
     }
-}
 
-/// A request or goal that is waiting for its response or result.
-struct OpenCall<'a> {
-    endpoint: &'a Endpoint,
-    client: Requester<'a>,
-    run: Option<RunId>,
-    /// The result of a cancelled goal whose tree has left goals that are not known to have ended.
-    held: Option<Box<EndpointReply>>,
-}
-
-enum Requester<'a> {
-    Service(&'a Service, RequestId),
-    Action(&'a ActionServer, GoalRequest, GoalStage),
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum GoalStage {
-    Requested,
-    Accepted,
-    Canceling,
+    fn deadline(&self) -> Option<Instant> {
+        match &self.handle {
+            ServerHandle::Service(_) => None,
+            ServerHandle::Action(server) => server.deadline(),
+        }
+    }
 }
 
 pub(super) struct EndpointServer<'a> {
-    tree_server: &'a TreeServer,
+    admission: &'a Arc<Admission>,
     servers: &'a [ServedEndpoint],
     events: &'a EventSender,
-    calls: HashMap<CallId, OpenCall<'a>>,
+    calls: BTreeMap<CallId, OpenCall<'a>>,
     last_call_id: CallId,
 }
 
 impl<'a> EndpointServer<'a> {
-    pub fn new(tree_server: &'a TreeServer, servers: &'a [ServedEndpoint], events: &'a EventSender) -> Self {
-        Self { tree_server, servers, events, calls: HashMap::new(), last_call_id: 0 }
+    pub fn new(admission: &'a Arc<Admission>, servers: &'a [ServedEndpoint], events: &'a EventSender) -> Self {
+        Self { admission, servers, events, calls: BTreeMap::new(), last_call_id: 0 }
     }
 
     /// Returns after [`CallEvent::Close`].
@@ -104,24 +90,28 @@ impl<'a> EndpointServer<'a> {
         let sources: Vec<_> = sources.chain([Waitable::Guard(&self.events.1)]).collect();
         let mut closes_at: Option<Instant> = None;
         while closes_at.is_none_or(|time| Instant::now() < time) {
-            let holding = self.calls.values().any(|call| call.held.is_some());
-            let left = closes_at.map(|time| time.saturating_duration_since(Instant::now()));
-            waits.wait(&sources, left.or(holding.then_some(POLL)))?;
+            let poll = self.calls.values().any(|call| call.reply.is_some()).then(|| Instant::now() + POLL);
+            let wake = self.servers.iter().filter_map(ServedEndpoint::deadline).chain(closes_at).chain(poll);
+            waits.wait(&sources, wake.min().map(|time| time.saturating_duration_since(Instant::now())))?;
             for event in receiver.try_iter() {
                 match event {
-                    CallEvent::Admitted(call_id) => self.admit(call_id),
-                    CallEvent::Feedback(call_id, feedback) => self.send_feedback(call_id, &feedback),
+                    CallEvent::Admitted(call_id) => self.accept(call_id),
+                    CallEvent::Acceptance(call_id, was_sent) => self.confirm(call_id, was_sent),
+                    CallEvent::Feedback(call_id, feedback) => self.send_feedback(call_id, feedback),
                     CallEvent::Ended(call_id, reply) => self.end(call_id, *reply),
                     CallEvent::Close(time) => {
-                        std::mem::take(&mut self.calls).values().for_each(OpenCall::abort);
+                        self.abort_all();
                         closes_at = Some(time);
                     }
                 }
             }
-            self.release_held();
+            self.send_replies();
             for server in self.servers {
                 log_error(&server.endpoint, self.take(server));
             }
+        }
+        for call in self.calls.values() {
+            log::error!("{} gives a goal no result, since its run's goals may still be running.", call.endpoint.name);
         }
         Ok(())
     }
@@ -131,24 +121,22 @@ impl<'a> EndpointServer<'a> {
             // One at a time, so that a flood of requests cannot keep a cancel waiting.
             ServerHandle::Service(service) => match (service.take()?, &server.endpoint.handler) {
                 (Some((from, _)), Handler::GetTrees) => {
-                    let ids: Vec<_> =
-                        self.tree_server.tree_store.ids().into_iter().map(Value::from).collect();
-                    service.respond(&from, &Record::map([("tree_ids", ids.into())]).into())?;
+                    let ids = self.admission.tree_server.tree_store.ids().into_iter().map(Value::from);
+                    service.respond(&from, &Record::map([("tree_ids", ids.collect::<Vec<_>>().into())]).into())?;
                 }
-                (Some((from, request)), _) => self.begin(server, Requester::Service(service, from), request),
+                (Some((from, request)), _) => self.begin(server, CallClient::Service(service, from), request),
                 (None, _) => {}
             },
             ServerHandle::Action(action) => {
                 for event in action.take()? {
                     match event {
                         ActionEvent::Cancel(id) => self.cancel(action, id),
-                        ActionEvent::Goal(goal) => {
-                            let request = goal.goal.clone();
-                            self.begin(
-                                server,
-                                Requester::Action(action, goal, GoalStage::Requested),
-                                request,
-                            );
+                        ActionEvent::Goal(goal, request) => {
+                            if action.knows(goal.id) || self.calls.values().any(|call| call.is_goal(action, goal.id)) {
+                                action.reject(&goal)?;
+                                bail!("the goal ID {} is already in use", goal.id);
+                            }
+                            self.begin(server, CallClient::Action(action, goal, GoalStage::Requested), request);
                         }
                     }
                 }
@@ -157,153 +145,112 @@ impl<'a> EndpointServer<'a> {
         Ok(())
     }
 
-    fn begin(&mut self, server: &'a ServedEndpoint, client: Requester<'a>, request: Value) {
+    fn begin(&mut self, server: &'a ServedEndpoint, client: CallClient<'a>, message: Message) {
         self.last_call_id += 1;
         let (call_id, endpoint) = (self.last_call_id, &server.endpoint);
-        let mut call = OpenCall { endpoint, client, run: None, held: None };
-        match self.build(endpoint, request) {
-            Ok(tree) => {
-                let caller = EndpointCaller::new(endpoint.clone(), call_id, self.events.clone());
-                call.run = Some(self.tree_server.runner.start(Request {
-                    policy: endpoint.policy.clone().unwrap_or_else(|| self.tree_server.policy()),
-                    preemptible: endpoint.preemptible,
-                    ..Request::new(tree, &endpoint.name, caller)
-                }));
-            }
-            // A rejection cannot give a reason, so such a goal is accepted and aborted.
-            Err(error) => {
-                log::warn!("{}: {error:#}", endpoint.name);
-                self.events.send(CallEvent::Admitted(call_id));
-                self.events.send(CallEvent::Ended(
-                    call_id,
-                    EndpointReply::failure(endpoint, format!("{error:#}")).into(),
-                ));
-            }
-        }
-        self.calls.insert(call_id, call);
-    }
-
-    fn build(&self, endpoint: &Endpoint, request: Value) -> Result<Tree> {
-        if let Handler::Tree(id) = &endpoint.handler {
-            let entries = endpoint.interface.entries().into_iter();
-            let inputs = entries
-                .map(|(key, ty)| (key.into(), if key == REQUEST { request.clone() } else { ty.defaults() }));
-            return self.tree_server.build(id, &endpoint.interface.input_decls(), inputs.collect());
-        }
-        let field = |name: &str| {
-            let value = request.as_record().and_then(|goal| goal.get(name)).cloned();
-            value.with_context(|| format!("the installed ExecuteTree has no field `{name}`"))
+        let (arrival, convert): (_, fn(&Message) -> Value) = match &client {
+            CallClient::Service(_, from) => (from.arrival, Message::to_value),
+            CallClient::Action(_, goal, _) => (goal.arrival(), |message| message.field("goal")),
         };
-        let id = field("target_tree")?.to_string();
-        ensure!(!id.is_empty(), "`target_tree` is empty; give a tree's ID");
-        self.tree_server.build(&id, &[], vec![("payload".into(), field("payload")?)])
+        let tree = match &endpoint.handler {
+            Handler::Tree(id) => id.clone(),
+            _ => goal_field(&convert(&message), "target_tree").map(|id| id.to_string()).unwrap_or_default(),
+        };
+        let request = RunRequest {
+            arrival,
+            bytes: message.heap_size(),
+            origin: endpoint.name.clone(),
+            tree: Some(tree),
+            run_id: None,
+            policy: endpoint.policy.clone(),
+            preemptible: endpoint.preemptible,
+        };
+        let (caller, shared) = (EndpointCaller::new(endpoint.clone(), call_id, self.events.clone()), endpoint.clone());
+        let ticket = self.admission.submit(request, caller, move |trees| build(trees, &shared, convert(&message)));
+        self.calls.insert(call_id, OpenCall { endpoint, client, ticket, is_canceling: false, reply: None });
     }
 
-    fn admit(&mut self, call_id: CallId) {
+    fn accept(&mut self, call_id: CallId) {
         let Some(call) = self.calls.get_mut(&call_id) else { return };
-        let Requester::Action(server, goal, stage @ GoalStage::Requested) = &mut call.client else { return };
-        *stage = GoalStage::Accepted;
-        let accepted = server.accept(goal, self.tree_server.clock.stamp());
-        if accepted.is_err() {
-            // Nobody could cancel this run.
-            log_error(call.endpoint, accepted);
-            halt(self.tree_server, call.run);
+        let CallClient::Action(server, goal, stage @ GoalStage::Requested) = &mut call.client else { return };
+        *stage = GoalStage::Accepting;
+        let events = self.events.clone();
+        let done = move |was_sent| events.send(CallEvent::Acceptance(call_id, was_sent));
+        if let error @ Err(_) = server.accept(goal, self.admission.tree_server.clock.stamp(), done) {
+            log_error(call.endpoint, error);
+            self.admission.cancel(call.ticket);
             self.calls.remove(&call_id);
         }
     }
 
-    fn send_feedback(&self, call_id: CallId, feedback: &Value) {
-        if let Some(OpenCall { endpoint, client: Requester::Action(server, goal, _), .. }) =
-            self.calls.get(&call_id)
-        {
-            log_error(
-                endpoint,
-                server.publish_feedback(goal.id, feedback).context("cannot send the feedback"),
-            );
+    fn confirm(&mut self, call_id: CallId, was_sent: bool) {
+        let Some(call) = self.calls.get_mut(&call_id) else { return };
+        let CallClient::Action(server, goal, stage) = &mut call.client else { return };
+        *stage = GoalStage::Accepted;
+        server.confirm(goal.id, was_sent);
+        if was_sent {
+            self.admission.proceed(call.ticket);
+        } else {
+            // Nobody could cancel this run.
+            self.admission.cancel(call.ticket);
+            self.calls.remove(&call_id);
+        }
+    }
+
+    fn send_feedback(&self, call_id: CallId, feedback: Value) {
+        if let Some(OpenCall { client: CallClient::Action(server, goal, _), .. }) = self.calls.get(&call_id) {
+            server.publish_feedback(goal.id, feedback);
         }
     }
 
     fn cancel(&mut self, action: &ActionServer, id: GoalId) {
-        for call in self.calls.values_mut() {
-            if let Requester::Action(server, goal, stage @ GoalStage::Accepted) = &mut call.client
-                && std::ptr::eq(*server, action)
-                && goal.id == id
-            {
-                *stage = GoalStage::Canceling;
-                halt(self.tree_server, call.run);
-            }
+        if let Some(call) = self.calls.values_mut().find(|call| call.is_goal(action, id)) {
+            call.is_canceling = true;
+            self.admission.cancel(call.ticket);
         }
     }
 
     fn end(&mut self, call_id: CallId, reply: EndpointReply) {
-        let Some(mut call) = self.calls.remove(&call_id) else { return };
-        let reply = reply.sendable(call.endpoint);
-        if matches!(call.client, Requester::Action(.., GoalStage::Canceling))
-            && !reply.pending.goals_have_ended()
-        {
-            call.held = Some(reply.into());
-            self.calls.insert(call_id, call);
-        } else {
-            call.send_reply(&reply, GoalStatus::Canceled);
+        if let Some(call) = self.calls.get_mut(&call_id) {
+            call.reply = Some(reply.sendable(call.endpoint).into());
         }
     }
 
-    /// Sends each held result once the goals that its tree left have ended.
-    fn release_held(&mut self) {
-        let goals_have_ended = |reply: &EndpointReply| {
-            let now = self.tree_server.clients.pending();
-            let mut left = reply.pending.ending.iter().chain(&reply.pending.unconfirmed);
-            !left.any(|goal| now.ending.contains(goal) || now.unconfirmed.contains(goal))
-        };
+    /// Ends the calls whose runs will never report, because the node is stopping.
+    fn abort_all(&mut self) {
+        for call in self.calls.values_mut().filter(|call| call.reply.is_none()) {
+            let failure = EndpointReply::failure(call.endpoint, "shutting down".into());
+            let pending = self.admission.tree_server.clients.pending();
+            (call.is_canceling, call.reply) = (false, Some(EndpointReply { pending, ..failure }.into()));
+        }
+    }
+
+    /// Sends the replies that may be sent, oldest first.
+    fn send_replies(&mut self) {
+        let now = LazyCell::new(|| self.admission.tree_server.clients.pending());
         self.calls.retain(|_, call| {
-            let Some(reply) = call.held.as_ref().filter(|reply| goals_have_ended(reply)) else { return true };
-            call.send_reply(reply, GoalStatus::Canceled);
+            let reply = call.reply.as_ref().filter(|reply| call.may_reply(&reply.pending, &now));
+            let Some(reply) = reply else { return true };
+            call.send_reply(reply);
             false
         });
     }
 }
 
-impl OpenCall<'_> {
-    /// Ends the call because the node is stopping.
-    fn abort(&self) {
-        let fallback = EndpointReply::failure(self.endpoint, "shutting down".into());
-        self.send_reply(self.held.as_deref().unwrap_or(&fallback), GoalStatus::Aborted);
+/// Runs on the build thread.
+fn build(tree_server: &TreeServer, endpoint: &Endpoint, request: Value) -> Result<Tree> {
+    if let Handler::Tree(id) = &endpoint.handler {
+        let entries = endpoint.interface.entries().into_iter();
+        let inputs =
+            entries.map(|(key, ty)| (key.into(), if key == REQUEST { request.clone() } else { ty.defaults() }));
+        return tree_server.build(id, &endpoint.interface.input_decls(), inputs.collect());
     }
-
-    /// Sends the response or result. A goal that was cancelled and did not succeed ends as `cancelled`.
-    fn send_reply(&self, reply: &EndpointReply, cancelled: GoalStatus) {
-        let (name, message) = (&self.endpoint.name, Value::from(reply.message.clone()));
-        let sent = match &self.client {
-            Requester::Service(..) if reply.looks_like_success => {
-                log::error!(
-                    "{name} gives no reply, since its type could only say that all went well: {}",
-                    reply.summary
-                );
-                Ok(())
-            }
-            Requester::Service(service, to) => service.respond(to, &message),
-            Requester::Action(server, goal, GoalStage::Requested) => {
-                log::warn!("{name} rejects a goal: {}", reply.summary);
-                server.reject(goal)
-            }
-            Requester::Action(server, goal, stage) => {
-                let failed = if *stage == GoalStage::Canceling { cancelled } else { GoalStatus::Aborted };
-                server.finish(goal.id, if reply.succeeded { GoalStatus::Succeeded } else { failed }, &message)
-            }
-        };
-        log_error(self.endpoint, sent.context("cannot send the reply"));
-    }
+    let id = goal_field(&request, "target_tree")?.to_string();
+    ensure!(!id.is_empty(), "`target_tree` is empty; give a tree's ID");
+    tree_server.build(&id, &[], vec![("payload".into(), goal_field(&request, "payload")?)])
 }
 
-fn halt(tree_server: &TreeServer, run: Option<RunId>) {
-    if run.is_some() {
-        tree_server.runner.halt(run, drop);
-    }
-}
-
-/// Only logs an error, so that one client's error does not stop service to the others.
-fn log_error(endpoint: &Endpoint, result: Result<()>) {
-    if let Err(error) = result {
-        log::warn!("{}: {error:#}", endpoint.name);
-    }
+fn goal_field(goal: &Value, name: &str) -> Result<Value> {
+    let value = goal.as_record().and_then(|goal| goal.get(name)).cloned();
+    value.with_context(|| format!("the installed ExecuteTree has no field `{name}`"))
 }

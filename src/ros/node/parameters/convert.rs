@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rclrs::ParameterValue as RclrsValue;
-use ros_env::rcl_interfaces::msg::rmw::ParameterValue as ParameterMsg;
+use ros_env::rcl_interfaces::msg::rmw::{Parameter, ParameterValue as ParameterMsg};
 
 use crate::model::value::{PortValue, Value};
 
@@ -23,6 +23,19 @@ pub(in crate::ros::node) fn from_message(message: &ParameterMsg) -> Option<Value
         RclrsValue::DoubleArray(items) => list(&items, Value::from),
         RclrsValue::StringArray(items) => list(&items, Value::Text),
     })
+}
+
+/// About how many bytes the parameters hold.
+pub(in crate::ros::node) fn size_of_parameters(parameters: &[Parameter]) -> usize {
+    let size = |Parameter { name, value }: &Parameter| {
+        let texts = value.string_array_value.iter().chain([name, &value.string_value]);
+        texts.map(|text| size_of_val(text) + text.len()).sum::<usize>()
+            + size_of_val(&value.byte_array_value[..])
+            + size_of_val(&value.bool_array_value[..])
+            + size_of_val(&value.integer_array_value[..])
+            + size_of_val(&value.double_array_value[..])
+    };
+    size_of_val(parameters) + parameters.iter().map(size).sum::<usize>()
 }
 
 /// The message for a value that came from a parameter, so that the items of a list are of one type.

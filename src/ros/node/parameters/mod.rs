@@ -13,7 +13,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
 
-pub(super) use convert::from_message;
+pub(super) use convert::{from_message, size_of_parameters};
 pub(super) use services::{SERVICES, serve, set_atomically_reply};
 
 use crate::engine::blackboard::Blackboard;

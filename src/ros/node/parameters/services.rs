@@ -12,12 +12,13 @@ use ros_env::rcl_interfaces::msg::rmw::{
 use ros_env::rcl_interfaces::srv::rmw as srv;
 use rosidl_runtime_rs::Service;
 
-use super::convert::{from_message, to_message};
+use super::convert::{from_message, size_of_parameters, to_message};
 use super::declarations::{self, ParameterKind};
 use super::{BLACKBOARD_PREFIX, is_own, is_read_only};
 use crate::model::value::Value;
-use crate::ros::node::services::create_service;
-use crate::ros::node::{KeepAlive, TreeServer, publish, stamp};
+use crate::ros::node::requests::{BACKLOG_FULL, WorkQueue};
+use crate::ros::node::{TreeServer, publish, stamp};
+use crate::ros::rcl::MainServices;
 
 /// The service names. An endpoint cannot use them.
 pub(in crate::ros::node) const SERVICES: [&str; 6] = [
@@ -33,6 +34,8 @@ struct ParameterServer {
     node: rclrs::Node,
     tree_server: Arc<TreeServer>,
     events: Publisher<ParameterEvent>,
+    /// Setting `tree` builds it. This queue also keeps a change in order with the requests for runs.
+    builds: Arc<WorkQueue>,
     /// The known parameters that a package's own leaves declared through rclrs, which cannot list them.
     user_declared: Vec<String>,
 }
@@ -40,15 +43,17 @@ struct ParameterServer {
 /// Creates the services, and warns about `overrides` that match no parameter.
 pub(in crate::ros::node) fn serve(
     node: &rclrs::Node,
+    main: &mut MainServices,
     tree_server: &Arc<TreeServer>,
     overrides: &[(String, Value)],
-    keep: &mut KeepAlive,
+    builds: &Arc<WorkQueue>,
 ) -> Result<()> {
     let events = node.create_publisher("/parameter_events".qos(QoSProfile::parameter_events_default()))?;
     let mut server = ParameterServer {
         node: node.clone(),
         tree_server: tree_server.clone(),
         events,
+        builds: builds.clone(),
         user_declared: Vec::new(),
     };
     for (name, _) in
@@ -67,7 +72,7 @@ pub(in crate::ros::node) fn serve(
     server.publish_event(server.names().into_iter().map(|name| (name, None)));
 
     let (server, [get, types, describe, list, set, set_atomically]) = (Arc::new(server), SERVICES);
-    server.create_service::<srv::GetParameters>(get, keep, |server, request| {
+    server.create_service::<srv::GetParameters>(get, main, |_| 0, |server, request| {
         srv::GetParameters_Response {
             values: request
                 .names
@@ -76,21 +81,21 @@ pub(in crate::ros::node) fn serve(
                 .collect(),
         }
     })?;
-    server.create_service::<srv::GetParameterTypes>(types, keep, |server, request| {
+    server.create_service::<srv::GetParameterTypes>(types, main, |_| 0, |server, request| {
         let types = request.names.iter().map(|name| server.describe(&name.to_string()).type_);
         srv::GetParameterTypes_Response { types: types.collect() }
     })?;
-    server.create_service::<srv::DescribeParameters>(describe, keep, |server, request| {
+    server.create_service::<srv::DescribeParameters>(describe, main, |_| 0, |server, request| {
         let descriptors = request.names.iter().map(|name| server.describe(&name.to_string()));
         srv::DescribeParameters_Response { descriptors: descriptors.collect() }
     })?;
-    server.create_service::<srv::ListParameters>(list, keep, ParameterServer::list)?;
-    server.create_service::<srv::SetParameters>(set, keep, |server, request| {
+    server.create_service::<srv::ListParameters>(list, main, |_| 0, ParameterServer::list)?;
+    server.create_service::<srv::SetParameters>(set, main, |request| size_of_parameters(&request.parameters), |server, request| {
         srv::SetParameters_Response {
             results: request.parameters.chunks(1).map(|one| server.set(one)).collect(),
         }
     })?;
-    server.create_service::<srv::SetParametersAtomically>(set_atomically, keep, |server, request| {
+    server.create_service::<srv::SetParametersAtomically>(set_atomically, main, |request| size_of_parameters(&request.parameters), |server, request| {
         srv::SetParametersAtomically_Response { result: server.set(&request.parameters) }
     })
 }
@@ -116,13 +121,19 @@ impl ParameterServer {
     fn create_service<T: Service>(
         self: &Arc<Self>,
         name: &str,
-        keep: &mut KeepAlive,
+        main: &mut MainServices,
+        size: fn(&T::Request) -> usize,
         handle: fn(&Self, T::Request) -> T::Response,
     ) -> Result<()> {
         let server = self.clone();
-        create_service::<T, _>(&self.node, name, keep, move |request| {
-            let server = server.clone();
-            async move { handle(&server, request) }
+        main.add::<T>(name, move |request, reply| {
+            let (bytes, shared) = (size(&request), server.clone());
+            if server.builds.has_room(bytes) {
+                server.builds.push(bytes, move || reply.send(handle(&shared, request)));
+            } else {
+                log::warn!("A parameter request gets an empty reply: {BACKLOG_FULL}");
+                reply.send(T::Response::default());
+            }
         })
     }
 

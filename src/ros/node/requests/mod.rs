@@ -1,0 +1,75 @@
+//! Everything that the node serves, and the threads that serve it.
+//!
+//! `bt-services` takes the requests to the node's own services, and `bt-endpoints` those to its
+//! endpoints. Neither waits for anything, so a halt or a cancel is never late. They leave parsing,
+//! building and parameters to `bt-build`, reading files to `bt-reload`, and sending to `bt-replies`.
+
+mod admission;
+mod started;
+mod stops;
+mod work_queue;
+
+use std::sync::{Arc, mpsc};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+
+pub(super) use admission::{Admission, Requester, RunRequest, Ticket};
+pub(super) use work_queue::{BACKLOG_FULL, WorkQueue};
+
+use super::endpoints::{Endpoint, Endpoints};
+use super::{Overrides, TreeServer, parameters, services};
+use crate::model::panic::catch_panic;
+use crate::ros::rcl::{self, HelperNode, MainServices};
+
+/// The longest wait for replies that are still queued when serving has stopped.
+const REPLY_TIME: Duration = Duration::from_millis(250);
+
+pub(super) struct RequestServers {
+    admission: Arc<Admission>,
+    work: [Arc<WorkQueue>; 2],
+    endpoints: Endpoints,
+    stop_services: Box<dyn Fn() + Send>,
+    services: JoinHandle<Result<()>>,
+}
+
+impl RequestServers {
+    /// Starts serving. A later failure sends on `stop`.
+    pub fn start(
+        (node, helper): (&rclrs::Node, &Arc<HelperNode>),
+        tree_server: &Arc<TreeServer>,
+        (overrides, endpoints): (&Overrides, Vec<Endpoint>),
+        stop: mpsc::Sender<()>,
+    ) -> Result<Self> {
+        let (builds, reloads) = (WorkQueue::start("bt-build")?, WorkQueue::start("bt-reload")?);
+        let admission = Admission::new(tree_server.clone(), builds.clone());
+        let mut main = MainServices::new(node);
+        parameters::serve(node, &mut main, tree_server, overrides, &builds)?;
+        services::serve(&mut main, &admission, reloads.clone())?;
+        let endpoints = Endpoints::start(endpoints, helper, &admission, stop.clone())?;
+        let stop_services = Box::new(main.stopper());
+        let services = super::spawn("bt-services", move || {
+            let served = catch_panic(|| main.serve());
+            // A node that can no longer receive `~/halt` must stop the robot.
+            let _ = stop.send(());
+            served.context("the node stopped serving")
+        })?;
+        Ok(Self { admission, work: [builds, reloads], endpoints, stop_services, services })
+    }
+
+    /// Refuses the requests that have not started, serves until `time` so that clients can fetch their
+    /// results, and sends the last replies. Call it when the runner has shut down.
+    ///
+    /// Also returns whether every thread has ended. One that is in a long build or reload has not.
+    pub fn close(self, time: Instant) -> (Result<()>, bool) {
+        self.admission.close();
+        let served = self.endpoints.close(time);
+        (self.stop_services)();
+        let served = self.services.join().unwrap_or(Ok(())).and(served);
+        let deadline = Instant::now() + REPLY_TIME;
+        let ended = self.work.map(|queue| queue.close(deadline - REPLY_TIME / 2));
+        rcl::flush_replies(deadline);
+        (served, ended == [true; 2])
+    }
+}

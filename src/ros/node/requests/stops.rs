@@ -1,0 +1,89 @@
+//! The recent halts and pauses, for the requests that were sent before one and are taken after it.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use crate::ros::rcl::Arrival;
+
+/// How long after a stop a request may arrive and still count as earlier. This limits what a
+/// difference between two machines' clocks can do.
+const LATE_TIME: Duration = Duration::from_secs(5);
+const MAX_STOPS: usize = 1024;
+
+/// A halt or a pause.
+#[derive(Clone)]
+pub(super) struct StopRequest {
+    arrival: Arrival,
+    /// The only `run_id` that it applies to, if any.
+    run_id: Option<String>,
+    /// A pause that failed has promised nothing.
+    failed: Arc<AtomicBool>,
+}
+
+impl StopRequest {
+    pub fn new(arrival: Arrival, run_id: Option<String>) -> Self {
+        Self { arrival, run_id, failed: Arc::default() }
+    }
+
+    pub fn fail(&self) {
+        self.failed.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether it applies to a request, which is so if that was made first. Only one process's
+    /// timestamps are sure to be in order, so between two an earlier arrival is enough too.
+    pub fn covers(&self, request: &Arrival, run_id: Option<&str>) -> bool {
+        let stop = &self.arrival;
+        let was_sent_first = request.sent <= stop.sent && request.received < stop.received + LATE_TIME;
+        let arrived_first = request.received <= stop.received && !request.is_from_process_of(stop);
+        (was_sent_first || arrived_first)
+            && self.run_id.as_deref().is_none_or(|only| Some(only) == run_id)
+            && !self.failed.load(Ordering::Relaxed)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct RecentStops(VecDeque<StopRequest>);
+
+impl RecentStops {
+    pub fn push(&mut self, stop: StopRequest) {
+        self.0.push_front(stop);
+        self.0.truncate(MAX_STOPS);
+    }
+
+    pub fn cover(&self, request: &Arrival, run_id: Option<&str>) -> bool {
+        self.0.iter().any(|stop| stop.covers(request, run_id))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Instant;
+
+    use super::*;
+
+    #[test]
+    fn a_stop_covers_what_was_requested_before_it() {
+        let start = Instant::now();
+        let arrival = |process: u8, sent: i64, received: u64| Arrival {
+            client: [process; 16],
+            sent,
+            received: start + Duration::from_secs(received),
+        };
+        let stop = StopRequest::new(arrival(1, 100, 100), None);
+        for (request, covered, case) in [
+            (arrival(1, 99, 102), true, "sent before, and delivered late"),
+            (arrival(1, 101, 101), false, "sent after"),
+            (arrival(1, 101, 99), false, "sent after, and delivered first"),
+            (arrival(2, 9000, 99), true, "delivered first, from a clock that is ahead"),
+            (arrival(2, 0, 106), false, "much later, from a clock that is behind"),
+        ] {
+            assert_eq!(stop.covers(&request, None), covered, "{case}");
+        }
+        let (named, early) = (StopRequest::new(arrival(1, 100, 100), Some("a".into())), arrival(1, 99, 99));
+        assert_eq!([Some("a"), Some("b"), None].map(|id| named.covers(&early, id)), [true, false, false]);
+        stop.fail();
+        assert!(!stop.covers(&early, None));
+    }
+}

@@ -1,0 +1,165 @@
+//! Which reply may be sent when. It has no I/O and no clock.
+//!
+//! All clients of a service receive all of its replies, each into a queue that by default keeps the
+//! last 10. So a reply is lost if 10 more follow before its client has taken it.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::{Duration, Instant};
+
+use crate::ros::rcl::Arrival;
+
+/// How many replies of a service may be sent, counting from one that its client may not have taken yet.
+const BURST: usize = 8;
+/// How long a client gets to take its reply.
+const TAKE_TIME: Duration = Duration::from_millis(200);
+/// How long the replies to a client that is not matched are tried again. Discovery can take 3 s.
+pub(super) const RETRY_TIME: Duration = Duration::from_secs(6);
+/// The least time between two attempts.
+const RETRY_PERIOD: Duration = Duration::from_millis(20);
+/// How many threads may be in a repeated attempt, so that others are left for first attempts.
+const MAX_RETRYING: usize = 2;
+
+/// A service's address, and a client of it.
+pub(super) type Route = (usize, [u8; 16]);
+
+/// The replies, of type `T`, that are not yet sent.
+pub(super) struct ReplyQueue<T> {
+    clients: BTreeMap<Route, ClientQueue<T>>,
+    /// The last [`BURST`] replies of each service. `None` is one that needs no more time to be taken.
+    recent: BTreeMap<usize, VecDeque<Option<(Route, Instant)>>>,
+}
+
+struct ClientQueue<T> {
+    /// Each with the time at which it was queued.
+    replies: VecDeque<(Instant, T)>,
+    sending: bool,
+    /// When the last attempt ended, if it failed.
+    failed: Option<Instant>,
+}
+
+impl<T> ReplyQueue<T> {
+    pub const fn new() -> Self {
+        Self { clients: BTreeMap::new(), recent: BTreeMap::new() }
+    }
+
+    /// Whether no reply is waiting or being sent.
+    pub fn is_empty(&self) -> bool {
+        self.clients.is_empty()
+    }
+
+    pub fn push(&mut self, service: usize, request: &Arrival, reply: T, now: Instant) {
+        let route = (service, request.client);
+        // A client that calls again has taken the replies that were sent before.
+        for sent in self.recent.get_mut(&service).into_iter().flatten() {
+            sent.take_if(|(to, time)| *to == route && *time < request.received);
+        }
+        let new = || ClientQueue { replies: VecDeque::new(), sending: false, failed: None };
+        self.clients.entry(route).or_insert_with(new).replies.push_back((now, reply));
+    }
+
+    /// The reply that is next, and when it is due.
+    pub fn next(&self) -> Option<(Instant, Route)> {
+        let retrying = self.clients.values().filter(|client| client.sending && client.failed.is_some()).count();
+        let due = |(route, client): (&Route, &ClientQueue<T>)| {
+            let is_held = client.sending || client.failed.is_some() && retrying >= MAX_RETRYING;
+            let (queued, _) = client.replies.front().filter(|_| !is_held)?;
+            let ready = client.failed.map_or(*queued, |failed| failed + RETRY_PERIOD);
+            let paced = match self.recent.get(&route.0).filter(|recent| recent.len() == BURST).map(|it| it[0]) {
+                Some(Some((to, sent))) if to != *route => ready.max(sent + TAKE_TIME),
+                _ => ready,
+            };
+            Some((paced, ready, *route))
+        };
+        self.clients.iter().filter_map(due).min().map(|(due, _, route)| (due, route))
+    }
+
+    /// Begins an attempt at the reply that [`ReplyQueue::next`] gave. Call `sent` or `failed` after it.
+    pub fn begin(&mut self, route: Route, now: Instant) -> Option<(Instant, T)> {
+        let client = self.clients.get_mut(&route)?;
+        client.sending = true;
+        // A client with more calls under way than a default queue holds must have a deeper one.
+        let needs_time = client.replies.len() <= BURST;
+        self.recent.retain(|_, recent| recent.iter().flatten().any(|(_, sent)| now < *sent + TAKE_TIME));
+        if client.failed.is_none() {
+            let recent = self.recent.entry(route.0).or_default();
+            recent.push_back(needs_time.then_some((route, now)));
+            recent.drain(..recent.len().saturating_sub(BURST));
+        }
+        client.replies.pop_front()
+    }
+
+    /// Ends an attempt that need not be repeated.
+    pub fn sent(&mut self, route: Route) {
+        if let Some(client) = self.clients.get_mut(&route) {
+            (client.sending, client.failed) = (false, None);
+        }
+        self.clients.retain(|_, client| client.sending || !client.replies.is_empty());
+    }
+
+    /// Ends an attempt whose client was not matched. Returns the replies to it that have run out of time.
+    pub fn failed(&mut self, route: Route, reply: (Instant, T), now: Instant) -> Vec<T> {
+        let Some(client) = self.clients.get_mut(&route) else { return vec![reply.1] };
+        (client.sending, client.failed) = (false, Some(now));
+        client.replies.push_front(reply);
+        let count = client.replies.iter().take_while(|(queued, _)| now >= *queued + RETRY_TIME).count();
+        let expired = client.replies.drain(..count).map(|(_, reply)| reply).collect();
+        self.clients.retain(|_, client| client.sending || !client.replies.is_empty());
+        expired
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn push(queue: &mut ReplyQueue<u8>, client: u8, now: Instant) {
+        queue.push(0, &Arrival { client: [client; 16], sent: 0, received: now }, client, now);
+    }
+
+    /// Sends every reply when it is due, and returns how long after `now` that was.
+    fn send_all(queue: &mut ReplyQueue<u8>, now: Instant) -> Vec<Duration> {
+        let send = || {
+            let (due, route) = queue.next()?;
+            queue.begin(route, due);
+            queue.sent(route);
+            Some(due - now)
+        };
+        std::iter::from_fn(send).collect()
+    }
+
+    #[test]
+    fn replies_to_different_clients_are_sent_in_bursts() {
+        let (mut queue, now) = (ReplyQueue::new(), Instant::now());
+        (0..20).for_each(|client| push(&mut queue, client, now));
+        let expected: Vec<_> = (0..20).map(|index| TAKE_TIME * (index / BURST as u32)).collect();
+        assert_eq!(send_all(&mut queue, now), expected);
+    }
+
+    #[test]
+    fn calls_in_a_row_are_not_slowed() {
+        let (mut queue, start) = (ReplyQueue::new(), Instant::now());
+        (0..100).for_each(|_| push(&mut queue, 0, start));
+        assert_eq!(send_all(&mut queue, start), [Duration::ZERO; 100]);
+        for turn in 1..100 {
+            let now = start + Duration::from_micros(turn.into());
+            push(&mut queue, turn % 3, now);
+            assert_eq!(send_all(&mut queue, now), [Duration::ZERO]);
+        }
+    }
+
+    #[test]
+    fn a_failed_reply_is_tried_again_after_the_others_until_its_time_is_up() {
+        let (mut queue, now) = (ReplyQueue::new(), Instant::now());
+        let route = (0, [1; 16]);
+        push(&mut queue, 1, now);
+        let reply = queue.begin(route, now).unwrap();
+        assert!(queue.failed(route, reply, now).is_empty());
+        push(&mut queue, 2, now);
+        assert_eq!(send_all(&mut queue, now), [Duration::ZERO, RETRY_PERIOD]);
+
+        push(&mut queue, 1, now);
+        let reply = queue.begin(route, now).unwrap();
+        assert_eq!(queue.failed(route, reply, now + RETRY_TIME), [1]);
+        assert!(queue.is_empty());
+    }
+}
