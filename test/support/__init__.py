@@ -2,7 +2,7 @@
 
 from .goals import Goals, ending
 from .robot import ActionStandIn
-from .waiting import WATCHDOG, result, wait_until
+from .waiting import WATCHDOG, assert_stays, result, wait_until
 from .world import LATCHED, ROOT, World, binary, trees
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "ActionStandIn",
     "Goals",
     "World",
+    "assert_stays",
     "binary",
     "ending",
     "result",

@@ -12,19 +12,25 @@ from .xml import leaf
 LIBRARY = "FASTRTPS" if os.environ["ROS_DISTRO"] == "jazzy" else "FASTDDS"
 SHORT_LEASE = f"{LIBRARY}_DEFAULT_PROFILES_FILE={ROOT / 'config' / 'short_lease.xml'}"
 LONG_LEASE = f"{LIBRARY}_DEFAULT_PROFILES_FILE={Path(__file__).with_name('long_lease.xml')}"
+ONE_SECOND_LEASE = (
+    f"{LIBRARY}_DEFAULT_PROFILES_FILE={Path(__file__).with_name('one_second_lease.xml')}"
+)
 
 
 class Server:
     """A process that runs `server_main.py`.
 
     Its DDS lease is 2 s with `short_lease`, an hour with `long_lease`, and otherwise 20 s.
-    `through` is a command prefix, such as `ip netns exec NAME`.
+    `through` is a command prefix, such as `ip netns exec NAME`. `name` is its node's name.
     """
 
-    def __init__(self, world, short_lease=False, through=(), long_lease=False, namespace="/"):
+    def __init__(
+        self, world, short_lease=False, through=(), long_lease=False, namespace="/", name="robot"
+    ):
         lease = [SHORT_LEASE] if short_lease else [LONG_LEASE] if long_lease else []
         script = Path(__file__).with_name("server_main.py")
         command = [sys.executable, "-P", script, "--ros-args", "-r", f"__ns:={namespace}"]
+        command += ["-r", f"__node:={name}"]
         self.process = world.spawn(*through, "env", *lease, *command)
         self.process.wait_for_output("[serving]")
 

@@ -14,6 +14,14 @@ def wait_until(condition, what="the condition", timeout=WATCHDOG):
     return value
 
 
+def assert_stays(condition, what, seconds=1.0):
+    """Check that `condition()` holds throughout `seconds`. A slow machine cannot make this fail."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        assert condition(), f"expected {what}"
+        time.sleep(0.005)
+
+
 def result(future, timeout=WATCHDOG):
     """The result of an rclpy future."""
     wait_until(future.done, "a reply", timeout)

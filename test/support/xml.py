@@ -1,6 +1,7 @@
 """Short ways to write the XML of a test's trees."""
 
 DRIVE = '<SendGoal action_name="drive" type="test_msgs/action/Fibonacci"/>'
+WAIT = '<Sleep msec="600000"/>'
 
 
 def leaf(tag, **ports):
