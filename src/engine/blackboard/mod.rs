@@ -208,6 +208,12 @@ impl Blackboard {
         self.entries[slot.index()].field.as_ref().map_or((slot, &[]), |field| (field.entry, &field.steps))
     }
 
+    /// The paths to the parts of an entry that the tree names.
+    pub(crate) fn named_parts(&self, entry: Slot) -> impl Iterator<Item = &[Step]> {
+        let fields = self.entries.iter().filter_map(|other| other.field.as_ref());
+        fields.filter(move |field| field.entry == entry).map(|field| &field.steps[..])
+    }
+
     /// The last slot along a root path, and the steps that remain.
     fn find(&self, path: &str) -> Option<(Slot, Vec<Step>)> {
         let mut path = Path::parse(path).ok()?;

@@ -36,6 +36,7 @@ pub(super) struct Run {
     ticks: u64,
     /// Why the main tree stopped, once it has.
     result: Option<RunResult>,
+    cleanup_result: Option<RunResult>,
     errors: Vec<String>,
 }
 
@@ -56,6 +57,7 @@ impl Run {
             timer,
             ticks: 0,
             result: None,
+            cleanup_result: None,
             errors: Vec::new(),
         };
         context.outstanding.begin_run();
@@ -138,7 +140,8 @@ impl Run {
             self.cleanup_since.0 = context.now().min(self.since + context.outstanding.server_timeout());
         }
         let left = context.time_left(self.cleanup_since.0 + context.settings.cleanup_timeout, CLEANUP_END);
-        match self.tick_if_due(leaf_ended, context) {
+        let result = self.tick_if_due(leaf_ended, context);
+        match &result {
             Some(RunResult::Success | RunResult::Skipped) => {}
             Some(result) => {
                 self.errors.push(format!("its cleanup failed: {}", result.reason().unwrap_or_default()))
@@ -156,6 +159,7 @@ impl Run {
                     .map(|sleep| sleep.min(left));
             }
         }
+        self.cleanup_result = result.or(Some(RunResult::Halted));
         self.halt_tree(context);
         Some(Duration::ZERO)
     }
@@ -289,7 +293,8 @@ impl Run {
 
     fn report(&self) -> Report {
         let result = self.result.clone().unwrap_or(RunResult::Halted);
-        Report { errors: self.errors.clone(), ..Report::new(self.request.tree_id(), result, self.ticks) }
+        let (cleanup, errors) = (self.cleanup_result.clone(), self.errors.clone());
+        Report { cleanup, errors, ..Report::new(self.request.tree_id(), result, self.ticks) }
     }
 
     fn notify_tree_changed(&mut self, context: &mut RunnerContext) {

@@ -129,6 +129,20 @@ impl Board {
         self.wake.set(Some(self.wake.get().map_or(time, |earlier| earlier.min(time))));
     }
 
+    /// Does `work`, and forgets the times that it has waited for.
+    pub(crate) fn without_waking<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let (wake, result) = (self.wake.get(), work(self));
+        self.wake.set(wake);
+        result
+    }
+
+    /// Does `work`, and records none of its events.
+    pub(crate) fn without_recording<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let (recording, result) = ((self.events.take(), self.blackboard.journal.take()), work(self));
+        (self.events, self.blackboard.journal) = recording;
+        result
+    }
+
     /// [`Board::now`], for a node whose results do not depend on it.
     pub(crate) fn tick_time(&self) -> Duration {
         let now = self.now.get().unwrap_or_else(|| self.clock.now().saturating_sub(self.paused_for));

@@ -180,9 +180,15 @@ impl Tree {
         self.board.ordered_events()
     }
 
-    /// The earliest time that a node has waited for since the last call; zero if one read the time.
+    /// The earliest time on the clock that a node has waited for since the last call. It has passed if
+    /// one read the time.
     pub(crate) fn take_wake(&mut self) -> Option<Duration> {
-        self.board.wake.take()
+        self.board.wake.take().map(|time| time.saturating_add(self.board.paused_for))
+    }
+
+    /// See [`Board::period`].
+    pub(crate) fn period(&self) -> u64 {
+        self.board.period()
     }
 
     /// The index of the node that the tick thread entered last, for another thread to sample.

@@ -3,7 +3,7 @@
 //! What is on the other side of the transport is up to a [`Peers`]. Nothing here reads the real time or
 //! an unseeded random number, so the same peers and commands always give the same run.
 
-mod names;
+pub(super) mod names;
 mod transport;
 
 use std::sync::Arc;
@@ -56,17 +56,25 @@ impl Simulation {
 
     /// Does all that is due at the present time. The run loop goes last, so that a tick sees what has just arrived.
     pub fn settle(&mut self, peers: &mut dyn Peers) {
-        loop {
-            while self.transport.exchange(peers) || self.node.workers().poll_inline(|_| peers.may_run_body())
-            {
-            }
-            let now = self.clock.now();
-            if self.node.has_exited() || !self.node.is_woken() && self.loop_due.is_none_or(|due| now < due) {
-                return;
-            }
-            self.loop_due = self.node.turn().map(|sleep| now + sleep);
-            self.transport.flush(peers);
+        while self.step(peers) {}
+    }
+
+    /// Like [`Simulation::settle`], with at most one turn of the run loop. Returns whether there was one.
+    pub fn step(&mut self, peers: &mut dyn Peers) -> bool {
+        while self.transport.exchange(peers) || self.node.workers().poll_inline(|_| peers.may_run_body()) {}
+        let is_due = self.node.is_woken() || self.loop_due.is_some_and(|due| due <= self.clock.now());
+        if self.node.has_exited() || !is_due {
+            return false;
         }
+        self.turn(peers);
+        true
+    }
+
+    /// Gives the run loop a turn, ahead of anything else that is due.
+    pub fn turn(&mut self, peers: &mut dyn Peers) {
+        let now = self.clock.now();
+        self.loop_due = self.node.turn().map(|sleep| now + sleep);
+        self.transport.flush(peers);
     }
 
     /// When the run loop next needs a turn.

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 /// The full name.
-pub(super) fn resolve(name: &str) -> Result<String> {
+pub(in crate::testing) fn resolve(name: &str) -> Result<String> {
     let full = match name.strip_prefix('~') {
         Some(rest) if rest.is_empty() || rest.starts_with('/') => format!("/bt_executor{rest}"),
         _ if name.starts_with('/') => name.into(),
