@@ -11,11 +11,13 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::cli::{self, diagnostics};
 use crate::engine::blackboard::Scope;
-use crate::engine::tree::Event;
-use crate::engine::tree::{Builder, NodeId, Registry, Status, Tree};
+use crate::engine::runner::{Phase, Report, RunResult, Settings};
+use crate::engine::tree::{Event, NodeId, Registry, Status, Tree};
+use crate::model::clock::{Clock, SteadyClock};
 use crate::model::value::Value;
 use crate::monitor;
-use crate::testing::mock::{Mock, MockSet, NextStep, RunDriver, TreeOutcome, run_to_end};
+use crate::ros::types::types_if_installed;
+use crate::testing::mock::{Mock, MockedRun, RunListener};
 
 /// The longest time for which a signal goes unnoticed.
 const POLL_PERIOD: Duration = Duration::from_millis(50);
@@ -35,7 +37,7 @@ pub(in crate::cli) struct RunArgs {
     #[arg(long, value_name = "KEY=VALUE", value_parser = cli::parse_entry)]
     set: Vec<(String, Value)>,
     /// Replace leaves, by name, type, service, action or topic, with a mock that returns the next letter
-    /// on each tick, in a loop: R, S or F. The name * is every leaf that cannot run otherwise
+    /// on each tick, in a loop: R, S or F. The name * is every ROS, threaded or unknown leaf
     #[arg(long, value_name = "NAME=RRS")]
     mock: Vec<Mock>,
     /// Halt the tree after this many ticks
@@ -55,9 +57,15 @@ fn parse_period(text: &str) -> Result<Duration> {
 pub(in crate::cli) fn run(args: &RunArgs, registry: &Registry) -> Result<bool> {
     let Some(library) = cli::load_without_errors(&args.paths)? else { return Ok(false) };
     let root = args.tree.as_ref().map_or_else(|| library.main_tree(), |id| library.find(id, None))?;
-    let mock_set = Arc::new(MockSet { mocks: args.mock.clone(), ..MockSet::default() });
-    let registry = mock_set.install(registry, &library);
-    let builder = Builder::new(&registry, &library);
+    let clock = Arc::new(SteadyClock::default());
+    let mut run = MockedRun::new(
+        clock.clone(),
+        types_if_installed,
+        (args.mock.clone(), Vec::new()),
+        TickPrinter::default(),
+    );
+    let registry = run.registry(registry, &library, true);
+    let builder = run.runner().builder(&registry, &library);
     let mut tree = builder.build(&root).or_else(|error| {
         diagnostics::print(&mut io::stderr(), &error.errors)?;
         let hint = "; a leaf of an unknown type needs --mock NAME=S, or --mock '*=S'";
@@ -67,57 +75,89 @@ pub(in crate::cli) fn run(args: &RunArgs, registry: &Registry) -> Result<bool> {
             if builder.has_unknown_name_error(&root, &error) { hint } else { "" }
         )
     })?;
-    args.mock.iter().try_for_each(|mock| mock_set.check_mock(mock))?;
     args.set.iter().try_for_each(|(key, value)| tree.blackboard_mut().set(key, value.clone()))?;
+    run.prepare(&tree);
+    (0..args.mock.len()).try_for_each(|mock| run.mocks().check_mock(mock, true))?;
 
     // Prints the messages of `Log` leaves. A package's own `bt` may already have a logger.
     let _ = env_logger::builder().filter_level(log::LevelFilter::Info).format_target(false).try_init();
-    let mut printer = TickPrinter::new(&tree, args)?;
-    let (ending, cleanup) = run_to_end(&mut tree, &mut printer);
-    printer.written?;
-    let mut out = io::stdout();
-    cleanup.iter().try_for_each(|cleanup| writeln!(out, "cleanup: {cleanup}"))?;
-    writeln!(out, "{ending}")?;
-    Ok(ending.outcome == TreeOutcome::Answered(Status::Success))
+    let signalled = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register(signal, signalled.clone())?;
+    }
+    *run.listener() =
+        TickPrinter { started: Some(Instant::now()), statuses: tree.statuses(), ..TickPrinter::default() };
+    run.start(tree, Settings { tick_period: args.tick_period_ms, ..Settings::default() });
+    let report = follow(&mut run, &*clock, |printer| {
+        signalled.load(Ordering::Relaxed)
+            || printer.write_error.is_some()
+            || Some(printer.ticks) == args.ticks
+    });
+    run.listener().write_error.take().map_or(Ok(()), Err)?;
+    run.mocks()
+        .guesses
+        .iter()
+        .for_each(|field| log::warn!("{field} was taken as 0 or empty: the type is not known here."));
+    print_report(&report)?;
+    Ok(report.is_success())
 }
 
-/// Prints each tick that differs from the one before, and sleeps until the next.
+/// Lets real time pass until the run is over.
+fn follow(
+    run: &mut MockedRun<TickPrinter>,
+    clock: &dyn Clock,
+    must_halt: impl Fn(&TickPrinter) -> bool,
+) -> Report {
+    let mut is_halted = false;
+    loop {
+        if !run.step() {
+            let due = run.events_due().into_iter().chain(run.simulation.loop_due()).min();
+            std::thread::sleep(
+                due.map_or(POLL_PERIOD, |due| due.saturating_sub(clock.now()).min(POLL_PERIOD)),
+            );
+        }
+        let mut printer = run.listener();
+        if let Some(report) = printer.report.take() {
+            return report;
+        }
+        if !is_halted && must_halt(&printer) {
+            run.runner().halt(None, drop);
+            is_halted = true;
+        }
+    }
+}
+
+fn print_report(report: &Report) -> io::Result<()> {
+    let describe = |result: &RunResult| {
+        format!(
+            "{}{}",
+            result.name(),
+            result.reason().map(|reason| format!(": {reason}")).unwrap_or_default()
+        )
+    };
+    let mut out = io::stdout().lock();
+    report
+        .halt_errors()
+        .cloned()
+        .chain(report.pending.sentences())
+        .try_for_each(|line| writeln!(out, "{line}"))?;
+    report.cleanup.iter().try_for_each(|cleanup| writeln!(out, "cleanup: {}", describe(cleanup)))?;
+    writeln!(out, "{}", describe(&report.ending))
+}
+
+/// Prints each tick that differs from the one before.
+#[derive(Default)]
 struct TickPrinter {
-    period: Duration,
-    started: Instant,
-    next_tick: Instant,
+    started: Option<Instant>,
     ticks: u64,
-    last_tick: Option<u64>,
-    cleanup_ends: Option<Instant>,
-    signalled: Arc<AtomicBool>,
-    halting: bool,
     statuses: Vec<Status>,
     last_lines: String,
     /// The first error in printing, which halts the tree.
-    written: io::Result<()>,
+    write_error: Option<io::Error>,
+    report: Option<Report>,
 }
 
 impl TickPrinter {
-    fn new(tree: &Tree, args: &RunArgs) -> io::Result<Self> {
-        let signalled = Arc::new(AtomicBool::new(false));
-        for signal in [SIGINT, SIGTERM] {
-            signal_hook::flag::register(signal, signalled.clone())?;
-        }
-        Ok(Self {
-            period: args.tick_period_ms,
-            started: Instant::now(),
-            next_tick: Instant::now(),
-            ticks: 0,
-            last_tick: args.ticks,
-            cleanup_ends: None,
-            signalled,
-            halting: false,
-            statuses: tree.statuses(),
-            last_lines: String::new(),
-            written: Ok(()),
-        })
-    }
-
     fn line(&mut self, tree: &Tree, event: &Event) -> Option<String> {
         match event {
             Event::Transition { node, status, .. } => {
@@ -140,51 +180,33 @@ impl TickPrinter {
     }
 
     fn print(&mut self, text: &str) {
-        if self.written.is_ok() {
-            self.written = io::stdout().write_all(text.as_bytes());
-        }
-    }
-
-    fn must_halt(&self) -> bool {
-        match self.cleanup_ends {
-            Some(end) => Instant::now() >= end,
-            None => {
-                self.signalled.load(Ordering::Relaxed)
-                    || self.written.is_err()
-                    || Some(self.ticks) == self.last_tick
-            }
+        if self.write_error.is_none() {
+            self.write_error = io::stdout().write_all(text.as_bytes()).err();
         }
     }
 }
 
-impl RunDriver for TickPrinter {
-    fn observe(&mut self, tree: &Tree, events: &[Event]) {
-        self.ticks += u64::from(!self.halting);
-        let what =
-            if std::mem::take(&mut self.halting) { "halt".into() } else { format!("tick {}", self.ticks) };
+impl RunListener for TickPrinter {
+    fn observe(&mut self, tree: &mut Tree, events: &[Event], is_tick: bool) {
+        self.ticks += u64::from(is_tick);
+        let what = if is_tick { format!("tick {}", self.ticks) } else { "halt".into() };
         let lines: String = events.iter().filter_map(|event| self.line(tree, event)).collect();
         let is_repeat = lines == self.last_lines && self.statuses.contains(&Status::Running);
         if !lines.is_empty() && !is_repeat {
-            self.print(&format!("{what} at {:.3} s\n{lines}", self.started.elapsed().as_secs_f64()));
+            let time = self.started.map(|started| started.elapsed()).unwrap_or_default();
+            self.print(&format!("{what} at {:.3} s\n{lines}", time.as_secs_f64()));
         }
         self.last_lines = lines;
     }
 
-    fn wait(&mut self, _: &mut Tree) -> NextStep {
-        self.next_tick = Instant::now().max(self.next_tick + self.period);
-        while !self.must_halt() {
-            match self.next_tick.checked_duration_since(Instant::now()) {
-                Some(left) => std::thread::sleep(left.min(POLL_PERIOD)),
-                None => return NextStep::Tick,
-            }
+    fn phase_changed(&mut self, phase: Phase) {
+        if phase == Phase::CleaningUp {
+            self.print("cleanup\n");
         }
-        self.halting = true;
-        NextStep::Halt
     }
 
-    fn begin_cleanup(&mut self, limit: Duration) {
-        self.cleanup_ends = Some(Instant::now() + limit);
-        self.print("cleanup\n");
+    fn ended(&mut self, _: &Tree, report: &Report) {
+        self.report = Some(report.clone());
     }
 }
 

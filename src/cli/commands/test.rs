@@ -11,6 +11,7 @@ use crate::cli::diagnostics::counted;
 use crate::engine::tree::{LoadError, Registry};
 use crate::model::files::find_files;
 use crate::model::xml::Library;
+use crate::ros::types::types_if_installed;
 use crate::testing::scenario::{ScenarioReport, ScenarioRunner, Suite, TestResult, read_file, write_junit};
 
 /// Runs YAML scenarios on trees, with no ROS and on a fake clock; exits with 1 unless all pass
@@ -28,7 +29,7 @@ pub(in crate::cli) struct TestArgs {
 }
 
 pub(in crate::cli) fn run(args: &TestArgs, registry: &Registry) -> Result<bool> {
-    let mut runner = ScenarioRunner::new(registry);
+    let mut runner = ScenarioRunner::new(registry, types_if_installed);
     let (mut files, mut seen) = (Vec::new(), foldhash::HashSet::default());
     for named in &args.paths {
         let paths = match named.is_dir() {
@@ -51,6 +52,13 @@ pub(in crate::cli) fn run(args: &TestArgs, registry: &Registry) -> Result<bool> 
     if reached < nodes {
         writeln!(out, "\nnever reached, with all below them:")?;
         runner.coverage.unreached().try_for_each(|node| writeln!(out, "  {node}"))?;
+    }
+    if !runner.guesses.is_empty() {
+        writeln!(
+            out,
+            "\nnot checked, and taken as 0 or empty, since no mock gives them and their types are not known here:"
+        )?;
+        runner.guesses.iter().try_for_each(|field| writeln!(out, "  {field}"))?;
     }
     let reports = || files.iter().flat_map(|(_, reports)| reports);
     let failed = reports().filter(|report| !matches!(report.result, TestResult::Passed)).count();

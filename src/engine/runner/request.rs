@@ -6,6 +6,9 @@ use super::Pending;
 use crate::engine::blackboard::Blackboard;
 use crate::engine::tree::{Fault, Tree};
 
+/// How the message of an error in a halt begins.
+pub(super) const HALT_ERROR: &str = "error while halting";
+
 /// Identifies one request, so that its caller can halt that run and no other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RunId(pub(super) u64);
@@ -153,12 +156,24 @@ pub struct Report {
 
 impl Report {
     pub(super) fn new(tree: &str, ending: RunResult, ticks: u64) -> Self {
-        Self { tree: tree.into(), ending, cleanup: None, errors: Vec::new(), pending: Pending::default(), ticks }
+        Self {
+            tree: tree.into(),
+            ending,
+            cleanup: None,
+            errors: Vec::new(),
+            pending: Pending::default(),
+            ticks,
+        }
     }
 
     /// Whether the tree returned SUCCESS.
     pub fn is_success(&self) -> bool {
         matches!(self.ending, RunResult::Success)
+    }
+
+    /// Those of `errors` that came from halting the tree or its cleanup.
+    pub(crate) fn halt_errors(&self) -> impl Iterator<Item = &String> {
+        self.errors.iter().filter(|error| error.starts_with(HALT_ERROR))
     }
 
     /// The result's reason, the errors, and the pending goals and calls, as one message. Empty if there

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::context::{POLL_INTERVAL, RunnerContext};
+use super::request::HALT_ERROR;
 use super::shutdown::{CLEANUP_END, CLEANUP_START, RUN_END};
 use super::timer::Timer;
 use super::{Overrun, Pending, Phase, Report, Request, RunId, RunResult, State};
@@ -264,7 +265,7 @@ impl Run {
     fn halt_tree(&mut self, context: &mut RunnerContext) {
         context.outstanding.stop_run();
         if let Err(fault) = self.request.tree.halt() {
-            self.errors.push(format!("error while halting: {fault}"));
+            self.errors.push(format!("{HALT_ERROR}: {fault}"));
         }
         self.resume_work(context);
         self.notify_tree_changed(context);

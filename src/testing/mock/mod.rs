@@ -1,183 +1,169 @@
-//! Scripted leaves that stand in for a robot, for `bt run` and `bt test`.
+//! Mocks that stand in for a robot, for `bt run` and `bt test`.
+//!
+//! The ROS leaves are the real ones, and their mocks are `servers` and `publishers` on the simulated
+//! transport. Each leaf has channels of its own, so a mock can be chosen by the leaf's name. Any other
+//! leaf with a mock is replaced by a `mock_leaf`.
 
+mod check;
+mod history;
+mod inputs;
+mod install;
+mod leaf;
+mod matching;
+mod message_shape;
 mod mock_leaf;
-mod ros_leaves;
-mod run_to_end;
+mod observed_leaf;
+mod publishers;
+mod run;
 mod script;
+mod servers;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Error, Result, bail};
 use parking_lot::Mutex;
 
-pub(crate) use ros_leaves::ERRORS;
-pub(crate) use run_to_end::{NextStep, RunDriver, TreeOutcome, TreeResult, run_to_end};
+pub(crate) use history::{CallHistory, MAX_CALLS, MockCall};
+pub(crate) use matching::mismatch;
+pub(crate) use run::{MockedRun, RunListener};
 pub(crate) use script::{Mock, MockReply, MockScript, Selector};
 
-use crate::engine::tree::{Ports, Registry};
-use crate::model::diagnostic::did_you_mean;
 use crate::model::value::Value;
-use crate::model::xml::Library;
-use mock_leaf::MockLeaf;
-use ros_leaves::RosLeaf;
+use crate::testing::sim::{ChannelId, SimTransport};
+use leaf::{LeafRecord, LeafRole};
+use publishers::ServedWait;
+use servers::ServedCall;
 
-/// The most calls, and the most halts, that are kept.
-pub(crate) const MAX_CALLS: usize = 100_000;
-
-/// What a leaf can be called by.
-#[derive(Clone, Debug)]
-pub(crate) struct LeafNames {
-    pub type_id: Arc<str>,
-    /// Its `name` attribute.
-    pub instance: Option<Arc<str>>,
-    /// Its service, action or topic, where that is known.
-    pub ros: Option<(Selector, Arc<str>)>,
-}
-
-impl LeafNames {
-    /// Its names, the most telling first.
-    pub fn all(&self) -> impl Iterator<Item = &str> {
-        let ros = self.ros.iter().map(|(_, name)| name);
-        ros.chain(&self.instance).chain([&self.type_id]).map(|name| &**name)
-    }
-
-    pub fn has(&self, name: &str) -> bool {
-        self.all().any(|own| same_name(own, name))
-    }
-}
-
-/// There is no namespace here, so `/dock` is `dock`.
-fn same_name(a: &str, b: &str) -> bool {
-    a.trim_start_matches('/') == b.trim_start_matches('/')
-}
-
-/// One start, or one halt, of a stand-in.
-#[derive(Clone, Debug)]
-pub(crate) struct MockCall {
-    pub leaf: LeafNames,
-    pub time: Duration,
-    /// A map from port to value.
-    pub inputs: Value,
-}
-
-/// The mocks of one run, and what happened to them.
-#[derive(Default)]
+/// The mocks of one run, the leaves that they answer, and what has happened to them.
 pub(crate) struct MockSet {
-    /// Of two that fit a leaf equally well, the later counts.
-    pub mocks: Vec<Mock>,
-    /// The leaves whose calls are kept, by any of their names; `*` is all.
-    pub watched: Vec<String>,
-    /// Whether a threaded leaf that has no mock is an error when ticked, so that no thread starts.
-    pub no_threads: bool,
-    pub log: Mutex<MockLog>,
-}
-
-#[derive(Default)]
-pub(crate) struct CallHistory {
-    /// `None` is a call that was halted before it was sent.
-    pub calls: Vec<Option<MockCall>>,
-    pub halts: Vec<MockCall>,
-}
-
-#[derive(Default)]
-pub(crate) struct MockLog {
-    pub record: CallHistory,
+    mocks: Arc<[Mock]>,
     /// For each mock, how many of its replies are behind it.
     cursors: Vec<usize>,
-    /// Every stand-in that was made, with the attributes that it has.
-    made: Vec<(LeafNames, Vec<String>)>,
-    /// The selectors of the stand-ins whose ROS name is only known when they start.
-    unnamed: Vec<Selector>,
+    /// The replies that have yet to take over, in order: each one's time, its mock and its index.
+    timed_replies: VecDeque<(Duration, usize, usize)>,
+    /// The ROS leaves and the mocked ones. A leaf's index is the group of its channels.
+    leaves: Vec<LeafRecord>,
     /// The names of the leaves that were left as they are.
     real: BTreeSet<String>,
+    transport: Arc<SimTransport>,
+    /// The leaf and the full name of each open channel.
+    channels: BTreeMap<ChannelId, (usize, String)>,
+    /// The service calls and goals that a server has yet to answer.
+    served: Vec<ServedCall>,
+    waits: Vec<ServedWait>,
+    pub history: CallHistory,
+    /// Whether something has happened since the last tick that the next one may see.
+    pub has_news: bool,
+    /// For each cached call that will only get the same reply again: when it is next renewed, and how often.
+    pub idle_renewals: BTreeMap<usize, (Duration, Duration)>,
+    /// The first mistake in a mock that showed only when it was called.
+    pub mistake: Option<Error>,
+    /// The fields that were made up for types that are not known here.
+    pub guesses: BTreeSet<String>,
+}
+
+type SharedMocks = Arc<Mutex<MockSet>>;
+
+/// A reply, by the index of its mock and its own index there.
+#[derive(Clone, Copy, PartialEq)]
+struct ReplyId {
+    mock: usize,
+    index: usize,
 }
 
 impl MockSet {
-    /// `registry`, with stand-ins for the mocked leaves and for every leaf that would use ROS.
-    pub fn install(self: &Arc<Self>, registry: &Registry, library: &Library) -> Registry {
-        self.log.lock().cursors = vec![0; self.mocks.len()];
-        let (mock_set, real, library) = (self.clone(), registry.clone(), library.clone());
-        let mut registry = registry.clone();
-        registry.intercept(move |ports| {
-            let id = ports.type_id();
-            let is_tree = !library.find(id, None).is_err_and(|error| error.is_unknown());
-            let ros = RosLeaf::find(id).filter(|_| !is_tree || real.kind(id).is_some());
-            let threaded = real.is_threaded(id);
-            let runs =
-                ros.is_none() && (is_tree || real.kind(id).is_some()) && !(threaded && mock_set.no_threads);
-            let names = names_of(ports);
-            let mock = mock_set.choose(&names, |mock| !runs || mock.name != "*");
-            if mock.is_none() && ros.is_none() && (runs || !threaded) {
-                mock_set.log.lock().real.extend(names.all().map(String::from));
-                return None;
+    fn new(mocks: Vec<Mock>, watched: Vec<String>, transport: Arc<SimTransport>) -> Self {
+        let mut timed_replies = Vec::new();
+        for (mock, script) in mocks.iter().enumerate() {
+            for (index, reply) in script.replies().iter().enumerate() {
+                let at = reply.at.or((index == 0).then_some(Duration::ZERO));
+                timed_replies.extend(at.map(|at| (at, mock, index)));
             }
-            Some(Box::new(MockLeaf::new(mock_set.clone(), ports, names, ros, threaded)))
-        });
-        registry
-    }
-
-    /// Fails if a mock fits no leaf of the tree that was built, or sets a port that none of its leaves has.
-    pub fn check_mock(&self, mock: &Mock) -> Result<()> {
-        let log = self.log.lock();
-        if mock.name == "*" || log.unnamed.iter().any(|unnamed| mock.selector.covers(*unnamed)) {
-            return Ok(());
         }
-        let fitting: Vec<_> = log.made.iter().filter(|(names, _)| mock.rank(names).is_some()).collect();
-        if fitting.is_empty() {
-            let help = log.suggest(&mock.name).unwrap_or("check how it is spelled in the tree".into());
-            bail!("no leaf of the tree has the {} `{}`; {help}", mock.selector.key(), mock.name);
+        timed_replies.sort();
+        Self {
+            cursors: vec![0; mocks.len()],
+            mocks: mocks.into(),
+            timed_replies: timed_replies.into(),
+            leaves: Vec::new(),
+            real: BTreeSet::new(),
+            transport,
+            channels: BTreeMap::new(),
+            served: Vec::new(),
+            waits: Vec::new(),
+            history: CallHistory::new(watched),
+            has_news: false,
+            idle_renewals: BTreeMap::new(),
+            mistake: None,
+            guesses: BTreeSet::new(),
         }
-        let ports = || fitting.iter().flat_map(|(_, ports)| ports).map(String::as_str);
-        if let Some(port) = mock.output_ports().find(|port| !ports().any(|known| known == *port)) {
-            let help =
-                did_you_mean(port, ports()).unwrap_or("an output is named as the leaf's attribute is".into());
-            bail!("`{}` has no output `{port}`; {help}", mock.name);
+    }
+
+    /// The mocks that may answer a leaf, each with its priority.
+    fn fitting<'a>(&'a self, leaf: &'a LeafRecord) -> impl Iterator<Item = (impl Ord, usize)> + 'a {
+        self.mocks.iter().enumerate().filter_map(move |(index, mock)| {
+            let is_allowed = match leaf.role {
+                // What a topic's mock gives to readers is not used up by publishing on it.
+                LeafRole::Publisher => mock.output_ports().next().is_none(),
+                LeafRole::Reader | LeafRole::Waiter => mock.when.is_none(),
+                LeafRole::Replaced { could_run } => !could_run || mock.name != "*",
+                _ => true,
+            };
+            let rank = mock.rank(&leaf.names).filter(|_| is_allowed)?;
+            Some(((rank, mock.is_override, mock.when.is_some()), index))
+        })
+    }
+
+    /// The mock that answers a call with these inputs now.
+    fn choose(&self, leaf: usize, inputs: Option<&Value>) -> Option<usize> {
+        let now = self.transport.now();
+        let applies = |(_, mock): &(_, usize)| self.mocks[*mock].applies(inputs, now);
+        self.fitting(&self.leaves[leaf]).filter(applies).max().map(|(_, mock)| mock)
+    }
+
+    /// Notes a call of a leaf, which has sent `message`, and returns its mock. Only `Publish` may have none.
+    fn note_call(&mut self, leaf: usize, message: Option<Value>) -> Result<Option<usize>> {
+        let record = &mut self.leaves[leaf];
+        let inputs = record.inputs_with(message);
+        self.history.add_call(record, self.transport.now(), inputs.as_ref());
+        let (mock, record) = (self.choose(leaf, inputs.as_ref()), &self.leaves[leaf]);
+        if mock.is_none() && record.role != LeafRole::Publisher {
+            let (name, inputs) = (record.names.first(), inputs.unwrap_or(false.into()));
+            bail!("no `when` of the mock of `{name}` matches the call {inputs}; add a reply with no `when`");
         }
-        Ok(())
+        Ok(mock)
     }
 
-    /// Fails unless a stand-in of the tree that was built may have this name.
-    pub fn check_name(&self, name: &str) -> Result<()> {
-        let log = self.log.lock();
-        if log.made.iter().any(|(names, _)| names.has(name)) {
-            return Ok(());
-        }
-        if log.real.contains(name) {
-            bail!("`{name}` has no mock, and only the calls of mocks are seen; add one");
-        }
-        if log.unnamed.is_empty() {
-            let help = log.suggest(name).unwrap_or("check how it is spelled in the tree".into());
-            bail!("no leaf, service, action or topic of the tree is called `{name}`; {help}");
-        }
-        Ok(())
+    /// Takes a mock's next reply. For a script of letters, also returns how many R's come before it.
+    fn take_reply(&mut self, leaf: usize, mock: usize) -> (ReplyId, usize) {
+        let (index, ticks) = match &self.mocks[mock].script {
+            MockScript::Ticks(letters) => script::next_ending(letters, &mut self.leaves[leaf].letters_used),
+            MockScript::Calls(replies) => {
+                let index = script::reply_index(replies, self.cursors[mock], self.transport.now());
+                self.cursors[mock] = index + 1;
+                (index, 0)
+            }
+        };
+        (ReplyId { mock, index }, ticks)
     }
 
-    /// Whether a node of this type is real in the tree that was built: not every use of it is a stand-in.
-    pub fn runs_as_it_is(&self, type_id: &str) -> bool {
-        let log = self.log.lock();
-        log.real.contains(type_id) || !log.made.iter().any(|(names, _)| &*names.type_id == type_id)
+    fn reply(&self, id: ReplyId) -> &MockReply {
+        &self.mocks[id.mock].replies()[id.index]
     }
 
-    /// The index of the mock that fits a leaf best.
-    fn choose(&self, names: &LeafNames, allowed: impl Fn(&Mock) -> bool) -> Option<usize> {
-        let allowed = self.mocks.iter().zip(0..).filter(|(mock, _)| allowed(mock));
-        allowed.filter_map(|(mock, index)| Some((mock.rank(names)?, index))).max().map(|(_, index)| index)
+    /// Whether the same call at the same time would count, or get another reply. Its tick must not be skipped.
+    fn counts_calls(&self, leaf: usize, reply: Option<ReplyId>) -> bool {
+        let has_next = |id: ReplyId| match &self.mocks[id.mock].script {
+            MockScript::Ticks(_) => true,
+            MockScript::Calls(replies) => replies.get(id.index + 1).is_some_and(|next| next.at.is_none()),
+        };
+        self.leaves[leaf].is_watched || reply.is_some_and(has_next)
     }
 
-    fn watches(&self, names: &LeafNames) -> bool {
-        self.watched.iter().any(|name| name == "*" || names.has(name))
+    /// Keeps the first error, which ends the run at the next tick of a leaf.
+    fn keep_mistake<T>(&mut self, result: Result<T>) -> Option<T> {
+        result.map_err(|error| _ = self.mistake.get_or_insert(error)).ok()
     }
-}
-
-impl MockLog {
-    fn suggest(&self, name: &str) -> Option<String> {
-        let made = self.made.iter().flat_map(|(names, _)| names.all());
-        did_you_mean(name, made.chain(self.real.iter().map(String::as_str)).filter(|other| *other != name))
-    }
-}
-
-fn names_of(ports: &Ports) -> LeafNames {
-    LeafNames { type_id: ports.type_id().into(), instance: ports.text("name").map(Arc::from), ros: None }
 }

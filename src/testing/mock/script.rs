@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Error, Result, bail, ensure};
 
-use super::{LeafNames, same_name};
+use super::leaf::{LeafNames, same_name};
+use super::mismatch;
 use crate::engine::tree::Status;
 use crate::model::value::Value;
 
@@ -15,6 +16,10 @@ pub(crate) struct Mock {
     pub selector: Selector,
     /// `*` is every leaf that could not run otherwise.
     pub name: String,
+    /// Some inputs, by port. With them, it answers only the calls that have those.
+    pub when: Option<Value>,
+    /// Whether it is a scenario's own, and so comes before those of the file.
+    pub is_override: bool,
     pub script: MockScript,
 }
 
@@ -32,7 +37,7 @@ pub(crate) enum Selector {
 #[derive(Clone, Debug)]
 pub(crate) enum MockScript {
     /// An answer for each tick, round and round. Each leaf keeps its own place.
-    Ticks(Vec<Status>),
+    Ticks(Vec<MockReply>),
     /// A reply for each call, the last for ever. The leaves share their place, as they would a server.
     Calls(Vec<MockReply>),
 }
@@ -40,7 +45,7 @@ pub(crate) enum MockScript {
 /// How one call goes.
 #[derive(Clone, Debug)]
 pub(crate) struct MockReply {
-    /// RUNNING is a call that never ends.
+    /// RUNNING is a call that never ends, or a publisher that sends nothing.
     pub outcome: Status,
     pub delay: Duration,
     /// When it takes over from the replies before it. Without one it follows the last of them.
@@ -48,11 +53,21 @@ pub(crate) struct MockReply {
     pub outputs: Vec<(String, Value)>,
     /// For the `error` port of a ROS leaf.
     pub error: Option<String>,
+    /// How long a goal takes to stop once its cancel is accepted.
+    pub stop_delay: Duration,
+    pub refuses_cancel: bool,
 }
 
 impl From<Status> for MockReply {
     fn from(outcome: Status) -> Self {
-        Self { outcome, delay: Duration::ZERO, at: None, outputs: Vec::new(), error: None }
+        let (delay, at, outputs, error, stop_delay, refuses_cancel) = Default::default();
+        Self { outcome, delay, at, outputs, error, stop_delay, refuses_cancel }
+    }
+}
+
+impl MockReply {
+    pub fn output(&self, port: &str) -> Option<&Value> {
+        self.outputs.iter().find(|(name, _)| name == port).map(|(_, value)| value)
     }
 }
 
@@ -88,12 +103,20 @@ impl Mock {
         fits.iter().rposition(|fits| *fits).map(|rank| rank as u8)
     }
 
-    pub(super) fn output_ports(&self) -> impl Iterator<Item = &str> {
-        let replies = match &self.script {
-            MockScript::Ticks(_) => &[][..],
-            MockScript::Calls(replies) => replies,
-        };
-        replies.iter().flat_map(|reply| &reply.outputs).map(|(port, _)| port.as_str())
+    /// Whether it answers a call with these inputs at this time.
+    pub(super) fn applies(&self, inputs: Option<&Value>, now: Duration) -> bool {
+        self.replies()[0].at.is_none_or(|at| at <= now)
+            && self.when.as_ref().is_none_or(|when| mismatch("", Some(when), inputs).is_none())
+    }
+
+    /// There is at least one.
+    pub(super) fn replies(&self) -> &[MockReply] {
+        let (MockScript::Ticks(replies) | MockScript::Calls(replies)) = &self.script;
+        replies
+    }
+
+    pub fn output_ports(&self) -> impl Iterator<Item = &str> {
+        self.replies().iter().flat_map(|reply| &reply.outputs).map(|(port, _)| port.as_str())
     }
 }
 
@@ -110,8 +133,10 @@ impl FromStr for Mock {
             'F' => Ok(Status::Failure),
             _ => bail!("`{letter}` is not R (RUNNING), S (SUCCESS) or F (FAILURE)"),
         };
-        let script = MockScript::Ticks(letters.chars().map(answer).collect::<Result<_>>()?);
-        Ok(Self { selector: Selector::Any, name: name.into(), script })
+        let script = MockScript::Ticks(
+            letters.chars().map(|letter| answer(letter).map(MockReply::from)).collect::<Result<_>>()?,
+        );
+        Ok(Self { selector: Selector::Any, name: name.into(), when: None, is_override: false, script })
     }
 }
 
@@ -121,4 +146,14 @@ pub(super) fn reply_index(replies: &[MockReply], used: usize, now: Duration) -> 
     let is_next = replies.get(used).is_some_and(|reply| reply.at.is_none());
     let in_turn = if is_next { used } else { used.saturating_sub(1) };
     in_turn.max(taken_over.unwrap_or_default())
+}
+
+/// Moves past the next S or F, and returns its index and how many R's came before it. With only R's, it returns one.
+pub(super) fn next_ending(letters: &[MockReply], used: &mut usize) -> (usize, usize) {
+    let ahead = |count| (*used + count) % letters.len();
+    let ticks =
+        (0..letters.len()).find(|count| letters[ahead(*count)].outcome != Status::Running).unwrap_or(0);
+    let index = ahead(ticks);
+    *used = index + 1;
+    (index, ticks)
 }

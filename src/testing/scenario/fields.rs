@@ -67,6 +67,14 @@ pub(super) fn value(node: &YamlNode) -> Result<Value> {
     node.to_value().map_err(|error| node.at.error(format!("{error:#}")))
 }
 
+pub(super) fn map(node: &YamlNode) -> Result<Value> {
+    pairs(node).and_then(|_| value(node))
+}
+
+pub(super) fn flag(node: &YamlNode) -> Result<bool> {
+    one_of(node, &[true, false], |flag| if flag { "true" } else { "false" })
+}
+
 /// A value, or `None` for YAML's null.
 pub(super) fn value_or_null(node: &YamlNode) -> Result<Option<Value>> {
     match &node.kind {

@@ -4,9 +4,13 @@ mod clock;
 mod compare;
 mod coverage;
 mod fields;
+mod idle;
 mod junit;
+mod mocks;
+mod outcome;
 mod parse;
 mod run;
+mod timeline;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -16,9 +20,11 @@ pub(crate) use junit::write_junit;
 pub(crate) use parse::read_file;
 pub(crate) use run::ScenarioRunner;
 
+use crate::engine::runner::Settings;
 use crate::model::message::yaml::Position;
 use crate::model::value::Value;
-use crate::testing::mock::{Mock, TreeOutcome};
+use crate::testing::mock::Mock;
+use outcome::TreeOutcome;
 
 /// The scenarios of one file.
 pub(crate) struct Suite {
@@ -40,11 +46,23 @@ pub(crate) struct Scenario {
 struct Setup {
     tree: Option<String>,
     blackboard: Vec<(String, Value)>,
-    /// Each with its place, if it must fit this scenario's tree.
-    mocks: Vec<(Mock, Option<Position>)>,
-    tick_period: Duration,
+    mocks: Vec<PlacedMock>,
+    settings: Settings,
+    server_timeout: Duration,
     time_limit: Duration,
     halt_at: Option<Duration>,
+    pause_at: Vec<Duration>,
+    resume_at: Vec<Duration>,
+    /// Whether the pauses are the scenario's own, so that each must happen.
+    must_pause: bool,
+}
+
+#[derive(Clone)]
+struct PlacedMock {
+    mock: Mock,
+    at: Position,
+    /// Whether it must fit a leaf of this scenario's tree.
+    must_fit: bool,
 }
 
 struct Expect {
@@ -55,6 +73,7 @@ struct Expect {
     calls: Option<Vec<ExpectedCall>>,
     not_called: Vec<ExpectedCall>,
     halts: Option<Vec<ExpectedCall>>,
+    cancels: Option<Vec<ExpectedCall>>,
     /// `None` is an entry that must be unset.
     entries: Vec<(String, Option<Value>)>,
 }

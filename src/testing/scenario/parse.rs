@@ -5,17 +5,29 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use super::fields::{Fields, one_of, pairs, text, time, value, value_or_null};
-use super::{Expect, ExpectedCall, Scenario, Setup, Suite};
-use crate::engine::tree::Status;
+use super::fields::{Fields, map, one_of, pairs, text, time, value, value_or_null};
+use super::mocks::{SELECTORS, mocks, selected};
+use super::{Expect, ExpectedCall, PlacedMock, Scenario, Setup, Suite, TreeOutcome};
+use crate::comms::CommsTimeouts;
+use crate::engine::runner::Settings;
 use crate::model::files::read_bytes;
 use crate::model::message::yaml::{self, YamlNode};
-use crate::testing::mock::{ERRORS, MAX_CALLS, Mock, MockReply, MockScript, Selector, TreeOutcome};
+use crate::testing::mock::{MAX_CALLS, Selector};
 
-const SETUP: &[&str] = &["tree", "blackboard", "mocks", "tick_period", "time_limit", "halt_at"];
+const SETUP: &[&str] = &[
+    "tree",
+    "blackboard",
+    "mocks",
+    "tick_period",
+    "time_limit",
+    "halt_at",
+    "pause_at",
+    "resume_at",
+    "server_timeout",
+    "cancel_timeout",
+    "cleanup_timeout",
+];
 const SCENARIO: &[&str] = &["name", "expect"];
-const REPLY: &[&str] = &["outcome", "delay", "outputs", "error"];
-const SELECTORS: [Selector; 4] = [Selector::Name, Selector::Service, Selector::Action, Selector::Topic];
 
 /// Reads a scenario file. With `skip_other_yaml`, YAML of another kind is `None` and not an error.
 pub(crate) fn read_file(path: &Path, skip_other_yaml: bool) -> Result<Option<Suite>> {
@@ -45,9 +57,18 @@ fn suite(root: &YamlNode, path: &Path) -> Result<Suite> {
     let trees = fields.list("trees", |node| text(node).map(beside))?.unwrap_or_default();
     ensure!(!trees.is_empty(), "`trees` is missing; name the tree files, relative to this one");
 
-    let (tick_period, time_limit) = (Duration::from_millis(10), Duration::from_secs(2 * 3600));
-    let (tree, blackboard, mocks, halt_at) = Default::default();
-    let defaults = Setup { tree, blackboard, mocks, tick_period, time_limit, halt_at };
+    let defaults = Setup {
+        tree: None,
+        blackboard: Vec::new(),
+        mocks: Vec::new(),
+        settings: Settings::default(),
+        server_timeout: CommsTimeouts::default().server,
+        time_limit: Duration::from_secs(2 * 3600),
+        halt_at: None,
+        pause_at: Vec::new(),
+        resume_at: Vec::new(),
+        must_pause: false,
+    };
     if !has_list {
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
         return Ok(Suite { trees, scenarios: vec![scenario(root, &fields, &defaults, Some(&name))?] });
@@ -65,7 +86,24 @@ fn scenario(node: &YamlNode, fields: &Fields, shared: &Setup, name: Option<&str>
     let expect = fields.get("expect", expect)?;
     let expect =
         expect.ok_or_else(|| node.at.error("this scenario has no `expect`; give it an `outcome`"))?;
-    Ok(Scenario { name, at: node.at, setup: setup(fields, shared)?, expect })
+    let setup = setup(fields, shared)?;
+    check_pauses(&setup).map_err(|error| node.at.error(error))?;
+    Ok(Scenario { name, at: node.at, setup, expect })
+}
+
+fn check_pauses(Setup { pause_at, resume_at, .. }: &Setup) -> Result<()> {
+    ensure!(resume_at.len() <= pause_at.len(), "each time in `resume_at` needs one in `pause_at`");
+    ensure!(
+        pause_at.len() <= resume_at.len() + 1,
+        "each time in `pause_at` but the last needs one in `resume_at`"
+    );
+    let mut resumes = resume_at.iter();
+    let times: Vec<_> = pause_at.iter().flat_map(|pause| [Some(pause), resumes.next()]).flatten().collect();
+    ensure!(
+        times.is_sorted_by(|a, b| a < b),
+        "each `resume_at` must be after its `pause_at`, and before the next one"
+    );
+    Ok(())
 }
 
 fn setup(fields: &Fields, shared: &Setup) -> Result<Setup> {
@@ -73,14 +111,35 @@ fn setup(fields: &Fields, shared: &Setup) -> Result<Setup> {
     if let Some(tree) = fields.get("tree", text)?.filter(|tree| Some(tree) != shared.tree.as_ref()) {
         setup.tree = Some(tree);
         // The file's mocks may be meant for its other trees.
-        setup.mocks.iter_mut().for_each(|(_, at)| *at = None);
+        setup.mocks.iter_mut().for_each(|mock| mock.must_fit = false);
     }
     setup.blackboard.extend(fields.map("blackboard", value)?);
-    setup.mocks.extend(fields.list("mocks", |node| Ok((mock(node)?, Some(node.at))))?.unwrap_or_default());
-    setup.tick_period = fields.get("tick_period", period)?.unwrap_or(shared.tick_period);
+    let place = |node: &YamlNode| -> Result<Vec<_>> {
+        let mocks = mocks(node, !shared.mocks.is_empty())?;
+        Ok(mocks.into_iter().map(|mock| PlacedMock { mock, at: node.at, must_fit: true }).collect())
+    };
+    setup.mocks.extend(fields.list("mocks", place)?.into_iter().flatten().flatten());
+    let settings = &mut setup.settings;
+    settings.tick_period = fields.get("tick_period", period)?.unwrap_or(settings.tick_period);
+    for (key, setting) in [
+        ("server_timeout", &mut setup.server_timeout),
+        ("cancel_timeout", &mut settings.cancel_timeout),
+        ("cleanup_timeout", &mut settings.cleanup_timeout),
+    ] {
+        *setting = fields.get(key, timeout)?.unwrap_or(*setting);
+    }
+    setup.must_pause = fields.node("pause_at").is_some();
+    if let Some(times) = fields.list("pause_at", time)? {
+        (setup.pause_at, setup.resume_at) = (times, Vec::new());
+    }
+    setup.resume_at = fields.list("resume_at", time)?.unwrap_or(setup.resume_at);
     setup.time_limit = fields.get("time_limit", time)?.unwrap_or(shared.time_limit);
     setup.halt_at = fields.get("halt_at", time)?.or(shared.halt_at);
     Ok(setup)
+}
+
+fn timeout(node: &YamlNode) -> Result<Duration> {
+    Some(time(node)?).filter(|time| !time.is_zero()).ok_or_else(|| node.at.error("a timeout cannot be 0"))
 }
 
 fn period(node: &YamlNode) -> Result<Duration> {
@@ -90,58 +149,8 @@ fn period(node: &YamlNode) -> Result<Duration> {
         .ok_or_else(|| node.at.error("the tick period must be from 0.1ms to 60s"))
 }
 
-/// The selector and name of a mock or a call, which must have exactly one.
-fn selected(node: &YamlNode, fields: &Fields) -> Result<(Selector, String)> {
-    let mut named =
-        SELECTORS.into_iter().filter_map(|selector| Some((selector, fields.node(selector.key())?)));
-    match (named.next(), named.next()) {
-        (Some((selector, name)), None) => Ok((selector, text(name)?)),
-        _ => Err(node.at.error("this needs exactly one of `name`, `service`, `action` and `topic`")),
-    }
-}
-
-fn mock(node: &YamlNode) -> Result<Mock> {
-    let fields = Fields::new(node, "a mock", &[&SELECTORS.map(Selector::key), REPLY, &["replies"]])?;
-    let (selector, name) = selected(node, &fields)?;
-    // The mock's own fields are the defaults for each of its replies.
-    let shared = reply(&fields, Status::Success.into(), selector)?;
-    let read = |node: &YamlNode| match node.text() {
-        Some(_) => Ok(MockReply { outcome: reply_outcome(node)?, ..shared.clone() }),
-        None => reply(&Fields::new(node, "a reply", &[REPLY, &["at"]])?, shared.clone(), selector),
-    };
-    let replies = fields.list("replies", read)?.unwrap_or_else(|| vec![shared.clone()]);
-    if replies.first().is_none_or(|first| first.at.is_some_and(|at| !at.is_zero())) {
-        return Err(node.at.error("`replies` must start with one that has no `at`, for the first call"));
-    }
-    if !replies.iter().filter_map(|reply| reply.at).is_sorted() {
-        return Err(node.at.error("the `at` times of these replies are out of order"));
-    }
-    Ok(Mock { selector, name, script: MockScript::Calls(replies) })
-}
-
-fn reply(fields: &Fields, mut shared: MockReply, selector: Selector) -> Result<MockReply> {
-    let error = fields.get("error", |node| match selector {
-        Selector::Name => text(node),
-        _ => one_of(node, &ERRORS, |name| name).map(String::from),
-    })?;
-    let implied = error.as_ref().map_or(shared.outcome, |_| Status::Failure);
-    let outputs = fields.map("outputs", value)?;
-    shared.outputs.retain(|(port, _)| outputs.iter().all(|(own, _)| own != port));
-    Ok(MockReply {
-        outcome: fields.get("outcome", reply_outcome)?.unwrap_or(implied),
-        delay: fields.get("delay", time)?.unwrap_or(shared.delay),
-        at: fields.get("at", time)?,
-        outputs: [shared.outputs, outputs].concat(),
-        error: error.or(shared.error),
-    })
-}
-
-fn reply_outcome(node: &YamlNode) -> Result<Status> {
-    one_of(node, &[Status::Success, Status::Failure, Status::Running], Status::name)
-}
-
 fn expect(node: &YamlNode) -> Result<Expect> {
-    let known = ["outcome", "reason", "cleanup", "calls", "not_called", "halts", "entries"];
+    let known = ["outcome", "reason", "cleanup", "calls", "not_called", "halts", "cancels", "entries"];
     let fields = Fields::new(node, "`expect`", &[&known])?;
     let outcome = |node| one_of(node, &TreeOutcome::ALL, TreeOutcome::name);
     let list = |name: &str, keys: &[&str]| -> Result<Option<Vec<ExpectedCall>>> {
@@ -157,6 +166,7 @@ fn expect(node: &YamlNode) -> Result<Expect> {
         calls: list("calls", &["with", "times"])?,
         not_called: list("not_called", &[])?.unwrap_or_default(),
         halts: list("halts", &["times"])?,
+        cancels: list("cancels", &["times"])?,
         entries: fields.map("entries", value_or_null)?,
     })
 }
@@ -176,6 +186,6 @@ fn calls(node: &YamlNode, keys: &[&str], remaining: &mut usize) -> Result<Vec<Ex
     };
     let times = fields.get("times", count)?.unwrap_or(1);
     *remaining = remaining.saturating_sub(times);
-    let with = fields.get("with", |node| pairs(node).and_then(|_| value(node)))?;
+    let with = fields.get("with", map)?;
     Ok(vec![ExpectedCall { name, at: node.at, with }; times])
 }

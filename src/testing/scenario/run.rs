@@ -1,28 +1,36 @@
 //! Running one scenario.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 
-use super::clock::{FakeClock, Timeline};
-use super::compare::{Observed, differences};
+use super::clock::FakeClock;
+use super::compare::differences;
+use super::timeline::{RunProgress, Timeline};
 use super::{Coverage, Scenario, ScenarioReport, TestResult};
-use crate::engine::tree::{Builder, Registry, Tree};
+use crate::comms::CommsTimeouts;
+use crate::engine::tree::{Registry, Tree};
 use crate::model::clock::Clock;
 use crate::model::xml::{Library, NodeKind};
-use crate::testing::mock::{MockSet, run_to_end};
+use crate::testing::mock::MockedRun;
+use crate::testing::sim::LoadTypes;
 
 /// Runs scenarios with one set of node types, and records which nodes they reach.
 pub(crate) struct ScenarioRunner<'a> {
     registry: &'a Registry,
+    load_types: LoadTypes,
     built_in: Registry,
     pub coverage: Coverage,
+    /// The fields that were made up for types that are not known here.
+    pub guesses: BTreeSet<String>,
 }
 
 impl<'a> ScenarioRunner<'a> {
-    pub fn new(registry: &'a Registry) -> Self {
-        Self { registry, built_in: Registry::new(), coverage: Coverage::default() }
+    pub fn new(registry: &'a Registry, load_types: LoadTypes) -> Self {
+        let (coverage, guesses) = Default::default();
+        Self { registry, load_types, built_in: Registry::new(), coverage, guesses }
     }
 
     /// Runs a scenario on this thread. It starts no other, and never sleeps.
@@ -53,36 +61,49 @@ impl<'a> ScenarioRunner<'a> {
         watched.extend(expect.calls.as_ref().is_some_and(Vec::is_empty).then(|| "*".into()));
         watched.sort();
         watched.dedup();
-        let mocks = setup.mocks.iter().map(|(mock, _)| mock.clone()).collect();
-        let mock_set = Arc::new(MockSet { mocks, watched, no_threads: true, ..MockSet::default() });
-        let mut tree = self.build(scenario, library, &mock_set, clock)?;
+        let mocks = setup.mocks.iter().map(|placed| placed.mock.clone()).collect();
+        let mut run =
+            MockedRun::new(Arc::new(clock.twin()), self.load_types, (mocks, watched), RunProgress::default());
+        let tree = self.build(scenario, library, &run, clock)?;
 
         // A node of the user's own may count ticks.
-        let nodes = tree.outline().nodes().filter(|node| node.kind() != NodeKind::SubTree);
+        let outline = tree.outline().clone();
+        let nodes = outline.nodes().filter(|node| node.kind() != NodeKind::SubTree);
         let types: foldhash::HashSet<_> = nodes.map(|node| node.type_id()).collect();
-        let may_skip = types.iter().all(|id| self.built_in.kind(id).is_some() || !mock_set.runs_as_it_is(id));
-        let mut timeline = Timeline::new(clock.clone(), setup, &tree, may_skip);
-        let (ending, cleanup) = run_to_end(&mut tree, &mut timeline);
-        self.coverage.add(tree.outline(), timeline.reached);
-        // Dropping the tree halts what still runs, and that is not part of the scenario.
-        let record = std::mem::take(&mut mock_set.log.lock().record);
-        let calls = record.calls.into_iter().flatten().collect();
-        let observed =
-            Observed { ending, cleanup, calls, halts: record.halts, tree: &tree, time: clock.now() };
-        Ok(differences(expect, &observed))
+        let is_built_in = |id: &str| self.built_in.kind(id).is_some() || id == "SetMessage";
+        let may_skip = types.iter().all(|id| is_built_in(id) || !run.mocks().runs_as_it_is(id));
+        *run.listener() =
+            RunProgress::new(&outline, expect.entries.iter().map(|(key, _)| key.clone()).collect());
+        let timeouts = CommsTimeouts { server: setup.server_timeout, cancel: setup.settings.cancel_timeout };
+        run.simulation.comms.set_timeouts(timeouts);
+        run.start(tree, setup.settings.clone());
+        let (end, missed_pause) = Timeline { run: &mut run, setup, clock, may_skip }.play();
+
+        self.coverage.add(&outline, std::mem::take(&mut run.listener().reached));
+        let mut mocks = run.mocks();
+        self.guesses.append(&mut mocks.guesses);
+        mocks.mistake.take().map_or(Ok(()), Err)?;
+        let mut found = differences(expect, &end, &mocks.history, clock.now());
+        found.extend(missed_pause.filter(|_| setup.must_pause).map(|time| {
+            format!(
+                "pause_at: the tree had stopped before {}, so it was not paused",
+                humantime::format_duration(time)
+            )
+        }));
+        Ok(found)
     }
 
     fn build(
         &self,
         scenario: &Scenario,
         library: &Library,
-        mock_set: &Arc<MockSet>,
+        run: &MockedRun<RunProgress>,
         clock: &Arc<FakeClock>,
     ) -> Result<Tree> {
         let Scenario { setup, expect, .. } = scenario;
         let root = setup.tree.as_ref().map_or_else(|| library.main_tree(), |id| library.find(id, None))?;
-        let registry = mock_set.install(self.registry, library);
-        let builder = Builder::new(&registry, library).clock(clock.clone());
+        let registry = run.registry(self.registry, library, false);
+        let builder = run.runner().builder(&registry, library).clock(clock.clone());
         let mut tree = builder.build(&root).map_err(|error| {
             let hint = if builder.has_unknown_name_error(&root, &error) {
                 "; any leaf of an unknown type needs a mock"
@@ -91,14 +112,23 @@ impl<'a> ScenarioRunner<'a> {
             };
             anyhow!("`{}` does not load{hint}\n{error}", root.id())
         })?;
-        for (mock, at) in &setup.mocks {
-            at.map_or(Ok(()), |at| mock_set.check_mock(mock).map_err(|error| at.error(error)))?;
-        }
-        for call in expect.calls.iter().chain(&expect.halts).flatten().chain(&expect.not_called) {
-            mock_set.check_name(&call.name).map_err(|error| call.at.error(error))?;
-        }
         for (key, value) in &setup.blackboard {
             tree.blackboard_mut().set(key, value.clone()).context("`blackboard`")?;
+        }
+        run.prepare(&tree);
+        let mocks = run.mocks();
+        for (index, placed) in setup.mocks.iter().enumerate() {
+            mocks
+                .check_mock(index, placed.must_fit)
+                .map_err(|error| placed.at.error(format!("{error:#}")))?;
+        }
+        for call in [&expect.calls, &expect.halts, &expect.cancels]
+            .into_iter()
+            .flatten()
+            .flatten()
+            .chain(&expect.not_called)
+        {
+            mocks.check_call(&call.name, &call.with).map_err(|error| call.at.error(format!("{error:#}")))?;
         }
         Ok(tree)
     }

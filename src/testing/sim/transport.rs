@@ -125,6 +125,11 @@ impl SimTransport {
         self.state.lock().channels.values().filter_map(|(_, time)| *time).min()
     }
 
+    /// Drops a timeout that a channel has asked for, and that the peers know to be needless.
+    pub fn cancel_timeout(&self, channel: ChannelId) {
+        self.state.lock().channels.entry(channel).and_modify(|(_, time)| *time = None);
+    }
+
     fn time_out_one(&self) -> bool {
         let (mut state, now) = (self.state.lock(), self.now());
         let due = |(handler, time): &mut (AnyHandler, Option<Duration>)| {
