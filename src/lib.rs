@@ -116,11 +116,13 @@ pub mod xml {
 #[cfg(feature = "benchmarks")]
 #[doc(hidden)]
 pub mod benchmarks {
+    #[cfg(feature = "ros")]
+    pub use crate::comms::transport::ActionRequest;
     pub use crate::monitor::{Recorder, Stream, StreamRecord, read_recording};
     #[cfg(feature = "ros")]
     pub use crate::ros::rcl::{
-        ActionClient, ActionEvent, ActionServer, ActionType, Client, GoalId, GoalStatus, HelperNode, Message,
-        MessageType, Publisher, Qos, Service, ServiceType, Subscription, WaitSet, Waitable,
+        ActionServer, ActionType, Client, GoalId, GoalStatus, HelperNode, Message, MessageType, Publisher,
+        Qos, RawActionClient, ServerRequest, Service, ServiceType, Subscription, WaitSet, Waitable,
     };
 }
 

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use bt_executor::benchmarks::{
-    ActionClient, ActionEvent, ActionServer, ActionType, GoalId, GoalStatus, MessageType, Publisher, Qos,
-    WaitSet,
+    ActionRequest, ActionServer, ActionType, GoalId, GoalStatus, MessageType, Publisher, Qos,
+    RawActionClient, ServerRequest, WaitSet,
 };
 use bt_executor::value::Record;
 
@@ -43,12 +43,12 @@ impl GoalServer {
                 let arrived = Instant::now();
                 for event in server.take()? {
                     match event {
-                        ActionEvent::Goal(request, _) => {
+                        ServerRequest::Goal(request, _) => {
                             server.accept(&request, Duration::ZERO, drop)?;
                             server.confirm(request.id, true);
                             goal.send(arrived)?;
                         }
-                        ActionEvent::Cancel(id) => {
+                        ServerRequest::Cancel(id) => {
                             server.finish(id, GoalStatus::Canceled, &ty.result.defaults())?;
                             cancel.send(arrived)?;
                         }
@@ -191,7 +191,7 @@ pub fn bare_goals(name: &str) -> Result<()> {
     sleep(Duration::from_secs(1));
     println!("{}", millis(|| ids.chunks(8).try_for_each(|some| client.start(some)))?);
     let cancel = |some: &[GoalId]| {
-        some.iter().try_for_each(|id| client.client.send_cancel(*id).map(drop))?;
+        some.iter().try_for_each(|id| client.client.send(*id, ActionRequest::Cancel).map(drop))?;
         some.iter().try_for_each(|_| client.end(GoalStatus::Canceled))
     };
     println!("{}", millis(|| ids.chunks(8).try_for_each(cancel))?);
@@ -200,7 +200,7 @@ pub fn bare_goals(name: &str) -> Result<()> {
 
 /// A bare action client.
 pub struct GoalClient {
-    client: ActionClient,
+    client: RawActionClient,
     ty: ActionType,
     waits: WaitSet,
 }
@@ -208,7 +208,7 @@ pub struct GoalClient {
 impl GoalClient {
     pub fn new(fixture: &Fixture, name: &str) -> Result<Self> {
         let ty = ActionType::load(ACTION)?;
-        let client = ActionClient::new(&fixture.node, name, &ty)?;
+        let client = RawActionClient::new(&fixture.node, name, &ty)?;
         wait_until(name, || client.is_ready())?;
         Ok(Self { client, ty, waits: WaitSet::new(&fixture.node)? })
     }
@@ -217,11 +217,14 @@ impl GoalClient {
     pub fn start(&mut self, ids: &[GoalId]) -> Result<()> {
         let Self { client, ty, waits } = self;
         for id in ids {
-            client.send_goal(&ActionClient::goal_request(ty, *id, &ty.goal.defaults())?)?;
+            client.send(*id, ActionRequest::Goal(ty.goal.defaults()))?;
         }
         for id in ids {
-            ensure!(take(waits, &client.sources(), || client.take_goal_response())?.1, "a goal was rejected");
-            client.send_result_request(*id)?;
+            ensure!(
+                take(waits, &client.sources()[..4], || client.take_goal_response())?.1,
+                "a goal was rejected"
+            );
+            client.send(*id, ActionRequest::Result)?;
         }
         Ok(())
     }
@@ -230,7 +233,7 @@ impl GoalClient {
     pub fn end(&mut self, expected: GoalStatus) -> Result<()> {
         let Self { client, waits, .. } = self;
         let (_, status, _) =
-            take(waits, &client.sources(), || client.take_cancel_response().and(client.take_result()))?;
+            take(waits, &client.sources()[..4], || client.take_cancel_response().and(client.take_result()))?;
         ensure!(status == expected, "a goal ended as {status:?}");
         Ok(())
     }

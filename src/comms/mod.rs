@@ -104,8 +104,9 @@ impl Comms {
             .for_each(|client| client.cancel_all(&action::shutdown_error()));
     }
 
-    /// Holds no message for its subscribers past `time`, on the steady clock.
-    pub fn release_held_by(&self, time: Duration) {
+    /// Holds no message for its subscribers for longer than `time` from now.
+    pub fn release_held_within(&self, time: Duration) {
+        let time = self.context.steady.now() + time;
         self.context.pool.publishers.all().iter().for_each(|publisher| publisher.release_by(time));
     }
 

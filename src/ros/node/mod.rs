@@ -8,25 +8,27 @@ mod monitoring;
 mod parameters;
 mod requests;
 mod services;
+mod shutdown;
 pub mod signals;
 mod status;
 mod tree_server;
 mod tree_store;
 
 use std::process::ExitCode;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use futures::channel::oneshot;
 use rclrs::{CreateBasicExecutor, IntoNodeOptions, IntoPrimitiveOptions, RclrsErrorFilter, SpinOptions};
 use ros_env::rosgraph_msgs;
 
-use super::clients::ClientPool;
-use super::leaves;
 use super::rcl::{self, NameKind};
-use crate::engine::runner::{Observer, Phase, Runner, SHUTDOWN_TIME, STACK_SIZE};
+use super::transport::RclTransport;
+use crate::comms::{Comms, leaves};
+use crate::engine::runner::{Observer, Runner, STACK_SIZE};
 use crate::engine::tree::Registry;
 use crate::model::clock::{Clock, ManualClock, SteadyClock};
 use crate::model::panic::catch_panic;
@@ -34,6 +36,7 @@ use crate::model::value::Value;
 use endpoints::Endpoint;
 use parameters::Parameters;
 use requests::RequestServers;
+use shutdown::Shutdown;
 use tree_server::TreeServer;
 use tree_store::TreeStore;
 
@@ -42,6 +45,7 @@ use tree_store::TreeStore;
 /// `register` is called once, before any tree is loaded, to add a package's own node types. It may
 /// create clients, subscriptions and parameters on the node, which is spun on a thread of its own.
 /// An error from it stops the start. This installs the process's `log` logger and signal handlers.
+/// The exit code is 1 if a goal may still be running.
 /// If a leaf is still blocked at the end, it exits the process instead of returning.
 ///
 /// ```no_run
@@ -70,9 +74,6 @@ fn exit_code(result: Result<()>) -> u8 {
     result.is_err().into()
 }
 
-/// How long after the runner's deadline cancels and messages may still go out.
-const FLUSH_TIME: Duration = Duration::from_millis(200);
-
 /// The rclrs subscriptions, which must stay alive while the node runs.
 type KeepAlive = Vec<Box<dyn Send>>;
 
@@ -81,35 +82,39 @@ type Overrides = Vec<(String, Value)>;
 
 fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Result<()> {
     let (stop, stopped) = mpsc::channel();
-    signals::watch(stop.clone())?;
+    let may_leave_goal = signals::watch(stop.clone())?;
     let (mut executor, node, helper, overrides) = create_nodes()?;
     let _log = logging::FlushGuard;
     let parameters = Parameters::new(&overrides);
     let mut keep = KeepAlive::new();
     let clock = clock(&node, parameters.boolean("use_sim_time"), &mut keep)?;
-    let clients = ClientPool::new(helper.clone(), clock.clone())?;
+    let steady = Arc::new(SteadyClock::default());
+    let transport = RclTransport::start(helper.clone(), steady.clone())?;
+    let comms = Comms::new(transport.clone(), steady, clock.clone());
     let mut registry = Registry::new();
-    leaves::register_live(&mut registry, &clients);
+    leaves::register(&mut registry, &comms);
     register(&mut registry, &node)?;
 
     let (status, states) = status::observer();
     let (stream, event_producer) = monitoring::start(&node, &parameters, &registry, clock.clone())?;
     let observers: Vec<Box<dyn Observer>> = vec![status, Box::new(event_producer), Box::new(logging::RunLog)];
-    let runner = Runner::new(clock.clone(), clients.clone(), observers)?;
+    let runner = Runner::new(clock.clone(), Arc::new(comms.clone()), observers)?;
     let endpoints = endpoints::read(&parameters, &helper)?;
     for endpoint in &endpoints {
-        clients.add_own_name(&endpoint.name);
+        comms.add_own_name(&endpoint.name);
     }
     for name in ["~/run", "~/start", "~/execute"] {
-        clients.add_own_name(&helper.resolve(name, NameKind::Service)?);
+        comms.add_own_name(&helper.resolve(name, NameKind::Service)?);
     }
     let endpoint_signatures = endpoints.iter().filter_map(Endpoint::signature).collect();
     let paths = parameters.strings("tree_paths").iter().map(|path| arguments::with_home(path)).collect();
     let tree_store = TreeStore::new(registry, paths, endpoint_signatures);
-    let tree_server = Arc::new(TreeServer { runner, clients, clock, tree_store, parameters });
+    let tree_server = Arc::new(TreeServer { runner, comms, clock, tree_store, parameters });
     tree_server.configure();
     tree_server.load();
-    let requests = RequestServers::start((&node, &helper), &tree_server, (&overrides, endpoints), stop.clone())?;
+    may_leave_goal.store(true, Ordering::SeqCst);
+    let requests =
+        RequestServers::start((&node, &helper), &tree_server, (&overrides, endpoints), stop.clone())?;
     let status_thread = status::start(&node, &tree_server, states)?;
 
     let (end_spin, spin_ended) = oneshot::channel();
@@ -129,23 +134,18 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
     }
 
     log::info!("Shutting down.");
-    let deadline = Instant::now() + SHUTDOWN_TIME + FLUSH_TIME;
-    let was_busy = tree_server.runner.state().phase != Phase::Idle;
-    let stopped_in_time = tree_server.runner.shutdown();
+    let shutdown = Shutdown::begin(&tree_server, &transport);
+    let stopped_in_time = shutdown.stop_work();
+    let goals_ended = shutdown.check_goals();
+    may_leave_goal.store(goals_ended.is_err(), Ordering::SeqCst);
     if stopped_in_time {
         let _ = status_thread.join();
-    } else {
-        log::error!("The tree did not stop in time: a leaf is blocking the tick thread.");
-        // The runner has only set the threaded leaves' halt flags. Send their cancels before the clients close.
-        tree_server.clients.cancel_all(deadline);
     }
-    tree_server.clients.close(deadline);
-    // A reply is lost with its server, so the caller of an interrupted run gets time to receive it.
-    let linger = if was_busy { FLUSH_TIME } else { Duration::ZERO };
-    let (served, threads_ended) = requests.close(deadline.min(Instant::now() + linger));
+    let (served, threads_ended) = requests.close(shutdown.reply_deadline());
+    let threads_ended = shutdown.close() && threads_ended;
     stream.close();
     let _ = end_spin.send(());
-    let served = spin.join().unwrap_or(Ok(())).and(served);
+    let served = spin.join().unwrap_or(Ok(())).and(served).and(goals_ended);
     if !stopped_in_time || !threads_ended || !tree_server.runner.stuck().is_empty() {
         // A thread that cannot be joined keeps the middleware running, which the C++
         // destructors of an ordinary exit would crash.

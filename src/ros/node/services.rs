@@ -26,6 +26,7 @@ const TRIGGERS: &[(&str, TriggerHandler)] = &[
     ("~/halt", |node, arrival, reply| node.admission.halt(arrival, None, reply)),
     ("~/pause", |node, arrival, reply| node.admission.pause(arrival, reply)),
     ("~/resume", |node, arrival, reply| node.admission.resume(arrival, reply)),
+    ("~/acknowledge", |node, _, reply| reply(node.tree_server.comms.acknowledge())),
     ("~/reload", |node, _, reply| node.reload(reply)),
     ("~/list_trees", |node, _, reply| reply(Ok(node.tree_server.tree_store.ids().join("\n")))),
 ];
@@ -43,14 +44,22 @@ struct ServiceContext {
     reloads: Arc<WorkQueue>,
 }
 
-pub(super) fn serve(main: &mut MainServices, admission: &Arc<Admission>, reloads: Arc<WorkQueue>) -> Result<()> {
+pub(super) fn serve(
+    main: &mut MainServices,
+    admission: &Arc<Admission>,
+    reloads: Arc<WorkQueue>,
+) -> Result<()> {
     let context =
         ServiceContext { tree_server: admission.tree_server.clone(), admission: admission.clone(), reloads };
     for (name, handle) in TRIGGERS {
         let context = context.clone();
         main.add::<Trigger>(name, move |_, reply| {
             let arrival = reply.arrival();
-            handle(&context, arrival, once(|success, message| reply.send(Trigger_Response { success, message })));
+            handle(
+                &context,
+                arrival,
+                once(|success, message| reply.send(Trigger_Response { success, message })),
+            );
         })?;
     }
     main.add::<SetParametersAtomically>(EXECUTE, move |request, reply| {
@@ -199,7 +208,9 @@ impl ExecuteRequest {
                 (_, Some(key)) => {
                     (key.into(), parse_yaml(&text(&parameter)?).with_context(|| format!("`{name}`"))?)
                 }
-                _ => bail!("`{name}` cannot be given for one run; give `tree` and `{BLACKBOARD_PREFIX}<key>`"),
+                _ => {
+                    bail!("`{name}` cannot be given for one run; give `tree` and `{BLACKBOARD_PREFIX}<key>`")
+                }
             })
         };
         let inputs = self.entries.into_iter().map(entry).collect::<Result<_>>()?;
@@ -208,7 +219,8 @@ impl ExecuteRequest {
 }
 
 fn value(parameter: &Parameter) -> Result<Value> {
-    from_message(&parameter.value).with_context(|| format!("`{}` has no value; set its `type`", parameter.name))
+    from_message(&parameter.value)
+        .with_context(|| format!("`{}` has no value; set its `type`", parameter.name))
 }
 
 fn text(parameter: &Parameter) -> Result<String> {

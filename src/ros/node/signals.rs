@@ -1,6 +1,8 @@
 //! Stopping on a signal, under one deadline.
 
 use std::ffi::c_int;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::Sender;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -10,29 +12,31 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::exit;
 
-/// When the process ends at the latest: within 4 s, and after the runner's own deadline.
-const DEADLINE: Duration = Duration::from_millis(3850);
+use crate::engine::runner::shutdown::EXIT;
+
 /// Under `ros2 launch` one Ctrl-C arrives twice, so a signal this soon after the first is a duplicate.
 pub(crate) const DUPLICATE_SIGNAL_WINDOW: Duration = Duration::from_secs(1);
 
 /// Sends on `stop` at the first signal. The process then exits at the deadline, or at a later signal.
-pub(crate) fn watch(stop: Sender<()>) -> Result<()> {
+/// At the deadline, the exit code is 1 if the returned flag is set.
+pub(crate) fn watch(stop: Sender<()>) -> Result<Arc<AtomicBool>> {
+    let has_failed = Arc::<AtomicBool>::default();
+    let flag = has_failed.clone();
     let mut signals = Signals::new(stop_signals()).context("cannot handle signals")?;
     super::spawn("bt-signals", move || {
         let mut signals = signals.forever();
         signals.next();
         let first = Instant::now();
         let _ = stop.send(());
-        thread::spawn(|| {
-            const { assert!(DEADLINE.as_millis() < 4000, "the manual promises an exit within 4 s") };
-            thread::sleep(DEADLINE);
-            exit(0)
+        thread::spawn(move || {
+            thread::sleep(EXIT);
+            exit(has_failed.load(Ordering::SeqCst).into())
         });
         if let Some(signal) = signals.find(|_| first.elapsed() > DUPLICATE_SIGNAL_WINDOW) {
             exit(128 + signal);
         }
     })
-    .map(drop)
+    .map(|_| flag)
 }
 
 /// The signals that ask a process to stop. A closed terminal is one, except under `nohup`.

@@ -101,7 +101,7 @@ impl StatusPublisher {
 
     fn publish_diagnostics(&self, phase: Phase, before: &Health, health: &Health, elapsed: Duration) {
         let (stuck, unconfirmed) =
-            (self.tree_server.runner.stuck(), self.tree_server.clients.pending().unconfirmed);
+            (self.tree_server.runner.stuck(), self.tree_server.comms.pending().unconfirmed);
         let overrun = health.last_overrun.as_ref();
         let slowest = overrun.and_then(|overrun| overrun.slowest.clone()).unwrap_or_default();
         let (level, message) = match () {

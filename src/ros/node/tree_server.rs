@@ -6,15 +6,15 @@ use anyhow::Result;
 
 use super::parameters::Parameters;
 use super::tree_store::{InputDecl, TreeStore, TreeVersion, declare_inputs};
+use crate::comms::{Comms, CommsTimeouts};
 use crate::engine::runner::{BusyPolicy, Report, Request, RunResult, Runner, Settings};
 use crate::engine::tree::Tree;
 use crate::model::clock::Clock;
 use crate::model::value::{Type, Value};
-use crate::ros::clients::ClientPool;
 
 pub(super) struct TreeServer {
     pub runner: Runner,
-    pub clients: Arc<ClientPool>,
+    pub comms: Comms,
     pub clock: Arc<dyn Clock>,
     pub tree_store: TreeStore,
     pub parameters: Parameters,
@@ -24,13 +24,14 @@ impl TreeServer {
     /// Applies the parameters as they are now.
     pub fn configure(&self) {
         let parameters = &self.parameters;
-        self.clients.set_server_timeout(parameters.duration("server_timeout_ms"));
-        self.clients.set_cancel_timeout(parameters.duration("cancel_timeout_ms"));
+        let [server, cancel] =
+            ["server_timeout_ms", "cancel_timeout_ms"].map(|name| parameters.duration(name));
+        self.comms.set_timeouts(CommsTimeouts { server, cancel });
         self.runner.configure(Settings {
             tick_period: parameters.duration("tick_period_ms"),
             tick_on_event: parameters.boolean("tick_on_event"),
             halt_timeout: parameters.duration("halt_timeout_ms"),
-            cancel_timeout: parameters.duration("cancel_timeout_ms"),
+            cancel_timeout: cancel,
             cleanup_timeout: parameters.duration("cleanup_timeout_ms"),
         });
     }
@@ -53,7 +54,7 @@ impl TreeServer {
     /// Builds a new instance of a tree, with the `blackboard.` parameters and then `inputs` as its entries.
     /// An empty `id` means the main tree.
     pub fn build(&self, id: &str, typed: &[InputDecl], inputs: Vec<(String, Value)>) -> Result<Tree> {
-        let TreeVersion { library, tree } = self.tree_store.find(id)?;
+        let TreeVersion { library, tree, .. } = self.tree_store.find(id)?;
         let inputs = [self.parameters.entries(), inputs].concat();
         let builder =
             declare_inputs(self.runner.builder(&self.tree_store.registry, &library), &untyped_decls(&inputs));

@@ -9,7 +9,7 @@ use log::Level;
 use parking_lot::Mutex;
 
 use crate::engine::check::check_with_inputs;
-use crate::engine::tree::{Builder, Registry};
+use crate::engine::tree::{Builder, Connection, Registry};
 use crate::model::diagnostic::{Diagnostic, Severity};
 use crate::model::value::Type;
 use crate::model::xml::{Library, TreeRef};
@@ -40,6 +40,8 @@ struct LoadedTrees {
 pub(super) struct TreeVersion {
     pub library: Arc<Library>,
     pub tree: TreeRef,
+    /// Keeps its clients and subscriptions open between runs.
+    _connections: Vec<Arc<dyn Connection>>,
 }
 
 impl TreeStore {
@@ -67,10 +69,10 @@ impl TreeStore {
         }
         let tree =
             if id.is_empty() { main_tree(&loaded.newest, None)? } else { loaded.newest.find(id, None)? };
-        Ok(TreeVersion { library: loaded.newest.clone(), tree })
+        Ok(TreeVersion { library: loaded.newest.clone(), tree, _connections: Vec::new() })
     }
 
-    /// Reads and checks the files, which also creates the trees' clients, and logs the diagnostics.
+    /// Reads and checks the files, which also opens the trees' clients, and logs the diagnostics.
     /// `inputs` are the entries that every run is given. Returns an error if any diagnostic is one.
     pub fn load(&self, inputs: &[InputDecl]) -> Result<String, String> {
         let library = Arc::new(Library::load(&self.paths, &package_folder));
@@ -79,18 +81,18 @@ impl TreeStore {
         let mut diagnostics = check_with_inputs(&self.registry, &library, false, &keys);
 
         let mut loaded = LoadedTrees { newest: library.clone(), ..LoadedTrees::default() };
+        // One builder for all trees, so that it sees a name that two of them give different types.
+        let builder = declare_inputs(Builder::new(&self.registry, &library), inputs);
         for id in library.trees().map(|tree| tree.id().to_owned()).collect::<BTreeSet<_>>() {
             let Ok(tree) = library.find(&id, None) else { continue };
-            let version = TreeVersion { library: library.clone(), tree };
-            match self.errors(&version, inputs) {
-                errors if errors.is_empty() => drop(loaded.good.insert(id, version)),
-                errors => diagnostics.extend(errors),
+            match self.prepare(&builder, &library, tree) {
+                Ok(version) => drop(loaded.good.insert(id, version)),
+                Err(errors) => diagnostics.extend(errors),
             }
         }
         let old = self.loaded.lock().clone();
         let main = main_tree(&library, old.main.as_ref().map(|main| main.tree.id())).ok();
-        let main = main.map(|tree| TreeVersion { library: library.clone(), tree });
-        loaded.main = main.filter(|main| self.errors(main, inputs).is_empty());
+        loaded.main = main.and_then(|tree| self.prepare(&builder, &library, tree).ok());
         let errors = log_diagnostics(&diagnostics);
         let is_served = |id: &str| self.endpoint_signatures.iter().any(|(served, _)| served == id);
         let kept = loaded.inherit(&old, !errors.is_empty(), is_served);
@@ -109,16 +111,27 @@ impl TreeStore {
         }
     }
 
-    /// Why a tree cannot run, by itself or with the signature of an endpoint that serves it.
-    fn errors(&self, version: &TreeVersion, inputs: &[InputDecl]) -> Vec<Diagnostic> {
-        let endpoint_signatures = self.endpoint_signatures.iter().filter(|(id, _)| id == version.tree.id());
-        let builder = declare_inputs(Builder::new(&self.registry, &version.library), inputs);
-        let signatures =
-            [&[][..]].into_iter().chain(endpoint_signatures.map(|(_, input_decls)| &input_decls[..]));
-        let failed = signatures.filter_map(|input_decls| {
-            declare_inputs(builder.clone(), input_decls).build(&version.tree).err()
-        });
-        failed.flat_map(|error| error.errors).collect()
+    /// Opens a tree's connections. Fails if it cannot run by itself, or with the signature of an endpoint
+    /// that serves it.
+    fn prepare(
+        &self,
+        builder: &Builder,
+        library: &Arc<Library>,
+        tree: TreeRef,
+    ) -> Result<TreeVersion, Vec<Diagnostic>> {
+        let served = self.endpoint_signatures.iter().filter(|(id, _)| id == tree.id());
+        let (mut built, mut errors) = (Vec::new(), Vec::new());
+        for input_decls in [&[][..]].into_iter().chain(served.map(|(_, input_decls)| &input_decls[..])) {
+            match declare_inputs(builder.clone(), input_decls).build(&tree) {
+                Ok(instance) => built.push(instance),
+                Err(error) => errors.extend(error.errors),
+            }
+        }
+        if !errors.is_empty() {
+            return Err(errors);
+        }
+        let connections = built.iter().flat_map(|instance| instance.connect()).cloned().collect();
+        Ok(TreeVersion { library: library.clone(), tree, _connections: connections })
     }
 }
 

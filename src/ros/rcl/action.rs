@@ -1,76 +1,44 @@
 //! The action protocol, which is three services and two topics, and its client side.
 
-use std::fmt;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Result;
 use uuid::Uuid;
 
 use super::{ActionType, Client, HelperNode, Message, NameKind, Qos, Subscription, Waitable};
+use crate::comms::transport::{ActionRequest, CancelOutcome, Gid, GoalId, GoalStatus};
 use crate::model::value::Value;
 use crate::model::value::{Array, PortValue, Record};
-
-/// Identifies a goal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct GoalId(Uuid);
 
 impl GoalId {
     /// A new ID. It is never all zeros, which in a cancel request would mean every goal.
     pub fn random() -> Self {
-        Self(Uuid::new_v4())
+        Self(Uuid::new_v4().into_bytes())
     }
 
     pub(super) fn is_wildcard(self) -> bool {
-        self.0.is_nil()
+        self.0 == [0; 16]
     }
 
     /// Reads a `unique_identifier_msgs/msg/UUID`.
     pub(super) fn from_value(value: &Value) -> Self {
-        match protocol_field(value, "uuid") {
-            Value::Array(array) => match &**array {
-                Array::U8(bytes) => Self(Uuid::from_slice(bytes).expect("a UUID has 16 bytes")),
-                _ => unreachable!("a UUID is made of bytes"),
-            },
-            _ => unreachable!("a UUID is a packed list"),
-        }
+        Self(id_bytes(protocol_field(value, "uuid")))
     }
 
     pub(super) fn to_value(self) -> Value {
-        Record::map([("uuid", Array::U8(self.0.as_bytes().to_vec()).into())]).into()
+        Record::map([("uuid", Array::U8(self.0.to_vec()).into())]).into()
     }
 }
 
-impl fmt::Display for GoalId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.simple().fmt(f)
-    }
-}
-
-/// The states of `action_msgs/msg/GoalStatus`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum GoalStatus {
-    /// The server does not know the goal.
-    Unknown,
-    /// Not yet started.
-    Accepted,
-    /// Running.
-    Executing,
-    /// Being stopped.
-    Canceling,
-    /// Ended successfully.
-    Succeeded,
-    /// Ended on a client's request.
-    Canceled,
-    /// Ended by the server.
-    Aborted,
+/// The first 16 bytes of a UUID or a GID.
+pub(super) fn id_bytes(value: &Value) -> [u8; 16] {
+    let Value::Array(array) = value else { unreachable!("an ID is a packed list") };
+    let Array::U8(bytes) = &**array else { unreachable!("an ID is made of bytes") };
+    std::array::from_fn(|index| bytes[index])
 }
 
 impl GoalStatus {
-    /// Whether the goal is over.
-    pub fn has_ended(self) -> bool {
-        matches!(self, Self::Succeeded | Self::Canceled | Self::Aborted)
-    }
-
     fn from_value(value: &Value) -> Self {
         use GoalStatus::{Aborted, Accepted, Canceled, Canceling, Executing, Succeeded, Unknown};
         let all = [Unknown, Accepted, Executing, Canceling, Succeeded, Canceled, Aborted];
@@ -100,93 +68,132 @@ pub(super) fn channel_names(node: &HelperNode, action: &str) -> Result<[String; 
     ])
 }
 
+/// Enough that one server's lists do not push out another's.
+const STATUS_DEPTH: usize = 4;
+
+/// A server's list of goals, and the publisher that sent it.
+pub type StatusList = (Gid, Vec<(GoalId, GoalStatus)>);
+
 /// The client side of an action. It keeps no record of goals or requests.
-///
-/// Each `send` returns the sequence number that its response will have.
-pub struct ActionClient {
-    goals: Client,
-    cancels: Client,
-    results: Client,
+pub struct RawActionClient {
+    /// Of the goal, cancel and result services.
+    clients: [Arc<Client>; 3],
     feedback: Subscription,
     status: Subscription,
     ty: ActionType,
 }
 
-impl ActionClient {
-    /// A client of the action with a name from [`HelperNode::resolve`].
+impl RawActionClient {
+    /// A client of the action with a name from [`HelperNode::resolve`]. Its subscriptions have the best
+    /// QoS that all known servers offer.
     pub fn new(node: &Arc<HelperNode>, full_name: &str, ty: &ActionType) -> Result<Self> {
         let [goals, cancels, results, feedback, status] = channel_names(node, full_name)?;
+        let subscribe = |topic: &str, ty, best: Qos| {
+            let weaken = |ours: Qos, theirs: Qos| Qos {
+                reliable: ours.reliable && theirs.reliable,
+                latched: ours.latched && theirs.latched,
+                ..ours
+            };
+            Subscription::new(
+                node,
+                topic,
+                ty,
+                node.publishers(topic)?.iter().map(|it| it.qos).fold(best, weaken),
+            )
+        };
         Ok(Self {
-            goals: Client::new(node, &goals, &ty.send_goal)?,
-            cancels: Client::new(node, &cancels, &ty.cancel_goal)?,
-            results: Client::new(node, &results, &ty.get_result)?,
-            feedback: Subscription::new(node, &feedback, &ty.feedback_message, Qos::reliable(100))?,
-            status: Subscription::new(node, &status, &ty.status, Qos::LATCHED)?,
+            clients: [
+                Client::new(node, &goals, &ty.send_goal)?.into(),
+                Client::new(node, &cancels, &ty.cancel_goal)?.into(),
+                Client::new(node, &results, &ty.get_result)?.into(),
+            ],
+            feedback: subscribe(&feedback, &ty.feedback_message, Qos::reliable(100))?,
+            status: subscribe(&status, &ty.status, Qos { depth: STATUS_DEPTH, ..Qos::LATCHED })?,
             ty: ty.clone(),
         })
     }
 
-    /// The client of the goal service, which stands for the server in the graph.
-    pub fn goal_client(&self) -> &Client {
-        &self.goals
+    /// The clients of the goal, cancel and result services.
+    pub fn clients(&self) -> &[Arc<Client>; 3] {
+        &self.clients
     }
 
     /// The ID of each known server. A server that is created again has a new ID, even in the same process.
-    pub fn server_ids(&self) -> Result<Vec<[u8; 16]>> {
-        self.goals.node().publisher_ids(self.status.entity.name.to_str()?)
+    pub fn server_ids(&self) -> Result<Vec<Gid>> {
+        let publishers = self.status.publishers()?.into_iter();
+        Ok(publishers.map(|publisher| publisher.id).collect())
+    }
+
+    /// Whether a server offers less than the subscriptions ask for, so that only a new client can reach it.
+    pub fn has_incompatible_server(&self) -> Result<bool> {
+        for subscription in [&self.feedback, &self.status] {
+            if subscription.publishers()?.iter().any(|publisher| !subscription.qos.accepts(publisher.qos)) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Whether all five channels reach a server.
     pub fn is_ready(&self) -> bool {
-        [&self.goals, &self.cancels, &self.results].into_iter().all(Client::is_ready)
+        self.clients.iter().all(|client| client.is_ready())
             && self.feedback.matched() > 0
             && self.status.matched() > 0
     }
 
-    /// What to wait for. Statuses are left out: each lists every goal, so a reader that takes them
-    /// at its own pace does less work.
-    pub fn sources(&self) -> [Waitable<'_>; 4] {
-        let [goals, cancels, results] = [&self.goals, &self.cancels, &self.results].map(Waitable::Client);
-        [goals, cancels, results, Waitable::Subscription(&self.feedback)]
+    /// What to wait for: the responses to goals, cancels and result requests, then feedback and statuses.
+    pub fn sources(&self) -> [Waitable<'_>; 5] {
+        let [goals, cancels, results] = self.clients.each_ref().map(|client| Waitable::Client(client));
+        [
+            goals,
+            cancels,
+            results,
+            Waitable::Subscription(&self.feedback),
+            Waitable::Subscription(&self.status),
+        ]
     }
 
-    /// Converts a goal ahead of sending it.
-    pub fn goal_request(ty: &ActionType, id: GoalId, goal: &Value) -> Result<Message> {
-        Message::of(&ty.send_goal.request, [("goal_id", id.to_value()), ("goal", goal.clone())])
+    /// The message for a request, and which of the [`RawActionClient::clients`] must send it.
+    pub fn request(&self, id: GoalId, request: ActionRequest) -> Result<(usize, Message)> {
+        let (ty, id) = (&self.ty, ("goal_id", id.to_value()));
+        Ok(match request {
+            ActionRequest::Goal(goal) => (0, Message::of(&ty.send_goal.request, [id, ("goal", goal)])?),
+            ActionRequest::Cancel => {
+                (1, Message::of(&ty.cancel_goal.request, [("goal_info", Record::map([id]).into())])?)
+            }
+            ActionRequest::Result => (2, Message::of(&ty.get_result.request, [id])?),
+        })
     }
 
-    /// Sends a [`ActionClient::goal_request`].
-    pub fn send_goal(&self, request: &Message) -> Result<i64> {
-        self.goals.send(request)
-    }
-
-    /// Asks to cancel one goal, and no other.
-    pub fn send_cancel(&self, id: GoalId) -> Result<i64> {
-        let info = Record::map([("goal_id", id.to_value())]);
-        self.cancels.send(&Message::of(&self.ty.cancel_goal.request, [("goal_info", info.into())])?)
-    }
-
-    /// Requests a result. The server responds when the goal ends, or at once if it does not know it.
-    pub fn send_result_request(&self, id: GoalId) -> Result<i64> {
-        self.results.send(&Message::of(&self.ty.get_result.request, [("goal_id", id.to_value())])?)
+    /// Sends a request, and returns the sequence number that its response will have.
+    #[cfg(any(test, feature = "benchmarks"))]
+    pub fn send(&self, id: GoalId, request: ActionRequest) -> Result<i64> {
+        self.request(id, request).and_then(|(index, message)| self.clients[index].send(&message))
     }
 
     /// The next response to a goal: whether it was accepted.
     pub fn take_goal_response(&self) -> Result<Option<(i64, bool)>> {
-        Ok(self.goals.take()?.map(|(number, response)| (number, response.field("accepted") == true.into())))
+        Ok(self.clients[0]
+            .take()?
+            .map(|(number, response)| (number, response.field("accepted") == true.into())))
     }
 
-    /// The next response to a cancel request: whether the server is now cancelling the goal.
-    pub fn take_cancel_response(&self) -> Result<Option<(i64, bool)>> {
-        let is_cancelling = |response: Message| response.field("goals_canceling").list_len() != Some(0);
-        Ok(self.cancels.take()?.map(|(number, response)| (number, is_cancelling(response))))
+    /// The next response to a cancel request.
+    pub fn take_cancel_response(&self) -> Result<Option<(i64, CancelOutcome)>> {
+        let outcome = |response: Message| match response.field("return_code") {
+            _ if response.field("goals_canceling").list_len() != Some(0) => CancelOutcome::Agreed,
+            // ERROR_UNKNOWN_GOAL_ID and ERROR_GOAL_TERMINATED.
+            code if matches!(i64::from_value(&code), Ok(2 | 3)) => CancelOutcome::NotRunning,
+            _ => CancelOutcome::Refused,
+        };
+        Ok(self.clients[1].take()?.map(|(number, response)| (number, outcome(response))))
     }
 
-    /// The next response to a result request.
-    pub fn take_result(&self) -> Result<Option<(i64, GoalStatus, Value)>> {
-        Ok(self.results.take()?.map(|(number, response)| {
-            (number, GoalStatus::from_value(&response.field("status")), response.field("result"))
-        }))
+    /// The next response to a result request. Its field `result` has the content.
+    pub fn take_result(&self) -> Result<Option<(i64, GoalStatus, Message)>> {
+        Ok(self.clients[2]
+            .take()?
+            .map(|(number, response)| (number, GoalStatus::from_value(&response.field("status")), response)))
     }
 
     /// The next feedback, which may be for another client's goal. Its field `feedback` has the content.
@@ -194,13 +201,19 @@ impl ActionClient {
         Ok(self.feedback.take()?.map(|(message, _)| (GoalId::from_value(&message.field("goal_id")), message)))
     }
 
-    /// The server's newest list of goals. Empty if there was none since the last call.
-    pub fn take_statuses(&self) -> Result<Vec<(GoalId, GoalStatus)>> {
-        let Some((message, _)) = self.status.take()? else { return Ok(Vec::new()) };
+    /// The newest list of each server that has sent one since the last call.
+    pub fn take_statuses(&self) -> Result<Vec<StatusList>> {
+        let mut newest = BTreeMap::new();
+        for _ in 0..STATUS_DEPTH {
+            let Some((message, info)) = self.status.take()? else { break };
+            newest.insert(info.publisher, message);
+        }
         let read = |goal: Value| {
             let id = GoalId::from_value(protocol_field(protocol_field(&goal, "goal_info"), "goal_id"));
             (id, GoalStatus::from_value(protocol_field(&goal, "status")))
         };
-        Ok(message.field("status_list").items().into_iter().flatten().map(read).collect())
+        let list =
+            |message: Message| message.field("status_list").items().into_iter().flatten().map(read).collect();
+        Ok(newest.into_iter().map(|(server, message)| (server, list(message))).collect())
     }
 }

@@ -9,8 +9,8 @@ use parking_lot::Mutex;
 use super::action::{channel_names, protocol_field};
 use super::feedback::FeedbackGate;
 use super::{
-    ActionType, Arrival, GoalId, GoalStatus, HelperNode, Message, MessageType, Publisher, Qos, RequestId, Service,
-    Waitable,
+    ActionType, Arrival, GoalId, GoalStatus, HelperNode, Message, MessageType, Publisher, Qos, RequestId,
+    Service, Waitable,
 };
 use crate::model::value::Record;
 use crate::model::value::Value;
@@ -20,7 +20,7 @@ const KEEP_FETCHED: Duration = Duration::from_secs(10);
 const KEEP_UNFETCHED: Duration = Duration::from_secs(900);
 
 /// Something that a server's owner must act on.
-pub enum ActionEvent {
+pub enum ServerRequest {
     /// Respond with [`ActionServer::accept`] or [`ActionServer::reject`]. The message's field `goal` is
     /// the goal, which is left unconverted as it may be large.
     Goal(GoalRequest, Message),
@@ -94,13 +94,13 @@ impl ActionServer {
 
     /// Handles the requests that have arrived, and returns those that need the owner. It takes one
     /// goal at a time, so that a flood of them cannot keep a cancel waiting.
-    pub fn take(&self) -> Result<Vec<ActionEvent>> {
+    pub fn take(&self) -> Result<Vec<ServerRequest>> {
         let mut events = Vec::new();
         while let Some((from, request)) = self.result_service.take()? {
             self.request_result(from, GoalId::from_value(&request.field("goal_id")));
         }
         while let Some((from, request)) = self.cancel_service.take()? {
-            events.extend(self.cancel(&from, &request.field("goal_info")).map(ActionEvent::Cancel));
+            events.extend(self.cancel(&from, &request.field("goal_info")).map(ServerRequest::Cancel));
         }
         let now = Instant::now();
         for goal in self.goals.lock().iter_mut() {
@@ -108,7 +108,7 @@ impl ActionServer {
         }
         if let Some((from, request)) = self.goal_service.take()? {
             let id = GoalId::from_value(&request.field("goal_id"));
-            events.push(ActionEvent::Goal(GoalRequest { id, from }, request));
+            events.push(ServerRequest::Goal(GoalRequest { id, from }, request));
         }
         Ok(events)
     }

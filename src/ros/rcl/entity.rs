@@ -15,7 +15,7 @@ type Init<T, S, O> =
 type Fini<T> = unsafe extern "C" fn(*mut T, *mut rcl_node_t) -> rcl_ret_t;
 
 /// An initialised rcl entity, which keeps its node alive.
-pub(super) struct Entity<T> {
+pub(super) struct OwnedEntity<T> {
     handle: Handle<T>,
     fini: Fini<T>,
     /// Held during each take, since rcl's take functions are not thread-safe.
@@ -24,7 +24,7 @@ pub(super) struct Entity<T> {
     pub(super) name: CString,
 }
 
-impl<T: Default> Entity<T> {
+impl<T: Default> OwnedEntity<T> {
     /// # Safety
     /// `init` and `fini` must be rcl's pair for `T`, and `support` must be type support that stays loaded.
     pub(super) unsafe fn new<S, O>(
@@ -51,7 +51,7 @@ impl<T: Default> Entity<T> {
     }
 }
 
-impl<T> Drop for Entity<T> {
+impl<T> Drop for OwnedEntity<T> {
     fn drop(&mut self) {
         let _lock = lifecycle();
         // SAFETY: the entity was initialised on this node, and is not used again.

@@ -7,6 +7,7 @@
 
 mod action;
 mod action_server;
+mod announcements;
 mod constants;
 mod entity;
 mod feedback;
@@ -27,15 +28,16 @@ pub(crate) mod tests;
 mod topic;
 mod wait;
 
-pub use action::{ActionClient, GoalId, GoalStatus};
-pub use action_server::{ActionEvent, ActionServer, GoalRequest};
+pub use crate::comms::transport::{GoalId, GoalStatus, NameKind, Qos};
+pub use action::RawActionClient;
+pub use action_server::{ActionServer, GoalRequest, ServerRequest};
+pub use announcements::AnnouncementReader;
 pub use interface::{ActionType, MessageType, ServiceType};
 pub use main_services::MainServices;
 pub use message::Message;
-pub use node::{HelperNode, NameKind};
-pub use qos::Qos;
+pub use node::{HelperNode, middleware};
 pub use replies::flush_replies;
 pub use runtime::MainRuntime;
 pub use service::{Arrival, Client, RequestId, Service};
-pub use topic::{MessageOrigin, Publisher, Subscription};
+pub use topic::{Publisher, Subscription};
 pub use wait::{GuardCondition, WaitSet, Waitable};

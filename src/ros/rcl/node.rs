@@ -8,17 +8,9 @@ use anyhow::{Context, Result, bail};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::ffi::{self, Handle, c_string, check, released};
-use super::{Qos, overrides};
+use super::{NameKind, Qos, overrides};
+use crate::comms::transport::{Gid, PublisherInfo, invalid_name};
 use crate::model::value::Value;
-
-/// Which remap rules apply to a name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum NameKind {
-    /// A topic.
-    Topic,
-    /// A service or an action.
-    Service,
-}
 
 /// A node named `<main node>_link`. Names resolve as they do on the main node, whose rcl handle
 /// rclrs does not give out.
@@ -110,9 +102,7 @@ impl HelperNode {
     /// The full name that `name` has on the main node: expanded, remapped and checked.
     /// Entities take such names, and use them as they are.
     pub fn resolve(&self, name: &str, kind: NameKind) -> Result<String> {
-        self.expand(name).and_then(|full| self.remap(full, kind)).with_context(|| {
-            format!("{name:?} is not a valid ROS name, which has letters, digits, `_` and `/`")
-        })
+        self.expand(name).and_then(|full| self.remap(full, kind)).with_context(|| invalid_name(name))
     }
 
     fn expand(&self, name: &str) -> Result<String> {
@@ -164,54 +154,47 @@ impl HelperNode {
         }
     }
 
-    /// The type name and QoS of each known publisher of a topic.
-    pub fn publishers(&self, topic: &str) -> Result<Vec<(String, Qos)>> {
-        self.endpoints(topic, ffi::rcl_get_publishers_info_by_topic, type_and_qos)
-    }
-
-    /// The ID of each known publisher of a topic.
-    pub fn publisher_ids(&self, topic: &str) -> Result<Vec<[u8; 16]>> {
-        let id = |one: &EndpointInfo| std::array::from_fn(|index| one.endpoint_gid[index]);
-        self.endpoints(topic, ffi::rcl_get_publishers_info_by_topic, id)
-    }
-
-    /// The type name and QoS of each known subscription to a topic.
-    pub fn subscriptions(&self, topic: &str) -> Result<Vec<(String, Qos)>> {
-        self.endpoints(topic, ffi::rcl_get_subscriptions_info_by_topic, type_and_qos)
-    }
-
-    fn endpoints<T>(
-        &self,
-        topic: &str,
-        query: EndpointQuery,
-        read: fn(&EndpointInfo) -> T,
-    ) -> Result<Vec<T>> {
+    /// The known publishers of a topic.
+    pub fn publishers(&self, topic: &str) -> Result<Vec<PublisherInfo>> {
         let (topic, mut allocator) = (c_string(topic)?, ffi::allocator());
         let mut found = ffi::rmw_topic_endpoint_info_array_t::default();
-        // SAFETY: the node is valid. The query fills the array, which is read and then released.
+        // SAFETY: the node is valid. The query fills the array, with terminated type names, which is
+        // read and then released.
         unsafe {
-            check(query(self.handle.get(), &mut allocator, topic.as_ptr(), false, &mut found))?;
-            let endpoints = ffi::slice(found.info_array, found.size).iter().map(read).collect();
+            let node = self.handle.get();
+            check(ffi::rcl_get_publishers_info_by_topic(
+                node,
+                &mut allocator,
+                topic.as_ptr(),
+                false,
+                &mut found,
+            ))?;
+            let read = |one: &ffi::rmw_topic_endpoint_info_t| PublisherInfo {
+                id: Gid::of(&one.endpoint_gid),
+                type_name: ffi::text(one.topic_type),
+                qos: Qos::of(&one.qos_profile),
+            };
+            let publishers = ffi::slice(found.info_array, found.size).iter().map(read).collect();
             released(ffi::rmw_topic_endpoint_info_array_fini(&mut found, &mut allocator));
-            Ok(endpoints)
+            Ok(publishers)
         }
     }
 }
 
-type EndpointInfo = ffi::rmw_topic_endpoint_info_t;
-
-fn type_and_qos(endpoint: &EndpointInfo) -> (String, Qos) {
-    // SAFETY: endpoints come only from a query, which gives each a terminated type name.
-    (unsafe { ffi::text(endpoint.topic_type) }, Qos::of(&endpoint.qos_profile))
+impl Gid {
+    /// Some distributions have room for more bytes, which no middleware needs.
+    pub(super) fn of(bytes: &[u8]) -> Self {
+        Self(std::array::from_fn(|index| bytes[index]))
+    }
 }
 
-type EndpointQuery = unsafe extern "C" fn(
-    *const ffi::rcl_node_t,
-    *mut ffi::rcutils_allocator_t,
-    *const c_char,
-    bool,
-    *mut ffi::rmw_topic_endpoint_info_array_t,
-) -> ffi::rcl_ret_t;
+/// The name of the middleware, such as `rmw_fastrtps_cpp`.
+pub fn middleware() -> String {
+    // SAFETY: the identifier is a static string, or null if no middleware can be loaded.
+    unsafe {
+        ffi::rmw_get_implementation_identifier().as_ref().map(|name| ffi::text(name)).unwrap_or_default()
+    }
+}
 
 /// Copies a string and frees it.
 ///

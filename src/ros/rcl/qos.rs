@@ -1,27 +1,9 @@
-//! The quality-of-service settings that decide which publishers and subscriptions match.
+//! Converts QoS settings to and from rmw's profiles.
 
+use super::Qos;
 use super::ffi::{self, rmw_qos_profile_t};
 
-/// The QoS of a publisher or subscription.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Qos {
-    /// Lost messages are sent again. Otherwise best effort.
-    pub reliable: bool,
-    /// Transient local: a late subscriber gets the last messages. Otherwise volatile.
-    pub latched: bool,
-    /// How many messages are kept.
-    pub depth: usize,
-}
-
 impl Qos {
-    /// Reliable and volatile.
-    pub const fn reliable(depth: usize) -> Self {
-        Self { reliable: true, latched: false, depth }
-    }
-
-    /// Reliable, with the last message kept for late subscribers.
-    pub const LATCHED: Self = Self { reliable: true, latched: true, depth: 1 };
-
     /// For clients and servers: deep enough that a burst is not dropped on this side.
     pub(super) const SERVICE: Self = Self::reliable(1000);
 

@@ -6,15 +6,16 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
 
-use super::entity::Entity;
+use super::entity::OwnedEntity;
 use super::ffi::{self, check, found};
 use super::replies::{self, QueuedReply};
 use super::{HelperNode, Message, Qos, ServiceType};
+use crate::comms::transport::Gid;
 use crate::model::value::Value;
 
 /// Sends requests and takes responses. It keeps no record of either.
 pub struct Client {
-    pub(super) entity: Entity<ffi::rcl_client_t>,
+    pub(super) entity: OwnedEntity<ffi::rcl_client_t>,
     ty: ServiceType,
 }
 
@@ -25,7 +26,13 @@ impl Client {
         let entity = unsafe {
             let mut options = ffi::rcl_client_get_default_options();
             Qos::SERVICE.apply(&mut options.qos);
-            Entity::new(node, full_name, ty.support.0, &options, (ffi::rcl_client_init, ffi::rcl_client_fini))
+            OwnedEntity::new(
+                node,
+                full_name,
+                ty.support.0,
+                &options,
+                (ffi::rcl_client_init, ffi::rcl_client_fini),
+            )
         }?;
         Ok(Self { entity, ty: ty.clone() })
     }
@@ -53,6 +60,16 @@ impl Client {
             ffi::rcl_count_services(self.node().handle.get(), self.entity.name.as_ptr(), &mut count)
         })?;
         Ok(count)
+    }
+
+    /// Its ID in the middleware.
+    pub fn gid(&self) -> Result<Gid> {
+        let mut gid = ffi::rmw_gid_t::default();
+        // SAFETY: the client is valid.
+        check(unsafe {
+            ffi::rmw_get_gid_for_client(ffi::rcl_client_get_rmw_handle(self.entity.get()), &mut gid)
+        })?;
+        Ok(Gid::of(&gid.data))
     }
 
     /// Sends a request, and returns the sequence number that its response will have.
@@ -118,7 +135,7 @@ pub(super) trait RawService: Send + Sync + 'static {
     fn handle(&self) -> *mut ffi::rcl_service_t;
 }
 
-impl RawService for Entity<ffi::rcl_service_t> {
+impl RawService for OwnedEntity<ffi::rcl_service_t> {
     fn name(&self) -> String {
         self.name.to_string_lossy().into_owned()
     }
@@ -132,7 +149,10 @@ impl RawService for Entity<ffi::rcl_service_t> {
 ///
 /// # Safety
 /// `request` must be an initialised struct of the request type, and no other thread may be taking.
-pub(super) unsafe fn take_request(service: &impl RawService, request: *mut c_void) -> Result<Option<RequestId>> {
+pub(super) unsafe fn take_request(
+    service: &impl RawService,
+    request: *mut c_void,
+) -> Result<Option<RequestId>> {
     let mut info = ffi::rmw_service_info_t::default();
     // SAFETY: the service is valid, and the caller guarantees the rest.
     let code = unsafe { ffi::rcl_take_request_with_info(service.handle(), &mut info, request) };
@@ -166,7 +186,7 @@ pub(super) unsafe fn queue_response<M: Send + 'static>(
 
 /// Takes requests, and responds to them at any later time, from any thread.
 pub struct Service {
-    pub(super) entity: Arc<Entity<ffi::rcl_service_t>>,
+    pub(super) entity: Arc<OwnedEntity<ffi::rcl_service_t>>,
     ty: ServiceType,
 }
 
@@ -177,7 +197,7 @@ impl Service {
         let entity = unsafe {
             let mut options = ffi::rcl_service_get_default_options();
             Qos::SERVICE.apply(&mut options.qos);
-            Entity::new(
+            OwnedEntity::new(
                 node,
                 full_name,
                 ty.support.0,

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use super::*;
+use crate::comms::transport::{ActionRequest, CancelOutcome};
 use crate::model::value::Value;
 use crate::model::value::{Array, Length, Number, Record, Role, Type};
 
@@ -162,12 +163,14 @@ fn a_goal_is_accepted_cancelled_and_ended() {
     let ty = ActionType::load("test_msgs/Fibonacci").unwrap();
     let name = node.resolve("count", NameKind::Service).unwrap();
     let server = ActionServer::new(&node, &name, &ty).unwrap();
-    let client = ActionClient::new(&node, &name, &ty).unwrap();
+    let client = RawActionClient::new(&node, &name, &ty).unwrap();
     eventually(|| client.is_ready().then_some(()));
 
     let (id, goal) = (GoalId::random(), map([("order", Value::Int(3))]));
-    let number = client.send_goal(&ActionClient::goal_request(&ty, id, &goal).unwrap()).unwrap();
-    let ActionEvent::Goal(request, message) = eventually(|| server.take().unwrap().pop()) else { panic!("no goal") };
+    let number = client.send(id, ActionRequest::Goal(goal.clone())).unwrap();
+    let ServerRequest::Goal(request, message) = eventually(|| server.take().unwrap().pop()) else {
+        panic!("no goal")
+    };
     assert_eq!((request.id, message.field("goal")), (id, goal));
     server.accept(&request, Duration::from_secs(1), drop).unwrap();
     assert_eq!(eventually(|| client.take_goal_response().unwrap()), (number, true));
@@ -176,13 +179,17 @@ fn a_goal_is_accepted_cancelled_and_ended() {
     server.publish_feedback(id, progress.clone());
     assert_eq!(eventually(|| client.take_feedback().unwrap()).1.field("feedback"), progress);
 
-    let result_number = client.send_result_request(id).unwrap();
-    let number = client.send_cancel(id).unwrap();
-    assert!(matches!(eventually(|| server.take().unwrap().pop()), ActionEvent::Cancel(one) if one == id));
-    assert_eq!(eventually(|| client.take_cancel_response().unwrap()), (number, true));
-    eventually(|| (client.take_statuses().unwrap() == [(id, GoalStatus::Canceling)]).then_some(()));
+    let result_number = client.send(id, ActionRequest::Result).unwrap();
+    let number = client.send(id, ActionRequest::Cancel).unwrap();
+    assert!(matches!(eventually(|| server.take().unwrap().pop()), ServerRequest::Cancel(one) if one == id));
+    assert_eq!(eventually(|| client.take_cancel_response().unwrap()), (number, CancelOutcome::Agreed));
+    let canceling = (client.server_ids().unwrap()[0], vec![(id, GoalStatus::Canceling)]);
+    eventually(|| client.take_statuses().unwrap().contains(&canceling).then_some(()));
 
     server.finish(id, GoalStatus::Canceled, &progress).unwrap();
     let result = eventually(|| server.take().and_then(|_| client.take_result()).unwrap());
-    assert_eq!(result, (result_number, GoalStatus::Canceled, progress));
+    assert_eq!(
+        (result.0, result.1, result.2.field("result")),
+        (result_number, GoalStatus::Canceled, progress)
+    );
 }

@@ -6,14 +6,15 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::entity::Entity;
+use super::entity::OwnedEntity;
 use super::ffi::{self, check, found};
 use super::{HelperNode, Message, MessageType, Qos};
+use crate::comms::transport::{Gid, MessageInfo, PublisherInfo};
 use crate::model::value::Value;
 
 /// Sends messages on a topic.
 pub struct Publisher {
-    entity: Entity<ffi::rcl_publisher_t>,
+    entity: OwnedEntity<ffi::rcl_publisher_t>,
     ty: MessageType,
 }
 
@@ -24,7 +25,7 @@ impl Publisher {
         let entity = unsafe {
             let mut options = ffi::rcl_publisher_get_default_options();
             qos.apply(&mut options.qos);
-            Entity::new(
+            OwnedEntity::new(
                 node,
                 full_name,
                 ty.support.0,
@@ -50,6 +51,16 @@ impl Publisher {
         check(code).map_or(0, |()| count)
     }
 
+    /// How many subscriptions to its topic are known, compatible or not.
+    pub fn known(&self) -> Result<usize> {
+        let mut count = 0;
+        // SAFETY: the node is valid and the name is terminated.
+        check(unsafe {
+            ffi::rcl_count_subscribers(self.entity.node.handle.get(), self.entity.name.as_ptr(), &mut count)
+        })?;
+        Ok(count)
+    }
+
     /// Waits until reliable subscribers have everything that was published. Returns false on timeout.
     pub fn wait_until_delivered(&self, timeout: Duration) -> Result<bool> {
         let nanos = timeout.as_nanos().try_into().unwrap_or(i64::MAX);
@@ -61,19 +72,12 @@ impl Publisher {
     }
 }
 
-/// Who sent a message and when. Two copies of one message have the same origin.
-#[derive(Clone, Copy, Debug)]
-pub struct MessageOrigin {
-    /// Identifies the publisher.
-    pub publisher: [u8; 16],
-    /// Nanoseconds on the publisher's clock.
-    pub sent: i64,
-}
-
 /// Takes messages from a topic.
 pub struct Subscription {
-    pub(super) entity: Entity<ffi::rcl_subscription_t>,
+    pub(super) entity: OwnedEntity<ffi::rcl_subscription_t>,
     ty: MessageType,
+    /// What it asks of publishers.
+    pub qos: Qos,
 }
 
 impl Subscription {
@@ -84,21 +88,26 @@ impl Subscription {
             let mut options = ffi::rcl_subscription_get_default_options();
             qos.apply(&mut options.qos);
             let (init, fini) = (ffi::rcl_subscription_init, ffi::rcl_subscription_fini);
-            Entity::new(node, full_name, ty.support.0, &options, (init, fini))
+            OwnedEntity::new(node, full_name, ty.support.0, &options, (init, fini))
         }?;
-        Ok(Self { entity, ty: ty.clone() })
+        Ok(Self { entity, ty: ty.clone(), qos })
+    }
+
+    /// The known publishers of its topic, compatible or not.
+    pub fn publishers(&self) -> Result<Vec<PublisherInfo>> {
+        self.entity.node.publishers(self.entity.name.to_str()?)
     }
 
     /// The oldest message that is waiting.
-    pub fn take(&self) -> Result<Option<(Message, MessageOrigin)>> {
+    pub fn take(&self) -> Result<Option<(Message, MessageInfo)>> {
         let mut message = Message::initialised(self.ty.layout.clone());
         let mut info = ffi::rmw_message_info_t::default();
         let _lock = self.entity.take_lock.lock();
         // SAFETY: the subscription is valid, and the message has its type.
         let code =
             unsafe { ffi::rcl_take(self.entity.get(), message.as_mut_ptr(), &mut info, ptr::null_mut()) };
-        let publisher = std::array::from_fn(|index| info.publisher_gid.data[index]);
-        let origin = MessageOrigin { publisher, sent: info.source_timestamp };
+        let sent = Duration::from_nanos(info.source_timestamp.try_into().unwrap_or(0));
+        let origin = MessageInfo { publisher: Gid::of(&info.publisher_gid.data), sent };
         Ok(found(code, ffi::RCL_RET_SUBSCRIPTION_TAKE_FAILED)?.then_some((message, origin)))
     }
 

@@ -54,7 +54,7 @@ pub enum Waitable<'a> {
     Service(&'a Service),
     /// A trigger.
     Guard(&'a GuardCondition),
-    /// A change in what the node has discovered. The client pool waits for this on its own node.
+    /// A change in what the node has discovered. The transport waits for this on its own node.
     Graph(&'a HelperNode),
 }
 

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use signal_hook::iterator::Signals;
 
+use crate::comms::transport::Gid;
 use crate::model::value::{Record, Value};
 use crate::ros::rcl::{Client, HelperNode, Message, NameKind, ServiceType, WaitSet, Waitable};
 use crate::ros::signals::{DUPLICATE_SIGNAL_WINDOW, stop_signals};
@@ -68,8 +69,10 @@ pub(super) fn execute(
             }
             _ => {}
         }
-        let publishers = helper.publisher_ids(&status)?;
-        if client.is_ready() && instance.iter().all(|id| publishers.contains(id)) {
+        let publishers = helper.publishers(&status)?;
+        if client.is_ready()
+            && instance.iter().all(|id| publishers.iter().any(|publisher| publisher.id == *id))
+        {
             seen = Instant::now();
         }
         ensure!(
@@ -81,12 +84,12 @@ pub(super) fn execute(
 
 /// The ID of the node's `~/status` publisher, which tells it from a node that takes its place. A service
 /// has no ID that the graph shows. `None` if the topic is remapped, or has other publishers too.
-fn node_instance(helper: &HelperNode, status: &str) -> Result<Option<[u8; 16]>> {
+fn node_instance(helper: &HelperNode, status: &str) -> Result<Option<Gid>> {
     let began = Instant::now();
     loop {
-        match helper.publisher_ids(status)?[..] {
+        match &helper.publishers(status)?[..] {
             [] if began.elapsed() < NODE_LOST_TIMEOUT => std::thread::sleep(POLL_PERIOD),
-            [id] => return Ok(Some(id)),
+            [publisher] => return Ok(Some(publisher.id)),
             _ => return Ok(None),
         }
     }

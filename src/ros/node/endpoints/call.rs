@@ -39,7 +39,7 @@ impl OpenCall<'_> {
     /// Whether the reply may be sent, given the goals that its run `left` and those that are pending `now`.
     /// A client that gets a result of any kind may send its next goal, so none of the run's may still run.
     pub fn may_reply(&self, left: &Pending, now: &Pending) -> bool {
-        let mut goals = left.ending.iter().chain(&left.unconfirmed);
+        let mut goals = left.of_this_run.iter();
         match self.client {
             CallClient::Service(..) | CallClient::Action(.., GoalStage::Requested) => true,
             CallClient::Action(.., GoalStage::Accepting) => false,

@@ -1,0 +1,84 @@
+//! The steps of a shutdown, within the budget of [`crate::engine::runner::shutdown`].
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+
+use super::TreeServer;
+use crate::engine::runner::shutdown::{DELIVERY_WAIT, FLUSH_END, REPLY_WAIT, RUN_END};
+use crate::engine::runner::{OutstandingWork, Pending, Phase};
+use crate::ros::transport::RclTransport;
+
+pub(super) struct Shutdown<'a> {
+    tree_server: &'a TreeServer,
+    transport: &'a RclTransport,
+    start: Instant,
+    /// Whether a caller may be waiting for a reply.
+    was_busy: bool,
+}
+
+impl<'a> Shutdown<'a> {
+    pub fn begin(tree_server: &'a TreeServer, transport: &'a RclTransport) -> Self {
+        let was_busy = tree_server.runner.state().phase != Phase::Idle
+            || !tree_server.comms.pending().goals_have_ended();
+        Self { tree_server, transport, start: Instant::now(), was_busy }
+    }
+
+    /// Ends the run, and waits for its goals, calls and messages. Returns whether the tick thread ended.
+    pub fn stop_work(&self) -> bool {
+        let (runner, comms) = (&self.tree_server.runner, &self.tree_server.comms);
+        let has_stopped = runner.shutdown();
+        if !has_stopped {
+            log::error!("The tree did not stop in time: a leaf is blocking the tick thread.");
+            comms.cancel_all();
+        }
+        comms.release_held_within(RUN_END.saturating_sub(self.start.elapsed()));
+        let answers_end = self.within(DELIVERY_WAIT);
+        wait_until(self.start + FLUSH_END - REPLY_WAIT / 2, || {
+            let pending = comms.pending();
+            let awaits_answer = !pending.unanswered.is_empty() && Instant::now() < answers_end;
+            !comms.has_reachable_halted_goal() && pending.unsent.is_empty() && !awaits_answer
+        });
+        if !wait_until(self.within(DELIVERY_WAIT), || self.transport.is_delivered())
+            || !comms.pending().unsent.is_empty()
+        {
+            log::warn!("The last messages may not have reached every subscriber.");
+        }
+        has_stopped
+    }
+
+    /// An error if a goal may still be running.
+    pub fn check_goals(&self) -> Result<()> {
+        let Pending { ending, unconfirmed, .. } = self.tree_server.comms.pending();
+        let goals = Pending { ending, unconfirmed, ..Pending::default() };
+        ensure!(goals.goals_have_ended(), "the node stopped with {}", goals.sentences().collect::<String>());
+        Ok(())
+    }
+
+    /// Until when to go on serving. A reply is lost with its server, so a caller gets time to receive it.
+    pub fn reply_deadline(&self) -> Instant {
+        self.within(if self.was_busy { REPLY_WAIT } else { Duration::ZERO })
+    }
+
+    /// Releases every client, subscription and publisher. Returns whether their threads have ended.
+    pub fn close(self) -> bool {
+        self.tree_server.comms.close();
+        self.transport.stop(self.start + FLUSH_END)
+    }
+
+    fn within(&self, time: Duration) -> Instant {
+        (Instant::now() + time).min(self.start + FLUSH_END)
+    }
+}
+
+/// Returns whether `is_done` by `deadline`.
+fn wait_until(deadline: Instant, is_done: impl Fn() -> bool) -> bool {
+    while !is_done() {
+        if Instant::now() >= deadline {
+            return false;
+        }
+        thread::sleep(Duration::from_millis(2));
+    }
+    true
+}

@@ -1,0 +1,187 @@
+//! The [`Transport`] on librcl.
+//!
+//! Requests go out on the caller's thread. One `reactor` thread takes the responses and keeps time for
+//! clients, and another does so for topics, so that a large message never delays a cancel. Entities are
+//! created and destroyed on a third thread, which exists only while it has work.
+
+mod action;
+mod channel;
+mod reactor;
+mod rediscovery;
+mod sender;
+mod serial_queue;
+mod server_exit;
+mod service;
+mod topic;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::rcl::HelperNode;
+use super::types::installed_types;
+use crate::comms::transport::{
+    ActionChannel, ActionEvent, Address, Channel, ChannelEvent, GoalId, HandlerRef, NameKind,
+    PublisherChannel, PublisherEvent, Qos, ServiceChannel, ServiceEvent, TopicEvent, Transport,
+};
+use crate::comms::type_name::{InterfaceKind, InterfaceTypes};
+use crate::model::clock::Clock;
+use action::ActionEntity;
+use channel::{ChannelHandle, RclChannel, RclEntity};
+use reactor::Reactor;
+use rediscovery::Rediscovery;
+use serial_queue::SerialQueue;
+use server_exit::ExitDetector;
+use service::ServiceEntity;
+use topic::{PublisherEntity, SubscriptionEntity};
+
+/// The time within which discovery finds a peer that is already running.
+const DISCOVERY: Duration = Duration::from_secs(4);
+/// The time between two looks at something that gives no signal, such as the end of matching.
+const POLL: Duration = Duration::from_millis(25);
+
+/// Create it after the rclrs node, and [`stop`](RclTransport::stop) it before that node is dropped.
+pub struct RclTransport {
+    shared: Arc<TransportShared>,
+    requests: Arc<Reactor>,
+    topics: Arc<Reactor>,
+}
+
+struct TransportShared {
+    node: Arc<HelperNode>,
+    steady: Arc<dyn Clock>,
+    /// Creates and destroys entities, which can take long.
+    lifecycle: SerialQueue,
+    rediscovery: Rediscovery,
+}
+
+impl RclTransport {
+    /// Starts the threads. `steady` is the clock of [`Channel::wake_at`].
+    pub fn start(node: Arc<HelperNode>, steady: Arc<dyn Clock>) -> Result<Arc<Self>> {
+        let (lifecycle, rediscovery) = Default::default();
+        let shared = Arc::new(TransportShared { node, steady, lifecycle, rediscovery });
+        let topics = Reactor::start("bt-topics", &shared, None)?;
+        let requests =
+            Reactor::start("bt-requests", &shared, Some(topics.clone())).inspect_err(|_| topics.stop())?;
+        Ok(Arc::new(Self { shared, requests, topics }))
+    }
+
+    /// Whether reliable subscribers have everything that was published.
+    pub fn is_delivered(&self) -> bool {
+        self.topics.channels().iter().all(|channel| channel.is_delivered())
+    }
+
+    /// Destroys every entity, and ends the threads. Returns whether that was done by `deadline`.
+    pub fn stop(&self, deadline: Instant) -> bool {
+        let reactors = [&self.requests, &self.topics];
+        reactors.iter().for_each(|reactor| reactor.stop());
+        self.shared.rediscovery.stop(deadline)
+            && reactors.iter().all(|reactor| reactor.join(deadline))
+            && self.shared.lifecycle.wait_until_idle(deadline)
+    }
+
+    /// Opens a channel, whose entity `create` makes on a node, from the first number of its requests.
+    fn open<E: 'static, T: RclEntity>(
+        reactor: &Arc<Reactor>,
+        address: &Address,
+        handler: HandlerRef<E>,
+        create: impl Fn(EntityOptions<E>) -> Result<T> + Send + Sync + 'static,
+    ) -> Box<ChannelHandle> {
+        let (name, address, sink) = (address.name.clone(), address.clone(), EventSink(handler.clone()));
+        let notify = move |error: Option<String>| {
+            sink.send(error.map_or(ChannelEvent::Timeout, ChannelEvent::OpenFailed))
+        };
+        let create = move |node: &Arc<HelperNode>, first_number| -> Result<Arc<dyn RclEntity>> {
+            let sink = EventSink(handler.clone());
+            Ok(Arc::new(create(EntityOptions { node, address: &address, sink, first_number })?))
+        };
+        Box::new(RclChannel::open(reactor, name, Box::new(create), Box::new(notify)))
+    }
+}
+
+impl Drop for RclTransport {
+    fn drop(&mut self) {
+        self.stop(Instant::now() + Duration::from_secs(1));
+    }
+}
+
+impl Transport for RclTransport {
+    fn resolve(&self, name: &str, kind: NameKind) -> Result<String> {
+        self.shared.node.resolve(name, kind)
+    }
+
+    fn load_type(&self, name: &str, kind: InterfaceKind) -> Result<InterfaceTypes> {
+        installed_types(name, kind)
+    }
+
+    fn discovery_time(&self) -> Duration {
+        DISCOVERY
+    }
+
+    fn new_goal_id(&self) -> GoalId {
+        GoalId::random()
+    }
+
+    fn open_service(&self, address: &Address, handler: HandlerRef<ServiceEvent>) -> Box<dyn ServiceChannel> {
+        Self::open(&self.requests, address, handler, ServiceEntity::new)
+    }
+
+    fn open_action(&self, address: &Address, handler: HandlerRef<ActionEvent>) -> Box<dyn ActionChannel> {
+        // What is known of the servers outlives a client that is replaced.
+        let exits = Arc::new(ExitDetector::new(&address.type_name));
+        Self::open(&self.requests, address, handler, move |options| ActionEntity::new(options, exits.clone()))
+    }
+
+    fn subscribe(&self, address: &Address, qos: Qos, handler: HandlerRef<TopicEvent>) -> Box<dyn Channel> {
+        Self::open(&self.topics, address, handler, move |options| SubscriptionEntity::new(options, qos))
+    }
+
+    fn advertise(
+        &self,
+        address: &Address,
+        qos: Qos,
+        handler: HandlerRef<PublisherEvent>,
+    ) -> Box<dyn PublisherChannel> {
+        Self::open(&self.topics, address, handler, move |options| PublisherEntity::new(options, qos))
+    }
+}
+
+/// What every entity is created from.
+struct EntityOptions<'a, E> {
+    node: &'a Arc<HelperNode>,
+    address: &'a Address,
+    sink: EventSink<E>,
+    /// Added to the middleware's sequence numbers, which start again with each client.
+    first_number: i64,
+}
+
+/// Where an entity's events go. Only its reactor's thread uses it.
+struct EventSink<E>(HandlerRef<E>);
+
+impl<E> EventSink<E> {
+    fn report(&self, event: E) {
+        self.send(ChannelEvent::Received(event));
+    }
+
+    fn send(&self, event: ChannelEvent<E>) {
+        if let Some(handler) = self.0.upgrade() {
+            handler.handle(event);
+        }
+    }
+
+    /// Reports what `take` gives until it has nothing, or until other entities should have their turn.
+    fn report_all<T>(&self, take: impl Fn() -> Result<Option<T>>, event: impl Fn(T) -> E) -> Result<()> {
+        const MAX_BATCH: usize = 100;
+        for _ in 0..MAX_BATCH {
+            let Some(taken) = take()? else { break };
+            self.report(event(taken));
+        }
+        Ok(())
+    }
+}
+
+/// Stores `value`, and returns whether it is the first or differs from the last.
+fn is_news<T: PartialEq + Clone>(last: &parking_lot::Mutex<Option<T>>, value: &T) -> bool {
+    last.lock().replace(value.clone()).as_ref() != Some(value)
+}

@@ -1,0 +1,94 @@
+//! Subscriptions and publishers.
+
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use anyhow::Result;
+use parking_lot::Mutex;
+
+use super::channel::{ChannelHandle, PeerState, RclEntity};
+use super::{DISCOVERY, EntityOptions, EventSink, is_news};
+use crate::comms::transport::{PublisherChannel, PublisherEvent, PublisherInfo, Qos, TopicEvent};
+use crate::model::value::Value;
+use crate::ros::rcl::{MessageType, Publisher, Subscription, Waitable};
+
+pub(super) struct SubscriptionEntity {
+    subscription: Subscription,
+    sink: EventSink<TopicEvent>,
+    reported: Mutex<Option<Vec<PublisherInfo>>>,
+}
+
+impl SubscriptionEntity {
+    pub fn new(
+        EntityOptions { node, address, sink, .. }: EntityOptions<TopicEvent>,
+        qos: Qos,
+    ) -> Result<Self> {
+        let subscription =
+            Subscription::new(node, &address.name, &MessageType::load(&address.type_name)?, qos)?;
+        Ok(Self { subscription, sink, reported: Mutex::default() })
+    }
+}
+
+impl RclEntity for SubscriptionEntity {
+    fn add_sources<'a>(&'a self, sources: &mut Vec<Waitable<'a>>, _: Duration) -> Option<Duration> {
+        sources.push(Waitable::Subscription(&self.subscription));
+        None
+    }
+
+    fn take(&self, _: &[bool], _: Duration) -> Result<()> {
+        self.sink.report_all(
+            || self.subscription.take(),
+            |(message, info)| {
+                TopicEvent::Message(info, self.subscription.qos, Box::new(move || message.to_value()))
+            },
+        )
+    }
+
+    fn look(&self, _: Duration, _: bool) -> Result<PeerState> {
+        let publishers = self.subscription.publishers()?;
+        if is_news(&self.reported, &publishers) {
+            self.sink.report(TopicEvent::Graph(publishers));
+        }
+        Ok(PeerState::Settled)
+    }
+}
+
+pub(super) struct PublisherEntity {
+    publisher: Publisher,
+    sink: EventSink<PublisherEvent>,
+    reported: Mutex<Option<(usize, usize)>>,
+    first_look: OnceLock<Duration>,
+}
+
+impl PublisherEntity {
+    pub fn new(
+        EntityOptions { node, address, sink, .. }: EntityOptions<PublisherEvent>,
+        qos: Qos,
+    ) -> Result<Self> {
+        let publisher = Publisher::new(node, &address.name, &MessageType::load(&address.type_name)?, qos)?;
+        Ok(Self { publisher, sink, reported: Mutex::default(), first_look: OnceLock::new() })
+    }
+}
+
+impl RclEntity for PublisherEntity {
+    fn look(&self, now: Duration, _: bool) -> Result<PeerState> {
+        if now > *self.first_look.get_or_init(|| now) + DISCOVERY {
+            return Ok(PeerState::Settled);
+        }
+        let (matched, known) = (self.publisher.matched(), self.publisher.known()?);
+        if is_news(&self.reported, &(matched, known)) {
+            self.sink.report(PublisherEvent::Graph { matched, known });
+        }
+        Ok(PeerState::Matching)
+    }
+
+    fn is_delivered(&self) -> bool {
+        self.publisher.wait_until_delivered(Duration::ZERO).unwrap_or(true)
+    }
+}
+
+impl PublisherChannel for ChannelHandle {
+    fn publish(&self, message: &Value) -> Result<()> {
+        self.entity::<PublisherEntity>()?.publisher.publish(message)
+    }
+}
