@@ -275,13 +275,14 @@ impl Run {
     fn publish_phase(&mut self, context: &mut RunnerContext) {
         if std::mem::replace(&mut self.published_phase, self.phase) != self.phase {
             let state = match &self.result {
-                Some(_) => State::of(self.phase, &self.report()),
-                None => State {
+                // A success is not yet true while the goals that it halted are ending.
+                None | Some(RunResult::Success) => State {
                     phase: self.phase,
                     tree: self.request.tree_id().into(),
                     ticks: self.ticks,
                     ..State::default()
                 },
+                Some(_) => State::of(self.phase, &self.report()),
             };
             context.publish(state);
         }
