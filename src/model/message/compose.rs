@@ -63,7 +63,8 @@ impl Composer for ValueComposer {
     }
 
     fn map(&mut self, fields: Vec<(YamlKey, Value)>, _: Position) -> Value {
-        let (names, mut values): (Vec<_>, Vec<_>) = fields.into_iter().map(|(key, it)| (key.name, it)).unzip();
+        let (names, mut values): (Vec<_>, Vec<_>) =
+            fields.into_iter().map(|(key, it)| (key.name, it)).unzip();
         if let Some(ty) = self.0.get(&names) {
             values.shrink_to_fit();
             return Record::new(ty.clone(), values).into();

@@ -96,7 +96,11 @@ const DOCUMENT_START: &str = "--- ";
 /// The length of the longest key that YAML allows there. A shorter text is read as it is.
 const MAX_KEY_LENGTH: usize = 1024;
 
-fn compose<C: Composer>(text: &str, placeholders: Option<&Placeholders>, composer: C) -> Result<Option<C::Node>> {
+fn compose<C: Composer>(
+    text: &str,
+    placeholders: Option<&Placeholders>,
+    composer: C,
+) -> Result<Option<C::Node>> {
     let body = text.trim_start_matches([' ', '\n']);
     let line_start = text[..text.len() - body.len()].rfind('\n').map_or(0, |end| end + 1);
     let (before, rest) = text.split_at(line_start);
@@ -208,7 +212,10 @@ impl<'a, C: Composer> YamlReader<'a, C> {
                 self.size += text.len();
                 let quoted = has_string_tag(tag.as_deref(), at)? || style != ScalarStyle::Plain;
                 let empty = !quoted && (text.is_empty() || span.is_empty());
-                (ReadNode::Scalar(if empty { YamlKind::Empty } else { self.scalar(&text, quoted, at)? }), anchor)
+                (
+                    ReadNode::Scalar(if empty { YamlKind::Empty } else { self.scalar(&text, quoted, at)? }),
+                    anchor,
+                )
             }
             Event::SequenceStart(anchor, None) => (self.list(depth + 1, at)?, anchor),
             Event::MappingStart(anchor, None) => (self.map(depth + 1, at)?, anchor),

@@ -52,7 +52,8 @@ pub(super) fn is_started() -> bool {
 /// It never blocks.
 pub(super) fn push(line: LogLine) {
     let mut queue = QUEUE.lock();
-    if queue.lines.is_empty() || queue.bytes + line.bytes() <= MAX_BYTES || matches!(line, LogLine::Plain(_)) {
+    if queue.lines.is_empty() || queue.bytes + line.bytes() <= MAX_BYTES || matches!(line, LogLine::Plain(_))
+    {
         queue.bytes += line.bytes();
         queue.lines.push_back(line);
     } else if let Some(LogLine::Dropped(count)) = queue.lines.back_mut() {

@@ -6,8 +6,8 @@ use anyhow::Result;
 use log::{Level, LevelFilter, Log, Metadata, Record};
 use rclrs::{LogSeverity, Logger};
 
-use super::log_queue::{self, LogLine};
 pub(super) use super::log_queue::flush;
+use super::log_queue::{self, LogLine};
 use crate::engine::runner::{Observer, Report, RunResult};
 use crate::engine::tree::Tree;
 

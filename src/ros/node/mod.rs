@@ -109,7 +109,8 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
     let tree_server = Arc::new(TreeServer { runner, clients, clock, tree_store, parameters });
     tree_server.configure();
     tree_server.load();
-    let requests = RequestServers::start((&node, &helper), &tree_server, (&overrides, endpoints), stop.clone())?;
+    let requests =
+        RequestServers::start((&node, &helper), &tree_server, (&overrides, endpoints), stop.clone())?;
     let status_thread = status::start(&node, &tree_server, states)?;
 
     let (end_spin, spin_ended) = oneshot::channel();

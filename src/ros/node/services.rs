@@ -43,14 +43,22 @@ struct ServiceContext {
     reloads: Arc<WorkQueue>,
 }
 
-pub(super) fn serve(main: &mut MainServices, admission: &Arc<Admission>, reloads: Arc<WorkQueue>) -> Result<()> {
+pub(super) fn serve(
+    main: &mut MainServices,
+    admission: &Arc<Admission>,
+    reloads: Arc<WorkQueue>,
+) -> Result<()> {
     let context =
         ServiceContext { tree_server: admission.tree_server.clone(), admission: admission.clone(), reloads };
     for (name, handle) in TRIGGERS {
         let context = context.clone();
         main.add::<Trigger>(name, move |_, reply| {
             let arrival = reply.arrival();
-            handle(&context, arrival, once(|success, message| reply.send(Trigger_Response { success, message })));
+            handle(
+                &context,
+                arrival,
+                once(|success, message| reply.send(Trigger_Response { success, message })),
+            );
         })?;
     }
     main.add::<SetParametersAtomically>(EXECUTE, move |request, reply| {
@@ -199,7 +207,9 @@ impl ExecuteRequest {
                 (_, Some(key)) => {
                     (key.into(), parse_yaml(&text(&parameter)?).with_context(|| format!("`{name}`"))?)
                 }
-                _ => bail!("`{name}` cannot be given for one run; give `tree` and `{BLACKBOARD_PREFIX}<key>`"),
+                _ => {
+                    bail!("`{name}` cannot be given for one run; give `tree` and `{BLACKBOARD_PREFIX}<key>`")
+                }
             })
         };
         let inputs = self.entries.into_iter().map(entry).collect::<Result<_>>()?;
@@ -208,7 +218,8 @@ impl ExecuteRequest {
 }
 
 fn value(parameter: &Parameter) -> Result<Value> {
-    from_message(&parameter.value).with_context(|| format!("`{}` has no value; set its `type`", parameter.name))
+    from_message(&parameter.value)
+        .with_context(|| format!("`{}` has no value; set its `type`", parameter.name))
 }
 
 fn text(parameter: &Parameter) -> Result<String> {

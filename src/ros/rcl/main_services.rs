@@ -121,7 +121,10 @@ impl MainServices {
         let owner = owner.with_context(|| format!("cannot create the service {name}"))?;
         // A handle is matched to its type by this name.
         let name = owner.service_name();
-        ensure!(self.services.iter().all(|(other, _)| other.name != name), "two services are remapped to {name}");
+        ensure!(
+            self.services.iter().all(|(other, _)| other.name != name),
+            "two services are remapped to {name}"
+        );
         let service = MainService { name, handle: OnceLock::new(), _owner: Box::new(owner) };
         self.services.push((service.into(), Box::new(TypedSlot { held: None, handler })));
         Ok(())
@@ -156,7 +159,8 @@ impl MainServices {
             if let Some((_, oldest)) = held.min_by_key(|(received, _)| *received) {
                 oldest.handle();
             }
-            timeout = self.services.iter().any(|(_, slot)| slot.received().is_some()).then_some(Duration::ZERO);
+            timeout =
+                self.services.iter().any(|(_, slot)| slot.received().is_some()).then_some(Duration::ZERO);
         }
         Ok(())
     }

@@ -132,7 +132,10 @@ impl RawService for Entity<ffi::rcl_service_t> {
 ///
 /// # Safety
 /// `request` must be an initialised struct of the request type, and no other thread may be taking.
-pub(super) unsafe fn take_request(service: &impl RawService, request: *mut c_void) -> Result<Option<RequestId>> {
+pub(super) unsafe fn take_request(
+    service: &impl RawService,
+    request: *mut c_void,
+) -> Result<Option<RequestId>> {
     let mut info = ffi::rmw_service_info_t::default();
     // SAFETY: the service is valid, and the caller guarantees the rest.
     let code = unsafe { ffi::rcl_take_request_with_info(service.handle(), &mut info, request) };

@@ -167,7 +167,9 @@ fn a_goal_is_accepted_cancelled_and_ended() {
 
     let (id, goal) = (GoalId::random(), map([("order", Value::Int(3))]));
     let number = client.send_goal(&ActionClient::goal_request(&ty, id, &goal).unwrap()).unwrap();
-    let ActionEvent::Goal(request, message) = eventually(|| server.take().unwrap().pop()) else { panic!("no goal") };
+    let ActionEvent::Goal(request, message) = eventually(|| server.take().unwrap().pop()) else {
+        panic!("no goal")
+    };
     assert_eq!((request.id, message.field("goal")), (id, goal));
     server.accept(&request, Duration::from_secs(1), drop).unwrap();
     assert_eq!(eventually(|| client.take_goal_response().unwrap()), (number, true));

@@ -80,7 +80,11 @@ pub(super) struct EndpointServer<'a> {
 }
 
 impl<'a> EndpointServer<'a> {
-    pub fn new(admission: &'a Arc<Admission>, servers: &'a [ServedEndpoint], events: &'a EventSender) -> Self {
+    pub fn new(
+        admission: &'a Arc<Admission>,
+        servers: &'a [ServedEndpoint],
+        events: &'a EventSender,
+    ) -> Self {
         Self { admission, servers, events, calls: BTreeMap::new(), last_call_id: 0 }
     }
 
@@ -111,7 +115,10 @@ impl<'a> EndpointServer<'a> {
             }
         }
         for call in self.calls.values() {
-            log::error!("{} gives a goal no result, since its run's goals may still be running.", call.endpoint.name);
+            log::error!(
+                "{} gives a goal no result, since its run's goals may still be running.",
+                call.endpoint.name
+            );
         }
         Ok(())
     }
@@ -122,7 +129,10 @@ impl<'a> EndpointServer<'a> {
             ServerHandle::Service(service) => match (service.take()?, &server.endpoint.handler) {
                 (Some((from, _)), Handler::GetTrees) => {
                     let ids = self.admission.tree_server.tree_store.ids().into_iter().map(Value::from);
-                    service.respond(&from, &Record::map([("tree_ids", ids.collect::<Vec<_>>().into())]).into())?;
+                    service.respond(
+                        &from,
+                        &Record::map([("tree_ids", ids.collect::<Vec<_>>().into())]).into(),
+                    )?;
                 }
                 (Some((from, request)), _) => self.begin(server, CallClient::Service(service, from), request),
                 (None, _) => {}
@@ -132,11 +142,17 @@ impl<'a> EndpointServer<'a> {
                     match event {
                         ActionEvent::Cancel(id) => self.cancel(action, id),
                         ActionEvent::Goal(goal, request) => {
-                            if action.knows(goal.id) || self.calls.values().any(|call| call.is_goal(action, goal.id)) {
+                            if action.knows(goal.id)
+                                || self.calls.values().any(|call| call.is_goal(action, goal.id))
+                            {
                                 action.reject(&goal)?;
                                 bail!("the goal ID {} is already in use", goal.id);
                             }
-                            self.begin(server, CallClient::Action(action, goal, GoalStage::Requested), request);
+                            self.begin(
+                                server,
+                                CallClient::Action(action, goal, GoalStage::Requested),
+                                request,
+                            );
                         }
                     }
                 }
@@ -165,8 +181,10 @@ impl<'a> EndpointServer<'a> {
             policy: endpoint.policy.clone(),
             preemptible: endpoint.preemptible,
         };
-        let (caller, shared) = (EndpointCaller::new(endpoint.clone(), call_id, self.events.clone()), endpoint.clone());
-        let ticket = self.admission.submit(request, caller, move |trees| build(trees, &shared, convert(&message)));
+        let (caller, shared) =
+            (EndpointCaller::new(endpoint.clone(), call_id, self.events.clone()), endpoint.clone());
+        let ticket =
+            self.admission.submit(request, caller, move |trees| build(trees, &shared, convert(&message)));
         self.calls.insert(call_id, OpenCall { endpoint, client, ticket, is_canceling: false, reply: None });
     }
 
@@ -241,8 +259,8 @@ impl<'a> EndpointServer<'a> {
 fn build(tree_server: &TreeServer, endpoint: &Endpoint, request: Value) -> Result<Tree> {
     if let Handler::Tree(id) = &endpoint.handler {
         let entries = endpoint.interface.entries().into_iter();
-        let inputs =
-            entries.map(|(key, ty)| (key.into(), if key == REQUEST { request.clone() } else { ty.defaults() }));
+        let inputs = entries
+            .map(|(key, ty)| (key.into(), if key == REQUEST { request.clone() } else { ty.defaults() }));
         return tree_server.build(id, &endpoint.interface.input_decls(), inputs.collect());
     }
     let id = goal_field(&request, "target_tree")?.to_string();

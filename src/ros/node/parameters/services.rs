@@ -72,32 +72,51 @@ pub(in crate::ros::node) fn serve(
     server.publish_event(server.names().into_iter().map(|name| (name, None)));
 
     let (server, [get, types, describe, list, set, set_atomically]) = (Arc::new(server), SERVICES);
-    server.create_service::<srv::GetParameters>(get, main, |_| 0, |server, request| {
-        srv::GetParameters_Response {
+    server.create_service::<srv::GetParameters>(
+        get,
+        main,
+        |_| 0,
+        |server, request| srv::GetParameters_Response {
             values: request
                 .names
                 .iter()
                 .map(|name| server.get(&name.to_string()).unwrap_or_default())
                 .collect(),
-        }
-    })?;
-    server.create_service::<srv::GetParameterTypes>(types, main, |_| 0, |server, request| {
-        let types = request.names.iter().map(|name| server.describe(&name.to_string()).type_);
-        srv::GetParameterTypes_Response { types: types.collect() }
-    })?;
-    server.create_service::<srv::DescribeParameters>(describe, main, |_| 0, |server, request| {
-        let descriptors = request.names.iter().map(|name| server.describe(&name.to_string()));
-        srv::DescribeParameters_Response { descriptors: descriptors.collect() }
-    })?;
+        },
+    )?;
+    server.create_service::<srv::GetParameterTypes>(
+        types,
+        main,
+        |_| 0,
+        |server, request| {
+            let types = request.names.iter().map(|name| server.describe(&name.to_string()).type_);
+            srv::GetParameterTypes_Response { types: types.collect() }
+        },
+    )?;
+    server.create_service::<srv::DescribeParameters>(
+        describe,
+        main,
+        |_| 0,
+        |server, request| {
+            let descriptors = request.names.iter().map(|name| server.describe(&name.to_string()));
+            srv::DescribeParameters_Response { descriptors: descriptors.collect() }
+        },
+    )?;
     server.create_service::<srv::ListParameters>(list, main, |_| 0, ParameterServer::list)?;
-    server.create_service::<srv::SetParameters>(set, main, |request| size_of_parameters(&request.parameters), |server, request| {
-        srv::SetParameters_Response {
+    server.create_service::<srv::SetParameters>(
+        set,
+        main,
+        |request| size_of_parameters(&request.parameters),
+        |server, request| srv::SetParameters_Response {
             results: request.parameters.chunks(1).map(|one| server.set(one)).collect(),
-        }
-    })?;
-    server.create_service::<srv::SetParametersAtomically>(set_atomically, main, |request| size_of_parameters(&request.parameters), |server, request| {
-        srv::SetParametersAtomically_Response { result: server.set(&request.parameters) }
-    })
+        },
+    )?;
+    server.create_service::<srv::SetParametersAtomically>(
+        set_atomically,
+        main,
+        |request| size_of_parameters(&request.parameters),
+        |server, request| srv::SetParametersAtomically_Response { result: server.set(&request.parameters) },
+    )
 }
 
 /// Whether `name` is in a group that has a `type` and a `tree`, as the settings of an endpoint do.

@@ -227,7 +227,14 @@ impl Admission {
         self.changed.wait_while_for(&mut open, |open| open.waiting.contains_key(&ticket), ACCEPT_TIME);
     }
 
-    fn start(&self, open: &mut OpenRequests, ticket: Ticket, request: RunRequest, requester: Box<dyn Requester>, tree: Tree) {
+    fn start(
+        &self,
+        open: &mut OpenRequests,
+        ticket: Ticket,
+        request: RunRequest,
+        requester: Box<dyn Requester>,
+        tree: Tree,
+    ) {
         let (progress, tree_id) = (Arc::<RunProgress>::default(), tree.outline().tree().id().to_owned());
         let run = self.tree_server.runner.start(Request {
             policy: self.policy(&request),
@@ -247,7 +254,8 @@ impl Admission {
         let state = self.tree_server.runner.state();
         let is_busy = state.phase != Phase::Idle;
         let at = |step: u8| open.started.values().filter(move |run| run.progress.step() == step);
-        let holder = at(RunProgress::ADMITTED).next_back().filter(|_| is_busy).or(at(RunProgress::SENT).next());
+        let holder =
+            at(RunProgress::ADMITTED).next_back().filter(|_| is_busy).or(at(RunProgress::SENT).next());
         let (tree, origin, preemptible) = match holder {
             Some(run) => (run.tree_id.as_str(), run.request.origin.as_str(), run.request.preemptible),
             None if is_busy => (state.tree.as_str(), "autostart", true),
@@ -264,7 +272,9 @@ impl Admission {
 
     fn end_unstarted(&self, request: &RunRequest, requester: Box<dyn Requester>, ending: RunResult) {
         let tree = match request.tree.clone().unwrap_or_else(|| self.tree_server.parameters.string("tree")) {
-            id if id.is_empty() => self.tree_server.tree_store.find("").map_or(id, |main| main.tree.id().into()),
+            id if id.is_empty() => {
+                self.tree_server.tree_store.find("").map_or(id, |main| main.tree.id().into())
+            }
             id => id,
         };
         let report = Report { tree, ending, errors: Vec::new(), pending: Pending::default(), ticks: 0 };

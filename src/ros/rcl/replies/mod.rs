@@ -75,7 +75,9 @@ fn serve() {
             Some((due, route)) if due <= Instant::now() => attempt(&mut senders, route),
             _ if senders.threads - senders.sending > 1 => break,
             Some((due, _)) => drop(CHANGED.wait_until(&mut senders, due)),
-            None if CHANGED.wait_for(&mut senders, IDLE_TIME).timed_out() && senders.queue.is_empty() => break,
+            None if CHANGED.wait_for(&mut senders, IDLE_TIME).timed_out() && senders.queue.is_empty() => {
+                break;
+            }
             None => {}
         }
     }

@@ -59,12 +59,14 @@ impl<T> ReplyQueue<T> {
 
     /// The reply that is next, and when it is due.
     pub fn next(&self) -> Option<(Instant, Route)> {
-        let retrying = self.clients.values().filter(|client| client.sending && client.failed.is_some()).count();
+        let retrying =
+            self.clients.values().filter(|client| client.sending && client.failed.is_some()).count();
         let due = |(route, client): (&Route, &ClientQueue<T>)| {
             let is_held = client.sending || client.failed.is_some() && retrying >= MAX_RETRYING;
             let (queued, _) = client.replies.front().filter(|_| !is_held)?;
             let ready = client.failed.map_or(*queued, |failed| failed + RETRY_PERIOD);
-            let paced = match self.recent.get(&route.0).filter(|recent| recent.len() == BURST).map(|it| it[0]) {
+            let paced = match self.recent.get(&route.0).filter(|recent| recent.len() == BURST).map(|it| it[0])
+            {
                 Some(Some((to, sent))) if to != *route => ready.max(sent + TAKE_TIME),
                 _ => ready,
             };
