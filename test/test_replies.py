@@ -23,9 +23,9 @@ POINTS = "[" + "{x: 1, y: 2}, " * 240_000 + "]"
 class Console:
     """A node that writes to a pipe, which is read only on request."""
 
-    def __init__(self, world, xml):
+    def __init__(self, world, xml, program="bt_executor"):
         (world.folder / "trees.xml").write_text(xml)
-        command = [binary("bt_executor"), "--ros-args", "-p", f"tree_paths:={world.folder}/trees.xml"]
+        command = [binary(program), "--ros-args", "-p", f"tree_paths:={world.folder}/trees.xml"]
         self.popen = subprocess.Popen(
             command, env=world.env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
         )
@@ -57,6 +57,18 @@ def test_a_full_pipe_delays_no_cancel(world, stop, width):
         console.popen.terminate()
         assert console.popen.wait(WATCHDOG) == 0
     assert drive.outcomes == ["canceled"]
+
+
+def test_a_full_pipe_does_not_block_a_leaf_that_panics(world):
+    drive = ActionStandIn(world, "drive")
+    guarded = f"<ReactiveSequence><PanicIfDoomed/>{DRIVE}</ReactiveSequence>"
+    xml = trees(Main=f"<Sequence>{chatter(2, 100_000)}{guarded}</Sequence>")
+    console = Console(world, xml, "examples/own_leaves")
+    running = console.node.trigger_async("run")
+    drive.goal()
+    assert console.node.set("doomed", True).successful
+    assert "ERROR" in result(running).message and drive.outcomes == ["canceled"]
+    wait_until(lambda: "thread 'bt-tick' panicked at" in console.read(), "the panic's message")
 
 
 def test_dropped_log_lines_are_counted(world):

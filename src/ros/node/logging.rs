@@ -1,13 +1,13 @@
 //! The `log` crate's records as ROS logs, and the log of runs.
 
+use std::backtrace::{Backtrace, BacktraceStatus};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
 use log::{Level, LevelFilter, Log, Metadata, Record};
 use rclrs::{LogSeverity, Logger};
 
+use super::log_queue;
 pub(super) use super::log_queue::flush;
-use super::log_queue::{self, LogLine};
 use crate::engine::runner::{Observer, Report, RunResult};
 use crate::engine::tree::Tree;
 
@@ -15,13 +15,17 @@ use crate::engine::tree::Tree;
 const FLUSH_TIME: Duration = Duration::from_secs(1);
 
 /// Sends every record to `logger`: the console, the log file and `/rosout`, as its level allows.
-/// Logging never blocks. A logger that the program installed earlier stays.
-pub(super) fn install(logger: Logger) -> Result<()> {
-    log_queue::start(logger)?;
-    if log::set_boxed_logger(Box::new(RosLogger)).is_ok() {
+/// Logging never blocks, nor does the message of a panic. A logger that the program installed earlier stays.
+pub(super) fn install(logger: Logger) {
+    if log::set_boxed_logger(Box::new(RosLogger(logger))).is_ok() {
         log::set_max_level(LevelFilter::Debug);
+        std::panic::set_hook(Box::new(|panic| {
+            let (thread, trace) = (std::thread::current(), Backtrace::capture());
+            let trace = (trace.status() == BacktraceStatus::Captured).then(|| format!("\n{trace}"));
+            let name = thread.name().unwrap_or("<unnamed>");
+            log::error!("thread '{name}' {panic}{}", trace.unwrap_or_default());
+        }));
     }
-    Ok(())
 }
 
 /// Flushes the log when it is dropped. Drop it before the node, without which there is no `/rosout`
@@ -37,15 +41,13 @@ impl Drop for FlushGuard {
 /// Prints any error after the rest of the log, and returns whether all of that was written in time.
 /// If not, the log thread may hold locks that an ordinary exit needs.
 pub(super) fn finish(error: Option<&anyhow::Error>) -> bool {
-    match error.map(|error| format!("error: {error:#}\n")) {
-        Some(text) if log_queue::is_started() => log_queue::push(LogLine::Plain(text)),
-        Some(text) => eprint!("{text}"),
-        None => {}
+    if let Some(error) = error {
+        log_queue::push_plain(format!("error: {error:#}\n"));
     }
     flush(Instant::now() + FLUSH_TIME)
 }
 
-struct RosLogger;
+struct RosLogger(Logger);
 
 impl Log for RosLogger {
     fn enabled(&self, metadata: &Metadata) -> bool {
@@ -59,7 +61,7 @@ impl Log for RosLogger {
             Level::Info => LogSeverity::Info,
             Level::Debug | Level::Trace => LogSeverity::Debug,
         };
-        log_queue::push(LogLine::Ros(severity, record.args().to_string().replace('\0', "\\0")));
+        log_queue::push(&self.0, severity, record.args().to_string().replace('\0', "\\0"));
     }
 
     fn flush(&self) {

@@ -175,7 +175,7 @@ fn create_nodes() -> Result<(rclrs::Executor, rclrs::Node, Arc<rcl::HelperNode>,
     });
     let executor = context.create_executor(rcl::MainRuntime::default());
     let node = executor.create_node(options().arguments(arguments::from_parameters(for_rclrs)))?;
-    logging::install(node.logger().clone())?;
+    logging::install(node.logger().clone());
     if let ignored @ [_, ..] = &arguments::ignored(&all)[..] {
         log::warn!(
             "The node does not read `{}`. Write `--ros-args -p NAME:=VALUE` or `--ros-args --params-file FILE`.",

@@ -16,12 +16,18 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 pub(super) use admission::{Admission, Requester, RunRequest, Ticket};
-pub(super) use work_queue::{BACKLOG_FULL, WorkQueue};
+pub(super) use work_queue::WorkQueue;
 
 use super::endpoints::{Endpoint, Endpoints};
 use super::{Overrides, TreeServer, parameters, services};
 use crate::model::panic::catch_panic;
 use crate::ros::rcl::{self, HelperNode, MainServices};
+
+/// How many requests may wait in a queue, and how many bytes they may hold together.
+const MAX_WAITING: usize = 1024;
+const MAX_WAITING_BYTES: usize = 32 << 20;
+/// The reason for a refusal when there is no room.
+pub(super) const BACKLOG_FULL: &str = "busy: too many requests are waiting; try again later";
 
 /// The longest wait for replies that are still queued when serving has stopped.
 const REPLY_TIME: Duration = Duration::from_millis(250);
@@ -42,7 +48,8 @@ impl RequestServers {
         (overrides, endpoints): (&Overrides, Vec<Endpoint>),
         stop: mpsc::Sender<()>,
     ) -> Result<Self> {
-        let (builds, reloads) = (WorkQueue::start("bt-build")?, WorkQueue::start("bt-reload")?);
+        let [builds, reloads] =
+            ["bt-build", "bt-reload"].map(|name| WorkQueue::new(name, MAX_WAITING, MAX_WAITING_BYTES));
         let admission = Admission::new(tree_server.clone(), builds.clone());
         let mut main = MainServices::new(node);
         parameters::serve(node, &mut main, tree_server, overrides, &builds)?;
@@ -61,14 +68,14 @@ impl RequestServers {
     /// Refuses the requests that have not started, serves until `time` so that clients can fetch their
     /// results, and sends the last replies. Call it when the runner has shut down.
     ///
-    /// Also returns whether every thread has ended. One that is in a long build or reload has not.
+    /// Also returns whether all work has ended. A long build or reload has not.
     pub fn close(self, time: Instant) -> (Result<()>, bool) {
         self.admission.close();
         let served = self.endpoints.close(time);
         (self.stop_services)();
         let served = self.services.join().unwrap_or(Ok(())).and(served);
         let deadline = Instant::now() + REPLY_TIME;
-        let ended = self.work.map(|queue| queue.close(deadline - REPLY_TIME / 2));
+        let ended = self.work.map(|queue| queue.flush(deadline - REPLY_TIME / 2));
         rcl::flush_replies(deadline);
         (served, ended == [true; 2])
     }

@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use crate::ros::rcl::Arrival;
 
-/// How long after a stop a request may arrive and still count as earlier. This limits what a
-/// difference between two machines' clocks can do.
-const LATE_TIME: Duration = Duration::from_secs(5);
+/// How long after a stop a request of the same process may arrive and still count as earlier.
+const LATE_TIME: Duration = Duration::from_secs(10);
+/// The same for another process. It is short, since a clock that is behind makes any request seem earlier.
+const OTHER_LATE_TIME: Duration = Duration::from_secs(1);
 const MAX_STOPS: usize = 1024;
 
 /// A halt or a pause.
@@ -35,8 +36,10 @@ impl StopRequest {
     /// timestamps are sure to be in order, so between two an earlier arrival is enough too.
     pub fn covers(&self, request: &Arrival, run_id: Option<&str>) -> bool {
         let stop = &self.arrival;
-        let was_sent_first = request.sent <= stop.sent && request.received < stop.received + LATE_TIME;
-        let arrived_first = request.received <= stop.received && !request.is_from_process_of(stop);
+        let is_same_process = request.is_from_process_of(stop);
+        let latest = stop.received + if is_same_process { LATE_TIME } else { OTHER_LATE_TIME };
+        let was_sent_first = request.sent <= stop.sent && request.received < latest;
+        let arrived_first = request.received <= stop.received && !is_same_process;
         (was_sent_first || arrived_first)
             && self.run_id.as_deref().is_none_or(|only| Some(only) == run_id)
             && !self.failed.load(Ordering::Relaxed)
@@ -77,7 +80,7 @@ mod tests {
             (arrival(1, 101, 101), false, "sent after"),
             (arrival(1, 101, 99), false, "sent after, and delivered first"),
             (arrival(2, 9000, 99), true, "delivered first, from a clock that is ahead"),
-            (arrival(2, 0, 106), false, "much later, from a clock that is behind"),
+            (arrival(2, 0, 101), false, "a second later, from a clock that is behind"),
         ] {
             assert_eq!(stop.covers(&request, None), covered, "{case}");
         }

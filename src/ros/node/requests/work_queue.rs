@@ -1,73 +1,124 @@
-//! A thread that does slow work in order, with a bounded backlog.
+//! Slow work, done in order on a thread that exists only while it is in use.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, mpsc};
-use std::time::Instant;
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use anyhow::Result;
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::model::panic::catch_panic;
 
-/// How many bytes of requests may wait. A larger request is taken only when nothing waits.
-const MAX_BYTES: usize = 32 << 20;
-/// What a request counts as at least, which limits the backlog to 1,024 of them.
-const MIN_BYTES: usize = MAX_BYTES / 1024;
-
-/// The reason for a refusal when there is no room.
-pub(in crate::ros::node) const BACKLOG_FULL: &str = "busy: too many requests are waiting; try again later";
+/// How long the thread waits for more work before it ends.
+const IDLE_TIME: Duration = Duration::from_secs(10);
 
 type Work = Box<dyn FnOnce() + Send>;
 
 pub(in crate::ros::node) struct WorkQueue {
-    sender: Mutex<Option<mpsc::Sender<Work>>>,
-    backlog: Arc<AtomicUsize>,
-    /// Disconnects when the thread ends.
-    alive: Mutex<mpsc::Receiver<()>>,
+    thread_name: &'static str,
+    max_items: usize,
+    max_bytes: usize,
+    backlog: Mutex<Backlog>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct Backlog {
+    /// Each with the bytes that it holds.
+    items: VecDeque<(usize, Work)>,
+    bytes: usize,
+    has_thread: bool,
+    is_working: bool,
 }
 
 impl WorkQueue {
-    /// The thread ends when the queue is closed or dropped, and its work is done.
-    pub fn start(name: &str) -> Result<Arc<Self>> {
-        let ((sender, queue), (alive_sender, alive)) = (mpsc::channel::<Work>(), mpsc::channel());
-        crate::ros::node::spawn(name, move || {
-            for work in queue {
+    /// The limits are those of [`WorkQueue::has_room`].
+    pub fn new(thread_name: &'static str, max_items: usize, max_bytes: usize) -> Arc<Self> {
+        let (backlog, changed) = Default::default();
+        Arc::new(Self { thread_name, max_items, max_bytes, backlog, changed })
+    }
+
+    /// Whether work that holds `bytes` is within the limits. Any size is, when nothing waits.
+    pub fn has_room(&self, bytes: usize) -> bool {
+        let backlog = self.backlog.lock();
+        backlog.items.is_empty()
+            || backlog.items.len() < self.max_items && backlog.bytes + bytes <= self.max_bytes
+    }
+
+    /// Queues work that holds `bytes`, even if there is no room. It never blocks.
+    pub fn push(self: &Arc<Self>, bytes: usize, work: impl FnOnce() + Send + 'static) {
+        let mut backlog = self.backlog.lock();
+        backlog.items.push_back((bytes, Box::new(work)));
+        backlog.bytes += bytes;
+        self.changed.notify_all();
+        if backlog.has_thread {
+            return;
+        }
+        let queue = self.clone();
+        match crate::ros::node::spawn(self.thread_name, move || queue.serve()) {
+            Ok(_) => backlog.has_thread = true,
+            // The next push tries again. Only the first one logs, since logging is a push too.
+            Err(error) if backlog.items.len() == 1 => {
+                drop(backlog);
+                log::error!("{error:#}");
+            }
+            Err(_) => {}
+        }
+    }
+
+    /// Waits until all the work is done, and returns false if that is not so by `deadline`.
+    pub fn flush(&self, deadline: Instant) -> bool {
+        let mut backlog = self.backlog.lock();
+        let has_work = |backlog: &mut Backlog| backlog.is_working || !backlog.items.is_empty();
+        self.changed.wait_while_until(&mut backlog, has_work, deadline);
+        !has_work(&mut backlog)
+    }
+
+    fn serve(&self) {
+        let mut backlog = self.backlog.lock();
+        while let Some((bytes, work)) = backlog.items.pop_front() {
+            (backlog.bytes, backlog.is_working) = (backlog.bytes - bytes, true);
+            MutexGuard::unlocked(&mut backlog, || {
                 let done = catch_panic(|| {
                     work();
                     Ok(())
                 });
                 if let Err(error) = done {
-                    log::error!("A request failed: {error:#}");
+                    log::error!("The thread {} {error:#}", self.thread_name);
                 }
-            }
-            drop(alive_sender);
-        })?;
-        Ok(Arc::new(Self { sender: Mutex::new(Some(sender)), backlog: Arc::default(), alive: alive.into() }))
-    }
-
-    /// Whether a request of `bytes` may be pushed.
-    pub fn has_room(&self, bytes: usize) -> bool {
-        let backlog = self.backlog.load(Ordering::Relaxed);
-        backlog == 0 || backlog + bytes.max(MIN_BYTES) <= MAX_BYTES
-    }
-
-    /// Queues the work for a request of `bytes`, or drops it if the queue is closed. It never blocks.
-    pub fn push(&self, bytes: usize, work: impl FnOnce() + Send + 'static) {
-        let (bytes, backlog) = (bytes.max(MIN_BYTES), self.backlog.clone());
-        backlog.fetch_add(bytes, Ordering::Relaxed);
-        let counted = move || {
-            backlog.fetch_sub(bytes, Ordering::Relaxed);
-            work();
-        };
-        if let Some(sender) = &*self.sender.lock() {
-            let _ = sender.send(Box::new(counted));
+            });
+            backlog.is_working = false;
+            self.changed.notify_all();
+            self.changed.wait_while_for(&mut backlog, |backlog| backlog.items.is_empty(), IDLE_TIME);
         }
+        backlog.has_thread = false;
     }
+}
 
-    /// Returns whether the thread has ended by `deadline`.
-    pub fn close(&self, deadline: Instant) -> bool {
-        *self.sender.lock() = None;
-        let left = deadline.saturating_duration_since(Instant::now());
-        self.alive.lock().recv_timeout(left) == Err(mpsc::RecvTimeoutError::Disconnected)
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+
+    use super::*;
+
+    #[test]
+    fn work_waits_in_order_within_the_limits() {
+        let queue = WorkQueue::new("test", 2, 100);
+        let ((sender, done), (release, released)) = (mpsc::channel(), mpsc::channel::<()>());
+        let first = sender.clone();
+        assert!(queue.has_room(1000));
+        queue.push(1000, move || {
+            first.send(0).unwrap();
+            released.recv().unwrap_err();
+        });
+        assert_eq!(done.recv(), Ok(0));
+        for (number, rooms) in [(1, [true, true, false]), (2, [false; 3])] {
+            let sender = sender.clone();
+            queue.push(40, move || sender.send(number).unwrap());
+            assert_eq!([0, 60, 61].map(|bytes| queue.has_room(bytes)), rooms);
+        }
+        assert!(!queue.flush(Instant::now()));
+        drop(release);
+        assert!(queue.flush(Instant::now() + Duration::from_secs(60)));
+        assert_eq!(done.try_iter().collect::<Vec<_>>(), [1, 2]);
     }
 }
