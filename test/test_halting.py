@@ -131,7 +131,7 @@ def test_wait_for_cancel_false_neither_waits_nor_is_waited_for(world, exempt):
 
 
 @pytest.mark.parametrize("server", ["rejects", "never answers"])
-def test_a_goal_that_will_not_stop_is_named_blocks_its_run_and_is_still_tracked(world, server):
+def test_a_goal_that_will_not_stop_is_named_blocks_every_run_and_is_still_tracked(world, server):
     drive, pull = ActionStandIn(world, "drive"), lever(world)
     drive.cancellable = False
     if server == "never answers":
@@ -140,16 +140,15 @@ def test_a_goal_that_will_not_stop_is_named_blocks_its_run_and_is_still_tracked(
     xml = trees(Main=switch(send_goal(1), then), Next=send_goal(3))
     node = world.bt(xml, tree="Main", autostart=True, cancel_timeout_ms=200)
     stubborn = drive.goal(0)
+    assert node.set("server_timeout_ms", 500).successful
     pull()
     assert errors(node) == ["busy"]
     reply = node.trigger("halt")
     assert not reply.success
     assert f"/drive (goal {bytes(stubborn.handle.goal_id.uuid).hex()})" in reply.message
 
-    running = node.execute_async({"tree": "Next"})
-    drive.goal(1).succeed()
-    assert result(running).result.successful
-    assert [goal.order for goal in drive.requests] == [1, 3]
+    assert "busy: no goal was sent" in node.execute("Next").reason
+    assert [goal.order for goal in drive.requests] == [1]
 
     wait_until(lambda: len(drive.cancels) > 1, "the cancel to be repeated")
     drive.cancellable = True
@@ -162,7 +161,7 @@ def test_a_result_of_a_halted_goal_does_not_end_the_leaf_in_a_later_run(world):
     drive = ActionStandIn(world, "drive")
     drive.cancellable = False
     check = '<ScriptCondition code="outcome.sequence[0] == 2"/>'
-    body = f"<Sequence>{send_goal(result='{outcome}')}{check}</Sequence>"
+    body = f"<Sequence>{send_goal(result='{outcome}', wait_for_cancel='false')}{check}</Sequence>"
     node = world.bt(trees(Main=body), autostart=True, cancel_timeout_ms=50)
     old = drive.goal(0)
     assert not node.trigger("halt").success

@@ -91,7 +91,7 @@ def test_a_cached_call_guards_a_goal_without_restarting_it(world):
     wait_until(lambda: len(asked) > seen + 10, "ten renewals")
     assert drive.outcomes == [None]
     answer["success"] = False
-    assert "`clear` replied" in result(running).message
+    assert "`/clear` replied" in result(running).message
     assert drive.outcomes == ["canceled"]
 
 

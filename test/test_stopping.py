@@ -117,11 +117,11 @@ def test_replies_report_a_cleanup_that_fails_or_never_ends(world):
     assert not reply.success and "its cleanup failed" in reply.message
 
 
-def assert_exits_on(node, number, meanwhile=lambda: None):
+def assert_exits_on(node, number, meanwhile=lambda: None, code=0):
     """Whatever could hold up the exit must last longer than the watchdog."""
     node.process.send(number)
     meanwhile()
-    assert node.process.wait() == 0
+    assert node.process.wait() == code
 
 
 SIGNALS = pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=lambda n: n.name)
@@ -183,7 +183,7 @@ def test_the_deadline_holds_for_a_goal_that_never_ends_and_an_echoed_signal(worl
         node.process.wait_for_output("Shutting down")
         node.process.send(signal.SIGINT)
 
-    assert_exits_on(node, signal.SIGINT, echo)
+    assert_exits_on(node, signal.SIGINT, echo, code=1)
     assert goal.cancel_requested and "unconfirmed" in node.process.output
 
 

@@ -75,7 +75,7 @@ def test_a_read_fails_with_no_publisher_the_wrong_type_or_an_old_message(world):
         name: on_topic("ReadTopic", name, max_age_ms=1000) for name in ("none", "text", "level")
     }
     node = world.bt(trees(**reads), server_timeout_ms=200)
-    assert "unavailable: nothing was heard on `/none`" in node.execute("none").reason
+    assert "unavailable: nothing was received on `/none`" in node.execute("none").reason
     wait_until(lambda: "sends std_msgs/msg/String" in node.execute("text").reason, "the mismatch")
     wait_until(lambda: node.execute("level").successful, "a fresh message")
     timer.cancel()
