@@ -17,6 +17,7 @@ mod set_message;
 mod wait_for_message;
 
 use anyhow::Result;
+pub use parameter::parameter_value;
 
 use super::Comms;
 use crate::engine::tree::{Behavior, Ports, Registry};
