@@ -52,3 +52,7 @@ def test_its_tool_knows_its_leaves():
     assert "0 errors, 0 warnings" in run("vacuum_tool", "check").stdout
     assert '<Condition ID="Liftable">' in run("vacuum_tool", "model").stdout
     assert run("vacuum_tool", "run", "--mock", "Grip=RS").returncode == 0
+    # The real Grip is threaded, and fails with no node. `*` leaves the other two as they are.
+    assert "there is no node" in run("vacuum_tool", "run").stdout
+    assert run("vacuum_tool", "run", "--mock", "*=S").returncode == 0
+    assert run("vacuum_tool", "run", "--mock", "*=S", "--set", "mass=5").returncode == 1

@@ -2,8 +2,12 @@
 
 mod bad_input;
 mod check;
+mod message_types;
+mod pauses;
+mod ros_mocks;
 mod run;
 mod scenarios;
+mod skipping;
 
 use std::process::Command;
 
@@ -66,4 +70,26 @@ fn file(body: &str) -> String {
 
 fn tree(id: &str, node: &str) -> String {
     format!("<BehaviorTree ID=\"{id}\">{node}</BehaviorTree>\n")
+}
+
+/// Runs a file of one scenario on a tree of `node`.
+fn test(node: &str, scenario: &str) -> Printed {
+    let yaml = format!("trees: t.xml\n{scenario}");
+    Folder::new(&[("t.xml", &file(&tree("Main", node))), ("s.yaml", &yaml)]).bt("test s.yaml")
+}
+
+fn goal(name: &str, more: &str) -> String {
+    format!(r#"<SendGoal action_name="{name}" type="test_msgs/action/Fibonacci" {more}/>"#)
+}
+
+fn service(name: &str, more: &str) -> String {
+    format!(r#"<CallService service_name="{name}" type="std_srvs/srv/SetBool" {more}/>"#)
+}
+
+fn on_topic(tag: &str, name: &str, more: &str) -> String {
+    format!(r#"<{tag} topic_name="{name}" type="std_msgs/msg/String" {more}/>"#)
+}
+
+fn sequence(children: &[&str]) -> String {
+    format!("<Sequence>{}</Sequence>", children.concat())
 }

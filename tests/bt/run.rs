@@ -1,7 +1,7 @@
 use std::io::{BufRead, BufReader, Read};
 use std::process::{Command, Stdio};
 
-use super::{Folder, file, tree};
+use super::{Folder, file, goal, on_topic, sequence, service, tree};
 
 #[test]
 fn transitions_and_writes_are_printed_by_tick() {
@@ -35,6 +35,31 @@ fn a_ros_leaf_is_mocked_by_its_ros_name_and_never_runs_without() {
         Folder::of_node(r#"<CallService service_name="/open" type="std_srvs/srv/Trigger" error="{why}"/>"#);
     folder.bt("run t.xml --mock open=RF").expect(1, &["{why} = failed"]);
     folder.bt("run t.xml").expect(1, &["the service `/open` has no mock"]);
+}
+
+#[test]
+fn letters_count_the_ticks_of_real_ros_leaves() {
+    let wait = on_topic("WaitForMessage", "door", "until=\"data == 'open'\"");
+    let read = on_topic("ReadTopic", "{topic}", "message='{word}' max_age_ms='0'");
+    let folder = Folder::of_node(&sequence(&[&service("grip", ""), &goal("drive", ""), &wait, &read]));
+    let printed =
+        folder.bt("run t.xml --set topic=t --set word.data=hi --mock grip=S --mock drive=RRRS --mock door=RRS --mock t=S");
+    let expected = [
+        "tick 2",
+        "CallService: RUNNING -> SUCCESS",
+        "tick 5",
+        "SendGoal: RUNNING -> SUCCESS",
+        "tick 7",
+        "WaitForMessage: RUNNING -> SUCCESS",
+        r#"{word} = {"data":"hi"}"#,
+    ];
+    assert!(!printed.expect(0, &expected).text.contains("unavailable"), "{}", printed.text);
+    folder
+        .bt("run t.xml --mock *=R --ticks 3")
+        .expect(1, &["halt at", "CallService: RUNNING -> halted", "HALTED"]);
+    Folder::of_node(&goal("drive", "reslt='{r}'"))
+        .bt("run t.xml --mock *=S")
+        .expect(1, &["has no port `reslt`"]);
 }
 
 #[test]

@@ -1,14 +1,4 @@
-use super::{Folder, Printed, file, tree};
-
-/// Runs a file of one scenario on a tree of `node`.
-fn test(node: &str, scenario: &str) -> Printed {
-    let yaml = format!("trees: t.xml\n{scenario}");
-    Folder::new(&[("t.xml", &file(&tree("Main", node))), ("s.yaml", &yaml)]).bt("test s.yaml")
-}
-
-fn goal(name: &str, more: &str) -> String {
-    format!(r#"<SendGoal action_name="{name}" type="test_msgs/action/Fibonacci" {more}/>"#)
-}
+use super::{Folder, Printed, file, goal, test, tree};
 
 #[test]
 fn the_examples_pass_their_scenarios() {
@@ -32,23 +22,7 @@ fn the_nav2_library_and_the_warehouse_load_and_pass_their_scenarios() {
 }
 
 #[test]
-fn a_month_of_guarded_waiting_takes_a_few_ticks() {
-    let guard = r#"<ReadTopic topic_name="battery" type="sensor_msgs/msg/BatteryState" message="{b}" max_age_ms="500"/>
-                   <ScriptCondition code="b.percentage > 0.2"/>"#;
-    let scenario = "
-time_limit: 30days
-tick_period: 1ms
-mocks:
-  - {action: drive, outcome: RUNNING}
-  - topic: /battery
-    replies: [{outputs: {message: {percentage: 0.9}}}, {at: 29days, outputs: {message: {percentage: 0.1}}}]
-expect: {outcome: FAILURE, calls: [drive], halts: [drive], entries: {b.percentage: 0.1, other: null}}";
-    let node = format!("<ReactiveSequence>{guard}{}</ReactiveSequence>", goal("drive", ""));
-    test(&node, scenario).expect(0, &["(29days simulated)"]);
-}
-
-#[test]
-fn ros_stand_ins_keep_the_contract_of_the_real_leaves() {
+fn mocks_of_ros_leaves_fail_time_out_and_are_halted() {
     let node = format!(
         r#"<TryCatch catch_on_halt="true"><Fallback>
              <CallService service_name="{{which}}" type="std_srvs/srv/Trigger" response="{{reply}}" error="{{first}}"/>
@@ -145,73 +119,4 @@ fn a_folder_gives_junit_and_a_broken_file_stops_no_other() {
     Printed { text, code: Some(0) }.expect(0, &expected);
     folder.bt("test good.yml --filter a").expect(0, &["1 passed, 0 failed"]);
     folder.bt("test good.yml --filter z").expect(1, &["no scenario was found"]);
-}
-
-fn random_node(random: &mut fastrand::Rng, depth: usize) -> String {
-    const PARENTS: [(&str, &str, usize); 14] = [
-        ("Sequence", "", 3),
-        ("Fallback", "", 2),
-        ("ReactiveSequence", "", 2),
-        ("ReactiveFallback", "", 2),
-        ("PipelineSequence", "", 2),
-        ("Parallel", "", 2),
-        ("RecoveryNode", "number_of_retries='4'", 2),
-        ("Repeat", "num_cycles='7'", 1),
-        ("RetryUntilSuccessful", "num_attempts='-1'", 1),
-        ("KeepRunningUntilFailure", "", 1),
-        ("Timeout", "msec='255'", 1),
-        ("Delay", "delay_msec='120'", 1),
-        ("RateController", "hz='3'", 1),
-        ("LoopInt", "queue='1;1;1;1;1'", 1),
-    ];
-    const LEAVES: [&str; 6] = [
-        "<Timed/>",
-        "<Counted/>",
-        "<Slow/>",
-        "<Sleep msec='95'/>",
-        "<AlwaysSuccess/>",
-        "<Script code='n += n &lt; 9'/>",
-    ];
-    if depth == 0 || random.u8(..5) == 0 {
-        return random.choice(LEAVES).unwrap().into();
-    }
-    let (tag, ports, count) = random.choice(PARENTS).unwrap();
-    format!(
-        "<{tag} {ports}>{}</{tag}>",
-        (0..count).map(|_| random_node(random, depth - 1)).collect::<String>()
-    )
-}
-
-#[test]
-fn skipping_idle_time_changes_nothing() {
-    let mut random = fastrand::Rng::with_seed(7);
-    let nodes: Vec<_> = (0..300).map(|_| random_node(&mut random, 4)).collect();
-    // This expectation always fails, so `bt` prints the outcome, the calls with their times, the halts and `n`.
-    let expect = "{outcome: SKIPPED, calls: [{name: Slow, with: {no: 1}}], halts: [], entries: {n: -1}}";
-    let scenarios: String =
-        (0..nodes.len()).map(|n| format!("- {{name: T{n}, tree: T{n}, expect: {expect}}}\n")).collect();
-    let yaml = format!(
-        "trees: t.xml\ntime_limit: 3s\nblackboard: {{n: 0}}\nmocks:
-- {{name: Timed, replies: [SUCCESS, {{at: 705ms, outcome: FAILURE}}, {{at: 1500ms}}]}}
-- {{name: Counted, replies: [SUCCESS, SUCCESS, SUCCESS, SUCCESS, SUCCESS, FAILURE]}}
-- {{name: Slow, delay: 333ms}}\nscenarios:\n{scenarios}"
-    );
-    // No tick is skipped while a script reads the clock. Both scripts are padded to the same length.
-    let [skipping, ticking] = ["0 * 0 * 00", "0 * now()"].map(|time| {
-        let wrap = |(n, node)| {
-            tree(&format!("T{n}"), &format!("<Sequence _while='{time:10} == 0'>{node}<Slow/></Sequence>"))
-        };
-        let trees: String = nodes.iter().enumerate().map(wrap).collect();
-        Folder::new(&[("t.xml", &file(&trees)), ("s.yaml", &yaml)]).bt("test s.yaml")
-    });
-    assert!(!skipping.expect(1, &["+ Slow at"]).text.contains("ERROR"), "{}", skipping.text);
-    assert_eq!(skipping.code, ticking.code);
-    assert_eq!(skipping.text.lines().count(), ticking.text.lines().count());
-    skipping.text.lines().zip(ticking.text.lines()).for_each(|(a, b)| assert_eq!(a, b));
-}
-
-#[test]
-fn a_loop_over_a_skipped_child_is_not_taken_for_idle() {
-    let node = r#"<LoopInt queue="1;2;3;4;5"><AlwaysFailure _skipIf="true"/></LoopInt>"#;
-    test(node, "expect: {outcome: SUCCESS}").expect(0, &["(50ms simulated)"]);
 }

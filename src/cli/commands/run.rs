@@ -88,7 +88,7 @@ pub(in crate::cli) fn run(args: &RunArgs, registry: &Registry) -> Result<bool> {
     *run.listener() =
         TickPrinter { started: Some(Instant::now()), statuses: tree.statuses(), ..TickPrinter::default() };
     run.start(tree, Settings { tick_period: args.tick_period_ms, ..Settings::default() });
-    let report = follow(&mut run, &*clock, |printer| {
+    let (report, cleanup) = follow(&mut run, &*clock, |printer| {
         signalled.load(Ordering::Relaxed)
             || printer.write_error.is_some()
             || Some(printer.ticks) == args.ticks
@@ -98,7 +98,7 @@ pub(in crate::cli) fn run(args: &RunArgs, registry: &Registry) -> Result<bool> {
         .guesses
         .iter()
         .for_each(|field| log::warn!("{field} was taken as 0 or empty: the type is not known here."));
-    print_report(&report)?;
+    print_report(&report, cleanup)?;
     Ok(report.is_success())
 }
 
@@ -107,7 +107,7 @@ fn follow(
     run: &mut MockedRun<TickPrinter>,
     clock: &dyn Clock,
     must_halt: impl Fn(&TickPrinter) -> bool,
-) -> Report {
+) -> (Report, Option<RunResult>) {
     let mut is_halted = false;
     loop {
         if !run.step() {
@@ -117,8 +117,8 @@ fn follow(
             );
         }
         let mut printer = run.listener();
-        if let Some(report) = printer.report.take() {
-            return report;
+        if let Some(end) = printer.end.take() {
+            return end;
         }
         if !is_halted && must_halt(&printer) {
             run.runner().halt(None, drop);
@@ -127,7 +127,7 @@ fn follow(
     }
 }
 
-fn print_report(report: &Report) -> io::Result<()> {
+fn print_report(report: &Report, cleanup: Option<RunResult>) -> io::Result<()> {
     let describe = |result: &RunResult| {
         format!(
             "{}{}",
@@ -141,7 +141,7 @@ fn print_report(report: &Report) -> io::Result<()> {
         .cloned()
         .chain(report.pending.sentences())
         .try_for_each(|line| writeln!(out, "{line}"))?;
-    report.cleanup.iter().try_for_each(|cleanup| writeln!(out, "cleanup: {}", describe(cleanup)))?;
+    cleanup.iter().try_for_each(|cleanup| writeln!(out, "cleanup: {}", describe(cleanup)))?;
     writeln!(out, "{}", describe(&report.ending))
 }
 
@@ -154,7 +154,8 @@ struct TickPrinter {
     last_lines: String,
     /// The first error in printing, which halts the tree.
     write_error: Option<io::Error>,
-    report: Option<Report>,
+    /// How the run ended, and its cleanup.
+    end: Option<(Report, Option<RunResult>)>,
 }
 
 impl TickPrinter {
@@ -205,8 +206,8 @@ impl RunListener for TickPrinter {
         }
     }
 
-    fn ended(&mut self, _: &Tree, report: &Report) {
-        self.report = Some(report.clone());
+    fn ended(&mut self, _: &Tree, report: &Report, cleanup: Option<RunResult>) {
+        self.end = Some((report.clone(), cleanup));
     }
 }
 

@@ -144,8 +144,6 @@ pub struct Report {
     pub tree: String,
     /// Why it is over.
     pub ending: RunResult,
-    /// How its cleanup tree ended, if that ran. One that took too long is `Halted`.
-    pub cleanup: Option<RunResult>,
     /// Error messages from ending the run: an error in a halt, or a cleanup that did not succeed.
     pub errors: Vec<String>,
     /// The goals and calls that had not ended when the run did.
@@ -156,14 +154,7 @@ pub struct Report {
 
 impl Report {
     pub(super) fn new(tree: &str, ending: RunResult, ticks: u64) -> Self {
-        Self {
-            tree: tree.into(),
-            ending,
-            cleanup: None,
-            errors: Vec::new(),
-            pending: Pending::default(),
-            ticks,
-        }
+        Self { tree: tree.into(), ending, errors: Vec::new(), pending: Pending::default(), ticks }
     }
 
     /// Whether the tree returned SUCCESS.

@@ -37,7 +37,6 @@ pub(super) struct Run {
     ticks: u64,
     /// Why the main tree stopped, once it has.
     result: Option<RunResult>,
-    cleanup_result: Option<RunResult>,
     errors: Vec<String>,
 }
 
@@ -58,7 +57,6 @@ impl Run {
             timer,
             ticks: 0,
             result: None,
-            cleanup_result: None,
             errors: Vec::new(),
         };
         context.outstanding.begin_run();
@@ -160,7 +158,8 @@ impl Run {
                     .map(|sleep| sleep.min(left));
             }
         }
-        self.cleanup_result = result.or(Some(RunResult::Halted));
+        let result = result.unwrap_or(RunResult::Halted);
+        context.observers.iter_mut().for_each(|observer| observer.cleanup_ended(&result));
         self.halt_tree(context);
         Some(Duration::ZERO)
     }
@@ -295,8 +294,7 @@ impl Run {
 
     fn report(&self) -> Report {
         let result = self.result.clone().unwrap_or(RunResult::Halted);
-        let (cleanup, errors) = (self.cleanup_result.clone(), self.errors.clone());
-        Report { cleanup, errors, ..Report::new(self.request.tree_id(), result, self.ticks) }
+        Report { errors: self.errors.clone(), ..Report::new(self.request.tree_id(), result, self.ticks) }
     }
 
     fn notify_tree_changed(&mut self, context: &mut RunnerContext) {

@@ -3,7 +3,7 @@
 use std::task::Waker;
 use std::time::Duration;
 
-use super::Report;
+use super::{Report, RunResult};
 use crate::engine::tree::Tree;
 
 /// What the runner is doing.
@@ -36,7 +36,7 @@ pub struct State {
     pub phase: Phase,
     /// The tree's ID. Empty before the first run.
     pub tree: String,
-    /// The [name](super::RunResult::name) of the run's result. Empty until it has one.
+    /// The [name](RunResult::name) of the run's result. Empty until it has one.
     pub result: &'static str,
     /// The [reason](Report::reason) for it.
     pub reason: String,
@@ -82,6 +82,9 @@ pub trait Observer: Send {
 
     /// The tree was ticked, halted or paused.
     fn tree_changed(&mut self, _tree: &mut Tree) {}
+
+    /// The cleanup tree has ended. One that took too long is `Halted`.
+    fn cleanup_ended(&mut self, _result: &RunResult) {}
 
     /// The run is over, cleanup included.
     fn run_ended(&mut self, _tree: &mut Tree, _report: &Report) {}

@@ -22,6 +22,7 @@ impl MockSet {
                     .with_context(|| format!("the mock of `{}`", leaf.names.first()))?;
             }
         }
+        check_sent(&mock.when, fitting.iter().copied()).context("`when`")?;
         let may_fit_later =
             |leaf: &LeafRecord| leaf.unknown_peer().is_some_and(|peer| mock.selector.covers(peer));
         if !is_named || !must_fit {
@@ -80,10 +81,7 @@ impl MockSet {
             );
             return Ok(());
         }
-        // One name may stand for leaves of several types.
-        let mut checks = named().map(|leaf| check_sent(with, leaf));
-        let first = checks.next().unwrap_or(Ok(()));
-        first.or_else(|error| checks.find(Result::is_ok).unwrap_or(Err(error))).context("`with`")
+        check_sent(with, named()).context("`with`")
     }
 
     fn suggest(&self, name: &str) -> String {
@@ -113,7 +111,6 @@ fn check_ports<'a>(
 }
 
 fn check_messages(mock: &Mock, leaf: &LeafRecord) -> Result<()> {
-    check_sent(&mock.when, leaf).context("`when`")?;
     for ((port, _), shape) in leaf.role.receives().iter().zip(&leaf.received) {
         for value in mock.replies().iter().filter_map(|reply| reply.output(port)) {
             match leaf.role {
@@ -126,9 +123,12 @@ fn check_messages(mock: &Mock, leaf: &LeafRecord) -> Result<()> {
     Ok(())
 }
 
-/// Fails if `inputs` names a field that the leaf's message does not have.
-fn check_sent(inputs: &Option<Value>, leaf: &LeafRecord) -> Result<()> {
-    let Some(port) = leaf.role.sends() else { return Ok(()) };
-    let message = inputs.as_ref().and_then(|inputs| inputs.as_record()?.get(port));
-    message.map_or(Ok(()), |message| leaf.sent.check_fields(message)).with_context(|| format!("`{port}`"))
+/// Fails if `inputs` names a field that the message of none of these leaves has. They may be of several types.
+fn check_sent<'a>(inputs: &Option<Value>, leaves: impl Iterator<Item = &'a LeafRecord>) -> Result<()> {
+    let checks = leaves.filter_map(|leaf| {
+        let port = leaf.role.sends()?;
+        let message = inputs.as_ref()?.as_record()?.get(port)?;
+        Some(leaf.sent.check_fields(message).with_context(|| format!("`{port}`")))
+    });
+    checks.reduce(Result::or).unwrap_or(Ok(()))
 }

@@ -7,7 +7,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::install::install;
 use super::{Mock, MockSet, SharedMocks};
-use crate::engine::runner::{Observer, Phase, Report, Request, Runner, Settings, State};
+use crate::engine::runner::{Observer, Phase, Report, Request, RunResult, Runner, Settings, State};
 use crate::engine::tree::{Event, Registry, Tree};
 use crate::model::clock::Clock;
 use crate::model::xml::Library;
@@ -20,8 +20,8 @@ pub(crate) trait RunListener: Send + 'static {
 
     fn phase_changed(&mut self, phase: Phase);
 
-    /// The run is over, cleanup included.
-    fn ended(&mut self, tree: &Tree, report: &Report);
+    /// The run is over, and so is its cleanup if that ran.
+    fn ended(&mut self, tree: &Tree, report: &Report, cleanup: Option<RunResult>);
 }
 
 /// A simulated node whose peers are mocks. Build a tree with [`MockedRun::registry`], and then
@@ -38,6 +38,7 @@ struct ListenerAdapter<L> {
     mock_set: SharedMocks,
     events: Vec<Event>,
     period: u64,
+    cleanup: Option<RunResult>,
 }
 
 impl<L: RunListener> MockedRun<L> {
@@ -56,6 +57,7 @@ impl<L: RunListener> MockedRun<L> {
             mock_set: mock_set.clone(),
             events: Vec::new(),
             period: 0,
+            cleanup: None,
         };
         Self { simulation: Simulation::new(clock, transport, vec![Box::new(adapter)]), mock_set, listener }
     }
@@ -132,7 +134,11 @@ impl<L: RunListener> Observer for ListenerAdapter<L> {
         self.listener.lock().observe(tree, &self.events, is_tick);
     }
 
+    fn cleanup_ended(&mut self, result: &RunResult) {
+        self.cleanup = Some(result.clone());
+    }
+
     fn run_ended(&mut self, tree: &mut Tree, report: &Report) {
-        self.listener.lock().ended(tree, report);
+        self.listener.lock().ended(tree, report, self.cleanup.take());
     }
 }

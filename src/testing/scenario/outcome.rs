@@ -73,7 +73,7 @@ impl fmt::Display for TreeResult {
 
 impl FinalState {
     /// A run with no `report` has not ended.
-    pub fn new(tree: &Tree, report: Option<&Report>, keys: &[String]) -> Self {
+    pub fn new(tree: &Tree, report: Option<&Report>, cleanup: Option<RunResult>, keys: &[String]) -> Self {
         let statuses = tree.statuses();
         let running =
             tree.outline().nodes().filter(|node| statuses[node.id.index()] == Status::Running).last();
@@ -87,7 +87,7 @@ impl FinalState {
         };
         Self {
             ending,
-            cleanup: report.and_then(|report| Some(TreeResult::new(report.cleanup.as_ref()?, None))),
+            cleanup: cleanup.map(|cleanup| TreeResult::new(&cleanup, None)),
             halt_errors,
             running: running.map(|node| node.to_string()),
             entries: keys.iter().map(|key| entry(tree.blackboard(), key)).collect(),

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow};
 
 use super::clock::FakeClock;
 use super::compare::differences;
-use super::timeline::{RunProgress, Timeline};
+use super::timeline::{ScenarioListener, Timeline};
 use super::{Coverage, Scenario, ScenarioReport, TestResult};
 use crate::comms::CommsTimeouts;
 use crate::engine::tree::{Registry, Tree};
@@ -62,8 +62,12 @@ impl<'a> ScenarioRunner<'a> {
         watched.sort();
         watched.dedup();
         let mocks = setup.mocks.iter().map(|placed| placed.mock.clone()).collect();
-        let mut run =
-            MockedRun::new(Arc::new(clock.twin()), self.load_types, (mocks, watched), RunProgress::default());
+        let mut run = MockedRun::new(
+            Arc::new(clock.twin()),
+            self.load_types,
+            (mocks, watched),
+            ScenarioListener::default(),
+        );
         let tree = self.build(scenario, library, &run, clock)?;
 
         // A node of the user's own may count ticks.
@@ -73,7 +77,7 @@ impl<'a> ScenarioRunner<'a> {
         let is_built_in = |id: &str| self.built_in.kind(id).is_some() || id == "SetMessage";
         let may_skip = types.iter().all(|id| is_built_in(id) || !run.mocks().runs_as_it_is(id));
         *run.listener() =
-            RunProgress::new(&outline, expect.entries.iter().map(|(key, _)| key.clone()).collect());
+            ScenarioListener::new(&outline, expect.entries.iter().map(|(key, _)| key.clone()).collect());
         let timeouts = CommsTimeouts { server: setup.server_timeout, cancel: setup.settings.cancel_timeout };
         run.simulation.comms.set_timeouts(timeouts);
         run.start(tree, setup.settings.clone());
@@ -97,7 +101,7 @@ impl<'a> ScenarioRunner<'a> {
         &self,
         scenario: &Scenario,
         library: &Library,
-        run: &MockedRun<RunProgress>,
+        run: &MockedRun<ScenarioListener>,
         clock: &Arc<FakeClock>,
     ) -> Result<Tree> {
         let Scenario { setup, expect, .. } = scenario;

@@ -7,14 +7,14 @@ use super::Setup;
 use super::clock::FakeClock;
 use super::idle::IdleDetector;
 use super::outcome::FinalState;
-use crate::engine::runner::{Phase, Report};
+use crate::engine::runner::{Phase, Report, RunResult};
 use crate::engine::tree::{Event, Outline, Tree};
 use crate::model::clock::Clock;
 use crate::testing::mock::{MockedRun, RunListener};
 
 /// What a scenario learns of its run.
 #[derive(Default)]
-pub(super) struct RunProgress {
+pub(super) struct ScenarioListener {
     /// For each node: whether it has ever left IDLE.
     pub reached: Vec<bool>,
     /// The keys of the expected entries.
@@ -24,7 +24,7 @@ pub(super) struct RunProgress {
     end: Option<FinalState>,
 }
 
-impl RunProgress {
+impl ScenarioListener {
     pub fn new(outline: &Outline, keys: Vec<String>) -> Self {
         Self {
             reached: vec![false; outline.nodes().len()],
@@ -35,7 +35,7 @@ impl RunProgress {
     }
 }
 
-impl RunListener for RunProgress {
+impl RunListener for ScenarioListener {
     fn observe(&mut self, tree: &mut Tree, events: &[Event], is_tick: bool) {
         for event in events {
             if let Event::Transition { node, .. } = event {
@@ -53,8 +53,8 @@ impl RunListener for RunProgress {
         self.idle.reset();
     }
 
-    fn ended(&mut self, tree: &Tree, report: &Report) {
-        self.end = Some(FinalState::new(tree, Some(report), &self.keys));
+    fn ended(&mut self, tree: &Tree, report: &Report, cleanup: Option<RunResult>) {
+        self.end = Some(FinalState::new(tree, Some(report), cleanup, &self.keys));
     }
 }
 
@@ -69,7 +69,7 @@ enum TimedCommand {
 }
 
 pub(super) struct Timeline<'a> {
-    pub run: &'a mut MockedRun<RunProgress>,
+    pub run: &'a mut MockedRun<ScenarioListener>,
     pub setup: &'a Setup,
     /// The clock that the tree reads.
     pub clock: &'a FakeClock,
@@ -137,7 +137,7 @@ impl Timeline<'_> {
 
     fn leave(&mut self) -> Option<FinalState> {
         let keys = std::mem::take(&mut self.run.listener().keys);
-        self.run.simulation.node.tree().map(|tree| FinalState::new(tree, None, &keys))
+        self.run.simulation.node.tree().map(|tree| FinalState::new(tree, None, None, &keys))
     }
 
     /// When something next happens, if the next thing other than a tick is at `event`.

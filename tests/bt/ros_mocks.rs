@@ -1,0 +1,178 @@
+//! The real ROS leaves against the mocks of scenarios. test/parity has more, which also run on a node.
+
+use super::{goal, on_topic, sequence, service, test};
+
+fn door(more: &str) -> String {
+    on_topic("WaitForMessage", "door", &format!(r#"until="data == 'open'" message="{{m}}" {more}"#))
+}
+
+#[test]
+fn until_tests_each_message() {
+    let says = |word| format!("outputs: {{message: {{data: {word}}}}}");
+    let (open, closed) = (says("open"), says("closed"));
+    for (mock, outcome, time) in [
+        (closed.clone(), "FAILURE", "(5s simulated)"),
+        (format!("delay: 1s, {open}"), "SUCCESS", "(1s simulated)"),
+        (
+            format!("delay: 1s, replies: [{{{closed}}}, {{{closed}}}, {{{open}}}]"),
+            "SUCCESS",
+            "(3s simulated)",
+        ),
+        (
+            format!("replies: [{{{closed}}}, {{at: 2001ms, {open}}}, {{at: 2002ms, {closed}}}]"),
+            "SUCCESS",
+            "(2s 10ms",
+        ),
+        (format!("replies: [{{delay: 2s, {open}}}, {{at: 1s, silent: true}}]"), "FAILURE", "(5s simulated)"),
+        (format!("replies: [{{{closed}}}, {{at: 1s, error: unavailable}}]"), "FAILURE", "(5s simulated)"),
+        ("delay: 2s".into(), "SUCCESS", "(2s simulated)"),
+    ] {
+        let scenario =
+            format!("mocks: {{topic: door, {mock}}}\nexpect: {{outcome: {outcome}, calls: [door]}}");
+        test(&door("timeout_ms='5000'"), &scenario).expect(0, &[time]);
+    }
+}
+
+#[test]
+fn a_silent_topic_grows_old_and_can_speak_again() {
+    let read = on_topic("ReadTopic", "beat", "max_age_ms='500' error='{why}'");
+    let node = sequence(&[
+        &format!("<Inverter><KeepRunningUntilFailure>{read}</KeepRunningUntilFailure></Inverter>"),
+        "<Script code='first := why; failed := now()'/>",
+        &format!("<RetryUntilSuccessful num_attempts='-1'>{read}</RetryUntilSuccessful>"),
+    ]);
+    let scenario = "
+mocks: {topic: beat, outputs: {message: {data: a}}, replies: [SUCCESS, {at: 1h, silent: true}, {at: 90min, silent: false}]}
+expect: {outcome: SUCCESS, entries: {first: timeout, failed: 3600.51}}";
+    test(&node, scenario).expect(0, &["(1h 30m simulated)"]);
+    test(
+        &read,
+        "mocks: {topic: beat, silent: true}\nexpect: {outcome: FAILURE, entries: {why: unavailable}}",
+    )
+    .expect(0, &[]);
+}
+
+#[test]
+fn any_error_comes_after_the_delay() {
+    let wait = on_topic("WaitForMessage", "t", "name='it' error='{why}'");
+    let parameter = |tag, more| format!("<{tag} name='it' parameter_name='p' error='{{why}}' {more}/>");
+    let leaves = [
+        service("s", "name='it' error='{why}' check_success='false'"),
+        goal("a", "name='it' error='{why}'"),
+        wait,
+        parameter("GetParameter", ""),
+        parameter("SetParameter", "value='1'"),
+    ];
+    let codes = [
+        "unavailable",
+        "timeout",
+        "rejected",
+        "aborted",
+        "canceled",
+        "server_lost",
+        "busy",
+        "failed",
+        "invalid",
+    ];
+    let scenario = |code| {
+        format!(
+            "- {{name: {code}, mocks: {{name: it, delay: 3s, error: {code}}}, \
+             expect: {{outcome: FAILURE, reason: '{code}:', calls: it, cancels: [], entries: {{why: {code}}}}}}}\n"
+        )
+    };
+    for leaf in leaves {
+        test(&leaf, &format!("scenarios:\n{}", codes.map(scenario).concat()))
+            .expect(0, &["(3s simulated)"; 9]);
+    }
+}
+
+#[test]
+fn a_slow_service_times_out_as_on_a_node() {
+    let mocks = "mocks: {service: s, delay: 1min}";
+    test(&service("s", ""), &format!("{mocks}\nexpect: {{outcome: FAILURE, reason: timeout}}"))
+        .expect(0, &["(10s "]);
+    test(&service("s", ""), &format!("{mocks}\nserver_timeout: 2min\nexpect: {{outcome: SUCCESS}}"))
+        .expect(0, &["(1m "]);
+}
+
+#[test]
+fn calls_of_one_tick_are_in_the_order_of_their_leaves() {
+    let node = format!(
+        "<Parallel>{}{}<Own/>{}</Parallel>",
+        goal("a", ""),
+        on_topic("Publish", "t", ""),
+        service("s", "")
+    );
+    test(&node, "mocks: {name: '*'}\nexpect: {outcome: SUCCESS, calls: [a, t, Own, s]}").expect(0, &[]);
+}
+
+#[test]
+fn when_chooses_among_replies_and_mocks() {
+    let each = |leaf: &str| {
+        let step = format!("<ForceSuccess><Inverter _post=\"seen += ','\">{leaf}</Inverter></ForceSuccess>");
+        format!("<ForEach items='1;2;2;3' item='{{n}}'>{step}</ForEach>")
+    };
+    let notes = "name='it' _onSuccess=\"seen += 'S'\" _onFailure=\"seen += 'F'\"";
+    for (leaf, when) in [
+        (goal("a", &format!("goal='{{order: {{n}}}}' {notes}")), "{goal: {order: N}}"),
+        (format!("<Go to='{{n}}' {notes}/>"), "{to: N}"),
+    ] {
+        let [two, three] = ["2", "3"].map(|n| when.replace('N', n));
+        let yaml = format!(
+            "blackboard: {{seen: ''}}
+mocks: [{{name: it, when: {three}, outcome: FAILURE}}, {{name: it}}]
+scenarios:
+- {{name: file, expect: {{outcome: SUCCESS, entries: {{seen: 'S,S,S,F,'}}}}}}
+- {{name: replaced, mocks: {{name: it}}, expect: {{outcome: SUCCESS, entries: {{seen: 'S,S,S,S,'}}}}}}
+- name: added
+  mocks: {{name: it, replies: [{{when: {two}, outcome: FAILURE}}, {{when: {two}}}]}}
+  expect: {{outcome: SUCCESS, entries: {{seen: 'S,F,S,F,'}}}}"
+        );
+        test(&each(&leaf), &yaml).expect(0, &["3 passed"]);
+        // Even a scenario that expects an error does not pass on its own mistake.
+        test(
+            &each(&leaf),
+            &format!(
+                "blackboard: {{seen: ''}}\nmocks: {{name: it, when: {two}}}\nexpect: {{outcome: ERROR}}"
+            ),
+        )
+        .expect(1, &["ERROR ", "no `when` of the mock of", "add a reply with no `when`"]);
+    }
+}
+
+#[test]
+fn a_wrong_mock_of_a_ros_leaf_gets_its_cause() {
+    let node = sequence(&[&service("s", "name='call'"), &goal("a", ""), &door("")]);
+    for (mock, cause) in [
+        ("service: s, silent: true", "`silent` is for a topic"),
+        ("topic: door, silent: maybe", "not one of true, false"),
+        ("topic: door, silent: true, error: timeout", "a silent topic has no `outcome` or `error`"),
+        ("service: s, stop_delay: 1s", "`stop_delay` is for an action"),
+        ("name: call, refuse_cancel: true", "`call` is not an action"),
+        ("action: a, when: {gaol: {order: 1}}", "has no input `gaol`; did you mean `goal`?"),
+        ("action: a, when: 3", "expected a map"),
+        ("action: a, when: {goal: {order: 1}}, replies: [{when: {goal: {order: 2}}}]", "keep one of the two"),
+        ("topic: door, when: {until: x}", "use `at`"),
+        ("action: a, outputs: {reslt: {}}", "did you mean `result`?"),
+        ("topic: door, outputs: {message: open}", "`message`: expected"),
+    ] {
+        test(&node, &format!("mocks: [{{name: '*'}}, {{{mock}}}]\nexpect: {{outcome: SUCCESS}}"))
+            .expect(1, &["ERROR", "line 2", cause]);
+    }
+}
+
+#[test]
+fn a_misspelt_port_does_not_load() {
+    for leaf in [goal("a", "timeout='5'"), service("s", "reqest='{data: true}'"), door("untill='true'")] {
+        test(&leaf, "mocks: {name: '*'}\nexpect: {outcome: SUCCESS}")
+            .expect(1, &["does not load", "has no port"]);
+    }
+}
+
+#[test]
+fn an_error_in_a_halt_is_not_overlooked() {
+    let node = "<Go _onHalted='a := missing'/>";
+    let scenario = "halt_at: 1s\nmocks: {name: Go, outcome: RUNNING}\nexpect: {outcome: HALTED";
+    test(node, &format!("{scenario}}}")).expect(1, &["error while halting", "`missing`"]);
+    test(node, &format!("{scenario}, reason: missing}}")).expect(0, &[]);
+}
