@@ -163,7 +163,7 @@ scenarios:
   - name: wait_for_cancel can be turned off
     tree: Interrupt
     blackboard: {wait: false}
-    mocks: [*note, *pace, *lift, {action: drive, delay: 700ms, refuse_cancel: true}]
+    mocks: [*note, *pace, *lift, {action: drive, delay: 1200ms, refuse_cancel: true}]
     expect: {outcome: SUCCESS, calls: [drive, pace, lift, *no_error], cancels: [drive]}
 
   # Pauses

@@ -57,6 +57,7 @@ class Play:
         self.calls, self.cancels, self.overlaps = [], [], []
         self.open_calls, self.goals = [], []
         self.began, self.now, self.is_over = None, 0, False
+        self.steps = []  # The times of the commands and messages that are still to come.
         self._used = {}
 
     def answer(self, name, inputs):
@@ -75,11 +76,15 @@ class Play:
         return in_turn[min(self._used[key], len(in_turn) - 1)]
 
     def work(self, reply, is_stopped=lambda: False):
-        """Take the reply's time."""
-        endless = reply.get("outcome") == "RUNNING"
+        """Take the reply's time. On a slow machine, also wait for the steps that come before."""
         end = time.monotonic() + seconds(reply.get("delay", "0s"))
+
+        def is_done():
+            is_late = "delay" in reply and any(self.began + at < end for at in self.steps)
+            return reply.get("outcome") != "RUNNING" and time.monotonic() >= end and not is_late
+
         with holding(self.open_calls, reply):
-            while not (self.is_over or is_stopped()) and (endless or time.monotonic() < end):
+            while not (self.is_over or is_stopped() or is_done()):
                 time.sleep(POLL)
 
 

@@ -30,6 +30,8 @@ time_limit: 30days
 mocks: [{action: drive, outcome: RUNNING}, {service: clear, replies: [SUCCESS, {at: 29days 50ms, outcome: FAILURE}]}]
 expect: {outcome: FAILURE, cancels: [drive]}";
     test(&node, scenario).expect(0, &["(29days 210ms simulated)"]);
+    let two = format!("<ReactiveSequence>{}{node}</ReactiveSequence>", service("clear", "cache_ms='70'"));
+    test(&two, scenario).expect(0, &["(29days "]);
 }
 
 fn random_node(random: &mut fastrand::Rng, depth: usize) -> String {

@@ -12,6 +12,9 @@ use crate::engine::tree::{Event, Outline, Tree};
 use crate::model::clock::Clock;
 use crate::testing::mock::{MockedRun, RunListener};
 
+/// With several cached calls, fewer renewals than this in a row are all played.
+const MANY_RENEWALS: u128 = 100;
+
 /// What a scenario learns of its run.
 #[derive(Default)]
 pub(super) struct ScenarioListener {
@@ -161,7 +164,7 @@ impl Timeline<'_> {
 ///
 /// That is the first from `wake` on, or the last up to `event`: an overdue timer would tick at the event,
 /// between two periods. A cached call is renewed by the tick that finds it due, so only whole renewals are
-/// skipped, and none if there are several that would fall out of step.
+/// skipped. Several such calls fall into step at a skip, so with those only a long one is made.
 fn skip_ticks(
     (tick, period): (Duration, Duration),
     wake: Duration,
@@ -172,8 +175,10 @@ fn skip_ticks(
     let mut ticks = nanos(wake).div_ceil(period).min(nanos(event) / period);
     for (due, every) in renewals {
         let (first, cycle) = (nanos(*due).div_ceil(period), every.as_nanos().div_ceil(period));
-        if let Some(later) = ticks.checked_sub(first) {
-            ticks = first + if renewals.len() == 1 { later / cycle * cycle } else { 0 };
+        match ticks.checked_sub(first).map(|later| later / cycle) {
+            Some(count) if renewals.len() == 1 => ticks = first + count * cycle,
+            Some(count) if count < MANY_RENEWALS => ticks = first,
+            _ => {}
         }
     }
     // A scenario's times are bounded, so this fits.

@@ -59,8 +59,9 @@ pub(crate) struct SimTransport {
 
 #[derive(Default)]
 struct SimState {
-    /// Each with the time at which it has asked to be woken.
-    channels: BTreeMap<ChannelId, (AnyHandler, Option<Duration>)>,
+    channels: BTreeMap<ChannelId, AnyHandler>,
+    /// The time at which each channel has asked to be woken, if it has.
+    timeouts: BTreeMap<ChannelId, Duration>,
     outgoing: VecDeque<(ChannelId, Outgoing)>,
     /// Numbers channels, requests and goals.
     count: u64,
@@ -91,7 +92,7 @@ impl SimTransport {
 
     /// Hands an event to a channel at once, unless it has been closed.
     pub fn deliver(&self, channel: ChannelId, event: SimEvent) {
-        let Some((handler, _)) = self.state.lock().channels.get(&channel).cloned() else { return };
+        let Some(handler) = self.state.lock().channels.get(&channel).cloned() else { return };
         match (handler, event) {
             (AnyHandler::Service(handler), SimEvent::Service(event)) => {
                 notify(&handler, ChannelEvent::Received(event))
@@ -122,20 +123,18 @@ impl SimTransport {
     }
 
     pub fn next_timeout(&self) -> Option<Duration> {
-        self.state.lock().channels.values().filter_map(|(_, time)| *time).min()
+        self.state.lock().timeouts.values().copied().min()
     }
 
     /// Drops a timeout that a channel has asked for, and that the peers know to be needless.
     pub fn cancel_timeout(&self, channel: ChannelId) {
-        self.state.lock().channels.entry(channel).and_modify(|(_, time)| *time = None);
+        self.state.lock().timeouts.remove(&channel);
     }
 
     fn time_out_one(&self) -> bool {
         let (mut state, now) = (self.state.lock(), self.now());
-        let due = |(handler, time): &mut (AnyHandler, Option<Duration>)| {
-            time.take_if(|time| *time <= now).map(|_| handler.clone())
-        };
-        let Some(handler) = state.channels.values_mut().find_map(due) else { return false };
+        let due = state.timeouts.extract_if(.., |_, time| *time <= now).next();
+        let Some(handler) = due.map(|(channel, _)| state.channels[&channel].clone()) else { return false };
         drop(state);
         match handler {
             AnyHandler::Service(handler) => notify(&handler, ChannelEvent::Timeout),
@@ -149,7 +148,7 @@ impl SimTransport {
     fn open(&self, kind: ChannelKind, address: &Address, handler: AnyHandler) -> Box<SimChannel> {
         let mut state = self.state.lock();
         let id = ChannelId(state.next_number());
-        state.channels.insert(id, (handler, None));
+        state.channels.insert(id, handler);
         state.outgoing.push_back((id, Outgoing::Open(kind, address.clone())));
         Box::new(SimChannel { id, state: self.state.clone() })
     }
@@ -218,9 +217,12 @@ impl SimChannel {
 
 impl Channel for SimChannel {
     fn wake_at(&self, time: Duration) {
-        if let Some((_, wake)) = self.state.lock().channels.get_mut(&self.id) {
-            *wake = Some(wake.map_or(time, |earlier| earlier.min(time)));
-        }
+        self.state
+            .lock()
+            .timeouts
+            .entry(self.id)
+            .and_modify(|earlier| *earlier = time.min(*earlier))
+            .or_insert(time);
     }
 }
 
@@ -250,6 +252,7 @@ impl PublisherChannel for SimChannel {
 impl Drop for SimChannel {
     fn drop(&mut self) {
         self.state.lock().channels.remove(&self.id);
+        self.state.lock().timeouts.remove(&self.id);
         self.push(|_| Outgoing::Close);
     }
 }
