@@ -3,3 +3,5 @@
 pub mod mock;
 pub mod scenario;
 pub mod sim;
+#[cfg(test)]
+mod update_tests;

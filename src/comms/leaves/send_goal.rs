@@ -14,7 +14,7 @@ use crate::comms::transport::GoalStatus;
 use crate::comms::type_name::InterfaceKind;
 use crate::comms::{Comms, Entity, ErrorCode, RosError};
 use crate::engine::threaded::{Job, Outcome, PolledAction, Threaded, ThreadedAction};
-use crate::engine::tree::{AttemptOutput, Behavior, Board, Input, Output, Ports};
+use crate::engine::tree::{AttemptOutput, Behavior, Board, FollowedInputs, Input, Output, Ports};
 use crate::model::message::Template;
 use crate::model::value::{PortValue, Value};
 
@@ -32,6 +32,8 @@ struct SendGoal {
     no_result: Value,
     action: NamedEntity<ActionClient>,
     inputs: InputSlots,
+    /// The entries in `goal`.
+    followed: FollowedInputs,
     goals: Mutex<SentGoals>,
 }
 
@@ -54,6 +56,8 @@ struct SentGoals {
 struct GoalValue {
     message: Value,
     unstamped: Option<Value>,
+    /// The latest version of [`SendGoal::followed`] that is known to give this value.
+    version: u64,
 }
 
 /// One run of the body.
@@ -94,7 +98,7 @@ pub(super) fn create(ports: &mut Ports, comms: &Comms) -> Result<Box<dyn Behavio
     let (name, interface) =
         (ports.input("action_name"), Interface::declare(ports, comms, InterfaceKind::Action));
     let [goal, result, feedback] = &interface.parts;
-    let goal = ports.message("goal", goal);
+    let (goal, followed) = ports.follow(|ports| ports.message("goal", goal));
     let (feedback, result) = (ports.typed_output("feedback", feedback), ports.typed_output("result", result));
     let (error, timeout) = (ErrorPort::declare(ports), ports.optional("timeout_ms"));
     let wait_for_cancel = ports.input_or("wait_for_cancel", true);
@@ -122,6 +126,7 @@ pub(super) fn create(ports: &mut Ports, comms: &Comms) -> Result<Box<dyn Behavio
         no_result,
         action,
         inputs,
+        followed,
         goals,
     };
     Ok(Box::new(Threaded::polled(leaf, ports)))
@@ -139,7 +144,7 @@ impl SendGoal {
             cancel_on_pause: job.get(&self.on_pause)? != PausePolicy::Finish,
         };
         let unstamped = self.resend_on_change.then(|| unstamped(&self.goal, job.inputs())).transpose()?;
-        let sent = GoalValue { message: job.fill(&self.goal)?, unstamped };
+        let sent = GoalValue { message: job.fill(&self.goal)?, unstamped, version: 0 };
         let attempt = GoalAttempt { client, options, sent, has_changed: false };
         self.send(job, &attempt).map(|()| attempt)
     }
@@ -160,12 +165,20 @@ impl SendGoal {
 
     /// Makes the value that a tick last saw the one to send. Returns whether it is a new one.
     fn take_change(&self, attempt: &mut GoalAttempt) -> Result<bool> {
-        let wanted = self.goals.lock().wanted.take().transpose()?;
-        let Some(wanted) = wanted.filter(|wanted| wanted.unstamped != attempt.sent.unstamped) else {
+        let Some(wanted) = self.goals.lock().wanted.take().transpose()? else { return Ok(false) };
+        if wanted.unstamped == attempt.sent.unstamped {
+            attempt.sent.version = wanted.version;
             return Ok(false);
-        };
+        }
         (attempt.sent, attempt.has_changed) = (wanted, true);
         Ok(true)
+    }
+
+    /// Reports which inputs the newest goal is for, once its server has answered it.
+    fn confirm(&self, sent: &GoalValue) {
+        let goals = self.goals.lock();
+        let wanted = goals.wanted.iter().flatten().find(|wanted| wanted.unstamped == sent.unstamped);
+        self.followed.confirm(wanted.unwrap_or(sent).version);
     }
 
     /// `None` if there is no goal, because a pause has cancelled it or the leaf is halted.
@@ -201,6 +214,9 @@ impl SendGoal {
                 self.send(job, attempt)?;
                 continue;
             };
+            if updates.is_accepted || updates.end.is_some() {
+                self.confirm(&attempt.sent);
+            }
             if let Some(feedback) = updates.feedback.filter(|_| self.feedback.slot().is_some()) {
                 job.set(&self.feedback, feedback());
             }
@@ -271,8 +287,10 @@ impl ThreadedAction for SendGoal {
         let (mut goals, version) = (self.goals.lock(), self.inputs.version(board));
         if goals.seen.replace(version) != Some(version) {
             self.inputs.require(board)?;
-            let value =
-                |unstamped| Ok(GoalValue { message: board.fill(&self.goal)?, unstamped: Some(unstamped) });
+            let version = self.followed.version(&board.blackboard);
+            let value = |unstamped| {
+                Ok(GoalValue { message: board.fill(&self.goal)?, unstamped: Some(unstamped), version })
+            };
             goals.wanted = Some(unstamped(&self.goal, &board.blackboard).and_then(value));
             if let Some(waker) = &goals.waker {
                 waker.wake_by_ref();

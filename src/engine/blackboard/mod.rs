@@ -165,8 +165,17 @@ impl Blackboard {
 
     /// Whether the tree has assigned to this root entry or field, or to anything that it is part of.
     pub fn was_assigned(&self, path: &str) -> bool {
-        let assigned = |slot: Slot| self.entries[slot.index()].assigned;
-        self.find(path).is_some_and(|(slot, _)| self.keys.self_and_parents(slot).any(assigned))
+        self.find(path).is_some_and(|(slot, _)| self.is_assigned(slot))
+    }
+
+    /// [`Blackboard::was_assigned`], by slot.
+    pub(crate) fn is_assigned(&self, slot: Slot) -> bool {
+        self.keys.self_and_parents(slot).any(|slot| self.entries[slot.index()].assigned)
+    }
+
+    /// Whether `slot` is `whole`, or a part of it.
+    pub(crate) fn is_within(&self, slot: Slot, whole: Slot) -> bool {
+        self.keys.self_and_parents(slot).any(|slot| slot == whole)
     }
 
     /// Sets a root entry from outside the tree. `a.b` sets a field of `a`, making it a map if it is unset.

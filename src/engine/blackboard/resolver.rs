@@ -36,6 +36,11 @@ impl<'a> Resolver<'a> {
     ) -> Self {
         Self { board, scope, constants, uses }
     }
+
+    /// Records that a slot which has been resolved for a write is also read.
+    pub(crate) fn add_probe(&mut self, slot: Slot) {
+        self.uses.push(Use { slot, key: slot, access: Access::Probe });
+    }
 }
 
 impl ResolveNames for Resolver<'_> {

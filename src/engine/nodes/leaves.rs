@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use log::Level;
 
 use crate::engine::blackboard::Access;
-use crate::engine::tree::{Board, Input, Registry, StatefulAction, Status};
+use crate::engine::tree::{Board, Input, Registry, StatefulAction, Status, UpdateRole};
 use crate::model::value::{PortValue, Value};
 
 pub(super) fn register(registry: &mut Registry) {
@@ -14,6 +14,7 @@ pub(super) fn register(registry: &mut Registry) {
     registry.action("AlwaysFailure", |_| |_| Ok(Status::Failure));
     registry.stateful("Sleep", |ports| Ok(Sleep { length: ports.input("msec"), until: Duration::ZERO }));
     registry.action("Script", |ports| {
+        ports.update_role(UpdateRole::Computes);
         // Editors write empty scripts, and BehaviorTree.CPP ignores them.
         let is_empty = ports.text("code") == Some("") && ports.literal("code").is_some();
         if is_empty {
@@ -39,6 +40,7 @@ pub(super) fn register(registry: &mut Registry) {
         }
     });
     registry.action("SetBlackboard", |ports| {
+        ports.update_role(UpdateRole::Computes);
         let value = ports.input::<Value>("value");
         let mut key = ports.key("output_key", Access::Write);
         ports.describe("The entry's name, without braces");
@@ -53,6 +55,7 @@ pub(super) fn register(registry: &mut Registry) {
         }
     });
     registry.action("UnsetBlackboard", |ports| {
+        ports.update_role(UpdateRole::Computes);
         let mut key = ports.key("key", Access::Probe);
         move |board| {
             let slot = key.slot(board)?;
@@ -64,6 +67,7 @@ pub(super) fn register(registry: &mut Registry) {
         }
     });
     registry.action("Log", |ports| {
+        ports.update_role(UpdateRole::Computes);
         let message = ports.input::<Value>("message");
         let value = ports.optional::<Value>("value");
         ports.describe("Shown after the message");

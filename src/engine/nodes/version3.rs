@@ -46,4 +46,8 @@ impl<T: PortValue> Behavior for BlackboardCheck<T> {
             status => status,
         })
     }
+
+    fn rereads_inputs(&self, _: &NodeState) -> bool {
+        true
+    }
 }

@@ -66,4 +66,8 @@ impl Behavior for WhenWritten {
     fn halt(&mut self, _: &mut NodeState, _: &mut Board) {
         self.child_running = false;
     }
+
+    fn rereads_inputs(&self, _: &NodeState) -> bool {
+        true
+    }
 }

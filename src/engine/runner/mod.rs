@@ -11,6 +11,7 @@ pub(crate) mod shutdown;
 mod state;
 mod tick_loop;
 mod timer;
+mod update;
 
 use std::io;
 use std::sync::Arc;

@@ -20,6 +20,9 @@ pub enum BusyPolicy {
     Preempt,
     /// If that run has the same origin, the request takes it over: this root entry is copied into
     /// it, and the tree runs on. Otherwise the request is refused.
+    ///
+    /// If that tree ends without having acted on the new value, or with a root entry `response` that was
+    /// made from the old one, the request's own tree runs next, and gives the result.
     Update(String),
 }
 
@@ -67,7 +70,8 @@ pub trait Caller: Send {
     /// The request has preempted a run, and waits for that to end.
     fn queued(&mut self) {}
 
-    /// The run has begun, or the request has taken over a run.
+    /// The run has begun, or the request has taken over a run. It is called again if an update's own
+    /// tree starts, which has another blackboard.
     fn started(&mut self) {}
 
     /// A tick is over.

@@ -5,7 +5,8 @@ use std::time::Duration;
 use super::context::{POLL_INTERVAL, RunnerContext};
 use super::shutdown::{CLEANUP_END, CLEANUP_START, RUN_END};
 use super::timer::Timer;
-use super::{Overrun, Pending, Phase, Report, Request, RunId, RunResult, State};
+use super::update::UpdateTree;
+use super::{BusyPolicy, Overrun, Pending, Phase, Report, Request, RunId, RunResult, State};
 use crate::engine::tree::{Fault, Status};
 
 /// What a run needs next.
@@ -18,6 +19,7 @@ pub(super) enum RunStep {
 pub(super) struct Run {
     pub id: RunId,
     pub request: Request,
+    pub update: UpdateTree,
     phase: Phase,
     /// When the phase began, on the steady clock.
     since: Duration,
@@ -46,6 +48,7 @@ impl Run {
         let mut run = Self {
             id,
             request,
+            update: UpdateTree::None,
             phase,
             since,
             cleanup_since: (since, false),
@@ -59,6 +62,9 @@ impl Run {
             errors: Vec::new(),
         };
         context.outstanding.begin_run();
+        if matches!(run.request.policy, BusyPolicy::Update(_)) {
+            run.request.tree.expect_updates();
+        }
         run.request.tree.connect();
         context.observers.iter_mut().for_each(|observer| observer.run_started(&mut run.request.tree));
         run.publish_phase(context);
@@ -79,10 +85,14 @@ impl Run {
     }
 
     /// Halts the main tree, unless it has already stopped. A cleanup is left to finish.
+    /// If the tree was to run again for an update, it does not, and the caller gets `result`.
     pub fn stop(&mut self, result: RunResult, context: &mut RunnerContext) {
         if !self.is_ending() {
+            self.update.decide(&self.request.tree, &result);
             self.result = Some(result);
             self.halt_tree(context);
+        } else if std::mem::take(&mut self.update).is_due() {
+            self.result = Some(result);
         }
     }
 

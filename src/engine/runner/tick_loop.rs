@@ -7,6 +7,7 @@ use super::context::{POLL_INTERVAL, RunnerContext};
 use super::mailbox::Command;
 use super::run::{Run, RunStep};
 use super::shutdown::RUN_END;
+use super::update::{UpdateTree, take_over};
 use super::{BusyPolicy, Phase, Reply, Report, Request, RunId, RunResult, Settings, State};
 use crate::engine::tree::Tree;
 use crate::engine::workers::{LONGEST_WAIT, Workers};
@@ -18,6 +19,8 @@ pub(super) struct TickLoop {
     next: Option<(RunId, Request)>,
     /// Halts that get their reply when `current` is over.
     halts: Vec<Reply>,
+    /// Pauses for the run that follows `current` because of a late update.
+    pauses: Vec<Reply>,
     waiting: Vec<WaitingReply>,
     commands: VecDeque<Command>,
 }
@@ -32,8 +35,8 @@ struct WaitingReply {
 
 impl TickLoop {
     pub fn new(context: RunnerContext) -> Self {
-        let (current, next, halts, waiting, commands) = Default::default();
-        Self { context, current, next, halts, waiting, commands }
+        let (current, next, halts, pauses, waiting, commands) = Default::default();
+        Self { context, current, next, halts, pauses, waiting, commands }
     }
 
     /// Sleeps for at most `sleep`, handles the commands, and does what is due. Returns the next `sleep`.
@@ -94,16 +97,20 @@ impl TickLoop {
                 self.finish(&report);
                 self.current =
                     self.next.take().map(|(id, request)| Run::begin(id, request, &mut self.context));
+                std::mem::take(&mut self.pauses).into_iter().for_each(|reply| self.pause(reply));
                 Some(Duration::ZERO)
             }
         }
     }
 
     fn finish(&mut self, report: &Report) {
-        let Some(Run { request: Request { mut tree, caller, .. }, .. }) = self.current.take() else { return };
-        self.context.observers.iter_mut().for_each(|observer| observer.run_ended(&mut tree, report));
+        let Some(Run { id, mut request, update, .. }) = self.current.take() else { return };
+        self.context.observers.iter_mut().for_each(|observer| observer.run_ended(&mut request.tree, report));
         self.context.publish(State::of(Phase::Idle, report));
-        caller.ended(report, tree.blackboard());
+        match update {
+            UpdateTree::Due(tree) => self.next = Some((id, Request { tree, ..request })),
+            _ => request.caller.ended(report, request.tree.blackboard()),
+        }
         for reply in self.halts.drain(..) {
             reply(report.pending.reply(report.to_string()).and_then(
                 |message| match report.errors.is_empty() {
@@ -131,7 +138,7 @@ impl TickLoop {
             return request.end_unstarted(RunResult::Refused(reason));
         }
         let preempted = RunResult::Preempted(request.origin.clone());
-        if matches!(request.policy, BusyPolicy::Update(_)) && !run.is_ending() {
+        if matches!(request.policy, BusyPolicy::Update(_)) && (!run.is_ending() || run.update.is_due()) {
             return take_over(run, id, request, preempted);
         }
         request.caller.queued();
@@ -162,6 +169,9 @@ impl TickLoop {
     }
 
     fn pause(&mut self, reply: Reply) {
+        if self.current.as_ref().is_some_and(|run| run.update.is_due()) {
+            return self.pauses.push(reply);
+        }
         let Some(run) = self.current.as_mut().filter(|run| !run.is_ending()) else {
             return reply(Err(self.not_running()));
         };
@@ -197,9 +207,7 @@ impl TickLoop {
                 [what.into()].into_iter().chain(pending.sentences()).collect::<Vec<_>>().join("; ")
             };
             (waiting.reply)(match waiting.phase {
-                Phase::Paused if phase != Phase::Paused => {
-                    Err("the run was resumed or ended before its goals had stopped".into())
-                }
+                Phase::Paused if phase != Phase::Paused => Err(PAUSE_OVERTAKEN.into()),
                 Phase::Paused => pending.reply(with_pending("paused")),
                 _ if phase != Phase::Idle => {
                     Err(with_pending("another run started before everything had stopped"))
@@ -210,9 +218,12 @@ impl TickLoop {
     }
 
     fn resume(&mut self) -> Result<String, String> {
+        self.pauses.drain(..).for_each(|reply| reply(Err(PAUSE_OVERTAKEN.into())));
         match &mut self.current {
             Some(run) if run.phase() == Phase::Paused => run.resume(&mut self.context),
-            Some(run) if run.phase() == Phase::Running => return Ok("it was not paused".into()),
+            Some(run) if run.phase() == Phase::Running || run.update.is_due() => {
+                return Ok("it was not paused".into());
+            }
             _ => return Err(self.not_running()),
         }
         Ok("resumed".into())
@@ -229,11 +240,12 @@ impl TickLoop {
 impl Drop for TickLoop {
     fn drop(&mut self) {
         let waiting = self.halts.drain(..).chain(self.waiting.drain(..).map(|waiting| waiting.reply));
-        waiting.for_each(|reply| reply(Err(SHUTTING_DOWN.into())));
+        waiting.chain(self.pauses.drain(..)).for_each(|reply| reply(Err(SHUTTING_DOWN.into())));
         self.commands.drain(..).chain(self.context.shared.mailbox.close()).for_each(refuse);
     }
 }
 
+const PAUSE_OVERTAKEN: &str = "the run was resumed or ended before its goals had stopped";
 const SHUTTING_DOWN: &str = "shutting down";
 
 /// Refuses a command that arrived during or after a shutdown.
@@ -245,18 +257,4 @@ pub(super) fn refuse(command: Command) {
         }
         Command::Configure(_) | Command::Shutdown(_) => {}
     }
-}
-
-/// Transfers `run` to the caller of `request`, and copies in the blackboard entry that its policy names.
-fn take_over(run: &mut Run, id: RunId, request: Request, preempted: RunResult) {
-    if let BusyPolicy::Update(key) = &request.policy
-        && let Some(value) = request.tree.blackboard().get(key)
-        && let Err(error) = run.request.tree.blackboard_mut().set(key, value)
-    {
-        return request.end_unstarted(RunResult::Refused(format!("{error:#}")));
-    }
-    run.id = id;
-    let report = Report::new(run.request.tree_id(), preempted, run.ticks());
-    std::mem::replace(&mut run.request.caller, request.caller).ended(&report, run.request.tree.blackboard());
-    run.request.caller.started();
 }

@@ -166,4 +166,8 @@ impl Behavior for Threaded {
             self.signal_halt(handle, board);
         }
     }
+
+    fn rereads_inputs(&self, _: &NodeState) -> bool {
+        self.running.is_none() && self.paused_inputs.is_none()
+    }
 }

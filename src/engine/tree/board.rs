@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Error, Result};
 
+use super::update::UpdateTracker;
 use super::{Event, Input, NodeId, Output, Status};
 use crate::engine::blackboard::{Blackboard, Constants, Resolver, Scope};
 use crate::engine::workers::Dispatcher;
@@ -34,6 +35,8 @@ pub struct Board {
     pub(super) error_at: Option<NodeId>,
     /// The first error of a halt or a pause, which cannot return one.
     pub(super) deferred: Option<(NodeId, Error)>,
+    /// Only a tree whose request may be updated has one.
+    pub(super) updates: Option<Box<UpdateTracker>>,
     cause: Cause,
     /// The last reason that each node gave. It grows when a node first gives one.
     reasons: Vec<String>,
@@ -67,6 +70,7 @@ impl Board {
             events: None,
             error_at: None,
             deferred: None,
+            updates: None,
             cause: Cause::default(),
             reasons: Vec::new(),
             recorded_reasons: Vec::new(),
@@ -186,7 +190,16 @@ impl Board {
         let compiled =
             compile(&mut Resolver::new(&mut self.blackboard, scope, &*self.constants, &mut Vec::new()));
         self.blackboard.decide_fields();
+        self.track(|tracker, _| tracker.has_unknown_uses = true);
         compiled
+    }
+
+    /// Calls `report` if updates are tracked.
+    #[inline]
+    pub(super) fn track(&mut self, report: impl FnOnce(&mut UpdateTracker, &Blackboard)) {
+        if let Some(tracker) = &mut self.updates {
+            report(tracker, &self.blackboard);
+        }
     }
 
     /// The node that caused the last FAILURE, and the reason that it gave.

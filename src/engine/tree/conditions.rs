@@ -2,7 +2,8 @@
 
 use anyhow::{Context, Result};
 
-use super::{Board, Status};
+use super::update::NodePart;
+use super::{Board, NodeId, Status};
 use crate::model::script::Script;
 
 /// The attributes, in the order of [`Conditions::scripts`].
@@ -18,6 +19,11 @@ const ON_FAILURE: usize = 5;
 const POST: usize = 6;
 const ON_HALTED: usize = 7;
 
+pub(super) fn is_precondition(which: usize) -> bool {
+    which <= WHILE
+}
+
+/// A node that has none of the scripts has this only while an update tracker needs its ticks.
 #[derive(Default)]
 pub(super) struct Conditions {
     pub scripts: [Option<Script>; 8],
@@ -26,45 +32,59 @@ pub(super) struct Conditions {
 impl Conditions {
     /// The result that a precondition forces on a node whose status is `status`, if any.
     #[inline]
-    pub fn before(&self, status: Status, board: &mut Board) -> Result<Option<Status>> {
+    pub fn before(&self, node: NodeId, status: Status, board: &mut Board) -> Result<Option<Status>> {
         if status == Status::Idle {
-            if self.test(FAILURE_IF, board)? == Some(true) {
+            if self.test(node, FAILURE_IF, board)? == Some(true) {
                 return Ok(Some(board.fail("`_failureIf` is true")));
             }
-            if self.test(SUCCESS_IF, board)? == Some(true) {
+            if self.test(node, SUCCESS_IF, board)? == Some(true) {
                 return Ok(Some(Status::Success));
             }
-            if self.test(SKIP_IF, board)? == Some(true) {
+            if self.test(node, SKIP_IF, board)? == Some(true) {
                 return Ok(Some(Status::Skipped));
             }
         }
-        let stop = !status.is_finished() && self.test(WHILE, board)? == Some(false);
+        let stop = !status.is_finished() && self.test(node, WHILE, board)? == Some(false);
         Ok(stop.then_some(Status::Skipped))
     }
 
     #[inline]
-    pub fn after(&self, status: Status, board: &mut Board) -> Result<()> {
+    pub fn after(&self, node: NodeId, status: Status, board: &mut Board) -> Result<()> {
         match status {
-            Status::Success => self.run(ON_SUCCESS, board)?,
-            Status::Failure => self.run(ON_FAILURE, board)?,
+            Status::Success => self.run(node, ON_SUCCESS, board)?,
+            Status::Failure => self.run(node, ON_FAILURE, board)?,
             _ => return Ok(()),
         }
-        self.run(POST, board)
+        self.run(node, POST, board)
     }
 
-    pub fn halted(&self, board: &mut Board) -> Result<()> {
-        self.run(ON_HALTED, board)
+    pub fn halted(&self, node: NodeId, board: &mut Board) -> Result<()> {
+        self.run(node, ON_HALTED, board)
     }
 
     #[inline]
-    fn test(&self, which: usize, board: &mut Board) -> Result<Option<bool>> {
+    fn test(&self, node: NodeId, which: usize, board: &mut Board) -> Result<Option<bool>> {
         let Some(script) = &self.scripts[which] else { return Ok(None) };
-        board.test(script).map(Some).with_context(|| format!("in `{}`", NAMES[which]))
+        run_tracked(node, which, board, |board| board.test(script)).map(Some)
     }
 
     #[inline]
-    fn run(&self, which: usize, board: &mut Board) -> Result<()> {
+    fn run(&self, node: NodeId, which: usize, board: &mut Board) -> Result<()> {
         let Some(script) = &self.scripts[which] else { return Ok(()) };
-        board.run(script).with_context(|| format!("in `{}`", NAMES[which]))
+        run_tracked(node, which, board, |board| board.run(script))
     }
+}
+
+#[inline]
+fn run_tracked<T>(
+    node: NodeId,
+    which: usize,
+    board: &mut Board,
+    run: impl FnOnce(&mut Board) -> Result<T>,
+) -> Result<T> {
+    let part = NodePart::Script(which);
+    board.track(|tracker, blackboard| tracker.before(node, part, true, blackboard));
+    let result = run(board);
+    board.track(|tracker, blackboard| tracker.after(node, part, true, blackboard));
+    result.with_context(|| format!("in `{}`", NAMES[which]))
 }

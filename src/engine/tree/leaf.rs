@@ -62,6 +62,10 @@ impl<A: StatefulAction> Behavior for Stateful<A> {
             self.stop(board);
         }
     }
+
+    fn rereads_inputs(&self, node: &NodeState) -> bool {
+        !self.working && !node.status().is_finished()
+    }
 }
 
 /// The [`Behavior`] of a leaf that is one closure.
@@ -74,5 +78,9 @@ where
 {
     fn tick(&mut self, _: &mut NodeState, board: &mut Board) -> Result<Status> {
         self.0(board).map(S::into)
+    }
+
+    fn rereads_inputs(&self, _: &NodeState) -> bool {
+        true
     }
 }

@@ -13,6 +13,7 @@ mod outline;
 mod ports;
 mod registry;
 mod subtree;
+mod update;
 
 use std::fmt;
 use std::sync::Arc;
@@ -30,6 +31,7 @@ pub use node::{Behavior, Node, NodeState};
 pub use outline::{Instance, NodeId, NodeInfo, Outline};
 pub use ports::Ports;
 pub use registry::Registry;
+pub(crate) use update::{FollowedInputs, UpdateRole};
 
 use crate::engine::blackboard::Blackboard;
 use crate::model::panic::catch_panic;
@@ -56,6 +58,7 @@ pub struct Tree {
     outline: Arc<Outline>,
     paused_at: Option<Duration>,
     connections: Vec<Arc<dyn Connection>>,
+    uses: update::NodeUses,
 }
 
 /// What went wrong at a node: an error that ended the run, or the cause of a FAILURE.

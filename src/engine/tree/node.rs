@@ -3,6 +3,7 @@
 use anyhow::{Error, Result, anyhow};
 
 use super::conditions::Conditions;
+use super::update::{NodePart, UpdateTracker};
 use super::{Board, NodeId, Status};
 
 /// What a node type does. Implement it for a control or a decorator; leaves have simpler traits.
@@ -18,6 +19,12 @@ pub trait Behavior: Send + 'static {
 
     /// Called on a RUNNING node when the run is paused. Stop anything that moves; the next tick resumes it.
     fn pause(&mut self, _board: &mut Board) {}
+
+    /// Whether the next tick reads every input again, and keeps nothing that came from their earlier values.
+    /// It tells whether a tree has acted on an update of its request.
+    fn rereads_inputs(&self, node: &NodeState) -> bool {
+        node.status() == Status::Idle
+    }
 }
 
 /// A node's own status and its children.
@@ -150,7 +157,8 @@ impl Node {
     #[inline(never)]
     fn tick_with_conditions(&mut self, board: &mut Board) -> Result<Status> {
         let Some(conditions) = &self.conditions else { return self.tick_behavior(board) };
-        let status = match conditions.before(self.state.status, board)? {
+        let status = match conditions.before(self.state.id, self.state.status, board)? {
+            None if board.updates.is_some() => self.tick_tracked(board)?,
             None => self.tick_behavior(board)?,
             Some(forced) => {
                 if self.state.status == Status::Running {
@@ -160,9 +168,35 @@ impl Node {
             }
         };
         if let Some(conditions) = &self.conditions {
-            conditions.after(status, board)?;
+            conditions.after(self.state.id, status, board)?;
         }
         Ok(status)
+    }
+
+    /// Ticks the behaviour of a tree whose request may be updated.
+    #[inline(never)]
+    fn tick_tracked(&mut self, board: &mut Board) -> Result<Status> {
+        let (id, part, is_leaf) = (self.state.id, NodePart::Behavior, self.state.children.is_empty());
+        board.track(|tracker, blackboard| {
+            tracker.before(id, part, self.behavior.rereads_inputs(&self.state), blackboard);
+            if !is_leaf {
+                tracker.before_children(id, blackboard);
+            }
+            self.conditions.take_if(|it| it.scripts.iter().all(Option::is_none) && !tracker.tracks(id));
+        });
+        let status = self.tick_behavior(board)?;
+        if is_leaf {
+            board.track(|tracker, blackboard| tracker.after(id, part, status.is_finished(), blackboard));
+        }
+        Ok(status)
+    }
+
+    /// Sends the nodes from this one down that `tracker` needs to hear of through the slow path.
+    pub(super) fn track(&mut self, tracker: &UpdateTracker) {
+        if tracker.tracks(self.state.id) {
+            self.conditions.get_or_insert_default();
+        }
+        self.state.children.iter_mut().for_each(|child| child.track(tracker));
     }
 
     /// A halt always reaches every child: an error or a panic is kept for the end of the tick.
@@ -177,7 +211,7 @@ impl Node {
         self.state.reset_children(board);
         self.state.set_status(Status::Idle, board);
         if let Some(conditions) = &self.conditions {
-            board.catch_error(id, |board| conditions.halted(board));
+            board.catch_error(id, |board| conditions.halted(id, board));
         }
         board.restore_cause(cause);
     }

@@ -77,6 +77,10 @@ impl<'a> Ports<'a> {
         let default_string = || default.clone().map(|default| default.into_value().to_string());
         self.declare(name, Direction::InOut, T::TYPE, default_string);
         let input = self.bind_input(name, default, Access::Write);
+        if let Some(slot) = input.slot() {
+            let (scope, span) = (self.site.scope, self.span_of(name));
+            self.load.resolve(scope, span, |names| names.add_probe(slot));
+        }
         let output = Output::new(input.slot());
         (input, output)
     }

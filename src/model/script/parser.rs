@@ -186,6 +186,10 @@ impl<'a> ScriptParser<'a> {
             let value = self.expression(Precedence::Statement)?;
             let creates = how == Assign::Create && indices.is_empty();
             let access = if creates { Access::Write } else { Access::Update };
+            if !indices.is_empty() || matches!(how, Assign::Combine(_)) {
+                // The entry keeps something of its old value.
+                self.place(name, start, Box::default(), Access::Read)?;
+            }
             let place = self.place(name, start, indices, access)?;
             return Ok(Expr::Assign(Box::new(Assignment { place, how, value })));
         }

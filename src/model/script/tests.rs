@@ -283,8 +283,17 @@ fn uses_are_reported() {
     let mut fixture = fixture();
     compile(&mut fixture, "a := b + RED; c = 1; d += 1; isset(e.x); f[g] := 1").unwrap();
     let uses: Vec<_> = fixture.uses.iter().map(|one| (fixture.board.name(one.slot), one.access)).collect();
-    let wanted =
-        [("b", Read), ("a", Write), ("c", Update), ("d", Update), ("e.x", Probe), ("g", Read), ("f", Update)];
+    let wanted = [
+        ("b", Read),
+        ("a", Write),
+        ("c", Update),
+        ("d", Read),
+        ("d", Update),
+        ("e.x", Probe),
+        ("g", Read),
+        ("f", Read),
+        ("f", Update),
+    ];
     assert_eq!(uses, wanted);
 }
 

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use crate::engine::tree::{Behavior, Board, Input, NodeState, Output, Registry, Status};
+use crate::engine::tree::{Behavior, Board, Input, NodeState, Output, Registry, Status, UpdateRole};
 use crate::model::xml::NodeKind;
 
 /// The most retries of a `RecoveryNode` in one period, so that children that finish at once cannot
@@ -18,6 +18,7 @@ pub(super) fn register(registry: &mut Registry) {
     });
     registry.node("RecoveryNode", NodeKind::Control, |ports| {
         ports.expect_children(2..=2);
+        ports.update_role(UpdateRole::Recovers);
         let limit = ports.input_or("number_of_retries", 1);
         Ok(Recovery { limit, retries: 0, recovering: false, period: 0, turns: 0 })
     });

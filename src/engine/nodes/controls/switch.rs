@@ -95,4 +95,8 @@ impl Behavior for Switch {
     fn halt(&mut self, _: &mut NodeState, _: &mut Board) {
         self.running = None;
     }
+
+    fn rereads_inputs(&self, _: &NodeState) -> bool {
+        true
+    }
 }

@@ -64,6 +64,10 @@ impl Behavior for Precondition {
         self.open = !status.is_finished();
         Ok(status)
     }
+
+    fn rereads_inputs(&self, _: &NodeState) -> bool {
+        !self.open
+    }
 }
 
 /// From Nav2: runs its child once, and then fails until it is reset.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use crate::engine::tree::{Behavior, Board, Input, NodeState, Output, Registry, Status};
+use crate::engine::tree::{Behavior, Board, Input, NodeState, Output, Registry, Status, UpdateRole};
 use crate::model::message::Template;
 use crate::model::value::{PortValue, Type, Value};
 use crate::model::xml::NodeKind;
@@ -16,6 +16,7 @@ pub(super) fn register(registry: &mut Registry) {
     register_loop::<f64>(registry, "LoopDouble");
     register_loop::<String>(registry, "LoopString");
     registry.node("ForEach", NodeKind::Decorator, |ports| {
+        ports.update_role(UpdateRole::Loops);
         let items = ports.required_message("items", &Type::Any);
         ports.describe("A list: a reference, or YAML such as [a, b]");
         let item = ports.output("item");
@@ -28,6 +29,7 @@ pub(super) fn register(registry: &mut Registry) {
 
 fn register_loop<T: PortValue>(registry: &mut Registry, id: &str) {
     registry.node(id, NodeKind::Decorator, |ports| {
+        ports.update_role(UpdateRole::Loops);
         let queue = ports.input::<Items<T>>("queue");
         let if_empty = ports.input_or("if_empty", Status::Success);
         Ok(Loop { queue, if_empty, value: ports.output("value"), items: None, next: 0, child_running: false })
@@ -142,5 +144,9 @@ impl Behavior for ForEach {
             }
         }
         self.move_to(0, board).map(|()| Status::Success)
+    }
+
+    fn rereads_inputs(&self, node: &NodeState) -> bool {
+        node.status() == Status::Idle && self.next == 0
     }
 }

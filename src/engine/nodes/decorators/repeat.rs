@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::engine::tree::{Behavior, Board, Input, NodeState, Registry, Status};
+use crate::engine::tree::{Behavior, Board, Input, NodeState, Registry, Status, UpdateRole};
 use crate::model::xml::NodeKind;
 
 pub(super) fn register(registry: &mut Registry) {
@@ -12,6 +12,9 @@ pub(super) fn register(registry: &mut Registry) {
         registry.node(id, NodeKind::Decorator, move |ports| {
             let limit = ports.input(port);
             ports.describe("-1 is no limit");
+            if again_on == Status::Success {
+                ports.update_role(UpdateRole::Loops);
+            }
             Ok(Repeat { limit, again_on, done: 0 })
         });
     }

@@ -108,6 +108,7 @@ impl<'a> Assembler<'a> {
     /// `None` if a limit was exceeded, which ends the build. This recurses, so it keeps little on the stack.
     fn node(&mut self, at: BuildPosition, element: ElementId) -> Option<Node> {
         let id = NodeId::from_index(self.outline.rows.len() as u32);
+        self.load.node_uses.current.0 = id.index() as u32;
         let BuiltNode { behavior, kind, conditions, call } = self.make(at, element)?;
         self.outline.rows.push(Row { instance: at.instance, element, parent: at.parent, kind });
         let children = match &call {

@@ -2,6 +2,7 @@
 
 use super::ElementSite;
 use crate::engine::tree::conditions::{Conditions, NAMES};
+use crate::engine::tree::update::NodePart;
 use crate::engine::tree::{Ports, Registry};
 use crate::model::diagnostic::{Severity, did_you_mean};
 use crate::model::script::Script;
@@ -20,6 +21,7 @@ pub(super) fn conditions(ports: &mut Ports, warnings: bool) -> Option<Box<Condit
         match NAMES.iter().position(|name| given.name == name) {
             Some(_) if given.value.trim().is_empty() => {}
             Some(which) => {
+                ports.load.node_uses.current.1 = NodePart::Script(which);
                 let script = ports.compile(&given.name, |names| Script::compile(&given.value, names));
                 conditions.get_or_insert_default().scripts[which] = script;
             }
@@ -32,6 +34,7 @@ pub(super) fn conditions(ports: &mut Ports, warnings: bool) -> Option<Box<Condit
             None => {}
         }
     }
+    ports.load.node_uses.current.1 = NodePart::Behavior;
     conditions
 }
 

@@ -103,7 +103,8 @@ impl<'a> Builder<'a> {
 
     /// Makes `tree` runnable, with its subtrees and its cleanup tree.
     pub fn build(&self, tree: &TreeRef) -> Result<Tree, LoadError> {
-        let Assembled { roots, outline, load } = Assembler::new(self, false).assemble(tree);
+        let Assembled { roots, outline, mut load } = Assembler::new(self, false).assemble(tree);
+        load.node_uses.all = load.uses;
         let errors: Vec<_> = load.diagnostics.into_iter().filter(Diagnostic::is_error).collect();
         let Some((root, cleanup)) = roots.filter(|_| errors.is_empty()) else {
             return Err(LoadError { errors });
@@ -118,6 +119,7 @@ impl<'a> Builder<'a> {
             outline: Arc::new(outline),
             paused_at: None,
             connections: load.connections,
+            uses: load.node_uses,
         })
     }
 

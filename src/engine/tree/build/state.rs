@@ -6,6 +6,7 @@ use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 
 use crate::engine::blackboard::{Blackboard, Constants, Resolver, Scope, Slot, Use};
+use crate::engine::tree::update::NodeUses;
 use crate::engine::tree::{Connection, Ports};
 use crate::model::diagnostic::{Diagnostic, Place, Severity, SourceFile, Span};
 use crate::model::value::Type;
@@ -35,6 +36,7 @@ pub(in crate::engine::tree) struct BuildState {
     pub uses: Vec<Use>,
     /// For each of `uses`: the index in `sources`, and the attribute.
     use_places: Vec<(u32, Span)>,
+    pub node_uses: NodeUses,
     pub typed_writes: Vec<(Slot, Type)>,
     /// Which attributes of the current element a port has claimed.
     pub taken: Vec<bool>,
@@ -61,6 +63,7 @@ impl BuildState {
             constants,
             uses: Vec::new(),
             use_places: Vec::new(),
+            node_uses: NodeUses::default(),
             typed_writes: Vec::new(),
             taken: Vec::new(),
             diagnostics: Vec::new(),
@@ -82,6 +85,7 @@ impl BuildState {
     pub fn resolve<T>(&mut self, scope: Scope, span: Span, compile: impl FnOnce(&mut Resolver) -> T) -> T {
         let compiled =
             compile(&mut Resolver::new(&mut self.blackboard, scope, &*self.constants, &mut self.uses));
+        self.node_uses.add_attribute(self.use_places.len()..self.uses.len());
         self.use_places.resize(self.uses.len(), (self.instance, span));
         compiled
     }

@@ -15,7 +15,7 @@ use crate::ros::rcl::GuardCondition;
 pub(super) type CallId = u64;
 
 pub(super) enum CallEvent {
-    /// The call was not refused. This may come twice.
+    /// The call was not refused. This may come more than once.
     Admitted(CallId),
     Feedback(CallId, Value),
     Ended(CallId, Box<EndpointReply>),
@@ -60,6 +60,7 @@ impl Caller for EndpointCaller {
     }
 
     fn started(&mut self) {
+        (self.slot, self.version) = (None, 0);
         self.events.send(CallEvent::Admitted(self.call_id));
     }
 

@@ -1,0 +1,147 @@
+//! The trees that config/nav2.yaml serves.
+
+use std::path::Path;
+use std::time::Duration;
+
+use super::fixture::Fixture;
+use super::servers::{PlanGoal, ServedGoal};
+use crate::comms::transport::GoalStatus;
+use crate::model::value::{Path as FieldPath, Value};
+use crate::model::xml::Library;
+
+/// The nodes of Nav2's default tree, navigate_to_pose_w_replanning_and_recovery.xml.
+const MAIN_TREE: &str = r#"<root BTCPP_format="4"><BehaviorTree ID="MainTree">
+  <RecoveryNode number_of_retries="6">
+    <PipelineSequence>
+      <ControllerSelector selected_controller="{selected_controller}" default_controller="FollowPath"/>
+      <PlannerSelector selected_planner="{selected_planner}" default_planner="GridBased"/>
+      <RateController hz="1.0">
+        <RecoveryNode number_of_retries="1">
+          <ComputePathToPose goal="{goal}" path="{path}" planner_id="{selected_planner}" error_code_id="{compute_path_error_code}"/>
+          <Sequence>
+            <WouldAPlannerRecoveryHelp error_code="{compute_path_error_code}"/>
+            <ClearEntireCostmap service_name="clear_global"/>
+          </Sequence>
+        </RecoveryNode>
+      </RateController>
+      <RecoveryNode number_of_retries="1">
+        <FollowPath path="{path}" controller_id="{selected_controller}" error_code_id="{follow_path_error_code}"/>
+        <Sequence>
+          <WouldAControllerRecoveryHelp error_code="{follow_path_error_code}"/>
+          <ClearEntireCostmap service_name="clear_local"/>
+        </Sequence>
+      </RecoveryNode>
+    </PipelineSequence>
+    <Sequence>
+      <Fallback>
+        <WouldAControllerRecoveryHelp error_code="{follow_path_error_code}"/>
+        <WouldAPlannerRecoveryHelp error_code="{compute_path_error_code}"/>
+      </Fallback>
+      <ReactiveFallback>
+        <GoalUpdated/>
+        <RoundRobin>
+          <Sequence>
+            <ClearEntireCostmap service_name="clear_local"/>
+            <ClearEntireCostmap service_name="clear_global"/>
+          </Sequence>
+          <Spin spin_dist="1.57" error_code_id="{spin_error_code}"/>
+          <Wait wait_duration="5.0"/>
+          <BackUp backup_dist="0.30" backup_speed="0.15" error_code_id="{backup_code_id}"/>
+        </RoundRobin>
+      </ReactiveFallback>
+    </Sequence>
+  </RecoveryNode>
+</BehaviorTree></root>"#;
+
+fn library() -> Library {
+    let (root, folder) = (Path::new(env!("CARGO_MANIFEST_DIR")), tempfile::tempdir().unwrap());
+    let main = folder.path().join("main.xml");
+    std::fs::write(&main, MAIN_TREE).unwrap();
+    Library::load(
+        &[root.join("trees/nav2"), root.join("config/nav2_navigator.xml"), main],
+        &|_| None,
+    )
+}
+
+fn number(value: &Value, path: &str) -> i64 {
+    value.at(&FieldPath::parse(path).unwrap().steps).unwrap().as_f64().unwrap() as i64
+}
+
+fn drives(goals: &[ServedGoal]) -> impl Iterator<Item = &ServedGoal> {
+    goals.iter().filter(|goal| goal.action == "follow_path")
+}
+
+fn destination(drive: &Value) -> i64 {
+    number(drive, "goal.path.poses[1]")
+}
+
+/// Each path differs from the last. The first `stuck` drives fail after 50 ms. Of the others, one that
+/// has the destination of the drive that it replaces ends when that would have, and any other takes `length`.
+fn nav2(stuck: usize, length: u64) -> Fixture {
+    let plan: PlanGoal = Box::new(move |action, goal, earlier| match action {
+        "compute_path_to_pose" => {
+            let path = format!(r#"{{"poses": [{}, {}]}}"#, earlier.len(), number(goal, "goal.goal"));
+            (60, GoalStatus::Succeeded, format!(r#"{{"error_code": 0, "path": {path}}}"#))
+        }
+        "follow_path" if drives(earlier).count() < stuck => {
+            (50, GoalStatus::Aborted, r#"{"error_code": 105}"#.into())
+        }
+        "follow_path" => {
+            let is_same = |drive: &&ServedGoal| destination(&drive.value) == destination(goal);
+            let replans = drives(earlier).skip(stuck).filter(is_same).count() as u64;
+            (
+                length.saturating_sub(replans * 1060).max(20),
+                GoalStatus::Succeeded,
+                r#"{"error_code": 0}"#.into(),
+            )
+        }
+        _ => (500, GoalStatus::Succeeded, r#"{"error_code": 0}"#.into()),
+    });
+    Fixture::serve(library(), "ServeNavigateToPose", plan)
+}
+
+/// Updates the pose from 5 to 9 after `time`, and returns the poses that the robot arrived at.
+fn arrivals(fixture: &mut Fixture, time: u64) -> Vec<i64> {
+    fixture.call(r#"{"pose": 5, "behavior_tree": ""}"#);
+    fixture.wait(time);
+    let call = fixture.call(r#"{"pose": 9, "behavior_tree": ""}"#);
+    assert_eq!(fixture.result(&call), "SUCCESS", "at {time} ms");
+    let arrived = drives(&fixture.servers.goals).filter(|drive| drive.status == GoalStatus::Succeeded);
+    arrived.map(|drive| destination(&drive.value)).collect()
+}
+
+#[test]
+fn a_new_pose_is_driven_to_without_a_stop() {
+    let mut fixture = nav2(0, 1500);
+    assert_eq!(arrivals(&mut fixture, 500), [9]);
+    assert!(drives(&fixture.servers.goals).all(|drive| drive.status != GoalStatus::Canceled));
+}
+
+#[test]
+fn a_pose_that_comes_after_the_last_plan_has_begun_gets_a_second_run() {
+    for time in [1090, 1400] {
+        assert_eq!(arrivals(&mut nav2(0, 1500), time), [5, 9]);
+    }
+}
+
+#[test]
+fn a_new_pose_ends_a_recovery_and_is_driven_to_once() {
+    let mut fixture = nav2(4, 1500);
+    assert_eq!(arrivals(&mut fixture, 600), [9]);
+    let spins = fixture.servers.goals.iter().filter(|goal| goal.action == "spin");
+    assert_eq!(spins.map(|spin| spin.status).collect::<Vec<_>>(), [GoalStatus::Canceled]);
+}
+
+#[test]
+fn a_pose_that_comes_at_any_time_is_arrived_at_last_and_once() {
+    let mut late = 0;
+    for seed in 0..100 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut fixture = nav2(random.choice([0, 0, 1, 2, 4]).unwrap(), random.u64(950..1250));
+        fixture.servers.latency = Duration::from_millis(random.u64(0..12));
+        let arrivals = arrivals(&mut fixture, random.u64(0..1500));
+        assert!(arrivals == [9] || arrivals == [5, 9], "seed {seed}: {}", fixture.goals());
+        late += arrivals.len() - 1;
+    }
+    assert!((10..90).contains(&late), "{late}");
+}
