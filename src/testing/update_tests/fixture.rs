@@ -1,14 +1,14 @@
 //! A simulated node with one endpoint, whose policy is `update`.
 
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, channel};
+use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Duration;
 
 use super::servers::{PlanGoal, Servers, json};
 use crate::comms::transport::GoalStatus;
 use crate::comms::type_name::InterfaceTypes;
-use crate::engine::runner::{BusyPolicy, Report, Request, RunId, Runner};
-use crate::engine::tree::Registry;
+use crate::engine::runner::{BusyPolicy, Observer, Report, Request, RunId, Runner};
+use crate::engine::tree::{Registry, Tree};
 use crate::model::clock::{Clock, ManualClock};
 use crate::model::value::Type;
 use crate::model::xml::Library;
@@ -19,11 +19,22 @@ const WATCHDOG: Duration = Duration::from_secs(60);
 
 pub struct Fixture {
     pub servers: Servers,
+    /// For each run that has started, how many goals came before its first millisecond.
+    pub runs: Vec<usize>,
+    run_starts: Receiver<()>,
     sim: Simulation,
     clock: Arc<ManualClock>,
     registry: Registry,
     library: Library,
     tree: &'static str,
+}
+
+struct RunStarts(Sender<()>);
+
+impl Observer for RunStarts {
+    fn run_started(&mut self, _: &mut Tree) {
+        self.0.send(()).unwrap();
+    }
 }
 
 pub struct Call {
@@ -57,9 +68,20 @@ impl Fixture {
         let clock = Arc::<ManualClock>::default();
         let transport =
             SimTransport::new(clock.clone(), |_, _| Ok(InterfaceTypes::Unchecked), Duration::ZERO);
-        let (sim, mut registry) = (Simulation::new(clock.clone(), transport, Vec::new()), Registry::new());
+        let (sender, run_starts) = channel();
+        let (sim, mut registry) =
+            (Simulation::new(clock.clone(), transport, vec![Box::new(RunStarts(sender))]), Registry::new());
         crate::comms::leaves::register(&mut registry, &sim.comms);
-        Self { servers: Servers::new(plan), sim, clock, registry, library, tree }
+        Self {
+            servers: Servers::new(plan),
+            runs: Vec::new(),
+            run_starts,
+            sim,
+            clock,
+            registry,
+            library,
+            tree,
+        }
     }
 
     pub fn runner(&self) -> &Runner {
@@ -89,9 +111,11 @@ impl Fixture {
     /// Moves to the next whole millisecond, and does all that is then due.
     fn step(&mut self) {
         assert!(self.now() < WATCHDOG, "the run does not end: {}", self.goals());
+        let goals = self.servers.goals.len();
         self.sim.settle(&mut self.servers);
         self.clock.advance(Duration::from_millis(1));
         self.sim.settle(&mut self.servers);
+        self.runs.extend(self.run_starts.try_iter().map(|()| goals));
     }
 
     pub fn wait(&mut self, milliseconds: u64) {

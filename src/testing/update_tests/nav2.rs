@@ -57,10 +57,7 @@ fn library() -> Library {
     let (root, folder) = (Path::new(env!("CARGO_MANIFEST_DIR")), tempfile::tempdir().unwrap());
     let main = folder.path().join("main.xml");
     std::fs::write(&main, MAIN_TREE).unwrap();
-    Library::load(
-        &[root.join("trees/nav2"), root.join("config/nav2_navigator.xml"), main],
-        &|_| None,
-    )
+    Library::load(&[root.join("trees/nav2"), root.join("config/nav2_navigator.xml"), main], &|_| None)
 }
 
 fn number(value: &Value, path: &str) -> i64 {
@@ -133,15 +130,21 @@ fn a_new_pose_ends_a_recovery_and_is_driven_to_once() {
 }
 
 #[test]
-fn a_pose_that_comes_at_any_time_is_arrived_at_last_and_once() {
+fn a_pose_that_comes_at_any_time_is_driven_to_by_exactly_one_run() {
     let mut late = 0;
     for seed in 0..100 {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut fixture = nav2(random.choice([0, 0, 1, 2, 4]).unwrap(), random.u64(950..1250));
         fixture.servers.latency = Duration::from_millis(random.u64(0..12));
-        let arrivals = arrivals(&mut fixture, random.u64(0..1500));
-        assert!(arrivals == [9] || arrivals == [5, 9], "seed {seed}: {}", fixture.goals());
-        late += arrivals.len() - 1;
+        arrivals(&mut fixture, random.u64(0..1500));
+        let (goals, label) = (&fixture.servers.goals, format!("seed {seed}: {}", fixture.goals()));
+        let last = drives(goals).last().unwrap();
+        assert_eq!((destination(&last.value), last.status), (9, GoalStatus::Succeeded), "{label}");
+        // Only a run that never drove to the new pose is followed by another.
+        let earlier_runs = &goals[..*fixture.runs.last().unwrap()];
+        assert!(drives(earlier_runs).all(|drive| destination(&drive.value) == 5), "{label}");
+        assert!(fixture.runs.len() <= 2, "{label}");
+        late += fixture.runs.len() - 1;
     }
     assert!((10..90).contains(&late), "{late}");
 }
