@@ -2,8 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use super::update::NodePart;
-use super::{Board, NodeId, Status};
+use super::{Board, Status};
 use crate::model::script::Script;
 
 /// The attributes, in the order of [`Conditions::scripts`].
@@ -23,6 +22,14 @@ pub(super) fn is_precondition(which: usize) -> bool {
     which <= WHILE
 }
 
+/// Surrounds each run of a script. `()` does nothing, and costs nothing.
+pub(super) trait ScriptHook: Copy {
+    fn before_script(self, _which: usize, _board: &mut Board) {}
+    fn after_script(self, _which: usize, _board: &mut Board) {}
+}
+
+impl ScriptHook for () {}
+
 /// A node that has none of the scripts has this only while an update tracker needs its ticks.
 #[derive(Default)]
 pub(super) struct Conditions {
@@ -32,59 +39,51 @@ pub(super) struct Conditions {
 impl Conditions {
     /// The result that a precondition forces on a node whose status is `status`, if any.
     #[inline]
-    pub fn before(&self, node: NodeId, status: Status, board: &mut Board) -> Result<Option<Status>> {
+    pub fn before(&self, hook: impl ScriptHook, status: Status, board: &mut Board) -> Result<Option<Status>> {
         if status == Status::Idle {
-            if self.test(node, FAILURE_IF, board)? == Some(true) {
+            if self.test(hook, FAILURE_IF, board)? == Some(true) {
                 return Ok(Some(board.fail("`_failureIf` is true")));
             }
-            if self.test(node, SUCCESS_IF, board)? == Some(true) {
+            if self.test(hook, SUCCESS_IF, board)? == Some(true) {
                 return Ok(Some(Status::Success));
             }
-            if self.test(node, SKIP_IF, board)? == Some(true) {
+            if self.test(hook, SKIP_IF, board)? == Some(true) {
                 return Ok(Some(Status::Skipped));
             }
         }
-        let stop = !status.is_finished() && self.test(node, WHILE, board)? == Some(false);
+        let stop = !status.is_finished() && self.test(hook, WHILE, board)? == Some(false);
         Ok(stop.then_some(Status::Skipped))
     }
 
     #[inline]
-    pub fn after(&self, node: NodeId, status: Status, board: &mut Board) -> Result<()> {
+    pub fn after(&self, hook: impl ScriptHook, status: Status, board: &mut Board) -> Result<()> {
         match status {
-            Status::Success => self.run(node, ON_SUCCESS, board)?,
-            Status::Failure => self.run(node, ON_FAILURE, board)?,
+            Status::Success => self.run(hook, ON_SUCCESS, board)?,
+            Status::Failure => self.run(hook, ON_FAILURE, board)?,
             _ => return Ok(()),
         }
-        self.run(node, POST, board)
+        self.run(hook, POST, board)
     }
 
-    pub fn halted(&self, node: NodeId, board: &mut Board) -> Result<()> {
-        self.run(node, ON_HALTED, board)
+    pub fn halted(&self, hook: impl ScriptHook, board: &mut Board) -> Result<()> {
+        self.run(hook, ON_HALTED, board)
     }
 
     #[inline]
-    fn test(&self, node: NodeId, which: usize, board: &mut Board) -> Result<Option<bool>> {
+    fn test(&self, hook: impl ScriptHook, which: usize, board: &mut Board) -> Result<Option<bool>> {
         let Some(script) = &self.scripts[which] else { return Ok(None) };
-        run_tracked(node, which, board, |board| board.test(script)).map(Some)
+        hook.before_script(which, board);
+        let holds = board.test(script).map(Some).with_context(|| format!("in `{}`", NAMES[which]));
+        hook.after_script(which, board);
+        holds
     }
 
     #[inline]
-    fn run(&self, node: NodeId, which: usize, board: &mut Board) -> Result<()> {
+    fn run(&self, hook: impl ScriptHook, which: usize, board: &mut Board) -> Result<()> {
         let Some(script) = &self.scripts[which] else { return Ok(()) };
-        run_tracked(node, which, board, |board| board.run(script))
+        hook.before_script(which, board);
+        let result = board.run(script).with_context(|| format!("in `{}`", NAMES[which]));
+        hook.after_script(which, board);
+        result
     }
-}
-
-#[inline]
-fn run_tracked<T>(
-    node: NodeId,
-    which: usize,
-    board: &mut Board,
-    run: impl FnOnce(&mut Board) -> Result<T>,
-) -> Result<T> {
-    let part = NodePart::Script(which);
-    board.track(|tracker, blackboard| tracker.before(node, part, true, blackboard));
-    let result = run(board);
-    board.track(|tracker, blackboard| tracker.after(node, part, true, blackboard));
-    result.with_context(|| format!("in `{}`", NAMES[which]))
 }

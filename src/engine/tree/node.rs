@@ -2,8 +2,8 @@
 
 use anyhow::{Error, Result, anyhow};
 
-use super::conditions::Conditions;
-use super::update::{NodePart, UpdateTracker};
+use super::conditions::{Conditions, ScriptHook};
+use super::update::{NodePart, TrackedScripts, UpdateTracker};
 use super::{Board, NodeId, Status};
 
 /// What a node type does. Implement it for a control or a decorator; leaves have simpler traits.
@@ -156,10 +156,22 @@ impl Node {
 
     #[inline(never)]
     fn tick_with_conditions(&mut self, board: &mut Board) -> Result<Status> {
-        let Some(conditions) = &self.conditions else { return self.tick_behavior(board) };
-        let status = match conditions.before(self.state.id, self.state.status, board)? {
-            None if board.updates.is_some() => self.tick_tracked(board)?,
-            None => self.tick_behavior(board)?,
+        match board.updates {
+            None => self.tick_between_scripts((), Self::tick_behavior, board),
+            Some(_) => self.tick_tracked(board),
+        }
+    }
+
+    #[inline(always)]
+    fn tick_between_scripts(
+        &mut self,
+        hook: impl ScriptHook,
+        tick: impl FnOnce(&mut Self, &mut Board) -> Result<Status>,
+        board: &mut Board,
+    ) -> Result<Status> {
+        let Some(conditions) = &self.conditions else { return tick(self, board) };
+        let status = match conditions.before(hook, self.state.status, board)? {
+            None => tick(self, board)?,
             Some(forced) => {
                 if self.state.status == Status::Running {
                     self.halt(board);
@@ -168,14 +180,18 @@ impl Node {
             }
         };
         if let Some(conditions) = &self.conditions {
-            conditions.after(self.state.id, status, board)?;
+            conditions.after(hook, status, board)?;
         }
         Ok(status)
     }
 
-    /// Ticks the behaviour of a tree whose request may be updated.
+    /// The slow path in a tree whose request may be updated.
     #[inline(never)]
     fn tick_tracked(&mut self, board: &mut Board) -> Result<Status> {
+        self.tick_between_scripts(TrackedScripts(self.state.id), Self::tick_tracked_behavior, board)
+    }
+
+    fn tick_tracked_behavior(&mut self, board: &mut Board) -> Result<Status> {
         let (id, part, is_leaf) = (self.state.id, NodePart::Behavior, self.state.children.is_empty());
         board.track(|tracker, blackboard| {
             tracker.before(id, part, self.behavior.rereads_inputs(&self.state), blackboard);
@@ -211,7 +227,7 @@ impl Node {
         self.state.reset_children(board);
         self.state.set_status(Status::Idle, board);
         if let Some(conditions) = &self.conditions {
-            board.catch_error(id, |board| conditions.halted(id, board));
+            board.catch_error(id, |board| conditions.halted(TrackedScripts(id), board));
         }
         board.restore_cause(cause);
     }

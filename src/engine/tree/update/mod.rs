@@ -19,8 +19,23 @@ pub(super) use tracker::UpdateTracker;
 pub(crate) use uses::UpdateRole;
 pub(super) use uses::{NodePart, NodeUses};
 
-use super::Tree;
+use super::conditions::ScriptHook;
+use super::{Board, NodeId, Tree};
 use crate::model::value::Value;
+
+/// Reports the scripts of this node to the tracker, if there is one.
+#[derive(Clone, Copy)]
+pub(super) struct TrackedScripts(pub NodeId);
+
+impl ScriptHook for TrackedScripts {
+    fn before_script(self, which: usize, board: &mut Board) {
+        board.track(|tracker, blackboard| tracker.before(self.0, NodePart::Script(which), true, blackboard));
+    }
+
+    fn after_script(self, which: usize, board: &mut Board) {
+        board.track(|tracker, blackboard| tracker.after(self.0, NodePart::Script(which), true, blackboard));
+    }
+}
 
 impl Tree {
     /// Prepares for [`Tree::update`]. Call it before the first tick.
