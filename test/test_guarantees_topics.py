@@ -102,6 +102,20 @@ def test_the_message_of_a_publisher_that_has_gone_does_not_count(world, reader, 
     assert f"{error}:" in node.trigger("run").message
 
 
+def test_require_publisher_false_keeps_the_message_of_a_publisher_that_has_gone(world):
+    publisher = world.node.create_publisher(Int32, "level", LATCHED)
+    publisher.publish(Int32(data=1))
+    strict, lenient = (
+        on_topic("ReadTopic", "level", "std_msgs/Int32", require_publisher=it)
+        for it in ("true", "false")
+    )
+    node = world.bt(trees(Strict=strict, Lenient=lenient))
+    wait_until(lambda: node.execute("Strict").successful, "the message")
+    world.node.destroy_publisher(publisher)
+    wait_until(lambda: not node.execute("Strict").successful, "the publisher to go")
+    assert node.execute("Lenient").successful
+
+
 @pytest.mark.parametrize("holds", [True, False], ids=["still_holds", "no_longer_holds"])
 def test_a_match_during_a_pause_counts_only_if_it_holds_at_the_resume(world, holds):
     door = world.node.create_publisher(Bool, "door", 10)

@@ -34,12 +34,12 @@
     <Nav2Select topic_name="{topic_name}" otherwise="{default_planner}" selected="{selected_planner}"/>
   </BehaviorTree>
 
-  <!-- Most robots never publish a choice, so no run waits for one. -->
+  <!-- Most robots never publish a choice, so no run waits for one. A choice outlives its publisher. -->
   <BehaviorTree ID="Nav2Select">
     <Fallback>
       <Sequence>
         <ReadTopic topic_name="{topic_name}" type="std_msgs/msg/String" message="{choice}"
-                   max_age_ms="0" wait_for_publisher="false"/>
+                   max_age_ms="0" wait_for_publisher="false" require_publisher="false"/>
         <ScriptCondition code="choice.data != ''" _onSuccess="selected := choice.data"/>
       </Sequence>
       <ScriptCondition code="isset(otherwise) &amp;&amp; otherwise != ''" _onSuccess="selected := otherwise"/>

@@ -19,6 +19,7 @@ struct ReadTopic {
     message: AttemptOutput,
     max_age: TimeoutPort,
     wait_for_publisher: bool,
+    require_publisher: bool,
     topic: NamedEntity<TopicCache>,
     latch: Option<Arc<TopicLatch>>,
     /// The message that was written last.
@@ -57,6 +58,8 @@ pub(super) fn create(ports: &mut Ports, comms: &Comms) -> Result<Box<dyn Behavio
     ports.describe("A message for which this script is true is held until it has been read");
     let wait_for_publisher = fixed(ports, "wait_for_publisher", true);
     ports.describe("Whether to wait for the first message while the topic is still being discovered");
+    let require_publisher = fixed(ports, "require_publisher", true);
+    ports.describe("If false, the last message still counts after its publisher has gone");
     let topic = declared.reader(ports, comms);
     if let Some(topic) = topic.current() {
         ports.connect(Arc::new(ReaderConnection {
@@ -71,6 +74,7 @@ pub(super) fn create(ports: &mut Ports, comms: &Comms) -> Result<Box<dyn Behavio
         message,
         max_age,
         wait_for_publisher,
+        require_publisher,
         topic,
         latch,
         written: None,
@@ -123,6 +127,7 @@ impl ReadTopic {
         }
         let (message, age) = match topic.newest() {
             Err(_) if self.wait_for_publisher && topic.awaits_first_message() => return Ok(None),
+            Err(error) if !self.require_publisher => topic.last().ok_or(error)?,
             newest => newest?,
         };
         let Some(limit) = max_age else { return Ok(Some(message)) };

@@ -95,6 +95,11 @@ impl TopicCache {
         Ok((newest.message.clone(), self.age_of(newest)))
     }
 
+    /// Like [`TopicCache::newest`], also if its publisher has gone.
+    pub fn last(&self) -> Option<(Value, Duration)> {
+        self.state.lock().newest.as_ref().map(|newest| (newest.message.clone(), self.age_of(newest)))
+    }
+
     /// Shows `latch` every message from now until the attachment is dropped.
     pub fn attach(self: &Arc<Self>, latch: &Arc<MessageLatch>) -> Arc<LatchAttachment> {
         self.subscribe_reliably();
