@@ -25,7 +25,7 @@ def test_the_exit_code_and_words_are_those_of_the_run(world):
     ]:
         done = call(world, "/robot/brain", "Show", "--set", f"it={given}")
         assert (done.wait(), done.output) == (0, "Show: SUCCESS\n")
-        assert f"given: {shown}\n" in node.process.output
+        node.process.wait_for_output(f"given: {shown}\n")
     for tree, cause in [("Fail", "door"), ("Show", "`it` is not set"), ("Sho", "did you mean")]:
         failed = call(world, "robot/brain", tree)
         assert failed.wait() == 1 and cause in failed.output

@@ -178,7 +178,7 @@ def send_goal_request(number):
 
 
 def test_the_first_feedback_reaches_a_client_that_was_slow_to_take_its_handle(world):
-    body = f'<Sequence>{script("feedback.sequence := first")}{WAIT}</Sequence>'
+    body = f"<Sequence>{script('feedback.sequence := first')}{WAIT}</Sequence>"
     serve(world, trees(Go=body), parameters={"blackboard": {"first": [7]}}, go=(FIBONACCI, "Go"))
     feedback = world.listen(Fibonacci.Impl.FeedbackMessage, "go/_action/feedback")
     results = world.client(Fibonacci.Impl.GetResultService, "go/_action/get_result")

@@ -45,7 +45,9 @@ def test_a_leaf_that_ignores_its_halt_is_reported_and_not_started_twice(world):
     node.wait_for_ticks(10)
     assert node.process.output.count("Stuck has begun") == 1
     release.touch()
-    assert result(running).success and node.process.output.count("Stuck has begun") == 2
+    assert result(running).success
+    node.process.wait_for_output("Main: SUCCESS")
+    assert node.process.output.count("Stuck has begun") == 2
     assert diagnosis(world, DiagnosticStatus.OK)["stuck_threads"] == ""
 
 

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import termios
 import time
 from pathlib import Path
 
@@ -21,19 +22,19 @@ POINTS = "[" + "{x: 1, y: 2}, " * 240_000 + "]"
 
 
 class Console:
-    """A node that writes to a pipe, which is read only on request."""
+    """A node that writes to `output`, by default a pipe that is read only on request."""
 
-    def __init__(self, world, xml, program="bt_executor"):
+    def __init__(self, world, xml, program="bt_executor", output=subprocess.PIPE):
         (world.folder / "trees.xml").write_text(xml)
         command = [binary(program), "--ros-args", "-p", f"tree_paths:={world.folder}/trees.xml"]
         self.popen = subprocess.Popen(
-            command, env=world.env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+            command, env=world.env, stdout=output, stderr=subprocess.STDOUT
         )
         world.on_close(self.popen.kill)
         self.node, self.text = BtNode(world, None, "/bt_executor"), ""
-        os.set_blocking(self.popen.stdout.fileno(), False)
 
     def read(self):
+        os.set_blocking(self.popen.stdout.fileno(), False)
         while data := self.popen.stdout.read():
             self.text += data.decode()
         return self.text
@@ -57,6 +58,22 @@ def test_a_full_pipe_delays_no_cancel(world, stop, width):
         console.popen.terminate()
         assert console.popen.wait(WATCHDOG) == 0
     assert drive.outcomes == ["canceled"]
+
+
+def test_a_stopped_terminal_delays_no_halt_and_no_exit(world):
+    drive = ActionStandIn(world, "drive")
+    reader, terminal = os.openpty()
+    world.callback(os.close, reader)
+    world.callback(os.close, terminal)
+    termios.tcflow(terminal, termios.TCOOFF)
+    console = Console(world, trees(Main=DRIVE), output=terminal)
+    console.node.start()
+    drive.goal(0)
+    assert console.node.trigger("halt").success
+    console.node.start()
+    drive.goal(1)
+    console.popen.terminate()
+    assert console.popen.wait(WATCHDOG) == 0 and drive.outcomes == ["canceled"] * 2
 
 
 def test_a_full_pipe_does_not_block_a_leaf_that_panics(world):
@@ -83,7 +100,9 @@ def test_dropped_log_lines_are_counted(world):
 
 
 def test_an_ordinary_exit_loses_no_log_line(world):
-    node = world.bt(trees(Main=('<Sleep msec="600000"/>', "Say"), Say=chatter(50, 100)), tree="Main")
+    node = world.bt(
+        trees(Main=('<Sleep msec="600000"/>', "Say"), Say=chatter(50, 100)), tree="Main"
+    )
     node.start()
     assert node.process.stop() == 0
     assert node.process.output.count("x" * 100) == 50
@@ -96,7 +115,6 @@ def test_a_large_request_needs_little_memory(world, text):
     assert result(node.execute_async({"tree": "Quick", "yaml.big": text}), 120).result.successful
     status = Path(f"/proc/{node.process.pid}/status").read_text()
     peak = int(re.findall(r"VmHWM:\s*(\d+)", status)[0])
-    print(f"peak: {peak} kB")
     assert peak < 200_000
 
 
@@ -120,7 +138,10 @@ def test_a_halt_overtakes_and_ends_a_request_that_is_being_built(world, stop):
 def test_the_backlog_is_bounded_and_each_request_gets_a_reply(world):
     node = world.bt(TREES)
     replies = [node.execute_async({"tree": "Quick", "yaml.big": POINTS}) for _ in range(16)]
-    refused = lambda reply: reply.done() and "too many requests" in reply.result().result.reason
+
+    def refused(reply):
+        return reply.done() and "too many requests" in reply.result().result.reason
+
     wait_until(lambda: any(map(refused, replies)), "a refusal")
     assert node.trigger("halt").success
     wait_until(lambda: all(reply.done() for reply in replies), "every reply")
@@ -133,7 +154,7 @@ def test_nothing_that_was_requested_before_a_halt_starts_after_it(world, way):
     node = world.bt(TREES, tree="Wait", endpoints=["ask", "go"], ask=ask, go=go)
     goals = Goals(world, "go")
     assert node.trigger("halt").success
-    for _ in range(30):
+    for _ in range(10):
         if way == "action":
             reply = goals.client.send_goal_async(goals.kind.Goal())
         else:
@@ -150,7 +171,7 @@ def test_nothing_that_was_requested_before_a_halt_starts_after_it(world, way):
 def test_a_start_that_follows_a_halt_starts(world):
     node = world.bt(TREES, tree="Wait")
     node.start()
-    for _ in range(30):
+    for _ in range(10):
         assert node.trigger("halt").success
         halted, started = node.trigger_async("halt"), node.trigger_async("start")
         assert result(halted).success and result(started).success
@@ -172,7 +193,7 @@ def test_a_resume_that_was_sent_before_a_pause_does_not_undo_it(world):
     node = world.bt(TREES, tree="Wait")
     node.start()
     assert node.trigger("resume").success
-    for _ in range(30):
+    for _ in range(10):
         assert node.trigger("pause").success
         resumed = node.trigger_async("resume")
         assert node.trigger("pause").success

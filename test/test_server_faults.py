@@ -144,6 +144,7 @@ def test_each_way_that_a_goal_ends_has_its_word_and_no_earlier_result(world):
     world.call(cancel, "drive/_action/cancel_goal")
     assert result(running).success and theirs.outcome == "canceled"
     assert errors(node, 6) == ["", "unavailable", "aborted", "invalid", "canceled", "rejected"]
+    node.process.wait_for_output("Main: SUCCESS")
     held = [
         line.split("holds")[1].strip()
         for line in node.process.output.splitlines()

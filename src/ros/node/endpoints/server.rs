@@ -96,7 +96,8 @@ impl<'a> EndpointServer<'a> {
         while closes_at.is_none_or(|time| Instant::now() < time) {
             let poll = self.calls.values().any(|call| call.reply.is_some()).then(|| Instant::now() + POLL);
             let wake = self.servers.iter().filter_map(ServedEndpoint::deadline).chain(closes_at).chain(poll);
-            waits.wait(&sources, wake.min().map(|time| time.saturating_duration_since(Instant::now())))?;
+            let ready = waits
+                .wait(&sources, wake.min().map(|time| time.saturating_duration_since(Instant::now())))?;
             for event in receiver.try_iter() {
                 match event {
                     CallEvent::Admitted(call_id) => self.accept(call_id),
@@ -110,8 +111,13 @@ impl<'a> EndpointServer<'a> {
                 }
             }
             self.send_replies();
+            let mut ready = ready.into_iter();
             for server in self.servers {
-                log_error(&server.endpoint, self.take(server));
+                let arrived =
+                    ready.by_ref().take(server.sources().len()).filter(|&is_ready| is_ready).count();
+                if arrived > 0 || server.deadline().is_some() {
+                    log_error(&server.endpoint, self.take(server));
+                }
             }
         }
         for call in self.calls.values() {
