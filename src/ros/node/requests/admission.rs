@@ -59,11 +59,13 @@ pub(in crate::ros::node) struct Admission {
     changed: Condvar,
 }
 
+/// It has its tree once that is built and only the acceptance is missing.
+type WaitingRequest = (RunRequest, Box<dyn Requester>, Option<Tree>);
+
 #[derive(Default)]
 struct OpenRequests {
     last_ticket: Ticket,
-    /// With its tree, once that is built and only the acceptance is missing.
-    waiting: BTreeMap<Ticket, (RunRequest, Box<dyn Requester>, Option<Tree>)>,
+    waiting: BTreeMap<Ticket, WaitingRequest>,
     started: BTreeMap<Ticket, StartedRequest>,
     stops: RecentStops,
     /// Pauses that are repeated when no request up to this ticket is waiting.
