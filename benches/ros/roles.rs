@@ -11,7 +11,7 @@ use bt_executor::benchmarks::{
 };
 use bt_executor::value::Record;
 use bt_executor::{Status, Value};
-use futures_channel::oneshot;
+use futures::channel::oneshot;
 use rclrs::{CreateBasicExecutor, RclrsErrorFilter, SpinOptions};
 use ros_env::std_srvs::srv::{Trigger, Trigger_Request, Trigger_Response};
 use signal_hook::consts::SIGTERM;

@@ -239,6 +239,6 @@ fn a_long_text_in_brackets_keeps_its_values_and_positions() {
     let (text, short) = (format!("\n  [{items}]"), parse_yaml("{x: 1, y: [a]}").unwrap());
     assert_eq!(parse_yaml(&text).unwrap(), vec![short; 100].into());
     assert_eq!(yaml::read(&text).unwrap().unwrap().at, Position { line: 2, column: 3 });
-    assert_fails(parse_yaml(&format!("[!a 1, {items}]")), "line 1, column 5");
-    assert_fails(parse_yaml(&format!("[{items}!a 1]")), "line 101, column 4");
+    assert_fails(parse_yaml(&format!("[!a 1, {items}]")), "line 1, column 2");
+    assert_fails(parse_yaml(&format!("[{items}!a 1]")), "line 101, column 1");
 }

@@ -120,11 +120,13 @@ mod tests {
 
     /// Sends every reply when it is due, and returns how long after `now` that was.
     fn send_all(queue: &mut ReplyQueue<u8>, now: Instant) -> Vec<Duration> {
+        let mut clock = now;
         let send = || {
             let (due, route) = queue.next()?;
-            queue.begin(route, due);
+            clock = clock.max(due);
+            queue.begin(route, clock);
             queue.sent(route);
-            Some(due - now)
+            Some(clock - now)
         };
         std::iter::from_fn(send).collect()
     }
@@ -143,7 +145,7 @@ mod tests {
         (0..100).for_each(|_| push(&mut queue, 0, start));
         assert_eq!(send_all(&mut queue, start), [Duration::ZERO; 100]);
         for turn in 1..100 {
-            let now = start + Duration::from_micros(turn.into());
+            let now = start + TAKE_TIME + Duration::from_micros(turn.into());
             push(&mut queue, turn % 3, now);
             assert_eq!(send_all(&mut queue, now), [Duration::ZERO]);
         }
