@@ -8,6 +8,8 @@ pub(crate) mod rcl;
 #[cfg(feature = "ros")]
 mod transport;
 pub(crate) mod types;
+#[cfg(feature = "ros")]
+mod work_queue;
 
 #[cfg(feature = "ros")]
 pub use node::run;

@@ -13,7 +13,7 @@ use crate::engine::tree::{Fault, Status};
 pub(super) enum RunStep {
     /// Sleep for this long, or until the mailbox wakes the thread.
     Sleep(Option<Duration>),
-    Over(Report),
+    Over(Box<Report>),
 }
 
 pub(super) struct Run {
@@ -184,7 +184,7 @@ impl Run {
         }
         if !self.needs_cleanup(&pending) {
             context.outstanding.end_run();
-            return RunStep::Over(Report { pending, ..self.report() });
+            return RunStep::Over(Report { pending, ..self.report() }.into());
         }
         self.request.tree.begin_cleanup();
         self.cleanup_since = (context.now(), false);

@@ -9,7 +9,7 @@ use std::time::Instant;
 use rclrs::{LogSeverity, Logger, ToLogParams};
 use rustix::event::{PollFd, PollFlags, poll};
 
-use super::requests::WorkQueue;
+use crate::ros::work_queue::WorkQueue;
 
 static QUEUE: LazyLock<Arc<WorkQueue>> = LazyLock::new(|| WorkQueue::new("bt-log", 50_000, 8 << 20));
 /// How many lines were dropped, and are not yet reported.

@@ -17,7 +17,6 @@ mod tree_store;
 use std::process::ExitCode;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, mpsc};
-use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
@@ -27,8 +26,9 @@ use ros_env::rosgraph_msgs;
 
 use super::rcl::{self, NameKind};
 use super::transport::RclTransport;
+use super::work_queue::spawn;
 use crate::comms::{Comms, leaves};
-use crate::engine::runner::{Observer, Runner, STACK_SIZE};
+use crate::engine::runner::{Observer, Runner};
 use crate::engine::tree::Registry;
 use crate::model::clock::{Clock, ManualClock, SteadyClock};
 use crate::model::panic::catch_panic;
@@ -197,12 +197,6 @@ fn clock(node: &rclrs::Node, simulated: bool, keep: &mut KeepAlive) -> Result<Ar
     };
     keep.push(Box::new(node.create_subscription("/clock".qos(rclrs::QOS_PROFILE_CLOCK), on_clock)?));
     Ok(clock)
-}
-
-/// Starts a thread with enough stack to build the deepest tree.
-fn spawn<T: Send + 'static>(name: &str, body: impl FnOnce() -> T + Send + 'static) -> Result<JoinHandle<T>> {
-    let thread = thread::Builder::new().name(name.into()).stack_size(STACK_SIZE);
-    thread.spawn(body).with_context(|| format!("cannot start the thread {name}"))
 }
 
 /// The time of `clock`, for a header.

@@ -9,13 +9,14 @@ use ros_env::std_srvs::srv::{Trigger, Trigger_Response};
 
 use super::TreeServer;
 use super::parameters::{BLACKBOARD_PREFIX, from_message, set_atomically_reply, size_of_parameters};
-use super::requests::{Admission, BACKLOG_FULL, Requester, RunRequest, WorkQueue};
+use super::requests::{Admission, BACKLOG_FULL, Requester, RunRequest};
 use crate::engine::blackboard::Blackboard;
 use crate::engine::runner::{Caller, Reply, Report};
 use crate::engine::tree::Tree;
 use crate::model::message::parse_yaml;
 use crate::model::value::Value;
 use crate::ros::rcl::{Arrival, MainServices};
+use crate::ros::work_queue::WorkQueue;
 
 /// Runs on the thread that takes halts, so it must not block.
 type TriggerHandler = fn(&ServiceContext, Arrival, Reply);

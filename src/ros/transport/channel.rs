@@ -178,7 +178,7 @@ impl RclChannel {
 
     pub fn destroy_entity(&self) {
         let entities = (self.current.lock().take(), self.created.lock().take());
-        self.reactor.shared.lifecycle.push(move || drop(entities));
+        self.reactor.shared.lifecycle.push(0, move || drop(entities));
     }
 
     /// Does what is due, on the reactor's thread.
@@ -232,7 +232,7 @@ impl RclChannel {
             self.poll_at(progress.retry_at);
         } else if !std::mem::replace(&mut progress.is_creating, true) {
             let (this, node) = (self.clone(), node.clone());
-            self.reactor.shared.lifecycle.push(move || {
+            self.reactor.shared.lifecycle.push(0, move || {
                 if !this.is_closed.load(SeqCst) && !this.reactor.is_stopped() {
                     this.offer(this.create_on(&node));
                 }

@@ -9,7 +9,6 @@ mod channel;
 mod reactor;
 mod rediscovery;
 mod sender;
-mod serial_queue;
 mod server_exit;
 mod service;
 mod topic;
@@ -21,6 +20,7 @@ use anyhow::Result;
 
 use super::rcl::HelperNode;
 use super::types::installed_types;
+use super::work_queue::WorkQueue;
 use crate::comms::transport::{
     ActionChannel, ActionEvent, Address, Channel, ChannelEvent, GoalId, HandlerRef, NameKind,
     PublisherChannel, PublisherEvent, Qos, ServiceChannel, ServiceEvent, TopicEvent, Transport,
@@ -31,7 +31,6 @@ use action::ActionEntity;
 use channel::{ChannelHandle, RclChannel, RclEntity};
 use reactor::Reactor;
 use rediscovery::Rediscovery;
-use serial_queue::SerialQueue;
 use server_exit::ExitDetector;
 use service::ServiceEntity;
 use topic::{PublisherEntity, SubscriptionEntity};
@@ -52,14 +51,14 @@ struct TransportShared {
     node: Arc<HelperNode>,
     steady: Arc<dyn Clock>,
     /// Creates and destroys entities, which can take long.
-    lifecycle: SerialQueue,
+    lifecycle: Arc<WorkQueue>,
     rediscovery: Rediscovery,
 }
 
 impl RclTransport {
     /// Starts the threads. `steady` is the clock of [`Channel::wake_at`].
     pub fn start(node: Arc<HelperNode>, steady: Arc<dyn Clock>) -> Result<Arc<Self>> {
-        let (lifecycle, rediscovery) = Default::default();
+        let (lifecycle, rediscovery) = (WorkQueue::unlimited("bt-entities"), Rediscovery::new());
         let shared = Arc::new(TransportShared { node, steady, lifecycle, rediscovery });
         let topics = Reactor::start("bt-topics", &shared, None)?;
         let requests =
@@ -78,7 +77,7 @@ impl RclTransport {
         reactors.iter().for_each(|reactor| reactor.stop());
         self.shared.rediscovery.stop(deadline)
             && reactors.iter().all(|reactor| reactor.join(deadline))
-            && self.shared.lifecycle.wait_until_idle(deadline)
+            && self.shared.lifecycle.flush(deadline)
     }
 
     /// Opens a channel, whose entity `create` makes on a node, from the first number of its requests.

@@ -146,7 +146,7 @@ impl Reactor {
             let current =
                 self.channels().into_iter().map(|channel| (channel.clone(), channel.entity())).collect();
             let old = std::mem::replace(served, current);
-            self.shared.lifecycle.push(move || drop(old));
+            self.shared.lifecycle.push(0, move || drop(old));
         }
         self.wait_and_take(wait_set, served)?;
         let now = self.shared.steady.now();
@@ -159,7 +159,10 @@ impl Reactor {
                 survive(|| channel.poll(now, has_graph_changed));
             }
             if channel.keeps_time() && channel.timeout_alarm.take_due(now) {
-                survive(|| Ok(channel.time_out()));
+                survive(|| {
+                    channel.time_out();
+                    Ok(())
+                });
             }
         }
         Ok(())

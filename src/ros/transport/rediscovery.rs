@@ -12,17 +12,16 @@ use anyhow::Result;
 
 use super::channel::{OpenEntity, RclChannel};
 use super::reactor::Reactor;
-use super::serial_queue::SerialQueue;
 use super::{DISCOVERY, POLL};
+use crate::ros::work_queue::WorkQueue;
 
 /// The longest pause between two searches for one server.
 const MAX_PAUSE: Duration = Duration::from_secs(30);
 /// How long the old context gets to find a server that the fresh one has found.
 const HEAD_START: Duration = Duration::from_secs(1);
 
-#[derive(Default)]
 pub(super) struct Rediscovery {
-    queue: SerialQueue,
+    queue: Arc<WorkQueue>,
     is_searching: AtomicBool,
 }
 
@@ -50,13 +49,17 @@ impl SearchSchedule {
 }
 
 impl Rediscovery {
+    pub fn new() -> Self {
+        Self { queue: WorkQueue::unlimited("bt-rediscovery"), is_searching: false.into() }
+    }
+
     /// Starts a search for the lost servers of `reactor`, unless one is under way.
     pub fn search(&self, reactor: &Arc<Reactor>) {
         if self.is_searching.swap(true, SeqCst) {
             return;
         }
         let reactor = reactor.clone();
-        self.queue.push(move || {
+        self.queue.push(0, move || {
             let is_lost =
                 |channel: &Arc<RclChannel>| !channel.is_ready() && channel.search.lock().at.is_some();
             let lost: Vec<_> = reactor.channels().into_iter().filter(is_lost).collect();
@@ -70,7 +73,7 @@ impl Rediscovery {
 
     /// Waits for a search to notice that its reactor has stopped. Returns whether it did by `deadline`.
     pub fn stop(&self, deadline: Instant) -> bool {
-        self.queue.wait_until_idle(deadline)
+        self.queue.flush(deadline)
     }
 }
 

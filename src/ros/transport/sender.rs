@@ -5,9 +5,9 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use parking_lot::Mutex;
 
-use super::serial_queue::SerialQueue;
 use crate::comms::transport::RequestNumber;
 use crate::ros::rcl::{Client, Message, middleware};
+use crate::ros::work_queue::WorkQueue;
 
 /// Sends the requests of one entity, in order.
 ///
@@ -16,12 +16,17 @@ use crate::ros::rcl::{Client, Message, middleware};
 pub(super) struct RequestSender {
     first_number: i64,
     /// The queue, and how many requests each client of the entity has been given.
-    background: Option<(SerialQueue, Mutex<[i64; 3]>)>,
+    background: Option<(Arc<WorkQueue>, Mutex<[i64; 3]>)>,
 }
 
 impl RequestSender {
     pub fn new(first_number: i64) -> Self {
-        Self { first_number, background: middleware().contains("zenoh").then(Default::default) }
+        Self {
+            first_number,
+            background: middleware()
+                .contains("zenoh")
+                .then(|| (WorkQueue::unlimited("bt-sender"), Mutex::default())),
+        }
     }
 
     /// The number by which a response is reported.
@@ -35,7 +40,7 @@ impl RequestSender {
         let (client, mut counts) = (client.clone(), counts.lock());
         counts[index] += 1;
         let expected = counts[index];
-        queue.push(move || {
+        queue.push(0, move || {
             let sent = client.send(&request).and_then(|number| {
                 ensure!(
                     number == expected,

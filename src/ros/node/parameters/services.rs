@@ -16,9 +16,10 @@ use super::convert::{from_message, size_of_parameters, to_message};
 use super::declarations::{self, ParameterKind};
 use super::{BLACKBOARD_PREFIX, is_own, is_read_only};
 use crate::model::value::Value;
-use crate::ros::node::requests::{BACKLOG_FULL, WorkQueue};
+use crate::ros::node::requests::BACKLOG_FULL;
 use crate::ros::node::{TreeServer, publish, stamp};
 use crate::ros::rcl::MainServices;
+use crate::ros::work_queue::WorkQueue;
 
 /// The service names. An endpoint cannot use them.
 pub(in crate::ros::node) const SERVICES: [&str; 6] = [

@@ -7,15 +7,16 @@ use std::time::Duration;
 use anyhow::Result;
 use parking_lot::{Condvar, Mutex};
 
+use super::BACKLOG_FULL;
 use super::started::{RunProgress, StartedRequest, TrackedCaller};
 use super::stops::{RecentStops, StopRequest};
-use super::{BACKLOG_FULL, WorkQueue};
 use crate::engine::blackboard::Blackboard;
 use crate::engine::runner::{BusyPolicy, Caller, Pending, Phase, Reply, Report, Request, RunResult};
 use crate::engine::tree::Tree;
 use crate::model::panic::catch_panic;
 use crate::ros::node::TreeServer;
 use crate::ros::rcl::Arrival;
+use crate::ros::work_queue::WorkQueue;
 
 /// How long later requests wait for the acceptance of a goal to be delivered, before they overtake it.
 const ACCEPT_TIME: Duration = Duration::from_millis(50);

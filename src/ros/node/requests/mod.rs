@@ -7,7 +7,6 @@
 mod admission;
 mod started;
 mod stops;
-mod work_queue;
 
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
@@ -16,12 +15,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 pub(super) use admission::{Admission, Requester, RunRequest, Ticket};
-pub(super) use work_queue::WorkQueue;
 
 use super::endpoints::{Endpoint, Endpoints};
 use super::{Overrides, TreeServer, parameters, services};
 use crate::model::panic::catch_panic;
 use crate::ros::rcl::{self, HelperNode, MainServices};
+use crate::ros::work_queue::WorkQueue;
 
 /// How many requests may wait in a queue, and how many bytes they may hold together.
 const MAX_WAITING: usize = 1024;

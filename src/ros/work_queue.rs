@@ -2,18 +2,21 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use anyhow::{Context, Result};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
+use crate::engine::runner::STACK_SIZE;
 use crate::model::panic::catch_panic;
 
 /// How long the thread waits for more work before it ends.
-const IDLE_TIME: Duration = Duration::from_secs(10);
+const IDLE_TIME: Duration = Duration::from_secs(1);
 
 type Work = Box<dyn FnOnce() + Send>;
 
-pub(in crate::ros::node) struct WorkQueue {
+pub(super) struct WorkQueue {
     thread_name: &'static str,
     max_items: usize,
     max_bytes: usize,
@@ -37,6 +40,11 @@ impl WorkQueue {
         Arc::new(Self { thread_name, max_items, max_bytes, backlog, changed })
     }
 
+    /// One that always has room.
+    pub fn unlimited(thread_name: &'static str) -> Arc<Self> {
+        Self::new(thread_name, usize::MAX, usize::MAX)
+    }
+
     /// Whether work that holds `bytes` is within the limits. Any size is, when nothing waits.
     pub fn has_room(&self, bytes: usize) -> bool {
         let backlog = self.backlog.lock();
@@ -54,7 +62,7 @@ impl WorkQueue {
             return;
         }
         let queue = self.clone();
-        match crate::ros::node::spawn(self.thread_name, move || queue.serve()) {
+        match spawn(self.thread_name, move || queue.serve()) {
             Ok(_) => backlog.has_thread = true,
             // The next push tries again. Only the first one logs, since logging is a push too.
             Err(error) if backlog.items.len() == 1 => {
@@ -92,6 +100,15 @@ impl WorkQueue {
         }
         backlog.has_thread = false;
     }
+}
+
+/// Starts a thread with enough stack to build the deepest tree.
+pub(super) fn spawn<T: Send + 'static>(
+    name: &str,
+    body: impl FnOnce() -> T + Send + 'static,
+) -> Result<JoinHandle<T>> {
+    let thread = thread::Builder::new().name(name.into()).stack_size(STACK_SIZE);
+    thread.spawn(body).with_context(|| format!("cannot start the thread {name}"))
 }
 
 #[cfg(test)]
