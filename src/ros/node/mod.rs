@@ -109,9 +109,10 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
     let tree_server = Arc::new(TreeServer { runner, clients, clock, tree_store, parameters });
     tree_server.configure();
     tree_server.load();
+    let status_thread = status::start(&node, &tree_server, states)?;
+    // Create no rclrs entity after this: a run may have begun, and a blocked log line holds rclrs's lock.
     let requests =
         RequestServers::start((&node, &helper), &tree_server, (&overrides, endpoints), stop.clone())?;
-    let status_thread = status::start(&node, &tree_server, states)?;
 
     let (end_spin, spin_ended) = oneshot::channel();
     let spin = spawn("bt-ros", move || {
