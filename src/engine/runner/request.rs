@@ -26,6 +26,23 @@ pub enum BusyPolicy {
     Update(String),
 }
 
+impl BusyPolicy {
+    /// Why a request from `origin` is refused, given the tree and origin of the run, and whether that is preemptible.
+    pub(crate) fn refusal(
+        &self,
+        origin: &str,
+        (tree, holder, preemptible): (&str, &str, bool),
+    ) -> Option<String> {
+        let may_preempt = match self {
+            Self::Reject => false,
+            Self::Preempt => true,
+            Self::Update(_) => holder == origin,
+        };
+        let suffix = if may_preempt { ", and cannot be preempted" } else { "" };
+        (!(may_preempt && preemptible)).then(|| format!("busy: `{tree}` is running for {holder}{suffix}"))
+    }
+}
+
 /// A tree to run, and who is waiting for it.
 pub struct Request {
     /// Built by [`Runner::builder`](super::Runner::builder), with its inputs set.

@@ -259,18 +259,12 @@ impl Admission {
         let at = |step: u8| open.started.values().filter(move |run| run.progress.step() == step);
         let holder =
             at(RunProgress::ADMITTED).next_back().filter(|_| is_busy).or(at(RunProgress::SENT).next());
-        let (tree, origin, preemptible) = match holder {
+        let holder = match holder {
             Some(run) => (run.tree_id.as_str(), run.request.origin.as_str(), run.request.preemptible),
             None if is_busy => (state.tree.as_str(), "autostart", true),
             None => return None,
         };
-        let may_preempt = match self.policy(request) {
-            BusyPolicy::Reject => false,
-            BusyPolicy::Preempt => true,
-            BusyPolicy::Update(_) => origin == request.origin,
-        };
-        let suffix = if may_preempt { ", and cannot be preempted" } else { "" };
-        (!(may_preempt && preemptible)).then(|| format!("busy: `{tree}` is running for {origin}{suffix}"))
+        self.policy(request).refusal(&request.origin, holder)
     }
 
     fn end_unstarted(&self, request: &RunRequest, requester: Box<dyn Requester>, ending: RunResult) {
