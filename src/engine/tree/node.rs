@@ -2,7 +2,8 @@
 
 use anyhow::{Error, Result, anyhow};
 
-use super::conditions::Conditions;
+use super::conditions::{Conditions, ScriptHook};
+use super::update::{NodePart, TrackedScripts, UpdateTracker};
 use super::{Board, NodeId, Status};
 
 /// What a node type does. Implement it for a control or a decorator; leaves have simpler traits.
@@ -18,6 +19,12 @@ pub trait Behavior: Send + 'static {
 
     /// Called on a RUNNING node when the run is paused. Stop anything that moves; the next tick resumes it.
     fn pause(&mut self, _board: &mut Board) {}
+
+    /// Whether the next tick reads every input again, and keeps nothing that came from their earlier values.
+    /// It tells whether a tree has acted on an update of its request.
+    fn rereads_inputs(&self, node: &NodeState) -> bool {
+        node.status() == Status::Idle
+    }
 }
 
 /// A node's own status and its children.
@@ -149,9 +156,22 @@ impl Node {
 
     #[inline(never)]
     fn tick_with_conditions(&mut self, board: &mut Board) -> Result<Status> {
-        let Some(conditions) = &self.conditions else { return self.tick_behavior(board) };
-        let status = match conditions.before(self.state.status, board)? {
-            None => self.tick_behavior(board)?,
+        match board.updates {
+            None => self.tick_between_scripts((), Self::tick_behavior, board),
+            Some(_) => self.tick_tracked(board),
+        }
+    }
+
+    #[inline(always)]
+    fn tick_between_scripts(
+        &mut self,
+        hook: impl ScriptHook,
+        tick: impl FnOnce(&mut Self, &mut Board) -> Result<Status>,
+        board: &mut Board,
+    ) -> Result<Status> {
+        let Some(conditions) = &self.conditions else { return tick(self, board) };
+        let status = match conditions.before(hook, self.state.status, board)? {
+            None => tick(self, board)?,
             Some(forced) => {
                 if self.state.status == Status::Running {
                     self.halt(board);
@@ -160,9 +180,39 @@ impl Node {
             }
         };
         if let Some(conditions) = &self.conditions {
-            conditions.after(status, board)?;
+            conditions.after(hook, status, board)?;
         }
         Ok(status)
+    }
+
+    /// The slow path in a tree whose request may be updated.
+    #[inline(never)]
+    fn tick_tracked(&mut self, board: &mut Board) -> Result<Status> {
+        self.tick_between_scripts(TrackedScripts(self.state.id), Self::tick_tracked_behavior, board)
+    }
+
+    fn tick_tracked_behavior(&mut self, board: &mut Board) -> Result<Status> {
+        let (id, part, is_leaf) = (self.state.id, NodePart::Behavior, self.state.children.is_empty());
+        board.track(|tracker, blackboard| {
+            tracker.before(id, part, self.behavior.rereads_inputs(&self.state), blackboard);
+            if !is_leaf {
+                tracker.before_children(id, blackboard);
+            }
+            self.conditions.take_if(|it| it.scripts.iter().all(Option::is_none) && !tracker.tracks(id));
+        });
+        let status = self.tick_behavior(board)?;
+        if is_leaf {
+            board.track(|tracker, blackboard| tracker.after(id, part, status.is_finished(), blackboard));
+        }
+        Ok(status)
+    }
+
+    /// Sends the nodes from this one down that `tracker` needs to hear of through the slow path.
+    pub(super) fn track(&mut self, tracker: &UpdateTracker) {
+        if tracker.tracks(self.state.id) {
+            self.conditions.get_or_insert_default();
+        }
+        self.state.children.iter_mut().for_each(|child| child.track(tracker));
     }
 
     /// A halt always reaches every child: an error or a panic is kept for the end of the tick.
@@ -177,7 +227,7 @@ impl Node {
         self.state.reset_children(board);
         self.state.set_status(Status::Idle, board);
         if let Some(conditions) = &self.conditions {
-            board.catch_error(id, |board| conditions.halted(board));
+            board.catch_error(id, |board| conditions.halted(TrackedScripts(id), board));
         }
         board.restore_cause(cause);
     }

@@ -76,6 +76,10 @@ impl Caller for EndpointCaller {
         self.events.send(CallEvent::Admitted(self.call_id));
     }
 
+    fn started(&mut self) {
+        (self.slot, self.version) = (None, 0);
+    }
+
     fn ticked(&mut self, blackboard: &Blackboard) {
         let Some(last) = &mut self.feedback else { return };
         // Any tree may be run through ExecuteTree, so its `feedback` entry may hold anything.

@@ -7,15 +7,16 @@ use std::time::Duration;
 use anyhow::Result;
 use parking_lot::{Condvar, Mutex};
 
+use super::BACKLOG_FULL;
 use super::started::{RunProgress, StartedRequest, TrackedCaller};
 use super::stops::{RecentStops, StopRequest};
-use super::{BACKLOG_FULL, WorkQueue};
 use crate::engine::blackboard::Blackboard;
 use crate::engine::runner::{BusyPolicy, Caller, Pending, Phase, Reply, Report, Request, RunResult};
 use crate::engine::tree::Tree;
 use crate::model::panic::catch_panic;
 use crate::ros::node::TreeServer;
 use crate::ros::rcl::Arrival;
+use crate::ros::work_queue::WorkQueue;
 
 /// How long later requests wait for the acceptance of a goal to be delivered, before they overtake it.
 const ACCEPT_TIME: Duration = Duration::from_millis(50);
@@ -59,11 +60,13 @@ pub(in crate::ros::node) struct Admission {
     changed: Condvar,
 }
 
+/// It has its tree once that is built and only the acceptance is missing.
+type WaitingRequest = (RunRequest, Box<dyn Requester>, Option<Tree>);
+
 #[derive(Default)]
 struct OpenRequests {
     last_ticket: Ticket,
-    /// With its tree, once that is built and only the acceptance is missing.
-    waiting: BTreeMap<Ticket, (RunRequest, Box<dyn Requester>, Option<Tree>)>,
+    waiting: BTreeMap<Ticket, WaitingRequest>,
     started: BTreeMap<Ticket, StartedRequest>,
     stops: RecentStops,
     /// Pauses that are repeated when no request up to this ticket is waiting.
@@ -256,18 +259,12 @@ impl Admission {
         let at = |step: u8| open.started.values().filter(move |run| run.progress.step() == step);
         let holder =
             at(RunProgress::ADMITTED).next_back().filter(|_| is_busy).or(at(RunProgress::SENT).next());
-        let (tree, origin, preemptible) = match holder {
+        let holder = match holder {
             Some(run) => (run.tree_id.as_str(), run.request.origin.as_str(), run.request.preemptible),
             None if is_busy => (state.tree.as_str(), "autostart", true),
             None => return None,
         };
-        let may_preempt = match self.policy(request) {
-            BusyPolicy::Reject => false,
-            BusyPolicy::Preempt => true,
-            BusyPolicy::Update(_) => origin == request.origin,
-        };
-        let suffix = if may_preempt { ", and cannot be preempted" } else { "" };
-        (!(may_preempt && preemptible)).then(|| format!("busy: `{tree}` is running for {origin}{suffix}"))
+        self.policy(request).refusal(&request.origin, holder)
     }
 
     fn end_unstarted(&self, request: &RunRequest, requester: Box<dyn Requester>, ending: RunResult) {
