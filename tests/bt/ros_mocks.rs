@@ -150,6 +150,7 @@ fn a_wrong_mock_of_a_ros_leaf_gets_its_cause() {
         ("service: s, stop_delay: 1s", "`stop_delay` is for an action"),
         ("name: call, refuse_cancel: true", "`call` is not an action"),
         ("action: a, when: {gaol: {order: 1}}", "has no input `gaol`; did you mean `goal`?"),
+        ("name: call, error: timout", "did you mean `timeout`?"),
         ("action: a, when: 3", "expected a map"),
         ("action: a, when: {goal: {order: 1}}, replies: [{when: {goal: {order: 2}}}]", "keep one of the two"),
         ("topic: door, when: {until: x}", "use `at`"),

@@ -91,6 +91,8 @@ fn a_wrong_scenario_gets_its_place_and_cause() {
         ("mocks: [{name: Go, outputs: {spot: 1}}]", "`Go` has no output `spot`"),
         ("mocks: [{name: Go, replies: [{at: 1s}]}]", "must start with"),
         ("mocks: [", "check the brackets"),
+        ("mocks:\n\t- name: Go", "line 3 is indented with a tab"),
+        ("tree:\u{a0}Main", "line 2 has a no-break space"),
         ("mocks: []", "no node type or tree `Go`"),
         ("tick_period: 0s", "from 0.1ms"),
     ] {

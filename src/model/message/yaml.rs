@@ -108,6 +108,7 @@ fn compose<C: Composer>(
         .then(|| [before, DOCUMENT_START, rest].concat());
     let reader = YamlReader {
         events: Parser::new_from_str(marked.as_deref().unwrap_or(text)),
+        text,
         marked_line: marked.is_some().then(|| before.matches('\n').count() + 1),
         placeholders,
         composer,
@@ -122,6 +123,19 @@ fn compose<C: Composer>(
 /// The advice for `name:value`, which YAML reads as one scalar.
 pub(super) fn missing_space(word: &str) -> String {
     format!("YAML needs a space after a colon; write `{}`", word.replacen(':', ": ", 1))
+}
+
+/// The likely fix for a syntax error on this line. The parser may notice one a line after its cause.
+fn syntax_advice(text: &str, line: usize) -> String {
+    for (text, number) in text.lines().zip(1..=line).skip(line.saturating_sub(2)) {
+        if text.trim_start_matches(' ').starts_with('\t') {
+            return format!("line {number} is indented with a tab, so use spaces instead");
+        }
+        if text.contains(":\u{a0}") || text.trim_start_matches([' ', '-']).starts_with('\u{a0}') {
+            return format!("line {number} has a no-break space, so type it again as a plain one");
+        }
+    }
+    "check the brackets and commas, and put a string that has punctuation in quotes".into()
 }
 
 fn check_length(text: &str) -> Result<()> {
@@ -148,6 +162,7 @@ struct Anchor<N> {
 
 struct YamlReader<'a, C: Composer> {
     events: Parser<'a, StrInput<'a>>,
+    text: &'a str,
     placeholders: Option<&'a Placeholders>,
     /// The line that [`DOCUMENT_START`] was put on.
     marked_line: Option<usize>,
@@ -173,7 +188,7 @@ impl<'a, C: Composer> YamlReader<'a, C> {
             if error.info() == "recursion limit exceeded" {
                 return too_deep(self.position(error.marker()));
             }
-            let advice = "check the brackets and commas, and put a string that has punctuation in quotes";
+            let advice = syntax_advice(self.text, error.marker().line());
             self.position(error.marker()).error(format!("{}; {advice}", error.info()))
         })
     }

@@ -4,6 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::leaf::{LeafRecord, LeafRole};
 use super::{Mock, MockSet};
+use crate::comms::ErrorCode;
 use crate::comms::leaves::parameter_value;
 use crate::model::diagnostic::did_you_mean;
 use crate::model::value::Value;
@@ -18,8 +19,7 @@ impl MockSet {
             // A mock for many leaves need not suit those that have a better one.
             let best = self.fitting(leaf).filter(|(_, other)| self.mocks[*other].when.is_none()).max();
             if best.is_some_and(|(_, best)| best == index) || is_named && mock.name != *leaf.names.type_id {
-                check_messages(mock, leaf)
-                    .with_context(|| format!("the mock of `{}`", leaf.names.first()))?;
+                check_replies(mock, leaf).with_context(|| format!("the mock of `{}`", leaf.names.first()))?;
             }
         }
         check_sent(&mock.when, fitting.iter().copied()).context("`when`")?;
@@ -110,7 +110,13 @@ fn check_ports<'a>(
     )
 }
 
-fn check_messages(mock: &Mock, leaf: &LeafRecord) -> Result<()> {
+fn check_replies(mock: &Mock, leaf: &LeafRecord) -> Result<()> {
+    let is_ros = !matches!(leaf.role, LeafRole::Replaced { .. });
+    for error in mock.replies().iter().filter_map(|reply| reply.error.as_deref()) {
+        if let Some(help) = did_you_mean(error, ErrorCode::NAMES).filter(|_| is_ros) {
+            ensure!(ErrorCode::NAMES.contains(&error), "`{error}` is not an error of a ROS leaf; {help}");
+        }
+    }
     for ((port, _), shape) in leaf.role.receives().iter().zip(&leaf.received) {
         for value in mock.replies().iter().filter_map(|reply| reply.output(port)) {
             match leaf.role {
