@@ -8,8 +8,8 @@ use super::leaf::{LeafNames, LeafRole};
 use super::{MockScript, MockSet, ReplyId, SharedMocks, script};
 use crate::comms::leaves::parameter_value;
 use crate::comms::transport::{
-    ActionEvent, ActionRequest, CancelOutcome, Gid, GoalId, GoalStatus, LazyValue, RequestNumber,
-    ServiceEvent,
+    ActionEvent, ActionRequest, CancelOutcome, Gid, GoalId, GoalStatus, LazyValue, PublisherEvent,
+    RequestNumber, ServiceEvent,
 };
 use crate::engine::tree::Status;
 use crate::model::value::{Record, Value};
@@ -254,8 +254,12 @@ impl Peers for MockSet {
             Outgoing::Open(ChannelKind::Subscription(qos), address) => {
                 self.leaves[leaf].topic.add(channel, qos, address)
             }
+            Outgoing::Open(ChannelKind::Publisher(_), _) => {
+                transport
+                    .deliver(channel, SimEvent::Publisher(PublisherEvent::Graph { matched: 1, known: 1 }));
+            }
             // A message is noted in the tick that publishes it, since its mock decides how that tick ends.
-            Outgoing::Open(ChannelKind::Publisher(_), _) | Outgoing::Message(_) => {}
+            Outgoing::Message(_) => {}
             Outgoing::Close => {
                 self.channels.remove(&channel);
                 self.leaves[leaf].topic.remove(channel);

@@ -39,7 +39,7 @@ pub(crate) enum Outgoing {
     Close,
     Request(RequestNumber, Value),
     Action(RequestNumber, GoalId, ActionRequest),
-    Message(Value),
+    Message(#[allow(dead_code, reason = "only the fault simulator reads it")] Value),
 }
 
 /// What the peers can tell a channel of each kind.
