@@ -15,11 +15,11 @@ use crate::engine::runner::{Caller, Reply, Report};
 use crate::engine::tree::Tree;
 use crate::model::message::parse_yaml;
 use crate::model::value::Value;
-use crate::ros::rcl::{Arrival, MainServices};
+use crate::ros::rcl::{MainServices, RequestArrival};
 use crate::ros::work_queue::WorkQueue;
 
 /// Runs on the thread that takes halts, so it must not block.
-type TriggerHandler = fn(&ServiceContext, Arrival, Reply);
+type TriggerHandler = fn(&ServiceContext, RequestArrival, Reply);
 
 const TRIGGERS: &[(&str, TriggerHandler)] = &[
     ("~/run", |node, arrival, reply| node.run("~/run", arrival, ServiceCaller::until_end(reply))),
@@ -97,7 +97,7 @@ fn once(send: impl FnOnce(bool, String) + Send + 'static) -> Reply {
 }
 
 impl ServiceContext {
-    fn run(&self, origin: &str, arrival: Arrival, caller: ServiceCaller) {
+    fn run(&self, origin: &str, arrival: RequestArrival, caller: ServiceCaller) {
         self.admission.submit(run_request(origin, arrival), caller, TreeServer::build_default);
     }
 
@@ -111,7 +111,7 @@ impl ServiceContext {
 }
 
 /// A request for the default tree, under the node's own policy.
-fn run_request(origin: &str, arrival: Arrival) -> RunRequest {
+fn run_request(origin: &str, arrival: RequestArrival) -> RunRequest {
     let origin = origin.into();
     RunRequest { arrival, bytes: 0, origin, tree: None, run_id: None, policy: None, preemptible: true }
 }
@@ -188,7 +188,7 @@ impl ExecuteRequest {
         Ok(request)
     }
 
-    fn execute(self, admission: &Arc<Admission>, arrival: Arrival, reply: Reply) {
+    fn execute(self, admission: &Arc<Admission>, arrival: RequestArrival, reply: Reply) {
         if self.halt.is_some() {
             return admission.halt(arrival, self.halt, reply);
         }

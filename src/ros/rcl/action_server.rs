@@ -9,8 +9,8 @@ use parking_lot::Mutex;
 use super::action::{channel_names, protocol_field};
 use super::feedback::FeedbackGate;
 use super::{
-    ActionType, Arrival, GoalId, GoalStatus, HelperNode, Message, MessageType, Publisher, Qos, RequestId,
-    Service, Waitable,
+    ActionType, GoalId, GoalStatus, HelperNode, Message, MessageType, Publisher, Qos, RequestArrival,
+    RequestId, Service, Waitable,
 };
 use crate::model::value::Record;
 use crate::model::value::Value;
@@ -38,7 +38,7 @@ pub struct GoalRequest {
 
 impl GoalRequest {
     /// When it came, and from whom.
-    pub fn arrival(&self) -> Arrival {
+    pub fn arrival(&self) -> RequestArrival {
         self.from.arrival
     }
 }

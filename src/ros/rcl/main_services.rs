@@ -16,7 +16,7 @@ use rosidl_runtime_rs::Message;
 use super::ffi::{self, Handle};
 use super::runtime::DivertedWorker;
 use super::service::{RawService, queue_response, take_request};
-use super::{Arrival, Qos, RequestId};
+use super::{Qos, RequestArrival, RequestId};
 
 /// Services on a node whose executor has a [`MainRuntime`](super::MainRuntime).
 pub struct MainServices {
@@ -53,7 +53,7 @@ pub struct TypedReply<T> {
 
 impl<T: ServiceIDL> TypedReply<T> {
     /// When the request came, and from whom.
-    pub fn arrival(&self) -> Arrival {
+    pub fn arrival(&self) -> RequestArrival {
         self.to.arrival
     }
 

@@ -38,6 +38,6 @@ pub use message::Message;
 pub use node::{HelperNode, middleware};
 pub use replies::flush_replies;
 pub use runtime::MainRuntime;
-pub use service::{Arrival, Client, RequestId, Service};
+pub use service::{Client, RequestArrival, RequestId, Service};
 pub use topic::{Publisher, Subscription};
 pub use wait::{GuardCondition, WaitSet, Waitable};

@@ -93,7 +93,7 @@ impl Client {
 
 /// When a request came, and from whom.
 #[derive(Clone, Copy, Debug)]
-pub struct Arrival {
+pub struct RequestArrival {
     /// Identifies the client.
     pub client: [u8; 16],
     /// Nanoseconds on the client's clock.
@@ -102,7 +102,7 @@ pub struct Arrival {
     pub received: Instant,
 }
 
-impl Arrival {
+impl RequestArrival {
     fn of(info: &ffi::rmw_service_info_t) -> Self {
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as i64;
         // A middleware that lacks a timestamp gives zero.
@@ -126,7 +126,7 @@ impl Arrival {
 pub struct RequestId {
     id: ffi::rmw_request_id_t,
     /// When it came, and from whom.
-    pub arrival: Arrival,
+    pub arrival: RequestArrival,
 }
 
 /// Keeps a valid rcl service alive.
@@ -157,7 +157,7 @@ pub(super) unsafe fn take_request(
     // SAFETY: the service is valid, and the caller guarantees the rest.
     let code = unsafe { ffi::rcl_take_request_with_info(service.handle(), &mut info, request) };
     let taken = found(code, ffi::RCL_RET_SERVICE_TAKE_FAILED)?;
-    Ok(taken.then(|| RequestId { id: info.request_id, arrival: Arrival::of(&info) }))
+    Ok(taken.then(|| RequestId { id: info.request_id, arrival: RequestArrival::of(&info) }))
 }
 
 /// Queues a response. `done` is later told whether it was sent.

@@ -15,7 +15,7 @@ use crate::engine::runner::{BusyPolicy, Caller, Pending, Phase, Reply, Report, R
 use crate::engine::tree::Tree;
 use crate::model::panic::catch_panic;
 use crate::ros::node::TreeServer;
-use crate::ros::rcl::Arrival;
+use crate::ros::rcl::RequestArrival;
 use crate::ros::work_queue::WorkQueue;
 
 /// How long later requests wait for the acceptance of a goal to be delivered, before they overtake it.
@@ -40,7 +40,7 @@ pub(in crate::ros::node) trait Requester: Caller {
 
 /// What is known of a request before it is built.
 pub(in crate::ros::node) struct RunRequest {
-    pub arrival: Arrival,
+    pub arrival: RequestArrival,
     /// About how much memory it holds.
     pub bytes: usize,
     pub origin: String,
@@ -132,7 +132,7 @@ impl Admission {
     }
 
     /// Halts what was requested before `arrival`: everything, or only the run with this `run_id`.
-    pub fn halt(&self, arrival: Arrival, run_id: Option<String>, reply: Reply) {
+    pub fn halt(&self, arrival: RequestArrival, run_id: Option<String>, reply: Reply) {
         self.update(|open| {
             let stop = StopRequest::new(arrival, run_id.clone());
             let covered = |request: &RunRequest| stop.covers(&request.arrival, request.run_id.as_deref());
@@ -151,7 +151,7 @@ impl Admission {
     }
 
     /// Pauses the run at once. If requests are waiting, it pauses again after them, and replies then.
-    pub fn pause(&self, arrival: Arrival, reply: Reply) {
+    pub fn pause(&self, arrival: RequestArrival, reply: Reply) {
         self.update(|open| {
             let stop = StopRequest::new(arrival, None);
             open.stops.push(stop.clone());
@@ -163,7 +163,7 @@ impl Admission {
         });
     }
 
-    pub fn resume(&self, arrival: Arrival, reply: Reply) {
+    pub fn resume(&self, arrival: RequestArrival, reply: Reply) {
         self.update(|open| {
             if open.stops.cover(&arrival, None) {
                 return reply(Err("a halt or a pause was requested after this resume".into()));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use crate::ros::rcl::Arrival;
+use crate::ros::rcl::RequestArrival;
 
 /// How long after a stop a request of the same process may arrive and still count as earlier.
 const LATE_TIME: Duration = Duration::from_secs(10);
@@ -16,7 +16,7 @@ const MAX_STOPS: usize = 1024;
 /// A halt or a pause.
 #[derive(Clone)]
 pub(super) struct StopRequest {
-    arrival: Arrival,
+    arrival: RequestArrival,
     /// The only `run_id` that it applies to, if any.
     run_id: Option<String>,
     /// A pause that failed has promised nothing.
@@ -24,7 +24,7 @@ pub(super) struct StopRequest {
 }
 
 impl StopRequest {
-    pub fn new(arrival: Arrival, run_id: Option<String>) -> Self {
+    pub fn new(arrival: RequestArrival, run_id: Option<String>) -> Self {
         Self { arrival, run_id, failed: Arc::default() }
     }
 
@@ -34,7 +34,7 @@ impl StopRequest {
 
     /// Whether it applies to a request, which is so if that was made first. Only one process's
     /// timestamps are sure to be in order, so between two an earlier arrival is enough too.
-    pub fn covers(&self, request: &Arrival, run_id: Option<&str>) -> bool {
+    pub fn covers(&self, request: &RequestArrival, run_id: Option<&str>) -> bool {
         let stop = &self.arrival;
         let is_same_process = request.is_from_process_of(stop);
         let latest = stop.received + if is_same_process { LATE_TIME } else { OTHER_LATE_TIME };
@@ -55,7 +55,7 @@ impl RecentStops {
         self.0.truncate(MAX_STOPS);
     }
 
-    pub fn cover(&self, request: &Arrival, run_id: Option<&str>) -> bool {
+    pub fn cover(&self, request: &RequestArrival, run_id: Option<&str>) -> bool {
         self.0.iter().any(|stop| stop.covers(request, run_id))
     }
 }
@@ -69,7 +69,7 @@ mod tests {
     #[test]
     fn a_stop_covers_what_was_requested_before_it() {
         let start = Instant::now();
-        let arrival = |process: u8, sent: i64, received: u64| Arrival {
+        let arrival = |process: u8, sent: i64, received: u64| RequestArrival {
             client: [process; 16],
             sent,
             received: start + Duration::from_secs(received),

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use super::Arrival;
+use super::RequestArrival;
 use queue::{RETRY_TIME, ReplyQueue, Route};
 
 const MAX_THREADS: usize = 8;
@@ -37,7 +37,7 @@ static SENDERS: Mutex<Senders> = Mutex::new(Senders { queue: ReplyQueue::new(), 
 static CHANGED: Condvar = Condvar::new();
 
 /// Queues the reply to `request`. `service` is any number that identifies the service. It never blocks.
-pub(super) fn send(service: usize, request: &Arrival, reply: QueuedReply) {
+pub(super) fn send(service: usize, request: &RequestArrival, reply: QueuedReply) {
     let mut senders = SENDERS.lock();
     senders.queue.push(service, request, reply, Instant::now());
     senders.add_thread_if_needed();

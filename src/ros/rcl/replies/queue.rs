@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
 
-use crate::ros::rcl::Arrival;
+use crate::ros::rcl::RequestArrival;
 
 /// How many replies of a service may be sent, counting from one that its client may not have taken yet.
 const BURST: usize = 8;
@@ -47,7 +47,7 @@ impl<T> ReplyQueue<T> {
         self.clients.is_empty()
     }
 
-    pub fn push(&mut self, service: usize, request: &Arrival, reply: T, now: Instant) {
+    pub fn push(&mut self, service: usize, request: &RequestArrival, reply: T, now: Instant) {
         let route = (service, request.client);
         // A client that calls again has taken the replies that were sent before.
         for sent in self.recent.get_mut(&service).into_iter().flatten() {
@@ -115,7 +115,7 @@ mod tests {
     use super::*;
 
     fn push(queue: &mut ReplyQueue<u8>, client: u8, now: Instant) {
-        queue.push(0, &Arrival { client: [client; 16], sent: 0, received: now }, client, now);
+        queue.push(0, &RequestArrival { client: [client; 16], sent: 0, received: now }, client, now);
     }
 
     /// Sends every reply when it is due, and returns how long after `now` that was.
