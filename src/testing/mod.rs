@@ -1,5 +1,7 @@
 //! Runs trees with no robot: mock leaves, and the scenarios of `bt test`.
 
+#[cfg(test)]
+mod faults;
 pub mod mock;
 pub mod scenario;
 pub mod sim;

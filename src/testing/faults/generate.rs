@@ -1,0 +1,237 @@
+//! From a seed to a schedule. The seed also picks which kinds of leaf, command and fault take part.
+
+use fastrand::Rng;
+
+use super::Millis;
+use super::schedule::{
+    Habits, LAUNCH, Middleware, NodeCommand, PeerFault, RosName, Schedule, ScheduleStep, Setup, StartPolicy,
+};
+use super::trees::{LeafKind, LeafSpec, NodeSpec, TreeSpec};
+use crate::comms::transport::Qos;
+
+struct Generator {
+    rng: Rng,
+    /// The names that this schedule uses.
+    names: Vec<RosName>,
+    /// Bit sets of the kinds that it uses.
+    faults: u32,
+    commands: u32,
+    steps: Vec<(Millis, ScheduleStep)>,
+}
+
+pub fn schedule(seed: u64) -> Schedule {
+    use RosName::{Arm, Cmd, Drive, Query, State, Stop};
+    let mut rng = Rng::with_seed(seed);
+    let mixes: [&[RosName]; 8] = [
+        &[Drive],
+        &[Drive],
+        &[Drive, Arm],
+        &[Drive, Query, Cmd],
+        &[Query],
+        &[Stop],
+        &[Drive, State, Stop],
+        &RosName::ALL,
+    ];
+    let (names, faults, commands) =
+        (rng.choice(mixes).unwrap().to_vec(), rng.u32(..), rng.u32(..) | rng.u32(..));
+    Generator { rng, names, faults, commands, steps: Vec::new() }.schedule()
+}
+
+impl Generator {
+    fn pick<T, const N: usize>(&mut self, choices: [T; N]) -> T {
+        self.rng.choice(choices).unwrap()
+    }
+
+    fn one_in(&mut self, n: u32) -> bool {
+        self.rng.u32(..n) == 0
+    }
+
+    fn name(&mut self) -> RosName {
+        *self.rng.choice(&self.names).unwrap()
+    }
+
+    fn schedule(mut self) -> Schedule {
+        let middleware = self.pick([Middleware::FastDds, Middleware::Cyclone, Middleware::Zenoh]);
+        let length = self.pick([2000, 6000, 12_000, 30_000]);
+        let setup = Setup {
+            middleware,
+            lease: self.pick([1000, if middleware == Middleware::FastDds { 20_000 } else { 10_000 }]),
+            tick_period: length / self.pick([40, 100]),
+            server_timeout: self.pick([1000, 3000, 10_000]),
+            stop_qos: self.pick([None, None, None, Some("reliable"), Some("best_effort"), Some("latched")]),
+            loss: self.pick([0, 0, 5, 30]),
+            late_bodies: self.pick([0, 0, 30]),
+            delay: self.pick([0, 5, 50, 300]),
+            noise: self.rng.u64(..),
+        };
+        let trees: Vec<_> = (0..self.rng.usize(1..=2)).map(|_| self.tree()).collect();
+        for name in self.names.clone() {
+            let (early, late) = (self.rng.u64(..LAUNCH), LAUNCH + self.rng.u64(..length));
+            let time = if self.one_in(8) { late } else { early };
+            self.spawn(time, name);
+        }
+        let first = LAUNCH + self.pick([0, 0, length / 10, length / 3]);
+        self.command(first, NodeCommand::Start { tree: 0, policy: StartPolicy::Update });
+        let mut time = first;
+        for _ in 0..self.rng.u32(2..24) {
+            // Races need steps that are close together.
+            time = if self.one_in(3) {
+                time + self.pick([0, 1, 20, 150])
+            } else {
+                LAUNCH + self.rng.u64(..length)
+            };
+            if self.rng.bool() {
+                self.add_command(time, trees.len())
+            } else {
+                self.add_fault(time, middleware)
+            }
+        }
+        let heal_at = LAUNCH + length;
+        self.steps.retain(|(time, _)| *time < heal_at);
+        self.steps.sort_by_key(|(time, _)| *time);
+        Schedule { setup, trees, steps: self.steps, heal_at }
+    }
+
+    fn command(&mut self, time: Millis, command: NodeCommand) {
+        self.steps.push((time, ScheduleStep::Command(command)));
+    }
+
+    fn add_command(&mut self, time: Millis, trees: usize) {
+        let kind = self.rng.u32(..10);
+        let command = match kind {
+            _ if self.commands & 1 << kind == 0 => return,
+            0 | 1 => NodeCommand::Halt,
+            2 => NodeCommand::HaltLast,
+            3 | 4 => NodeCommand::Pause,
+            5 => self.pick([NodeCommand::Acknowledge, NodeCommand::Resume]),
+            6 if self.one_in(2) => self.pick([NodeCommand::Reload, NodeCommand::Shutdown]),
+            _ => {
+                let policy = self.pick([StartPolicy::Reject, StartPolicy::Preempt, StartPolicy::Update]);
+                NodeCommand::Start { tree: self.rng.usize(..trees), policy }
+            }
+        };
+        self.command(time, command);
+        if command == NodeCommand::Pause {
+            let length = self.pick([0, 30, 700, 3000]);
+            self.command(time + length, NodeCommand::Resume);
+        }
+    }
+
+    fn add_fault(&mut self, time: Millis, middleware: Middleware) {
+        let (kind, name, newest) = (self.rng.u32(..9), self.name(), self.rng.bool());
+        let step = |fault| ScheduleStep::Fault { name, newest, fault };
+        if name.is_read() && self.rng.bool() {
+            let back = time + self.pick([1, 1, 200, 2000]);
+            return self
+                .steps
+                .extend([(time, step(PeerFault::Send(true))), (back, step(PeerFault::Send(false)))]);
+        }
+        let length = self.pick([200, 1500, 4000, 12_000, 25_000]);
+        let fault = match kind {
+            _ if self.faults & 1 << kind == 0 => return,
+            0 => PeerFault::Freeze(length),
+            1 => PeerFault::Partition(length),
+            2 => PeerFault::Exit,
+            3 => PeerFault::Kill,
+            4 => return self.spawn(time, name),
+            5 if middleware == Middleware::Zenoh => {
+                return self.steps.push((time, ScheduleStep::RestartRouter));
+            }
+            5 => return self.steps.push((time, ScheduleStep::Reconnect(name))),
+            6 => PeerFault::OtherGoal(length),
+            7 => PeerFault::OtherCancelsAll,
+            _ => PeerFault::OtherFloods,
+        };
+        self.steps.push((time, step(fault)));
+        if matches!(fault, PeerFault::Exit | PeerFault::Kill) && !self.one_in(3) {
+            let down = self.pick([1, 300, 3000]);
+            self.spawn(time + down, name);
+        }
+    }
+
+    fn spawn(&mut self, time: Millis, name: RosName) {
+        let mut habits = Habits { is_local: self.rng.bool(), ..Habits::GOOD };
+        if name.is_read() {
+            let best_effort = Qos { reliable: false, ..Qos::reliable(10) };
+            habits.qos =
+                self.pick([Qos::reliable(10), best_effort, Qos::LATCHED, Qos { depth: 3, ..Qos::LATCHED }]);
+            habits.period = self.pick([0, 400, 1500]);
+        } else if !self.one_in(4) {
+            habits = Habits {
+                take_time: self.pick([0, 0, 5]),
+                answer_time: self.pick([0, 0, 100, 2000, 15_000]),
+                rejects: self.pick([0, 0, 30]),
+                aborts: self.pick([0, 0, 30]),
+                refuses_for: self.pick([0, 0, 1500, 20_000]),
+                stop_time: self.pick([0, 100, 3000, 12_000]),
+                keeps_result: self.pick([10_000, 900_000]),
+                period: self.pick([0, 0, 700]),
+                ..habits
+            };
+        }
+        self.steps.push((time, ScheduleStep::Spawn(name, habits)));
+    }
+
+    fn tree(&mut self) -> TreeSpec {
+        let depth = self.rng.u32(..4);
+        let mut main = self.node(depth);
+        if self.one_in(3) {
+            main = builtin("KeepRunningUntilFailure", vec![builtin("ForceSuccess", vec![main])]);
+        }
+        if self.one_in(3) {
+            let wait = builtin(format!("Sleep msec=\"{}\"", self.pick([100, 900])), vec![]);
+            let change = builtin("Sequence", vec![wait, builtin("Script code=\"@target += 1\"", vec![])]);
+            main = builtin(
+                "Parallel success_count=\"1\"",
+                vec![builtin("KeepRunningUntilFailure", vec![change]), main],
+            );
+        }
+        TreeSpec { main, cleanup: self.one_in(3).then(|| self.node(depth.min(1))) }
+    }
+
+    fn node(&mut self, depth: u32) -> NodeSpec {
+        if depth == 0 {
+            return self.leaf();
+        }
+        let (tag, count) = match self.rng.u32(..13) {
+            0 | 1 => ("Sequence".into(), self.rng.u32(2..4)),
+            2 => ("Fallback".into(), 2),
+            3 | 4 => (self.pick(["ReactiveSequence", "ReactiveFallback"]).into(), 2),
+            5 | 6 => (self.pick(["Parallel", "Parallel success_count=\"1\"", "ParallelAll"]).into(), 2),
+            7 => ("RetryUntilSuccessful num_attempts=\"3\"".into(), 1),
+            8 | 9 => (format!("Timeout msec=\"{}\"", self.pick([50, 600, 3000])), 1),
+            10 => (self.pick(["ForceSuccess", "Inverter"]).into(), 1),
+            11 => ("TryCatch catch_on_halt=\"true\"".into(), 2),
+            // More at once than a server's queue holds.
+            _ if self.one_in(4) => return builtin("ParallelAll", vec![self.leaf(); 12]),
+            _ => return self.leaf(),
+        };
+        builtin::<String>(tag, (0..count).map(|_| self.node(depth - 1)).collect())
+    }
+
+    fn leaf(&mut self) -> NodeSpec {
+        let (name, mut limit) = (self.name(), self.pick([0, 0, 500, 3000]));
+        let kind = match name {
+            _ if self.one_in(16) => LeafKind::SlowLeaf { returns_after: self.pick([300, 2500]) },
+            RosName::Drive | RosName::Arm => LeafKind::SendGoal {
+                work: self.pick([Some(0), Some(300), Some(2500), None, None]),
+                on_pause: self.pick(["resend", "resend", "finish", "fail"]),
+                waits: !self.one_in(8),
+                resends: self.one_in(4),
+            },
+            RosName::Query if self.rng.bool() => LeafKind::CallService,
+            RosName::Query => LeafKind::CachedCall { cache: self.pick([200, 2000]) },
+            RosName::Cmd => LeafKind::Publish,
+            _ if self.one_in(3) => LeafKind::WaitForMessage,
+            _ => {
+                limit = self.pick([0, 500, 7000]);
+                LeafKind::ReadTopic { latches: self.rng.bool() }
+            }
+        };
+        NodeSpec::Leaf(LeafSpec { name, is_named_late: self.one_in(6), limit, kind })
+    }
+}
+
+fn builtin<T: Into<String>>(tag: T, children: Vec<NodeSpec>) -> NodeSpec {
+    NodeSpec::Builtin(tag.into(), children)
+}
