@@ -8,6 +8,8 @@ use super::{ErrorCode, RosError};
 pub(super) const WINDOW: usize = 8;
 /// A response can arrive this long after the news that its server has gone.
 pub(super) const LATE_RESPONSE: Duration = Duration::from_millis(100);
+/// How long the graph may take to list a peer that is already sending and receiving.
+pub(super) const GRAPH_LAG: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(super) struct Availability {

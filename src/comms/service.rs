@@ -17,6 +17,8 @@ use crate::model::value::Value;
 
 /// How long a call may still take once a second server has appeared. A restart looks like that.
 const RESTART_GRACE: Duration = Duration::from_secs(1);
+/// How long a call that has failed keeps its place, since it may still be in the server's queue.
+const PLACE_KEPT: Duration = Duration::from_millis(500);
 
 /// A service client, which leaves share.
 pub struct ServiceClient {
@@ -73,7 +75,9 @@ struct CallTable {
     /// The highest number answered. Earlier requests have left the server's queue.
     answered: RequestNumber,
     answered_at: Duration,
-    /// Counts the times that the server has gone, or another has come.
+    /// The numbers of the requests that were given up, each with when its place is free.
+    given_up: Vec<(RequestNumber, Duration)>,
+    /// Counts the times that a server has gone or come.
     generation: u64,
     /// Set while there are calls, so that the reply to an abandoned one is still awaited.
     keep_alive: Option<Arc<ServiceClient>>,
@@ -231,7 +235,14 @@ impl ServiceClient {
             }
         }
         for (key, error) in failed {
+            table
+                .given_up
+                .extend(table.calls[&key].number().map(|number| (number, now.unpaused + PLACE_KEPT)));
             table.end(key, Err(error));
+        }
+        table.given_up.retain(|(_, until)| now.unpaused < *until);
+        if let Some((_, until)) = table.given_up.first() {
+            self.wake_at(*until, now);
         }
     }
 }
@@ -249,6 +260,9 @@ impl EventHandler<ServiceEvent> for ServiceClient {
                     self.doubt_sent(&mut table, RESTART_GRACE, now);
                 } else if servers == 0 && before > 0 {
                     self.doubt_sent(&mut table, LATE_RESPONSE, now);
+                } else if servers < before {
+                    // ROS does not say which of them an earlier reply was from.
+                    table.generation += 1;
                 }
             }
             ChannelEvent::Received(ServiceEvent::Reconnected) => {
@@ -282,7 +296,8 @@ impl CallTable {
     /// An abandoned call that the server has passed over takes no place, as it may never be answered.
     fn has_room(&self) -> bool {
         let takes_place = |call: &&TrackedCall| !call.is_abandoned || call.number() > Some(self.answered);
-        self.sent.iter().map(|key| &self.calls[key]).filter(takes_place).count() < WINDOW
+        let given_up = self.given_up.iter().filter(|(number, _)| *number > self.answered).count();
+        self.sent.iter().map(|key| &self.calls[key]).filter(takes_place).count() + given_up < WINDOW
     }
 
     fn end(&mut self, key: u64, outcome: Result<LazyValue, RosError>) {

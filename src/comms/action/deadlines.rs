@@ -47,10 +47,11 @@ impl GoalTracker<'_> {
             if goal.cancel.at.take_if(is_due).is_some() {
                 self.table.requests.repeats.push_back(id);
             }
-            if goal.probe.at.take_if(is_due).is_some() && !self.table.requests.probes.contains(&id) {
-                self.table.requests.probes.push_back(id);
+            let is_unconfirmed = goal.unconfirmed_at.take_if(is_due).is_some();
+            if goal.probe.at.take_if(is_due).is_some() {
+                self.queue_probe(id);
             }
-            if goal.unconfirmed_at.take_if(is_due).is_some() {
+            if is_unconfirmed {
                 self.mark_unconfirmed(
                     id,
                     "has not ended after its cancel, and may still be running. It is still followed.",

@@ -3,11 +3,13 @@
 //! A goal has ended only when each server that may be running it says so. The response to a cancel
 //! never proves that. A response names no server, so an "unknown" counts only if all of them give it.
 
+use std::time::Duration;
+
 use foldhash::HashMap;
 
-use super::requests::{RETRY, RequestKind};
+use super::requests::{RETRY, RequestKind, Retry};
 use super::state::{GoalInput, GoalState};
-use super::tracker::GoalTracker;
+use super::tracker::{GoalTracker, TrackedGoal};
 use crate::comms::ErrorCode;
 use crate::comms::transport::{CancelOutcome, Gid, GoalId, GoalStatus, LazyValue, RequestNumber};
 
@@ -29,6 +31,11 @@ impl GoalTracker<'_> {
 
     pub fn on_cancel_response(&mut self, number: RequestNumber, outcome: CancelOutcome) {
         let Some(id) = self.answered(RequestKind::Cancel, number) else { return };
+        let is_denied = outcome == CancelOutcome::NotRunning
+            && self.table.requests.count_denial(RequestKind::Cancel, number);
+        if is_denied {
+            self.on_copies_denied(id);
+        }
         let Some(goal) = self.table.goals.get_mut(&id).filter(|goal| goal.state.needs_cancel()) else {
             return;
         };
@@ -40,8 +47,8 @@ impl GoalTracker<'_> {
             _ => {
                 self.channel.wake_at(goal.cancel.back_off(RETRY, self.now.steady));
                 // If it has ended, its result was lost.
-                if outcome == CancelOutcome::NotRunning && self.table.availability.servers == 1 {
-                    self.channel.wake_at(*goal.probe.at.get_or_insert(self.now.steady + RETRY));
+                if is_denied {
+                    self.channel.wake_at(goal.probe.by(self.now.steady + RETRY));
                 }
             }
         }
@@ -52,6 +59,7 @@ impl GoalTracker<'_> {
         if let Some(owner) = self.table.goals.get(&id).and_then(|goal| goal.owner.as_ref()) {
             owner.post(|updates| updates.feedback = Some(feedback));
         }
+        self.put_off_doubt(id);
         self.apply(id, GoalInput::SeenRunning);
     }
 
@@ -60,13 +68,15 @@ impl GoalTracker<'_> {
         if !status.has_ended() {
             return self.on_unknown(id, number);
         }
+        let is_denied = self.table.requests.count_denial(RequestKind::Result, number);
+        let live: Vec<_> = self.live_servers().collect();
         let Some(goal) = self.table.goals.get_mut(&id) else { return };
         let owner = goal.owner.take();
         if goal.hosts.len() == 1 && goal.cleared.is_empty() {
             goal.clear_hosts(|_| true);
         } else {
             // The result is from one of several. Statuses will show which, and whether another has the goal.
-            goal.hosts.retain(|(_, is_listed)| *is_listed);
+            goal.hosts.retain(|(host, is_listed)| *is_listed && !(is_denied && live.contains(host)));
         }
         let input = if goal.hosts.is_empty() { GoalInput::Over } else { GoalInput::Halt };
         self.apply(id, input);
@@ -84,9 +94,11 @@ impl GoalTracker<'_> {
         let statuses: HashMap<_, _> = statuses.iter().copied().collect();
         let is_running = |id: &GoalId| statuses.get(id).is_some_and(|status| !status.has_ended());
         // A list is often older than the result from the same server.
-        let is_news =
-            |cleared: &[Gid]| server.map_or(cleared.is_empty(), |server| !cleared.contains(&server));
-        let ended = self.table.ended.iter().filter(|(id, goal)| is_running(id) && is_news(&goal.cleared));
+        let is_news = |goal: &TrackedGoal| match server {
+            Some(server) => !goal.cleared.contains(&server) || goal.is_shared(),
+            None => goal.cleared.is_empty() || goal.is_shared(),
+        };
+        let ended = self.table.ended.iter().filter(|(id, goal)| is_running(id) && is_news(goal));
         for id in ended.map(|(id, _)| *id).collect::<Vec<_>>() {
             self.revive(id, GoalInput::SeenRunning);
         }
@@ -102,6 +114,10 @@ impl GoalTracker<'_> {
         let live: Vec<_> = self.live_servers().collect();
         let Some(goal) = self.table.goals.get_mut(&id) else { return };
         goal.unknown_since = None;
+        let is_from_host = server.map_or(!goal.is_shared(), |server| live.contains(&server));
+        if is_from_host && goal.state != GoalState::Collecting && std::mem::take(&mut goal.is_in_doubt) {
+            goal.probe = Retry::default();
+        }
         let mut is_new_host = false;
         match server.filter(|server| !goal.cleared.contains(server)) {
             Some(server) => match goal.hosts.iter_mut().find(|(host, _)| *host == server) {
@@ -111,7 +127,7 @@ impl GoalTracker<'_> {
                     goal.hosts.push((server, true));
                 }
             },
-            None if server.is_none() && goal.hosts.is_empty() && goal.state.is_halted() => {
+            None if goal.hosts.is_empty() && goal.state.is_halted() => {
                 goal.hosts.extend(live.into_iter().map(|server| (server, false)));
             }
             None => {}
@@ -126,15 +142,19 @@ impl GoalTracker<'_> {
     /// A list shows the goal as ended, or leaves it out.
     fn on_not_running(&mut self, id: GoalId, server: Option<Gid>, is_listed_as_ended: bool) {
         let Some(goal) = self.table.goals.get_mut(&id) else { return };
-        let is_single = goal.hosts.len() == 1 && goal.cleared.is_empty();
+        let is_single = goal.hosts.len() == 1 && goal.cleared.is_empty() && !goal.is_shared();
+        let is_from_only_host = match server {
+            Some(server) => goal.hosts.iter().all(|(host, _)| *host == server),
+            None => self.table.availability.servers == 1,
+        };
         let was_listed = server.is_some_and(|server| goal.hosts.contains(&(server, true)));
         match server {
             Some(server) if is_listed_as_ended || was_listed => goal.clear_hosts(|host| host == server),
             None if is_listed_as_ended && is_single => goal.clear_hosts(|_| true),
+            // Only a result can show whose list this is.
+            None if is_listed_as_ended => return self.doubt(id, RETRY),
             // The server may have dropped the result request, or ended and forgotten the goal out of our sight.
-            _ if goal.probe.tries == 0 && !goal.state.awaits_acceptance() && is_single => {
-                return self.channel.wake_at(*goal.probe.at.get_or_insert(self.now.steady + 10 * RETRY));
-            }
+            _ if is_from_only_host && !goal.state.awaits_acceptance() => return self.doubt(id, 10 * RETRY),
             _ => return,
         }
         if is_listed_as_ended {
@@ -146,16 +166,31 @@ impl GoalTracker<'_> {
         }
         let input = if goal.owner.is_some() { GoalInput::EndedWithoutResult } else { GoalInput::Over };
         // The result should be on its way, unless it or its request was dropped.
-        self.channel.wake_at(*goal.probe.at.get_or_insert(self.now.steady + RETRY));
+        self.channel.wake_at(goal.probe.by(self.now.steady + RETRY));
         self.apply(id, input);
+    }
+
+    /// The goal may have ended. Its result is asked for after `wait`, unless it shows itself first.
+    pub fn doubt(&mut self, id: GoalId, wait: Duration) {
+        if let Some(goal) = self.table.goals.get_mut(&id).filter(|goal| !goal.is_in_doubt) {
+            (goal.is_in_doubt, goal.probe.tries) = (true, 0);
+            self.channel.wake_at(goal.probe.by(self.now.steady + wait));
+        }
+    }
+
+    /// Feedback may be older than the cause of a doubt, so it only delays the question.
+    fn put_off_doubt(&mut self, id: GoalId) {
+        if let Some(goal) =
+            self.table.goals.get_mut(&id).filter(|goal| goal.is_in_doubt && goal.state == GoalState::Active)
+        {
+            self.channel.wake_at(goal.probe.back_off_slowly(self.now.steady));
+        }
     }
 
     /// A server does not know the goal.
     fn on_unknown(&mut self, id: GoalId, number: RequestNumber) {
-        let request = self.table.requests.sent.get_mut(&(RequestKind::Result, number));
-        let Some(left) = request.and_then(|request| request.denials_left.as_mut()) else { return };
-        *left = left.saturating_sub(1);
-        let Some(goal) = self.table.goals.get_mut(&id).filter(|_| *left == 0) else { return };
+        let is_denied = self.table.requests.count_denial(RequestKind::Result, number);
+        let Some(goal) = self.table.goals.get_mut(&id).filter(|_| is_denied) else { return };
         // A server may accept a goal before it records it, and an answer may be from one that is not yet in the graph.
         let since = *goal.unknown_since.get_or_insert(self.now.steady);
         if self.now.steady < since + self.context.transport.discovery_time() {

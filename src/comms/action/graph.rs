@@ -137,9 +137,17 @@ impl GoalTracker<'_> {
         self.table.availability.is_ready &= !live.is_empty();
         if live != before {
             self.table.requests.sent.values_mut().for_each(|request| request.denials_left = None);
-            for goal in self.table.goals.values_mut() {
-                if goal.unknown_since.take().is_some() {
-                    self.channel.wake_at(*goal.probe.at.get_or_insert(self.now.steady));
+            self.on_live_servers_changed(&live);
+            for id in self.ids(|goal| !goal.state.awaits_acceptance() || goal.unknown_since.is_some()) {
+                let Some(goal) = self.table.goals.get_mut(&id) else { continue };
+                // The one that has gone may have been the only one that had the goal.
+                let has_lost_host =
+                    goal.hosts.iter().any(|(host, _)| before.contains(host) && !live.contains(host));
+                let is_listed = goal.hosts.iter().any(|(host, is_listed)| *is_listed && live.contains(host));
+                if goal.unknown_since.take().is_some() || has_lost_host && goal.hosts.len() > 1 && !is_listed
+                {
+                    goal.is_in_doubt = false;
+                    self.doubt(id, LATE_RESPONSE);
                 }
             }
         }

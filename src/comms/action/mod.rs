@@ -2,7 +2,8 @@
 //!
 //! `state` has the states of a goal, and `tracker` applies their transitions. What causes those is
 //! split by source: `evidence` from servers, `graph` from discovery, `deadlines` from time. `requests`
-//! decides what goes out and when, and `halted` keeps new goals from overlapping old ones.
+//! decides what goes out and when, `halted` keeps new goals from overlapping old ones, and `twins` stops
+//! the copies of a goal that several servers received.
 
 mod deadlines;
 mod evidence;
@@ -11,6 +12,7 @@ mod halted;
 mod requests;
 mod state;
 mod tracker;
+mod twins;
 
 use std::sync::{Arc, OnceLock};
 use std::task::Waker;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::state::{GoalInput, GoalState};
-use super::tracker::GoalTracker;
+use super::tracker::{GoalTracker, TrackedGoal};
 use crate::comms::ErrorCode;
 use crate::comms::availability::WINDOW;
 use crate::comms::transport::{ActionRequest, GoalId, RequestNumber};
@@ -43,11 +43,21 @@ impl Retry {
     pub fn back_off(&mut self, first: Duration, now: Duration) -> Duration {
         *self.at.insert(now + (first * (1 << self.tries.saturating_sub(1).min(8))).min(MAX_BACKOFF))
     }
+
+    /// Plans the next try for `time`, unless it is planned earlier, and returns its time.
+    pub fn by(&mut self, time: Duration) -> Duration {
+        *self.at.insert(self.at.map_or(time, |planned| planned.min(time)))
+    }
+
+    /// Like [`Retry::back_off`] with no longest wait, for a request that a server may keep until the goal ends.
+    pub fn back_off_slowly(&mut self, now: Duration) -> Duration {
+        *self.at.insert(now + RESEND * (2 << self.tries.min(16)))
+    }
 }
 
 pub(super) struct SentRequest {
     pub goal: GoalId,
-    /// How many servers have yet to deny knowing the goal. `None` once the servers have changed.
+    /// How many servers have yet to say that they are not running the goal. `None` once the servers have changed.
     pub denials_left: Option<usize>,
 }
 
@@ -56,10 +66,10 @@ pub(super) struct RequestTable {
     /// The goals whose cancel is due for the first time, whose cancel is due again, and whose result is.
     cancels: VecDeque<GoalId>,
     pub repeats: VecDeque<GoalId>,
-    pub probes: VecDeque<GoalId>,
+    probes: VecDeque<GoalId>,
     /// Each stays until its goal ends, since several servers may answer it.
     pub sent: BTreeMap<(RequestKind, RequestNumber), SentRequest>,
-    /// At most [`WINDOW`] requests, with the time at which each gives up its place.
+    /// At most [`WINDOW`] cancels and as many other requests, with the time at which each gives up its place.
     pub window: Vec<(RequestKind, RequestNumber, Duration)>,
     /// Whether a request has gone unanswered, with nothing received since.
     pub is_silent: bool,
@@ -72,6 +82,40 @@ impl RequestTable {
         for key in numbers {
             self.sent.remove(&key);
         }
+    }
+
+    /// Remembers a request that has gone out to this many servers.
+    pub fn note(
+        &mut self,
+        id: GoalId,
+        goal: &mut TrackedGoal,
+        key: (RequestKind, RequestNumber),
+        servers: usize,
+    ) {
+        if goal.numbers.iter().filter(|(other, _)| *other == key.0).count() == MAX_NUMBERS {
+            self.forget(goal.numbers.extract_if(.., |(other, _)| *other == key.0).take(1));
+        }
+        goal.numbers.push(key);
+        self.sent.insert(key, SentRequest { goal: id, denials_left: Some(servers) });
+    }
+
+    /// Counts a response that says that its server is not running the goal. Returns whether all now have.
+    pub fn count_denial(&mut self, kind: RequestKind, number: RequestNumber) -> bool {
+        let Some(left) = self.sent.get_mut(&(kind, number)).map(|request| &mut request.denials_left) else {
+            return false;
+        };
+        *left = left.and_then(|left| left.checked_sub(1));
+        *left == Some(0)
+    }
+
+    /// A server has a queue for each kind of request, so no other kind holds up a cancel.
+    fn cancels_out(&self) -> usize {
+        self.window.iter().filter(|(kind, ..)| *kind == RequestKind::Cancel).count()
+    }
+
+    /// Half of the places are kept for the cancels of halted goals.
+    pub fn has_room_for_copies(&self) -> bool {
+        self.cancels_out() < WINDOW / 2
     }
 
     /// Frees the places of requests that are taken for lost, and returns when the next will be.
@@ -99,14 +143,19 @@ impl GoalTracker<'_> {
         }
     }
 
+    pub fn queue_probe(&mut self, id: GoalId) {
+        if !self.table.requests.probes.contains(&id) {
+            self.table.requests.probes.push_back(id);
+        }
+    }
+
     /// Sends whatever may go now. It never waits.
     pub fn send_due(&mut self) {
         // Cancels do not wait for the graph, which can be wrong about what is in reach.
-        while self.table.requests.window.len() < WINDOW {
+        while self.table.requests.cancels_out() < WINDOW {
             let requests = &mut self.table.requests;
             // A frozen server's queue is left to its other clients.
-            let may_repeat =
-                !requests.is_silent || requests.window.iter().all(|it| it.0 != RequestKind::Cancel);
+            let may_repeat = !requests.is_silent || requests.cancels_out() == 0;
             let next = requests.cancels.pop_front().or_else(|| requests.repeats.pop_front_if(|_| may_repeat));
             let Some(id) = next else { break };
             if self
@@ -123,9 +172,12 @@ impl GoalTracker<'_> {
             self.probe(id);
         }
         self.send_goals();
+        let is_searching = self.cancel_copies();
         let table = &mut *self.table;
         // A goal that was written off is cancelled if its server returns.
-        let is_busy = !table.goals.is_empty() || table.ended.iter().any(|(_, goal)| !goal.hosts.is_empty());
+        let is_busy = is_searching
+            || !table.goals.is_empty()
+            || table.ended.iter().any(|(_, goal)| !goal.hosts.is_empty());
         if is_busy != table.keep_alive.is_some() {
             table.keep_alive = is_busy.then(|| self.client.clone());
             self.channel.set_needed(is_busy);
@@ -170,12 +222,7 @@ impl GoalTracker<'_> {
                 return None;
             }
         };
-        let requests = &mut self.table.requests;
-        if goal.numbers.iter().filter(|(other, _)| *other == kind).count() == MAX_NUMBERS {
-            requests.forget(goal.numbers.extract_if(.., |(other, _)| *other == kind).take(1));
-        }
-        goal.numbers.push((kind, number));
-        requests.sent.insert((kind, number), SentRequest { goal: id, denials_left: Some(servers) });
+        self.table.requests.note(id, goal, (kind, number), servers);
         match kind {
             RequestKind::Goal => self.take_place(kind, number, self.context.server_timeout()),
             RequestKind::Cancel => self.take_place(kind, number, RESEND),
@@ -192,20 +239,23 @@ impl GoalTracker<'_> {
         if matches!(goal.state, GoalState::Collecting | GoalState::Withdrawn) || goal.unknown_since.is_some()
         {
             self.channel.wake_at(goal.probe.back_off(RESEND, self.now.steady));
+        } else if goal.is_in_doubt {
+            self.channel.wake_at(goal.probe.back_off_slowly(self.now.steady));
         }
         if let Some(number) = self.send(id, RequestKind::Result) {
             self.take_place(RequestKind::Result, number, RESEND);
         }
     }
 
-    fn take_place(&mut self, kind: RequestKind, number: RequestNumber, time: Duration) {
+    pub fn take_place(&mut self, kind: RequestKind, number: RequestNumber, time: Duration) {
         self.table.requests.window.push((kind, number, self.now.steady + time));
         self.channel.wake_at(self.now.steady + time);
     }
 
-    /// One place is kept for cancels, so that slow acceptances cannot hold one back.
+    /// Whether a goal or a probe may go.
     fn has_room(&self) -> bool {
-        self.table.availability.is_ready && self.table.requests.window.len() < WINDOW - 1
+        let requests = &self.table.requests;
+        self.table.availability.is_ready && requests.window.len() - requests.cancels_out() < WINDOW
     }
 
     fn send_goals(&mut self) {
@@ -221,7 +271,10 @@ impl GoalTracker<'_> {
             }
             self.table.queue.remove(index);
             if self.send(id, RequestKind::Goal).is_some() {
-                self.table.goals.entry(id).and_modify(|goal| goal.hosts = hosts);
+                self.table.goals.entry(id).and_modify(|goal| {
+                    goal.receivers = hosts.iter().map(|(host, _)| *host).collect();
+                    (goal.hosts, goal.sent_at) = (hosts, Some(self.now.steady));
+                });
                 self.apply(id, GoalInput::Send);
             }
         }

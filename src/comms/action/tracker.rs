@@ -8,6 +8,7 @@ use super::graph::KnownServer;
 use super::halted::HaltedGoal;
 use super::requests::{RequestKind, RequestTable, Retry};
 use super::state::{GoalInput, GoalState};
+use super::twins::CopySearch;
 use super::{ActionClient, GoalMailbox, GoalOptions};
 use crate::comms::availability::Availability;
 use crate::comms::context::{CommsContext, Now};
@@ -49,6 +50,12 @@ pub(super) struct TrackedGoal {
     pub hosts: Vec<(Gid, bool)>,
     /// The servers that have shown that they are not.
     pub cleared: Vec<Gid>,
+    /// All the servers that its request may have reached, and when that was sent.
+    pub receivers: Vec<Gid>,
+    pub sent_at: Option<Duration>,
+    pub search: CopySearch,
+    /// Whether it may have ended out of our sight. Its result is then asked for, ever more rarely.
+    pub is_in_doubt: bool,
     /// When it entered its state, on the unpaused clock. The other times are steady.
     pub since: Duration,
     pub unconfirmed_at: Option<Duration>,
@@ -92,6 +99,10 @@ impl GoalTracker<'_> {
             run: run.number,
             hosts: Vec::new(),
             cleared: Vec::new(),
+            receivers: Vec::new(),
+            sent_at: None,
+            search: CopySearch::default(),
+            is_in_doubt: false,
             since: self.now.unpaused,
             unconfirmed_at: None,
             unknown_since: None,
@@ -125,13 +136,23 @@ impl GoalTracker<'_> {
             _ => {}
         }
         if after == GoalState::Ended {
-            return self.retire(id, before);
+            let has_other_host = before == GoalState::Collecting
+                && input == GoalInput::Halt
+                && !self.table.goals[&id].hosts.is_empty();
+            self.retire(id, before);
+            if has_other_host {
+                self.revive(id, GoalInput::ServerBack);
+            }
+            return;
         }
         if effects.cancel {
             self.queue_cancel(id);
         }
-        if effects.ask_result {
-            self.send(id, RequestKind::Result);
+        match input {
+            _ if !effects.ask_result => {}
+            // That is true of many goals at once, so they take turns.
+            GoalInput::ServerBack => self.queue_probe(id),
+            _ => drop(self.send(id, RequestKind::Result)),
         }
         if after != before {
             self.schedule(id);
@@ -240,11 +261,20 @@ impl GoalTracker<'_> {
             return self.table.queue.retain(|queued| *queued != id);
         }
         self.table.requests.forget(goal.numbers.drain(..));
-        (goal.owner, goal.probe) = (None, Retry::default());
+        (goal.owner, goal.probe, goal.is_in_doubt) = (None, Retry::default(), false);
+        goal.search_for_copies();
         if self.table.ended.len() == MAX_ENDED {
             // A goal with hosts was written off, and is the more likely to come back.
-            let oldest = self.table.ended.iter().position(|(_, goal)| goal.hosts.is_empty());
-            self.table.ended.remove(oldest.unwrap_or(0));
+            let oldest = self
+                .table
+                .ended
+                .iter()
+                .position(|(_, goal)| goal.hosts.is_empty() && !goal.may_have_copies());
+            let oldest =
+                oldest.or_else(|| self.table.ended.iter().position(|(_, goal)| goal.hosts.is_empty()));
+            if let Some((_, goal)) = self.table.ended.remove(oldest.unwrap_or(0)) {
+                self.table.requests.forget(goal.numbers.into_iter());
+            }
         }
         self.table.ended.push_back((id, goal));
     }

@@ -106,6 +106,10 @@ impl Run {
 
     pub fn resume(&mut self, context: &mut RunnerContext) {
         self.timer = Timer::new(context.shared.clock.clone());
+        // The first tick may be far off, and has nothing to halt.
+        if self.ticks == 0 {
+            self.resume_work(context);
+        }
         self.enter(Phase::Running, context);
         self.publish_phase(context);
     }

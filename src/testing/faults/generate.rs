@@ -143,6 +143,9 @@ impl Generator {
             _ => PeerFault::OtherFloods,
         };
         self.steps.push((time, step(fault)));
+        if name.is_read() && matches!(fault, PeerFault::Partition(_)) {
+            self.steps.push((time + self.rng.u64(..length), step(PeerFault::Send(self.rng.bool()))));
+        }
         if matches!(fault, PeerFault::Exit | PeerFault::Kill) && !self.one_in(3) {
             let down = self.pick([1, 300, 3000]);
             self.spawn(time + down, name);
@@ -162,6 +165,7 @@ impl Generator {
                 answer_time: self.pick([0, 0, 100, 2000, 15_000]),
                 rejects: self.pick([0, 0, 30]),
                 aborts: self.pick([0, 0, 30]),
+                stalls: self.pick([0, 0, 30]),
                 refuses_for: self.pick([0, 0, 1500, 20_000]),
                 stop_time: self.pick([0, 100, 3000, 12_000]),
                 keeps_result: self.pick([10_000, 900_000]),

@@ -249,7 +249,11 @@ impl History {
                 written_off: NEVER,
             }),
             Fact::CancelSent { goal } => first(&mut self.goals[goal].first_cancel),
-            Fact::WrittenOff { goal } => first(&mut self.goals[goal].written_off),
+            Fact::WrittenOff { goal } => {
+                let (written_off, (asked, _)) =
+                    (&mut self.goals[goal].written_off, self.requests.last().unwrap());
+                *written_off = (*asked).min(*written_off);
+            }
             Fact::GoalReceived { goal, .. } => self.goals[goal].receivers += 1,
             Fact::GoalStarted { goal, peer } => {
                 let goal = &mut self.goals[goal];

@@ -141,6 +141,8 @@ pub struct Habits {
     /// The chances, in percent, that it rejects a goal or reports a failure, and that it aborts a goal.
     pub rejects: u8,
     pub aborts: u8,
+    /// The chance that a goal that should finish goes on until it is cancelled.
+    pub stalls: u8,
     /// How long it refuses to cancel a goal, from the first request.
     pub refuses_for: Millis,
     pub stop_time: Millis,
@@ -158,6 +160,7 @@ impl Habits {
         answer_time: 0,
         rejects: 0,
         aborts: 0,
+        stalls: 0,
         refuses_for: 0,
         stop_time: 0,
         keeps_result: 900_000,

@@ -10,7 +10,8 @@ use crate::testing::faults::history::{Fact, GoalRecord, History, Moment, NEVER};
 use crate::testing::faults::schedule::Setup;
 use crate::testing::faults::trees::LeafKind;
 
-/// How long a cancel may wait for its turn among others, which a server's queue could not hold at once.
+/// A server's queue is short, so this many cancels go out at once, and the next may wait this long.
+const AT_ONCE: usize = 8;
 const TURN: Millis = 500;
 
 /// When a goal stopped being wanted.
@@ -60,8 +61,10 @@ pub fn cancels_are_prompt(history: &History, _: &Setup) -> Finding {
                 if is_acceptance { goal.started } else { history.facts.partition_point(|it| it.0 < time) };
             let sent = history.time(history.next(from, is_ours).min(end));
             if sent > time {
-                let others = history.goals.iter().filter(|it| history.time(it.first_cancel) <= sent).count();
-                let allowed = TURN * (others.saturating_sub(1) as Millis);
+                let is_rival = |(at, fact): &&(Millis, Fact)| {
+                    (time.saturating_sub(TURN)..=sent).contains(at) && matches!(fact, Fact::CancelSent { .. })
+                };
+                let allowed = TURN * (history.facts.iter().filter(is_rival).count() / AT_ONCE) as Millis;
                 require!(sent <= time + allowed, cause, "goal {number} was not cancelled");
             }
         }

@@ -125,6 +125,23 @@ pub fn messages_are_fresh(history: &History, setup: &Setup) -> Finding {
             }
         }
         require!(later.next().is_none(), moment, "message {number} is superseded");
+        // A latched publisher that is back has had time to show what it sent meanwhile.
+        let is_settled = || {
+            let is_change = |it: &Fact| matches!(*it, Fact::Reachable { peer, .. } | Fact::InGraph { peer, .. } if peer == message.peer);
+            matches!(history.last(moment, is_change), Some((back, Fact::InGraph { is_listed: true, .. })) if history.time(back) + 3 * RESEND_TIME < now)
+        };
+        let takes_latched = message.name != RosName::Stop || matches!(setup.stop_qos, None | Some("latched"));
+        let is_old = |it: &MessageRecord| {
+            it.peer == message.peer
+                && history.time(it.published).max(history.time(view.subscribed[it.name as usize]))
+                    + 3 * RESEND_TIME
+                    < now
+        };
+        let is_replaced = message.is_latched
+            && takes_latched
+            && view.messages[number + 1..].iter().any(is_old)
+            && is_settled();
+        require!(!is_replaced, moment, "the publisher has replaced message {number}");
         let age = now - history.time(if message.is_backlog { message.published } else { message.delivered });
         require!(
             attempt.leaf.limit == 0 || age <= attempt.leaf.limit,

@@ -121,6 +121,7 @@ impl World {
                     self.goal_timer(habits.period, peer, id, GoalTimer::Feedback);
                 }
             }
+            GoalTimer::Finish if self.chance(habits.stalls) => {}
             GoalTimer::Finish if self.chance(habits.aborts) => self.end_goal(peer, id, GoalStatus::Aborted),
             GoalTimer::Finish => self.end_goal(peer, id, GoalStatus::Succeeded),
             GoalTimer::Stop => self.end_goal(peer, id, GoalStatus::Canceled),
