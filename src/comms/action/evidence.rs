@@ -17,6 +17,9 @@ impl GoalTracker<'_> {
     pub fn on_goal_response(&mut self, number: RequestNumber, accepted: bool) {
         let Some(id) = self.answered(RequestKind::Goal, number) else { return };
         if accepted {
+            if self.table.ended.iter().any(|(ended, goal)| *ended == id && goal.is_unseen) {
+                return self.revive(id, GoalInput::SeenRunning);
+            }
             return self.apply(id, GoalInput::SeenRunning);
         }
         let Some(goal) = self.table.goals.get_mut(&id).filter(|goal| goal.state.awaits_acceptance()) else {
@@ -41,7 +44,9 @@ impl GoalTracker<'_> {
         };
         goal.cancel.is_unanswered = false;
         match outcome {
-            CancelOutcome::Agreed if goal.hosts.len() == 1 => self.apply(id, GoalInput::CancelAgreed),
+            CancelOutcome::Agreed if goal.hosts.len() == 1 && !goal.is_shared() => {
+                self.apply(id, GoalInput::CancelAgreed)
+            }
             CancelOutcome::Agreed => self.apply(id, GoalInput::SeenRunning),
             _ if goal.state != GoalState::Cancelling || goal.cancel.at.is_none() => {}
             _ => {
@@ -132,7 +137,11 @@ impl GoalTracker<'_> {
             }
             None => {}
         }
-        let has_agreed = status == GoalStatus::Canceling && goal.hosts.len() == 1;
+        let is_only_host = match goal.hosts[..] {
+            [(host, _)] => server.map_or(!goal.is_shared(), |server| server == host),
+            _ => false,
+        };
+        let has_agreed = status == GoalStatus::Canceling && is_only_host;
         self.apply(id, if is_new_host { GoalInput::ServerBack } else { GoalInput::SeenRunning });
         if has_agreed {
             self.apply(id, GoalInput::CancelAgreed);

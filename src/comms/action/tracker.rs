@@ -54,6 +54,8 @@ pub(super) struct TrackedGoal {
     pub receivers: Vec<Gid>,
     pub sent_at: Option<Duration>,
     pub search: CopySearch,
+    /// Whether it was given up before any server had shown that it has it.
+    pub is_unseen: bool,
     /// Whether it may have ended out of our sight. Its result is then asked for, ever more rarely.
     pub is_in_doubt: bool,
     /// When it entered its state, on the unpaused clock. The other times are steady.
@@ -102,6 +104,7 @@ impl GoalTracker<'_> {
             receivers: Vec::new(),
             sent_at: None,
             search: CopySearch::default(),
+            is_unseen: false,
             is_in_doubt: false,
             since: self.now.unpaused,
             unconfirmed_at: None,
@@ -196,8 +199,14 @@ impl GoalTracker<'_> {
     /// Follows a goal again that was taken to have ended. `input` must bring it out of that state.
     pub fn revive(&mut self, id: GoalId, input: GoalInput) {
         let index = self.table.ended.iter().position(|(ended, _)| *ended == id);
-        self.table.goals.extend(index.and_then(|index| self.table.ended.remove(index)));
-        self.apply(id, input);
+        let Some((_, mut goal)) = index.and_then(|index| self.table.ended.remove(index)) else { return };
+        // Its server may still be deciding on it, so "unknown" proves as little as it did before.
+        let is_undecided = goal.is_unseen && input == GoalInput::ServerBack;
+        if is_undecided {
+            goal.state = GoalState::Sent;
+        }
+        self.table.goals.insert(id, goal);
+        self.apply(id, if is_undecided { GoalInput::Halt } else { input });
     }
 
     /// The IDs of the goals that pass a test.
@@ -260,7 +269,11 @@ impl GoalTracker<'_> {
         if before == GoalState::Queued {
             return self.table.queue.retain(|queued| *queued != id);
         }
-        self.table.requests.forget(goal.numbers.drain(..));
+        // An acceptance may still come.
+        goal.is_unseen = before.awaits_acceptance() && goal.cleared.is_empty();
+        self.table
+            .requests
+            .forget(goal.numbers.extract_if(.., |(kind, _)| *kind != RequestKind::Goal || !goal.is_unseen));
         (goal.owner, goal.probe, goal.is_in_doubt) = (None, Retry::default(), false);
         goal.search_for_copies();
         if self.table.ended.len() == MAX_ENDED {

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 
 use super::history::{Arrival, MessageHistory};
 use super::{DEPTH, LatchAttachment, MessageLatch};
+use crate::comms::availability::GRAPH_LAG;
 use crate::comms::context::CommsContext;
 use crate::comms::transport::{
     Address, Channel, ChannelEvent, EventHandler, Gid, LazyValue, MessageInfo, PublisherInfo, Qos, TopicEvent,
@@ -14,8 +15,8 @@ use crate::comms::transport::{
 use crate::comms::{Entity, ErrorCode, RosError};
 use crate::model::value::Value;
 
-/// How long the graph may take to list a publisher whose message has already come.
-const GRAPH_LAG: Duration = Duration::from_secs(1);
+/// How many publishers that have left the graph are remembered.
+const MAX_DEPARTED: usize = 64;
 /// How often a topic whose name came from an entry is checked for being unused.
 const UNUSED_CHECK: Duration = Duration::from_secs(10);
 
@@ -36,6 +37,7 @@ struct TopicState {
     /// The compatible publishers, and when the first publisher of any kind appeared.
     publishers: Vec<Gid>,
     publishers_since: Option<Duration>,
+    departed: Vec<Gid>,
     history: MessageHistory,
     newest: Option<ReceivedMessage>,
     attachments: Vec<Weak<LatchAttachment>>,
@@ -79,6 +81,7 @@ impl TopicCache {
             opened_at: Duration::ZERO,
             publishers: Vec::new(),
             publishers_since: None,
+            departed: Vec::new(),
             history: MessageHistory::default(),
             newest: None,
             attachments: Vec::new(),
@@ -151,12 +154,26 @@ impl TopicCache {
         }
     }
 
+    /// Not every middleware sends a latched message again when its publisher is back, but all send it to a new subscription.
+    fn renew_latched(self: &Arc<Self>, state: &mut TopicState) {
+        for (qos, channel) in state.subscriptions.iter_mut().filter(|(qos, _)| qos.latched) {
+            *channel = self.context.transport.subscribe(&self.address, *qos, Arc::<Self>::downgrade(self));
+        }
+        state.history.disconnect(&[]);
+        // The old channel may have held the timeout.
+        state.wake_at(Duration::ZERO);
+    }
+
     fn on_message(&self, info: MessageInfo, through: Qos, message: LazyValue) {
         let (now, stamp) = (self.context.steady.now(), self.context.steady.stamp());
         let mut state = self.state.lock();
         let Some(arrival) = state.history.classify(info, through, now, stamp) else {
             if let Some(newest) = state.newest.as_mut().filter(|newest| newest.info.sent == info.sent) {
                 newest.is_latched |= through.latched;
+                if through.latched && newest.has_lost_publisher {
+                    // Its publisher is back, and still stands by it.
+                    (newest.has_lost_publisher, newest.steady_at) = (false, now);
+                }
                 self.check_publisher(&mut state);
             }
             return;
@@ -210,7 +227,18 @@ impl TopicCache {
             }
         }
         let before = std::mem::replace(&mut state.publishers, compatible.clone());
-        state.history.disconnect(before.into_iter().filter(|id| !compatible.contains(id)));
+        let is_back = |it: &PublisherInfo| {
+            it.qos.latched && !before.contains(&it.id) && state.departed.contains(&it.id)
+        };
+        if publishers.iter().any(is_back) {
+            self.renew_latched(&mut state);
+        }
+        if before.iter().any(|id| !compatible.contains(id)) {
+            state.departed.extend(before.into_iter().filter(|id| !compatible.contains(id)));
+            let excess = state.departed.len().saturating_sub(MAX_DEPARTED);
+            state.departed.drain(..excess);
+            state.history.disconnect(&compatible);
+        }
         state.silence = silence(&self.address.name, !publishers.is_empty(), mismatch);
         if !publishers.is_empty() {
             state.publishers_since.get_or_insert_with(|| self.context.steady.now());
@@ -233,8 +261,8 @@ impl TopicCache {
             return state.wake_at(settles_at);
         }
         let is_there = newest.sources.iter().any(|id| state.publishers.contains(id));
-        // A latched publisher that returns sends any newer message. Any other may have sent one that was missed.
-        newest.has_lost_publisher = !is_there || newest.has_lost_publisher && !newest.is_latched;
+        // A publisher that returns may have sent a newer message meanwhile.
+        newest.has_lost_publisher |= !is_there;
         if newest.has_lost_publisher {
             let reason = format!("the publisher of the last message on `{}` has gone", self.address.name);
             state.silence = ErrorCode::Unavailable.because(reason);

@@ -72,10 +72,10 @@ impl MessageHistory {
         })
     }
 
-    /// These publishers have left the graph.
-    pub fn disconnect(&mut self, publishers: impl Iterator<Item = Gid>) {
-        for publisher in publishers {
-            self.0.entry(publisher).and_modify(|history| history.connected_at = None);
+    /// Any publisher but these may send its backlog again. Its messages need not carry its ID in the graph.
+    pub fn disconnect(&mut self, except: &[Gid]) {
+        for (_, history) in self.0.iter_mut().filter(|(publisher, _)| !except.contains(publisher)) {
+            history.connected_at = None;
         }
     }
 }
@@ -108,7 +108,7 @@ mod tests {
         let history = &mut MessageHistory::default();
         assert_eq!(classify(history, 1, Qos::LATCHED, 10), Some((false, 9)));
         assert_eq!(classify(history, 2, Qos::LATCHED, 20), Some((false, 0)));
-        history.disconnect([PUBLISHER].into_iter());
+        history.disconnect(&[]);
         assert_eq!(classify(history, 3, Qos::LATCHED, 30), Some((false, 27)));
     }
 }

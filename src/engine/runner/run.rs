@@ -117,6 +117,11 @@ impl Run {
     /// Does whatever is due.
     pub fn step(&mut self, leaf_ended: bool, context: &mut RunnerContext) -> RunStep {
         context.observers.iter_mut().for_each(|observer| observer.woken(&mut self.request.tree));
+        if !self.stuck_before.is_empty() {
+            // A leaf whose thread has returned can get stuck again, in this run.
+            let stuck = context.shared.workers.stuck();
+            self.stuck_before.retain(|leaf| stuck.contains(leaf));
+        }
         let sleep = match self.phase {
             Phase::Idle | Phase::Paused => None,
             Phase::Running if self.ticks == 0 && !self.request.tree.is_connected() => Some(POLL_INTERVAL),

@@ -53,8 +53,8 @@ pub fn channels_are_released(history: &History, _: &Setup) -> Finding {
         match *fact {
             Fact::Opened { name } => {
                 open[name as usize] += 1;
-                // A topic has at most one subscription for each kind of publisher.
-                let most = if name.is_read() { 3 } else { 1 };
+                // A topic has at most one subscription for each kind of publisher, and one that replaces another.
+                let most = if name.is_read() { 4 } else { 1 };
                 require!(open[name as usize] <= most, moment, "{name:?} has too many channels");
             }
             Fact::Closed { name } => open[name as usize] -= 1,
