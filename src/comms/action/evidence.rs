@@ -218,6 +218,9 @@ impl GoalTracker<'_> {
         if goal.hosts.is_empty() {
             self.fail(id, Some(self.lost("no longer knows the goal")));
             self.apply(id, GoalInput::Over);
+        } else {
+            // Its other servers are out of reach.
+            self.channel.wake_at(*self.table.review_at.get_or_insert(self.now.steady));
         }
     }
 

@@ -137,7 +137,7 @@ impl GoalTracker<'_> {
         self.table.availability.is_ready &= !live.is_empty();
         if live != before {
             self.table.requests.sent.values_mut().for_each(|request| request.denials_left = None);
-            self.on_live_servers_changed(&live);
+            self.on_live_servers_changed(before, &live);
             for id in self.ids(|goal| !goal.state.awaits_acceptance() || goal.unknown_since.is_some()) {
                 let Some(goal) = self.table.goals.get_mut(&id) else { continue };
                 // The one that has gone may have been the only one that had the goal.

@@ -69,7 +69,7 @@ pub(super) struct RequestTable {
     probes: VecDeque<GoalId>,
     /// Each stays until its goal ends, since several servers may answer it.
     pub sent: BTreeMap<(RequestKind, RequestNumber), SentRequest>,
-    /// At most [`WINDOW`] cancels and as many other requests, with the time at which each gives up its place.
+    /// At most [`WINDOW`] requests of each kind, with the time at which each gives up its place.
     pub window: Vec<(RequestKind, RequestNumber, Duration)>,
     /// Whether a request has gone unanswered, with nothing received since.
     pub is_silent: bool,
@@ -108,14 +108,14 @@ impl RequestTable {
         *left == Some(0)
     }
 
-    /// A server has a queue for each kind of request, so no other kind holds up a cancel.
-    fn cancels_out(&self) -> usize {
-        self.window.iter().filter(|(kind, ..)| *kind == RequestKind::Cancel).count()
+    /// A server has a queue for each kind of request, so no kind holds up another.
+    fn places_taken(&self, kind: RequestKind) -> usize {
+        self.window.iter().filter(|(other, ..)| *other == kind).count()
     }
 
     /// Half of the places are kept for the cancels of halted goals.
     pub fn has_room_for_copies(&self) -> bool {
-        self.cancels_out() < WINDOW / 2
+        self.places_taken(RequestKind::Cancel) < WINDOW / 2
     }
 
     /// Frees the places of requests that are taken for lost, and returns when the next will be.
@@ -143,19 +143,24 @@ impl GoalTracker<'_> {
         }
     }
 
+    /// Has the result asked for.
     pub fn queue_probe(&mut self, id: GoalId) {
-        if !self.table.requests.probes.contains(&id) {
-            self.table.requests.probes.push_back(id);
+        let probes = &mut self.table.requests.probes;
+        probes.retain(|queued| *queued != id);
+        // A goal that has ended is answered at once, and its leaf is waiting.
+        match self.table.goals.get(&id).is_some_and(|goal| goal.state == GoalState::Collecting) {
+            true => probes.push_front(id),
+            false => probes.push_back(id),
         }
     }
 
     /// Sends whatever may go now. It never waits.
     pub fn send_due(&mut self) {
         // Cancels do not wait for the graph, which can be wrong about what is in reach.
-        while self.table.requests.cancels_out() < WINDOW {
+        while self.table.requests.places_taken(RequestKind::Cancel) < WINDOW {
             let requests = &mut self.table.requests;
             // A frozen server's queue is left to its other clients.
-            let may_repeat = !requests.is_silent || requests.cancels_out() == 0;
+            let may_repeat = !requests.is_silent || requests.places_taken(RequestKind::Cancel) == 0;
             let next = requests.cancels.pop_front().or_else(|| requests.repeats.pop_front_if(|_| may_repeat));
             let Some(id) = next else { break };
             if self
@@ -167,7 +172,7 @@ impl GoalTracker<'_> {
                 self.send(id, RequestKind::Cancel);
             }
         }
-        while self.has_room() {
+        while self.table.requests.places_taken(RequestKind::Result) < WINDOW {
             let Some(id) = self.table.requests.probes.pop_front() else { break };
             self.probe(id);
         }
@@ -195,7 +200,7 @@ impl GoalTracker<'_> {
     }
 
     /// Sends a request, and plans its repeat. Returns its number, unless the middleware refused it.
-    pub fn send(&mut self, id: GoalId, kind: RequestKind) -> Option<RequestNumber> {
+    fn send(&mut self, id: GoalId, kind: RequestKind) -> Option<RequestNumber> {
         let (now, servers) = (self.now.steady, self.table.availability.servers);
         let goal = self.table.goals.get_mut(&id)?;
         let request = match kind {
@@ -223,15 +228,15 @@ impl GoalTracker<'_> {
             }
         };
         self.table.requests.note(id, goal, (kind, number), servers);
-        match kind {
-            RequestKind::Goal => self.take_place(kind, number, self.context.server_timeout()),
-            RequestKind::Cancel => self.take_place(kind, number, RESEND),
-            RequestKind::Result => {}
-        }
+        self.take_place(
+            kind,
+            number,
+            if kind == RequestKind::Goal { self.context.server_timeout() } else { RESEND },
+        );
         Some(number)
     }
 
-    /// Asks for the result again, which a server answers at once if the goal has ended or is unknown.
+    /// Asks for the result, which a server answers at once if the goal has ended or is unknown.
     fn probe(&mut self, id: GoalId) {
         let Some(goal) = self.table.goals.get_mut(&id) else { return };
         goal.probe.tries = goal.probe.tries.saturating_add(1);
@@ -242,9 +247,7 @@ impl GoalTracker<'_> {
         } else if goal.is_in_doubt {
             self.channel.wake_at(goal.probe.back_off_slowly(self.now.steady));
         }
-        if let Some(number) = self.send(id, RequestKind::Result) {
-            self.take_place(RequestKind::Result, number, RESEND);
-        }
+        self.send(id, RequestKind::Result);
     }
 
     pub fn take_place(&mut self, kind: RequestKind, number: RequestNumber, time: Duration) {
@@ -252,15 +255,15 @@ impl GoalTracker<'_> {
         self.channel.wake_at(self.now.steady + time);
     }
 
-    /// Whether a goal or a probe may go.
-    fn has_room(&self) -> bool {
-        let requests = &self.table.requests;
-        self.table.availability.is_ready && requests.window.len() - requests.cancels_out() < WINDOW
+    fn has_room_for_goal(&self) -> bool {
+        self.table.availability.is_ready && self.table.requests.places_taken(RequestKind::Goal) < WINDOW
     }
 
     fn send_goals(&mut self) {
         let mut index = 0;
-        while let Some(&id) = self.table.queue.get(index).filter(|_| self.has_room() && !self.now.is_paused) {
+        while let Some(&id) =
+            self.table.queue.get(index).filter(|_| self.has_room_for_goal() && !self.now.is_paused)
+        {
             let hosts: Vec<_> = self.live_servers().map(|server| (server, false)).collect();
             if hosts.is_empty() {
                 return;

@@ -151,11 +151,8 @@ impl GoalTracker<'_> {
         if effects.cancel {
             self.queue_cancel(id);
         }
-        match input {
-            _ if !effects.ask_result => {}
-            // That is true of many goals at once, so they take turns.
-            GoalInput::ServerBack => self.queue_probe(id),
-            _ => drop(self.send(id, RequestKind::Result)),
+        if effects.ask_result {
+            self.queue_probe(id);
         }
         if after != before {
             self.schedule(id);

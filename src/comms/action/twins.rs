@@ -5,6 +5,7 @@
 //! until every server has said that it is not running it.
 
 use super::requests::{RESEND, RequestKind, Retry};
+use super::state::GoalState;
 use super::tracker::{GoalTracker, TrackedGoal};
 use crate::comms::availability::GRAPH_LAG;
 use crate::comms::transport::{ActionRequest, Gid, GoalId};
@@ -37,14 +38,19 @@ impl TrackedGoal {
 }
 
 impl GoalTracker<'_> {
-    /// A server gets requests a little before the graph lists it.
-    pub fn on_live_servers_changed(&mut self, live: &[Gid]) {
+    /// A server gets requests a little before the graph lists it, and may accept one while it is out of reach.
+    pub fn on_live_servers_changed(&mut self, before: &[Gid], live: &[Gid]) {
         let table = &mut *self.table;
         for goal in table.goals.values_mut().chain(table.ended.iter_mut().map(|(_, goal)| goal)) {
             let is_recent = goal.sent_at.is_some_and(|time| self.now.steady <= time + GRAPH_LAG);
-            for server in live.iter().filter(|_| is_recent) {
-                if !goal.receivers.contains(server) {
+            for server in live.iter().filter(|server| !before.contains(server)) {
+                if is_recent && !goal.receivers.contains(server) {
                     goal.receivers.push(*server);
+                    let is_new_host =
+                        goal.state != GoalState::Ended && goal.hosts.iter().all(|(host, _)| host != server);
+                    goal.hosts.extend(is_new_host.then_some((*server, false)));
+                }
+                if goal.receivers.contains(server) {
                     goal.search_for_copies();
                 }
             }

@@ -228,7 +228,8 @@ impl TopicCache {
         }
         let before = std::mem::replace(&mut state.publishers, compatible.clone());
         let is_back = |it: &PublisherInfo| {
-            it.qos.latched && !before.contains(&it.id) && state.departed.contains(&it.id)
+            let is_missed = state.newest.as_ref().is_some_and(|newest| newest.has_lost_publisher);
+            it.qos.latched && !before.contains(&it.id) && (is_missed || state.departed.contains(&it.id))
         };
         if publishers.iter().any(is_back) {
             self.renew_latched(&mut state);
@@ -253,7 +254,7 @@ impl TopicCache {
         let is_settled = self.context.steady.now() >= settles_at;
         if state.publishers.contains(&publisher) {
             newest.sources = vec![publisher];
-        } else if !is_settled && newest.sources != [publisher] {
+        } else if !is_settled && newest.sources != [publisher] && !state.departed.contains(&publisher) {
             let new: Vec<_> = state.publishers.iter().filter(|id| !newest.sources.contains(id)).collect();
             newest.sources.extend(new);
         }

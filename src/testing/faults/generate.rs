@@ -147,8 +147,9 @@ impl Generator {
             self.steps.push((time + self.rng.u64(..length), step(PeerFault::Send(self.rng.bool()))));
         }
         if matches!(fault, PeerFault::Exit | PeerFault::Kill) && !self.one_in(3) {
-            let down = self.pick([1, 300, 3000]);
-            self.spawn(time + down, name);
+            // A successor may even be up first.
+            let up = time + self.pick([0, 100, 400, 3000]) - 100;
+            self.spawn(up, name);
         }
     }
 

@@ -57,6 +57,7 @@ impl PeerProcess {
 pub enum ProcessEvent {
     Connect(u32),
     List(u32),
+    ListIfConnected,
     LeaseEnds(u32),
     Thaw,
     Rejoin,
@@ -211,6 +212,8 @@ impl World {
                 if is_back && !self.is_healed && self.rng.bool() {
                     process.deaf_until = now + DEAF_TIME;
                 }
+                let time = self.rng.u64(..=self.setup.delay);
+                self.after(time, WorldEvent::Process(peer, ProcessEvent::ListIfConnected));
                 for channel in self.channels_of(name) {
                     if !(is_back && self.setup.middleware == Middleware::Zenoh) {
                         self.send_latched(peer, channel);
@@ -220,7 +223,11 @@ impl World {
             }
             ProcessEvent::List(epoch) if epoch == process.epoch => self.set_listed(peer, true),
             ProcessEvent::LeaseEnds(epoch) if epoch == process.epoch => self.disconnect(peer),
-            ProcessEvent::Connect(_) | ProcessEvent::List(_) | ProcessEvent::LeaseEnds(_) => {}
+            ProcessEvent::ListIfConnected if process.is_connected => self.set_listed(peer, true),
+            ProcessEvent::Connect(_)
+            | ProcessEvent::List(_)
+            | ProcessEvent::ListIfConnected
+            | ProcessEvent::LeaseEnds(_) => {}
             ProcessEvent::Thaw => self.change_reach(peer, |it| it.freezes = it.freezes.saturating_sub(1)),
             ProcessEvent::Rejoin => self.change_reach(peer, |it| it.cuts = it.cuts.saturating_sub(1)),
             ProcessEvent::Announce(event) => {
