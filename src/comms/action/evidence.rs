@@ -203,7 +203,7 @@ impl GoalTracker<'_> {
         // A server may accept a goal before it records it, and an answer may be from one that is not yet in the graph.
         let since = *goal.unknown_since.get_or_insert(self.now.steady);
         if self.now.steady < since + self.context.transport.discovery_time() {
-            goal.probe.tries = goal.probe.tries.max(1);
+            (goal.is_in_doubt, goal.probe.tries) = (true, goal.probe.tries.max(1));
             return self.channel.wake_at(goal.probe.back_off(RETRY, self.now.steady));
         }
         goal.unknown_since = None;

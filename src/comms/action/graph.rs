@@ -5,7 +5,7 @@
 
 use super::state::{GoalInput, GoalState};
 use super::tracker::GoalTracker;
-use crate::comms::availability::{Availability, LATE_RESPONSE};
+use crate::comms::availability::{Availability, GRAPH_LAG, LATE_RESPONSE};
 use crate::comms::transport::{Gid, GoalId};
 
 #[derive(Clone, Copy, Default)]
@@ -78,6 +78,14 @@ impl GoalTracker<'_> {
             };
             let known = |host: Gid| servers.get(&host).copied().unwrap_or_default();
             let has_exited = goal.hosts.iter().all(|(host, _)| known(*host).has_exited);
+            // A successor that the graph does not list yet may have received it instead.
+            let listed_by = goal.sent_at.unwrap_or_default() + GRAPH_LAG;
+            let is_unclaimed = |&(host, is_listed): &(Gid, bool)| !is_listed && known(host).is_dead();
+            if self.now.steady < listed_by && !goal.hosts.is_empty() && goal.hosts.iter().all(is_unclaimed) {
+                let time = self.table.review_at.map_or(listed_by, |time| time.min(listed_by));
+                self.channel.wake_at(*self.table.review_at.insert(time));
+                continue;
+            }
             let is_awaited =
                 goal.state == GoalState::Collecting && goal.cleared.iter().any(|it| known(*it).is_live());
             goal.clear_hosts(|host| known(host).has_exited || known(host).process_has_ended && has_successor);
@@ -141,8 +149,7 @@ impl GoalTracker<'_> {
             for id in self.ids(|goal| !goal.state.awaits_acceptance() || goal.unknown_since.is_some()) {
                 let Some(goal) = self.table.goals.get_mut(&id) else { continue };
                 // The one that has gone may have been the only one that had the goal.
-                let has_lost_host =
-                    goal.hosts.iter().any(|(host, _)| before.contains(host) && !live.contains(host));
+                let has_lost_host = goal.hosts.iter().any(|(host, _)| !live.contains(host));
                 let is_listed = goal.hosts.iter().any(|(host, is_listed)| *is_listed && live.contains(host));
                 if goal.unknown_since.take().is_some() || has_lost_host && goal.hosts.len() > 1 && !is_listed
                 {

@@ -267,7 +267,8 @@ impl GoalTracker<'_> {
             return self.table.queue.retain(|queued| *queued != id);
         }
         // An acceptance may still come.
-        goal.is_unseen = before.awaits_acceptance() && goal.cleared.is_empty();
+        goal.is_unseen =
+            before.awaits_acceptance() && goal.cleared.iter().all(|server| self.is_dead(*server));
         self.table
             .requests
             .forget(goal.numbers.extract_if(.., |(kind, _)| *kind != RequestKind::Goal || !goal.is_unseen));
