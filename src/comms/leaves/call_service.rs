@@ -126,9 +126,6 @@ impl PolledAction for CallService {
     fn poll(&self, job: &Job, state: &mut Self::State) -> Poll<Outcome> {
         let mut response = None;
         let result = ready!(self.step(job, state, &mut response));
-        if job.is_detached() {
-            self.service.comms.context.notify_runner();
-        }
         job.set(&self.response, response.unwrap_or_else(|| self.no_response.clone()));
         Poll::Ready(self.error.finish_job(job, result))
     }

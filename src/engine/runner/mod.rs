@@ -121,7 +121,9 @@ impl Runner {
         workers: fn(Waker) -> Workers,
     ) -> (Self, RunnerContext, Sender<()>) {
         let mailbox = Arc::<Mailbox>::default();
-        let (waker, workers) = (mailbox.waker(), Arc::new(workers(mailbox.leaf_end_waker())));
+        let waker = mailbox.waker();
+        let workers =
+            Arc::new(Workers { on_detached_end: waker.clone(), ..workers(mailbox.leaf_end_waker()) });
         outstanding.attach(waker.clone());
         observers.iter_mut().for_each(|observer| observer.attach(waker.clone()));
         let shared = Arc::new(RunnerShared { mailbox, clock, steady, workers, published: Mutex::default() });

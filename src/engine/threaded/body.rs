@@ -56,8 +56,7 @@ fn finish(action: &dyn ThreadedAction, job: &Job, outcome: Outcome, on_end: &Wak
         });
         stopped.unwrap_or_else(|error| log::error!("The halt override of a threaded leaf {error}"));
     };
-    // No leaf waits for a detached body, and the tick that its end caused could start another.
-    if job.task_state.finish(TaskEnd::Outcome(outcome), ended_early, stop) && !job.detached {
+    if job.task_state.finish(TaskEnd::Outcome(outcome), ended_early, stop) {
         on_end.wake_by_ref();
     }
 }

@@ -44,6 +44,8 @@ pub struct Workers {
     /// The polled bodies, if a simulator runs those instead of threads.
     pub(crate) inline: Option<Mutex<Vec<InlineTask>>>,
     pub(crate) on_end: Waker,
+    /// Woken instead for a body from a `catch_on_halt` branch. A tick at its end could start the next, without limit.
+    pub(crate) on_detached_end: Waker,
     pub(crate) halt_timeout: Mutex<Duration>,
     pub(crate) stuck: Mutex<Vec<Stuck>>,
     pub(crate) detached: Mutex<Vec<Arc<TaskState>>>,
@@ -66,6 +68,7 @@ impl Workers {
         Self {
             pool: Pool::new(IDLE_TIMEOUT),
             inline: None,
+            on_detached_end: on_end.clone(),
             on_end,
             halt_timeout: Mutex::new(Self::HALT_TIMEOUT),
             stuck: Mutex::default(),

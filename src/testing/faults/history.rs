@@ -223,9 +223,8 @@ impl History {
         match fact {
             Fact::Requested { command, .. } => self.requests.push((now, command)),
             Fact::Entered(phase) => {
-                if std::mem::replace(&mut self.phase, phase) == Phase::Idle && phase != Phase::Idle {
-                    self.runs.push(now);
-                }
+                let was_idle = std::mem::replace(&mut self.phase, phase) == Phase::Idle;
+                self.runs.extend((was_idle && phase != Phase::Idle).then_some(now));
             }
             Fact::LeafStarted { spec, .. } => {
                 let (leaf, run) = (self.leaves[spec], *self.runs.last().unwrap());
