@@ -25,7 +25,7 @@ def test_the_exit_code_and_words_are_those_of_the_run(world):
     ]:
         done = call(world, "/robot/brain", "Show", "--set", f"it={given}")
         assert (done.wait(), done.output) == (0, "Show: SUCCESS\n")
-        assert f"given: {shown}\n" in node.process.output
+        node.process.wait_for_output(f"given: {shown}\n")
     for tree, cause in [("Fail", "door"), ("Show", "`it` is not set"), ("Sho", "did you mean")]:
         failed = call(world, "robot/brain", tree)
         assert failed.wait() == 1 and cause in failed.output
@@ -70,3 +70,13 @@ def test_a_node_that_shuts_down_replies_first(world):
     drive.goal()
     assert node.process.stop(signal.SIGTERM) == 0
     assert caller.wait() == 1 and "Drive: HALTED: shutting down" in caller.output
+
+
+def test_a_node_that_is_killed_and_restarted_is_an_error(world):
+    xml = trees(Wait='<Sleep msec="600000"/>')
+    node = world.bt(xml)
+    caller = call(world, "bt_executor", "Wait")
+    node.wait_for_status(state="running")
+    node.process.stop(signal.SIGKILL)
+    world.bt(xml)
+    assert caller.wait() == 1 and "went away without replying" in caller.output

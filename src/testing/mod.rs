@@ -5,3 +5,5 @@ mod faults;
 pub mod mock;
 pub mod scenario;
 pub mod sim;
+#[cfg(test)]
+mod update_tests;

@@ -20,7 +20,27 @@ pub enum BusyPolicy {
     Preempt,
     /// If that run has the same origin, the request takes it over: this root entry is copied into
     /// it, and the tree runs on. Otherwise the request is refused.
+    ///
+    /// If that tree ends without having acted on the new value, or with a root entry `response` that was
+    /// made from the old one, the request's own tree runs next, and gives the result.
     Update(String),
+}
+
+impl BusyPolicy {
+    /// Why a request from `origin` is refused, given the tree and origin of the run, and whether that is preemptible.
+    pub(crate) fn refusal(
+        &self,
+        origin: &str,
+        (tree, holder, preemptible): (&str, &str, bool),
+    ) -> Option<String> {
+        let may_preempt = match self {
+            Self::Reject => false,
+            Self::Preempt => true,
+            Self::Update(_) => holder == origin,
+        };
+        let suffix = if may_preempt { ", and cannot be preempted" } else { "" };
+        (!(may_preempt && preemptible)).then(|| format!("busy: `{tree}` is running for {holder}{suffix}"))
+    }
 }
 
 /// A tree to run, and who is waiting for it.
@@ -67,7 +87,8 @@ pub trait Caller: Send {
     /// The request has preempted a run, and waits for that to end.
     fn queued(&mut self) {}
 
-    /// The run has begun, or the request has taken over a run.
+    /// The run has begun, or the request has taken over a run. It is called again if an update's own
+    /// tree starts, which has another blackboard.
     fn started(&mut self) {}
 
     /// A tick is over.

@@ -1,17 +1,50 @@
 //! The `log` crate's records as ROS logs, and the log of runs.
 
-use log::{Level, LevelFilter, Log, Metadata, Record};
-use rclrs::{LogSeverity, Logger, ToLogParams};
+use std::backtrace::{Backtrace, BacktraceStatus};
+use std::time::{Duration, Instant};
 
+use log::{Level, LevelFilter, Log, Metadata, Record};
+use rclrs::{LogSeverity, Logger};
+
+use super::log_queue;
+pub(super) use super::log_queue::flush;
 use crate::engine::runner::{Observer, Report, RunResult};
 use crate::engine::tree::Tree;
 
+/// The longest wait for the log at an exit.
+const FLUSH_TIME: Duration = Duration::from_secs(1);
+
 /// Sends every record to `logger`: the console, the log file and `/rosout`, as its level allows.
-/// A logger that the program installed earlier stays.
+/// Logging never blocks, nor does the message of a panic. A logger that the program installed earlier stays.
 pub(super) fn install(logger: Logger) {
     if log::set_boxed_logger(Box::new(RosLogger(logger))).is_ok() {
         log::set_max_level(LevelFilter::Debug);
+        std::panic::set_hook(Box::new(|panic| {
+            let (thread, trace) = (std::thread::current(), Backtrace::capture());
+            let trace = (trace.status() == BacktraceStatus::Captured).then(|| format!("\n{trace}"));
+            let name = thread.name().unwrap_or("<unnamed>");
+            log::error!("thread '{name}' {panic}{}", trace.unwrap_or_default());
+        }));
     }
+}
+
+/// Flushes the log when it is dropped. Drop it before the node, without which there is no `/rosout`
+/// and no log file.
+pub(super) struct FlushGuard;
+
+impl Drop for FlushGuard {
+    fn drop(&mut self) {
+        flush(Instant::now() + FLUSH_TIME);
+    }
+}
+
+/// Prints any error after the rest of the log, and returns whether all of that was written in time.
+/// If not, the log thread may hold locks that an ordinary exit needs.
+pub(super) fn finish(error: Option<&anyhow::Error>) -> bool {
+    if let Some(error) = error {
+        log_queue::push_plain(format!("error: {error:#}\n"));
+    }
+    flush(Instant::now() + FLUSH_TIME)
 }
 
 struct RosLogger(Logger);
@@ -28,10 +61,12 @@ impl Log for RosLogger {
             Level::Info => LogSeverity::Info,
             Level::Debug | Level::Trace => LogSeverity::Debug,
         };
-        rclrs::log!(self.0.severity(severity), "{}", record.args().to_string().replace('\0', "\\0"));
+        log_queue::push(&self.0, severity, record.args().to_string().replace('\0', "\\0"));
     }
 
-    fn flush(&self) {}
+    fn flush(&self) {
+        flush(Instant::now() + FLUSH_TIME);
+    }
 }
 
 /// Logs the start and the outcome of each run.
