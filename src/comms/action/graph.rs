@@ -3,6 +3,7 @@
 //! A server that leaves the graph may be frozen or cut off, with its goals still running. Only its own
 //! announcement proves an exit. If its process was killed, its goals end when another server takes its place.
 
+use super::requests::RESEND;
 use super::state::{GoalInput, GoalState};
 use super::tracker::GoalTracker;
 use crate::comms::availability::{Availability, GRAPH_LAG, LATE_RESPONSE};
@@ -124,6 +125,7 @@ impl GoalTracker<'_> {
     pub fn write_off(&mut self) -> Vec<String> {
         let ids = self.halted_goals(false);
         let write_off = |id| {
+            self.send_first_cancel(id);
             self.fail(id, Some(self.lost("is out of reach")));
             self.apply(id, GoalInput::Over);
             self.label(id)
@@ -139,6 +141,18 @@ impl GoalTracker<'_> {
         })
     }
 
+    /// Of several servers, one that has gone may have been the only one that had the goal.
+    pub fn doubt_if_host_is_missing(&mut self, id: GoalId) {
+        let live: Vec<_> = self.live_servers().collect();
+        let Some(goal) = self.table.goals.get_mut(&id) else { return };
+        let is_missing = goal.receivers.iter().any(|server| !live.contains(server));
+        let is_listed = goal.hosts.iter().any(|(host, is_listed)| *is_listed && live.contains(host));
+        if goal.is_shared() && is_missing && !is_listed && !goal.state.awaits_acceptance() {
+            goal.is_in_doubt = false;
+            self.doubt(id, RESEND);
+        }
+    }
+
     fn servers_changed(&mut self, before: &[Gid]) {
         let live: Vec<_> = self.live_servers().collect();
         self.table.availability.servers = live.len();
@@ -148,14 +162,11 @@ impl GoalTracker<'_> {
             self.on_live_servers_changed(before, &live);
             for id in self.ids(|goal| !goal.state.awaits_acceptance() || goal.unknown_since.is_some()) {
                 let Some(goal) = self.table.goals.get_mut(&id) else { continue };
-                // The one that has gone may have been the only one that had the goal.
-                let has_lost_host = goal.hosts.iter().any(|(host, _)| !live.contains(host));
-                let is_listed = goal.hosts.iter().any(|(host, is_listed)| *is_listed && live.contains(host));
-                if goal.unknown_since.take().is_some() || has_lost_host && goal.hosts.len() > 1 && !is_listed
-                {
+                if goal.unknown_since.take().is_some() {
                     goal.is_in_doubt = false;
                     self.doubt(id, LATE_RESPONSE);
                 }
+                self.doubt_if_host_is_missing(id);
             }
         }
         if live.iter().all(|server| !before.contains(server)) {

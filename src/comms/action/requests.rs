@@ -143,6 +143,13 @@ impl GoalTracker<'_> {
         }
     }
 
+    /// Sends a cancel that still waits for its turn, since the graph can be wrong about what is in reach.
+    pub fn send_first_cancel(&mut self, id: GoalId) {
+        if self.table.requests.cancels.contains(&id) {
+            self.send(id, RequestKind::Cancel);
+        }
+    }
+
     /// Has the result asked for.
     pub fn queue_probe(&mut self, id: GoalId) {
         let probes = &mut self.table.requests.probes;

@@ -148,6 +148,9 @@ impl GoalTracker<'_> {
             }
             return;
         }
+        if (before, after) == (GoalState::Sent, GoalState::Active) {
+            self.doubt_if_host_is_missing(id);
+        }
         if effects.cancel {
             self.queue_cancel(id);
         }

@@ -84,32 +84,3 @@ fn the_schedules_reach_every_outcome() {
         assert!(traces.contains(word), "no schedule shows {word}");
     }
 }
-
-#[test]
-#[ignore]
-fn survey() {
-    let mut found = std::collections::BTreeMap::<_, Vec<u64>>::new();
-    let first = setting("BT_FAULTS_FIRST").unwrap_or(0);
-    for seed in first..first + setting("BT_FAULTS_COUNT").unwrap() {
-        if let Some(violation) = first_violation(&generate::schedule(seed)) {
-            found
-                .entry((
-                    violation.rule,
-                    violation
-                        .to_string()
-                        .split("ms,")
-                        .nth(1)
-                        .unwrap()
-                        .chars()
-                        .filter(|c| !c.is_ascii_digit())
-                        .take(60)
-                        .collect::<String>(),
-                ))
-                .or_default()
-                .push(seed);
-        }
-    }
-    for (rule, seeds) in found {
-        println!("{} {rule:?} {:?}", seeds.len(), &seeds[..seeds.len().min(8)]);
-    }
-}
