@@ -135,6 +135,7 @@ def test_a_scenario_ends_alike(scenario, bt_test, robot, node):
     expect = scenario["expect"]
     assert outcome == expect["outcome"], reason
     assert expect.get("reason", "") in reason
+    assert ("unconfirmed goals" in reason) == ("unconfirmed" in expect), reason
     cleanup = "HALTED" if "cleanup failed: timed out" in reason else "FAILURE"
     assert (cleanup if "cleanup failed" in reason else "SUCCESS") == expect.get(
         "cleanup", "SUCCESS"

@@ -50,6 +50,9 @@ trait Entity: Send + Sync + 'static {
 }
 
 impl Comms {
+    /// The services and the action by which every node runs trees. See [`Comms::add_own_name`].
+    pub const RUN_NAMES: [&str; 3] = ["~/run", "~/start", "~/execute"];
+
     /// `steady` is real time, and `tree_clock` is the clock that trees follow.
     pub fn new(transport: Arc<dyn Transport>, steady: Arc<dyn Clock>, tree_clock: Arc<dyn Clock>) -> Self {
         let (timeouts, run, halted_goals, pool) = Default::default();

@@ -20,6 +20,15 @@ scenarios:
     blackboard: {check: false}
     mocks: [*note, *empty]
     expect: {outcome: SUCCESS, calls: [grip, {service: note, with: {request: {string_value: /false/Empty}}}]}
+  - name: a FAILURE is a success without check_success
+    tree: Call
+    blackboard: {check: false}
+    mocks: [*note, {service: grip, outcome: FAILURE}]
+    expect: {outcome: SUCCESS, calls: [grip, {service: note, with: {request: {string_value: /false/}}}]}
+  - name: a tree cannot run a tree on its own node
+    tree: RunSelf
+    mocks: [{service: ~/run}]
+    expect: {outcome: FAILURE, reason: served by this node, calls: []}
   - name: a call times out
     tree: Call
     blackboard: {timeout: 500}
@@ -68,6 +77,11 @@ scenarios:
     tree: Goal
     blackboard: {timeout: 500}
     mocks: [*note, *endless]
+    expect: {outcome: SUCCESS, calls: [drive, {service: note, with: {request: {string_value: timeout/0}}}], cancels: [drive]}
+  - name: a mock's timeout cancels the goal
+    tree: Goal
+    blackboard: {timeout: 500}
+    mocks: [*note, {action: drive, delay: 400ms, error: timeout}]
     expect: {outcome: SUCCESS, calls: [drive, {service: note, with: {request: {string_value: timeout/0}}}], cancels: [drive]}
   - name: an action server is missing
     tree: Goal
@@ -127,7 +141,13 @@ scenarios:
     cancel_timeout: 100ms
     server_timeout: 1s
     mocks: [*lift, &stubborn {action: drive, outcome: RUNNING, refuse_cancel: true}]
-    expect: {outcome: HALTED, reason: unconfirmed, cleanup: FAILURE, calls: [*to1], not_called: [lift], cancels: [drive]}
+    expect: {outcome: HALTED, unconfirmed: [drive], cleanup: FAILURE, calls: [*to1], not_called: [lift], cancels: [drive]}
+  - name: a halt leaves a goal that refuses to stop
+    tree: Goal
+    halt_at: 50ms
+    cancel_timeout: 100ms
+    mocks: [*note, *stubborn]
+    expect: {outcome: HALTED, unconfirmed: [drive], calls: [drive], cancels: [drive]}
   - name: a cleanup can fail
     tree: Tour
     mocks: [{action: drive, error: aborted}, {action: lift, error: aborted}]
@@ -157,6 +177,7 @@ scenarios:
     expect:
       outcome: FAILURE
       reason: a goal that it halted has not ended
+      unconfirmed: [drive]
       calls: [drive, pace, {service: note, with: {request: {string_value: busy}}}]
       not_called: [lift]
       cancels: [drive]
@@ -257,6 +278,19 @@ scenarios:
     blackboard: {topic: silent_door, timeout: 300}
     mocks: [*note, *pace, *endless, {topic: silent_door, silent: true}]
     expect: {outcome: SUCCESS, calls: [drive, pace, *timed_out], cancels: [drive]}
+  - name: a door that speaks again is still closed
+    tree: Wait
+    blackboard: {topic: returning_door, timeout: 800}
+    mocks:
+      - *note
+      - *pace
+      - *endless
+      - {topic: returning_door, replies: [{outputs: *closed}, {at: 300ms, silent: true}, {at: 400ms, silent: false}]}
+    expect: {outcome: SUCCESS, calls: [drive, pace, *timed_out], cancels: [drive]}
+  - name: a wait as a guard halts what it guards
+    tree: WaitGuard
+    mocks: [*note, {topic: guarded_door, outputs: *closed}]
+    expect: {outcome: SUCCESS, calls: [{service: note, with: {request: {string_value: halted}}}]}
   - name: messages are published in order
     tree: Lights
     expect:

@@ -147,6 +147,24 @@
     </Sequence>
   </BehaviorTree>
 
+  <BehaviorTree ID="WaitGuard">
+    <Sequence>
+      <Script code="text := 'not halted'"/>
+      <ReactiveFallback>
+        <ScriptCondition code="text == 'halted'"/>
+        <ReactiveSequence>
+          <WaitForMessage topic_name="guarded_door" type="std_msgs/msg/String"/>
+          <Sleep msec="10000" _onHalted="text = 'halted'"/>
+        </ReactiveSequence>
+      </ReactiveFallback>
+      <Note text="{text}"/>
+    </Sequence>
+  </BehaviorTree>
+
+  <BehaviorTree ID="RunSelf">
+    <CallService service_name="~/run" type="std_srvs/srv/Trigger"/>
+  </BehaviorTree>
+
   <BehaviorTree ID="Lights">
     <Sequence>
       <SetMessage type="std_msgs/msg/String" message="{data: green}" output="{colour}"/>

@@ -78,10 +78,11 @@ class Play:
     def work(self, reply, is_stopped=lambda: False):
         """Take the reply's time. On a slow machine, also wait for the steps that come before."""
         end = time.monotonic() + seconds(reply.get("delay", "0s"))
+        is_endless = reply.get("outcome") == "RUNNING" or reply.get("error") == "timeout"
 
         def is_done():
             is_late = "delay" in reply and any(self.began + at < end for at in self.steps)
-            return reply.get("outcome") != "RUNNING" and time.monotonic() >= end and not is_late
+            return not is_endless and time.monotonic() >= end and not is_late
 
         with holding(self.open_calls, reply):
             while not (self.is_over or is_stopped() or is_done()):
@@ -103,6 +104,7 @@ class MockRobot:
     def __init__(self, world):
         self.world, self.play = world, Play([])
         self._publishers, self._messages, self._lock = {}, {}, threading.Lock()
+        self._last_given = {}
         world.on_close(lambda: setattr(self.play, "is_over", True))
         world.node.create_timer(0.02, self._repeat_messages)
 
@@ -184,7 +186,9 @@ class MockRobot:
                 self.world.node.destroy_publisher(self._publishers.pop(name))
             elif not reply.get("silent"):
                 publisher = self._publishers[name]
-                message = publisher.msg_type(**reply["outputs"]["message"])
+                if "outputs" in reply:
+                    self._last_given[name] = publisher.msg_type(**reply["outputs"]["message"])
+                message = self._last_given[name]
                 self._messages[name] = functools.partial(publisher.publish, message)
                 self._messages[name]()
 

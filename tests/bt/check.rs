@@ -100,6 +100,8 @@ fn a_service_as_a_guard_is_a_warning() {
         ("ReactiveSequence", when_low.clone(), true),
         ("ReactiveFallback", when_low, false),
         ("ReactiveSequence", format!("<RunOnce>{SERVICE}</RunOnce>"), false),
+        ("ReactiveSequence", super::on_topic("WaitForMessage", "t", ""), true),
+        ("ReactiveSequence", super::on_topic("WaitForMessage", "t", "qos='latched'"), false),
         ("ReactiveSequence", "<AlwaysSuccess/>".into(), false),
         ("Sequence", SERVICE.into(), false),
     ] {

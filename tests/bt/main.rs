@@ -2,12 +2,14 @@
 
 mod bad_input;
 mod check;
+mod faults;
 mod message_types;
 mod pauses;
 mod ros_mocks;
 mod run;
 mod scenarios;
 mod skipping;
+mod unused;
 
 use std::process::Command;
 

@@ -17,7 +17,7 @@ fn an_unknown_type_has_the_fields_that_the_tree_reads() {
             "mocks: {{action: spin, {mock}}}\nexpect: {{outcome: {outcome}, entries: {{code: 0, text: ''}}}}"
         );
         test(UNKNOWN, &scenario)
-            .expect(0, &["not checked", "`result.error_code` of not_installed/action/Spin"]);
+            .expect(0, &["not checked, and", "`result.error_code` of not_installed/action/Spin"]);
     }
 }
 
@@ -27,7 +27,7 @@ fn an_unknown_type_has_the_fields_of_its_other_replies() {
     let scenario = "
 mocks: {action: spin, replies: [{outputs: {result: {path: [1], error_code: 3, error_msg: a}}}, SUCCESS]}
 expect: {outcome: SUCCESS, entries: {code: 0}}";
-    assert!(!test(&node, scenario).expect(0, &[]).text.contains("not checked"));
+    assert!(!test(&node, scenario).expect(0, &[]).text.contains("not checked, and"));
 }
 
 #[test]

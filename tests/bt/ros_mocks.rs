@@ -74,15 +74,19 @@ fn any_error_comes_after_the_delay() {
         "failed",
         "invalid",
     ];
-    let scenario = |code| {
+    let scenario = |code, is_goal| {
+        let cancels = if is_goal && code == "timeout" { "it" } else { "" };
         format!(
             "- {{name: {code}, mocks: {{name: it, delay: 3s, error: {code}}}, \
-             expect: {{outcome: FAILURE, reason: '{code}:', calls: it, cancels: [], entries: {{why: {code}}}}}}}\n"
+             expect: {{outcome: FAILURE, reason: '{code}:', calls: it, cancels: [{cancels}], entries: {{why: {code}}}}}}}\n"
         )
     };
     for leaf in leaves {
-        test(&leaf, &format!("scenarios:\n{}", codes.map(scenario).concat()))
-            .expect(0, &["(3s simulated)"; 9]);
+        test(
+            &leaf,
+            &format!("scenarios:\n{}", codes.map(|code| scenario(code, leaf.contains("SendGoal"))).concat()),
+        )
+        .expect(0, &["(3s simulated)"; 9]);
     }
 }
 

@@ -13,7 +13,7 @@ mocks:
   - {action: drive, outcome: RUNNING}
   - topic: /battery
     replies: [{outputs: {message: {percentage: 0.9}}}, {at: 29days, outputs: {message: {percentage: 0.1}}}]
-expect: {outcome: FAILURE, calls: [drive], halts: [drive], entries: {b.percentage: 0.1, other: null}}";
+expect: {outcome: FAILURE, calls: [drive], halts: [drive], entries: {b.percentage: 0.1}}";
     let node = format!("<ReactiveSequence>{guard}{}</ReactiveSequence>", goal("drive", ""));
     test(&node, scenario).expect(0, &["(29days simulated)"]);
 }

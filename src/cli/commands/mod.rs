@@ -9,5 +9,6 @@ pub(super) mod log;
 pub(super) mod model;
 pub(super) mod run;
 pub(super) mod test;
+mod test_warnings;
 #[cfg(feature = "viewer")]
 pub(super) mod view;

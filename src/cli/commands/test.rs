@@ -4,15 +4,18 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
+use super::test_warnings::LoadWarnings;
 use crate::cli;
-use crate::cli::diagnostics::counted;
+use crate::cli::diagnostics::{self, counted};
 use crate::engine::tree::{LoadError, Registry};
 use crate::model::files::find_files;
 use crate::model::xml::Library;
 use crate::ros::types::types_if_installed;
-use crate::testing::scenario::{ScenarioReport, ScenarioRunner, Suite, TestResult, read_file, write_junit};
+use crate::testing::scenario::{
+    Progress, ScenarioReport, ScenarioRunner, Suite, TestResult, read_file, write_junit,
+};
 
 /// Runs YAML scenarios on trees, with no ROS and on a fake clock; exits with 1 unless all pass
 #[derive(clap::Args)]
@@ -30,6 +33,7 @@ pub(in crate::cli) struct TestArgs {
 
 pub(in crate::cli) fn run(args: &TestArgs, registry: &Registry) -> Result<bool> {
     let mut runner = ScenarioRunner::new(registry, types_if_installed);
+    let mut warnings = LoadWarnings::default();
     let (mut files, mut seen) = (Vec::new(), foldhash::HashSet::default());
     for named in &args.paths {
         let paths = match named.is_dir() {
@@ -37,7 +41,7 @@ pub(in crate::cli) fn run(args: &TestArgs, registry: &Registry) -> Result<bool> 
             false => vec![named.clone()],
         };
         for path in paths.iter().filter(|path| seen.insert(path.canonicalize().unwrap_or(path.into()))) {
-            let reports = run_file(path, path != named, args, &mut runner)?;
+            let reports = run_file(path, path != named, args, registry, (&mut runner, &mut warnings))?;
             files.extend((!reports.is_empty()).then(|| (path.display().to_string(), reports)));
         }
     }
@@ -72,7 +76,8 @@ fn run_file(
     path: &Path,
     skip_other_yaml: bool,
     args: &TestArgs,
-    runner: &mut ScenarioRunner,
+    registry: &Registry,
+    (runner, warnings): (&mut ScenarioRunner, &mut LoadWarnings),
 ) -> io::Result<Vec<ScenarioReport>> {
     let (suite, library) = match load(path, skip_other_yaml) {
         Ok(Some(loaded)) => loaded,
@@ -83,7 +88,35 @@ fn run_file(
     };
     let chosen =
         suite.scenarios.iter().filter(|it| args.filter.as_ref().is_none_or(|part| it.name.contains(part)));
-    chosen.map(|it| print(runner.run(it, &library), &format!("{}:{}", path.display(), it.at.line))).collect()
+    warnings.load(registry, &library, &suite.inputs());
+    let mut reports = Vec::new();
+    for scenario in chosen {
+        let place = format!("{}:{}", path.display(), scenario.at.line);
+        // If the output is closed, printing the report fails too.
+        let report = runner.run(scenario, &library, &mut |progress| {
+            _ = match progress {
+                Progress::Built(outline) => {
+                    diagnostics::print(&mut io::stdout(), &warnings.take_for(outline))
+                }
+                Progress::Slow(cause) => {
+                    writeln!(io::stdout(), "{:<6} {place}: {}: {cause}", "slow", scenario.name)
+                }
+            }
+        });
+        reports.push(print(report, &place)?);
+    }
+    // A scenario that was left out, or that went wrong, might have used the file's mocks.
+    let (unused, place) = (runner.finish_file(), path.display().to_string());
+    if reports.iter().filter(|it| matches!(it.result, TestResult::Passed)).count() == suite.scenarios.len() {
+        for note in &unused.notes {
+            writeln!(io::stdout(), "{:<6} {place}: in every scenario: {note}", "note")?;
+        }
+        if !unused.faults.is_empty() {
+            let error = anyhow!("in every scenario:\n{}", unused.faults.join("\n"));
+            reports.push(print(ScenarioReport::of_file_error(&error), &place)?);
+        }
+    }
+    Ok(reports)
 }
 
 fn load(path: &Path, skip_other_yaml: bool) -> Result<Option<(Suite, Library)>> {
@@ -107,5 +140,6 @@ fn print(report: ScenarioReport, place: &str) -> io::Result<ScenarioReport> {
     }
     writeln!(out)?;
     details.lines().try_for_each(|line| writeln!(out, "         {line}"))?;
+    report.notes.iter().try_for_each(|note| writeln!(out, "         note: {note}"))?;
     Ok(report)
 }

@@ -89,6 +89,8 @@ fn leaf(node: NodeInfo, registry: &Registry) -> Branch {
     match node.type_id() {
         // Of the threaded leaves, only this one is sent from a catch on halt.
         "CallService" => service,
+        // Only a latched message can be there when the wait starts.
+        "WaitForMessage" if !attribute(node, "qos").is_some_and(|qos| qos.contains("latched")) => service,
         "GetParameter" | "SetParameter" => Branch { unfinished: this, ..service },
         "Sleep" | "WaitForMessage" => Branch { waits: this, ..Branch::default() },
         id if id == "SendGoal" || registry.is_threaded(id) => {

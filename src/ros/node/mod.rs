@@ -103,7 +103,7 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
     for endpoint in &endpoints {
         comms.add_own_name(&endpoint.name);
     }
-    for name in ["~/run", "~/start", "~/execute"] {
+    for name in Comms::RUN_NAMES {
         comms.add_own_name(&helper.resolve(name, NameKind::Service)?);
     }
     let endpoint_signatures = endpoints.iter().filter_map(Endpoint::signature).collect();

@@ -52,8 +52,11 @@ impl MockSet {
         let has = |role| leaves.iter().any(|leaf| leaf.role == role);
         ensure!(
             has(LeafRole::GoalSender)
-                || mock.replies().iter().all(|it| it.stop_delay.is_zero() && !it.refuses_cancel),
-            "`stop_delay` and `refuse_cancel` are for goals, and `{}` is not an action",
+                || mock
+                    .replies()
+                    .iter()
+                    .all(|it| it.stop_delay.is_zero() && !it.refuses_cancel && it.offline.is_none()),
+            "`stop_delay`, `refuse_cancel` and `offline` are for goals, and `{}` is not an action",
             mock.name
         );
         let is_read = |leaf: &&LeafRecord| matches!(leaf.role, LeafRole::Reader | LeafRole::Waiter);
@@ -121,6 +124,7 @@ fn check_replies(mock: &Mock, leaf: &LeafRecord) -> Result<()> {
         for value in mock.replies().iter().filter_map(|reply| reply.output(port)) {
             match leaf.role {
                 LeafRole::ParameterGetter => parameter_value(value, None),
+                LeafRole::ServiceCaller => shape.check_success_field(value).and(shape.complete(Some(value))),
                 _ => shape.complete(Some(value)),
             }
             .with_context(|| format!("`{port}`"))?;

@@ -7,6 +7,7 @@ use crate::model::value::Value;
 
 /// The most calls, halts and cancels that are kept, of each. A leaf's first call is always kept.
 pub(crate) const MAX_CALLS: usize = 100_000;
+const MANY_HALTS: usize = 20;
 
 /// One call of a mock, or its halt or cancel.
 #[derive(Clone, Debug)]
@@ -17,6 +18,12 @@ pub(crate) struct MockCall {
     pub inputs: Option<Value>,
     /// A request goes out after its tick, so this keeps the calls of one tick in the order of their leaves.
     order: u64,
+}
+
+impl MockCall {
+    pub(super) fn new(leaf: LeafNames, time: Duration) -> Self {
+        Self { leaf, time, inputs: None, order: 0 }
+    }
 }
 
 #[derive(Default)]
@@ -36,6 +43,13 @@ impl CallHistory {
 
     pub(super) fn watches(&self, names: &LeafNames) -> bool {
         self.watched.iter().any(|name| name == "*" || names.has(name))
+    }
+
+    /// Names the leaf that was halted last, if that has happened to it so often that it looks endless.
+    pub fn describe_restarts(&self) -> Option<String> {
+        let name = self.halts.last()?.leaf.first();
+        let count = self.halts.iter().filter(|halt| halt.leaf.first() == name).count();
+        (count >= MANY_HALTS).then(|| format!("`{name}` is started and halted again and again"))
     }
 
     pub(super) fn next_number(&mut self) -> u64 {
@@ -66,13 +80,13 @@ impl CallHistory {
     /// Notes a halt, unless the leaf's mock has received no call from it.
     pub(super) fn add_halt(&mut self, leaf: &mut LeafRecord, time: Duration) {
         if std::mem::take(&mut leaf.has_call) && self.halts.len() < MAX_CALLS {
-            self.halts.push(MockCall { leaf: leaf.names.clone(), time, inputs: None, order: 0 });
+            self.halts.push(MockCall::new(leaf.names.clone(), time));
         }
     }
 
     pub(super) fn add_cancel(&mut self, leaf: LeafNames, time: Duration) {
         if self.cancels.len() < MAX_CALLS {
-            self.cancels.push(MockCall { leaf, time, inputs: None, order: 0 });
+            self.cancels.push(MockCall::new(leaf, time));
         }
     }
 }

@@ -70,6 +70,7 @@ impl MockSet {
     pub(super) fn update_for_name(&mut self, leaf: usize) {
         let record = &self.leaves[leaf];
         let fitting: Vec<_> = self.fitting(record).map(|(_, mock)| mock).collect();
+        self.usage.peers.extend(record.names.ros.iter().map(|(_, name)| name.clone()));
         let is_watched = self.history.watches(&record.names);
         let topic_mock =
             matches!(record.role, LeafRole::Reader | LeafRole::Waiter).then(|| self.choose(leaf, None));

@@ -97,6 +97,19 @@ impl MessageShape {
         paths.filter(move |path| !is_given(path)).map(|path| format!("`{path}` of {}", self.type_name))
     }
 
+    /// Fails if a response of an unknown type has nearly the field `success`, which the leaf itself reads.
+    pub fn check_success_field(&self, response: &Value) -> Result<()> {
+        let Some(given) =
+            response.as_record().filter(|it| self.ty == Type::Any && it.get("success").is_none())
+        else {
+            return Ok(());
+        };
+        match given.fields().find(|(name, _)| strsim::osa_distance(name, "success") == 1) {
+            Some((name, _)) => bail!("`{name}` has no effect on the call; did you mean `success`?"),
+            None => Ok(()),
+        }
+    }
+
     /// Fails if `value` has a field that the type does not.
     pub fn check_fields(&self, value: &Value) -> Result<()> {
         check_fields(&self.ty, value)

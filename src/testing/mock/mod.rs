@@ -13,10 +13,12 @@ mod matching;
 mod message_shape;
 mod mock_leaf;
 mod observed_leaf;
+mod outages;
 mod publishers;
 mod run;
 mod script;
 mod servers;
+mod usage;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -26,6 +28,7 @@ use anyhow::{Error, Result, bail};
 use parking_lot::Mutex;
 
 pub(crate) use history::{CallHistory, MAX_CALLS, MockCall};
+pub(crate) use leaf::same_name;
 pub(crate) use matching::mismatch;
 pub(crate) use run::{MockedRun, RunListener};
 pub(crate) use script::{Mock, MockReply, MockScript, Selector};
@@ -35,6 +38,7 @@ use crate::testing::sim::{ChannelId, SimTransport};
 use leaf::{LeafRecord, LeafRole};
 use publishers::ServedWait;
 use servers::ServedCall;
+use usage::MockUsage;
 
 /// The mocks of one run, the leaves that they answer, and what has happened to them.
 pub(crate) struct MockSet {
@@ -53,6 +57,9 @@ pub(crate) struct MockSet {
     /// The service calls and goals that a server has yet to answer.
     served: Vec<ServedCall>,
     waits: Vec<ServedWait>,
+    /// The full name of each action whose server is out of reach, and when it returns.
+    outages: BTreeMap<String, Duration>,
+    usage: MockUsage,
     pub history: CallHistory,
     /// Whether something has happened since the last tick that the next one may see.
     pub has_news: bool,
@@ -62,12 +69,14 @@ pub(crate) struct MockSet {
     pub mistake: Option<Error>,
     /// The fields that were made up for types that are not known here.
     pub guesses: BTreeSet<String>,
+    /// The services whose FAILURE a leaf took for a success, because of its `check_success`.
+    pub ignored_failures: BTreeSet<String>,
 }
 
 type SharedMocks = Arc<Mutex<MockSet>>;
 
 /// A reply, by the index of its mock and its own index there.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct ReplyId {
     mock: usize,
     index: usize,
@@ -93,11 +102,14 @@ impl MockSet {
             channels: BTreeMap::new(),
             served: Vec::new(),
             waits: Vec::new(),
+            outages: BTreeMap::new(),
+            usage: MockUsage::default(),
             history: CallHistory::new(watched),
             has_news: false,
             idle_renewals: BTreeMap::new(),
             mistake: None,
             guesses: BTreeSet::new(),
+            ignored_failures: BTreeSet::new(),
         }
     }
 
@@ -128,6 +140,7 @@ impl MockSet {
         let record = &mut self.leaves[leaf];
         let inputs = record.inputs_with(message);
         self.history.add_call(record, self.transport.now(), inputs.as_ref());
+        self.note_misses(leaf, inputs.as_ref());
         let (mock, record) = (self.choose(leaf, inputs.as_ref()), &self.leaves[leaf]);
         if mock.is_none() && record.role != LeafRole::Publisher {
             let (name, inputs) = (record.names.first(), inputs.unwrap_or(false.into()));
@@ -146,6 +159,7 @@ impl MockSet {
                 (index, 0)
             }
         };
+        self.usage.replies.insert(ReplyId { mock, index });
         (ReplyId { mock, index }, ticks)
     }
 

@@ -31,6 +31,9 @@ pub(super) struct ObservedLeaf {
     cache: Option<Duration>,
     /// Whether its `until` or `latch_if` may give another answer for the same message.
     test_reads_clock: bool,
+    /// Whether its `qos` takes only latched publishers.
+    is_latched: bool,
+    check_success: Option<Input<bool>>,
     is_running: bool,
 }
 
@@ -80,7 +83,22 @@ impl ObservedLeaf {
         mocks.leaves.push(record);
         drop(mocks);
         let test_reads_clock = test.is_some_and(|test| test.contains("now"));
-        Self { inner, mock_set, leaf, role, name, inputs, error, cache, test_reads_clock, is_running: false }
+        let is_latched = ports.text("qos").is_some_and(|qos| qos.contains("latched"));
+        let check_success = (role == LeafRole::ServiceCaller).then(|| ports.input_or("check_success", true));
+        Self {
+            inner,
+            mock_set,
+            leaf,
+            role,
+            name,
+            inputs,
+            error,
+            cache,
+            test_reads_clock,
+            is_latched,
+            check_success,
+            is_running: false,
+        }
     }
 
     fn note_start(&self, mocks: &mut MockSet, board: &Board) -> Result<()> {
@@ -103,6 +121,7 @@ impl ObservedLeaf {
         let entry = record.received.first().and_then(|shape| shape.entry);
         record.entry_value = entry.and_then(|entry| board.blackboard.peek(entry)).cloned();
         (record.start_number, record.has_call) = (Some(mocks.history.next_number()), false);
+        record.has_timed_out = false;
         record.scripted_end.take_if(|_| self.cache.is_none());
         Ok(())
     }
@@ -157,6 +176,10 @@ impl ObservedLeaf {
             if mocks.counts_calls(self.leaf, Some(reply)) {
                 board.wake_at(Duration::ZERO);
             }
+            // Only a latched message can be there in the tick that starts to listen.
+            if !self.is_latched && !mocks.reply(reply).is_latched {
+                return Ok(Status::Running);
+            }
         }
         if self.test_reads_clock {
             board.wake_at(Duration::ZERO);
@@ -177,6 +200,15 @@ impl ObservedLeaf {
             _ => mocks.end_wait(self.leaf),
         }
         Ok(status)
+    }
+
+    /// Gives up on a goal as its `timeout_ms` would, which cancels it.
+    fn time_out(&mut self, mocks: &mut MockSet, node: &mut NodeState, board: &mut Board) -> Result<Status> {
+        self.inner.halt(node, board);
+        if let Some(entry) = mocks.leaves[self.leaf].received[0].entry {
+            board.blackboard.write(entry, mocks.complete(self.leaf, 0, None)?)?;
+        }
+        self.fail("timeout", board)
     }
 
     fn fail(&mut self, error: &str, board: &mut Board) -> Result<Status> {
@@ -215,6 +247,7 @@ impl Behavior for ObservedLeaf {
             LeafRole::Publisher => self.publish(mocks, node, board)?,
             LeafRole::Reader => self.read(mocks, node, board)?,
             LeafRole::Waiter => self.wait(mocks, node, board)?,
+            _ if mocks.leaves[self.leaf].has_timed_out => self.time_out(mocks, node, board)?,
             _ if self.cache.is_some_and(|period| mocks.note_idle_renewal(self.leaf, period)) => {
                 board.without_waking(|board| self.inner.tick(node, board))?
             }
@@ -228,8 +261,12 @@ impl Behavior for ObservedLeaf {
         let record = &mut mocks.leaves[self.leaf];
         record.has_call = false;
         if let Some(Err(error)) = &record.scripted_end {
-            let keeps_status = match status {
-                Status::Failure => self.role.can_be_told(error),
+            let keeps_status = match (status, &self.check_success) {
+                (Status::Failure, _) => self.role.can_be_told(error),
+                (_, Some(check)) if record.fails_by_response && !board.get(check)? => {
+                    mocks.ignored_failures.insert(record.names.first().into());
+                    true
+                }
                 // A message that `latch_if` held is read even after its publisher has gone.
                 _ => self.role == LeafRole::Reader,
             };

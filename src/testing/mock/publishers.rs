@@ -206,6 +206,7 @@ impl MockSet {
         let reply = self.reply(id);
         let due = (reply.outcome != Status::Running).then(|| self.transport.now().max(from + reply.delay));
         (self.waits[index].reply, self.waits[index].due) = (id, due);
+        self.usage.replies.insert(id);
     }
 
     fn answer_wait(&mut self, index: usize) -> Result<()> {
@@ -213,8 +214,10 @@ impl MockSet {
         self.waits[index].due = None;
         let end = match LeafRole::Waiter.error_of(self.reply(id)) {
             Some(error) => Err(error.into()),
-            // No message is given, so it stands for whichever the leaf waits for.
-            None if self.reply(id).output("message").is_none() && self.leaves[leaf].topic.has_test => Ok(()),
+            // No message has been given, so it stands for whichever the leaf waits for.
+            None if self.mocks[id.mock].message(id.index).is_none() && self.leaves[leaf].topic.has_test => {
+                Ok(())
+            }
             None => return self.show(leaf, id),
         };
         self.leaves[leaf].scripted_end.get_or_insert(end);
@@ -223,7 +226,7 @@ impl MockSet {
 
     fn show_to_readers(&mut self, id: ReplyId, except: Option<usize>) -> Result<()> {
         let reply = self.reply(id);
-        if reply.outcome == Status::Success && reply.output("message").is_none() {
+        if reply.outcome == Status::Success && self.mocks[id.mock].message(id.index).is_none() {
             return Ok(());
         }
         for leaf in (0..self.leaves.len()).filter(|leaf| Some(*leaf) != except) {
@@ -241,7 +244,8 @@ impl MockSet {
         let mocks = self.mocks.clone();
         let reply = &mocks[id.mock].replies()[id.index];
         let record = &mut self.leaves[leaf];
-        let (last, given) = (record.topic.shown.take(), reply.output("message"));
+        let (last, given) = (record.topic.shown.take(), mocks[id.mock].message(id.index));
+        self.usage.replies.insert(id);
         let message = match (reply.outcome, last) {
             (Status::Success, Some((shown, message))) if shown == id && given.is_some() => message,
             (Status::Success, _) => {

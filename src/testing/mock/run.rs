@@ -7,11 +7,12 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::install::install;
 use super::{Mock, MockSet, SharedMocks};
+use crate::comms::Comms;
 use crate::engine::runner::{Observer, Phase, Report, Request, RunResult, Runner, Settings, State};
 use crate::engine::tree::{Event, Registry, Tree};
 use crate::model::clock::Clock;
 use crate::model::xml::Library;
-use crate::testing::sim::{LoadTypes, SimTransport, Simulation};
+use crate::testing::sim::{LoadTypes, SimTransport, Simulation, names};
 
 /// Follows a run.
 pub(crate) trait RunListener: Send + 'static {
@@ -59,7 +60,11 @@ impl<L: RunListener> MockedRun<L> {
             period: 0,
             cleanup: None,
         };
-        Self { simulation: Simulation::new(clock, transport, vec![Box::new(adapter)]), mock_set, listener }
+        let simulation = Simulation::new(clock, transport, vec![Box::new(adapter)]);
+        for name in Comms::RUN_NAMES.into_iter().flat_map(names::resolve) {
+            simulation.comms.add_own_name(&name);
+        }
+        Self { simulation, mock_set, listener }
     }
 
     /// `registry` with the mocks in it. Unless it `allows_threads`, a threaded leaf needs a mock.

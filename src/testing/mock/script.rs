@@ -56,12 +56,16 @@ pub(crate) struct MockReply {
     /// How long a goal takes to stop once its cancel is accepted.
     pub stop_delay: Duration,
     pub refuses_cancel: bool,
+    /// With `server_lost`: for how long the goal's server is out of reach, instead of having exited.
+    pub offline: Option<Duration>,
+    /// Whether a wait finds the message already there.
+    pub is_latched: bool,
 }
 
 impl From<Status> for MockReply {
     fn from(outcome: Status) -> Self {
-        let (delay, at, outputs, error, stop_delay, refuses_cancel) = Default::default();
-        Self { outcome, delay, at, outputs, error, stop_delay, refuses_cancel }
+        let (delay, at, outputs, error, stop_delay, refuses_cancel, offline, is_latched) = Default::default();
+        Self { outcome, delay, at, outputs, error, stop_delay, refuses_cancel, offline, is_latched }
     }
 }
 
@@ -110,9 +114,14 @@ impl Mock {
     }
 
     /// There is at least one.
-    pub(super) fn replies(&self) -> &[MockReply] {
+    pub fn replies(&self) -> &[MockReply] {
         let (MockScript::Ticks(replies) | MockScript::Calls(replies)) = &self.script;
         replies
+    }
+
+    /// The message of a topic's reply. One that gives none repeats the last that was given.
+    pub(super) fn message(&self, index: usize) -> Option<&Value> {
+        self.replies()[..=index].iter().rev().find_map(|reply| reply.output("message"))
     }
 
     pub fn output_ports(&self) -> impl Iterator<Item = &str> {

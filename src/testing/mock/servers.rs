@@ -5,14 +5,14 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::leaf::{LeafNames, LeafRole};
-use super::{MockScript, MockSet, ReplyId, SharedMocks, script};
+use super::{MockCall, MockScript, MockSet, ReplyId, SharedMocks, script};
 use crate::comms::leaves::parameter_value;
 use crate::comms::transport::{
     ActionEvent, ActionRequest, CancelOutcome, Gid, GoalId, GoalStatus, LazyValue, PublisherEvent,
     RequestNumber, ServiceEvent,
 };
 use crate::engine::tree::Status;
-use crate::model::value::{Record, Value};
+use crate::model::value::{Record, Type, Value};
 use crate::testing::sim::{ChannelId, ChannelKind, Outgoing, Peers, SimEvent, SimTransport};
 
 /// Each channel has one peer, so all can have the same ID.
@@ -41,13 +41,18 @@ struct ServedGoal {
     is_stopping: bool,
 }
 
-impl ServedCall {
-    fn due(&self) -> Option<Duration> {
-        self.ends_at.filter(|_| self.ticks_left == 0 && self.request.is_some())
-    }
-}
-
 impl MockSet {
+    /// The goals that the servers have not ended, in the order in which they came.
+    pub fn open_goals(&self) -> Vec<MockCall> {
+        let goals = self.served.iter().filter_map(|call| call.goal.as_ref());
+        goals.map(|goal| MockCall::new(goal.names.clone(), self.transport.now())).collect()
+    }
+
+    fn due(&self, call: &ServedCall) -> Option<Duration> {
+        call.ends_at
+            .filter(|_| call.ticks_left == 0 && call.request.is_some() && !self.is_offline(call.channel))
+    }
+
     /// Counts a further tick of a RUNNING leaf, for a script of letters.
     pub(super) fn count_tick(&mut self, leaf: usize) {
         for call in self.served.iter_mut().filter(|call| call.leaf == leaf) {
@@ -167,6 +172,20 @@ impl MockSet {
         self.tell_action(channel, event);
     }
 
+    /// Plays an error after which the goal runs on, if the call with this index has one. Returns whether it has.
+    fn fail_with_goal_running(&mut self, index: usize) -> bool {
+        let call = &self.served[index];
+        let Some(goal) = call.goal.as_ref().filter(|goal| !goal.is_stopping) else { return false };
+        let reply = self.reply(call.reply);
+        match (LeafRole::GoalSender.error_of(reply), reply.offline) {
+            (Some("timeout"), _) => self.leaves[call.leaf].has_timed_out |= !goal.was_asked_to_cancel,
+            (Some("server_lost"), Some(length)) => self.begin_outage(call.channel, length),
+            _ => return false,
+        }
+        self.served[index].ends_at = None;
+        true
+    }
+
     /// Sends the response, the result or the rejection that ends a call.
     fn end(&mut self, call: &ServedCall, number: RequestNumber) -> Result<()> {
         let (mocks, role) = (self.mocks.clone(), self.leaves[call.leaf].role);
@@ -202,7 +221,20 @@ impl MockSet {
                 let fields = [("successful", error.is_none().into()), ("reason", "its mock failed".into())];
                 list_of("results", Some(Record::map(fields).into()))
             }
-            _ => self.response(call.leaf, answer, error.is_none())?,
+            _ => {
+                let response = self.response(call.leaf, answer, error.is_none())?;
+                let record = &mut self.leaves[call.leaf];
+                let is_refusal = match response.as_record().and_then(|it| it.get("success")) {
+                    Some(success) => matches!(success.plain(), Value::Bool(false)),
+                    // Only a type that has the field gives cause to turn `check_success` off.
+                    None => record.received[0].ty == Type::Any,
+                };
+                let is_scripted = matches!(mocks[call.reply.mock].script, MockScript::Calls(_));
+                if call.is_latest {
+                    record.fails_by_response = is_refusal && is_scripted && reply.error.is_none();
+                }
+                response
+            }
         };
         self.transport.deliver(call.channel, SimEvent::Service(ServiceEvent::Reply(number, lazy(response))));
         Ok(())
@@ -232,7 +264,7 @@ impl MockSet {
         shape.complete(given).with_context(|| format!("the mock of `{}`: `{port}`", record.names.first()))
     }
 
-    fn tell_action(&self, channel: ChannelId, event: ActionEvent) {
+    pub(super) fn tell_action(&self, channel: ChannelId, event: ActionEvent) {
         self.transport.deliver(channel, SimEvent::Action(event));
     }
 }
@@ -248,9 +280,7 @@ impl Peers for MockSet {
                 transport
                     .deliver(channel, SimEvent::Service(ServiceEvent::Graph { servers: 1, is_ready: true }));
             }
-            Outgoing::Open(ChannelKind::Action, _) => {
-                self.tell_action(channel, ActionEvent::Graph { servers: vec![PEER], is_ready: true });
-            }
+            Outgoing::Open(ChannelKind::Action, _) => self.announce_server(channel),
             Outgoing::Open(ChannelKind::Subscription(qos), address) => {
                 self.leaves[leaf].topic.add(channel, qos, address)
             }
@@ -265,6 +295,7 @@ impl Peers for MockSet {
                 self.leaves[leaf].topic.remove(channel);
             }
             Outgoing::Request(number, request) => self.on_request(leaf, channel, number, request),
+            Outgoing::Action(..) if self.is_offline(channel) => {}
             Outgoing::Action(number, id, ActionRequest::Goal(goal)) => {
                 self.on_goal(leaf, channel, (number, id), goal)
             }
@@ -276,11 +307,15 @@ impl Peers for MockSet {
 
     fn deliver_due(&mut self, transport: &SimTransport) -> bool {
         let now = transport.now();
-        let mut has_delivered = self.publish_due(now);
-        if let Some(index) = self.served.iter().position(|call| call.due().is_some_and(|time| time <= now)) {
-            let call = self.served.remove(index);
-            let ended = call.request.map_or(Ok(()), |number| self.end(&call, number));
-            self.keep_mistake(ended);
+        let mut has_delivered = self.publish_due(now) | self.end_due_outage(now);
+        if let Some(index) =
+            self.served.iter().position(|call| self.due(call).is_some_and(|time| time <= now))
+        {
+            if !self.fail_with_goal_running(index) {
+                let call = self.served.remove(index);
+                let ended = call.request.map_or(Ok(()), |number| self.end(&call, number));
+                self.keep_mistake(ended);
+            }
             has_delivered = true;
         }
         self.has_news |= has_delivered;
@@ -288,7 +323,8 @@ impl Peers for MockSet {
     }
 
     fn next_due(&self) -> Option<Duration> {
-        self.served.iter().filter_map(ServedCall::due).chain(self.next_message_due()).min()
+        let calls = self.served.iter().filter_map(|call| self.due(call));
+        calls.chain(self.next_message_due()).chain(self.next_outage_end()).min()
     }
 }
 

@@ -8,7 +8,7 @@ use similar::{Algorithm, ChangeTag, capture_diff_slices};
 use super::outcome::{FinalState, TreeOutcome};
 use super::{Expect, ExpectedCall};
 use crate::engine::tree::Status;
-use crate::testing::mock::{CallHistory, MockCall, mismatch};
+use crate::testing::mock::{CallHistory, MockCall, MockSet, mismatch};
 
 /// The most calls of each list that a difference shows.
 const LINES: usize = 40;
@@ -16,18 +16,13 @@ const LINES: usize = 40;
 const CONTEXT: usize = 5;
 
 /// One paragraph for each expectation that was not met by a run that took `time`.
-pub(super) fn differences(
-    expect: &Expect,
-    run: &FinalState,
-    history: &CallHistory,
-    time: Duration,
-) -> Vec<String> {
-    let mut found = Vec::new();
+pub(super) fn differences(expect: &Expect, run: &FinalState, mocks: &MockSet, time: Duration) -> Vec<String> {
+    let (mut found, history) = (Vec::new(), &mocks.history);
     if run.ending.outcome != expect.outcome {
         found.push(format!(
             "outcome: expected {}, but got {}",
             expect.outcome.name(),
-            describe_ending(run, time)
+            describe_ending(run, history, time)
         ));
     } else if let Some(reason) = expect.reason.as_ref().filter(|part| !run.ending.to_string().contains(*part))
     {
@@ -64,6 +59,7 @@ pub(super) fn differences(
             expected.iter().filter_map(|expected| compare_calls(title, expected, actual.iter().collect())),
         );
     }
+    found.extend(compare_unconfirmed(expect, run, mocks));
     for ((key, expected), actual) in expect.entries.iter().zip(&run.entries) {
         let wrong = match actual {
             Ok(actual) => mismatch(key, expected.as_ref(), actual.as_ref()),
@@ -74,12 +70,30 @@ pub(super) fn differences(
     found
 }
 
-fn describe_ending(run: &FinalState, time: Duration) -> String {
+/// A goal that is left running is reported even if the scenario does not mention it.
+fn compare_unconfirmed(expect: &Expect, run: &FinalState, mocks: &MockSet) -> Option<String> {
+    let goals = if run.has_unconfirmed_goal { mocks.open_goals() } else { Vec::new() };
+    if let Some(expected) = &expect.unconfirmed {
+        return compare_calls("unconfirmed", expected, goals.iter().collect());
+    }
+    let is_expected = expect.reason.as_ref().is_some_and(|reason| reason.contains("unconfirmed"));
+    let names: Vec<_> = goals.iter().map(|goal| goal.leaf.first()).collect();
+    (run.has_unconfirmed_goal && !is_expected).then(|| {
+        format!(
+            "unconfirmed: the run ended with a goal that may still be running; \
+             if that is meant, expect `unconfirmed: [{}]`",
+            names.join(", ")
+        )
+    })
+}
+
+fn describe_ending(run: &FinalState, history: &CallHistory, time: Duration) -> String {
     if run.ending.outcome != TreeOutcome::Answered(Status::Running) {
         return run.ending.to_string();
     }
     let place = run.running.as_ref().map(|node| format!(", in {node}")).unwrap_or_default();
-    format!("RUNNING at the `time_limit` of {}{place}", humantime::format_duration(time))
+    let restarts = history.describe_restarts().map(|text| format!("; {text}")).unwrap_or_default();
+    format!("RUNNING at the `time_limit` of {}{place}{restarts}", humantime::format_duration(time))
 }
 
 fn distinct_names(calls: &[ExpectedCall]) -> Vec<&str> {

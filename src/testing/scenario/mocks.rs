@@ -1,5 +1,7 @@
 //! Parses the mocks of a scenario.
 
+use std::time::Duration;
+
 use anyhow::Result;
 
 use super::fields::{Fields, flag, map, one_of, text, time, value};
@@ -9,8 +11,18 @@ use crate::model::message::yaml::YamlNode;
 use crate::model::value::Value;
 use crate::testing::mock::{Mock, MockReply, MockScript, Selector};
 
-const REPLY: &[&str] =
-    &["outcome", "delay", "outputs", "error", "when", "silent", "stop_delay", "refuse_cancel"];
+const REPLY: &[&str] = &[
+    "outcome",
+    "delay",
+    "outputs",
+    "error",
+    "when",
+    "silent",
+    "stop_delay",
+    "refuse_cancel",
+    "offline",
+    "latched",
+];
 pub(super) const SELECTORS: [Selector; 4] =
     [Selector::Name, Selector::Service, Selector::Action, Selector::Topic];
 
@@ -43,6 +55,10 @@ pub(super) fn mocks(node: &YamlNode, is_override: bool) -> Result<Vec<Mock>> {
     };
     let replies =
         fields.list("replies", read)?.unwrap_or_else(|| vec![(shared_when.clone(), shared.clone())]);
+    let never_fails = replies.iter().all(|(_, reply)| reply.outcome != Status::Failure);
+    if shared.error.is_some() && never_fails && !replies.is_empty() {
+        return Err(node.at.error("no reply of this mock is a FAILURE, so its `error` would never be used"));
+    }
     let mut groups: Vec<(Option<Value>, Vec<MockReply>)> = Vec::new();
     for (when, reply) in replies {
         match groups.iter_mut().find(|(other, _)| *other == when) {
@@ -80,6 +96,8 @@ pub(super) fn mocks(node: &YamlNode, is_override: bool) -> Result<Vec<Mock>> {
 fn reply(fields: &Fields, mut shared: MockReply, selector: Selector) -> Result<MockReply> {
     for (key, owner, help) in [
         ("silent", Selector::Topic, "is for a topic; for a call that never ends, write `outcome: RUNNING`"),
+        ("latched", Selector::Topic, "is for a topic"),
+        ("offline", Selector::Action, "is for an action"),
         ("stop_delay", Selector::Action, "is for an action"),
         ("refuse_cancel", Selector::Action, "is for an action"),
     ] {
@@ -92,6 +110,18 @@ fn reply(fields: &Fields, mut shared: MockReply, selector: Selector) -> Result<M
         _ => one_of(node, &ErrorCode::NAMES, |name| name).map(String::from),
     })?;
     let (outcome, outputs) = (fields.get("outcome", reply_outcome)?, fields.map("outputs", value)?);
+    let offline = fields.get("offline", outage)?;
+    let error = error.or(offline.map(|_| "server_lost".into()));
+    if let Some(node) = fields.node("offline").filter(|_| error.as_deref() != Some("server_lost")) {
+        return Err(node.at.error("`offline` gives the error `server_lost`; remove one of the keys"));
+    }
+    if let Some((node, error)) = fields.node("outcome").zip(error.as_ref())
+        && outcome != Some(Status::Failure)
+    {
+        return Err(node
+            .at
+            .error(format!("the error `{error}` makes the outcome FAILURE; remove one of the keys")));
+    }
     let implied = match (fields.get("silent", flag)?, fields.node("silent")) {
         (Some(true), Some(node)) if error.is_some() || outcome.is_some() => {
             return Err(node.at.error("a silent topic has no `outcome` or `error`; remove one of the keys"));
@@ -110,7 +140,16 @@ fn reply(fields: &Fields, mut shared: MockReply, selector: Selector) -> Result<M
         error: error.or(shared.error),
         stop_delay: fields.get("stop_delay", time)?.unwrap_or(shared.stop_delay),
         refuses_cancel: fields.get("refuse_cancel", flag)?.unwrap_or(shared.refuses_cancel),
+        offline: offline.or(shared.offline),
+        is_latched: fields.get("latched", flag)?.unwrap_or(shared.is_latched),
     })
+}
+
+fn outage(node: &YamlNode) -> Result<Duration> {
+    match node.text() {
+        Some("forever") => Ok(Duration::MAX),
+        _ => time(node).map_err(|error| anyhow::anyhow!("{error}, or write `forever`")),
+    }
 }
 
 fn reply_outcome(node: &YamlNode) -> Result<Status> {

@@ -11,14 +11,16 @@ mod outcome;
 mod parse;
 mod run;
 mod timeline;
+mod unused;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
 pub(crate) use coverage::Coverage;
 pub(crate) use junit::write_junit;
 pub(crate) use parse::read_file;
-pub(crate) use run::ScenarioRunner;
+pub(crate) use run::{Progress, ScenarioRunner};
 
 use crate::engine::runner::Settings;
 use crate::model::message::yaml::Position;
@@ -31,6 +33,18 @@ pub(crate) struct Suite {
     /// The tree files, ready to load.
     pub trees: Vec<PathBuf>,
     pub scenarios: Vec<Scenario>,
+}
+
+impl Suite {
+    /// The root entries that any scenario sets.
+    pub fn inputs(&self) -> Vec<&str> {
+        let keys = self
+            .scenarios
+            .iter()
+            .flat_map(|it| &it.setup.blackboard)
+            .filter_map(|(key, _)| key.split('.').next());
+        Vec::from_iter(keys.collect::<BTreeSet<_>>())
+    }
 }
 
 /// One run of one tree, and what it should do.
@@ -63,6 +77,8 @@ struct PlacedMock {
     at: Position,
     /// Whether it must fit a leaf of this scenario's tree.
     must_fit: bool,
+    /// Whether it is written in this scenario, and not for all of the file.
+    is_own: bool,
 }
 
 struct Expect {
@@ -74,6 +90,7 @@ struct Expect {
     not_called: Vec<ExpectedCall>,
     halts: Option<Vec<ExpectedCall>>,
     cancels: Option<Vec<ExpectedCall>>,
+    unconfirmed: Option<Vec<ExpectedCall>>,
     /// `None` is an entry that must be unset.
     entries: Vec<(String, Option<Value>)>,
 }
@@ -90,6 +107,8 @@ struct ExpectedCall {
 pub(crate) struct ScenarioReport {
     pub name: String,
     pub result: TestResult,
+    /// What may not be as its author meant.
+    pub notes: Vec<String>,
     /// The time that passed on the fake clock. `elapsed` is the real time.
     pub simulated: Duration,
     pub elapsed: Duration,

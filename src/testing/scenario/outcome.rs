@@ -28,6 +28,8 @@ pub(super) struct FinalState {
     pub cleanup: Option<TreeResult>,
     /// The errors of halting the tree, which leave the outcome as it is.
     pub halt_errors: Vec<String>,
+    /// Whether the run ended with a goal that may still be running.
+    pub has_unconfirmed_goal: bool,
     /// The innermost node that is RUNNING.
     pub running: Option<String>,
     /// The value of each expected entry, or why it cannot have one.
@@ -89,6 +91,7 @@ impl FinalState {
             ending,
             cleanup: cleanup.map(|cleanup| TreeResult::new(&cleanup, None)),
             halt_errors,
+            has_unconfirmed_goal: report.is_some_and(|report| !report.pending.goals_have_ended()),
             running: running.map(|node| node.to_string()),
             entries: keys.iter().map(|key| entry(tree.blackboard(), key)).collect(),
         }

@@ -73,7 +73,8 @@ fn suite(root: &YamlNode, path: &Path) -> Result<Suite> {
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
         return Ok(Suite { trees, scenarios: vec![scenario(root, &fields, &defaults, Some(&name))?] });
     }
-    let shared = setup(&fields, &defaults)?;
+    let mut shared = setup(&fields, &defaults)?;
+    shared.mocks.iter_mut().for_each(|mock| mock.is_own = false);
     let read = |node| scenario(node, &Fields::new(node, "a scenario", &[SCENARIO, SETUP])?, &shared, None);
     let scenarios = fields.list("scenarios", read)?.unwrap_or_default();
     ensure!(!scenarios.is_empty(), "`scenarios` is empty; add one");
@@ -116,7 +117,10 @@ fn setup(fields: &Fields, shared: &Setup) -> Result<Setup> {
     setup.blackboard.extend(fields.map("blackboard", value)?);
     let place = |node: &YamlNode| -> Result<Vec<_>> {
         let mocks = mocks(node, !shared.mocks.is_empty())?;
-        Ok(mocks.into_iter().map(|mock| PlacedMock { mock, at: node.at, must_fit: true }).collect())
+        Ok(mocks
+            .into_iter()
+            .map(|mock| PlacedMock { mock, at: node.at, must_fit: true, is_own: true })
+            .collect())
     };
     setup.mocks.extend(fields.list("mocks", place)?.into_iter().flatten().flatten());
     let settings = &mut setup.settings;
@@ -150,7 +154,8 @@ fn period(node: &YamlNode) -> Result<Duration> {
 }
 
 fn expect(node: &YamlNode) -> Result<Expect> {
-    let known = ["outcome", "reason", "cleanup", "calls", "not_called", "halts", "cancels", "entries"];
+    let known =
+        ["outcome", "reason", "cleanup", "calls", "not_called", "halts", "cancels", "unconfirmed", "entries"];
     let fields = Fields::new(node, "`expect`", &[&known])?;
     let outcome = |node| one_of(node, &TreeOutcome::ALL, TreeOutcome::name);
     let list = |name: &str, keys: &[&str]| -> Result<Option<Vec<ExpectedCall>>> {
@@ -167,6 +172,7 @@ fn expect(node: &YamlNode) -> Result<Expect> {
         not_called: list("not_called", &[])?.unwrap_or_default(),
         halts: list("halts", &["times"])?,
         cancels: list("cancels", &["times"])?,
+        unconfirmed: list("unconfirmed", &["times"])?,
         entries: fields.map("entries", value_or_null)?,
     })
 }

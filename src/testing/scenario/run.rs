@@ -5,23 +5,34 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
+use humantime::format_duration;
 
 use super::clock::FakeClock;
 use super::compare::differences;
-use super::timeline::{ScenarioListener, Timeline};
+use super::timeline::{PlayedRun, ScenarioListener, Timeline};
+use super::unused::{Remarks, SharedUsage, UsageCheck};
 use super::{Coverage, Scenario, ScenarioReport, TestResult};
 use crate::comms::CommsTimeouts;
-use crate::engine::tree::{Registry, Tree};
+use crate::engine::tree::{Outline, Registry, Tree};
 use crate::model::clock::Clock;
 use crate::model::xml::{Library, NodeKind};
 use crate::testing::mock::MockedRun;
 use crate::testing::sim::LoadTypes;
+
+/// What there is to tell before a scenario has ended.
+pub(crate) enum Progress<'a> {
+    /// These trees are about to run.
+    Built(&'a Outline),
+    /// The run takes long, for this reason.
+    Slow(String),
+}
 
 /// Runs scenarios with one set of node types, and records which nodes they reach.
 pub(crate) struct ScenarioRunner<'a> {
     registry: &'a Registry,
     load_types: LoadTypes,
     built_in: Registry,
+    shared_usage: SharedUsage,
     pub coverage: Coverage,
     /// The fields that were made up for types that are not known here.
     pub guesses: BTreeSet<String>,
@@ -29,32 +40,46 @@ pub(crate) struct ScenarioRunner<'a> {
 
 impl<'a> ScenarioRunner<'a> {
     pub fn new(registry: &'a Registry, load_types: LoadTypes) -> Self {
-        let (coverage, guesses) = Default::default();
-        Self { registry, load_types, built_in: Registry::new(), coverage, guesses }
+        let (shared_usage, coverage, guesses) = Default::default();
+        Self { registry, load_types, built_in: Registry::new(), shared_usage, coverage, guesses }
     }
 
     /// Runs a scenario on this thread. It starts no other, and never sleeps.
-    pub fn run(&mut self, scenario: &Scenario, library: &Library) -> ScenarioReport {
+    pub fn run(
+        &mut self,
+        scenario: &Scenario,
+        library: &Library,
+        progress: &mut dyn FnMut(Progress),
+    ) -> ScenarioReport {
         let (started, clock) = (Instant::now(), Arc::new(FakeClock::default()));
-        let result = match self.differences(scenario, library, &clock) {
-            Ok(found) if found.is_empty() => TestResult::Passed,
-            Ok(found) => TestResult::Failed(found.join("\n")),
+        let mut remarks = Remarks::default();
+        let result = match self.play(scenario, library, &clock, progress, &mut remarks) {
+            Ok(()) if remarks.faults.is_empty() => TestResult::Passed,
+            Ok(()) => TestResult::Failed(remarks.faults.join("\n")),
             Err(error) => TestResult::Error(format!("{error:#}")),
         };
         ScenarioReport {
             name: scenario.name.clone(),
             result,
+            notes: remarks.notes,
             simulated: clock.now(),
             elapsed: started.elapsed(),
         }
     }
 
-    fn differences(
+    /// Ends a file. Returns what there is to say of those of its mocks that no scenario has used.
+    pub fn finish_file(&mut self) -> Remarks {
+        self.shared_usage.take()
+    }
+
+    fn play(
         &mut self,
         scenario: &Scenario,
         library: &Library,
         clock: &Arc<FakeClock>,
-    ) -> Result<Vec<String>> {
+        progress: &mut dyn FnMut(Progress),
+        remarks: &mut Remarks,
+    ) -> Result<()> {
         let Scenario { setup, expect, .. } = scenario;
         let named = expect.calls.iter().flatten().chain(&expect.not_called);
         let mut watched: Vec<_> = named.map(|call| call.name.clone()).collect();
@@ -69,6 +94,9 @@ impl<'a> ScenarioRunner<'a> {
             ScenarioListener::default(),
         );
         let tree = self.build(scenario, library, &run, clock)?;
+        progress(Progress::Built(tree.outline()));
+        let usage = UsageCheck { scenario, library };
+        usage.check_unset_entries(tree.blackboard(), &mut remarks.notes)?;
 
         // A node of the user's own may count ticks.
         let outline = tree.outline().clone();
@@ -81,20 +109,28 @@ impl<'a> ScenarioRunner<'a> {
         let timeouts = CommsTimeouts { server: setup.server_timeout, cancel: setup.settings.cancel_timeout };
         run.simulation.comms.set_timeouts(timeouts);
         run.start(tree, setup.settings.clone());
-        let (end, missed_pause) = Timeline { run: &mut run, setup, clock, may_skip }.play();
+        let on_slow = &mut |cause| progress(Progress::Slow(cause));
+        let PlayedRun { end, missed_pause, missed_halt } =
+            Timeline { run: &mut run, setup, clock, may_skip, on_slow }.play();
 
         self.coverage.add(&outline, std::mem::take(&mut run.listener().reached));
         let mut mocks = run.mocks();
         self.guesses.append(&mut mocks.guesses);
         mocks.mistake.take().map_or(Ok(()), Err)?;
-        let mut found = differences(expect, &end, &mocks.history, clock.now());
-        found.extend(missed_pause.filter(|_| setup.must_pause).map(|time| {
+        remarks.faults = differences(expect, &end, &mocks, clock.now());
+        remarks.faults.extend(missed_pause.filter(|_| setup.must_pause).map(|time| {
+            format!("pause_at: the tree had stopped before {}, so it was not paused", format_duration(time))
+        }));
+        remarks.notes.extend(missed_halt.map(|time| {
+            format!("halt_at: the run was over before {}, so it was not halted", format_duration(time))
+        }));
+        remarks.notes.extend(mocks.ignored_failures.iter().map(|name| {
             format!(
-                "pause_at: the tree had stopped before {}, so it was not paused",
-                humantime::format_duration(time)
+                "`check_success` is off, so the FAILURE of `{name}` did not fail its call; an `error` would"
             )
         }));
-        Ok(found)
+        usage.after_run(&mocks, clock.now(), &mut self.shared_usage, remarks);
+        Ok(())
     }
 
     fn build(
@@ -126,7 +162,7 @@ impl<'a> ScenarioRunner<'a> {
                 .check_mock(index, placed.must_fit)
                 .map_err(|error| placed.at.error(format!("{error:#}")))?;
         }
-        for call in [&expect.calls, &expect.halts, &expect.cancels]
+        for call in [&expect.calls, &expect.halts, &expect.cancels, &expect.unconfirmed]
             .into_iter()
             .flatten()
             .flatten()
@@ -142,6 +178,12 @@ impl ScenarioReport {
     /// The report for a file that did not load, so that none of its scenarios ran.
     pub fn of_file_error(error: &anyhow::Error) -> Self {
         let result = TestResult::Error(format!("{error:#}"));
-        Self { name: "(the file)".into(), result, simulated: Duration::ZERO, elapsed: Duration::ZERO }
+        Self {
+            name: "(the file)".into(),
+            result,
+            notes: Vec::new(),
+            simulated: Duration::ZERO,
+            elapsed: Duration::ZERO,
+        }
     }
 }

@@ -14,6 +14,8 @@ use crate::testing::mock::{MockedRun, RunListener};
 
 /// With several cached calls, fewer renewals than this in a row are all played.
 const MANY_RENEWALS: u128 = 100;
+/// After this many steps of the clock, a run says why it takes so long.
+const MANY_STEPS: u64 = 20_000;
 
 /// What a scenario learns of its run.
 #[derive(Default)]
@@ -78,11 +80,20 @@ pub(super) struct Timeline<'a> {
     pub clock: &'a FakeClock,
     /// Whether every node keeps its state where this can see it.
     pub may_skip: bool,
+    /// Is told, at most once, why the run is slow.
+    pub on_slow: &'a mut dyn FnMut(String),
+}
+
+/// How a run went, and the commands that came after the tree had stopped.
+pub(super) struct PlayedRun {
+    pub end: FinalState,
+    pub missed_pause: Option<Duration>,
+    pub missed_halt: Option<Duration>,
 }
 
 impl Timeline<'_> {
-    /// Takes a run that has been requested to its end. Also returns the first pause that came too late.
-    pub fn play(mut self) -> (FinalState, Option<Duration>) {
+    /// Takes a run that has been requested to its end.
+    pub fn play(mut self) -> PlayedRun {
         let Setup { pause_at, resume_at, halt_at, time_limit, settings, .. } = self.setup;
         let mut commands: Vec<_> = (pause_at.iter().map(|at| (*at, TimedCommand::Pause)))
             .chain(resume_at.iter().map(|at| (*at, TimedCommand::Resume)))
@@ -91,6 +102,7 @@ impl Timeline<'_> {
             .collect();
         commands.sort();
         let (mut commands, mut pauses, mut cleanup_ends) = (VecDeque::from(commands), 0, None);
+        let (mut missed_halt, mut steps) = (*halt_at, 0);
         // The first tick comes before any command.
         self.run.turn();
         let end = 'run: loop {
@@ -116,6 +128,7 @@ impl Timeline<'_> {
                     _ = self.run.step()
                 }
                 if command == TimedCommand::Halt {
+                    missed_halt = None;
                     commands.clear();
                 }
             }
@@ -128,6 +141,10 @@ impl Timeline<'_> {
                 cleanup_ends.get_or_insert(now + settings.cleanup_timeout);
             }
             drop(progress);
+            steps += 1;
+            if steps == MANY_STEPS {
+                self.explain_slowness();
+            }
             let limit = commands
                 .front()
                 .map(|(time, _)| *time)
@@ -135,7 +152,18 @@ impl Timeline<'_> {
                 .chain(cleanup_ends.filter(|end| *end > now));
             self.clock.set(self.next_time(limit.chain(self.run.events_due()).min()));
         };
-        (end, pause_at.get(pauses).copied())
+        PlayedRun { end, missed_pause: pause_at.get(pauses).copied(), missed_halt }
+    }
+
+    fn explain_slowness(&mut self) {
+        let cause = self.run.mocks().history.describe_restarts().unwrap_or_else(|| match self.may_skip {
+            true => "the ticks differ, read `now()`, or poll a leaf in `calls`".into(),
+            false => "the tree has a node of your own with no mock".into(),
+        });
+        let [now, limit] = [self.clock.now(), self.setup.time_limit].map(humantime::format_duration);
+        (self.on_slow)(format!(
+            "still running after {now} of the `time_limit` of {limit}, and no time can be skipped: {cause}"
+        ));
     }
 
     fn leave(&mut self) -> Option<FinalState> {
