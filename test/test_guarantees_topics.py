@@ -9,9 +9,9 @@ from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import Image
 from std_msgs.msg import Bool, Int32
 from std_srvs.srv import Trigger
-from support import LATCHED, WATCHDOG, assert_stays, result, trees, wait_until
+from support import LATCHED, WATCHDOG, ActionStandIn, assert_stays, result, trees, wait_until
 from support.server import Server, call_service, errors, noting, send_goal
-from support.xml import WAIT, check, on_topic, sequence
+from support.xml import WAIT, check, leaf, on_topic, sequence
 
 pytestmark = pytest.mark.stress_table
 
@@ -100,6 +100,24 @@ def test_the_message_of_a_publisher_that_has_gone_does_not_count(world, reader, 
     world.node.destroy_publisher(publishers[0])
     wait_until(lambda: not node.trigger("run").success, "the leaf to fail")
     assert f"{error}:" in node.trigger("run").message
+
+
+def test_a_resume_renews_a_cached_guard_and_repeats_no_step(world):
+    drive, is_clear = ActionStandIn(world, "drive"), [True]
+    world.serve(Trigger, "clear", lambda _: {"success": is_clear[0]})
+    guard = leaf("CallService", service_name="clear", type="std_srvs/Trigger", cache_ms=20, timeout_ms=60000)
+    steps = sequence(send_goal(1), send_goal(2))
+    xml = trees(Main=f"<ReactiveSequence>{guard}{steps}</ReactiveSequence>")
+    node = world.bt(xml, autostart=True)
+    drive.goal(0).succeed()
+    for index, answer in [(1, True), (2, False)]:
+        drive.goal(index)
+        assert node.trigger("pause").success
+        time.sleep(0.1)  # Longer than `cache_ms`.
+        is_clear[0] = answer
+        assert node.trigger("resume").success
+    assert node.wait_for_status(state="idle")["result"] == "FAILURE"
+    assert [goal.order for goal in drive.requests] == [1, 2, 2]
 
 
 def test_require_publisher_false_keeps_the_message_of_a_publisher_that_has_gone(world):

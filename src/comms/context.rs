@@ -51,6 +51,8 @@ pub(super) struct RunStatus {
     /// Whether the node is shutting down with a tree that cannot be halted. No goal is sent any more.
     pub is_abandoned: bool,
     pub paused_at: Option<Duration>,
+    /// When the resume was asked for, until its first tick is over.
+    pub resuming_since: Option<Duration>,
     /// The length of all earlier pauses.
     pub paused_for: Duration,
     pub on_resume: Vec<Waker>,

@@ -195,13 +195,22 @@ impl OutstandingWork for Comms {
     }
 
     fn pause(&self) {
-        self.context.run.lock().paused_at.get_or_insert_with(|| self.context.steady.now());
+        let mut run = self.context.run.lock();
+        run.paused_at.get_or_insert_with(|| self.context.steady.now());
+        run.resuming_since = None;
+        drop(run);
         self.context.pool.actions.all().iter().for_each(ActionClient::pause);
         self.context.pool.publishers.all().iter().for_each(|publisher| publisher.set_paused(true));
     }
 
+    fn begin_resume(&self) {
+        self.context.run.lock().resuming_since = Some(self.context.steady.now());
+        self.context.pool.services.all().iter().for_each(|client| client.wake());
+    }
+
     fn resume(&self) {
         let mut run = self.context.run.lock();
+        run.resuming_since = None;
         let Some(since) = run.paused_at.take() else { return };
         run.paused_for += self.context.steady.now().saturating_sub(since);
         let waiting = std::mem::take(&mut run.on_resume);

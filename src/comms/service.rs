@@ -77,8 +77,10 @@ struct CallTable {
     answered_at: Duration,
     /// The numbers of the requests that were given up, each with when its place is free.
     given_up: Vec<(RequestNumber, Duration)>,
-    /// Counts the times that a server has gone or come.
+    /// Counts the times that the last server has gone.
     generation: u64,
+    /// Counts the times that any server has gone or come.
+    changes: u64,
     /// Set while there are calls, so that the reply to an abandoned one is still awaited.
     keep_alive: Option<Arc<ServiceClient>>,
 }
@@ -115,19 +117,24 @@ impl ServiceClient {
         Call { client: self.clone(), key }
     }
 
-    /// Changes when the server goes or may have been replaced, so that its earlier replies no longer count.
+    /// Changes when the last server goes, so that its earlier replies no longer count.
     pub fn generation(&self) -> u64 {
         self.calls.lock().generation
     }
 
-    /// Whether any server is in the graph.
-    pub fn has_server(&self) -> bool {
-        self.calls.lock().availability.servers > 0
+    /// Changes when one of several servers goes, or a second comes. ROS does not say which one a reply was from.
+    pub fn changes(&self) -> u64 {
+        self.calls.lock().changes
     }
 
     /// The error for a server that has gone.
     pub fn lost(&self, how: &str) -> RosError {
-        ErrorCode::ServerLost.because(format!("the service `{}` {how}", self.address.name))
+        ErrorCode::ServerLost.because(format!("the {} {how}", self.server()))
+    }
+
+    /// The error for a call that has had no reply after `waited`.
+    pub fn timeout_error(&self, was_sent: bool, waited: Duration) -> RosError {
+        self.calls.lock().availability.timeout_error(&self.server(), was_sent, waited)
     }
 
     /// Whether a request is out whose caller has gone.
@@ -162,6 +169,10 @@ impl ServiceClient {
         &**self.channel.get_or_init(open)
     }
 
+    fn server(&self) -> String {
+        format!("service `{}`", self.address.name)
+    }
+
     fn timeout_of(&self, options: &CallOptions) -> Duration {
         options.timeout.unwrap_or_else(|| self.context.server_timeout())
     }
@@ -175,9 +186,18 @@ impl ServiceClient {
     /// `awake` is the key of a call whose caller needs no waking.
     fn send_queued(self: &Arc<Self>, table: &mut CallTable, now: Now, awake: Option<u64>) {
         // Read under the lock, so that a pause that has looked at this client cannot be overtaken.
-        let is_paused = self.context.now().is_paused;
-        while table.availability.is_ready && !is_paused && table.has_room() {
-            let Some(key) = table.queued.pop_front() else { break };
+        let run = self.context.run.lock();
+        let (is_paused, is_resuming) = (run.paused_at.is_some(), run.resuming_since.is_some());
+        drop(run);
+        while table.availability.is_ready && table.has_room() {
+            let may_go = |key: &u64| {
+                !is_paused
+                    || is_resuming && table.calls.get(key).is_some_and(|call| call.options.in_background)
+            };
+            let Some(key) = table.queued.iter().position(may_go).and_then(|at| table.queued.remove(at))
+            else {
+                break;
+            };
             let Some(call) = table.calls.get_mut(&key) else { continue };
             let CallState::Queued(request) = &call.state else { continue };
             match self.channel().send(request) {
@@ -203,7 +223,6 @@ impl ServiceClient {
 
     /// Has each sent call fail after `grace`, unless its reply comes first.
     fn doubt_sent(self: &Arc<Self>, table: &mut CallTable, grace: Duration, now: Now) {
-        table.generation += 1;
         for call in table.calls.values_mut() {
             if let CallState::Sent { lost_at, .. } = &mut call.state {
                 self.wake_at(*lost_at.get_or_insert(now.unpaused + grace), now);
@@ -227,9 +246,8 @@ impl ServiceClient {
             if lost_at.is_some_and(|time| time <= now.unpaused) {
                 failed.push((key, self.lost("went away or restarted before it replied")));
             } else if deadline <= now.unpaused {
-                let server = format!("service `{}`", self.address.name);
                 let was_sent = matches!(call.state, CallState::Sent { .. });
-                failed.push((key, table.availability.timeout_error(&server, was_sent, timeout)));
+                failed.push((key, table.availability.timeout_error(&self.server(), was_sent, timeout)));
             } else {
                 self.wake_at(lost_at.map_or(deadline, |time| time.min(deadline)), now);
             }
@@ -256,13 +274,12 @@ impl EventHandler<ServiceEvent> for ServiceClient {
             ChannelEvent::Received(ServiceEvent::Graph { servers, is_ready }) => {
                 let before = table.availability.servers;
                 table.availability = Availability { servers, is_ready, open_error: None };
+                table.changes += u64::from(servers != before && before > 0);
                 if servers > before {
                     self.doubt_sent(&mut table, RESTART_GRACE, now);
                 } else if servers == 0 && before > 0 {
-                    self.doubt_sent(&mut table, LATE_RESPONSE, now);
-                } else if servers < before {
-                    // ROS does not say which of them an earlier reply was from.
                     table.generation += 1;
+                    self.doubt_sent(&mut table, LATE_RESPONSE, now);
                 }
             }
             ChannelEvent::Received(ServiceEvent::Reconnected) => {

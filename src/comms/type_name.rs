@@ -81,5 +81,6 @@ pub enum InterfaceTypes {
     /// Its package is not installed.
     PackageMissing,
     /// This build has no ROS, and cannot read types.
+    #[cfg_attr(feature = "ros", allow(dead_code, reason = "only a build without ROS gives it"))]
     Unchecked,
 }

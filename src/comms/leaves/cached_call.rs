@@ -28,10 +28,14 @@ pub(super) struct CachedCall {
     question: Option<(u64, Arc<str>, Option<Value>)>,
     /// When the last call began, on the steady clock.
     called_at: Duration,
+    /// The [changes](ServiceClient::changes) of its servers by then.
+    changes: u64,
     /// The call in progress, and the [generation](ServiceClient::generation) of its server.
     call: Option<(Call, u64)>,
     cached: Option<CachedReply>,
     ticked_in: u64,
+    /// Whether it was ticked until a pause, and has not been ticked since.
+    is_resuming: bool,
 }
 
 /// How a call ended, ready to be repeated on each tick.
@@ -46,7 +50,18 @@ struct CachedReply {
 impl CachedCall {
     pub fn new(leaf: CallService, renew_after: Duration, ports: &Ports) -> Self {
         let (inputs, called_at) = (InputSlots::of(ports), Duration::ZERO);
-        Self { leaf, renew_after, inputs, question: None, called_at, call: None, cached: None, ticked_in: 0 }
+        Self {
+            leaf,
+            renew_after,
+            inputs,
+            question: None,
+            called_at,
+            changes: 0,
+            call: None,
+            cached: None,
+            ticked_in: 0,
+            is_resuming: false,
+        }
     }
 
     /// Whether the service's name or the request differs from the last tick's.
@@ -87,25 +102,45 @@ impl CachedCall {
         }
         if matches!(self.cached, Some(CachedReply { source: Ok((generation, _)), .. }) if generation != client.generation())
         {
-            (self.call, self.cached) = (None, None);
-            if !client.has_server() {
-                self.cache_error(client.lost("went away"));
-            }
+            self.call = None;
+            self.cache_error(client.lost("went away"));
         }
     }
 
-    fn start(&self, board: &Board) -> Result<(Call, u64)> {
-        let service = &self.leaf.service;
-        let client = service.get(board.get(&self.leaf.name)?)?;
-        service.comms.refuse_own_name(&*client)?;
+    /// How long the next call may take. `None` means the server timeout.
+    fn timeout(&self, board: &Board) -> Result<Option<Duration>> {
         let took = self.cached.as_ref().and_then(|cached| cached.source.as_ref().ok()).map(|(_, took)| *took);
-        let limit = |took: Duration| {
-            (took * RENEWAL_FACTOR).max(MIN_RENEWAL_TIMEOUT).min(service.comms.context.server_timeout())
+        let longest = self.leaf.service.comms.context.server_timeout();
+        let limit = |took: Duration| (took * RENEWAL_FACTOR).max(MIN_RENEWAL_TIMEOUT).min(longest);
+        Ok(nonzero(board.get(&self.leaf.timeout)?).or(took.map(limit)))
+    }
+
+    /// Starts a call, or caches why it cannot. `waker` is woken at its end.
+    fn renew(&mut self, board: &Board, now: Duration, waker: Waker) {
+        let mut changes = 0;
+        let start = || {
+            let service = &self.leaf.service;
+            let client = service.get(board.get(&self.leaf.name)?)?;
+            changes = client.changes();
+            service.comms.refuse_own_name(&*client)?;
+            let (generation, timeout) = (client.generation(), self.timeout(board)?);
+            let options = CallOptions { timeout, in_background: true, waker };
+            Ok((client.call(board.fill(&self.leaf.request)?, options), generation))
         };
-        let timeout = nonzero(board.get(&self.leaf.timeout)?).or(took.map(limit));
-        let (generation, options) =
-            (client.generation(), CallOptions { timeout, in_background: true, waker: Waker::noop().clone() });
-        Ok((client.call(board.fill(&self.leaf.request)?, options), generation))
+        match start() {
+            Ok(call) => self.call = Some(call),
+            Err(error) => {
+                self.call = None;
+                self.cache_error(RosError::from_any(error));
+            }
+        }
+        (self.called_at, self.changes) = (now, changes);
+    }
+
+    /// Whether the last call was too long before `time`, or may have gone to a server that has been replaced.
+    fn is_due(&self, time: Duration) -> bool {
+        time >= self.called_at + self.renew_after
+            || self.leaf.service.current().is_some_and(|client| client.changes() != self.changes)
     }
 }
 
@@ -113,7 +148,8 @@ impl Behavior for CachedCall {
     fn tick(&mut self, _: &mut NodeState, board: &mut Board) -> Result<Status> {
         let now = self.leaf.service.comms.context.steady.now();
         let was_away = std::mem::replace(&mut self.ticked_in, board.period()) + 1 < board.period();
-        let is_due = now >= self.called_at + self.renew_after;
+        let was_away = was_away & !std::mem::take(&mut self.is_resuming);
+        let is_due = self.is_due(now);
         // An old reply is used only by a guard that is ticked in every period.
         if self.question_changed(board)? || was_away && is_due {
             (self.call, self.cached) = (None, None);
@@ -122,11 +158,7 @@ impl Behavior for CachedCall {
             self.update(&client, now);
         }
         if self.call.is_none() && (is_due || self.cached.is_none()) {
-            self.called_at = now;
-            match self.start(board) {
-                Ok(call) => self.call = Some(call),
-                Err(error) => self.cache_error(RosError::from_any(error)),
-            }
+            self.renew(board, now, Waker::noop().clone());
         }
         if self.call.is_none() {
             board.wake_at(board.tick_time() + (self.called_at + self.renew_after).saturating_sub(now));
@@ -135,6 +167,30 @@ impl Behavior for CachedCall {
         board.set(&self.leaf.response, cached.response.clone())?;
         let success = if board.get(&self.leaf.check_success)? { cached.success.clone() } else { Ok(()) };
         self.leaf.error.finish_tick(board, cached.source.clone().and(success))
+    }
+
+    fn prepare_resume(&mut self, board: &Board) -> bool {
+        let context = self.leaf.service.comms.context.clone();
+        let (now, since) = (context.steady.now(), context.run.lock().resuming_since);
+        self.is_resuming = self.ticked_in == board.period() && self.cached.is_some();
+        let Some((since, client)) = since.filter(|_| self.is_resuming).zip(self.leaf.service.current())
+        else {
+            return true;
+        };
+        if self.is_due(since) {
+            let waker = context.on_change.lock().clone();
+            self.renew(board, now, waker);
+        }
+        self.update(&client, now);
+        // The call's own timeout is still frozen.
+        let timeout = self.timeout(board).ok().flatten().unwrap_or_else(|| context.server_timeout());
+        if self.called_at >= since
+            && now >= self.called_at + timeout
+            && let Some((call, _)) = self.call.take()
+        {
+            self.cache_error(client.timeout_error(call.is_sent(), timeout));
+        }
+        self.call.is_none() || self.called_at < since
     }
 
     fn halt(&mut self, _: &mut NodeState, _: &mut Board) {

@@ -15,6 +15,9 @@ pub trait OutstandingWork: Send + Sync {
     /// The run is paused: stop what moves, and send nothing new.
     fn pause(&self) {}
 
+    /// A resume was asked for. Guards may renew their answers, but all other work stays paused.
+    fn begin_resume(&self) {}
+
     /// The first tick or halt after a pause is over, so what is still wanted may go out.
     fn resume(&self) {}
 

@@ -117,6 +117,7 @@ impl Run {
 
     pub fn resume(&mut self, context: &mut RunnerContext) {
         self.timer = Timer::new(context.shared.clock.clone());
+        context.outstanding.begin_resume();
         // The first tick may be far off, and has nothing to halt.
         if self.ticks == 0 {
             self.resume_work(context);
@@ -144,6 +145,9 @@ impl Run {
     }
 
     fn step_main(&mut self, leaf_ended: bool, context: &mut RunnerContext) -> Option<Duration> {
+        if !self.request.tree.prepare_resume() {
+            return Some(POLL_INTERVAL);
+        }
         let Some(result) = self.tick_if_due(leaf_ended, context) else {
             return self.timer.sleep(context.settings.tick_period, &context.waker);
         };
@@ -165,10 +169,8 @@ impl Run {
                 self.errors.push(format!("its cleanup failed: {}", result.reason().unwrap_or_default()))
             }
             None if left.is_zero() => {
-                self.errors.push(format!(
-                    "its cleanup failed: timed out after {} ms",
-                    (context.now() - self.cleanup_since.0).as_millis()
-                ));
+                let ms = (context.now() - self.since).as_millis();
+                self.errors.push(format!("its cleanup failed: timed out after {ms} ms"));
             }
             None => {
                 return self

@@ -210,6 +210,11 @@ impl Tree {
         self.connections.iter().all(|connection| connection.is_ready())
     }
 
+    /// Whether every node is ready for the first tick after a pause. See [`Behavior::prepare_resume`].
+    pub(crate) fn prepare_resume(&mut self) -> bool {
+        self.paused_at.is_none() || self.root.prepare_resume(&self.board)
+    }
+
     fn discard_root(&mut self) {
         if let Err(fault) = self.halt() {
             log::error!("While halting a tree that was dropped: {fault}");

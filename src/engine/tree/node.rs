@@ -20,6 +20,12 @@ pub trait Behavior: Send + 'static {
     /// Called on a RUNNING node when the run is paused. Stop anything that moves; the next tick resumes it.
     fn pause(&mut self, _board: &mut Board) {}
 
+    /// Called on every node after a pause, until all return true. Only then does the run tick again. A guard
+    /// whose answer has grown old renews it here, since RUNNING would restart the nodes that it guards.
+    fn prepare_resume(&mut self, _board: &Board) -> bool {
+        true
+    }
+
     /// Whether the next tick reads every input again, and keeps nothing that came from their earlier values.
     /// It tells whether a tree has acted on an update of its request.
     fn rereads_inputs(&self, node: &NodeState) -> bool {
@@ -246,6 +252,11 @@ impl Node {
             });
         }
         self.state.children.iter_mut().for_each(|child| child.pause(board));
+    }
+
+    pub(super) fn prepare_resume(&mut self, board: &Board) -> bool {
+        let is_ready = self.behavior.prepare_resume(board);
+        self.state.children.iter_mut().fold(is_ready, |all, child| child.prepare_resume(board) & all)
     }
 
     pub(super) fn collect_statuses(&self, statuses: &mut [Status]) {

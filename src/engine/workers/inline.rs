@@ -40,13 +40,6 @@ impl Workers {
         has_run
     }
 
-    /// Whether [`Workers::poll_inline`] has a step to do.
-    pub(crate) fn has_runnable(&self) -> bool {
-        self.inline
-            .as_ref()
-            .is_some_and(|tasks| tasks.lock().iter().any(|task| task.task_state.is_runnable()))
-    }
-
     pub(super) fn is_inline_task(&self, task_state: &Arc<TaskState>) -> bool {
         self.inline
             .as_ref()

@@ -96,6 +96,10 @@ impl Behavior for LeafProbe {
         self.leaf.halt(node, board);
     }
 
+    fn prepare_resume(&mut self, board: &Board) -> bool {
+        self.leaf.prepare_resume(board)
+    }
+
     fn pause(&mut self, board: &mut Board) {
         self.leaf.pause(board);
     }

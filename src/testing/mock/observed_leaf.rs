@@ -251,6 +251,10 @@ impl Behavior for ObservedLeaf {
         mocks.keep_mistake(supplied);
     }
 
+    fn prepare_resume(&mut self, board: &Board) -> bool {
+        self.inner.prepare_resume(board)
+    }
+
     fn pause(&mut self, board: &mut Board) {
         self.mock_set.lock().leaves[self.leaf].is_paused = true;
         self.inner.pause(board);
