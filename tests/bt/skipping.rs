@@ -114,7 +114,9 @@ fn skipping_idle_time_changes_nothing() {
     assert!(!skipping.expect(1, &["+ Slow at"]).text.contains("ERROR"), "{}", skipping.text);
     assert_eq!(skipping.code, ticking.code);
     assert_eq!(skipping.text.lines().count(), ticking.text.lines().count());
-    skipping.text.lines().zip(ticking.text.lines()).for_each(|(a, b)| assert_eq!(a, b));
+    // A warning quotes its tree, in which the scripts differ.
+    let lines = skipping.text.lines().zip(ticking.text.lines());
+    lines.filter(|(line, _)| !line.contains(" | ")).for_each(|(a, b)| assert_eq!(a, b));
 }
 
 #[test]

@@ -71,7 +71,7 @@ fn service_guards(outline: &Outline, node: NodeInfo, children: &[Branch]) -> Vec
             service.type_id(),
             node.place()
         );
-        let help = "give a CallService `cache_ms`, or read a topic with ReadTopic".to_owned();
+        let help = "give a CallService `cache_ms`, or use ReadTopic; a wait needs `qos=\"latched\"`".to_owned();
         Diagnostic::new(Severity::Warning, message, service.place()).with_help(help)
     };
     services.into_iter().map(warn).collect()
