@@ -9,7 +9,7 @@ use crate::comms::{ErrorCode, RosError};
 
 /// After this, the servers are asked whether they ever got a goal that they have not answered. A
 /// request that was dropped cannot be told from one that a server is still deciding on.
-const NEVER_ANSWERED: Duration = Duration::from_secs(60);
+pub(super) const NEVER_ANSWERED: Duration = Duration::from_secs(60);
 
 impl GoalTracker<'_> {
     /// Asks for a timeout at the goal's next deadline.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::deadlines::NEVER_ANSWERED;
 use super::graph::KnownServer;
 use super::halted::HaltedGoal;
 use super::requests::{RequestKind, RequestTable, Retry};
@@ -18,6 +19,8 @@ use crate::model::value::Value;
 
 /// How many ended goals are remembered, in case another server turns out to be running one.
 const MAX_ENDED: usize = 256;
+/// The same, while the others may all still be running, or be accepted by a second server.
+const MAX_ENDED_IN_DOUBT: usize = 4096;
 
 #[derive(Default)]
 pub(super) struct GoalTable {
@@ -264,6 +267,26 @@ impl GoalTracker<'_> {
         }
     }
 
+    fn forget_oldest(&mut self) {
+        let ended = &mut self.table.ended;
+        if ended.len() < MAX_ENDED {
+            return;
+        }
+        let is_recent =
+            |goal: &TrackedGoal| goal.sent_at.is_some_and(|time| self.now.steady < time + NEVER_ANSWERED);
+        let is_settled =
+            |goal: &TrackedGoal| !(goal.may_have_copies() || goal.is_shared() && is_recent(goal));
+        // A goal with hosts was written off, and is the most likely to come back.
+        let first = |test: &dyn Fn(&TrackedGoal) -> bool| {
+            ended.iter().position(|(_, goal)| goal.hosts.is_empty() && test(goal))
+        };
+        let oldest = first(&is_settled)
+            .or_else(|| (ended.len() >= MAX_ENDED_IN_DOUBT).then(|| first(&|_| true).unwrap_or(0)));
+        if let Some((_, goal)) = oldest.and_then(|index| ended.remove(index)) {
+            self.table.requests.forget(goal.numbers.into_iter());
+        }
+    }
+
     fn retire(&mut self, id: GoalId, before: GoalState) {
         let Some(mut goal) = self.table.goals.remove(&id) else { return };
         if before == GoalState::Queued {
@@ -271,25 +294,13 @@ impl GoalTracker<'_> {
         }
         // An acceptance may still come.
         goal.is_unseen =
-            before.awaits_acceptance() && goal.cleared.iter().all(|server| self.is_dead(*server));
+            before.awaits_acceptance() && self.live_servers().all(|server| !goal.cleared.contains(&server));
         self.table
             .requests
             .forget(goal.numbers.extract_if(.., |(kind, _)| *kind != RequestKind::Goal || !goal.is_unseen));
         (goal.owner, goal.probe, goal.is_in_doubt) = (None, Retry::default(), false);
         goal.search_for_copies();
-        if self.table.ended.len() == MAX_ENDED {
-            // A goal with hosts was written off, and is the more likely to come back.
-            let oldest = self
-                .table
-                .ended
-                .iter()
-                .position(|(_, goal)| goal.hosts.is_empty() && !goal.may_have_copies());
-            let oldest =
-                oldest.or_else(|| self.table.ended.iter().position(|(_, goal)| goal.hosts.is_empty()));
-            if let Some((_, goal)) = self.table.ended.remove(oldest.unwrap_or(0)) {
-                self.table.requests.forget(goal.numbers.into_iter());
-            }
-        }
+        self.forget_oldest();
         self.table.ended.push_back((id, goal));
     }
 }

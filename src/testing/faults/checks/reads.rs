@@ -152,12 +152,14 @@ pub fn messages_are_fresh(history: &History, setup: &Setup) -> Finding {
         let is_ahead_of_graph = (left < message.delivered
             || history.time(left) < history.time(view.subscribed[message.name as usize]) + GRAPH_LAG)
             && now <= history.time(message.delivered) + GRAPH_LAG;
-        // Cyclone does not say which of several publishers a message is from.
+        // Cyclone does not say which of several publishers a message is from, and a message from one
+        // that the graph never listed looks the same.
         let is_other = |it: &Fact| {
             matches!(*it, Fact::InGraph { peer, name, .. }
                 if name == message.name && peer != message.peer && left_graph(history, peer, moment).is_none())
         };
-        let is_ambiguous = setup.middleware == Middleware::Cyclone && history.any(0, moment, is_other);
+        let is_ambiguous =
+            (setup.middleware == Middleware::Cyclone || left == 0) && history.any(0, moment, is_other);
         require!(is_ahead_of_graph || is_ambiguous, moment, "the publisher of message {number} has gone");
         Ok(())
     })
