@@ -48,7 +48,19 @@ fn group(diagnostic: &Diagnostic) -> Group<'_> {
         };
     }
     let chain = includers(diagnostic).map(|place| Level::NOTE.message(format!("included from {place}")));
-    group.elements(chain).elements(diagnostic.help.iter().map(|help| Level::HELP.message(help)))
+    group
+        .elements(chain)
+        .elements(other_places(diagnostic).map(|text| Level::NOTE.message(text)))
+        .elements(diagnostic.help.iter().map(|help| Level::HELP.message(help)))
+}
+
+/// The first few other places of a finding that has several.
+fn other_places(diagnostic: &Diagnostic) -> Option<String> {
+    const SHOWN: usize = 3;
+    let mut places: Vec<_> = diagnostic.also_at.iter().take(SHOWN).map(Place::to_string).collect();
+    let more = diagnostic.also_at.len() - places.len();
+    places.extend((more > 0).then(|| format!("and {more} more")));
+    (!places.is_empty()).then(|| format!("also at {}", places.join("\n")))
 }
 
 /// The whole lines that a place touches and its span in them, unless they are too long to be of use.
@@ -78,5 +90,7 @@ pub(super) fn to_json(diagnostic: &Diagnostic) -> Json {
     json["message"] = json!(diagnostic.message);
     json["help"] = json!(diagnostic.help);
     json["included_from"] = includers(diagnostic).map(Some).map(locate).collect();
+    json["count"] = json!(diagnostic.also_at.len() + 1);
+    json["also_at"] = diagnostic.also_at.iter().map(Some).map(locate).collect();
     json
 }

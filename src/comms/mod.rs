@@ -8,6 +8,7 @@ mod availability;
 mod context;
 mod error;
 pub mod leaves;
+pub mod names;
 mod pool;
 mod service;
 mod topic;
@@ -161,7 +162,9 @@ impl Comms {
 
     fn action(&self, name: &str, type_name: &str) -> Result<Arc<ActionClient>> {
         let create = |address| ActionClient::new(&self.context, address);
-        Ok(self.context.pool.actions.get(self.address(name, NameKind::Service, type_name)?, None, create))
+        let address = self.address(name, NameKind::Service, type_name)?;
+        names::check_action(&address.name)?;
+        Ok(self.context.pool.actions.get(address, None, create))
     }
 
     /// With no `qos`, it receives from every kind of publisher.

@@ -48,13 +48,6 @@ pub trait Transport: Send + Sync {
     ) -> Box<dyn PublisherChannel>;
 }
 
-/// The error message for a name that [`Transport::resolve`] refuses.
-pub fn invalid_name(name: &str) -> String {
-    format!(
-        "{name:?} is not a valid ROS name; use letters, digits, `_` and `/`, and start no part with a digit"
-    )
-}
-
 /// Receives the events of a channel.
 pub trait EventHandler<E>: Send + Sync {
     /// Called on a thread of the transport.

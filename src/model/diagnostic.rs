@@ -1,5 +1,6 @@
 //! Errors and warnings about a place in a file.
 
+use std::cmp::Reverse;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
@@ -105,12 +106,17 @@ pub struct Diagnostic {
     pub place: Option<Place>,
     /// What to do about it.
     pub help: Option<String>,
+    /// The other places that have the same cause, such as the other uses of an unknown node type.
+    pub also_at: Vec<Place>,
+    /// Whether a check reports it once for all places that have its message.
+    pub(crate) is_grouped: bool,
 }
 
 impl Diagnostic {
     /// A diagnostic with no help yet.
     pub fn new(severity: Severity, message: impl Into<String>, place: impl Into<Option<Place>>) -> Self {
-        Self { severity, message: message.into(), place: place.into(), help: None }
+        let (message, place) = (message.into(), place.into());
+        Self { severity, message, place, help: None, also_at: Vec::new(), is_grouped: false }
     }
 
     /// Adds what to do about it, if anything.
@@ -141,11 +147,60 @@ impl std::error::Error for Diagnostic {}
 
 /// "did you mean `x`?", for the candidate that `word` is most likely a typo of.
 pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
-    let lower = word.to_lowercase();
-    let limit = (word.len() / 3).clamp(1, 4);
-    let near =
-        candidates.into_iter().filter(|other| other.len() < 200 && other.len().abs_diff(word.len()) <= limit);
-    let (distance, best) =
-        near.map(|other| (strsim::osa_distance(&lower, &other.to_lowercase()), other)).min()?;
-    (distance <= limit && distance < word.len()).then(|| format!("did you mean `{best}`?"))
+    best_match(word, candidates, false)
+}
+
+/// Like [`did_you_mean`], for a word that is known to be wrong. It may also be the start or a part of
+/// a candidate, as `percent` is of `percentage`, and `yaw` of `target_yaw`.
+pub fn suggest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    best_match(word, candidates, true)
+}
+
+fn best_match<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>, parts: bool) -> Option<String> {
+    let (lower, limit) = (word.to_lowercase(), (word.len() / 3).clamp(1, 4));
+    let as_part = format!("_{lower}_");
+    let rank = |other: &str| {
+        let (other, difference) = (other.to_lowercase(), other.len().abs_diff(word.len()));
+        let distance = (difference <= limit).then(|| strsim::osa_distance(&lower, &other));
+        let typo = distance.filter(|distance| *distance <= limit && *distance < word.len());
+        let may_be_part = parts && word.len() >= 3;
+        match typo {
+            Some(distance @ (0 | 1)) => Some((0, distance)),
+            _ if may_be_part && other.starts_with(&lower) => Some((1, difference)),
+            _ if may_be_part && format!("_{other}_").contains(&as_part) => Some((2, difference)),
+            _ => typo.map(|distance| (3, distance)),
+        }
+    };
+    let near = candidates.into_iter().filter(|other| other.len() < 200);
+    let near = near.filter(|other| parts || other.len().abs_diff(word.len()) <= limit);
+    let same_start = |other: &str| word.bytes().zip(other.bytes()).take_while(|(a, b)| a == b).count();
+    let (.., best) =
+        near.filter_map(|other| Some((rank(other)?, Reverse(same_start(other)), other))).min()?;
+    Some(format!("did you mean `{best}`?"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_suggestion_is_the_name_that_was_most_likely_meant() {
+        let names = "voltage percentage present target_yaw timeout_ms pose poses position data date_of";
+        for (word, expected) in [
+            ("percent", Some("percentage")),
+            ("Percent", Some("percentage")),
+            ("presnt", Some("present")),
+            ("volt", Some("voltage")),
+            ("yaw", Some("target_yaw")),
+            ("timeout", Some("timeout_ms")),
+            ("pos", Some("pose")),
+            ("date", Some("data")),
+            ("p", None),
+            ("age", None),
+        ] {
+            let expected = expected.map(|name| format!("did you mean `{name}`?"));
+            assert_eq!(suggest(word, names.split(' ')), expected, "{word}");
+        }
+        assert_eq!(did_you_mean("volt", names.split(' ')), None, "a shorter word is no typo");
+    }
 }

@@ -39,7 +39,7 @@ fn json_has_the_same_findings() {
     let first = json!({
         "file": "part.xml", "line": 2, "column": 26, "severity": "warning",
         "message": "there is no node type or tree `Sequnce`", "help": "did you mean `Sequence`?",
-        "included_from": [{"file": "main.xml", "line": 2, "column": 10}],
+        "included_from": [{"file": "main.xml", "line": 2, "column": 10}], "count": 1, "also_at": [],
     });
     assert_eq!(json["findings"][0], first);
 }

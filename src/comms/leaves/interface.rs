@@ -29,7 +29,7 @@ impl Interface {
                 match types {
                     InterfaceTypes::Known(parts) => interface.parts = parts,
                     InterfaceTypes::Unchecked => {}
-                    InterfaceTypes::PackageMissing => ports.warn(
+                    InterfaceTypes::PackageMissing => ports.warn_once(
                         "type",
                         format!(
                             "the package `{}` is not installed here, so fields are not checked",
@@ -53,17 +53,23 @@ impl Interface {
 
 /// The value of a name such as `sensor_msgs.msg.BatteryState.POWER_SUPPLY_STATUS_FULL`.
 pub(super) fn constant(name: &str, comms: &Comms) -> Option<Value> {
-    let (interface, constant) = name.rsplit_once('.')?;
-    let folder = interface.split('.').nth(1)?;
-    let kinds = [InterfaceKind::Message, InterfaceKind::Service, InterfaceKind::Action];
-    let kind = kinds.into_iter().find(|kind| kind.folder() == folder)?;
-    let Ok(InterfaceTypes::Known(parts)) =
-        comms.context.transport.load_type(&interface.replace('.', "/"), kind)
-    else {
-        return None;
-    };
+    let (InterfaceTypes::Known(parts), constant) = owner_of(name, comms)? else { return None };
     parts.iter().find_map(|part| match part {
         Type::Record(record) => record.constant(constant).cloned(),
         _ => None,
     })
+}
+
+/// Whether a name has the form of a constant, in an interface that cannot be read here.
+pub(super) fn is_unchecked_constant(name: &str, comms: &Comms) -> bool {
+    owner_of(name, comms).is_some_and(|(types, _)| !matches!(types, InterfaceTypes::Known(_)))
+}
+
+/// The interface that the full name of a constant starts with, and the rest of the name.
+fn owner_of<'a>(name: &'a str, comms: &Comms) -> Option<(InterfaceTypes, &'a str)> {
+    let (interface, constant) = name.rsplit_once('.')?;
+    let folder = interface.split('.').nth(1)?;
+    let kinds = [InterfaceKind::Message, InterfaceKind::Service, InterfaceKind::Action];
+    let kind = kinds.into_iter().find(|kind| kind.folder() == folder)?;
+    Some((comms.context.transport.load_type(&interface.replace('.', "/"), kind).ok()?, constant))
 }

@@ -47,6 +47,8 @@ pub fn register(registry: &mut Registry, comms: &Comms) {
         let comms = comms.clone();
         registry.boxed_node(leaf.id, leaf.kind, move |ports| (leaf.create)(ports, &comms));
     }
-    let comms = comms.clone();
+    let (comms, other) = (comms.clone(), comms.clone());
     registry.constant_lookup(move |name| interface::constant(name, &comms));
+    registry.may_be_constant =
+        Some(std::sync::Arc::new(move |name| interface::is_unchecked_constant(name, &other)));
 }

@@ -77,6 +77,13 @@ impl Keys {
         self.scopes[scope.index()].slots.insert(key.into(), slot);
     }
 
+    pub fn own_keys(&self, scope: Scope) -> Option<Vec<CompactString>> {
+        let names = &self.scopes[scope.index()];
+        let mut keys: Vec<_> = names.slots.keys().cloned().collect();
+        keys.sort();
+        names.inherits.is_none().then_some(keys)
+    }
+
     /// A new entry of `scope` itself, which hides an inherited one.
     pub fn local(&mut self, scope: Scope, key: &str) -> Slot {
         let slot = self.add(key.into(), scope, None);

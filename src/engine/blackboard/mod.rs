@@ -258,6 +258,11 @@ impl Blackboard {
         self.keys.alias(scope, key, slot);
     }
 
+    /// The keys that a scope has so far, in order. `None` if it inherits its caller's.
+    pub(crate) fn own_keys(&self, scope: Scope) -> Option<Vec<compact_str::CompactString>> {
+        self.keys.own_keys(scope)
+    }
+
     /// An entry of `scope` itself: a constant, or with no value an optional port that was left out.
     pub(crate) fn add_local(&mut self, scope: Scope, key: &str, value: Option<Value>) {
         let slot = self.keys.local(scope, key);
@@ -272,6 +277,11 @@ impl Blackboard {
     /// Whether anything gives a value to this slot, or to what it is part of.
     pub(crate) fn is_provided(&self, slot: Slot) -> bool {
         self.keys.self_and_parents(slot).any(|slot| self.keys[slot].provided)
+    }
+
+    /// The slots that something gives a value to.
+    pub(crate) fn provided_keys(&self) -> impl Iterator<Item = Slot> {
+        self.keys.slots().filter(|slot| self.keys[*slot].provided)
     }
 
     /// Whether a port names this slot, which in BehaviorTree.CPP makes the entry exist before it is set.

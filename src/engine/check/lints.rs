@@ -1,59 +1,85 @@
 //! Warnings about tree structures that load, but do not do what they seem to.
 
-use foldhash::HashSet;
+use std::sync::Arc;
 
-use crate::engine::tree::{NodeId, NodeInfo, Outline, Registry};
-use crate::model::diagnostic::{Diagnostic, Severity};
+use foldhash::HashMap;
+
+use crate::engine::tree::Builder;
+use crate::model::diagnostic::{Diagnostic, Place, Severity};
 use crate::model::value::PortValue;
-use crate::model::xml::NodeKind;
+use crate::model::xml::{Document, ElementId, TreeRef};
+
+/// A node of a tree, as it is written.
+#[derive(Clone, Copy)]
+struct WrittenNode<'a>(&'a Arc<Document>, ElementId);
+
+impl<'a> WrittenNode<'a> {
+    fn type_id(self) -> &'a str {
+        &self.0.element(self.1).id
+    }
+
+    fn place(self) -> Place {
+        self.0.place(self.0.element(self.1).span)
+    }
+}
 
 /// What is known of a branch from its structure. Each field holds the node that causes the property.
 #[derive(Clone, Copy, Default)]
-struct Branch {
+struct Branch<'a> {
     /// It may return RUNNING on its first tick.
-    waits: Option<NodeId>,
+    waits: Option<WrittenNode<'a>>,
     /// Some of its work only starts on a later tick.
-    unfinished: Option<NodeId>,
+    unfinished: Option<WrittenNode<'a>>,
     /// It cannot succeed without calling a service.
-    service_to_succeed: Option<NodeId>,
+    service_to_succeed: Option<WrittenNode<'a>>,
     /// It cannot fail without calling a service.
-    service_to_fail: Option<NodeId>,
+    service_to_fail: Option<WrittenNode<'a>>,
 }
 
-/// The warnings about the structure of a tree. Each appears once, even if its subtree is used several times.
-pub fn lint(outline: &Outline, registry: &Registry) -> Vec<Diagnostic> {
-    let mut findings = Vec::new();
-    // The nodes are visited in reverse, so a node's children are on top of this stack, first child on top.
-    let mut seen: Vec<(Option<NodeId>, Branch)> = Vec::new();
-    let mut children = Vec::new();
-    for index in (0..outline.nodes().len() as u32).rev() {
-        let node = outline.node(NodeId::from_index(index));
-        children.clear();
-        children
-            .extend(std::iter::from_fn(|| seen.pop_if(|(parent, _)| *parent == Some(node.id))).map(|c| c.1));
-        findings.extend(slow_catch(outline, node, &children));
-        findings.extend(service_guards(outline, node, &children));
-        let branch = if children.is_empty() { leaf(node, registry) } else { parent(node, &children) };
-        seen.push((node.parent().map(|parent| parent.id), branch));
+/// The warnings about the structure of trees. Each tree must come after those that it calls.
+pub(super) fn lint(builder: &Builder, trees: &[&TreeRef]) -> Vec<Diagnostic> {
+    let (mut findings, mut of_trees) = (Vec::new(), HashMap::default());
+    for tree in trees {
+        let document = &tree.document;
+        // The nodes are visited in reverse, so a node's children are on top of this stack, first child on top.
+        let mut seen: Vec<Branch> = Vec::new();
+        for element in document.descendants(tree.definition().root).rev() {
+            let node = WrittenNode(document, element);
+            let first_child = seen.len() - document.children(element).count();
+            let children: Vec<_> = seen.drain(first_child..).rev().collect();
+            let branch = match builder.node_type(document, element) {
+                Some(ty) if children.is_empty() => leaf(node, ty.threaded),
+                Some(_) => {
+                    findings.extend(slow_catch(node, &children));
+                    findings.extend(service_guards(node, &children));
+                    parent(node, &children, false)
+                }
+                None if !children.is_empty() => parent(node, &children, false),
+                None => {
+                    let callee = builder.callee(document, element).and_then(Result::ok);
+                    let root = callee.and_then(|callee| of_trees.get(&callee.identity()).copied());
+                    root.map(|root| parent(node, &[root], true)).unwrap_or_default()
+                }
+            };
+            seen.push(branch);
+        }
+        of_trees.extend(seen.pop().map(|root| (tree.identity(), root)));
     }
-    let mut reported = HashSet::default();
-    findings.reverse();
-    findings.retain(|finding| reported.insert(finding.to_string()));
     findings
 }
 
-fn slow_catch(outline: &Outline, node: NodeInfo, children: &[Branch]) -> Option<Diagnostic> {
+fn slow_catch(node: WrittenNode, children: &[Branch]) -> Option<Diagnostic> {
     let is_on = |text: &str| bool::from_value(&text.into()).unwrap_or(false);
     let catch = children.last().filter(|_| node.type_id() == "TryCatch")?;
-    let slow =
-        outline.node(catch.unfinished.filter(|_| attribute(node, "catch_on_halt").is_some_and(is_on))?);
+    let slow = catch.unfinished.filter(|_| attribute(node, "catch_on_halt").is_some_and(is_on))?;
+    let slow = format!("{} at {}", slow.type_id(), slow.place());
     let message = format!("on a halt this catch branch gets one tick, but {slow} needs a second");
     let help = "move the work to a `_cleanup` tree; a catch on halt can only run nodes that finish in one \
                 tick, and send service calls as its last step or in a Parallel";
     Some(Diagnostic::new(Severity::Warning, message, node.place()).with_help(help.to_owned()))
 }
 
-fn service_guards(outline: &Outline, node: NodeInfo, children: &[Branch]) -> Vec<Diagnostic> {
+fn service_guards(node: WrittenNode, children: &[Branch]) -> Vec<Diagnostic> {
     let guards = &children[..children.len().saturating_sub(1)];
     let services: Vec<_> = match node.type_id() {
         "ReactiveSequence" => guards.iter().filter_map(|guard| guard.service_to_succeed).collect(),
@@ -63,8 +89,8 @@ fn service_guards(outline: &Outline, node: NodeInfo, children: &[Branch]) -> Vec
         }
         _ => return Vec::new(),
     };
-    let warn = |service: NodeId| {
-        let (service, parent) = (outline.node(service), node.type_id());
+    let warn = |service: WrittenNode| {
+        let parent = node.type_id();
         let message = format!(
             "this `{}` is a guard in the `{parent}` at {}: each new call returns RUNNING, \
              which halts and restarts the guarded node forever",
@@ -77,8 +103,8 @@ fn service_guards(outline: &Outline, node: NodeInfo, children: &[Branch]) -> Vec
     services.into_iter().map(warn).collect()
 }
 
-fn leaf(node: NodeInfo, registry: &Registry) -> Branch {
-    let this = Some(node.id);
+fn leaf(node: WrittenNode, is_threaded: bool) -> Branch {
+    let this = Some(node);
     let service_call = this.filter(|_| !is_conditional(node) && attribute(node, "cache_ms").is_none());
     let service = Branch {
         waits: this,
@@ -91,23 +117,23 @@ fn leaf(node: NodeInfo, registry: &Registry) -> Branch {
         "CallService" => service,
         "GetParameter" | "SetParameter" => Branch { unfinished: this, ..service },
         "Sleep" | "WaitForMessage" => Branch { waits: this, ..Branch::default() },
-        id if id == "SendGoal" || registry.is_threaded(id) => {
+        id if id == "SendGoal" || is_threaded => {
             Branch { waits: this, unfinished: this, ..Branch::default() }
         }
         _ => Branch::default(),
     }
 }
 
-fn parent(node: NodeInfo, children: &[Branch]) -> Branch {
-    let any = |of: &[Branch], field: fn(&Branch) -> Option<NodeId>| of.iter().find_map(field);
+fn parent<'a>(node: WrittenNode<'a>, children: &[Branch<'a>], is_tree: bool) -> Branch<'a> {
+    let any =
+        |of: &[Branch<'a>], field: fn(&Branch<'a>) -> Option<WrittenNode<'a>>| of.iter().find_map(field);
     let (id, first, earlier) = (node.type_id(), children[0], &children[..children.len() - 1]);
-    let is_tree = node.kind() == NodeKind::SubTree;
 
     let delayed_by = match id {
         _ if is_tree => None,
-        "Delay" | "Repeat" => Some(node.id),
+        "Delay" | "Repeat" => Some(node),
         // These return to their parent between children.
-        "AsyncSequence" | "AsyncFallback" | "SequenceWithMemory" if !earlier.is_empty() => Some(node.id),
+        "AsyncSequence" | "AsyncFallback" | "SequenceWithMemory" if !earlier.is_empty() => Some(node),
         "Parallel" | "ParallelAll" | "NonblockingSequence" => None,
         "IfThenElse" | "WhileDoElse" => first.waits,
         _ if id.starts_with("Switch") => None,
@@ -135,11 +161,11 @@ fn parent(node: NodeInfo, children: &[Branch]) -> Branch {
 }
 
 /// Whether a precondition can keep the node from starting again.
-fn is_conditional(node: NodeInfo) -> bool {
+fn is_conditional(node: WrittenNode) -> bool {
     ["_skipIf", "_successIf", "_failureIf", "_while"].iter().any(|name| attribute(node, name).is_some())
 }
 
-fn attribute<'a>(node: NodeInfo<'a>, name: &str) -> Option<&'a str> {
-    let given = node.attributes().iter().find(|given| given.name == name)?;
+fn attribute<'a>(node: WrittenNode<'a>, name: &str) -> Option<&'a str> {
+    let given = node.0.attribute(node.1, name)?;
     Some(given.value.trim()).filter(|value| !value.is_empty())
 }

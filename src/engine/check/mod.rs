@@ -1,96 +1,124 @@
 //! Checking a whole library, for `bt check` and for the node's log.
 
 mod lints;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-pub use lints::lint;
+use crate::engine::tree::{Builder, Inspection, Registry, SubtreeCache};
+use crate::model::diagnostic::{Diagnostic, Severity, Span};
+use crate::model::xml::{FindError, Library, TreeIdentity, TreeRef};
 
-use crate::engine::tree::{Builder, Registry};
-use crate::model::diagnostic::{Diagnostic, Severity};
-use crate::model::value::Type;
-use crate::model::xml::{FindError, Library, TreeRef};
-
-/// Every finding about the files and trees of a library, each once, in the order of files and lines.
-///
-/// A tree that others call is checked as they call it, and not also as a main tree.
-pub fn check_library(registry: &Registry, library: &Library, allow_unknown: bool) -> Vec<Diagnostic> {
-    check_with_inputs(registry, library, allow_unknown, &[])
+/// The result of checking a library.
+pub(crate) struct LibraryCheck {
+    /// Every finding about its files and trees, each once, in the order of files and lines.
+    pub findings: Vec<Diagnostic>,
+    /// Each tree as a main tree, with only its errors.
+    #[cfg_attr(not(feature = "ros"), allow(dead_code, reason = "only the node runs the trees"))]
+    pub trees: HashMap<TreeIdentity, Inspection>,
 }
 
-/// Like [`check_library`], for trees whose root entries `inputs` are set from outside.
-pub fn check_with_inputs(
-    registry: &Registry,
-    library: &Library,
-    allow_unknown: bool,
-    inputs: &[&str],
-) -> Vec<Diagnostic> {
-    let builder = Builder::new(registry, library).allow_unknown(allow_unknown);
-    let builder = inputs.iter().fold(builder, |builder, key| builder.input(key, Type::Any));
-    let mut findings = library.diagnostics().to_vec();
-    findings.extend(missing_main_trees(library, allow_unknown));
+/// The findings of [`check`], for trees that are given no entries.
+pub fn check_library(registry: &Registry, library: &Library, allow_unknown: bool) -> Vec<Diagnostic> {
+    check(&Builder::new(registry, library).allow_unknown(allow_unknown), library).findings
+}
 
+/// Checks every tree. One that others call is checked as they call it, and what only keeps it from
+/// running as a main tree is a note.
+pub(crate) fn check(builder: &Builder, library: &Library) -> LibraryCheck {
+    check_with_cache(builder, library, SubtreeCache::default())
+}
+
+fn check_with_cache(builder: &Builder, library: &Library, mut cache: SubtreeCache) -> LibraryCheck {
+    let mut findings = library.diagnostics().to_vec();
+    findings.extend(missing_main_trees(builder, library));
     let trees: Vec<_> = library.trees().collect();
-    let calls = call_graph(&builder, library, &trees);
+    let calls = call_graph(builder, library, &trees);
     let called: HashSet<usize> = calls.iter().flatten().copied().collect();
-    let is_root = |index: &usize| !called.contains(index);
-    let mut reached = vec![false; trees.len()];
+    let main_trees = library.documents().filter_map(|document| {
+        Some(library.find(&document.main_tree.as_ref()?.value, Some(document)).ok()?.identity())
+    });
+    let main_trees: HashSet<_> = main_trees.collect();
+    let is_root = |index: &usize| !called.contains(index) || main_trees.contains(&trees[*index].identity());
+
+    let (mut reached, mut callees_first) = (vec![false; trees.len()], Vec::new());
+    let mut checked = HashMap::default();
     // A tree that no root reaches is in a cycle, or below one.
     for root in (0..trees.len()).filter(is_root).chain(0..trees.len()) {
         let new = reach(&calls, root, &mut reached);
-        if new.is_empty() {
+        if new.is_empty() && !is_root(&root) || checked.contains_key(&trees[root].identity()) {
             continue;
         }
-        let (found, outline) = builder.check(&trees[root]);
+        let mut inspection = builder.inspect(&trees[root], &mut cache);
+        findings.extend(inspection.findings.iter().cloned());
+        inspection.findings.retain(Diagnostic::is_error);
         // A cycle or a limit ends the check early, so it may have missed some trees.
-        if found.iter().any(Diagnostic::is_error) {
+        if !inspection.findings.is_empty() {
             findings.extend(new.iter().flat_map(|index| builder.check_alone(&trees[*index])));
         }
-        findings.extend(found);
-        findings.extend(lint(&outline, registry));
+        checked.insert(trees[root].identity(), inspection);
+        callees_first.extend(new.iter().map(|index| &trees[*index]));
     }
+    findings.extend(lints::lint(builder, &callees_first));
+
+    let subtrees: Vec<_> = trees.iter().filter(|tree| !checked.contains_key(&tree.identity())).collect();
     // Only a main tree's `_cleanup` is built, but any tree may be run as one.
-    for index in called.into_iter().filter(|index| trees[*index].definition().cleanup.is_some()) {
-        findings.extend(builder.check_alone(&trees[index]));
+    for tree in subtrees.iter().filter(|tree| tree.definition().cleanup.is_some()) {
+        findings.extend(builder.check_alone(tree));
     }
-    in_order(findings, library)
+    let known: HashSet<_> = findings.iter().filter(|finding| finding.is_error()).map(position).collect();
+    for tree in subtrees {
+        let mut inspection = builder.inspect(tree, &mut cache);
+        inspection.findings.retain(Diagnostic::is_error);
+        if let Some(error) = inspection.findings.first()
+            && inspection.findings.iter().all(|error| !known.contains(&position(error)))
+        {
+            let message = format!("`{}` can only run as a subtree: {}", tree.id(), error.message);
+            findings.push(Diagnostic { severity: Severity::Note, message, ..error.clone() });
+        }
+        checked.insert(tree.identity(), inspection);
+    }
+    LibraryCheck { findings: grouped(in_order(findings, library)), trees: checked }
 }
 
-fn missing_main_trees(library: &Library, allow_unknown: bool) -> impl Iterator<Item = Diagnostic> {
+fn position(finding: &Diagnostic) -> Option<(usize, Span)> {
+    finding.place.as_ref().map(|place| (Arc::as_ptr(&place.source).addr(), place.span))
+}
+
+fn missing_main_trees(builder: &Builder, library: &Library) -> impl Iterator<Item = Diagnostic> {
     library.documents().filter_map(move |document| {
         let main = document.main_tree.as_ref()?;
         let error = library.find(&main.value, Some(document)).err()?;
-        let severity = match error {
-            FindError::Broken { .. } => return None,
-            FindError::Unknown { .. } if allow_unknown => Severity::Warning,
-            _ => Severity::Error,
-        };
-        Some(Diagnostic::new(severity, format!("`main_tree_to_execute`: {error}"), document.place(main.span)))
+        let (severity, message) = (builder.severity(&error), format!("`main_tree_to_execute`: {error}"));
+        let is_reported = matches!(error, FindError::Broken { .. });
+        (!is_reported).then(|| Diagnostic::new(severity, message, document.place(main.span)))
     })
 }
 
 /// For each tree, the indices of the trees that it calls or cleans up with.
 fn call_graph(builder: &Builder, library: &Library, trees: &[TreeRef]) -> Vec<Vec<usize>> {
-    let identity = |tree: &TreeRef| (Arc::as_ptr(&tree.document), tree.index);
-    let indices: HashMap<_, _> = trees.iter().map(identity).zip(0..).collect();
+    let indices: HashMap<_, _> = trees.iter().map(TreeRef::identity).zip(0..).collect();
     let callees = |tree: &TreeRef| {
         let (document, definition) = (&tree.document, tree.definition());
         let calls = document.descendants(definition.root).filter_map(|node| builder.callee(document, node));
         let cleanup = definition.cleanup.iter().map(|id| library.find(id.value.trim(), Some(document)));
-        calls.chain(cleanup).flatten().map(|callee| indices[&identity(&callee)]).collect()
+        calls.chain(cleanup).flatten().map(|callee| indices[&callee.identity()]).collect()
     };
     trees.iter().map(callees).collect()
 }
 
-/// Marks `root` and all that it calls, and returns those that were not marked yet.
+/// Marks `root` and all that it calls, and returns those that were not marked yet, each after its callees.
 fn reach(calls: &[Vec<usize>], root: usize, reached: &mut [bool]) -> Vec<usize> {
-    let (mut new, mut open) = (Vec::new(), vec![root]);
-    while let Some(index) = open.pop() {
-        if !std::mem::replace(&mut reached[index], true) {
+    let (mut new, mut open) = (Vec::new(), vec![(root, false)]);
+    while let Some((index, has_callees_done)) = open.pop() {
+        if has_callees_done {
             new.push(index);
-            open.extend(&calls[index]);
+        } else if !std::mem::replace(&mut reached[index], true) {
+            open.push((index, true));
+            open.extend(calls[index].iter().map(|callee| (*callee, false)));
         }
     }
     new
@@ -104,4 +132,20 @@ fn in_order(mut findings: Vec<Diagnostic>, library: &Library) -> Vec<Diagnostic>
     findings.sort_by(|a, b| (position(a), &a.message).cmp(&(position(b), &b.message)));
     findings.dedup_by(|a, b| position(a) == position(b) && a.message == b.message);
     findings
+}
+
+/// Merges the findings that have one cause into the first of them.
+fn grouped(findings: Vec<Diagnostic>) -> Vec<Diagnostic> {
+    let (mut kept, mut firsts) = (Vec::<Diagnostic>::new(), HashMap::default());
+    for finding in findings {
+        let first = finding.is_grouped.then(|| *firsts.entry(finding.message.clone()).or_insert(kept.len()));
+        match first.and_then(|first| kept.get_mut(first)) {
+            Some(first) => first.also_at.extend(finding.place),
+            None => kept.push(finding),
+        }
+    }
+    for finding in kept.iter_mut().filter(|finding| !finding.also_at.is_empty()) {
+        finding.message += &format!(" ({} uses)", finding.also_at.len() + 1);
+    }
+    kept
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Ports;
+use crate::model::diagnostic::Place;
 
 /// A constructor only declares one, so that building or checking a tree has no effect outside.
 /// Whoever holds it keeps it open.
@@ -27,13 +28,12 @@ impl Ports<'_> {
         if type_name.is_empty() {
             return;
         }
-        let first =
-            self.load.declared_types.lock().entry(name.into()).or_insert_with(|| type_name.into()).clone();
+        let Some(source) = self.load.sources.get(self.load.instance as usize) else { return };
+        let this = || (type_name.into(), Place { source: source.clone(), span: self.span_of(port) });
+        let (first, place) = self.load.declared_types.lock().entry(name.into()).or_insert_with(this).clone();
         if first != type_name {
-            self.error(
-                port,
-                format!("the {name} is also used with the type {first}, and a name has one type; rename one"),
-            );
+            let problem = format!("the {name} is also used with the type {first}, at {place}");
+            self.error(port, format!("{problem}, and a name has one type; rename one"));
         }
     }
 }

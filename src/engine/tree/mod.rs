@@ -23,6 +23,7 @@ use std::time::Duration;
 pub(crate) use attempt_output::AttemptOutput;
 pub use board::{Board, Cause};
 pub use build::{Builder, LoadError, MAX_DEPTH, MAX_NODES};
+pub(crate) use build::{Inspection, SubtreeCache};
 pub(crate) use connection::Connection;
 pub use event::Event;
 pub use handles::{Code, Input, Key, Output};

@@ -129,7 +129,9 @@ impl<'a> Ports<'a> {
 
     /// The name of an entry, or with braces the entry that holds the name.
     pub fn key(&mut self, name: &str, access: Access) -> Key {
-        Key(self.compiled(name, |text, names| resolve_key(text, access, names)), access)
+        let key = self.compiled(name, |text, names| resolve_key(text, access, names));
+        self.load.removed.extend(key.last.iter().filter(|_| access == Access::Probe).map(|(_, slot)| *slot));
+        Key(key, access)
     }
 
     /// An entry to watch, written as `key` or `{key}`. `None` only if the load fails anyway.
@@ -149,6 +151,7 @@ impl<'a> Ports<'a> {
     /// The value that an input has now, if any: a literal, or a constant given to a subtree.
     /// A tree may still overwrite the latter, so use this only to prepare.
     pub fn known<T: PortValue>(&self, input: &Input<T>) -> Option<T> {
+        self.load.read_at_load.borrow_mut().extend(input.slot());
         input.read(&self.load.blackboard).ok()
     }
 
@@ -198,6 +201,11 @@ impl<'a> Ports<'a> {
     /// Reports a warning about a port, whether or not the tree gives that port.
     pub fn warn(&mut self, port: &str, problem: impl Display) {
         self.report(Severity::Warning, port, problem);
+    }
+
+    /// Reports a warning that a check shows once, however many nodes have it.
+    pub(crate) fn warn_once(&mut self, port: &str, message: String) {
+        self.load.report_grouped(Severity::Warning, self.span_of(port), message, None);
     }
 
     /// The entries of the ports declared so far, and whether each must be set.
@@ -302,7 +310,7 @@ impl<'a> Ports<'a> {
         self.load.report(Severity::Error, self.site.span, message, None);
     }
 
-    fn span_of(&self, name: &str) -> Span {
+    pub(super) fn span_of(&self, name: &str) -> Span {
         self.find(name).map_or(self.site.span, |(_, given)| given.span)
     }
 

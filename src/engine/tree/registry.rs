@@ -13,9 +13,10 @@ use crate::model::xml::{NodeKind, NodeModel};
 
 type Constructor = dyn Fn(&mut Ports) -> Result<Box<dyn Behavior>> + Send + Sync;
 type Interceptor = dyn Fn(&mut Ports) -> Option<Box<dyn Behavior>> + Send + Sync;
+pub(crate) type NameTest = dyn Fn(&str) -> bool + Send + Sync;
 
 #[derive(Clone)]
-pub(super) struct NodeType {
+pub(crate) struct NodeType {
     pub kind: NodeKind,
     pub make: Arc<Constructor>,
     pub threaded: bool,
@@ -42,12 +43,19 @@ pub struct Registry {
     pub(super) types: HashMap<String, NodeType>,
     pub(super) interceptor: Option<Arc<Interceptor>>,
     pub(super) constants: Arc<Constants>,
+    /// Whether a name may be a constant that cannot be looked up on this machine.
+    pub(crate) may_be_constant: Option<Arc<NameTest>>,
 }
 
 impl Registry {
     /// A registry with no node types.
     pub(crate) fn empty() -> Self {
-        Self { types: HashMap::default(), interceptor: None, constants: Arc::new(|_| None) }
+        Self {
+            types: HashMap::default(),
+            interceptor: None,
+            constants: Arc::new(|_| None),
+            may_be_constant: None,
+        }
     }
 
     /// Adds a condition: a closure that returns at once. `true` is SUCCESS.

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::TemplatePart;
 use super::yaml::{YamlKey, YamlKind, YamlNode};
-use crate::model::diagnostic::did_you_mean;
+use crate::model::diagnostic::suggest;
 use crate::model::entries::{Access, ResolveNames};
 use crate::model::value::{Number, Path, Record, RecordType, Role, Type, Value};
 
@@ -152,7 +152,7 @@ fn plain(text: &str, ty: &Type, owner: Option<&RecordType>) -> Result<Value> {
     };
     ty.coerce(&value).map_err(|error| {
         let constants = owner.iter().flat_map(|owner| &owner.constants).map(|(name, _)| name.as_str());
-        match did_you_mean(text, constants) {
+        match suggest(text, constants) {
             Some(hint) => anyhow::anyhow!("{error:#}; {hint}"),
             None => error,
         }

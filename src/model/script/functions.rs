@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result, anyhow, bail, ensure};
 
 use super::expr::{EvalContext, Expr};
 use super::operators::{MAX_STRING_BYTES, integer};
-use crate::model::diagnostic::did_you_mean;
+use crate::model::diagnostic::suggest;
 use crate::model::entries::ScriptEntries;
 use crate::model::value::{PortValue, Value};
 
@@ -69,7 +69,7 @@ impl Function {
         let function = FUNCTIONS.iter().find(|function| function.0 == name).ok_or_else(|| {
             let names = || FUNCTIONS.iter().map(|function| function.0).chain(["isset"]);
             let all = || format!("the functions are {}", names().collect::<Vec<_>>().join(", "));
-            anyhow!("there is no function `{name}`; {}", did_you_mean(name, names()).unwrap_or_else(all))
+            anyhow!("there is no function `{name}`; {}", suggest(name, names()).unwrap_or_else(all))
         })?;
         let (fits, wanted) = match function.1 {
             FunctionBody::Now | FunctionBody::Pi => (count == 0, "no arguments"),

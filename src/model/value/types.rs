@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Error, Result, anyhow, bail};
 
 use super::{Record, Step, Value};
-use crate::model::diagnostic::did_you_mean;
+use crate::model::diagnostic::suggest;
 
 /// What a field may hold.
 #[derive(Clone, Debug, PartialEq)]
@@ -133,7 +133,7 @@ impl RecordType {
     pub fn no_field(&self, name: &str) -> Error {
         let fields = || self.fields.iter().map(|field| field.name.as_str());
         let constants = self.constants.iter().map(|(name, _)| name.as_str());
-        let hint = did_you_mean(name, fields().chain(constants)).unwrap_or_else(|| {
+        let hint = suggest(name, fields().chain(constants)).unwrap_or_else(|| {
             match fields().take(30).collect::<Vec<_>>().join(", ") {
                 all if all.is_empty() => "it has no fields".into(),
                 all => format!("its fields are {all}"),

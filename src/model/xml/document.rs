@@ -18,6 +18,8 @@ pub struct Document {
     pub trees: Vec<TreeDefinition>,
     /// The entries of `<TreeNodesModel>`.
     pub models: Vec<NodeModel>,
+    /// Whether its `BTCPP_format` is 4.
+    pub(crate) says_version4: bool,
     /// The nodes of every tree, each followed by its descendants.
     pub(super) elements: Vec<Element>,
     pub(super) attributes: Vec<Attribute>,
@@ -91,6 +93,22 @@ pub struct NodeModel {
     pub ports: Vec<PortModel>,
 }
 
+impl NodeModel {
+    pub(crate) fn port(&self, name: &str) -> Option<&PortModel> {
+        self.ports.iter().find(|port| port.name == name)
+    }
+
+    /// "its ports are a, b".
+    pub(crate) fn describe_ports(&self) -> String {
+        let names: Vec<_> = self.ports.iter().map(|port| port.name.as_str()).collect();
+        if names.is_empty() {
+            "it has no ports".into()
+        } else {
+            format!("its ports are {}", names.join(", "))
+        }
+    }
+}
+
 /// One port of a [`NodeModel`].
 #[derive(Clone, Debug, PartialEq)]
 pub struct PortModel {
@@ -120,7 +138,7 @@ pub enum Direction {
 impl Document {
     pub(super) fn empty(source: Arc<SourceFile>) -> Self {
         let (trees, models, elements, attributes) = Default::default();
-        Self { source, main_tree: None, trees, models, elements, attributes }
+        Self { source, main_tree: None, trees, models, says_version4: false, elements, attributes }
     }
 
     /// One node.
@@ -147,7 +165,10 @@ impl Document {
     }
 
     /// A node and all its descendants, in document order.
-    pub fn descendants(&self, id: ElementId) -> impl ExactSizeIterator<Item = ElementId> + use<> {
+    pub fn descendants(
+        &self,
+        id: ElementId,
+    ) -> impl ExactSizeIterator<Item = ElementId> + DoubleEndedIterator + use<> {
         (id.0..self.element(id).end).map(ElementId)
     }
 
@@ -166,7 +187,14 @@ pub struct TreeRef {
     pub index: usize,
 }
 
+/// Tells a tree from all others, for as long as its library lives.
+pub(crate) type TreeIdentity = (usize, usize);
+
 impl TreeRef {
+    pub(crate) fn identity(&self) -> TreeIdentity {
+        (Arc::as_ptr(&self.document).addr(), self.index)
+    }
+
     /// The tree.
     pub fn definition(&self) -> &TreeDefinition {
         &self.document.trees[self.index]

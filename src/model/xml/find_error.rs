@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use compact_str::CompactString;
 
-use crate::model::diagnostic::{Diagnostic, did_you_mean};
+use crate::model::diagnostic::{Diagnostic, suggest};
 
 /// The most names that one message lists.
 const LISTED: usize = 8;
@@ -52,7 +52,7 @@ impl fmt::Display for FindError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Unknown { id, known } => {
-                let help = did_you_mean(id, known.iter().map(CompactString::as_str));
+                let help = suggest(id, known.iter().map(CompactString::as_str));
                 let help = help.as_deref().unwrap_or("load or include the file that defines it");
                 write!(f, "no tree has the ID `{id}`; {help}")
             }

@@ -23,6 +23,8 @@ pub struct Library {
     ids: Arc<Vec<CompactString>>,
     /// By tree ID, the first file that has a model of the tree but does not define it.
     model_files: HashMap<CompactString, usize>,
+    /// By ID, the first model of any kind: its file, and its index there.
+    first_models: HashMap<CompactString, (usize, usize)>,
     diagnostics: Vec<Diagnostic>,
 }
 
@@ -33,6 +35,8 @@ struct File {
     trees: HashMap<CompactString, ParsedTree>,
     /// The SubTree entries of the document's `models`.
     models: HashMap<CompactString, usize>,
+    /// Its other entries.
+    node_models: HashMap<CompactString, usize>,
     includes: HashSet<usize>,
     includers: Vec<usize>,
 }
@@ -160,6 +164,22 @@ impl Library {
         })
     }
 
+    /// Whether any file has a tree with this ID, broken or not.
+    pub(crate) fn has_id(&self, id: &str) -> bool {
+        self.owners.contains_key(id)
+    }
+
+    /// The model of a node type or a tree that is not loaded: the one in the file `from`, or else in a
+    /// file that includes it, or in any other.
+    pub(crate) fn node_model(&self, id: &str, from: &Arc<Document>) -> Option<&NodeModel> {
+        let (&(file, index), from) = (self.first_models.get(id)?, self.file(from)?);
+        let mut near = [from].into_iter().chain(from.includers.iter().map(|index| &self.files[*index]));
+        near.find_map(|file| {
+            file.model(id).or_else(|| Some(&file.document.models[*file.node_models.get(id)?]))
+        })
+        .or(Some(&self.files[file].document.models[index]))
+    }
+
     fn file(&self, document: &Arc<Document>) -> Option<&File> {
         self.by_address.get(&Arc::as_ptr(document).addr()).map(|index| &self.files[*index])
     }
@@ -176,16 +196,19 @@ impl Library {
             Arc::make_mut(&mut self.ids).extend(owners.is_empty().then(|| id.clone()));
             owners.push(index);
         }
-        let subtrees = document.models.iter().zip(0..).filter(|(model, _)| model.kind == NodeKind::SubTree);
-        let models: HashMap<CompactString, _> =
-            subtrees.map(|(model, at)| ((&model.id).into(), at)).collect();
+        let (mut models, mut node_models) = (HashMap::<CompactString, _>::default(), HashMap::default());
+        for (at, model) in document.models.iter().enumerate() {
+            let of_kind = if model.kind == NodeKind::SubTree { &mut models } else { &mut node_models };
+            of_kind.insert((&model.id).into(), at);
+            self.first_models.entry((&model.id).into()).or_insert((index, at));
+        }
         for id in models.keys().filter(|id| !trees.contains_key(*id)) {
             self.model_files.entry(id.clone()).or_insert(index);
         }
         self.by_address.insert(Arc::as_ptr(&document).addr(), index);
         self.diagnostics.extend(diagnostics);
         let (includes, includers) = Default::default();
-        self.files.push(File { document, origin, trees, models, includes, includers });
+        self.files.push(File { document, origin, trees, models, node_models, includes, includers });
         index
     }
 

@@ -10,7 +10,7 @@ use quick_xml::events::Event;
 
 use super::library::{FileOrigin, Library};
 use super::parser::{Include, parse};
-use super::{Document, limits};
+use super::{Document, limits, missing_file};
 use crate::model::diagnostic::{Diagnostic, Place, Severity, SourceFile, Span};
 use crate::model::files::{check_size, find_files, read_bytes};
 
@@ -89,7 +89,10 @@ impl<'a> Loader<'a> {
                 if error.kind() != io::ErrorKind::NotFound {
                     self.seen.insert(canonical_path, None);
                 }
-                self.error(format!("cannot read `{name}`: {error}"), from);
+                let help =
+                    (error.kind() == io::ErrorKind::NotFound).then(|| missing_file::similar_name(path));
+                let error = Diagnostic::new(Severity::Error, format!("cannot read `{name}`: {error}"), from);
+                self.library.report(error.with_help(help.flatten()));
                 None
             }
         }
@@ -133,6 +136,18 @@ impl<'a> Loader<'a> {
             Ok(path) => path,
             Err(message) => return self.error(message, place),
         };
+        let includers = self.chain.iter().rev().map(|index| Path::new(&self.document(*index).source.name));
+        if !path.exists()
+            && package.is_none_or(str::is_empty)
+            && let Some(help) = missing_file::from_other_folder(
+                Path::new(&written),
+                folder,
+                includers.filter_map(Path::parent),
+            )
+        {
+            let message = format!("cannot read `{}`: there is no such file", path.display());
+            return self.library.report(Diagnostic::new(Severity::Error, message, place).with_help(help));
+        }
         let Some(included) = self.add_file(&path, FileOrigin::Included, place.clone()) else { return };
         let Some(first) = self.chain.iter().position(|index| *index == included) else {
             return self.library.add_include(includer, included);

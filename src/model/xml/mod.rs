@@ -9,6 +9,7 @@ mod find_error;
 mod library;
 pub mod limits;
 mod loader;
+mod missing_file;
 mod models;
 mod parser;
 mod standard;
@@ -16,6 +17,7 @@ mod standard;
 mod tests;
 mod version3;
 
+pub(crate) use document::TreeIdentity;
 pub use document::{
     Attribute, Direction, Document, Element, ElementId, NodeKind, NodeModel, PortModel, TreeDefinition,
     TreeRef,
@@ -25,5 +27,5 @@ pub use library::Library;
 pub use loader::Packages;
 pub(crate) use models::write_model_list;
 pub use models::write_models;
-pub(crate) use standard::is_standard;
+pub(crate) use standard::{is_new_in_version4, is_standard};
 pub(crate) use version3::is_version3_node;

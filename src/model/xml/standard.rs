@@ -11,3 +11,12 @@ const STANDARD: &str = "AlwaysFailure AlwaysSuccess AsyncFallback AsyncSequence 
 pub(crate) fn is_standard(id: &str) -> bool {
     STANDARD.split(' ').any(|standard| standard == id)
 }
+
+/// Whether BehaviorTree.CPP 4 has this node type and version 3 does not, so that a user of version 3
+/// may have a node with the name.
+pub(crate) fn is_new_in_version4(id: &str) -> bool {
+    const NEW: &str = "AsyncFallback AsyncSequence LoopBool LoopDouble LoopInt LoopString ParallelAll \
+        Precondition RunOnce Script ScriptCondition SequenceWithMemory SkipUnlessUpdated Sleep TryCatch \
+        UnsetBlackboard WaitValueUpdate WasEntryUpdated";
+    NEW.split(' ').any(|new| new == id)
+}

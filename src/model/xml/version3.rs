@@ -17,6 +17,8 @@ const OLD_NODES: [(&str, &str); 7] = [
     ("BlackboardCheckBool", "Precondition"),
 ];
 
+const ADD_FORMAT: &str = "add BTCPP_format=\"4\" or BTCPP_format=\"3\" to <root>";
+
 /// Whether only files of version 3 may use this node type.
 pub(crate) fn is_version3_node(id: &str) -> bool {
     OLD_NODES.iter().any(|(old, _)| *old == id)
@@ -38,6 +40,7 @@ pub(super) fn apply(
 ) {
     let (span, reason) = match format.map(|format| (format.value.trim().split('.').next(), format)) {
         Some((Some("4"), _)) => {
+            document.says_version4 = true;
             return diagnostics.extend(old_constructs(document).map(|old| version_mismatch(document, &old)));
         }
         Some((Some("3"), format)) => (format.span, "`BTCPP_format` is 3".to_owned()),
@@ -46,14 +49,18 @@ pub(super) fn apply(
             diagnostics.push(Diagnostic::new(Severity::Warning, message, document.place(format.span)));
             return apply(document, None, trees, diagnostics);
         }
-        None => match old_constructs(document)
-            .map(|old| (old.span, old.old))
-            .chain(dollar_keys(document))
-            .next()
-        {
-            Some((span, old)) => (span, format!("there is no `BTCPP_format`, and version 4 has no `{old}`")),
-            None => return warn_about_differences(document, trees, diagnostics),
-        },
+        None => {
+            let old =
+                old_constructs(document).map(|old| (old.span, old.old)).chain(dollar_keys(document)).next();
+            match (old, new_construct(document, trees)) {
+                (None, Some(_)) => return,
+                (None, None) => return warn_about_differences(document, trees, diagnostics),
+                (Some((span, old)), new) => {
+                    diagnostics.extend(new.map(|new| mixed_versions(document, old, new)));
+                    (span, format!("there is no `BTCPP_format`, and version 4 has no `{old}`"))
+                }
+            }
+        }
     };
     let message = format!("this file is translated from version 3, because {reason}");
     diagnostics.push(Diagnostic::new(Severity::Note, message, document.place(span)));
@@ -74,6 +81,36 @@ fn old_constructs(document: &Document) -> impl Iterator<Item = OldConstruct<'_>>
         });
         node.map(|(old, new)| OldConstruct { old, new, span: element.span }).into_iter().chain(ports)
     })
+}
+
+/// The first construct that only version 4 has. A name such as `Sleep` is none, since a user of
+/// version 3 may have a node with it.
+fn new_construct<'a>(document: &'a Document, trees: &HashSet<&str>) -> Option<(Span, &'a str)> {
+    const NODES: [&str; 4] = ["SequenceWithMemory", "AsyncSequence", "AsyncFallback", "ParallelAll"];
+    const SETTINGS: &str =
+        "_autoremap _skipIf _successIf _failureIf _while _onSuccess _onFailure _onHalted _post";
+    nodes(document).find_map(|(element, attributes)| {
+        let id = if calls_tree(element, trees) { "" } else { element.id.as_str() };
+        let is_new = |Attribute { name, value, .. }: &&Attribute| match (id, name.as_str()) {
+            ("Script" | "ScriptCondition", "code")
+            | ("Precondition", "if")
+            | ("Parallel", "success_count" | "failure_count")
+            | ("RunOnce", "then_skip")
+            | ("TryCatch", "catch_on_halt")
+            | ("UnsetBlackboard", "key")
+            | ("LoopBool" | "LoopDouble" | "LoopInt" | "LoopString", "queue")
+            | ("SkipUnlessUpdated" | "WaitValueUpdate" | "WasEntryUpdated", "entry") => true,
+            _ => value == "{=}" || value.starts_with("{@") || SETTINGS.split(' ').any(|new| name == new),
+        };
+        let attribute = attributes.iter().find(is_new).map(|given| (given.span, given.name.as_str()));
+        NODES.contains(&id).then_some((element.span, id)).or(attribute)
+    })
+}
+
+/// A file with constructs of both versions is translated, which changes what some attributes mean.
+fn mixed_versions(document: &Document, old: &str, (span, new): (Span, &str)) -> Diagnostic {
+    let message = format!("this `{new}` is from version 4, but `{old}` makes this file version 3");
+    Diagnostic::new(Severity::Warning, message, document.place(span)).with_help(ADD_FORMAT.to_owned())
 }
 
 /// What version 4 calls an attribute, if that differs.
@@ -129,7 +166,7 @@ fn warn_about_differences(document: &Document, trees: &HashSet<&str>, diagnostic
             "with no `BTCPP_format` this file is read as version 4, where `{name}` gets the string `{value}`; \
              in version 3 it would be the entry of that name"
         );
-        let help = "add BTCPP_format=\"4\" or BTCPP_format=\"3\" to <root>".to_owned();
+        let help = ADD_FORMAT.to_owned();
         diagnostics.push(Diagnostic::new(Severity::Warning, message, document.place(*span)).with_help(help));
     }
 }

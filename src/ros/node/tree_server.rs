@@ -54,7 +54,7 @@ impl TreeServer {
     /// Builds a new instance of a tree, with the `blackboard.` parameters and then `inputs` as its entries.
     /// An empty `id` means the main tree.
     pub fn build(&self, id: &str, typed: &[InputDecl], inputs: Vec<(String, Value)>) -> Result<Tree> {
-        let TreeVersion { library, tree, .. } = self.tree_store.find(id)?;
+        let TreeVersion { library, tree, .. } = self.tree_store.find_good(id)?;
         let inputs = [self.parameters.entries(), inputs].concat();
         let builder =
             declare_inputs(self.runner.builder(&self.tree_store.registry, &library), &untyped_decls(&inputs));

@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use foldhash::HashMap;
 use log::Level;
 use parking_lot::Mutex;
 
-use crate::engine::check::check_with_inputs;
-use crate::engine::tree::{Builder, Connection, Registry};
+use crate::engine::check::{LibraryCheck, check};
+use crate::engine::tree::{Builder, Connection, Inspection, LoadError, Registry};
 use crate::model::diagnostic::{Diagnostic, Severity};
 use crate::model::value::Type;
-use crate::model::xml::{Library, TreeRef};
+use crate::model::xml::{Library, TreeIdentity, TreeRef};
 use crate::ros::packages::share_folder;
 
 /// A root entry that is set from outside, and its type.
@@ -31,6 +32,8 @@ struct LoadedTrees {
     newest: Arc<Library>,
     /// The trees that can run, by ID.
     good: BTreeMap<String, TreeVersion>,
+    /// Why the other trees of `newest` cannot.
+    errors: HashMap<TreeIdentity, LoadError>,
     /// The last good version of the main tree.
     main: Option<TreeVersion>,
 }
@@ -72,27 +75,40 @@ impl TreeStore {
         Ok(TreeVersion { library: loaded.newest.clone(), tree, _connections: Vec::new() })
     }
 
+    /// Like [`TreeStore::find`], but fails for a tree that did not load. Building a tree does not find
+    /// every error: another tree may give one of its names a different type.
+    pub fn find_good(&self, id: &str) -> Result<TreeVersion> {
+        let (version, loaded) = (self.find(id)?, self.loaded.lock().clone());
+        match loaded.errors.get(&version.tree.identity()) {
+            Some(error) => Err(error.clone().into()),
+            None => Ok(version),
+        }
+    }
+
     /// Reads and checks the files, which also opens the trees' clients, and logs the diagnostics.
     /// `inputs` are the entries that every run is given. Returns an error if any diagnostic is one.
     pub fn load(&self, inputs: &[InputDecl]) -> Result<String, String> {
         let library = Arc::new(Library::load(&self.paths, &package_folder));
         let served = self.endpoint_signatures.iter().flat_map(|(_, input_decls)| input_decls);
-        let keys: Vec<_> = inputs.iter().chain(served).map(|(key, _)| key.as_str()).collect();
-        let mut diagnostics = check_with_inputs(&self.registry, &library, false, &keys);
+        let builder = declare_inputs(Builder::new(&self.registry, &library), inputs);
+        let keys = served.map(|(key, _)| key.clone()).collect();
+        let LibraryCheck { findings: mut diagnostics, trees } =
+            check(&builder.clone().possible_inputs(keys), &library);
 
         let mut loaded = LoadedTrees { newest: library.clone(), ..LoadedTrees::default() };
-        // One builder for all trees, so that it sees a name that two of them give different types.
-        let builder = declare_inputs(Builder::new(&self.registry, &library), inputs);
-        for id in library.trees().map(|tree| tree.id().to_owned()).collect::<BTreeSet<_>>() {
-            let Ok(tree) = library.find(&id, None) else { continue };
-            match self.prepare(&builder, &library, tree) {
-                Ok(version) => drop(loaded.good.insert(id, version)),
-                Err(errors) => diagnostics.extend(errors),
-            }
+        for (identity, checked) in trees.iter().filter(|(_, checked)| !checked.findings.is_empty()) {
+            loaded.errors.insert(*identity, LoadError { errors: checked.findings.clone() });
+        }
+        let mut prepare = |tree: TreeRef| {
+            let checked = &trees[&tree.identity()];
+            self.prepare(&builder, &library, tree, checked, &mut diagnostics)
+        };
+        for tree in library.ids().filter_map(|id| library.find(id, None).ok()) {
+            loaded.good.extend(prepare(tree).map(|version| (version.tree.id().into(), version)));
         }
         let old = self.loaded.lock().clone();
-        let main = main_tree(&library, old.main.as_ref().map(|main| main.tree.id())).ok();
-        loaded.main = main.and_then(|tree| self.prepare(&builder, &library, tree).ok());
+        loaded.main =
+            main_tree(&library, old.main.as_ref().map(|main| main.tree.id())).ok().and_then(prepare);
         let errors = log_diagnostics(&diagnostics);
         let is_served = |id: &str| self.endpoint_signatures.iter().any(|(served, _)| served == id);
         let kept = loaded.inherit(&old, !errors.is_empty(), is_served);
@@ -111,27 +127,27 @@ impl TreeStore {
         }
     }
 
-    /// Opens a tree's connections. Fails if it cannot run by itself, or with the signature of an endpoint
-    /// that serves it.
+    /// Opens a tree's connections. `None` if it cannot run by itself, or with the signature of an endpoint
+    /// that serves it. The errors that a signature causes are added to `diagnostics`.
     fn prepare(
         &self,
         builder: &Builder,
         library: &Arc<Library>,
         tree: TreeRef,
-    ) -> Result<TreeVersion, Vec<Diagnostic>> {
-        let served = self.endpoint_signatures.iter().filter(|(id, _)| id == tree.id());
-        let (mut built, mut errors) = (Vec::new(), Vec::new());
-        for input_decls in [&[][..]].into_iter().chain(served.map(|(_, input_decls)| &input_decls[..])) {
-            match declare_inputs(builder.clone(), input_decls).build(&tree) {
-                Ok(instance) => built.push(instance),
-                Err(error) => errors.extend(error.errors),
+        checked: &Inspection,
+        diagnostics: &mut Vec<Diagnostic>,
+    ) -> Option<TreeVersion> {
+        let mut is_good = checked.findings.is_empty();
+        for (_, input_decls) in self.endpoint_signatures.iter().filter(|(id, _)| id == tree.id()) {
+            if let Err(error) = declare_inputs(builder.clone(), input_decls).build(&tree) {
+                // The check has reported each unknown name once.
+                diagnostics.extend(error.errors.into_iter().filter(|error| !error.is_grouped));
+                is_good = false;
             }
         }
-        if !errors.is_empty() {
-            return Err(errors);
-        }
-        let connections = built.iter().flat_map(|instance| instance.connect()).cloned().collect();
-        Ok(TreeVersion { library: library.clone(), tree, _connections: connections })
+        let connections = is_good.then(|| checked.connections.clone())?;
+        connections.iter().for_each(|connection| connection.open());
+        Some(TreeVersion { library: library.clone(), tree, _connections: connections })
     }
 }
 
@@ -147,7 +163,8 @@ impl LoadedTrees {
                     && diagnostic.place.as_ref().is_some_and(|place| place.source.name == *file)
             };
             let was_read = || library.documents().any(|document| document.source.name == *file);
-            !library.find(version.tree.id(), None).is_err_and(|error| error.is_unknown())
+            // With no errors, a tree that is still there has become one that only runs as a subtree.
+            library.find(version.tree.id(), None).map_or_else(|error| !error.is_unknown(), |_| has_errors)
                 || library.diagnostics().iter().any(in_file)
                 || has_errors && Path::new(file).exists() && !was_read()
         };

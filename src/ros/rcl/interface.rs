@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use super::ffi::{rosidl_message_type_support_t, rosidl_service_type_support_t};
 use super::layout::Layout;
 use crate::comms::type_name::{InterfaceKind, TypeName};
-use crate::model::diagnostic::did_you_mean;
+use crate::model::diagnostic::suggest;
 use crate::model::value::Value;
 use crate::model::value::{RecordType, Type};
 use crate::ros::packages::share_folder;
@@ -159,7 +159,7 @@ impl<'a> InstalledType<'a> {
             let files = fs::read_dir(folder).into_iter().flatten().flatten();
             let known: Vec<_> =
                 files.filter_map(|file| Some(file.path().file_stem()?.to_str()?.to_owned())).collect();
-            let hint = did_you_mean(name.name, known.iter().map(String::as_str));
+            let hint = suggest(name.name, known.iter().map(String::as_str));
             let hint = hint.unwrap_or_else(|| format!("see `ros2 interface package {package}`"));
             bail!("the package `{package}` has no {kind} type `{}`; {hint}", name.name);
         }

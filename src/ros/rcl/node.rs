@@ -9,7 +9,8 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::ffi::{self, Handle, c_string, check, released};
 use super::{NameKind, Qos, overrides};
-use crate::comms::transport::{Gid, PublisherInfo, invalid_name};
+use crate::comms::names;
+use crate::comms::transport::{Gid, PublisherInfo};
 use crate::model::value::Value;
 
 /// A node named `<main node>_link`. Names resolve as they do on the main node, whose rcl handle
@@ -102,12 +103,15 @@ impl HelperNode {
     /// The full name that `name` has on the main node: expanded, remapped and checked.
     /// Entities take such names, and use them as they are.
     pub fn resolve(&self, name: &str, kind: NameKind) -> Result<String> {
-        self.expand(name).and_then(|full| self.remap(full, kind)).with_context(|| invalid_name(name))
+        let full = names::expand(name, self.main_name.to_str()?, self.namespace.to_str()?)?;
+        self.remap(full, kind).with_context(|| format!("cannot remap {name:?}"))
     }
 
-    fn expand(&self, name: &str) -> Result<String> {
-        let (name, mut full) = (c_string(name)?, ptr::null_mut());
-        let (node, namespace) = (self.main_name.as_ptr(), self.namespace.as_ptr());
+    /// What rcl makes of a name, to compare [`names::expand`] with.
+    #[cfg(test)]
+    pub(super) fn resolve_with_rcl(&self, name: &str, namespace: &str) -> Result<String> {
+        let (name, namespace, mut full) = (c_string(name)?, c_string(namespace)?, ptr::null_mut());
+        let (node, namespace) = (self.main_name.as_ptr(), namespace.as_ptr());
         // SAFETY: the map is initialised before use and then released. On success `full` is ours.
         unsafe {
             let mut none = ffi::rcutils_get_zero_initialized_string_map();
@@ -122,7 +126,7 @@ impl HelperNode {
             );
             let expanded = check(code);
             released(ffi::rcutils_string_map_fini(&mut none));
-            expanded.map(|()| take_string(full))
+            self.remap(expanded.map(|()| take_string(full))?, NameKind::Topic)
         }
     }
 

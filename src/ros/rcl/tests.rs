@@ -158,6 +158,40 @@ fn names_and_parameters_are_those_of_the_main_node() {
 }
 
 #[test]
+fn our_rules_for_names_are_those_of_rcl() {
+    let (node, mut random) = (node(&[]), fastrand::Rng::with_seed(7));
+    let parts = "a a B _ __ 7 / / ~ ~/ {node} {ns} {namespace} {other} {} { } - . é".split(' ');
+    let parts: Vec<_> = parts.chain([" "]).collect();
+    let mixed =
+        (0..20_000).map(|_| (0..random.usize(..6)).map(|_| parts[random.usize(..parts.len())]).collect());
+    let long =
+        (230..260).flat_map(|length| ["", "/", "~/"].map(|start| start.to_owned() + &"a".repeat(length)));
+    let mut accepted = 0;
+    for name in mixed.chain(long) {
+        for namespace in ["/", "/robot/arm"] {
+            let ours = crate::comms::names::expand(&name, "main", namespace).ok();
+            let expected = match name.replace("{namespace}", "{ns}") {
+                short if short.len() == 2 && short.starts_with('~') => None,
+                root if namespace == "/" => node.resolve_with_rcl(&root.replace("{ns}/", "/"), "/").ok(),
+                _ => node.resolve_with_rcl(&name, namespace).ok(),
+            };
+            assert_eq!(ours, expected, "{name:?} in {namespace}");
+            accepted += usize::from(ours.is_some());
+        }
+    }
+    assert!(accepted > 2000, "{accepted}");
+}
+
+#[test]
+fn the_longest_names_that_we_accept_can_be_opened() {
+    let (node, name) = (node(&[]), |length: usize| format!("/{}", "a".repeat(length - 1)));
+    let action = ActionType::load("test_msgs/Fibonacci").unwrap();
+    RawActionClient::new(&node, &name(227), &action).unwrap();
+    assert!(RawActionClient::new(&node, &name(228), &action).is_err());
+    Publisher::new(&node, &name(247), &MessageType::load("std_msgs/Bool").unwrap(), Qos::LATCHED).unwrap();
+}
+
+#[test]
 fn a_goal_is_accepted_cancelled_and_ended() {
     let node = node(&[]);
     let ty = ActionType::load("test_msgs/Fibonacci").unwrap();

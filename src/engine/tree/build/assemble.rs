@@ -3,37 +3,35 @@
 use anyhow::{Result, bail};
 
 use super::size::{MAX_DEPTH, SizeCounter, too_deep};
-use super::{Assembled, BuildState, Builder, ElementSite, attributes, entries, remap};
+use super::{Assembled, BuildState, Builder, ElementSite, SubtreeCache, attributes, entries, remap, unknown};
 use crate::engine::blackboard::Scope;
 use crate::engine::tree::conditions::Conditions;
 use crate::engine::tree::outline::Row;
-use crate::engine::tree::ports::reference;
 use crate::engine::tree::registry::NodeType;
 use crate::engine::tree::subtree::SubTree;
 use crate::engine::tree::{Behavior, Board, Immediate, Instance, Node, NodeId, Outline, Status};
-use crate::model::diagnostic::{Severity, Span, did_you_mean};
+use crate::model::diagnostic::{Severity, Span};
 use crate::model::panic::catch_panic;
-use crate::model::value::{Path, Type};
-use crate::model::xml::{ElementId, FindError, NodeKind, TreeRef};
-
-/// How many names are compared in all for a "did you mean", which takes a search of all known ones.
-const MAX_COMPARISONS: usize = 500_000;
+use crate::model::xml::{ElementId, NodeKind, TreeRef};
 
 pub(super) struct Assembler<'a> {
-    builder: &'a Builder<'a>,
-    warnings: bool,
-    load: BuildState,
+    pub builder: &'a Builder<'a>,
+    pub cache: &'a mut SubtreeCache,
+    pub warnings: bool,
+    pub load: BuildState,
     outline: Outline,
     size_counter: SizeCounter,
     /// Whether calls are checked but not followed.
     pub alone: bool,
-    /// Whether an unknown subtree shares its caller's entries, and so may write any of them.
-    has_unknown_writer: bool,
+    /// Whether a subtree's summary may stand for its nodes. Such a tree cannot run.
+    pub summarises: bool,
+    /// The depth of the deepest node so far.
+    pub deepest: usize,
 }
 
 /// Where in the expanded tree an element is.
 #[derive(Clone, Copy)]
-struct BuildPosition<'t> {
+pub(super) struct BuildPosition<'t> {
     tree: &'t TreeRef,
     scope: Scope,
     instance: u32,
@@ -50,18 +48,34 @@ struct BuiltNode {
 }
 
 impl<'a> Assembler<'a> {
-    pub fn new(builder: &'a Builder<'a>, warnings: bool) -> Self {
+    pub fn new(builder: &'a Builder<'a>, cache: &'a mut SubtreeCache, warnings: bool) -> Self {
         let mut load = BuildState::new(builder.registry.constants.clone());
+        load.may_be_constant = builder.registry.may_be_constant.clone();
         load.declared_types = builder.declared_types.clone();
         let (outline, size_counter) = Default::default();
-        Self { builder, warnings, load, outline, size_counter, alone: false, has_unknown_writer: false }
+        Self {
+            builder,
+            cache,
+            warnings,
+            load,
+            outline,
+            size_counter,
+            alone: false,
+            summarises: false,
+            deepest: 0,
+        }
     }
 
     pub fn assemble(mut self, tree: &TreeRef) -> Assembled {
-        remap::inputs(&mut self.load, &self.builder.inputs);
+        let inputs = self.builder.inputs.iter().map(|(key, _)| key);
+        remap::inputs(&mut self.load, inputs.chain(&self.builder.possible_inputs));
         let roots = self.root(tree).map(|root| (root, self.cleanup(tree)));
         if roots.is_some() && !self.alone {
-            entries::check(&mut self.load, &self.builder.inputs, self.warnings && !self.has_unknown_writer);
+            entries::check(&mut self.load, &self.builder.inputs, self.warnings);
+        }
+        if roots.is_none() {
+            // The entries of the subtrees that were expanded have not been checked.
+            self.cache.calls.clear();
         }
         Assembled { roots, outline: self.outline, load: self.load }
     }
@@ -73,9 +87,7 @@ impl<'a> Assembler<'a> {
         if let Some(model) = self.builder.library.model(tree, &tree.document) {
             remap::root(&mut self.load, model, span);
         }
-        let root = self.node(at, tree.definition().root);
-        self.size_counter.end_root(tree);
-        root
+        self.node(at, tree.definition().root)
     }
 
     fn cleanup(&mut self, tree: &TreeRef) -> Option<Node> {
@@ -83,14 +95,17 @@ impl<'a> Assembler<'a> {
         self.load.instance = 0;
         match self.builder.library.find(named.value.trim(), Some(&tree.document)) {
             Ok(cleanup) => return self.root(&cleanup),
-            Err(error) => {
-                self.load.report(self.severity(&error), named.span, format!("`_cleanup`: {error}"), None)
-            }
+            Err(error) => self.load.report(
+                self.builder.severity(&error),
+                named.span,
+                format!("`_cleanup`: {error}"),
+                None,
+            ),
         }
         None
     }
 
-    fn instantiate<'t>(
+    pub fn instantiate<'t>(
         &mut self,
         tree: &'t TreeRef,
         scope: Scope,
@@ -106,17 +121,14 @@ impl<'a> Assembler<'a> {
     }
 
     /// `None` if a limit was exceeded, which ends the build. This recurses, so it keeps little on the stack.
-    fn node(&mut self, at: BuildPosition, element: ElementId) -> Option<Node> {
+    pub fn node(&mut self, at: BuildPosition, element: ElementId) -> Option<Node> {
         let id = NodeId::from_index(self.outline.rows.len() as u32);
         self.load.node_uses.current.0 = id.index() as u32;
         let BuiltNode { behavior, kind, conditions, call } = self.make(at, element)?;
         self.outline.rows.push(Row { instance: at.instance, element, parent: at.parent, kind });
         let children = match &call {
             Some(_) if self.alone => Vec::new(),
-            Some((tree, scope)) => {
-                let inside = self.instantiate(tree, *scope, Some(id), at.depth + 1);
-                vec![self.node(inside, tree.definition().root)?]
-            }
+            Some((tree, scope)) => self.expand(id, at.depth, tree, *scope)?,
             None => {
                 let elements = at.tree.document.children(element);
                 let mut children = Vec::with_capacity(elements.clone().count());
@@ -136,6 +148,7 @@ impl<'a> Assembler<'a> {
         let (registry, document) = (self.builder.registry, &at.tree.document);
         let element = document.element(id);
         self.load.instance = at.instance;
+        self.deepest = self.deepest.max(at.depth);
         if at.depth >= MAX_DEPTH {
             self.error(element.span, too_deep());
             return None;
@@ -149,11 +162,7 @@ impl<'a> Assembler<'a> {
             scope: at.scope,
         };
         let conditions = attributes::conditions(&mut self.load.ports(site), self.warnings);
-        let registered =
-            registry.types.get(site.type_id).filter(|_| element.explicit != Some(NodeKind::SubTree));
-        let is_user_type_with_same_name =
-            || self.builder.allow_unknown && attributes::is_user_type_with_same_name(site, registry);
-        let registered = registered.filter(|_| !is_user_type_with_same_name());
+        let registered = self.builder.node_type(document, id);
         let interceptor = registry.interceptor.as_ref().filter(|_| site.children == 0);
         let mut call = None;
         let (behavior, kind) = if let Some(replacement) =
@@ -168,7 +177,13 @@ impl<'a> Assembler<'a> {
                     call = Some(self.call(at, site, tree, element.explicit != Some(NodeKind::SubTree))?);
                     (Box::new(SubTree) as Box<dyn Behavior>, NodeKind::SubTree)
                 }
-                Err(error) => (placeholder(), self.unknown(site, element.explicit, &error)),
+                Err(error) => {
+                    if unknown::shares_entries(site) {
+                        self.open_scopes(at.scope, at.parent);
+                    }
+                    let written = (document, element.explicit);
+                    (placeholder(), self.builder.report_unknown(&mut self.load, written, site, &error))
+                }
             }
         };
         Some(BuiltNode { behavior, kind, conditions, call })
@@ -204,7 +219,7 @@ impl<'a> Assembler<'a> {
     ) -> Option<(TreeRef, Scope)> {
         if at.scope == Scope::ROOT && !self.alone {
             self.size_counter
-                .count_call(self.builder, &tree)
+                .count_call(self.builder, &mut self.cache.sizes, &tree)
                 .map_err(|message| self.error(site.span, message))
                 .ok()?;
         }
@@ -215,47 +230,10 @@ impl<'a> Assembler<'a> {
         Some((tree, scope))
     }
 
-    /// Reports an element that names nothing usable, and guesses its kind.
-    fn unknown(&mut self, site: ElementSite, explicit: Option<NodeKind>, error: &FindError) -> NodeKind {
-        let (id, is_subtree) = (site.type_id, explicit == Some(NodeKind::SubTree));
-        let (message, help) = match (error.is_unknown(), is_subtree) {
-            (false, _) => (error.to_string(), None),
-            (true, true) => (format!("there is no tree `{id}`"), self.hint(id)),
-            (true, false) if self.builder.registry.kind(id).is_some() => (
-                format!(
-                    "this `{id}` is treated as an unknown type: its ports differ from the built-in one's"
-                ),
-                None,
-            ),
-            (true, false) => (format!("there is no node type or tree `{id}`"), self.hint(id)),
-        };
-        self.load.report(self.severity(error), site.span, message, help);
-        self.has_unknown_writer |= site.attributes.iter().any(|given| given.name == "_autoremap");
-        // Any of its ports may be an output.
-        let keys = site.attributes.iter().filter(|given| attributes::is_port(given)).filter_map(reference);
-        for path in keys.filter_map(|key| Path::parse(key).ok()) {
-            let slot = self.load.blackboard.resolve(site.scope, &path);
-            self.load.blackboard.provide(slot);
-            self.load.typed_writes.push((slot, Type::Any));
-        }
-        explicit.unwrap_or(match site.children {
-            0 => NodeKind::Action,
-            1 => NodeKind::Decorator,
-            _ => NodeKind::Control,
-        })
-    }
-
-    fn hint(&self, id: &str) -> Option<String> {
-        let mut hints = self.builder.hints.lock();
-        let (types, trees) = (self.builder.registry.types.keys(), self.builder.library.ids());
-        if hints.len() * (types.len() + trees.len()) < MAX_COMPARISONS && !hints.contains_key(id) {
-            hints.insert(id.into(), did_you_mean(id, types.map(String::as_str).chain(trees)));
-        }
-        hints.get(id).cloned().flatten()
-    }
-
-    fn severity(&self, error: &FindError) -> Severity {
-        if self.builder.allow_unknown && error.is_unknown() { Severity::Warning } else { Severity::Error }
+    /// Notes that any entry of `scope` may be written, and so may any that its callers give it.
+    pub fn open_scopes(&mut self, scope: Scope, caller: Option<NodeId>) {
+        let callers = std::iter::successors(caller.map(|id| self.outline.node(id)), |node| node.parent());
+        self.load.open_scopes.extend(callers.map(|node| node.instance().scope).chain([scope]));
     }
 
     fn error(&mut self, span: Span, message: String) {

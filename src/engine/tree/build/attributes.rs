@@ -4,10 +4,9 @@ use super::ElementSite;
 use crate::engine::tree::conditions::{Conditions, NAMES};
 use crate::engine::tree::update::NodePart;
 use crate::engine::tree::{Ports, Registry};
-use crate::model::diagnostic::{Severity, did_you_mean};
+use crate::model::diagnostic::{Severity, did_you_mean, suggest};
 use crate::model::script::Script;
-use crate::model::xml::is_standard;
-use crate::model::xml::{Attribute, Direction, NodeModel};
+use crate::model::xml::{Attribute, NodeModel};
 
 /// Whether an attribute must be a port. Editors keep their own under `_` or an XML namespace.
 pub(super) fn is_port(given: &Attribute) -> bool {
@@ -38,24 +37,6 @@ pub(super) fn conditions(ports: &mut Ports, warnings: bool) -> Option<Box<Condit
     conditions
 }
 
-/// Whether an element refers to a user's own node type with the same name as one of ours that
-/// BehaviorTree.CPP does not have. That is assumed if it has an unknown port, and no port that
-/// resembles any of our inputs without a default.
-pub(super) fn is_user_type_with_same_name(site: ElementSite, registry: &Registry) -> bool {
-    let given = || site.attributes.iter().filter(|given| is_port(given)).map(|given| given.name.as_str());
-    let model =
-        given().next().filter(|_| !is_standard(site.type_id)).and_then(|_| registry.model(site.type_id));
-    let ports = model.iter().flat_map(|model| &model.ports);
-    let mut needed = ports
-        .clone()
-        .filter(|port| {
-            port.direction == Direction::Input && port.default.as_deref().is_none_or(str::is_empty)
-        })
-        .peekable();
-    let has_other = given().any(|name| ports.clone().all(|port| port.name != name));
-    has_other && needed.peek().is_some() && needed.all(|port| did_you_mean(&port.name, given()).is_none())
-}
-
 /// Reports each attribute that the node's constructor did not declare as a port.
 pub(super) fn reject_unknown(ports: &mut Ports, registry: &Registry) {
     let mut model = None;
@@ -74,10 +55,8 @@ pub(super) fn reject_unless_in(model: &NodeModel, given: &Attribute, ports: &mut
     if names().any(|name| given.name == name) {
         return;
     }
-    let help = did_you_mean(&given.name, names().chain(NAMES)).unwrap_or_else(|| match model.ports.len() {
-        0 => "it has no ports".into(),
-        _ => format!("its ports are {}", names().collect::<Vec<_>>().join(", ")),
-    });
+    let help = suggest(&given.name, names()).or_else(|| did_you_mean(&given.name, NAMES));
+    let help = help.unwrap_or_else(|| model.describe_ports());
     let message = format!("`{}` has no port `{}`", model.id, given.name);
     ports.load.report(Severity::Error, given.span, message, Some(help));
 }

@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::BuildState;
 use crate::engine::blackboard::{Access, Scope, Slot, Use};
-use crate::model::diagnostic::{Severity, did_you_mean};
+use crate::model::diagnostic::{Severity, suggest};
 use crate::model::value::{Path, Type};
 
 /// How many unwritten entries get a "did you mean", which takes a search of all written ones.
@@ -14,6 +14,9 @@ pub(super) fn check(load: &mut BuildState, inputs: &[(String, Type)], warnings: 
     load.blackboard.decide_fields();
     let types = known_types(load, inputs);
     let mut unwritten = HashSet::default();
+    let is_test =
+        |used: &&Use| warnings && used.access == Access::Probe && !load.removed.contains(&used.slot);
+    let tested: HashSet<_> = load.uses.iter().filter(is_test).map(|used| used.slot).collect();
     for index in 0..load.uses.len() {
         let Use { slot, key, access } = load.uses[index];
         let board = &load.blackboard;
@@ -26,10 +29,15 @@ pub(super) fn check(load: &mut BuildState, inputs: &[(String, Type)], warnings: 
             load.report_use(index, Severity::Error, message, Some(help.into()));
         } else if let Some(Err(error)) = types.get(&entry).map(field_type) {
             load.report_use(index, Severity::Error, format!("`{}`: {error}", board.name(slot)), None);
-        } else if warnings && access != Access::Probe && !board.is_provided(slot) && unwritten.insert(slot) {
+        } else if warnings && access != Access::Probe && !may_have_value(load, slot) && unwritten.insert(slot)
+        {
             let message =
                 format!("the entry `{}` is read, but nothing in the tree writes it", board.name(slot));
             let hint = (unwritten.len() <= MAX_HINTS).then(|| similar_entry(load, slot)).flatten();
+            // A tree that tests whether an entry is set expects that it may not be.
+            if hint.is_none() && board.scope(slot) == Scope::ROOT && tested.contains(&slot) {
+                continue;
+            }
             let help = hint.unwrap_or_else(|| match board.scope(slot) {
                 Scope::ROOT => "whoever runs the tree must set it".into(),
                 _ => "pass it to the subtree as a port".into(),
@@ -39,24 +47,35 @@ pub(super) fn check(load: &mut BuildState, inputs: &[(String, Type)], warnings: 
     }
 }
 
-/// The entries that can only ever hold one type.
-fn known_types(load: &mut BuildState, inputs: &[(String, Type)]) -> HashMap<Slot, Type> {
+fn may_have_value(load: &BuildState, slot: Slot) -> bool {
+    let board = &load.blackboard;
+    let is_constant = || load.may_be_constant.as_ref().is_some_and(|test| test(board.name(slot)));
+    board.is_provided(slot) || load.open_scopes.contains(&board.scope(slot)) || is_constant()
+}
+
+/// The type of each entry that has a typed write: that of all its writes, or else [`Type::Any`].
+pub(super) fn written_types<'a>(
+    typed_writes: Vec<(Slot, Type)>,
+    uses: impl Iterator<Item = &'a Use>,
+) -> HashMap<Slot, Type> {
     let mut typed: HashMap<Slot, (Type, isize)> = HashMap::default();
-    for (slot, ty) in load.typed_writes.drain(..) {
+    for (slot, ty) in typed_writes {
         let (known, writers) = typed.entry(slot).or_insert((ty.clone(), 0));
         *writers += 1;
         if *known != ty {
             *known = Type::Any;
         }
     }
-    for used in load.uses.iter().filter(|used| used.access == Access::Write) {
+    for used in uses.filter(|used| used.access == Access::Write) {
         typed.entry(used.slot).and_modify(|(_, writers)| *writers -= 1);
     }
-    let only_typed = |slot: Slot, writers: isize| writers == 0 && load.blackboard.peek(slot).is_none();
-    let mut types: HashMap<_, _> = typed
-        .into_iter()
-        .filter_map(|(slot, (ty, writers))| only_typed(slot, writers).then_some((slot, ty)))
-        .collect();
+    typed.into_iter().map(|(slot, (ty, writers))| (slot, if writers == 0 { ty } else { Type::Any })).collect()
+}
+
+/// The entries that can only ever hold one type.
+fn known_types(load: &mut BuildState, inputs: &[(String, Type)]) -> HashMap<Slot, Type> {
+    let mut types = written_types(std::mem::take(&mut load.typed_writes), load.uses.iter());
+    types.retain(|slot, ty| *ty != Type::Any && load.blackboard.peek(*slot).is_none());
     for (key, ty) in inputs {
         if let Ok(path) = Path::parse(key) {
             types.insert(load.blackboard.resolve(Scope::ROOT, &path), ty.clone());
@@ -67,7 +86,8 @@ fn known_types(load: &mut BuildState, inputs: &[(String, Type)]) -> HashMap<Slot
 
 fn similar_entry(load: &BuildState, slot: Slot) -> Option<String> {
     let board = &load.blackboard;
-    let written = load.uses.iter().filter(|used| used.access == Access::Write);
-    let nearby = written.filter(|used| board.scope(used.slot) == board.scope(slot));
-    did_you_mean(board.name(slot), nearby.map(|used| board.name(used.slot)))
+    let nearby = board.provided_keys().filter(|other| board.scope(*other) == board.scope(slot));
+    let names = nearby.map(|other| board.name(other));
+    // `pose` is no mistake for `pose.x`.
+    suggest(board.name(slot), names.filter(|name| !name.starts_with(&format!("{}.", board.name(slot)))))
 }

@@ -1,11 +1,14 @@
 //! Checking a tree of a library, and making it runnable.
 
 mod assemble;
+mod assemble_call;
 mod attributes;
 mod entries;
 mod remap;
 mod size;
 mod state;
+mod summary;
+mod unknown;
 
 use std::fmt;
 use std::sync::Arc;
@@ -15,13 +18,14 @@ use parking_lot::Mutex;
 
 pub use size::{MAX_DEPTH, MAX_NODES};
 pub(super) use state::{BuildState, ElementSite};
+pub(crate) use summary::SubtreeCache;
 
-use super::{Board, Node, Outline, Registry, Tree};
+use super::{Board, Connection, Node, Outline, Registry, Tree};
 use crate::engine::workers::{Dispatcher, Workers};
 use crate::model::clock::{Clock, SteadyClock};
 use crate::model::diagnostic::Diagnostic;
 use crate::model::value::Type;
-use crate::model::xml::{Library, TreeRef};
+use crate::model::xml::{Library, NodeModel, TreeRef};
 use assemble::Assembler;
 
 /// Creates runnable trees from a library. See [`Tree`] for an example.
@@ -33,6 +37,10 @@ pub struct Builder<'a> {
     workers: Option<Arc<Workers>>,
     allow_unknown: bool,
     inputs: Vec<(String, Type)>,
+    /// Root entries that some trees are given.
+    possible_inputs: Vec<String>,
+    /// The models of registered types, as far as they were needed.
+    models: Arc<Mutex<HashMap<String, Arc<NodeModel>>>>,
     /// The "did you mean" of each unknown name, which many trees may share.
     hints: Arc<Mutex<HashMap<String, Option<String>>>>,
     declared_types: state::DeclaredTypes,
@@ -59,6 +67,13 @@ impl fmt::Display for LoadError {
 
 impl std::error::Error for LoadError {}
 
+/// The result of checking one tree as a main tree.
+pub(crate) struct Inspection {
+    pub findings: Vec<Diagnostic>,
+    /// What its leaves need outside the process. None is open yet.
+    pub connections: Vec<Arc<dyn Connection>>,
+}
+
 struct Assembled {
     roots: Option<(Node, Option<Node>)>,
     outline: Outline,
@@ -75,6 +90,8 @@ impl<'a> Builder<'a> {
             workers: None,
             allow_unknown: false,
             inputs: Vec::new(),
+            possible_inputs: Vec::new(),
+            models: Arc::default(),
             hints: Arc::default(),
             declared_types: Arc::default(),
         }
@@ -101,9 +118,15 @@ impl<'a> Builder<'a> {
         self
     }
 
+    /// Declares root entries that may be set from outside, so that reading one is no warning.
+    pub(crate) fn possible_inputs(self, possible_inputs: Vec<String>) -> Self {
+        Self { possible_inputs, ..self }
+    }
+
     /// Makes `tree` runnable, with its subtrees and its cleanup tree.
     pub fn build(&self, tree: &TreeRef) -> Result<Tree, LoadError> {
-        let Assembled { roots, outline, mut load } = Assembler::new(self, false).assemble(tree);
+        let Assembled { roots, outline, mut load } =
+            Assembler::new(self, &mut SubtreeCache::default(), false).assemble(tree);
         load.node_uses.all = load.uses;
         let errors: Vec<_> = load.diagnostics.into_iter().filter(Diagnostic::is_error).collect();
         let Some((root, cleanup)) = roots.filter(|_| errors.is_empty()) else {
@@ -131,13 +154,33 @@ impl<'a> Builder<'a> {
 
     /// Every error and warning that building `tree` finds, and its nodes as far as they could be created.
     pub fn check(&self, tree: &TreeRef) -> (Vec<Diagnostic>, Outline) {
-        let Assembled { outline, load, .. } = Assembler::new(self, true).assemble(tree);
+        let Assembled { outline, load, .. } =
+            Assembler::new(self, &mut SubtreeCache::default(), true).assemble(tree);
         (load.diagnostics, outline)
+    }
+
+    /// Like [`Builder::check`], without the findings inside a subtree that an earlier check with `cache`
+    /// has returned, except for the first error.
+    pub(crate) fn inspect(&self, tree: &TreeRef, cache: &mut SubtreeCache) -> Inspection {
+        // The defaults of a cleanup tree apply to the keys that no node names, and a summary omits some.
+        let cleanup = tree.definition().cleanup.as_ref();
+        let cleanup = cleanup.and_then(|id| self.library.find(id.value.trim(), Some(&tree.document)).ok());
+        let has_defaults = cleanup.is_some_and(|it| self.library.model(&it, &it.document).is_some());
+        let mut assemble = |summarises| {
+            let mut assembler = Assembler::new(self, cache, true);
+            assembler.summarises = summarises;
+            assembler.assemble(tree).load
+        };
+        let load = Some(assemble(!has_defaults))
+            .filter(|load| !load.needs_expansion)
+            .unwrap_or_else(|| assemble(false));
+        Inspection { findings: load.diagnostics, connections: load.connections }
     }
 
     /// The findings about the elements of `tree` itself, without expanding its subtrees.
     pub(crate) fn check_alone(&self, tree: &TreeRef) -> Vec<Diagnostic> {
-        let mut assembler = Assembler::new(self, true);
+        let mut cache = SubtreeCache::default();
+        let mut assembler = Assembler::new(self, &mut cache, true);
         assembler.alone = true;
         assembler.assemble(tree).load.diagnostics
     }

@@ -8,7 +8,7 @@ use crate::engine::blackboard::Scope;
 use crate::engine::tree::Ports;
 use crate::engine::tree::ports::structured_literal;
 use crate::model::diagnostic::{Severity, Span};
-use crate::model::value::{Path, PortValue, Type, Value};
+use crate::model::value::{Path, PortValue, Value};
 use crate::model::xml::{Direction, NodeModel, PortModel};
 
 /// Creates the scope of the subtree that `ports` calls. A call by tag may only use the model's ports.
@@ -56,8 +56,8 @@ pub(super) fn root(load: &mut BuildState, model: &NodeModel, span: Span) {
 }
 
 /// Marks the root entries that will be set from outside.
-pub(super) fn inputs(load: &mut BuildState, inputs: &[(String, Type)]) {
-    for path in inputs.iter().filter_map(|(key, _)| Path::parse(key).ok()) {
+pub(super) fn inputs<'a>(load: &mut BuildState, keys: impl Iterator<Item = &'a String>) {
+    for path in keys.filter_map(|key| Path::parse(key).ok()) {
         let slot = load.blackboard.resolve(Scope::ROOT, &Path { steps: Vec::new(), ..path });
         load.blackboard.provide(slot);
     }

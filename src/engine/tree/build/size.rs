@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::Builder;
-use crate::model::xml::{Document, ElementId, FindError, NodeKind, TreeRef};
+use crate::model::xml::{Document, ElementId, FindError, TreeIdentity, TreeRef};
 
 /// The most nodes in a tree, with its subtrees expanded.
 pub const MAX_NODES: usize = 1_000_000;
@@ -15,8 +15,8 @@ pub const MAX_DEPTH: usize = 512;
 const MAX_ATTRIBUTE_BYTES: usize = 128 << 20;
 
 #[derive(Clone, Copy, Default)]
-struct Size {
-    nodes: usize,
+pub(super) struct Size {
+    pub nodes: usize,
     attribute_bytes: usize,
 }
 
@@ -37,12 +37,14 @@ impl Size {
     }
 }
 
+/// The size of each tree that has been measured, with its subtrees expanded.
+pub(super) type Sizes = HashMap<TreeIdentity, Size>;
+
 /// Adds up the trees that a build expands, measuring each once.
 #[derive(Default)]
 pub(super) struct SizeCounter {
     total: Size,
-    /// `None` while a tree is being measured.
-    known: HashMap<(*const Document, usize), Option<Size>>,
+    /// The trees that are being measured.
     chain: Vec<TreeRef>,
 }
 
@@ -53,30 +55,24 @@ pub(super) fn too_deep() -> String {
 impl SizeCounter {
     /// Counts the nodes of a root tree itself. Its calls are counted as they are met.
     pub fn count_root(&mut self, tree: &TreeRef) -> Result<(), String> {
-        self.known.insert(identity(tree), None);
         self.chain = vec![tree.clone()];
         self.total
             .add(Size { nodes: tree.document.descendants(tree.definition().root).len(), attribute_bytes: 0 })
     }
 
-    /// Marks a root as finished, so that a later root may call it.
-    pub fn end_root(&mut self, tree: &TreeRef) {
-        self.known.remove(&identity(tree));
-    }
-
     /// Counts a call from a root tree, with all that it calls in turn.
-    pub fn count_call(&mut self, builder: &Builder, tree: &TreeRef) -> Result<(), String> {
-        let size = self.measure(builder, tree)?;
+    pub fn count_call(&mut self, builder: &Builder, known: &mut Sizes, tree: &TreeRef) -> Result<(), String> {
+        let size = self.measure(builder, known, tree)?;
         self.total.add(size)
     }
 
-    fn measure(&mut self, builder: &Builder, tree: &TreeRef) -> Result<Size, String> {
-        match self.known.get(&identity(tree)) {
-            Some(Some(size)) => return Ok(*size),
-            Some(None) => return Err(self.cycle(tree)),
+    fn measure(&mut self, builder: &Builder, known: &mut Sizes, tree: &TreeRef) -> Result<Size, String> {
+        match known.get(&tree.identity()) {
+            Some(size) => return Ok(*size),
+            None if self.chain.contains(tree) => return Err(self.cycle(tree)),
             None if self.chain.len() >= MAX_DEPTH => return Err(too_deep()),
-            None => self.known.insert(identity(tree), None),
-        };
+            None => {}
+        }
         self.chain.push(tree.clone());
         let mut size = Size::default();
         for element in tree.document.descendants(tree.definition().root) {
@@ -86,11 +82,11 @@ impl SizeCounter {
                 attribute_bytes: attributes.map(|given| given.name.len() + given.value.len()).sum(),
             })?;
             if let Some(Ok(callee)) = builder.callee(&tree.document, element) {
-                size.add(self.measure(builder, &callee)?)?;
+                size.add(self.measure(builder, known, &callee)?)?;
             }
         }
         self.chain.pop();
-        self.known.insert(identity(tree), Some(size));
+        known.insert(tree.identity(), size);
         Ok(size)
     }
 
@@ -101,10 +97,6 @@ impl SizeCounter {
     }
 }
 
-fn identity(tree: &TreeRef) -> (*const Document, usize) {
-    (Arc::as_ptr(&tree.document), tree.index)
-}
-
 impl Builder<'_> {
     /// The tree that an element calls, unless it is a registered node.
     pub(crate) fn callee(
@@ -112,9 +104,7 @@ impl Builder<'_> {
         document: &Arc<Document>,
         element: ElementId,
     ) -> Option<Result<TreeRef, FindError>> {
-        let element = document.element(element);
-        let is_call =
-            element.explicit == Some(NodeKind::SubTree) || self.registry.kind(&element.id).is_none();
-        is_call.then(|| self.library.find(&element.id, Some(document)))
+        let is_call = self.node_type(document, element).is_none();
+        is_call.then(|| self.library.find(&document.element(element).id, Some(document)))
     }
 }

@@ -1,11 +1,13 @@
 //! The state that is collected while the nodes of one tree are created.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 
 use crate::engine::blackboard::{Blackboard, Constants, Resolver, Scope, Slot, Use};
+use crate::engine::tree::registry::NameTest;
 use crate::engine::tree::update::NodeUses;
 use crate::engine::tree::{Connection, Ports};
 use crate::model::diagnostic::{Diagnostic, Place, Severity, SourceFile, Span};
@@ -32,10 +34,21 @@ impl<'a> ElementSite<'a> {
 pub(in crate::engine::tree) struct BuildState {
     pub blackboard: Blackboard,
     pub constants: Arc<Constants>,
+    pub may_be_constant: Option<Arc<NameTest>>,
     /// Every use of an entry, in order.
     pub uses: Vec<Use>,
     /// For each of `uses`: the index in `sources`, and the attribute.
     use_places: Vec<(u32, Span)>,
+    /// By index in `uses`, the places of those that come from the summary of a subtree.
+    repeated_uses: HashMap<usize, Place>,
+    /// Whether one of those has an error. It stands for many uses, so the subtree must be expanded.
+    pub needs_expansion: bool,
+    /// The entries whose values a constructor has asked for.
+    pub read_at_load: RefCell<Vec<Slot>>,
+    /// The entries that a node unsets.
+    pub removed: HashSet<Slot>,
+    /// The scopes in which an unknown subtree may write any entry.
+    pub open_scopes: HashSet<Scope>,
     pub node_uses: NodeUses,
     pub typed_writes: Vec<(Slot, Type)>,
     /// Which attributes of the current element a port has claimed.
@@ -53,16 +66,22 @@ pub(in crate::engine::tree) struct BuildState {
     pub declared_types: DeclaredTypes,
 }
 
-/// The type of each service, action and topic that the trees of one builder use.
-pub(super) type DeclaredTypes = Arc<Mutex<HashMap<String, String>>>;
+/// The type of each service, action and topic that the trees of one builder use, and its first use.
+pub(super) type DeclaredTypes = Arc<Mutex<HashMap<String, (String, Place)>>>;
 
 impl BuildState {
     pub fn new(constants: Arc<Constants>) -> Self {
         Self {
             blackboard: Blackboard::default(),
             constants,
+            may_be_constant: None,
             uses: Vec::new(),
             use_places: Vec::new(),
+            repeated_uses: HashMap::default(),
+            needs_expansion: false,
+            read_at_load: RefCell::default(),
+            removed: HashSet::default(),
+            open_scopes: HashSet::default(),
             node_uses: NodeUses::default(),
             typed_writes: Vec::new(),
             taken: Vec::new(),
@@ -90,6 +109,40 @@ impl BuildState {
         compiled
     }
 
+    /// Adds a use from the summary of a subtree.
+    pub fn repeat_use(&mut self, used: Use, place: Place) {
+        self.use_places.push((self.instance, place.span));
+        self.repeated_uses.insert(self.uses.len(), place);
+        self.uses.push(used);
+    }
+
+    /// Removes the uses of some slots, and returns them with their places.
+    pub fn take_uses(&mut self, is_taken: impl Fn(&Blackboard, Slot) -> bool) -> Vec<(Use, Place)> {
+        let (mut repeated, mut taken) = (std::mem::take(&mut self.repeated_uses), Vec::new());
+        let all = std::mem::take(&mut self.uses).into_iter().zip(std::mem::take(&mut self.use_places));
+        for (index, (used, (instance, span))) in all.enumerate() {
+            let place = repeated.remove(&index);
+            if is_taken(&self.blackboard, used.slot) {
+                let source = self.sources[instance as usize].clone();
+                taken.push((used, place.unwrap_or(Place { source, span })));
+            } else {
+                self.repeated_uses.extend(place.map(|place| (self.uses.len(), place)));
+                self.uses.push(used);
+                self.use_places.push((instance, span));
+            }
+        }
+        taken
+    }
+
+    /// Like [`BuildState::report`], for a diagnostic that a check shows once for all its places.
+    pub fn report_grouped(&mut self, severity: Severity, span: Span, message: String, help: Option<String>) {
+        let before = self.diagnostics.len();
+        self.report(severity, span, message, help);
+        if let Some(added) = self.diagnostics.get_mut(before) {
+            added.is_grouped = true;
+        }
+    }
+
     /// Reports a diagnostic in the file that is being read.
     pub fn report(&mut self, severity: Severity, span: Span, message: String, help: Option<String>) {
         self.report_in((self.instance, span), severity, message, help);
@@ -97,7 +150,13 @@ impl BuildState {
 
     /// Reports a diagnostic at the attribute of `uses[index]`.
     pub fn report_use(&mut self, index: usize, severity: Severity, message: String, help: Option<String>) {
-        self.report_in(self.use_places[index], severity, message, help);
+        match self.repeated_uses.get(&index) {
+            None => self.report_in(self.use_places[index], severity, message, help),
+            Some(_) if severity == Severity::Error => self.needs_expansion = true,
+            Some(place) => {
+                self.diagnostics.push(Diagnostic::new(severity, message, place.clone()).with_help(help))
+            }
+        }
     }
 
     fn report_in(

@@ -134,9 +134,12 @@ pub(super) fn find(name: &str) -> Result<&'static ParameterSpec> {
     match PARAMETERS.iter().find(|spec| spec.name == name) {
         Some(spec) => Ok(spec),
         None => {
-            let hint = crate::model::diagnostic::did_you_mean(name, PARAMETERS.iter().map(|spec| spec.name));
+            use crate::model::diagnostic::{did_you_mean, suggest};
+            let hint = suggest(name, PARAMETERS.iter().map(|spec| spec.name));
+            let is_misspelt = |(prefix, _): &(&str, _)| did_you_mean(prefix, ["blackboard"]).is_some();
+            let key = name.split_once(['.', '_', '/']).filter(is_misspelt).map_or(name, |(_, key)| key);
             let hint =
-                hint.unwrap_or_else(|| format!("for an entry of the blackboard, write `blackboard.{name}`"));
+                hint.unwrap_or_else(|| format!("for an entry of the blackboard, write `blackboard.{key}`"));
             bail!("there is no parameter `{name}`; {hint}")
         }
     }

@@ -1,0 +1,108 @@
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use fastrand::Rng;
+
+use super::*;
+use crate::engine::tree::Status;
+use crate::model::value::Type;
+
+/// The built-in nodes, and leaves that use their ports at load as ROS leaves do.
+fn registry(constructed: Arc<AtomicUsize>) -> Registry {
+    let mut registry = Registry::new();
+    registry.action("Typed", |ports| {
+        ports.typed_output("out", &Type::Bool);
+        |_| Ok(Status::Success)
+    });
+    registry.action("Named", move |ports| {
+        constructed.fetch_add(1, Ordering::Relaxed);
+        let (name, ty) = (ports.input_or("topic", "default".to_owned()), ports.literal("type"));
+        match ports.known(&name) {
+            Some(name) if name == "bad" => ports.error("topic", "it is bad"),
+            Some(name) => ports.declare_type("topic", &name, ty.unwrap_or_default()),
+            None => {}
+        }
+        |_| Ok(Status::Success)
+    });
+    registry
+}
+
+fn pick<'a>(random: &mut Rng, words: &'a str) -> &'a str {
+    random.choice(words.split(' ').collect::<Vec<_>>()).unwrap()
+}
+
+/// A node of the tree `T{tree}`, which may call the trees before it.
+fn random_node(random: &mut Rng, tree: usize) -> String {
+    let [key, other] = [(); 2].map(|()| pick(random, "a a b b c _d @a @e a.x b.x a[0]"));
+    match random.usize(..if tree == 0 { 20 } else { 44 }) {
+        0..3 => format!("<Script code='{key} := {other}'/>"),
+        3..5 => format!("<Script code='{key} := 1'/>"),
+        5..9 => format!("<Sleep msec='{{{key}}}'/>"),
+        9..12 => format!("<Typed out='{{{key}}}'/>"),
+        12..15 => format!("<Named topic='{{{key}}}' type='{}'/>", pick(random, "A A A B")),
+        15 => format!("<Foreign port='{{{key}}}'/>"),
+        16 => format!("<WasEntryUpdated entry='{key}' _skipif='1'/>"),
+        17 => format!("<UnsetBlackboard key='{key}'/>"),
+        18 => format!("<SubTree ID='Far' _autoremap='{}'/>", pick(random, "true false false")),
+        19 => "<AlwaysSuccess/>".into(),
+        _ => {
+            let ports =
+                pick(random, "a='{a}' a='{a}' a='{b.x}' a='bad' a='good' a='{x:~bad}' b='{@a}' name='n'");
+            let (ports, shares) = (ports.replace('~', " "), pick(random, "true false"));
+            format!("<SubTree ID='T{}' {ports} _autoremap='{shares}'/>", random.usize(..tree.min(3)))
+        }
+    }
+}
+
+fn random_library(random: &mut Rng) -> String {
+    let tree = |index: usize| {
+        let nodes: String = (0..random.usize(1..4)).map(|_| random_node(random, index) + "\n").collect();
+        let cleanup = if random.usize(..12) == 0 { "T1" } else { "" };
+        format!(
+            "<BehaviorTree ID='T{index}' _cleanup='{cleanup}'><Sequence>\n{nodes}</Sequence></BehaviorTree>"
+        )
+    };
+    let model =
+        "<SubTree ID='T1'><input_port name='b' default=''/><input_port name='c' default='bad'/></SubTree>";
+    let trees: String = (0..10).map(tree).collect();
+    format!("<root BTCPP_format='4'>{trees}<TreeNodesModel>{model}</TreeNodesModel></root>")
+}
+
+#[test]
+fn summaries_of_subtrees_change_no_finding() {
+    let constructed = Arc::new(AtomicUsize::new(0));
+    let (registry, mut work) = (registry(constructed.clone()), [0, 0]);
+    for seed in 0..400 {
+        let text = random_library(&mut Rng::with_seed(seed));
+        let library = Library::from_text("t.xml", &text);
+        let [summarised, expanded] = [(0, 0), (1, usize::MAX)].map(|(which, min_nodes)| {
+            let builder = Builder::new(&registry, &library).allow_unknown(seed % 4 != 0);
+            let checked = check_with_cache(&builder, &library, SubtreeCache::with_min_nodes(min_nodes));
+            work[which] += constructed.swap(0, Ordering::Relaxed);
+            let runs = library.trees().map(|tree| checked.trees[&tree.identity()].findings.is_empty());
+            let findings = checked.findings.iter().map(|it| format!("{:?} {it}", it.severity));
+            (findings.collect::<Vec<_>>(), runs.collect::<Vec<_>>())
+        });
+        assert_eq!(summarised, expanded, "seed {seed}:\n{text}");
+    }
+    assert_ne!(work[0], work[1], "no summary was used");
+}
+
+#[test]
+fn a_shared_subtree_is_not_built_for_each_caller() {
+    for call in ["", "x='{goal}'", "x='door' y='INDEX'", "_autoremap='true'"] {
+        let leaves = "<Named topic='{x}' type='A'/><Sleep msec='{y}'/>".repeat(200);
+        let caller = |index: usize| {
+            let call = call.replace("INDEX", &index.to_string());
+            format!("<BehaviorTree ID='T{index}'><SubTree ID='Shared' {call}/></BehaviorTree>")
+        };
+        let callers: String = (0..200).map(caller).collect();
+        let shared = format!("<BehaviorTree ID='Shared'><Sequence>{leaves}</Sequence></BehaviorTree>");
+        let library =
+            Library::from_text("t.xml", &format!("<root BTCPP_format='4'>{shared}{callers}</root>"));
+        let constructed = Arc::new(AtomicUsize::new(0));
+        let findings = check_library(&registry(constructed.clone()), &library, false);
+        assert!(!findings.iter().any(Diagnostic::is_error), "{findings:?}");
+        let builds = constructed.load(Ordering::Relaxed) / 200;
+        assert!((1..=5).contains(&builds), "{builds} builds with {call}");
+    }
+}

@@ -1,0 +1,107 @@
+//! Expanding the call of a subtree, or in a check repeating its [summary](super::summary).
+
+use std::sync::Arc;
+
+use super::assemble::{Assembler, BuildPosition};
+use super::summary::{CallShape, CallState, LoadValue, OuterKey, SubtreeSummary};
+use super::{MAX_DEPTH, entries};
+use crate::engine::blackboard::Scope;
+use crate::engine::tree::{Node, NodeId};
+use crate::model::xml::TreeRef;
+
+/// A call that the cache may know.
+struct CallKey {
+    shape: CallShape,
+    load_keys: Vec<OuterKey>,
+    values: Vec<LoadValue>,
+    /// The values, in a form that can be hashed.
+    text: String,
+}
+
+impl Assembler<'_> {
+    /// The children of the node `id`, which calls `tree`. `None` if a limit was exceeded.
+    pub(super) fn expand(
+        &mut self,
+        id: NodeId,
+        depth: usize,
+        tree: &TreeRef,
+        scope: Scope,
+    ) -> Option<Vec<Node>> {
+        let call = self.call_key(tree, scope);
+        if let Some(summary) = call.as_ref().and_then(|call| self.summary(call, tree, depth))
+            && depth + summary.levels < MAX_DEPTH
+        {
+            summary.repeat(&mut self.load, scope);
+            self.deepest = self.deepest.max(depth + summary.levels);
+            if summary.has_unknown_writer {
+                self.open_scopes(scope, Some(id));
+            }
+            return Some(Vec::new());
+        }
+        let inside = self.instantiate(tree, scope, Some(id), depth + 1);
+        let root = self.node(inside, tree.definition().root)?;
+        // The findings under a mock caller are dropped.
+        if let Some(call) = call.filter(|_| self.warnings) {
+            self.note_expanded(call);
+        }
+        Some(vec![root])
+    }
+
+    #[inline(never)]
+    fn call_key(&mut self, tree: &TreeRef, scope: Scope) -> Option<Box<CallKey>> {
+        if !self.summarises || self.cache.sizes.get(&tree.identity())?.nodes < self.cache.min_nodes {
+            return None;
+        }
+        let board = &mut self.load.blackboard;
+        let shape = CallShape::of(tree, board, scope);
+        let load_keys = self.cache.calls.entry(shape.clone()).or_default().load_keys.clone();
+        let values: Vec<_> = load_keys.iter().map(|key| key.value(board, scope)).collect();
+        Some(Box::new(CallKey { shape, load_keys, text: format!("{values:?}"), values }))
+    }
+
+    #[inline(never)]
+    fn note_expanded(&mut self, call: Box<CallKey>) {
+        let known = self.cache.calls.entry(call.shape).or_default();
+        if known.load_keys == call.load_keys {
+            known.by_values.entry(call.text).or_insert(CallState::Expanded);
+        }
+    }
+
+    /// `None` if the call must be expanded.
+    #[inline(never)]
+    fn summary(&mut self, call: &CallKey, tree: &TreeRef, depth: usize) -> Option<Arc<SubtreeSummary>> {
+        match self.cache.calls[&call.shape].by_values.get(&call.text)? {
+            CallState::Summarised(summary) => return Some(summary.clone()),
+            CallState::Opaque => return None,
+            CallState::Expanded => {}
+        }
+        let summary = self.summarise(call, tree, depth).map(Arc::new);
+        let known = self.cache.calls.get_mut(&call.shape)?;
+        for key in summary.iter().flat_map(|summary| &summary.load_keys) {
+            if !known.load_keys.contains(key) {
+                known.load_keys.push(key.clone());
+            }
+        }
+        // The calls that were taken to be alike may differ in these values.
+        if known.load_keys != call.load_keys {
+            known.by_values.clear();
+            return None;
+        }
+        known
+            .by_values
+            .insert(call.text.clone(), summary.clone().map_or(CallState::Opaque, CallState::Summarised));
+        summary
+    }
+
+    fn summarise(&mut self, call: &CallKey, tree: &TreeRef, depth: usize) -> Option<SubtreeSummary> {
+        let mut mock = Box::new(Assembler::new(self.builder, self.cache, false));
+        mock.summarises = true;
+        let [outer, inner] = call.shape.mock_caller(&mut mock.load.blackboard, &call.load_keys, &call.values);
+        let inside: BuildPosition = mock.instantiate(tree, inner, None, depth + 1);
+        mock.node(inside, tree.definition().root)?;
+        let levels = mock.deepest - depth;
+        let mut summary = SubtreeSummary::of(mock.load, outer, |load| entries::check(load, &[], false))?;
+        summary.levels = levels;
+        Some(summary)
+    }
+}
