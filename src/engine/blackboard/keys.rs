@@ -77,6 +77,10 @@ impl Keys {
         self.scopes[scope.index()].slots.insert(key.into(), slot);
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.scopes.iter().flat_map(|scope| scope.slots.keys()).map(CompactString::as_str)
+    }
+
     pub fn own_keys(&self, scope: Scope) -> Option<Vec<CompactString>> {
         let names = &self.scopes[scope.index()];
         let mut keys: Vec<_> = names.slots.keys().cloned().collect();

@@ -258,6 +258,11 @@ impl Blackboard {
         self.keys.alias(scope, key, slot);
     }
 
+    /// The keys of every scope, remapped or not.
+    pub(crate) fn key_names(&self) -> impl Iterator<Item = &str> {
+        self.keys.names()
+    }
+
     /// The keys that a scope has so far, in order. `None` if it inherits its caller's.
     pub(crate) fn own_keys(&self, scope: Scope) -> Option<Vec<compact_str::CompactString>> {
         self.keys.own_keys(scope)

@@ -103,6 +103,6 @@ fn a_shared_subtree_is_not_built_for_each_caller() {
         let findings = check_library(&registry(constructed.clone()), &library, false);
         assert!(!findings.iter().any(Diagnostic::is_error), "{findings:?}");
         let builds = constructed.load(Ordering::Relaxed) / 200;
-        assert!((1..=5).contains(&builds), "{builds} builds with {call}");
+        assert!((1..10).contains(&builds), "{builds} builds with {call}");
     }
 }

@@ -3,6 +3,7 @@
 use anyhow::{Result, bail};
 
 use super::size::{MAX_DEPTH, SizeCounter, too_deep};
+use super::summary::finish_summaries;
 use super::{Assembled, BuildState, Builder, ElementSite, SubtreeCache, attributes, entries, remap, unknown};
 use crate::engine::blackboard::Scope;
 use crate::engine::tree::conditions::Conditions;
@@ -71,6 +72,7 @@ impl<'a> Assembler<'a> {
         remap::inputs(&mut self.load, inputs.chain(&self.builder.possible_inputs));
         let roots = self.root(tree).map(|root| (root, self.cleanup(tree)));
         if roots.is_some() && !self.alone {
+            finish_summaries(&mut self.load, false);
             entries::check(&mut self.load, &self.builder.inputs, self.warnings);
         }
         if roots.is_none() {

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::assemble::{Assembler, BuildPosition};
-use super::summary::{CallShape, CallState, LoadValue, OuterKey, SubtreeSummary};
+use super::outer_entries::{LoadValue, OuterKey};
+use super::summary::{CachedCall, CallShape, SubtreeSummary};
 use super::{MAX_DEPTH, entries};
 use crate::engine::blackboard::Scope;
 use crate::engine::tree::{Node, NodeId};
@@ -63,7 +64,7 @@ impl Assembler<'_> {
     fn note_expanded(&mut self, call: Box<CallKey>) {
         let known = self.cache.calls.entry(call.shape).or_default();
         if known.load_keys == call.load_keys {
-            known.by_values.entry(call.text).or_insert(CallState::Expanded);
+            known.by_values.entry(call.text).or_insert(CachedCall::Expanded);
         }
     }
 
@@ -71,9 +72,9 @@ impl Assembler<'_> {
     #[inline(never)]
     fn summary(&mut self, call: &CallKey, tree: &TreeRef, depth: usize) -> Option<Arc<SubtreeSummary>> {
         match self.cache.calls[&call.shape].by_values.get(&call.text)? {
-            CallState::Summarised(summary) => return Some(summary.clone()),
-            CallState::Opaque => return None,
-            CallState::Expanded => {}
+            CachedCall::Summarised(summary) => return Some(summary.clone()),
+            CachedCall::Opaque => return None,
+            CachedCall::Expanded => {}
         }
         let summary = self.summarise(call, tree, depth).map(Arc::new);
         let known = self.cache.calls.get_mut(&call.shape)?;
@@ -89,7 +90,7 @@ impl Assembler<'_> {
         }
         known
             .by_values
-            .insert(call.text.clone(), summary.clone().map_or(CallState::Opaque, CallState::Summarised));
+            .insert(call.text.clone(), summary.clone().map_or(CachedCall::Opaque, CachedCall::Summarised));
         summary
     }
 

@@ -4,6 +4,7 @@ mod assemble;
 mod assemble_call;
 mod attributes;
 mod entries;
+mod outer_entries;
 mod remap;
 mod size;
 mod state;
@@ -41,10 +42,12 @@ pub struct Builder<'a> {
     possible_inputs: Vec<String>,
     /// The models of registered types, as far as they were needed.
     models: Arc<Mutex<HashMap<String, Arc<NodeModel>>>>,
-    /// The "did you mean" of each unknown name, which many trees may share.
-    hints: Arc<Mutex<HashMap<String, Option<String>>>>,
+    hints: Arc<Mutex<Hints>>,
     declared_types: state::DeclaredTypes,
 }
+
+/// The "did you mean" of each unknown name, as a subtree or not, which many trees may share.
+type Hints = HashMap<(String, bool), Option<String>>;
 
 /// Why a tree cannot run: every error that was found, one per line.
 #[derive(Clone, Debug)]

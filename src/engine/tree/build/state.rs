@@ -6,6 +6,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 
+use super::summary::SubtreeSummary;
 use crate::engine::blackboard::{Blackboard, Constants, Resolver, Scope, Slot, Use};
 use crate::engine::tree::registry::NameTest;
 use crate::engine::tree::update::NodeUses;
@@ -43,6 +44,8 @@ pub(in crate::engine::tree) struct BuildState {
     repeated_uses: HashMap<usize, Place>,
     /// Whether one of those has an error. It stands for many uses, so the subtree must be expanded.
     pub needs_expansion: bool,
+    /// A subtree whose plain entries have not been repeated yet, and its scope.
+    pub(super) put_off: Option<(Arc<SubtreeSummary>, Scope)>,
     /// The entries whose values a constructor has asked for.
     pub read_at_load: RefCell<Vec<Slot>>,
     /// The entries that a node unsets.
@@ -79,6 +82,7 @@ impl BuildState {
             use_places: Vec::new(),
             repeated_uses: HashMap::default(),
             needs_expansion: false,
+            put_off: None,
             read_at_load: RefCell::default(),
             removed: HashSet::default(),
             open_scopes: HashSet::default(),

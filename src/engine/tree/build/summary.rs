@@ -4,18 +4,18 @@
 //! call that gives it the same ports, and the same values for those that a constructor reads at load. So
 //! one such call is expanded, and for the others its uses of the caller's entries are repeated.
 
-use std::borrow::Cow;
 use std::sync::{Arc, Once};
 
 use compact_str::CompactString;
 use foldhash::{HashMap, HashSet};
 
 use super::BuildState;
+use super::outer_entries::{EntryEffects, LoadValue, OuterKey};
 use super::size::Sizes;
-use crate::engine::blackboard::{Access, Blackboard, Entries, Scope, Slot, Use};
+use crate::engine::blackboard::{Access, Blackboard, Scope, Slot};
 use crate::engine::tree::Connection;
-use crate::model::diagnostic::{Diagnostic, Place};
-use crate::model::value::{Path, Type, Value};
+use crate::model::diagnostic::Diagnostic;
+use crate::model::value::Path;
 use crate::model::xml::{TreeIdentity, TreeRef};
 
 /// A subtree with fewer nodes is quicker to expand.
@@ -51,11 +51,11 @@ pub(super) struct KnownCalls {
     /// The caller's keys whose values are read at load.
     pub load_keys: Vec<OuterKey>,
     /// By those values.
-    pub by_values: HashMap<String, CallState>,
+    pub by_values: HashMap<String, CachedCall>,
 }
 
 #[derive(Clone)]
-pub(super) enum CallState {
+pub(super) enum CachedCall {
     /// One such call was expanded, so the findings about the subtree's own entries are reported.
     Expanded,
     Summarised(Arc<SubtreeSummary>),
@@ -63,25 +63,10 @@ pub(super) enum CallState {
     Opaque,
 }
 
-/// An entry of the caller or of the main tree, or a field of one, as the subtree names it.
-#[derive(Clone, PartialEq)]
-pub(super) struct OuterKey(String);
-
-/// The value that an [`OuterKey`] has at load. `Some(None)` is an optional port that was left out.
-pub(super) type LoadValue = Option<Option<Value>>;
-
-struct OuterUse {
-    slot: OuterKey,
-    key: OuterKey,
-    access: Access,
-    /// The first use of its kind.
-    place: Place,
-}
-
 /// All that a subtree does to the build of its caller.
 pub(super) struct SubtreeSummary {
-    uses: Vec<OuterUse>,
-    typed_writes: Vec<(OuterKey, Type)>,
+    entries: EntryEffects,
+    plain_entries: HashMap<String, EntryEffects>,
     removed: Vec<OuterKey>,
     connections: Arc<SharedConnections>,
     /// The first error that does not depend on the caller.
@@ -124,29 +109,11 @@ impl CallShape {
     }
 }
 
-impl OuterKey {
-    /// `None` if the slot's name does not lead back to it.
-    fn of(board: &mut Blackboard, outer: Scope, slot: Slot) -> Option<Self> {
-        let at = if board.scope(slot) == Scope::ROOT { "@" } else { "" };
-        let text = format!("{at}{}", board.name(slot));
-        (board.resolve(outer, &Path::parse(&text).ok()?) == slot).then_some(Self(text))
-    }
-
-    fn path(&self) -> Path<'_> {
-        Path::parse(&self.0).expect("it was parsed when it was made")
-    }
-
-    /// Its value now, for the subtree whose scope is `scope`.
-    pub fn value(&self, board: &mut Blackboard, scope: Scope) -> LoadValue {
-        let slot = board.resolve(scope, &self.path());
-        board.optional(slot).ok().map(|value| value.map(Cow::into_owned))
-    }
-}
-
 impl SubtreeSummary {
     /// Sums up the build of a subtree under a mock caller, whose scope is `outer`.
     /// `check` checks the entries, once only the subtree's own are left.
     pub fn of(mut load: BuildState, outer: Scope, check: impl FnOnce(&mut BuildState)) -> Option<Self> {
+        finish_summaries(&mut load, true);
         let is_outer = |board: &Blackboard, slot| [Scope::ROOT, outer].contains(&board.scope(slot));
         let outer_uses = load.take_uses(is_outer);
         let (typed, own): (Vec<_>, _) =
@@ -155,32 +122,16 @@ impl SubtreeSummary {
         check(&mut load);
 
         let board = &mut load.blackboard;
-        let mut types = super::entries::written_types(typed, outer_uses.iter().map(|(used, _)| used));
-        let (mut seen, mut uses, mut typed_writes) = (HashSet::default(), Vec::new(), Vec::new());
-        for (Use { slot, key, access }, place) in outer_uses {
-            if seen.insert((slot, key, access as u8)) {
-                let named = OuterKey::of(board, outer, slot)?;
-                if access == Access::Write {
-                    typed_writes.push((named.clone(), types.get(&slot).cloned().unwrap_or(Type::Any)));
-                }
-                uses.push(OuterUse { slot: named, key: OuterKey::of(board, outer, key)?, access, place });
-            }
-        }
-        // An unknown node writes with no use.
-        types.retain(|_, ty| *ty == Type::Any);
-        for (slot, ty) in types {
-            typed_writes.push((OuterKey::of(board, outer, slot)?, ty));
-        }
+        let mut entries = EntryEffects::of(board, outer, outer_uses, typed)?;
         let mut name_all = |slots: Vec<Slot>| -> Option<Vec<_>> {
             let slots: HashSet<_> = slots.into_iter().filter(|slot| is_outer(board, *slot)).collect();
             slots.into_iter().map(|slot| OuterKey::of(board, outer, slot)).collect()
         };
         let removed = name_all(load.removed.iter().copied().collect())?;
-        let whole = |key: OuterKey| OuterKey(key.0.split(['.', '[']).next().unwrap_or_default().into());
-        let load_keys = name_all(load.read_at_load.take())?.into_iter().map(whole).collect();
+        let load_keys = name_all(load.read_at_load.take())?.iter().map(OuterKey::whole).collect();
         (!load.needs_expansion).then(|| Self {
-            uses,
-            typed_writes,
+            plain_entries: entries.take_plain(),
+            entries,
             removed,
             connections: Arc::new(SharedConnections(load.connections, Once::new())),
             error: load.diagnostics.into_iter().find(Diagnostic::is_error),
@@ -190,21 +141,37 @@ impl SubtreeSummary {
         })
     }
 
-    /// Does to `load` what expanding the subtree in `scope` would.
-    pub fn repeat(&self, load: &mut BuildState, scope: Scope) {
-        for OuterUse { slot, key, access, place } in &self.uses {
-            let [slot, key] = [slot, key].map(|named| load.blackboard.resolve(scope, &named.path()));
-            load.repeat_use(Use { slot, key, access: *access }, place.clone());
+    /// Does to `load` what expanding the subtree in `scope` would. [`finish_summaries`] must follow.
+    pub fn repeat(self: &Arc<Self>, load: &mut BuildState, scope: Scope) {
+        self.entries.repeat(load, scope);
+        // Only the subtree with the most plain entries is put off, since two could share one.
+        let mut smaller = Some((self.clone(), scope));
+        if load.put_off.as_ref().is_none_or(|(other, _)| other.plain_entries.len() < self.plain_entries.len())
+        {
+            std::mem::swap(&mut smaller, &mut load.put_off);
         }
-        for (key, ty) in &self.typed_writes {
-            let slot = load.blackboard.resolve(scope, &key.path());
-            load.blackboard.provide(slot);
-            load.typed_writes.push((slot, ty.clone()));
+        if let Some((summary, scope)) = smaller {
+            summary.plain_entries.values().for_each(|entry| entry.repeat(load, scope));
         }
         let mut resolve = |key: &OuterKey| load.blackboard.resolve(scope, &key.path());
         load.removed.extend(self.removed.iter().map(&mut resolve));
         load.read_at_load.get_mut().extend(self.load_keys.iter().map(resolve));
         load.connections.push(self.connections.clone());
         load.diagnostics.extend(self.error.clone());
+    }
+}
+
+/// Repeats the plain entries that were put off: `all` of them, or else those that can change a finding.
+pub(super) fn finish_summaries(load: &mut BuildState, all: bool) {
+    let Some((summary, scope)) = load.put_off.take() else { return };
+    let plain = &summary.plain_entries;
+    let named = load.blackboard.key_names().filter_map(|key| plain.get_key_value(key));
+    let named: HashMap<_, _> = named.collect();
+    named.values().for_each(|entry| entry.repeat(load, scope));
+    // Any entry may be the hint for one that is not written.
+    let mut reads = load.uses.iter().filter(|used| used.access != Access::Probe);
+    if all || reads.any(|used| !load.blackboard.is_provided(used.slot)) {
+        let rest = plain.iter().filter(|(key, _)| !named.contains_key(key));
+        rest.for_each(|(_, entry)| entry.repeat(load, scope));
     }
 }

@@ -75,7 +75,10 @@ impl Builder<'_> {
         let hint = || match model {
             Some(_) if is_subtree => Some("it has a model; load the file that defines it".into()),
             Some(_) => Some("it has a model; write it as a tree with this ID, or as a leaf in Rust".into()),
-            None => self.hint(id),
+            None if is_subtree && self.registry.kind(id).is_some() => {
+                Some(format!("it is a node type; write <{id}/>"))
+            }
+            None => self.hint(id, is_subtree),
         };
         let (message, help) = match self.registered_model(id) {
             _ if !error.is_unknown() => (error.to_string(), None),
@@ -101,18 +104,22 @@ impl Builder<'_> {
         })
     }
 
-    fn hint(&self, id: &str) -> Option<String> {
-        let mut hints = self.hints.lock();
+    fn hint(&self, id: &str, is_subtree: bool) -> Option<String> {
+        let (mut hints, key) = (self.hints.lock(), (id.to_owned(), is_subtree));
         let (types, trees) = (self.registry.types.keys(), self.library.ids());
-        if hints.len() * (types.len() + trees.len()) < MAX_COMPARISONS && !hints.contains_key(id) {
-            let known = types.map(String::as_str).chain(trees).filter(|other| *other != id);
-            // Where unknown types are expected, `Wait` is not short for `WaitForMessage`.
-            hints.insert(
-                id.into(),
-                if self.allow_unknown { did_you_mean(id, known) } else { suggest(id, known) },
-            );
+        if hints.len() * (types.len() + trees.len()) < MAX_COMPARISONS && !hints.contains_key(&key) {
+            // Where unknown types are expected, `LogMessage` is no typo of `SetMessage`.
+            let lower = id.to_lowercase();
+            let is_likely = |other: &&str| {
+                !self.allow_unknown
+                    || other.len().abs_diff(id.len()) <= 1
+                        && strsim::osa_distance(&lower, &other.to_lowercase()) <= 1
+            };
+            let types = types.map(String::as_str).filter(|_| !is_subtree);
+            let trees = trees.filter(|tree| is_subtree || !tree.contains(' '));
+            hints.insert(key.clone(), suggest(id, types.chain(trees).filter(is_likely)));
         }
-        hints.get(id).cloned().flatten()
+        hints.get(&key).cloned().flatten()
     }
 }
 
