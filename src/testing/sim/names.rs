@@ -3,6 +3,6 @@
 use anyhow::Result;
 
 /// The full name.
-pub(super) fn resolve(name: &str) -> Result<String> {
+pub(in crate::testing) fn resolve(name: &str) -> Result<String> {
     crate::comms::names::expand(name, "bt_executor", "/")
 }
