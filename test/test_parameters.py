@@ -37,6 +37,8 @@ def test_a_bad_value_is_refused_with_the_reason_and_the_old_one_stays(world):
         ("tick_period_ms", "5", "must be a number"),
         ("tick_period_ms", None, "cannot be unset"),
         ("tick_period", 5, "did you mean `tick_period_ms`"),
+        ("blackbord.speed", 5, "write `blackboard.speed`"),
+        ("speed", 5, "write `blackboard.speed`"),
         ("halt_timeout_ms", -1, "must be a number from"),
         ("tick_on_event", 1, "true or false"),
         ("busy_policy", "queue", "reject, preempt"),

@@ -19,8 +19,10 @@ fn try_expand(name: &str, node: &str, namespace: &str) -> Result<String> {
     let mut full = name.replace("{namespace}", "{ns}");
     if full == "~" || full.starts_with("~/") {
         full = format!("{prefix}/{node}{}", &full[1..]);
+    } else if let Some(rest) = full.strip_prefix("{ns}/") {
+        full = format!("{prefix}/{rest}");
     }
-    full = full.replace("{node}", node).replace("{ns}/", &format!("{prefix}/")).replace("{ns}", namespace);
+    full = full.replace("{node}", node).replace("{ns}", namespace);
     if !full.starts_with('/') {
         full = format!("{prefix}/{full}");
     }

@@ -172,7 +172,9 @@ fn our_rules_for_names_are_those_of_rcl() {
             let ours = crate::comms::names::expand(&name, "main", namespace).ok();
             let expected = match name.replace("{namespace}", "{ns}") {
                 short if short.len() == 2 && short.starts_with('~') => None,
-                root if namespace == "/" => node.resolve_with_rcl(&root.replace("{ns}/", "/"), "/").ok(),
+                root if namespace == "/" && root.starts_with("{ns}/") => {
+                    node.resolve_with_rcl(&root[4..], "/").ok()
+                }
                 _ => node.resolve_with_rcl(&name, namespace).ok(),
             };
             assert_eq!(ours, expected, "{name:?} in {namespace}");

@@ -1,6 +1,5 @@
 //! The attributes that are not ports of a node: its conditions, and unknown attributes.
 
-use super::ElementSite;
 use crate::engine::tree::conditions::{Conditions, NAMES};
 use crate::engine::tree::update::NodePart;
 use crate::engine::tree::{Ports, Registry};
