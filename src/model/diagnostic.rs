@@ -147,16 +147,25 @@ impl std::error::Error for Diagnostic {}
 
 /// "did you mean `x`?", for the candidate that `word` is most likely a typo of.
 pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    closest(word, candidates).map(as_question)
+}
+
+/// The candidate that `word` is most likely a typo of.
+pub(crate) fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     best_match(word, candidates, false)
 }
 
 /// Like [`did_you_mean`], for a word that is known to be wrong. It may also be the start or a part of
 /// a candidate, as `percent` is of `percentage`, and `yaw` of `target_yaw`.
 pub fn suggest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
-    best_match(word, candidates, true)
+    best_match(word, candidates, true).map(as_question)
 }
 
-fn best_match<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>, parts: bool) -> Option<String> {
+fn as_question(best: &str) -> String {
+    format!("did you mean `{best}`?")
+}
+
+fn best_match<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>, parts: bool) -> Option<&'a str> {
     let (lower, limit) = (word.to_lowercase(), (word.len() / 3).clamp(1, 4));
     let as_part = format!("_{lower}_");
     let rank = |other: &str| {
@@ -176,7 +185,7 @@ fn best_match<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>, par
     let same_start = |other: &str| word.bytes().zip(other.bytes()).take_while(|(a, b)| a == b).count();
     let (.., best) =
         near.filter_map(|other| Some((rank(other)?, Reverse(same_start(other)), other))).min()?;
-    Some(format!("did you mean `{best}`?"))
+    Some(best)
 }
 
 #[cfg(test)]
