@@ -43,7 +43,7 @@ impl Assembler<'_> {
         let root = self.node(inside, tree.definition().root)?;
         // The findings under a mock caller are dropped.
         if let Some(call) = call.filter(|_| self.warnings) {
-            self.note_expanded(call);
+            self.note_expanded(&call);
         }
         Some(vec![root])
     }
@@ -61,10 +61,10 @@ impl Assembler<'_> {
     }
 
     #[inline(never)]
-    fn note_expanded(&mut self, call: Box<CallKey>) {
-        let known = self.cache.calls.entry(call.shape).or_default();
+    fn note_expanded(&mut self, call: &CallKey) {
+        let known = self.cache.calls.entry(call.shape.clone()).or_default();
         if known.load_keys == call.load_keys {
-            known.by_values.entry(call.text).or_insert(CachedCall::Expanded);
+            known.by_values.entry(call.text.clone()).or_insert(CachedCall::Expanded);
         }
     }
 
