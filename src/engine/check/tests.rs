@@ -106,3 +106,18 @@ fn a_shared_subtree_is_not_built_for_each_caller() {
         assert!((1..10).contains(&builds), "{builds} builds with {call}");
     }
 }
+
+#[test]
+fn the_deepest_chain_of_subtrees_fits_a_small_stack() {
+    let tree = |id: String, node: String| format!("<BehaviorTree ID='{id}'>{node}</BehaviorTree>");
+    let last = tree("T0".into(), format!("<Sequence>{}</Sequence>", "<Sleep msec='{x}'/>".repeat(40)));
+    let chain = (1..510).map(|index| tree(format!("T{index}"), format!("<T{} x='{{x}}'/>", index - 1)));
+    let roots = (0..3).map(|index| tree(format!("Root{index}"), "<T509 x='1'/>".into()));
+    let library = Library::from_text(
+        "t.xml",
+        &format!("<root BTCPP_format='4'>{last}{}</root>", chain.chain(roots).collect::<String>()),
+    );
+    let check = move || check_library(&Registry::new(), &library, false);
+    let findings = std::thread::Builder::new().stack_size(2 << 20).spawn(check).unwrap().join().unwrap();
+    assert!(findings.is_empty(), "{findings:?}");
+}

@@ -26,6 +26,8 @@ pub(super) struct Assembler<'a> {
     pub alone: bool,
     /// Whether a subtree's summary may stand for its nodes. Such a tree cannot run.
     pub summarises: bool,
+    /// How many summaries are being made around this build.
+    pub nesting: usize,
     /// The depth of the deepest node so far.
     pub deepest: usize,
 }
@@ -63,6 +65,7 @@ impl<'a> Assembler<'a> {
             size_counter,
             alone: false,
             summarises: false,
+            nesting: 0,
             deepest: 0,
         }
     }

@@ -10,6 +10,9 @@ use crate::engine::blackboard::Scope;
 use crate::engine::tree::{Node, NodeId};
 use crate::model::xml::TreeRef;
 
+/// How many summaries may be made one inside the other. Each takes much stack.
+const MAX_NESTING: usize = 8;
+
 /// A call that the cache may know.
 struct CallKey {
     shape: CallShape,
@@ -74,6 +77,7 @@ impl Assembler<'_> {
         match self.cache.calls[&call.shape].by_values.get(&call.text)? {
             CachedCall::Summarised(summary) => return Some(summary.clone()),
             CachedCall::Opaque => return None,
+            CachedCall::Expanded if self.nesting == MAX_NESTING => return None,
             CachedCall::Expanded => {}
         }
         let summary = self.summarise(call, tree, depth).map(Arc::new);
@@ -96,7 +100,7 @@ impl Assembler<'_> {
 
     fn summarise(&mut self, call: &CallKey, tree: &TreeRef, depth: usize) -> Option<SubtreeSummary> {
         let mut mock = Box::new(Assembler::new(self.builder, self.cache, false));
-        mock.summarises = true;
+        (mock.summarises, mock.nesting) = (true, self.nesting + 1);
         let [outer, inner] = call.shape.mock_caller(&mut mock.load.blackboard, &call.load_keys, &call.values);
         let inside: BuildPosition = mock.instantiate(tree, inner, None, depth + 1);
         mock.node(inside, tree.definition().root)?;
