@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::assemble::{Assembler, BuildPosition};
 use super::outer_entries::{LoadValue, OuterKey};
-use super::summary::{CachedCall, CallShape, SubtreeSummary};
+use super::summary::{CallShape, SubtreeSummary, SummaryState};
 use super::{MAX_DEPTH, entries};
 use crate::engine::blackboard::Scope;
 use crate::engine::tree::{Node, NodeId};
@@ -67,7 +67,7 @@ impl Assembler<'_> {
     fn note_expanded(&mut self, call: &CallKey) {
         let known = self.cache.calls.entry(call.shape.clone()).or_default();
         if known.load_keys == call.load_keys {
-            known.by_values.entry(call.text.clone()).or_insert(CachedCall::Expanded);
+            known.by_values.entry(call.text.clone()).or_insert(SummaryState::Expanded);
         }
     }
 
@@ -75,10 +75,10 @@ impl Assembler<'_> {
     #[inline(never)]
     fn summary(&mut self, call: &CallKey, tree: &TreeRef, depth: usize) -> Option<Arc<SubtreeSummary>> {
         match self.cache.calls[&call.shape].by_values.get(&call.text)? {
-            CachedCall::Summarised(summary) => return Some(summary.clone()),
-            CachedCall::Opaque => return None,
-            CachedCall::Expanded if self.nesting == MAX_NESTING => return None,
-            CachedCall::Expanded => {}
+            SummaryState::Summarised(summary) => return Some(summary.clone()),
+            SummaryState::Opaque => return None,
+            SummaryState::Expanded if self.nesting == MAX_NESTING => return None,
+            SummaryState::Expanded => {}
         }
         let summary = self.summarise(call, tree, depth).map(Arc::new);
         let known = self.cache.calls.get_mut(&call.shape)?;
@@ -92,9 +92,10 @@ impl Assembler<'_> {
             known.by_values.clear();
             return None;
         }
-        known
-            .by_values
-            .insert(call.text.clone(), summary.clone().map_or(CachedCall::Opaque, CachedCall::Summarised));
+        known.by_values.insert(
+            call.text.clone(),
+            summary.clone().map_or(SummaryState::Opaque, SummaryState::Summarised),
+        );
         summary
     }
 

@@ -51,11 +51,11 @@ pub(super) struct KnownCalls {
     /// The caller's keys whose values are read at load.
     pub load_keys: Vec<OuterKey>,
     /// By those values.
-    pub by_values: HashMap<String, CachedCall>,
+    pub by_values: HashMap<String, SummaryState>,
 }
 
 #[derive(Clone)]
-pub(super) enum CachedCall {
+pub(super) enum SummaryState {
     /// One such call was expanded, so the findings about the subtree's own entries are reported.
     Expanded,
     Summarised(Arc<SubtreeSummary>),
