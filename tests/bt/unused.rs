@@ -7,9 +7,10 @@ const UNKNOWN_GOAL: &str =
 
 #[test]
 fn the_warnings_of_the_trees_that_run_are_shown_once() {
-    let trees = tree("Main", "<Sequence><Part/><Part/><Own at='{given}'/></Sequence>")
+    let trees = tree("Main", "<Sequence><Part/><Part/><Own/><Reads value='{given}'/></Sequence>")
         + &tree("Part", "<AlwaysSuccess _skipif='true'/>")
-        + &tree("Other", "<AlwaysSuccess _failureif='true'/>");
+        + &tree("Other", "<Sequence _failureif='true'><Reads/></Sequence>")
+        + &tree("Reads", "<ScriptCondition code='value'/>");
     let yaml = "
 trees: t.xml
 tree: Main

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use super::test_warnings::LoadWarnings;
+use super::test_warnings::ShownWarnings;
 use crate::cli;
 use crate::cli::diagnostics::{self, counted};
-use crate::engine::tree::{LoadError, Registry};
+use crate::engine::tree::{Builder, LoadError, Registry};
 use crate::model::files::find_files;
 use crate::model::xml::Library;
 use crate::ros::types::types_if_installed;
@@ -33,7 +33,7 @@ pub(in crate::cli) struct TestArgs {
 
 pub(in crate::cli) fn run(args: &TestArgs, registry: &Registry) -> Result<bool> {
     let mut runner = ScenarioRunner::new(registry, types_if_installed);
-    let mut warnings = LoadWarnings::default();
+    let mut warnings = ShownWarnings::default();
     let (mut files, mut seen) = (Vec::new(), foldhash::HashSet::default());
     for named in &args.paths {
         let paths = match named.is_dir() {
@@ -77,7 +77,7 @@ fn run_file(
     skip_other_yaml: bool,
     args: &TestArgs,
     registry: &Registry,
-    (runner, warnings): (&mut ScenarioRunner, &mut LoadWarnings),
+    (runner, warnings): (&mut ScenarioRunner, &mut ShownWarnings),
 ) -> io::Result<Vec<ScenarioReport>> {
     let (suite, library) = match load(path, skip_other_yaml) {
         Ok(Some(loaded)) => loaded,
@@ -88,15 +88,16 @@ fn run_file(
     };
     let chosen =
         suite.scenarios.iter().filter(|it| args.filter.as_ref().is_none_or(|part| it.name.contains(part)));
-    warnings.load(registry, &library, &suite.inputs());
     let mut reports = Vec::new();
     for scenario in chosen {
         let place = format!("{}:{}", path.display(), scenario.at.line);
+        // An unknown leaf is an error to this builder, so its mock brings no warning.
+        let builder = Builder::new(registry, &library).possible_inputs(scenario.inputs());
         // If the output is closed, printing the report fails too.
         let report = runner.run(scenario, &library, &mut |progress| {
             _ = match progress {
                 Progress::Built(outline) => {
-                    diagnostics::print(&mut io::stdout(), &warnings.take_for(outline))
+                    diagnostics::print(&mut io::stdout(), &warnings.add(&builder, &library, outline))
                 }
                 Progress::Slow(cause) => {
                     writeln!(io::stdout(), "{:<6} {place}: {}: {cause}", "slow", scenario.name)

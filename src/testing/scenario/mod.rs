@@ -13,7 +13,6 @@ mod run;
 mod timeline;
 mod unused;
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -35,24 +34,19 @@ pub(crate) struct Suite {
     pub scenarios: Vec<Scenario>,
 }
 
-impl Suite {
-    /// The root entries that any scenario sets.
-    pub fn inputs(&self) -> Vec<&str> {
-        let keys = self
-            .scenarios
-            .iter()
-            .flat_map(|it| &it.setup.blackboard)
-            .filter_map(|(key, _)| key.split('.').next());
-        Vec::from_iter(keys.collect::<BTreeSet<_>>())
-    }
-}
-
 /// One run of one tree, and what it should do.
 pub(crate) struct Scenario {
     pub name: String,
     pub at: Position,
     setup: Setup,
     expect: Expect,
+}
+
+impl Scenario {
+    /// The root entries that it sets.
+    pub fn inputs(&self) -> Vec<String> {
+        self.setup.blackboard.iter().filter_map(|(key, _)| key.split('.').next()).map(String::from).collect()
+    }
 }
 
 /// The settings that a scenario can inherit from the top of its file.
