@@ -247,11 +247,14 @@ pub fn cached_replies_are_fresh(history: &History, setup: &Setup) -> Finding {
                 // ROS does not say which of two servers replied, so while one is left, a renewal decides.
                 let was_last = |left: Moment| {
                     history.since(0).take(left).all(|(_, fact)| match *fact {
-                        Fact::InGraph { peer, name, .. } if name == leaf.name => left_graph(history, peer, left + 1).is_some(),
+                        Fact::InGraph { peer, name, .. } if name == leaf.name => {
+                            left_graph(history, peer, left + 1).is_some()
+                        }
                         _ => true,
                     })
                 };
-                let has_left = left_graph(history, peer, moment).is_some_and(|left| left > replied && was_last(left));
+                let has_left =
+                    left_graph(history, peer, moment).is_some_and(|left| left > replied && was_last(left));
                 require!(!has_left, moment, "the server of reply {call} has gone");
                 let age = history.time(moment) - history.time(replied);
                 let limit = cache
