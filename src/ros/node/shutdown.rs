@@ -35,14 +35,17 @@ impl<'a> Shutdown<'a> {
         }
         comms.release_held_within(RUN_END.saturating_sub(self.start.elapsed()));
         let answers_end = self.within(DELIVERY_WAIT);
-        wait_until(self.start + FLUSH_END - REPLY_WAIT / 2, || {
+        let end = self.start + FLUSH_END - REPLY_WAIT / 2;
+        wait_until(end, || {
             let pending = comms.pending();
             let awaits_answer = !pending.unanswered.is_empty() && Instant::now() < answers_end;
             !comms.has_reachable_halted_goal() && pending.unsent.is_empty() && !awaits_answer
         });
-        if !wait_until(self.within(DELIVERY_WAIT), || self.transport.is_delivered())
-            || !comms.pending().unsent.is_empty()
-        {
+        // Fast DDS asks for acknowledgements, and so resends a lost message, only every 3 s. The
+        // messages of an interrupted run and its cleanup are worth that wait: one may stop the robot.
+        let delivery_end = if self.was_busy { end } else { self.within(DELIVERY_WAIT) };
+        let is_delivered = wait_until(delivery_end, || self.transport.is_delivered());
+        if self.was_busy && !is_delivered || !comms.pending().unsent.is_empty() {
             log::warn!("The last messages may not have reached every subscriber.");
         }
         has_stopped

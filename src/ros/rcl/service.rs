@@ -54,11 +54,14 @@ impl Client {
 
     /// How many servers are known. One that was killed counts until its lease ends.
     pub fn servers(&self) -> Result<usize> {
+        self.servers_known_to(self.node())
+    }
+
+    /// How many servers `node` knows, which may be on another context.
+    pub fn servers_known_to(&self, node: &HelperNode) -> Result<usize> {
         let mut count = 0;
         // SAFETY: the node is valid and the name is terminated.
-        check(unsafe {
-            ffi::rcl_count_services(self.node().handle.get(), self.entity.name.as_ptr(), &mut count)
-        })?;
+        check(unsafe { ffi::rcl_count_services(node.handle.get(), self.entity.name.as_ptr(), &mut count) })?;
         Ok(count)
     }
 

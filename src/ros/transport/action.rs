@@ -11,7 +11,7 @@ use super::sender::RequestSender;
 use super::server_exit::{ExitDetector, ExitEvidence};
 use super::{EntityOptions, EventSink, is_news};
 use crate::comms::transport::{ActionChannel, ActionEvent, ActionRequest, Gid, GoalId, RequestNumber};
-use crate::ros::rcl::{ActionType, RawActionClient, Waitable};
+use crate::ros::rcl::{ActionType, HelperNode, RawActionClient, Waitable};
 
 /// Each status message lists all of a server's recent goals, so they are read no more often than this.
 const STATUS_PERIOD: Duration = Duration::from_millis(100);
@@ -102,14 +102,12 @@ impl RclEntity for ActionEntity {
         for event in self.exits.look(&servers, &self.evidence, is_needed)? {
             self.sink.report(event);
         }
+        let state = PeerState::of_client(servers.len(), is_ready);
         if is_news(&self.reported, &(servers.clone(), is_ready)) {
             self.sink.report(ActionEvent::Graph { servers, is_ready });
         }
-        Ok(match is_ready {
-            _ if self.client.has_incompatible_server()? => PeerState::Incompatible,
-            true => PeerState::Settled,
-            false => PeerState::NotReady,
-        })
+        let is_incompatible = state != PeerState::Absent && self.client.has_incompatible_server()?;
+        Ok(if is_incompatible { PeerState::Incompatible } else { state })
     }
 
     fn report_replacement(&self) {
@@ -118,6 +116,10 @@ impl RclEntity for ActionEntity {
 
     fn is_ready(&self) -> bool {
         self.client.is_ready()
+    }
+
+    fn has_server_on(&self, node: &HelperNode) -> Result<bool> {
+        Ok(self.client.clients()[0].servers_known_to(node)? > 0)
     }
 }
 

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::reactor::{Alarm, Reactor};
 use super::rediscovery::SearchSchedule;
-use super::{DISCOVERY, POLL};
+use super::{DISCOVERY, POLL, TransportShared};
 use crate::comms::transport::{Channel, ClientChannel};
 use crate::ros::rcl::{HelperNode, Waitable};
 
@@ -43,6 +43,11 @@ pub(super) trait RclEntity: Any + Send + Sync {
         true
     }
 
+    /// Whether the graph of `node` has a server for it.
+    fn has_server_on(&self, _node: &HelperNode) -> Result<bool> {
+        Ok(false)
+    }
+
     /// Whether its peers have all that it has sent.
     fn is_delivered(&self) -> bool {
         true
@@ -55,10 +60,22 @@ pub(super) enum PeerState {
     Settled,
     /// A publisher is new, and its subscribers are still being matched.
     Matching,
-    /// No request would reach a server.
+    /// The graph has no server.
+    Absent,
+    /// The graph has a server, but no request would reach it.
     NotReady,
     /// Only a new entity can reach them.
     Incompatible,
+}
+
+impl PeerState {
+    pub fn of_client(servers: usize, is_ready: bool) -> Self {
+        match servers {
+            0 => Self::Absent,
+            _ if is_ready => Self::Settled,
+            _ => Self::NotReady,
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -206,10 +223,10 @@ impl RclChannel {
             PeerState::Incompatible => self.start_creating(progress, &node, now),
             // Matching ends a little after the graph has changed, with no signal of its own.
             PeerState::NotReady if now < progress.changed_at + DISCOVERY => self.poll_at(now + POLL),
-            PeerState::NotReady => {}
+            PeerState::Absent | PeerState::NotReady => {}
         }
         // Read after `is_ready` is stored, so that `set_needed` and this cannot both miss the other.
-        if state == PeerState::NotReady && self.is_needed() {
+        if matches!(state, PeerState::Absent | PeerState::NotReady) && self.is_needed() {
             self.poll_at(now + SLOW_POLL);
             if self.search.lock().is_due(now) {
                 self.reactor.shared.rediscovery.search(&self.reactor);
@@ -231,12 +248,20 @@ impl RclChannel {
         if now < progress.retry_at {
             self.poll_at(progress.retry_at);
         } else if !std::mem::replace(&mut progress.is_creating, true) {
-            let (this, node) = (self.clone(), node.clone());
-            self.reactor.shared.lifecycle.push(0, move || {
-                if !this.is_closed.load(SeqCst) && !this.reactor.is_stopped() {
-                    this.offer(this.create_on(&node));
-                }
-            });
+            let shared = self.reactor.shared.clone();
+            shared.uncreated.lock().push((self.clone(), node.clone()));
+            self.reactor.shared.lifecycle.push(0, move || Self::create_next(&shared));
+        }
+    }
+
+    /// Hundreds of clients take seconds to create, so those that are needed go first.
+    fn create_next(shared: &TransportShared) {
+        let mut uncreated = shared.uncreated.lock();
+        let next = uncreated.iter().position(|(channel, _)| channel.is_needed()).unwrap_or(0);
+        let (channel, node) = uncreated.remove(next);
+        drop(uncreated);
+        if !channel.is_closed.load(SeqCst) && !channel.reactor.is_stopped() {
+            channel.offer(channel.create_on(&node));
         }
     }
 

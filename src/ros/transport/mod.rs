@@ -17,12 +17,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use parking_lot::Mutex;
 
 use super::rcl::HelperNode;
 use super::types::installed_types;
 use super::work_queue::WorkQueue;
 use crate::comms::transport::{
-    ActionChannel, ActionEvent, Address, Channel, ChannelEvent, GoalId, HandlerRef, NameKind,
+    ActionChannel, ActionEvent, Address, Channel, ChannelEvent, ClientChannel, GoalId, HandlerRef, NameKind,
     PublisherChannel, PublisherEvent, Qos, ServiceChannel, ServiceEvent, TopicEvent, Transport,
 };
 use crate::comms::type_name::{InterfaceKind, InterfaceTypes};
@@ -52,6 +53,8 @@ struct TransportShared {
     steady: Arc<dyn Clock>,
     /// Creates and destroys entities, which can take long.
     lifecycle: Arc<WorkQueue>,
+    /// The channels that wait for an entity, each with its node. `lifecycle` has one job for each.
+    uncreated: Mutex<Vec<(Arc<RclChannel>, Arc<HelperNode>)>>,
     rediscovery: Rediscovery,
 }
 
@@ -59,7 +62,8 @@ impl RclTransport {
     /// Starts the threads. `steady` is the clock of [`Channel::wake_at`].
     pub fn start(node: Arc<HelperNode>, steady: Arc<dyn Clock>) -> Result<Arc<Self>> {
         let (lifecycle, rediscovery) = (WorkQueue::unlimited("bt-entities"), Rediscovery::new());
-        let shared = Arc::new(TransportShared { node, steady, lifecycle, rediscovery });
+        let shared =
+            Arc::new(TransportShared { node, steady, lifecycle, uncreated: Mutex::default(), rediscovery });
         let topics = Reactor::start("bt-topics", &shared, None)?;
         let requests =
             Reactor::start("bt-requests", &shared, Some(topics.clone())).inspect_err(|_| topics.stop())?;
@@ -97,6 +101,18 @@ impl RclTransport {
         };
         Box::new(RclChannel::open(reactor, name, Box::new(create), Box::new(notify)))
     }
+
+    /// A topic is needed from the start, since its time for discovery counts from then.
+    fn open_topic<E: 'static, T: RclEntity>(
+        &self,
+        address: &Address,
+        handler: HandlerRef<E>,
+        create: impl Fn(EntityOptions<E>) -> Result<T> + Send + Sync + 'static,
+    ) -> Box<ChannelHandle> {
+        let channel = Self::open(&self.topics, address, handler, create);
+        channel.set_needed(true);
+        channel
+    }
 }
 
 impl Drop for RclTransport {
@@ -133,7 +149,7 @@ impl Transport for RclTransport {
     }
 
     fn subscribe(&self, address: &Address, qos: Qos, handler: HandlerRef<TopicEvent>) -> Box<dyn Channel> {
-        Self::open(&self.topics, address, handler, move |options| SubscriptionEntity::new(options, qos))
+        self.open_topic(address, handler, move |options| SubscriptionEntity::new(options, qos))
     }
 
     fn advertise(
@@ -142,7 +158,7 @@ impl Transport for RclTransport {
         qos: Qos,
         handler: HandlerRef<PublisherEvent>,
     ) -> Box<dyn PublisherChannel> {
-        Self::open(&self.topics, address, handler, move |options| PublisherEntity::new(options, qos))
+        self.open_topic(address, handler, move |options| PublisherEntity::new(options, qos))
     }
 }
 
@@ -181,6 +197,6 @@ impl<E> EventSink<E> {
 }
 
 /// Stores `value`, and returns whether it is the first or differs from the last.
-fn is_news<T: PartialEq + Clone>(last: &parking_lot::Mutex<Option<T>>, value: &T) -> bool {
+fn is_news<T: PartialEq + Clone>(last: &Mutex<Option<T>>, value: &T) -> bool {
     last.lock().replace(value.clone()).as_ref() != Some(value)
 }

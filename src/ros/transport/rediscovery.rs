@@ -13,6 +13,7 @@ use anyhow::Result;
 use super::channel::{OpenEntity, RclChannel};
 use super::reactor::Reactor;
 use super::{DISCOVERY, POLL};
+use crate::ros::rcl::HelperNode;
 use crate::ros::work_queue::WorkQueue;
 
 /// The longest pause between two searches for one server.
@@ -77,59 +78,77 @@ impl Rediscovery {
     }
 }
 
-/// A client on the fresh context, and since when it has reached its server.
+/// A channel's client on the fresh context, and since when it has reached its server.
 struct CandidateClient {
     channel: Arc<RclChannel>,
-    open: OpenEntity,
+    /// Created only once that context sees a server, since each client is announced to the whole network.
+    open: Option<OpenEntity>,
     ready_since: Option<Instant>,
+}
+
+impl CandidateClient {
+    fn look(&mut self, fresh: &Arc<HelperNode>) -> Result<()> {
+        if let (None, Some(current)) = (&self.open, self.channel.entity())
+            && current.entity.has_server_on(fresh)?
+        {
+            self.open = Some(self.channel.create_on(fresh)?);
+        }
+        let is_ready = self.open.as_ref().is_some_and(|open| open.entity.is_ready());
+        self.ready_since = is_ready.then(|| self.ready_since.unwrap_or_else(Instant::now));
+        Ok(())
+    }
 }
 
 fn search(reactor: &Reactor, lost: &[Arc<RclChannel>]) -> Result<()> {
     let fresh = reactor.shared.node.fresh()?;
-    let candidate = |channel: &Arc<RclChannel>| {
-        Ok(CandidateClient { channel: channel.clone(), open: channel.create_on(&fresh)?, ready_since: None })
-    };
-    let found =
-        wait_for_servers(reactor, lost.iter().map(candidate).collect::<Result<_>>()?, |it| !it.is_ready());
+    let found = wait_for_servers(reactor, &fresh, lost, |it| !it.is_ready())?;
     if found.is_empty() {
         return Ok(());
     }
-    let is_on_spare = |channel: &&Arc<RclChannel>| {
-        let is_found = found.iter().any(|it| Arc::ptr_eq(&it.channel, channel));
+    let is_on_spare = |channel: &Arc<RclChannel>| {
+        let is_found = found.iter().any(|(other, _)| Arc::ptr_eq(other, channel));
         !is_found && channel.entity().is_some_and(|open| !Arc::ptr_eq(&open.node, &reactor.shared.node))
     };
-    let on_spares: Vec<_> = reactor.channels().iter().filter(is_on_spare).cloned().collect();
-    for CandidateClient { channel, open, .. } in found {
+    let (reached, unreached): (Vec<_>, _) =
+        reactor.channels().into_iter().filter(is_on_spare).partition(|it| it.is_ready());
+    for (channel, open) in found {
         log::warn!("Reached `{}` again, from a fresh ROS context.", channel.name);
         channel.offer(Ok(open));
     }
     // Idle clients leave the contexts of earlier searches, so that those end.
-    let moving = on_spares.iter().map(candidate).collect::<Result<Vec<_>>>()?;
-    let (reached, unreached): (Vec<_>, _) = moving.into_iter().partition(|it| it.channel.is_ready());
-    for moved in unreached.into_iter().chain(wait_for_servers(reactor, reached, |it| !it.is_needed())) {
-        moved.channel.offer(Ok(moved.open));
+    for channel in unreached {
+        channel.offer(Ok(channel.create_on(&fresh)?));
+    }
+    for (channel, open) in wait_for_servers(reactor, &fresh, &reached, |it| !it.is_needed())? {
+        channel.offer(Ok(open));
     }
     Ok(())
 }
 
-/// The candidates that have reached their servers for a while, and whose channels still pass `is_wanted`.
+/// Clients on `fresh` that have reached their servers for a while, for the channels that still pass `is_wanted`.
 fn wait_for_servers(
     reactor: &Reactor,
-    mut candidates: Vec<CandidateClient>,
+    fresh: &Arc<HelperNode>,
+    channels: &[Arc<RclChannel>],
     is_wanted: fn(&RclChannel) -> bool,
-) -> Vec<CandidateClient> {
-    let start = Instant::now();
+) -> Result<Vec<(Arc<RclChannel>, OpenEntity)>> {
+    let candidate = |channel| CandidateClient { channel, open: None, ready_since: None };
+    let (mut candidates, mut end) =
+        (channels.iter().cloned().map(candidate).collect::<Vec<_>>(), Instant::now() + DISCOVERY);
     let has_settled = |it: &CandidateClient| it.ready_since.is_some_and(|since| since.elapsed() > HEAD_START);
     while !reactor.is_stopped() {
-        for it in &mut candidates {
-            it.ready_since = it.open.entity.is_ready().then(|| it.ready_since.unwrap_or_else(Instant::now));
+        for it in candidates.iter_mut().take_while(|_| !reactor.is_stopped()) {
+            let had_client = it.open.is_some();
+            it.look(fresh)?;
+            if it.open.is_some() && !had_client {
+                end = Instant::now() + DISCOVERY;
+            }
         }
-        candidates
-            .retain(|it| is_wanted(&it.channel) && (it.ready_since.is_some() || start.elapsed() < DISCOVERY));
+        candidates.retain(|it| is_wanted(&it.channel) && (it.ready_since.is_some() || Instant::now() < end));
         if candidates.iter().all(has_settled) {
-            return candidates;
+            return Ok(candidates.into_iter().filter_map(|it| Some((it.channel, it.open?))).collect());
         }
         thread::sleep(POLL);
     }
-    Vec::new()
+    Ok(Vec::new())
 }

@@ -11,7 +11,7 @@ use super::sender::RequestSender;
 use super::{EntityOptions, EventSink, is_news};
 use crate::comms::transport::{RequestNumber, ServiceChannel, ServiceEvent};
 use crate::model::value::Value;
-use crate::ros::rcl::{Client, Message, ServiceType, Waitable};
+use crate::ros::rcl::{Client, HelperNode, Message, ServiceType, Waitable};
 
 pub(super) struct ServiceEntity {
     client: Arc<Client>,
@@ -53,7 +53,7 @@ impl RclEntity for ServiceEntity {
         if is_news(&self.reported, &(servers, is_ready)) {
             self.sink.report(ServiceEvent::Graph { servers, is_ready });
         }
-        Ok(if is_ready { PeerState::Settled } else { PeerState::NotReady })
+        Ok(PeerState::of_client(servers, is_ready))
     }
 
     fn report_replacement(&self) {
@@ -62,6 +62,10 @@ impl RclEntity for ServiceEntity {
 
     fn is_ready(&self) -> bool {
         self.client.is_ready()
+    }
+
+    fn has_server_on(&self, node: &HelperNode) -> Result<bool> {
+        Ok(self.client.servers_known_to(node)? > 0)
     }
 }
 
