@@ -9,6 +9,7 @@ mod action;
 mod action_server;
 mod announcements;
 mod constants;
+mod cyclone;
 mod entity;
 mod feedback;
 mod ffi;

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::entity::OwnedEntity;
 use super::ffi::{self, check, found};
-use super::{HelperNode, Message, MessageType, Qos};
+use super::{HelperNode, Message, MessageType, Qos, cyclone};
 use crate::comms::transport::{Gid, MessageInfo, PublisherInfo};
 use crate::model::value::Value;
 
@@ -107,8 +107,12 @@ impl Subscription {
         let code =
             unsafe { ffi::rcl_take(self.entity.get(), message.as_mut_ptr(), &mut info, ptr::null_mut()) };
         let sent = Duration::from_nanos(info.source_timestamp.try_into().unwrap_or(0));
-        let origin = MessageInfo { publisher: Gid::of(&info.publisher_gid.data), sent };
-        Ok(found(code, ffi::RCL_RET_SUBSCRIPTION_TAKE_FAILED)?.then_some((message, origin)))
+        Ok(found(code, ffi::RCL_RET_SUBSCRIPTION_TAKE_FAILED)?.then(|| {
+            let sender = Gid::of(&info.publisher_gid.data);
+            // SAFETY: the subscription is valid.
+            let publisher = unsafe { cyclone::graph_id(self.entity.get(), sender) }.unwrap_or(sender);
+            (message, MessageInfo { publisher, sent })
+        }))
     }
 
     /// How many publishers it is connected to.

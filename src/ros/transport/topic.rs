@@ -1,14 +1,16 @@
 //! Subscriptions and publishers.
 
 use std::sync::OnceLock;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::Result;
 use parking_lot::Mutex;
 
 use super::channel::{ChannelHandle, PeerState, RclEntity};
 use super::{DISCOVERY, EntityOptions, EventSink, is_news};
-use crate::comms::transport::{PublisherChannel, PublisherEvent, PublisherInfo, Qos, TopicEvent};
+use crate::comms::transport::{
+    MessageInfo, PublisherChannel, PublisherEvent, PublisherInfo, Qos, TopicEvent,
+};
 use crate::model::value::Value;
 use crate::ros::rcl::{MessageType, Publisher, Subscription, Waitable};
 
@@ -16,6 +18,8 @@ pub(super) struct SubscriptionEntity {
     subscription: Subscription,
     sink: EventSink<TopicEvent>,
     reported: Mutex<Option<Vec<PublisherInfo>>>,
+    /// Since the epoch.
+    created_at: Duration,
 }
 
 impl SubscriptionEntity {
@@ -25,7 +29,20 @@ impl SubscriptionEntity {
     ) -> Result<Self> {
         let subscription =
             Subscription::new(node, &address.name, &MessageType::load(&address.type_name)?, qos)?;
-        Ok(Self { subscription, sink, reported: Mutex::default() })
+        let created_at = UNIX_EPOCH.elapsed().unwrap_or_default();
+        Ok(Self { subscription, sink, reported: Mutex::default(), created_at })
+    }
+
+    /// How a message came. Cyclone DDS gives a latched publisher's old messages to volatile subscriptions too.
+    fn qos_of(&self, info: MessageInfo) -> Qos {
+        let (ours, is_sender) = (self.subscription.qos, |it: &PublisherInfo| it.id == info.publisher);
+        if ours.latched || info.sent >= self.created_at {
+            return ours;
+        }
+        let reported = self.reported.lock().iter().flatten().find(|it| is_sender(it)).map(|it| it.qos);
+        let theirs =
+            reported.or_else(|| Some(self.subscription.publishers().ok()?.into_iter().find(is_sender)?.qos));
+        Qos { latched: theirs.is_some_and(|qos| qos.latched), ..ours }
     }
 }
 
@@ -39,7 +56,7 @@ impl RclEntity for SubscriptionEntity {
         self.sink.report_all(
             || self.subscription.take(),
             |(message, info)| {
-                TopicEvent::Message(info, self.subscription.qos, Box::new(move || message.to_value()))
+                TopicEvent::Message(info, self.qos_of(info), Box::new(move || message.to_value()))
             },
         )
     }
