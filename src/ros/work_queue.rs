@@ -20,6 +20,7 @@ pub(super) struct WorkQueue {
     thread_name: &'static str,
     max_items: usize,
     max_bytes: usize,
+    idle_time: Duration,
     backlog: Mutex<Backlog>,
     changed: Condvar,
 }
@@ -37,12 +38,20 @@ impl WorkQueue {
     /// The limits are those of [`WorkQueue::has_room`].
     pub fn new(thread_name: &'static str, max_items: usize, max_bytes: usize) -> Arc<Self> {
         let (backlog, changed) = Default::default();
-        Arc::new(Self { thread_name, max_items, max_bytes, backlog, changed })
+        Arc::new(Self { thread_name, max_items, max_bytes, idle_time: IDLE_TIME, backlog, changed })
     }
 
     /// One that always has room.
     pub fn unlimited(thread_name: &'static str) -> Arc<Self> {
         Self::new(thread_name, usize::MAX, usize::MAX)
+    }
+
+    /// One that always has room, and keeps its thread. Each new thread may get another arena of the
+    /// allocator, where it cannot reuse the memory that the last one freed.
+    pub fn permanent(thread_name: &'static str) -> Arc<Self> {
+        let (backlog, changed) = Default::default();
+        let (max_items, max_bytes, idle_time) = (usize::MAX, usize::MAX, Duration::MAX);
+        Arc::new(Self { thread_name, max_items, max_bytes, idle_time, backlog, changed })
     }
 
     /// Whether work that holds `bytes` is within the limits. Any size is, when nothing waits.
@@ -96,7 +105,7 @@ impl WorkQueue {
             });
             backlog.is_working = false;
             self.changed.notify_all();
-            self.changed.wait_while_for(&mut backlog, |backlog| backlog.items.is_empty(), IDLE_TIME);
+            self.changed.wait_while_for(&mut backlog, |backlog| backlog.items.is_empty(), self.idle_time);
         }
         backlog.has_thread = false;
     }

@@ -2,7 +2,7 @@
 //!
 //! Requests go out on the caller's thread. One `reactor` thread takes the responses and keeps time for
 //! clients, and another does so for topics, so that a large message never delays a cancel. Entities are
-//! created and destroyed on a third thread, which exists only while it has work.
+//! created and destroyed on a third thread.
 
 mod action;
 mod channel;
@@ -61,7 +61,7 @@ struct TransportShared {
 impl RclTransport {
     /// Starts the threads. `steady` is the clock of [`Channel::wake_at`].
     pub fn start(node: Arc<HelperNode>, steady: Arc<dyn Clock>) -> Result<Arc<Self>> {
-        let (lifecycle, rediscovery) = (WorkQueue::unlimited("bt-entities"), Rediscovery::new());
+        let (lifecycle, rediscovery) = (WorkQueue::permanent("bt-entities"), Rediscovery::new());
         let shared =
             Arc::new(TransportShared { node, steady, lifecycle, uncreated: Mutex::default(), rediscovery });
         let topics = Reactor::start("bt-topics", &shared, None)?;
