@@ -1,9 +1,10 @@
 //! The publishers that each DDS participant has last announced as its own.
 
+use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
 
 use anyhow::Result;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 
 use crate::comms::transport::Gid;
@@ -11,13 +12,39 @@ use crate::ros::rcl::{AnnouncementReader, HelperNode};
 
 /// Participants that have gone are not reported, so beyond this many the old ones are forgotten.
 const MAX_PARTICIPANTS: usize = 1024;
+/// How many destroyed publishers are remembered.
+const MAX_DESTROYED: usize = 4096;
 
 /// The action clients of one context share this.
 pub(super) struct AnnouncedPublishers {
     node: Arc<HelperNode>,
     reader: Mutex<AnnouncementReader>,
+    log: Mutex<AnnouncementLog>,
+}
+
+#[derive(Default)]
+struct AnnouncementLog {
     /// By the part of an ID that names the participant.
-    publishers: Mutex<HashMap<[u8; 12], Vec<Gid>>>,
+    publishers: HashMap<[u8; 12], HashSet<Gid>>,
+    /// Those that one announcement listed and the next left out, oldest first.
+    destroyed: VecDeque<Gid>,
+}
+
+impl AnnouncementLog {
+    fn record(&mut self, participant: Gid, list: Vec<Gid>) {
+        let Self { publishers, destroyed } = self;
+        if publishers.len() >= MAX_PARTICIPANTS {
+            publishers.retain(|_, list| !list.is_empty());
+            if publishers.len() >= MAX_PARTICIPANTS / 2 {
+                publishers.clear();
+            }
+        }
+        let list: HashSet<_> = list.into_iter().collect();
+        let known = publishers.entry(prefix(participant)).or_default();
+        destroyed.extend(known.difference(&list));
+        destroyed.drain(..destroyed.len().saturating_sub(MAX_DESTROYED));
+        *known = list;
+    }
 }
 
 impl AnnouncedPublishers {
@@ -29,32 +56,48 @@ impl AnnouncedPublishers {
             return Ok(known);
         }
         let reader = Mutex::new(AnnouncementReader::new(node)?);
-        let new = Arc::new(Self { node: node.clone(), reader, publishers: Mutex::default() });
+        let new = Arc::new(Self { node: node.clone(), reader, log: Mutex::default() });
         all.push(Arc::downgrade(&new));
         Ok(new)
     }
 
     /// Takes the announcements that have come.
     pub fn update(&self) -> Result<()> {
-        let (mut reader, mut publishers) = (self.reader.lock(), self.publishers.lock());
+        let (mut reader, mut log) = (self.reader.lock(), self.log.lock());
         while let Some((participant, list)) = reader.take()? {
-            if publishers.len() >= MAX_PARTICIPANTS {
-                publishers.retain(|_, list| !list.is_empty());
-                if publishers.len() >= MAX_PARTICIPANTS / 2 {
-                    publishers.clear();
-                }
-            }
-            publishers.insert(prefix(participant), list);
+            log.record(participant, list);
         }
         Ok(())
     }
 
     /// Whether its participant's last announcement lists a publisher. `None` if there was none.
     pub fn lists(&self, publisher: Gid) -> Option<bool> {
-        self.publishers.lock().get(&prefix(publisher)).map(|list| list.contains(&publisher))
+        self.log.lock().publishers.get(&prefix(publisher)).map(|list| list.contains(&publisher))
+    }
+
+    /// Whether an earlier announcement listed it. One update can take both that and the next.
+    pub fn was_listed(&self, publisher: Gid) -> bool {
+        self.log.lock().destroyed.contains(&publisher)
     }
 }
 
 fn prefix(id: Gid) -> [u8; 12] {
     std::array::from_fn(|index| id.0[index])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_publisher_is_destroyed_only_if_its_own_participant_stops_listing_it() {
+        let [first, second, stranger] = [1, 2, 3].map(|byte| Gid([byte; 16]));
+        let mut log = AnnouncementLog::default();
+        log.record(first, vec![]);
+        log.record(first, vec![first, second]);
+        log.record(stranger, vec![]);
+        assert!(log.destroyed.is_empty());
+        log.record(first, vec![second]);
+        assert_eq!(log.destroyed, [first]);
+    }
 }

@@ -82,7 +82,8 @@ impl ExitDetector {
         }
         for (&id, server) in servers.iter_mut().filter(|(_, server)| !server.has_ended) {
             let is_announced = evidence.announced.as_ref().and_then(|announced| announced.lists(id));
-            server.was_announced |= is_announced == Some(true);
+            server.was_announced |= is_announced == Some(true)
+                || evidence.announced.as_ref().is_some_and(|announced| announced.was_listed(id));
             // The match to a process is not certain, so it counts only where the graph gives cause for doubt.
             let is_in_doubt = visible != [id];
             if server.was_announced && is_announced == Some(false) {
