@@ -118,7 +118,7 @@ pub mod xml {
 pub mod benchmarks {
     #[cfg(feature = "ros")]
     pub use crate::comms::transport::ActionRequest;
-    pub use crate::monitor::{Recorder, Stream, StreamRecord, read_recording};
+    pub use crate::monitor::{Playback, Recorder, Stream, StreamRecord};
     #[cfg(feature = "ros")]
     pub use crate::ros::rcl::{
         ActionServer, ActionType, Client, GoalId, GoalStatus, HelperNode, Message, MessageType, Publisher,

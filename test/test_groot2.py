@@ -124,3 +124,8 @@ def test_a_port_that_is_taken_is_reported_and_trees_still_run(world, port):
         node = world.bt(MISSION, tree="Other", groot2_port=port)
     assert f"Groot2 is not served: cannot listen on 127.0.0.1:{port}" in node.process.output
     assert node.trigger("run").success
+
+
+def test_an_invalid_address_stops_the_start(world, port):
+    process = world.launch(MISSION, tree="Other", groot2_port=port, groot2_address="robot")
+    assert process.wait() == 1 and "`groot2_address` must be an IP address" in process.output

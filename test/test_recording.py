@@ -34,6 +34,19 @@ def writes(steps, key):
     return [one["write"]["value"] for one in changes if one.get("write", {}).get("key") == key]
 
 
+def check_schema(schema, value):
+    """Check that Foxglove can parse `schema`, and that `value`, unless it is absent, fits it."""
+    types = {"object": dict, "array": list, "string": str, "integer": int, "number": (int, float)}
+    assert isinstance(value, types[schema["type"]]) or value is ...
+    if schema["type"] == "object":
+        for name, field in schema["properties"].items():
+            check_schema(field, ... if value is ... else value.get(name, ...))
+    elif schema["type"] == "array":
+        assert schema["items"]["type"] != "array"
+        for item in [...] + ([] if value is ... else value):
+            check_schema(schema["items"], item)
+
+
 def test_each_run_is_a_file_that_the_mcap_package_and_bt_log_read(world):
     runs = world.folder / "runs"
     node = world.bt(FETCH, record_dir=str(runs), blackboard={"n": 0})
@@ -45,6 +58,9 @@ def test_each_run_is_a_file_that_the_mcap_package_and_bt_log_read(world):
         reader = make_reader(file, validate_crcs=True)
         read = [(topic.topic, json.loads(one.data)) for _, topic, one in reader.iter_messages()]
         assert reader.get_summary().statistics.message_count == len(read)
+        schemas = {one.name: json.loads(one.data) for one in reader.get_summary().schemas.values()}
+    for topic, message in read:
+        check_schema(schemas[f"bt_executor.{topic}"], message)
     (topic, snapshot), steps = read[0], [step for _, step in read[1:]]
     assert (topic, snapshot["version"], snapshot["run"]["tree"]) == ("snapshot", 1, "Fetch")
     assert writes(steps, "room") == ["store"]
@@ -127,6 +143,26 @@ def test_bt_log_names_a_file_that_it_cannot_read(tmp_path):
         (tmp_path / "tree.mcap").write_text(COUNT)
         printed = bt_log(tmp_path / name)
         assert printed.returncode == 1 and name in printed.stderr and complaint in printed.stderr
+
+
+def test_bt_log_survives_huge_lengths_under_a_memory_cap(tmp_path):
+    whole = (ROOT / "tests/recordings/version_1.mcap").read_bytes()
+    for at in range(len(whole) - 4):
+        (tmp_path / f"{at}.mcap").write_bytes(whole[:at] + b"\xff\xff\xff\x1f" + whole[at + 4 :])
+    capped = ["sh", "-c", 'ulimit -v 300000 && exec "$@"', "sh", binary("bt"), "log", tmp_path]
+    printed = subprocess.run(capped, capture_output=True, text=True)
+    assert printed.returncode == 1 and "it is damaged" in printed.stderr
+    assert "memory" not in printed.stderr and "timed out after 30 ms" in printed.stdout
+
+
+def test_a_quiet_run_sends_heartbeats(world):
+    beats = world.listen(String, "/bt_executor/heartbeat")
+    snapshots = world.listen(String, "/bt_executor/snapshot", LATCHED)
+    world.bt(trees(Main='<Sleep msec="600000"/>'), autostart=True)
+    wait_until(lambda: len(beats) > 1 and snapshots, "two heartbeats")
+    first, second = (json.loads(beat.data) for beat in beats[:2])
+    assert first["run"] == json.loads(snapshots[0].data)["run"]["id"]
+    assert first["time_ns"] < second["time_ns"]
 
 
 def test_a_late_subscriber_gets_the_state_of_a_paused_run_and_then_every_step(world):

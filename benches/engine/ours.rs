@@ -6,7 +6,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use bt_executor::benchmarks::{Recorder, Stream, StreamRecord, read_recording};
+use bt_executor::benchmarks::{Playback, Recorder, Stream, StreamRecord};
 use bt_executor::clock::SteadyClock;
 use bt_executor::runner::Observer;
 use bt_executor::{Builder, Job, Library, Outcome, Registry, Status, ThreadedAction, Tree};
@@ -127,13 +127,8 @@ fn record(mut tree: Tree, repeats: u64) -> Result<f64> {
         total += ticked.map(|()| took)?;
     }
     stream.close();
-    let mut steps = 0;
-    for file in std::fs::read_dir(&folder)? {
-        read_recording(&file?.path(), |frame| {
-            steps += u64::from(matches!(frame, StreamRecord::Step(_)));
-            Ok(())
-        })?;
-    }
+    let records = Playback::open(&[folder.path().into()]);
+    let steps = records.filter(|record| matches!(record, StreamRecord::Step(_))).count() as u64;
     ensure!(steps == repeats, "only {steps} of {repeats} ticks were recorded");
     Ok(total)
 }

@@ -1,6 +1,6 @@
-//! Publishes the stream on two topics, and reassembles it for a subscriber.
+//! Publishes the stream on topics, and reassembles it for a subscriber.
 //!
-//! One topic is transient-local, and carries snapshots. The other carries the steps between them.
+//! One topic is transient-local, and carries snapshots. Another carries the steps between them, and a third heartbeats.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -9,7 +9,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::{Sink, Snapshot, StreamRecord, StreamStep};
+use super::{Heartbeat, Sink, Snapshot, StreamRecord, StreamStep};
 
 /// How often a snapshot is repeated while steps flow, for readers that have missed some.
 const SNAPSHOT_PERIOD: Duration = Duration::from_secs(2);
@@ -18,25 +18,27 @@ const MAX_MESSAGE_BYTES: usize = 256 << 10;
 /// The maximum number of changes that a reader keeps while it waits for a snapshot.
 const MAX_BACKLOG: usize = 1_000_000;
 
-/// One of the two topics.
+/// One of the topics.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StreamTopic {
     /// Has a [`Snapshot`] in each message, and keeps the last for late readers.
     Snapshot,
     /// Has a run's ID and some of its [`StreamStep`]s in each message.
     Events,
+    /// Has a [`Heartbeat`] in each message.
+    Heartbeat,
 }
 
 impl StreamTopic {
     /// Its name, relative to the node's name.
     pub fn name(self) -> &'static str {
-        ["snapshot", "events"][self as usize]
+        ["snapshot", "events", "heartbeat"][self as usize]
     }
 }
 
-/// The publishers of the two topics.
+/// The publishers of the topics.
 pub trait Publishers: Send {
-    /// How many subscriptions the two have together.
+    /// How many subscriptions the snapshots and the events have together.
     fn readers(&self) -> usize;
 
     /// Sends one message.
@@ -124,6 +126,10 @@ impl<P: Publishers> Sink for Broadcast<P> {
         }
     }
 
+    fn heartbeat(&mut self, heartbeat: &Heartbeat) {
+        self.send(StreamTopic::Heartbeat, heartbeat);
+    }
+
     fn flush(&mut self, now: &Snapshot) {
         self.send_steps();
         let is_due =
@@ -134,7 +140,7 @@ impl<P: Publishers> Sink for Broadcast<P> {
     }
 }
 
-/// Puts the messages of both topics in order, in whatever order they arrive.
+/// Puts the snapshots and the steps in order, in whatever order they arrive.
 #[derive(Default)]
 pub struct StreamReader {
     /// The last snapshot, with the `seq` of the last record.
@@ -152,6 +158,7 @@ impl StreamReader {
         mut each: impl FnMut(StreamRecord),
     ) -> Result<()> {
         match topic {
+            StreamTopic::Heartbeat => {}
             StreamTopic::Events => {
                 let StepBatch::<StreamStep> { run, steps } = serde_json::from_str(json)?;
                 self.backlog_changes += steps.iter().map(|step| step.changes.len()).sum::<usize>();
@@ -160,7 +167,7 @@ impl StreamReader {
             StreamTopic::Snapshot => {
                 let next = Snapshot::from_json(json.as_bytes())?;
                 let is_known =
-                    |last: &Snapshot| last.run.id == next.run.id && last.state.seq >= next.state.seq;
+                    |last: &Snapshot| last.run.is_same_run(&next.run) && last.state.seq >= next.state.seq;
                 if !self.last.as_ref().is_some_and(is_known) {
                     each(StreamRecord::Snapshot(self.last.insert(next).clone()));
                 }

@@ -41,7 +41,11 @@ impl Snapshot {
             depths[node as usize] = Some(depth);
             let reason = match origin {
                 Some((_, message)) if node == cause => Some(message.as_str()),
-                _ => state.reasons.get(&node).filter(|_| has_failed(node)).map(|message| &**message),
+                // A node on the path of the latest failure may have been retried since.
+                _ if has_failed(node) || fatal.is_none() => {
+                    state.reasons.get(&node).map(|message| &**message)
+                }
+                _ => None,
             };
             steps.push(CauseStep { node, depth, reason, is_origin: node == cause });
         }

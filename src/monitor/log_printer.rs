@@ -14,12 +14,14 @@ pub struct LogPrinter<W> {
     /// The last step's changes, and how often they have been repeated since.
     last: Vec<Change>,
     repeats: u64,
+    /// Whether a part of the run is not in the records.
+    has_gap: bool,
 }
 
 impl<W: Write> LogPrinter<W> {
     /// Writes to `out`, with or without the timeline.
     pub fn new(out: W, has_timeline: bool) -> Self {
-        Self { out, has_timeline, now: None, stats: Vec::new(), last: Vec::new(), repeats: 0 }
+        Self { out, has_timeline, now: None, stats: Vec::new(), last: Vec::new(), repeats: 0, has_gap: false }
     }
 
     /// Prints the next record.
@@ -45,33 +47,48 @@ impl<W: Write> LogPrinter<W> {
                 }
             }
             None => {
-                self.heading(&format!("Still {} after {} s", now.state.phase, seconds(now.state.time_ns)))?
+                let (phase, end) = (now.state.phase.replace('_', " "), seconds(now.state.time_ns));
+                self.heading(&format!("Still {phase} after {end} s, where the recording ends"))?
             }
         }
         if now.state.lost > 0 {
             self.heading(&format!("{} events were lost, so the counts are too low", now.state.lost))?;
+        }
+        if self.has_gap {
+            self.heading("A part of the run is missing, so the times and counts are too low")?;
         }
         self.out.flush()
     }
 
     fn snapshot(&mut self, next: Snapshot) -> io::Result<()> {
         self.end_repeats()?;
-        let is_same_run =
-            |now: &&Snapshot| now.run.id == next.run.id && self.stats.len() == next.run.nodes.len();
+        let is_same_run = |now: &&Snapshot| now.run.is_same_run(&next.run);
         let before = self.now.as_ref().filter(is_same_run).map(|now| (now.state.seq, now.state.lost));
         let time = next.state.time_ns;
         match before {
-            // The next file of a long run.
+            // The whole state again, after a damaged file.
             Some((seq, _)) if seq == next.state.seq => {}
-            Some((_, lost)) if lost < next.state.lost => {
-                self.line(time, "lost", &format!("{} events", next.state.lost - lost))?
+            Some((seq, lost)) => {
+                if lost < next.state.lost {
+                    self.line(time, "lost", &format!("{} events", next.state.lost - lost))?;
+                }
+                if lost >= next.state.lost || next.state.seq.saturating_sub(seq) > 1 {
+                    self.skip_gap(time)?;
+                }
             }
-            Some(_) => self.line(time, "gap", "a part of the run was not recorded")?,
             None => self.begin(&next)?,
         }
         NodeStats::align(&mut self.stats, &next.state);
         self.now = Some(next);
         Ok(())
+    }
+
+    /// Stops every node's clock at the last record, since nothing is known from there to `time`.
+    fn skip_gap(&mut self, time: u64) -> io::Result<()> {
+        let last = self.now.as_ref().map_or(0, |now| now.state.time_ns);
+        self.stats.iter_mut().for_each(|node_stats| node_stats.set_running(false, last));
+        self.has_gap = true;
+        self.line(time, "gap", "a part of the run is missing")
     }
 
     fn begin(&mut self, first: &Snapshot) -> io::Result<()> {
@@ -81,7 +98,8 @@ impl<W: Write> LogPrinter<W> {
         }
         let (run, time) = (&first.run, first.state.time_ns);
         self.stats = vec![NodeStats::default(); run.nodes.len()];
-        let from = if first.state.seq > 1 { format!(", from {} s on", seconds(time)) } else { String::new() };
+        self.has_gap = first.state.seq > 1;
+        let from = if self.has_gap { format!(", from {} s on", seconds(time)) } else { String::new() };
         writeln!(self.out, "{}", printable(&format!("Run of {}, started {}{from}", run.tree, run.id)))?;
         if self.has_timeline {
             self.heading("Timeline, in seconds")?;
@@ -149,7 +167,9 @@ impl<W: Write> LogPrinter<W> {
             let place = now.run.place(cause.node);
             writeln!(self.out, "{indent}{}", printable(&format!("{label} at {place}{reason}")))?;
             if cause.is_origin {
-                writeln!(self.out, "{indent}  > {}", printable(&now.run.node(cause.node).source))?;
+                for line in now.run.node(cause.node).source.lines() {
+                    writeln!(self.out, "{indent}  > {}", printable(line))?;
+                }
             }
         }
         Ok(())

@@ -11,6 +11,9 @@ mod folder;
 #[cfg(feature = "groot2")]
 mod groot2;
 mod log_printer;
+#[cfg(feature = "mcap")]
+mod mcap_reader;
+mod names;
 mod node_stats;
 #[cfg(feature = "mcap")]
 mod playback;
@@ -19,6 +22,9 @@ mod queue;
 mod record;
 #[cfg(feature = "mcap")]
 mod recorder;
+#[cfg(feature = "mcap")]
+mod schemas;
+mod source_tag;
 mod state;
 mod stream;
 mod summary;
@@ -32,10 +38,12 @@ pub use broadcast::{Broadcast, Publishers, StreamReader, StreamTopic};
 #[cfg(feature = "groot2")]
 pub use groot2::Groot2;
 pub use log_printer::LogPrinter;
+#[cfg(feature = "viewer")]
+pub use names::short_paths;
 #[cfg(feature = "mcap")]
-pub use playback::{Completeness, read_recording};
+pub use playback::{Playback, ReadProblem, recordings_in};
 pub use producer::EventProducer;
-pub use record::{Change, EntryWrite, RunInfo, RunOutcome, Snapshot, StreamRecord, StreamStep};
+pub use record::{Change, EntryWrite, Heartbeat, RunInfo, RunOutcome, Snapshot, StreamRecord, StreamStep};
 #[cfg(feature = "mcap")]
 pub use recorder::Recorder;
 pub use state::{Failure, NodeMark, TreeState};

@@ -22,8 +22,6 @@ pub struct EventProducer {
     stream_thread: Thread,
     clock: Arc<dyn Clock>,
     start: RunStart,
-    /// The start on [`Clock::now`].
-    origin: Duration,
     phase: Phase,
     /// Whether the stream has received every change since it last received the full state.
     is_in_sync: bool,
@@ -36,14 +34,18 @@ pub struct EventProducer {
 
 impl EventProducer {
     pub(super) fn new(queue: Arc<BatchQueue>, stream_thread: Thread, clock: Arc<dyn Clock>) -> Self {
-        let start = RunStart { real: SystemTime::UNIX_EPOCH, stamp: Duration::ZERO };
+        let start = RunStart { real: SystemTime::UNIX_EPOCH, stamp: Duration::ZERO, origin: Duration::ZERO };
         let opaque = Value::Opaque(Arc::new(()));
-        let (origin, phase, is_in_sync, lost, sent) = Default::default();
-        Self { queue, stream_thread, clock, start, origin, phase, is_in_sync, lost, sent, opaque }
+        let (phase, is_in_sync, lost, sent) = Default::default();
+        Self { queue, stream_thread, clock, start, phase, is_in_sync, lost, sent, opaque }
     }
 
     fn batch(&self) -> Batch {
-        Batch { time: self.clock.now().saturating_sub(self.origin), phase: self.phase, ..Batch::default() }
+        Batch {
+            time: self.clock.now().saturating_sub(self.start.origin),
+            phase: self.phase,
+            ..Batch::default()
+        }
     }
 
     /// Swaps the tree's buffer of events for an empty one.
@@ -136,8 +138,8 @@ impl Observer for EventProducer {
 
     fn run_started(&mut self, tree: &mut Tree) {
         let real = SystemTime::now().max(self.start.real + Duration::from_micros(1));
-        self.start = RunStart { real, stamp: self.clock.stamp() };
-        (self.origin, self.phase, self.lost) = (self.clock.now(), Phase::Running, 0);
+        self.start = RunStart { real, stamp: self.clock.stamp(), origin: self.clock.now() };
+        (self.phase, self.lost) = (Phase::Running, 0);
         // Readers are not polled between runs. If there is none, the stream clears this flag at once.
         self.queue.is_wanted.store(true, Relaxed);
         tree.record(true);

@@ -53,8 +53,10 @@ pub(super) struct FullState {
 pub(super) struct RunStart {
     /// In real time, and later than any run before.
     pub real: SystemTime,
-    /// On the tree's clock.
+    /// Since the epoch, on the tree's clock.
     pub stamp: Duration,
+    /// On [`Clock::now`](crate::model::clock::Clock::now).
+    pub origin: Duration,
 }
 
 pub(super) struct BatchQueue {

@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use super::TreeState;
+use super::names::ScopeOwner;
+use super::source_tag::{complete_tag, start_tag};
 use super::summary::clip;
 use crate::engine::tree::{MAX_DEPTH, Outline, Status};
-use crate::model::diagnostic::Place;
 
 /// The version of the format. Adding a field does not change it; any other change increments it.
 pub const VERSION: u32 = 1;
@@ -51,7 +52,7 @@ pub struct RunInfo {
     /// In document order. The cleanup tree, a second root, comes last.
     pub nodes: Vec<NodeRow>,
     #[serde(skip)]
-    owners: OnceLock<HashMap<u32, u32>>,
+    pub(super) owners: OnceLock<HashMap<u32, ScopeOwner>>,
 }
 
 /// One node of a [`RunInfo`].
@@ -74,7 +75,7 @@ pub struct NodeRow {
     pub file: u32,
     /// Counts from 1.
     pub line: u32,
-    /// That line, from the node's tag on.
+    /// Its start tag, which may have several lines.
     pub source: String,
     /// Names and values, without `name`.
     pub attributes: Vec<(CompactString, String)>,
@@ -89,6 +90,15 @@ pub struct StreamStep {
     pub time_ns: u64,
     /// In order.
     pub changes: Vec<Change>,
+}
+
+/// Says that a run is still under way, even if nothing in it changes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Heartbeat {
+    /// See [`RunInfo::id`].
+    pub run: String,
+    /// Nanoseconds since the run started.
+    pub time_ns: u64,
 }
 
 /// One change. Nodes are indices into [`RunInfo::nodes`].
@@ -160,7 +170,7 @@ impl RunInfo {
                 scope: node.instance().scope.index() as u32,
                 file,
                 line: place.line_column().0 as u32,
-                source: source_line(&place),
+                source: start_tag(&place),
                 attributes: attributes.map(|one| (one.name.clone(), clip(&one.value, 1000))).collect(),
             }
         });
@@ -194,13 +204,9 @@ impl RunInfo {
         format!("{}:{}", self.files[self.node(node).file as usize], self.node(node).line)
     }
 
-    /// The subtree node that a scope belongs to, unless it is the main tree's.
-    pub fn owner(&self, scope: u32) -> Option<u32> {
-        let owners = self.owners.get_or_init(|| {
-            let outer = |row: &NodeRow| row.parent.filter(|up| self.node(*up).scope != row.scope);
-            self.nodes.iter().filter_map(|row| Some((row.scope, outer(row)?))).collect()
-        });
-        owners.get(&scope).copied()
+    /// Whether both describe one run, so that the steps of one fit the other.
+    pub fn is_same_run(&self, other: &Self) -> bool {
+        self.id == other.id && self.nodes.len() == other.nodes.len()
     }
 
     fn is_well_formed(&self) -> bool {
@@ -213,12 +219,6 @@ impl RunInfo {
         };
         !self.nodes.is_empty() && self.nodes.iter().zip(0..).all(follows)
     }
-}
-
-fn source_line(place: &Place) -> String {
-    let (text, at) = (&place.source.text, place.span.start as usize);
-    let tag = text.get(..at).and_then(|before| before.rfind('<')).map_or("", |start| &text[start..]);
-    clip(tag, 200).lines().next().unwrap_or_default().trim_end().into()
 }
 
 impl Snapshot {
@@ -235,7 +235,10 @@ impl Snapshot {
         }
         let Versioned { version } = serde_json::from_slice(json)?;
         ensure!(version <= VERSION, "it has version {version} of the format, so it needs a newer `bt`");
-        let snapshot: Self = serde_json::from_slice(json)?;
+        let mut snapshot: Self = serde_json::from_slice(json)?;
+        if let Some(run) = Arc::get_mut(&mut snapshot.run) {
+            run.nodes.iter_mut().for_each(complete_tag);
+        }
         let is_valid = snapshot.run.is_well_formed() && snapshot.state.fits(snapshot.run.nodes.len());
         ensure!(is_valid, "a snapshot does not describe a tree");
         Ok(snapshot)

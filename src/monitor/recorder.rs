@@ -13,7 +13,7 @@ use mcap::{Compression, WriteOptions, Writer};
 use serde::Serialize;
 
 use super::folder::RecordingFolder;
-use super::{RunInfo, Sink, Snapshot, StreamStep};
+use super::{RunInfo, Sink, Snapshot, StreamStep, schemas};
 
 /// The topics of a file's two channels.
 pub(super) const SNAPSHOTS: &str = "snapshot";
@@ -23,6 +23,8 @@ pub(super) const STEPS: &str = "step";
 const MAX_PART_BYTES: u64 = 128 << 20;
 /// The maximum that MCAP adds to a message, in bytes: the case of one message in a chunk, with indices.
 const OVERHEAD: u64 = 256;
+/// The maximum size of the schemas, which a file has at its start and in its summary.
+const SCHEMA_BYTES: u64 = 4096;
 /// The longest time for which a record is held in memory.
 const FLUSH_PERIOD: Duration = Duration::from_millis(500);
 /// How long after an error a run's recording is tried again.
@@ -51,7 +53,8 @@ impl Recorder {
     fn open(&mut self, now: &Snapshot) -> Result<()> {
         let Some((run, parts)) = &mut self.run else { return Ok(()) };
         let snapshot = serde_json::to_vec(now)?;
-        let (path, file) = self.folder.create(run, *parts + 1, self.part_size + snapshot.len() as u64)?;
+        let (path, file) =
+            self.folder.create(run, *parts + 1, self.part_size + snapshot.len() as u64 + SCHEMA_BYTES)?;
         let part = RecordingPart::new(path.clone(), file, &snapshot, now)
             .inspect_err(|_| _ = fs::remove_file(path))?;
         *parts += 1;
@@ -147,12 +150,12 @@ impl RecordingPart {
             // Only whole chunks are appended, so a kill leaves no placeholder in the file.
             .disable_seeking(true);
         let mut writer = options.create(BufWriter::new(file))?;
-        let mut channel = |topic: &str| {
-            let schema =
-                writer.add_schema(&format!("bt_executor.{topic}"), "jsonschema", br#"{"type":"object"}"#)?;
+        let mut channel = |topic: &str, schema: serde_json::Value| {
+            let name = format!("bt_executor.{topic}");
+            let schema = writer.add_schema(&name, "jsonschema", schema.to_string().as_bytes())?;
             writer.add_channel(schema, topic, "json", &BTreeMap::new())
         };
-        let (snapshots, steps) = (channel(SNAPSHOTS)?, channel(STEPS)?);
+        let (snapshots, steps) = (channel(SNAPSHOTS, schemas::snapshot())?, channel(STEPS, schemas::step())?);
         let mut part = Self { path, writer, snapshots, steps, size: 0, flushed: Instant::now() };
         part.write(snapshots, snapshot, now)?;
         part.flush()?;

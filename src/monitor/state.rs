@@ -30,6 +30,9 @@ pub struct TreeState {
     pub failure: Option<Failure>,
     /// The entries that are set, by scope and key.
     pub entries: BTreeMap<u32, BTreeMap<CompactString, Json>>,
+    /// Whether it has only what changed since a damaged part of a recording.
+    #[serde(skip)]
+    pub is_partial: bool,
     #[serde(skip)]
     pub(super) end_order: EndOrder,
 }
@@ -75,10 +78,10 @@ pub(super) struct EndOrder {
 }
 
 impl EndOrder {
-    /// Whether `child` last ended during the last run of `parent`.
+    /// Whether `child` is known to have last ended during the last run of `parent`.
     pub fn is_within(&self, child: u32, parent: u32) -> bool {
         let of = |node: u32| self.nodes.get(node as usize).copied().unwrap_or_default();
-        (of(parent)[0]..=of(parent)[1]).contains(&of(child)[1])
+        (of(parent)[0] + 1..=of(parent)[1]).contains(&of(child)[1])
     }
 }
 

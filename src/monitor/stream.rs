@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::{self, Receiver};
 use std::thread::{self, Thread};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use compact_str::CompactString;
 use foldhash::HashMap;
@@ -15,7 +15,8 @@ use serde_json::Value as Json;
 use super::queue::{Batch, BatchQueue, FullState, RunStart};
 use super::summary::{clip, summarise};
 use super::{
-    Change, EntryWrite, Event, EventProducer, Failure, NodeMark, RunInfo, Snapshot, StreamStep, TreeState,
+    Change, EntryWrite, Event, EventProducer, Failure, Heartbeat, NodeMark, RunInfo, Snapshot, StreamStep,
+    TreeState,
 };
 use crate::engine::blackboard::Slot;
 use crate::engine::tree::Status;
@@ -25,6 +26,8 @@ use crate::model::value::Value;
 /// During a run, how often events are collected, and how often to poll for a reader if there is none.
 const COLLECT_PERIOD: Duration = Duration::from_millis(20);
 const READER_POLL_PERIOD: Duration = Duration::from_millis(200);
+/// The minimum time between two heartbeats.
+const HEARTBEAT_PERIOD: Duration = Duration::from_millis(200);
 /// How long the sinks get to finish when the stream is closed.
 const CLOSE_TIMEOUT: Duration = Duration::from_millis(400);
 
@@ -48,6 +51,9 @@ pub trait Sink: Send {
 
     /// Called several times a second during a run, and once after it. Send or write buffered data here.
     fn flush(&mut self, _now: &Snapshot) {}
+
+    /// Called several times a second during a run, also a paused one, whether or not the sink is listening.
+    fn heartbeat(&mut self, _heartbeat: &Heartbeat) {}
 }
 
 /// Owns the thread that serves the sinks, which sleeps between runs. Dropping it closes it.
@@ -65,6 +71,8 @@ impl Stream {
         let stream_thread = StreamThread {
             queue: queue.clone(),
             sinks,
+            clock: clock.clone(),
+            last_heartbeat: Instant::now(),
             names: HashMap::default(),
             current: None,
             is_outdated: false,
@@ -97,6 +105,8 @@ impl Drop for Stream {
 struct StreamThread {
     queue: Arc<BatchQueue>,
     sinks: Vec<Box<dyn Sink>>,
+    clock: Arc<dyn Clock>,
+    last_heartbeat: Instant,
     names: SlotNames,
     current: Option<(RunStart, Snapshot)>,
     /// Whether `current` is from before the first reader joined.
@@ -123,11 +133,23 @@ impl StreamThread {
             if is_last {
                 return;
             } else if is_running {
+                self.send_heartbeat();
                 thread::park_timeout(if is_wanted { COLLECT_PERIOD } else { READER_POLL_PERIOD });
             } else {
                 while self.queue.spare_buffers.pop().is_some() {}
                 thread::park();
             }
+        }
+    }
+
+    fn send_heartbeat(&mut self) {
+        if let Some((start, now)) = &self.current
+            && self.last_heartbeat.elapsed() >= HEARTBEAT_PERIOD
+        {
+            let time_ns = self.clock.now().saturating_sub(start.origin).as_nanos() as u64;
+            let heartbeat = Heartbeat { run: now.run.id.clone(), time_ns };
+            self.sinks.iter_mut().for_each(|sink| sink.heartbeat(&heartbeat));
+            self.last_heartbeat = Instant::now();
         }
     }
 

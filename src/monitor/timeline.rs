@@ -29,7 +29,7 @@ impl Snapshot {
             }
             (_, Some((node, status))) => (status.name(), run.label(node)),
             (Change::Write(entry), _) => {
-                let within = run.owner(entry.scope).map(|node| format!(" in {}", run.label(node)));
+                let within = run.scope_name(entry.scope).map(|name| format!(" in {name}"));
                 let key = format!("{{{}}}{}", entry.key, within.unwrap_or_default());
                 if entry.value.is_null() {
                     ("unset", key)

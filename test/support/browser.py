@@ -6,12 +6,13 @@ import shutil
 
 import pytest
 from selenium import webdriver
+from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 from selenium.webdriver.common.by import By
 
 from .waiting import wait_until
 
 FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
---disable-component-update --disable-sync --disable-dev-shm-usage --window-size=1400,900"""
+--disable-component-update --disable-sync --disable-dev-shm-usage --window-size=1366,768"""
 
 
 @contextlib.contextmanager
@@ -48,6 +49,25 @@ class Page:
 
     def wait_for(self, selector, text):
         wait_until(lambda: text in "".join(self.texts(selector)), f"{text!r} in {selector}")
+
+    def is_in_view(self, selector, frame="#diagram"):
+        """Whether an element is drawn, and lies wholly within another and within the window."""
+        script = """
+            const [inner, outer] = [...arguments].map((one) => document.querySelector(one));
+            if (!inner) return false;
+            const [box, frame] = [inner, outer].map((one) => one.getBoundingClientRect());
+            return box.height > 0 && box.left >= frame.left && box.right <= frame.right
+                && box.top >= frame.top && box.bottom <= Math.min(frame.bottom, innerHeight);"""
+        return self.driver.execute_script(script, selector, frame)
+
+    def scroll_away(self):
+        """Move the whole tree out of view."""
+        origin = ScrollOrigin.from_element(self.find("#diagram"))
+        webdriver.ActionChains(self.driver).scroll_from_origin(origin, 0, 20_000).perform()
+        wait_until(lambda: self.find("#world").rect["y"] < -10_000, "the tree to move")
+
+    def seconds(self):
+        return float(wait_until(lambda: self.texts("#time")[0], "the clock").removesuffix(" s"))
 
     def errors(self):
         """The errors that the browser has logged since the last call."""

@@ -1,18 +1,18 @@
 //! `bt log`.
 
 use std::io::{self, BufWriter};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::monitor::{Completeness, LogPrinter, read_recording};
+use crate::monitor::{LogPrinter, Playback, ReadProblem};
 
 /// Prints a recorded run: its timeline, the time in each node, and the causes of its failure
 #[derive(clap::Args)]
 pub(in crate::cli) struct LogArgs {
-    /// Files from a node's record_dir; give the parts of a long run in order
-    #[arg(required = true, value_name = "FILE")]
-    files: Vec<PathBuf>,
+    /// A node's record_dir, or files from it in any order
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
     /// Leave out the timeline
     #[arg(long)]
     summary: bool,
@@ -20,24 +20,16 @@ pub(in crate::cli) struct LogArgs {
 
 pub(in crate::cli) fn run(args: &LogArgs) -> Result<bool> {
     let mut log_printer = LogPrinter::new(BufWriter::new(io::stdout().lock()), !args.summary);
-    let mut unfinished = Vec::new();
-    let read = args.files.iter().try_for_each(|file| {
-        let completeness = read_recording(file, |record| Ok(log_printer.print(record)?))?;
-        unfinished.extend((completeness == Completeness::Truncated).then_some(file));
-        Ok(())
-    });
-    // Print the summary even if a file is damaged.
+    let mut playback = Playback::open(&args.paths);
+    playback.try_for_each(|record| log_printer.print(record))?;
     log_printer.finish()?;
-    for file in unfinished {
-        eprintln!("warning: {}", cut_off_warning(file));
-    }
-    read.map(|()| true)
+    Ok(print_problems(playback.problems()))
 }
 
-/// The warning for a truncated file.
-pub(super) fn cut_off_warning(file: &Path) -> String {
-    format!(
-        "{} is cut off: its run is still going, its node was killed, or it was copied in part",
-        file.display()
-    )
+/// Returns whether none of them is an error.
+pub(super) fn print_problems(problems: &[ReadProblem]) -> bool {
+    for problem in problems {
+        eprintln!("{}: {problem}", if problem.is_error() { "error" } else { "warning" });
+    }
+    !problems.iter().any(ReadProblem::is_error)
 }

@@ -21,7 +21,9 @@ impl Publishers for FakePublishers {
     }
 
     fn publish(&self, topic: StreamTopic, json: String) {
-        self.messages.lock().push((topic, json));
+        if topic != StreamTopic::Heartbeat {
+            self.messages.lock().push((topic, json));
+        }
     }
 }
 

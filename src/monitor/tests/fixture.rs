@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use crate::engine::runner::{Observer, Report, RunResult};
 use crate::model::clock::ManualClock;
 use crate::monitor::{
-    Completeness, EventProducer, LogPrinter, Sink, Snapshot, Stream, StreamRecord, StreamStep, read_recording,
+    EventProducer, LogPrinter, Playback, Recorder, Sink, Snapshot, Stream, StreamRecord, StreamStep,
 };
 use crate::{Builder, Library, Registry, Status, Tree};
 use parking_lot::Mutex;
@@ -141,13 +141,25 @@ pub fn wait_until<T>(mut found: impl FnMut() -> Option<T>) -> T {
     }
 }
 
-pub fn records(path: &Path) -> crate::Result<(Vec<StreamRecord>, Completeness)> {
-    let mut records = Vec::new();
-    let keep = |record| {
-        records.push(record);
-        Ok(())
-    };
-    read_recording(path, keep).map(|completeness| (records, completeness))
+/// A folder of at most `limit` bytes with a halted run of [`COUNTER`]. Its first tick and its last are in different
+/// chunks.
+pub fn counter_recording(limit: u64, ticks: usize) -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    let (sink, seen) = spy(Recorder::new(folder.path(), limit));
+    let mut fixture = Fixture::start(&file(COUNTER), sink);
+    fixture.ticks(1);
+    wait_until(|| (records(folder.path()).0.len() > 1).then_some(()));
+    fixture.ticks(ticks - 1);
+    fixture.end(RunResult::Halted);
+    seen.wait_for_end();
+    folder
+}
+
+/// The records in a file or folder, and its problems, one on each line.
+pub fn records(path: &Path) -> (Vec<StreamRecord>, String) {
+    let mut playback = Playback::open(&[path.into()]);
+    let records = playback.by_ref().collect();
+    (records, playback.problems().iter().map(|problem| format!("{problem}\n")).collect())
 }
 
 /// What `bt log` prints, without its first line, which has the date.

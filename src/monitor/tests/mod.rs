@@ -1,6 +1,7 @@
 //! The event stream and its sinks, on trees that are ticked by hand.
 
 mod broadcast;
-mod fixture;
+mod damage;
+pub(super) mod fixture;
 mod recording;
 mod stream;

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::engine::runner::{Observer, RunResult};
-use crate::monitor::{Completeness, Recorder, StreamRecord};
+use crate::monitor::{Recorder, StreamRecord};
 
 use super::fixture::{COUNTER, Fixture, file, log_output, records, spy, wait_until};
 
@@ -18,16 +18,16 @@ fn files(folder: &Path) -> Vec<PathBuf> {
 }
 
 /// A recording of fetch.xml by the first release. It is never regenerated: users have such files.
-fn version_1() -> PathBuf {
+pub fn version_1() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/recordings/version_1.mcap")
 }
 
 #[test]
 fn a_recording_in_version_1_of_the_format_is_read() {
-    let (records, completeness) = records(&version_1()).unwrap();
+    let (records, problems) = records(&version_1());
     assert_eq!(
-        (log_output(records).as_str(), completeness),
-        (include_str!("../../../tests/recordings/version_1.txt"), Completeness::Complete)
+        (log_output(records).as_str(), problems.as_str()),
+        (include_str!("../../../tests/recordings/version_1.txt"), "")
     );
 }
 
@@ -38,9 +38,9 @@ fn a_run_is_read_back_from_its_file_as_it_was_streamed() {
     Fixture::start(include_str!("../../../tests/recordings/fetch.xml"), sink).fail();
     seen.wait_for_end();
     let [recorded] = &files(folder.path())[..] else { panic!("one run makes one file") };
-    let (records, completeness) = records(recorded).unwrap();
+    let (records, problems) = records(recorded);
     let output = log_output(records);
-    assert_eq!((&output, completeness), (&log_output(seen.records.lock().clone()), Completeness::Complete));
+    assert_eq!((&output, problems.as_str()), (&log_output(seen.records.lock().clone()), ""));
     assert!(
         output.contains("0.100  set      {force} in Enter = 2.5")
             && output.contains("Timeout at fetch.xml:17: ")
@@ -52,34 +52,11 @@ fn a_file_that_is_still_open_can_be_read() {
     let folder = tempfile::tempdir().unwrap();
     let mut fixture = Fixture::start(&file(COUNTER), Recorder::new(folder.path(), LIMIT));
     fixture.ticks(3);
-    let (records, completeness) =
-        wait_until(|| records(files(folder.path()).first()?).ok().filter(|(records, _)| records.len() == 4));
-    assert_eq!(completeness, Completeness::Truncated);
+    let (records, problems) =
+        wait_until(|| Some(records(folder.path())).filter(|(records, _)| records.len() == 4));
+    assert!(problems.contains("is cut off: its run is still going"), "{problems}");
     assert!(log_output(records).contains("Still running after 0.020 s"));
     fixture.close();
-}
-
-#[test]
-fn a_truncated_or_damaged_file_gives_an_error_or_only_correct_records() {
-    let (whole, scratch) = (fs::read(version_1()).unwrap(), tempfile::NamedTempFile::new().unwrap());
-    let read = |bytes: &[u8]| fs::write(&scratch, bytes).map(|()| records(scratch.path())).unwrap();
-    let truth = format!("{:?}", read(&whole).unwrap().0);
-    for at in (0..whole.len()).step_by(7) {
-        match read(&whole[..at]) {
-            Ok((_, completeness)) => assert_eq!(completeness, Completeness::Truncated),
-            Err(error) => assert!(format!("{error:#}").contains("cut off"), "{error:#}"),
-        }
-        let mut damaged = whole.clone();
-        damaged[at] ^= 0x41;
-        match read(&damaged).map_err(|error| format!("{error:#}")) {
-            Ok((records, _)) => {
-                let is_true = records.iter().all(|record| truth.contains(&format!("{record:?}")));
-                assert!(is_true, "damage at {at} went unnoticed");
-            }
-            Err(words) => assert!(words.len() < 300 && !words.contains(char::is_control), "{words}"),
-        }
-    }
-    assert!(format!("{:#}", read(b"<root>not a recording</root>").unwrap_err()).contains("not an MCAP file"));
 }
 
 #[test]
@@ -103,11 +80,11 @@ fn an_endless_run_stays_within_the_limit_and_only_recordings_are_deleted() {
     seen.wait_for_end();
     assert!(kept.iter().all(|path| path.exists()) && !old.exists());
 
-    let parts: Vec<_> = parts().map(|path| records(&path).unwrap().0).collect();
+    let parts: Vec<_> = parts().map(|path| records(&path).0).collect();
     assert!(parts.len() > 2 && parts.iter().all(|part| matches!(part[0], StreamRecord::Snapshot(_))));
     let output = log_output(parts.concat());
     assert!(
-        output.contains("{n} = 2000") && !output.contains("{n} = 1\n") && !output.contains("gap"),
+        output.contains("{n} = 2000") && !output.contains("{n} = 1\n") && !output.contains(" gap "),
         "{output}"
     );
 }
@@ -127,5 +104,5 @@ fn recording_resumes_when_the_folder_can_be_written_again() {
     fixture.producer.run_started(&mut fixture.tree);
     fixture.end(RunResult::Halted);
     seen.wait_for(|now| now.run.id != first.run.id && now.state.outcome.is_some());
-    assert!(log_output(records(&files(&folder)[0]).unwrap().0).contains("given    {n} = 3"));
+    assert!(log_output(records(&files(&folder)[0]).0).contains("given    {n} = 3"));
 }

@@ -1,136 +1,91 @@
-//! The records received so far, from which the state at any of them is computed.
+//! The newest records, held in memory, from which the state at any of them is computed.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
-use crate::monitor::{Change, Snapshot, StreamRecord, StreamStep, TimelineLine};
+use super::moment::{Moment, ReplayedRun, StateAt, state_bytes};
+use crate::monitor::StreamRecord;
 
-/// The minimum weight of the moments between two copies of the state.
-const CHECKPOINT: usize = 20_000;
+/// The minimum size of the moments between two copies of the state.
+const CHECKPOINT_BYTES: usize = 512 << 10;
 
-/// A snapshot, or a step with its immediate repeats.
-struct Moment {
-    step: StreamStep,
-    repeats: u64,
-    has_failure: bool,
-    /// The state before the step. The first moment has it.
-    before: Option<Box<Snapshot>>,
-    /// Roughly its size, in units of a transition.
-    weight: usize,
+struct KeptMoment {
+    moment: Moment,
+    /// The state before the moment. The oldest moment has it, unless it is the very first.
+    before: Option<Box<ReplayedRun>>,
+    bytes: usize,
 }
 
 /// Moments are numbered from 0, and keep their numbers when the oldest are dropped.
+#[derive(Default)]
 pub struct History {
-    moments: VecDeque<Moment>,
+    moments: VecDeque<KeptMoment>,
     dropped: usize,
-    now: Option<Snapshot>,
-    /// The weight of all moments, that of the moments since the last copy of the state, and the limit.
-    weight: usize,
-    recent_weight: usize,
+    /// The state before the newest moment, which may still be repeated.
+    before_newest: Option<ReplayedRun>,
+    /// The size of all moments, how much more may come before the next copy of the state, and the limit.
+    bytes: usize,
+    until_checkpoint: usize,
     limit: usize,
-    /// How many records never arrived.
-    pub(super) missed: u64,
-}
-
-/// A run at one moment.
-pub(super) struct StateAt {
-    pub at: usize,
-    pub now: Snapshot,
-    pub notes: Vec<TimelineLine>,
-    pub repeats: u64,
 }
 
 impl History {
     /// Keeps the newest records that fit into roughly `bytes`.
     pub fn new(bytes: usize) -> Self {
-        let (moments, dropped, now, weight, recent_weight, missed) = Default::default();
-        Self { moments, dropped, now, weight, recent_weight, limit: bytes / size_of::<Change>(), missed }
+        Self { limit: bytes, ..Self::default() }
     }
 
     /// Adds the next record, which has been checked.
     pub fn push(&mut self, record: StreamRecord) {
-        match record {
-            StreamRecord::Snapshot(next) => {
-                let (seq, time_ns) = (next.state.seq, next.state.time_ns);
-                if let Some(now) = self.now.as_ref().filter(|now| now.run.id == next.run.id) {
-                    self.missed =
-                        self.missed.saturating_add(seq.saturating_sub(now.state.seq).saturating_sub(1));
-                }
-                let tree_weight = 20 * next.run.nodes.len();
-                self.now = Some(next);
-                self.add(StreamStep { seq, time_ns, changes: Vec::new() }, tree_weight, true);
-            }
-            StreamRecord::Step(step) => match (self.moments.back_mut(), &mut self.now) {
-                (Some(last), Some(now)) if last.step.changes == step.changes => {
-                    now.state.advance(&step);
-                    (last.repeats, last.step) = (last.repeats + 1, step);
-                }
-                _ => {
-                    let weight = step.changes.iter().map(change_weight).sum();
-                    self.add(step, weight, false);
-                }
-            },
+        let record = match self.moments.back_mut() {
+            Some(last) => last.moment.absorb(record),
+            None => Some(record),
+        };
+        let Some(moment) = record.map(Moment::new) else { return };
+        if let Some(last) = self.moments.back() {
+            last.moment.apply(&mut self.before_newest);
         }
-    }
-
-    fn add(&mut self, step: StreamStep, weight: usize, is_snapshot: bool) {
-        let Some(now) = &mut self.now else { return };
-        let entries = now.state.entries.values().map(|entries| entries.len()).sum::<usize>();
-        let state_weight = now.run.nodes.len() + 50 * entries;
-        let is_due = is_snapshot || self.recent_weight >= CHECKPOINT.max(state_weight);
-        let before = is_due.then(|| Box::new(now.clone()));
-        now.state.advance(&step);
-        let weight = weight + 4;
-        self.recent_weight = if is_due { weight } else { self.recent_weight + weight };
-        let weight = weight + if is_due { state_weight } else { 0 };
-        let has_failure = step.changes.iter().any(|change| matches!(change, Change::Failure(_)));
-        self.moments.push_back(Moment { step, repeats: 0, has_failure, before, weight });
-        self.weight += weight;
-        while self.weight > self.limit
-            && let Some(last) = self.moments.iter().skip(1).position(|moment| moment.before.is_some())
+        let before =
+            self.before_newest.as_ref().filter(|_| self.until_checkpoint == 0).cloned().map(Box::new);
+        let copy_bytes = before.as_ref().map(|before| state_bytes(&before.now));
+        let bytes = moment.bytes() + copy_bytes.unwrap_or(0);
+        self.until_checkpoint = match copy_bytes {
+            Some(copy_bytes) => CHECKPOINT_BYTES.max(copy_bytes),
+            None => self.until_checkpoint.saturating_sub(bytes),
+        };
+        self.moments.push_back(KeptMoment { moment, before, bytes });
+        self.bytes += bytes;
+        while self.bytes > self.limit
+            && let Some(last) = self.moments.iter().skip(1).position(|kept| kept.before.is_some())
         {
-            self.weight -= self.moments.drain(..=last).map(|moment| moment.weight).sum::<usize>();
+            self.bytes -= self.moments.drain(..=last).map(|kept| kept.bytes).sum::<usize>();
             self.dropped += last + 1;
         }
     }
 
     /// The numbers of the moments that are kept.
-    pub(super) fn range(&self) -> std::ops::Range<usize> {
+    pub(super) fn range(&self) -> Range<usize> {
         self.dropped..self.dropped + self.moments.len()
     }
 
     /// The kept moment that is nearest to `at`.
     pub(super) fn state_at(&self, at: usize) -> Option<StateAt> {
         let index = at.saturating_sub(self.dropped).min(self.moments.len().checked_sub(1)?);
-        let start = self.moments.range(..=index).rposition(|moment| moment.before.is_some())?;
-        let mut now = Snapshot::clone(self.moments[start].before.as_ref()?);
-        self.moments.range(start..index).for_each(|moment| now.state.advance(&moment.step));
-        let Moment { step, repeats, .. } = &self.moments[index];
-        let notes = step.changes.iter().filter_map(|change| now.apply_and_describe(change)).collect();
-        now.state.time_ns = step.time_ns;
-        Some(StateAt { at: self.dropped + index, now, notes, repeats: *repeats })
-    }
-
-    /// The nearest moments with a failure, before and after a kept one.
-    pub(super) fn failures_around(&self, at: usize) -> [Option<usize>; 2] {
-        let index = at - self.dropped;
-        let before = self.moments.range(..index).rposition(|moment| moment.has_failure);
-        let after = self.moments.range(index + 1..).position(|moment| moment.has_failure);
-        [before.map(|found| self.dropped + found), after.map(|found| at + 1 + found)]
-    }
-}
-
-fn change_weight(change: &Change) -> usize {
-    match change {
-        Change::Write(entry) if entry.value.is_object() || entry.value.is_array() => 200,
-        Change::Write(_) | Change::Reason { .. } => 10,
-        _ => 1,
+        let start = self.moments.range(..=index).rposition(|kept| kept.before.is_some()).unwrap_or(0);
+        let mut run = self.moments[start].before.as_deref().cloned();
+        self.moments.range(start..index).for_each(|kept| kept.moment.apply(&mut run));
+        let (at, next) = (self.dropped + index, self.moments.get(index + 1).map(|kept| &kept.moment));
+        let before = self.moments.range(..index).rposition(|kept| kept.moment.has_failure());
+        let after = self.moments.range(index + 1..).position(|kept| kept.moment.has_failure());
+        let failures = [before.map(|found| self.dropped + found), after.map(|found| at + 1 + found)];
+        Some(StateAt { failures, ..self.moments[index].moment.describe(at, run, next)? })
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::monitor::{EntryWrite, RunInfo};
+    use crate::monitor::{Change, EntryWrite, RunInfo, Snapshot, StreamStep};
     use crate::{Builder, Library, Registry};
 
     #[test]
@@ -150,10 +105,10 @@ mod tests {
             }));
         }
         let kept = history.range();
-        assert!(kept.start > 10_000 && kept.end == 20_001 && kept.len() > 2000, "{kept:?}");
+        assert!(kept.start > 10_000 && kept.end == 20_001 && kept.len() > 1000, "{kept:?}");
         for at in kept.clone().step_by(97) {
             let found = history.state_at(at).unwrap();
-            assert_eq!((&found.now.state.entries[&0]["n"], found.repeats), (&at.into(), 1));
+            assert_eq!((&found.run.now.state.entries[&0]["n"], found.repeats), (&at.into(), 1));
         }
         assert_eq!(history.state_at(0).unwrap().at, kept.start);
     }

@@ -1,86 +1,144 @@
 //! The page of `bt view`, and the data that it requests.
 
 mod history;
+mod index;
+#[cfg(feature = "ros")]
+mod live;
+mod moment;
 mod server;
 
-use parking_lot::Mutex;
-use serde::Serialize;
-use serde_json::{Value as Json, json};
+use std::ops::Range;
 
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::{Map, Value as Json, json};
+
+pub use history::History;
+pub use index::RecordingIndex;
+#[cfg(feature = "ros")]
+pub use live::LiveNode;
 pub use server::ViewServer;
 
-use history::{History, StateAt};
+use super::short_paths;
+use moment::StateAt;
 
 /// The maximum number of lines of one tick that are sent to the page.
 const NOTES: usize = 200;
 
 /// What a page shows.
 pub struct ViewModel {
-    /// The kind of source.
+    /// Where the records come from.
     pub source: ViewSource,
     /// The name of the source.
     pub title: String,
-    /// A notice for the user, or empty.
-    pub notice: Mutex<String>,
-    /// Its records.
-    pub history: Mutex<History>,
+    /// Sentences for the user about the source as a whole.
+    pub notices: Vec<String>,
 }
 
 /// Where the records of a [`ViewModel`] come from.
-#[derive(Serialize)]
-#[serde(rename_all = "snake_case", tag = "kind", content = "trees")]
 pub enum ViewSource {
-    /// Tree files. There is one snapshot for each of these labels.
-    Files(Vec<String>),
-    /// A recording.
-    Recording,
+    /// Tree files. There is one snapshot for each choice.
+    Files(Vec<TimelineChoice>, History),
+    /// Recordings.
+    Recording(RecordingIndex),
     /// A node, which adds records as it runs.
     #[cfg(feature = "ros")]
-    Node,
+    Node(std::sync::Arc<parking_lot::Mutex<LiveNode>>),
+}
+
+/// An item of the page's list of trees or runs.
+#[derive(Serialize)]
+pub struct TimelineChoice {
+    /// Unlike that of any other item.
+    pub label: String,
+    /// The moment that it leads to.
+    pub at: usize,
 }
 
 impl ViewModel {
-    /// Creates a model with no records yet, which keeps about `bytes` of them.
-    pub fn new(source: ViewSource, title: String, bytes: usize) -> Self {
-        Self { source, title, notice: Mutex::default(), history: Mutex::new(History::new(bytes)) }
+    /// What never changes.
+    fn source(&self) -> Json {
+        let (kind, choices) = match &self.source {
+            ViewSource::Files(trees, _) => ("files", &trees[..]),
+            ViewSource::Recording(index) => ("recording", &index.runs[..]),
+            #[cfg(feature = "ros")]
+            ViewSource::Node(_) => ("node", &[][..]),
+        };
+        json!({"kind": kind, "choices": choices, "title": self.title, "notices": self.notices})
+    }
+
+    /// The moment that is nearest to `at`, and the numbers of all moments.
+    fn state_at(&self, at: usize) -> Result<(Option<StateAt>, Range<usize>)> {
+        Ok(match &self.source {
+            ViewSource::Files(_, history) => (history.state_at(at), history.range()),
+            ViewSource::Recording(index) => (Some(index.state_at(at)?), 0..index.length),
+            #[cfg(feature = "ros")]
+            ViewSource::Node(node) => {
+                let history = &node.lock().history;
+                (history.state_at(at), history.range())
+            }
+        })
     }
 
     /// The tree at a moment.
-    fn tree(&self, at: usize) -> Json {
-        let moment = self.history.lock().state_at(at);
-        json!(moment.map(|moment| moment.now.run))
+    fn tree(&self, at: usize) -> Result<Json> {
+        let Some(run) = self.state_at(at)?.0.map(|state| state.run.now.run) else { return Ok(Json::Null) };
+        let scopes = run.owners().iter().map(|(scope, owner)| {
+            (
+                scope.to_string(),
+                json!({"owner": owner.node, "number": owner.number, "name": run.scope_name(*scope)}),
+            )
+        });
+        let mut tree = json!(run);
+        tree["scopes"] = scopes.collect::<Map<_, _>>().into();
+        tree["short_files"] = short_paths(&run.files).into();
+        Ok(tree)
     }
 
     /// Everything else at a moment.
-    fn state(&self, at: usize) -> Json {
-        let history = self.history.lock();
-        let moment = history.state_at(at).map(|StateAt { at, now, notes, repeats }| {
-            let scopes = now.state.entries.iter().filter(|(_, entries)| !entries.is_empty());
-            // As strings, since JavaScript's numbers would round large integers.
-            let boards = scopes.map(|(scope, entries)| {
-                let entries: Vec<_> =
-                    entries.iter().map(|(key, value)| (key, format!("{value:#}"))).collect();
-                json!({"owner": now.run.owner(*scope), "entries": entries})
-            });
-            json!({
-                "at": at,
-                "first": history.range().start,
-                "last": history.range().end - 1,
-                "failures": history.failures_around(at),
-                "run": now.run.id,
-                "seconds": now.state.time_ns as f64 / 1e9,
-                "repeats": repeats,
-                "phase": now.state.phase,
-                "outcome": now.state.outcome,
-                "lost": now.state.lost,
-                "missed": history.missed,
-                "marks": now.state.marks,
-                "boards": boards.collect::<Vec<_>>(),
-                "causes": now.causes(),
-                "notes": notes[..notes.len().min(NOTES)],
-                "more_notes": notes.len().saturating_sub(NOTES),
-            })
-        });
-        json!({"source": self.source, "title": self.title, "notice": *self.notice.lock(), "moment": moment})
+    fn state(&self, at: usize) -> Result<Json> {
+        let (state, range) = self.state_at(at)?;
+        let node = match &self.source {
+            #[cfg(feature = "ros")]
+            ViewSource::Node(node) => node.lock().status(),
+            _ => Json::Null,
+        };
+        Ok(json!({"node": node, "moment": state.map(|state| moment_json(&state, range))}))
     }
+}
+
+fn moment_json(moment: &StateAt, range: Range<usize>) -> Json {
+    let (StateAt { run, notes, .. }, state) = (moment, &moment.run.now.state);
+    let scopes = state.entries.iter().filter(|(_, entries)| !entries.is_empty());
+    // As strings, since JavaScript's numbers would round large integers.
+    let boards = scopes.map(|(scope, entries)| {
+        let entries: Vec<_> = entries.iter().map(|(key, value)| (key, format!("{value:#}"))).collect();
+        json!({"scope": scope, "entries": entries})
+    });
+    json!({
+        "at": moment.at,
+        "first": range.start,
+        "last": range.end - 1,
+        "has_failure": moment.has_failure,
+        "failures": moment.failures,
+        "run": run.now.run.id,
+        "is_last_of_run": moment.is_last_of_run,
+        "seconds": seconds(state.time_ns),
+        "joined": run.joined_ns.map(seconds),
+        "repeats": moment.repeats,
+        "phase": state.phase,
+        "outcome": state.outcome,
+        "lost": state.lost,
+        "missed": run.missed,
+        "is_partial": state.is_partial,
+        "marks": state.marks,
+        "boards": boards.collect::<Vec<_>>(),
+        "causes": run.now.causes(),
+        "notes": notes[..notes.len().min(NOTES)],
+        "more_notes": notes.len().saturating_sub(NOTES),
+    })
+}
+
+fn seconds(nanoseconds: u64) -> f64 {
+    nanoseconds as f64 / 1e9
 }

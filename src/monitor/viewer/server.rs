@@ -3,8 +3,10 @@
 use std::io::Cursor;
 use std::net::Ipv4Addr;
 use std::thread;
+use std::time::SystemTime;
 
 use anyhow::{Result, anyhow};
+use serde_json::{Value as Json, json};
 use tiny_http::{Header, Method, Request, Response};
 
 use super::ViewModel;
@@ -17,6 +19,8 @@ const FILES: &[(&str, &str, &str)] = &[
     ("/diagram.js", SCRIPT, include_str!("page/diagram.js")),
     ("/camera.js", SCRIPT, include_str!("page/camera.js")),
     ("/panels.js", SCRIPT, include_str!("page/panels.js")),
+    ("/status.js", SCRIPT, include_str!("page/status.js")),
+    ("/server.js", SCRIPT, include_str!("page/server.js")),
     ("/dom.js", SCRIPT, include_str!("page/dom.js")),
     ("/icon.svg", "image/svg+xml", include_str!("page/icon.svg")),
 ];
@@ -50,9 +54,11 @@ impl ViewServer {
 
     /// Serves requests until the process ends.
     pub fn serve(&self, model: &ViewModel) {
+        // Tells an open page that another `bt view` now has this port.
+        let started = humantime::format_rfc3339_nanos(SystemTime::now()).to_string();
         thread::scope(|scope| {
             for request in self.0.incoming_requests() {
-                let response = build_response(&request, model);
+                let response = build_response(&request, model, &started);
                 // This blocks until the client has read the response, and sent any body that it announced.
                 _ = thread::Builder::new().spawn_scoped(scope, || request.respond(response));
             }
@@ -60,13 +66,13 @@ impl ViewServer {
     }
 }
 
-fn build_response(request: &Request, model: &ViewModel) -> Response<Cursor<Vec<u8>>> {
+fn build_response(request: &Request, model: &ViewModel, started: &str) -> Response<Cursor<Vec<u8>>> {
     let (code, kind, body) = match content(request, model) {
         Ok((kind, body)) => (200, kind, body),
         Err((code, reason)) => (code, "text/plain", format!("{reason}\n")),
     };
     let kind = format!("{kind}; charset=utf-8");
-    let headers = HEADERS.into_iter().chain([("Content-Type", kind.as_str())]);
+    let headers = HEADERS.into_iter().chain([("Content-Type", kind.as_str()), ("Server-Started", started)]);
     let headers = headers.filter_map(|(name, value)| Header::from_bytes(name, value).ok());
     headers.fold(Response::from_data(body).with_status_code(code), Response::with_header)
 }
@@ -90,10 +96,16 @@ fn content(request: &Request, model: &ViewModel) -> Result<(&'static str, String
             .and_then(|at| at.parse().ok())
             .ok_or((400, "The only query is at=NUMBER.")),
     };
+    let json = |data: Result<Json>| {
+        let data = data.unwrap_or_else(|error| json!({"error": format!("{error:#}")}));
+        Ok(("application/json", data.to_string()))
+    };
     match (path, FILES.iter().find(|(name, ..)| *name == path)) {
         (_, Some((_, kind, text))) => Ok((kind, text.to_string())),
-        ("/tree", _) => Ok(("application/json", model.tree(at()?).to_string())),
-        ("/state", _) => Ok(("application/json", model.state(at()?).to_string())),
+        ("/ping", _) => json(Ok(Json::Null)),
+        ("/source", _) => json(Ok(model.source())),
+        ("/tree", _) => json(model.tree(at()?)),
+        ("/state", _) => json(model.state(at()?)),
         _ => Err((404, "There is no such page.")),
     }
 }

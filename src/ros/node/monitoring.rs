@@ -14,11 +14,12 @@ use crate::model::clock::Clock;
 use crate::monitor::{Broadcast, EventProducer, Publishers, Sink, Stream, StreamTopic};
 
 /// Indexed by [`StreamTopic`].
-struct Topics([Publisher<StringMsg>; 2]);
+struct Topics([Publisher<StringMsg>; 3]);
 
 impl Publishers for Topics {
     fn readers(&self) -> usize {
-        self.0.iter().map(|publisher| publisher.get_subscription_count().unwrap_or(0)).sum()
+        let streams = [StreamTopic::Snapshot, StreamTopic::Events].map(|topic| &self.0[topic as usize]);
+        streams.iter().map(|publisher| publisher.get_subscription_count().unwrap_or(0)).sum()
     }
 
     fn publish(&self, topic: StreamTopic, json: String) {
@@ -26,19 +27,20 @@ impl Publishers for Topics {
     }
 }
 
-/// Starts the stream with the sinks that the parameters ask for. A monitor that cannot be served is
-/// logged and left out, because the robot can run without it.
+/// Starts the stream with the sinks that the parameters ask for. An invalid parameter is an error. A port that
+/// is taken is only logged, because the robot can run without the monitor.
 pub(super) fn start(
     node: &rclrs::Node,
     parameters: &Parameters,
     registry: &Registry,
     clock: Arc<dyn Clock>,
 ) -> Result<(Stream, EventProducer)> {
-    let [snapshot, events] =
-        [StreamTopic::Snapshot, StreamTopic::Events].map(|topic| format!("~/{}", topic.name()));
+    let [snapshot, events, heartbeat] = [StreamTopic::Snapshot, StreamTopic::Events, StreamTopic::Heartbeat]
+        .map(|topic| format!("~/{}", topic.name()));
     let topics = Topics([
         node.create_publisher(snapshot.as_str().keep_last(1).transient_local())?,
         node.create_publisher(events.as_str().keep_last(100))?,
+        node.create_publisher(heartbeat.as_str().keep_last(1))?,
     ]);
     let mut sinks: Vec<Box<dyn Sink>> = vec![Box::new(Broadcast::new(topics))];
 
@@ -47,7 +49,7 @@ pub(super) fn start(
         sinks.push(recorder(&folder, parameters)?);
     }
     if parameters.number("groot2_port") > 0.0 {
-        match groot2(parameters, registry) {
+        match groot2(groot2_address(parameters)?, registry) {
             Ok(groot2) => sinks.push(groot2),
             Err(error) => log::error!("Groot2 is not served: {error:#}"),
         }
@@ -68,19 +70,22 @@ fn recorder(_: &str, _: &Parameters) -> Result<Box<dyn Sink>> {
 }
 
 #[cfg(not(feature = "groot2"))]
-fn groot2(_: &Parameters, _: &Registry) -> Result<Box<dyn Sink>> {
+fn groot2(_: SocketAddr, _: &Registry) -> Result<Box<dyn Sink>> {
     anyhow::bail!("this node was built without the feature `groot2`")
 }
 
-#[cfg(feature = "groot2")]
-fn groot2(parameters: &Parameters, registry: &Registry) -> Result<Box<dyn Sink>> {
+fn groot2_address(parameters: &Parameters) -> Result<SocketAddr> {
     let (address, port) = (parameters.string("groot2_address"), parameters.number("groot2_port"));
     ensure!(port.fract() == 0.0, "`groot2_port` must be an integer, not {port}");
     let ip: Option<IpAddr> = address.parse().ok();
     let ip = ip.with_context(|| {
         format!("`groot2_address` must be an IP address such as 127.0.0.1, not {address:?}")
     })?;
-    let address = SocketAddr::new(ip, port as u16);
+    Ok(SocketAddr::new(ip, port as u16))
+}
+
+#[cfg(feature = "groot2")]
+fn groot2(address: SocketAddr, registry: &Registry) -> Result<Box<dyn Sink>> {
     let groot2 = crate::monitor::Groot2::bind(address, registry.models())
         .with_context(|| format!("cannot listen on {address}"))?;
     log::info!("Serving Groot2 on {}.", groot2.address());

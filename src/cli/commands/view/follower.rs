@@ -5,20 +5,21 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
+use parking_lot::Mutex;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use crate::monitor::viewer::ViewModel;
-use crate::monitor::{StreamReader, StreamTopic};
+use crate::monitor::StreamTopic;
+use crate::monitor::viewer::LiveNode;
 use crate::ros::rcl::{HelperNode, MessageType, NameKind, Qos, Subscription, WaitSet, Waitable};
 
 /// How often it checks for a signal, and that the node is still there.
 const POLL_PERIOD: Duration = Duration::from_millis(200);
 
-/// Subscriptions to a node's two topics.
+/// Subscriptions to a node's topics.
 pub struct NodeFollower {
     node: Arc<HelperNode>,
     /// Events come first, so that a snapshot is not handled before the events that led to it.
-    topics: [(StreamTopic, Subscription); 2],
+    topics: [(StreamTopic, Subscription); 3],
 }
 
 impl NodeFollower {
@@ -33,38 +34,30 @@ impl NodeFollower {
         let topics = [
             subscribe(StreamTopic::Events, Qos::reliable(1000))?,
             subscribe(StreamTopic::Snapshot, Qos { depth: 16, ..Qos::LATCHED })?,
+            subscribe(StreamTopic::Heartbeat, Qos::reliable(1))?,
         ];
         Ok(Self { node, topics })
     }
 
-    /// Adds what the node publishes to `model`. Returns at SIGINT or SIGTERM, so that DDS can clean up.
-    pub fn follow(&self, model: &ViewModel) -> Result<()> {
-        let (mut waits, mut reader) = (WaitSet::new(&self.node)?, StreamReader::default());
-        let mut last_error = String::new();
+    /// Adds what the node publishes to `live`. Returns at SIGINT or SIGTERM, so that DDS can clean up.
+    pub fn follow(&self, live: &Mutex<LiveNode>) -> Result<()> {
+        let mut waits = WaitSet::new(&self.node)?;
         let signalled = Arc::new(AtomicBool::new(false));
         for signal in [SIGINT, SIGTERM] {
             signal_hook::flag::register(signal, signalled.clone())?;
         }
         while !signalled.load(Ordering::Relaxed) {
-            let is_connected = self.topics[1].1.matched() > 0;
-            *model.notice.lock() = match is_connected {
-                true => last_error.clone(),
-                false => format!("Waiting for the node {}. Check its name, and ROS_DOMAIN_ID.", model.title),
-            };
+            let [_, snapshots, heartbeats] = self.topics.each_ref().map(|(_, one)| one.matched() > 0);
+            live.lock().set_publishers(snapshots, heartbeats);
             waits.wait(
                 &self.topics.each_ref().map(|(_, one)| Waitable::Subscription(one)),
                 Some(POLL_PERIOD),
             )?;
             // One snapshot at a time, each after the events that came before it.
-            for ((topic, subscription), limit) in self.topics.iter().zip([1000, 1]) {
+            for ((topic, subscription), limit) in self.topics.iter().zip([1000, 1, 1]) {
                 for _ in 0..limit {
                     let Some((message, _)) = subscription.take()? else { break };
-                    let json = message.field("data").to_string();
-                    match reader.receive(*topic, &json, |record| model.history.lock().push(record)) {
-                        Ok(()) if *topic == StreamTopic::Snapshot => last_error.clear(),
-                        Ok(()) => {}
-                        Err(error) => last_error = format!("A message of the node cannot be read: {error:#}"),
-                    }
+                    live.lock().receive(*topic, &message.field("data").to_string());
                 }
             }
         }

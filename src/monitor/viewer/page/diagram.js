@@ -28,7 +28,7 @@ function measure(node) {
   const ports = node.attributes.filter(([name]) => name !== "_autoremap" && !(target(node) && name === "type"))
     .map(([name, value]) => (name === "code" || TARGETS.includes(name) ? value : `${name}=${value}`));
   const type = node.name !== node.type ? node.type : node.kind === "SubTree" && "SubTree";
-  const name = clip(node.name, "600 13px", room + 60);
+  const name = clip(node.number ? `${node.name} #${node.number}` : node.name, "600 13px", room + 60);
   const detail = clip([type, ...ports].filter(Boolean).join(" · "), "11px", Math.max(room, name.width));
   node.glyph = (node.kind === "Control" && GLYPHS.find(([word]) => word.test(node.type))?.[1]) || KINDS[node.kind] || SYMBOLS.idle;
   node.lines = [name.text, detail.text];
@@ -44,19 +44,21 @@ export class Diagram {
   causes = new Map();
   matches = new Set();
   selected = null;
+  justFailed = null;
 
   constructor(onSelect) {
     this.onSelect = onSelect;
   }
 
-  load(rows) {
-    this.nodes = rows.map((row, index) => ({ ...row, index, children: [], size: 0, height: HEIGHT }));
+  load({ nodes, scopes }) {
+    this.nodes = nodes.map((row, index) => ({ ...row, index, children: [], size: 0, height: HEIGHT }));
     for (const node of this.nodes) {
       node.parent = this.nodes[node.parent];
       node.depth = node.parent ? node.parent.depth + 1 : 0;
       node.parent?.children.push(node);
     }
     for (const node of this.nodes.toReversed()) if (node.parent) node.parent.size += node.size + 1;
+    for (const { owner, number } of Object.values(scopes)) this.nodes[owner].number = number;
     this.roots = this.nodes.filter((node) => !node.parent);
     this.selected = null;
     this.#foldToSize();
@@ -99,7 +101,7 @@ export class Diagram {
   reveal(index) {
     const node = this.nodes[index];
     for (let above = node.parent; above; above = above.parent) above.folded = false;
-    this.#draw();
+    if (!this.shown.includes(node)) this.#draw();
     this.camera.reveal(node);
   }
 
@@ -166,7 +168,7 @@ export class Diagram {
       const [mark, cause] = [this.marks[node.index] ?? "idle", this.causes.get(node.index)];
       const state = cause ? "failed blamed" : mark;
       const classes = ["node", node.kind, state, cause?.is_origin && "origin", this.matches.has(node.index) && "match",
-        this.selected === node.index && "selected"].filter(Boolean).join(" ");
+        this.selected === node.index && "selected", this.justFailed === node.index && "just-failed"].filter(Boolean).join(" ");
       if (node.classes === classes) continue;
       node.classes = classes;
       node.element.setAttribute("class", classes);

@@ -20,3 +20,8 @@ export const SYMBOLS = {
 // The ports that name the service, action or topic of a ROS leaf.
 export const TARGETS = ["service_name", "action_name", "topic_name"];
 export const target = (node) => node.attributes.find(([name]) => TARGETS.includes(name))?.[1];
+
+// Leaves an unchanged text alone, so that it stays selected.
+export function setText(selector, text) {
+  if ($(selector).textContent !== text) $(selector).textContent = text;
+}

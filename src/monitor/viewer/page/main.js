@@ -1,24 +1,30 @@
 // Asks the server for the chosen moment, and passes it to the diagram and the panels.
 
 import { Diagram } from "./diagram.js";
-import { $, html } from "./dom.js";
+import { $, html, setText } from "./dom.js";
 import { Panels, symbol } from "./panels.js";
+import { get } from "./server.js";
+import { showStatus } from "./status.js";
 
-const POLL_MS = 100;
-const TONES = { SUCCESS: "success", FAILURE: "failure", ERROR: "failure", running: "running", cleaning_up: "running" };
+// How often a node's state is asked for, and how often any other `bt view` is checked for a restart.
+const [POLL_MS, PING_MS] = [100, 500];
+// How long an answer may take about a node, and about anything else.
+const [LIVE_TIMEOUT_MS, TIMEOUT_MS] = [2000, 60000];
+// A node that fails again within this time does not move the view again.
+const REPEATED_FAILURE_MS = 3000;
 
 const diagram = new Diagram(select);
 const panels = new Panels(choose);
-// The moment that is asked for, or null for the newest.
-let wanted = null;
-let [tree, moment, kind] = [null, null, null];
-let [isBusy, isDue] = [false, false];
+// The moment that is asked for, or null for the newest, and whether its failure is to be brought into view.
+let [wanted, wantsFailure] = [null, true];
+let [source, node, tree, moment] = [null, null, null, null];
+let [isBusy, isDue, error] = [false, false, null];
+// The last live failure that was seen, and when each node of the run last failed.
+let lastFailure = null;
+const failedAt = new Map();
 
-async function get(path, at) {
-  const response = await fetch(at === null ? path : `${path}?at=${at}`);
-  if (!response.ok) throw new Error(await response.text());
-  return response.json();
-}
+const request = (path, at = null) => get(path, at, source?.kind === "node" ? LIVE_TIMEOUT_MS : TIMEOUT_MS);
+const updateStatus = () => showStatus({ source, node, moment, isLive: wanted === null, error });
 
 // One request at a time; calls in the meantime cause one more request.
 async function refresh() {
@@ -30,75 +36,98 @@ async function refresh() {
       isDue = false;
       await load();
     }
-  } catch (error) {
-    notify([`The page is not up to date. Is bt view still running? (${error.message})`]);
+  } catch (cause) {
+    error = cause.message;
+    // The controls go back to what is drawn.
+    if (moment) show();
+    else updateStatus();
   } finally {
     isBusy = false;
   }
 }
 
+async function poll() {
+  if (!document.hidden) await (node || error ? refresh() : request("ping").catch(refresh));
+  setTimeout(poll, node ? POLL_MS : PING_MS);
+}
+
 async function load() {
-  const state = await get("state", wanted);
-  if (!kind && begin(state)) return refresh();
+  if (!source) begin(await request("source"));
+  const asked = wanted;
+  const state = await request("state", asked);
   const next = state.moment;
-  notify([
-    state.notice || (!next && "No tree has run on this node yet."),
-    next?.lost > 0 && `${next.lost} events of this run were lost on the node.`,
-    next?.missed > 0 && `${next.missed} ticks are missing from the timeline.`,
-  ]);
-  if (!next) return;
-  const isFirst = !tree;
-  if (tree?.id !== next.run) {
-    const loaded = await get("tree", next.at);
+  if (next && tree?.id !== next.run) {
+    const loaded = await request("tree", next.at);
     if (loaded.id !== next.run) return refresh();
     const isSameShape = JSON.stringify(loaded.nodes) === JSON.stringify(tree?.nodes);
-    [tree, moment] = [loaded, next];
+    tree = loaded;
+    failedAt.clear();
     if (!isSameShape) {
-      diagram.load(tree.nodes);
+      diagram.load(tree);
       findMatches();
     }
   }
-  moment = next;
+  [node, moment, error] = [state.node, next, null];
+  if (!moment) return updateStatus();
   show();
-  if (isFirst && moment.outcome?.origin) diagram.reveal(moment.outcome.origin[0]);
+  if (asked === wanted) revealFailure();
 }
 
-// Sets the page up for its kind of source, and returns whether it must start at another moment.
-function begin({ source, title }) {
-  kind = source.kind;
-  $("#title").textContent = title;
+// Sets the page up for its kind of source.
+function begin(loaded) {
+  source = loaded;
+  const { kind, title, choices } = source;
+  Object.assign($("#title"), { textContent: title, title });
   $("#live").hidden = kind !== "node";
-  if (kind === "node") setInterval(() => document.hidden || refresh(), POLL_MS);
-  if (kind !== "files") return false;
-  document.body.classList.add("static");
-  for (const id of source.trees) $("#trees").append(html("option", {}, id));
-  $("#trees").hidden = source.trees.length < 2;
+  for (const { label } of choices) $("#trees").append(html("option", {}, label));
+  $("#trees").hidden = choices.length < 2;
   $("#tree-name").hidden = !$("#trees").hidden;
-  wanted = 0;
-  return true;
+  document.body.classList.toggle("static", kind === "files");
+  // The address keeps what was picked, for a reload or a restart.
+  const picked = new URLSearchParams(location.hash.slice(1)).get("show");
+  const choice = choices.find(({ label }) => label === picked);
+  wanted = choice?.at ?? (kind === "files" ? 0 : null);
+  if (picked === null || choice) return;
+  if (choices.length > 1) source.notices.unshift(`${picked} is no longer in the list.`);
+  history.replaceState(null, "", location.pathname);
 }
 
-function notify(sentences) {
-  const text = sentences.filter(Boolean).join(" ");
-  if ($("#notice").textContent !== text) $("#notice").textContent = text;
-  $("#notice").hidden = !text;
+// Brings a failure into view if it was asked for, or has just happened on the node.
+function revealFailure() {
+  const origin = moment.causes.find((cause) => cause.is_origin)?.node;
+  const isFatal = Boolean(moment.outcome?.origin);
+  const isFollowing = node && wanted === null;
+  const failure = `${moment.run} ${origin} ${isFatal || (moment.has_failure ? moment.at : moment.failures[0])}`;
+  let isWanted = wantsFailure && (isFatal || moment.has_failure);
+  if (isFollowing && origin !== undefined && failure !== lastFailure) {
+    isWanted ||= isFatal || performance.now() - (failedAt.get(origin) ?? -Infinity) > REPEATED_FAILURE_MS;
+    failedAt.set(origin, performance.now());
+    lastFailure = failure;
+  }
+  wantsFailure = false;
+  if (!isWanted || origin === undefined) return;
+  diagram.reveal(origin);
+  $("#failure").scrollIntoView({ block: "nearest" });
 }
 
 function show() {
+  updateStatus();
   document.title = `${tree.tree} · bt view`;
-  $("#tree-name").textContent = tree.tree;
-  const result = moment.outcome?.result ?? moment.phase;
-  Object.assign($("#result"), { hidden: !result, className: `badge ${TONES[result] ?? "halted"}` });
-  $("#result").textContent = result.replace("_", " ").toUpperCase();
+  setText("#tree-name", tree.tree);
+  if (node) setText("#title", `${source.title}, run of ${tree.id}`);
+  $("#trees").selectedIndex = source.choices.findIndex(({ at }) => at >= moment.at);
 
-  // The path to a failure is drawn until its top node starts again.
+  // The path to a failure is drawn until its top node starts again. Its origin is marked in its own tick in any case.
   const blamed = moment.outcome?.origin || moment.marks[moment.causes[0]?.node]?.startsWith("fail") ? moment.causes : [];
-  Object.assign(diagram, { marks: moment.marks, causes: new Map(blamed.map((cause) => [cause.node, cause])) });
+  Object.assign(diagram, {
+    marks: moment.marks,
+    causes: new Map(blamed.map((cause) => [cause.node, cause])),
+    justFailed: moment.has_failure ? moment.causes.find((cause) => cause.is_origin)?.node : null,
+  });
   diagram.paint();
   panels.show(tree, moment, diagram.selected);
 
-  Object.assign($("#timeline"), { min: moment.first, max: moment.last, value: wanted ?? moment.at });
-  $("#time").textContent = `${moment.seconds.toFixed(3)} s`;
+  Object.assign($("#timeline"), { min: moment.first, max: moment.last, value: error ? moment.at : wanted ?? moment.at });
   $("#back").disabled = moment.at === moment.first;
   $("#forward").disabled = moment.at === moment.last;
   $("#failure-back").disabled = moment.failures[0] === null;
@@ -106,9 +135,14 @@ function show() {
   $("#live").setAttribute("aria-pressed", wanted === null);
 }
 
-function go(at) {
-  wanted = at;
+function go(at, showsFailure = false) {
+  [wanted, wantsFailure] = [at, showsFailure];
   refresh();
+}
+
+function pick({ label, at }) {
+  history.replaceState(null, "", `#${new URLSearchParams({ show: label })}`);
+  go(at, true);
 }
 
 function select(index) {
@@ -116,6 +150,7 @@ function select(index) {
   show();
   // The panels may only now have taken their share of the width.
   diagram.camera.reveal(diagram.nodes[index]);
+  $("#selected").scrollIntoView({ block: "nearest" });
 }
 
 function choose(index) {
@@ -125,8 +160,8 @@ function choose(index) {
 
 function findMatches() {
   const query = $("#search").value.trim().toLowerCase();
-  const has = (node) => [node.name, node.type, ...node.attributes.flat()].some((text) => text.toLowerCase().includes(query));
-  diagram.matches = new Set(query ? diagram.nodes.filter(has).map((node) => node.index) : []);
+  const has = (one) => [one.name, one.type, ...one.attributes.flat()].some((text) => text.toLowerCase().includes(query));
+  diagram.matches = new Set(query ? diagram.nodes.filter(has).map((one) => one.index) : []);
   $("#matches").textContent = query && (diagram.matches.size ? `${diagram.matches.size} found` : "None found");
   diagram.paint();
 }
@@ -148,13 +183,13 @@ const clicks = {
   "#fit": () => diagram.camera.fit(diagram.extent),
   "#back": () => go(moment.at - 1),
   "#forward": () => go(moment.at + 1),
-  "#failure-back": () => go(moment.failures[0]),
-  "#failure-forward": () => go(moment.failures[1]),
+  "#failure-back": () => go(moment.failures[0], true),
+  "#failure-forward": () => go(moment.failures[1], true),
   "#live": () => go(wanted === null ? moment.at : null),
 };
 for (const [button, act] of Object.entries(clicks)) $(button).addEventListener("click", () => moment && act());
 $("#timeline").addEventListener("input", (event) => go(event.target.valueAsNumber));
-$("#trees").addEventListener("change", (event) => go(event.target.selectedIndex));
+$("#trees").addEventListener("change", (event) => pick(source.choices[event.target.selectedIndex]));
 $("#search").addEventListener("input", () => {
   findMatches();
   visitMatch(0);
@@ -162,4 +197,4 @@ $("#search").addEventListener("input", () => {
 $("#search").addEventListener("keydown", (event) => event.key === "Enter" && visitMatch(event.shiftKey ? -1 : 1));
 
 for (const mark of ["running", "success", "failure", "halted", "idle"]) $("#legend").append(html("li", {}, symbol(mark), mark));
-refresh();
+refresh().then(poll);

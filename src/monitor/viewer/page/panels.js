@@ -1,10 +1,14 @@
 // The panels beside the diagram.
 
-import { $, SYMBOLS, html, target } from "./dom.js";
+import { $, SYMBOLS, html, setText, target } from "./dom.js";
 
 const MARKS = { succeeded: "idle, after SUCCESS", failed: "idle, after FAILURE", halted: "idle, after a halt" };
 
+// The most running nodes, and the most causes, that are listed.
+const [MAX_RUNNING, MAX_CAUSES] = [20, 100];
+
 const label = (node) => (node.name === node.type ? `${node.type} ${target(node) ?? ""}`.trim() : `${node.type} "${node.name}"`);
+const more = (count) => count > 0 && quiet(`And ${count} more.`);
 const quiet = (text) => html("p", { class: "quiet" }, text);
 export const symbol = (mark) => html("span", { class: `tone ${mark}` }, `${SYMBOLS[mark]} `);
 
@@ -20,15 +24,21 @@ export class Panels {
   show(tree, moment, selected) {
     this.tree = tree;
     const isFatal = Boolean(moment.outcome?.origin);
+    const origin = moment.causes.find((cause) => cause.is_origin)?.node;
+    const hasRunAgain = !isFatal && !moment.marks[origin]?.startsWith("fail");
     $("#failure").hidden = !moment.causes.length;
     $("#failure h2").textContent = isFatal ? "Why the run failed" : "Latest failure";
-    this.#fill("#failure", moment.causes, () => this.#failure(moment.causes));
+    this.#fill("#failure", [moment.causes, hasRunAgain], () => this.#failure(moment.causes, hasRunAgain));
     // In document order, a running node with a running child is followed by one of its own.
     const running = [...moment.marks.keys()].filter((node) => moment.marks[node] === "running");
-    const leaves = running.filter((node, place) => tree.nodes[running[place + 1]]?.parent !== node).slice(0, 20);
+    const leaves = running.filter((node, place) => tree.nodes[running[place + 1]]?.parent !== node);
     $("#running").hidden = !leaves.length;
-    this.#fill("#running", leaves, () => leaves.map((node) => html("p", {}, symbol("running"), this.#link(node))));
-    this.#fill("#selected", [selected, moment.marks[selected]], () => this.#node(selected, moment));
+    this.#fill("#running", leaves, () => [
+      ...leaves.slice(0, MAX_RUNNING).map((node) => html("p", {}, symbol("running"), this.#link(node), this.#scope(node))),
+      more(leaves.length - MAX_RUNNING),
+    ]);
+    setText("#running h2", document.body.classList.contains("stale") ? "Last seen running" : "Running");
+    this.#fill("#selected", [selected, moment.marks[selected], moment.is_partial], () => this.#node(selected, moment));
     this.#fill("#blackboard", moment.boards, () => this.#boards(moment.boards));
     this.#fill("#changes", [moment.notes, moment.repeats, moment.outcome], () => this.#changes(moment));
   }
@@ -47,26 +57,34 @@ export class Panels {
     return button;
   }
 
+  // Says which use of a subtree a node is in.
+  #scope(index) {
+    const scope = this.tree.scopes[this.tree.nodes[index].scope];
+    return scope && html("span", { class: "quiet scope" }, ` in ${scope.name}`);
+  }
+
   #source(index) {
     const { file, line, source } = this.tree.nodes[index];
     const path = this.tree.files[file];
-    return [html("p", { class: "quiet", title: path }, `${path.split("/").at(-1)}:${line}`), html("pre", {}, source)];
+    return [html("p", { class: "quiet", title: path }, `${this.tree.short_files[file]}:${line}`), html("pre", {}, source)];
   }
 
-  #failure(causes) {
+  #failure(causes, hasRunAgain) {
     const origin = causes.find((cause) => cause.is_origin);
     if (!origin) return [];
-    const chain = causes.slice(0, 100).map(({ node, depth, reason, is_origin }) => {
+    const chain = causes.slice(0, MAX_CAUSES).map(({ node, depth, reason, is_origin }) => {
       const row = html("div", {}, symbol("failed"), this.#link(node),
         reason && !is_origin && html("span", { class: "quiet" }, ` ${reason}`));
       row.style.setProperty("--depth", depth);
       return row;
     });
     return [
-      html("p", {}, html("b", {}, this.#link(origin.node))),
+      html("p", {}, html("b", {}, this.#link(origin.node)), this.#scope(origin.node)),
       html("p", { class: "reason failed" }, origin.reason ?? "returned FAILURE"),
+      hasRunAgain && quiet("It has been started again since."),
       ...this.#source(origin.node),
       chain.length > 1 && html("div", { class: "chain" }, chain),
+      more(causes.length - MAX_CAUSES),
     ];
   }
 
@@ -75,8 +93,8 @@ export class Panels {
     const [node, mark] = [this.tree.nodes[index], moment.marks[index]];
     const ports = node.attributes.flatMap(([name, value]) => [html("dt", {}, name), html("dd", {}, html("code", {}, value))]);
     return [
-      html("p", {}, html("b", {}, label(node)), html("span", { class: "quiet" }, ` ${node.kind} in ${node.tree}`)),
-      html("p", { class: "of-run" }, symbol(mark), MARKS[mark] ?? mark.toUpperCase()),
+      html("p", {}, html("b", {}, label(node)), html("span", { class: "quiet" }, ` ${node.kind} in ${this.tree.scopes[node.scope]?.name ?? node.tree}`)),
+      html("p", { class: "of-run" }, symbol(mark), mark === "idle" && moment.is_partial ? "not known" : MARKS[mark] ?? mark.toUpperCase()),
       ...this.#source(index),
       html("dl", {}, ports),
     ];
@@ -84,9 +102,10 @@ export class Panels {
 
   #boards(boards) {
     if (!boards.length) return quiet("No entry is set.");
-    return boards.flatMap(({ owner, entries }) => [
-      owner !== null && html("h3", {}, this.#link(owner)),
-      html("dl", {}, entries.flatMap(([key, value]) => [html("dt", {}, key), html("dd", {}, this.#value(`${owner} ${key}`, value))])),
+    const { scopes } = this.tree;
+    return boards.flatMap(({ scope, entries }) => [
+      scope in scopes && html("h3", {}, this.#link(scopes[scope].owner, scopes[scope].name)),
+      html("dl", {}, entries.flatMap(([key, value]) => [html("dt", {}, key), html("dd", {}, this.#value(`${scope} ${key}`, value))])),
     ]);
   }
 
@@ -106,7 +125,7 @@ export class Panels {
     return [
       repeats > 0 && quiet(`The last of ${repeats + 1} identical ticks in a row.`),
       ...rows,
-      more_notes > 0 && quiet(`And ${more_notes} more.`),
+      more(more_notes),
       outcome?.reason && quiet(outcome.reason),
       !rows.length && quiet("Nothing changed."),
     ];

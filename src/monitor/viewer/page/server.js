@@ -1,0 +1,23 @@
+// Requests to `bt view`.
+
+// When the `bt view` that gave this page its data was started.
+let started = null;
+
+// The data at `path`, of the moment `at` or else the newest. The page is loaded again if another `bt view` answers.
+export async function get(path, at, timeoutMs) {
+  let response, data;
+  try {
+    response = await fetch(at === null ? path : `${path}?at=${at}`, { signal: AbortSignal.timeout(timeoutMs) });
+    if (!response.ok) throw new Error(await response.text());
+    data = await response.json();
+  } catch (error) {
+    throw new Error(`Contact with bt view is lost. Is it still running? (${error.message})`);
+  }
+  started ??= response.headers.get("Server-Started");
+  if (started !== response.headers.get("Server-Started")) {
+    location.reload();
+    await new Promise(() => {});
+  }
+  if (data?.error) throw new Error(`That moment cannot be shown, because ${data.error}.`);
+  return data;
+}

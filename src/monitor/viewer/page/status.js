@@ -1,0 +1,52 @@
+// What the page says about the run as a whole: its badge, its clock, and how far it can be trusted.
+
+import { $, setText } from "./dom.js";
+
+const TONES = { SUCCESS: "success", FAILURE: "failure", ERROR: "failure", running: "running", cleaning_up: "running" };
+const MAX_SOURCE_NOTICES = 3;
+
+// `node` is null unless a node is followed. `error` is why the last request failed, if it did.
+export function showStatus({ source, node, moment, isLive, error }) {
+  const isOpenEnded = Boolean(moment?.is_last_of_run && !moment.outcome && moment.phase);
+  const isNewest = isOpenEnded && node?.run === moment.run;
+  const isSilent = isNewest && node.silence !== null;
+  const hasNoEnd = isOpenEnded && !isNewest;
+  const doubt = (isSilent || (isNewest && error)) ? "contact lost" : hasNoEnd && (node ? "run lost" : "end not recorded");
+
+  const result = doubt || (moment?.outcome?.result ?? moment?.phase ?? "");
+  Object.assign($("#result"), { hidden: !result, className: `badge ${doubt ? "unknown" : TONES[result] ?? "halted"}` });
+  setText("#result", result.replace("_", " ").toUpperCase());
+  document.body.classList.toggle("stale", Boolean(doubt));
+
+  const beat = node?.heartbeat;
+  const seconds = isLive && isNewest && beat?.run === moment.run ? Math.max(beat.seconds, moment.seconds) : moment?.seconds;
+  setText("#time", moment ? `${seconds.toFixed(3)} s` : "");
+
+  const notices = source?.notices ?? [];
+  const isRunPending = beat?.is_recent && beat.run !== node.run;
+  const sentences = [
+    error,
+    ...notices.slice(0, MAX_SOURCE_NOTICES),
+    notices.length > MAX_SOURCE_NOTICES && `The terminal lists ${notices.length - MAX_SOURCE_NOTICES} more.`,
+    isSilent && `Contact with the run is lost: nothing has arrived for ${node.silence} s. ` +
+      "The node was killed, restarted, frozen or disconnected. This is the last known state.",
+    hasNoEnd && `The end of this run ${node ? "never arrived" : "is not in the recording"}. This is the last known state.`,
+    node?.error,
+    node && !node.is_connected && `Waiting for the node ${source.title}. Check its name, and ROS_DOMAIN_ID.`,
+    isRunPending && "A run is under way, but its tree has not arrived yet.",
+    node?.is_connected && !moment && !isRunPending && "No tree has run on this node yet.",
+    ...(moment ? gaps(moment, node, isLive) : []),
+  ];
+  setText("#notice", sentences.filter(Boolean).join(" "));
+  $("#notice").hidden = !$("#notice").textContent;
+}
+
+function gaps({ joined, first, lost, missed, is_partial }, node, isLive) {
+  return [
+    !node && joined !== null && `The first ${joined.toFixed(3)} s of this run are not in these files.`,
+    first > 0 && !isLive && "The oldest ticks were dropped to save memory. Set record_dir on the node to keep all of them.",
+    lost > 0 && `${lost} events of this run were lost on the node.`,
+    missed > 0 && `${missed} ticks of this run are missing from the timeline.`,
+    is_partial && "Only the nodes and entries that changed since the damaged part are known.",
+  ];
+}
