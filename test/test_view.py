@@ -210,6 +210,7 @@ def test_a_retried_failure_keeps_its_reason_and_is_brought_into_view(world, view
     wait_until(lambda: page.is_in_view(leaf), "the failure to come into view")
     assert page.names(".just-failed") == ["shoot"]
     assert "The photo is blurred." in page.find("#changes").text
+    assert page.is_in_view("#changes .failure", "#changes")
 
 
 def test_a_guard_that_keeps_failing_leaves_the_view_alone_but_the_end_does_not(world, view):

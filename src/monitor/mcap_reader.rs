@@ -193,12 +193,16 @@ impl McapReader {
     /// The first offset from `from` on that looks like the start of one of the recorder's chunks.
     fn find_chunk(&mut self, from: u64) -> io::Result<Option<u64>> {
         const STRIDE: usize = 1 << 16;
-        const HEAD: usize = COMPRESSION_AT + LZ4.len();
+        const SIZE_AT: usize = COMPRESSION_AT + LZ4.len();
+        const HEAD: usize = SIZE_AT + 8;
+        // The summary names the compression too, so the two lengths must also agree.
+        let is_chunk = |head: &[u8]| {
+            let length = || integer::<8>(head, SIZE_AT)?.checked_add((HEAD - PREFIX) as u64);
+            head[0] == op::CHUNK && is_lz4_chunk(head) && integer::<8>(head, 1) == length()
+        };
         for start in (from..self.length).step_by(STRIDE) {
             let bytes = self.bytes(start, (STRIDE + HEAD) as u64)?;
-            if let Some(found) =
-                bytes.windows(HEAD).position(|head| head[0] == op::CHUNK && is_lz4_chunk(head))
-            {
+            if let Some(found) = bytes.windows(HEAD).position(is_chunk) {
                 return Ok(Some(start + found as u64));
             }
         }

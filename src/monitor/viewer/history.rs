@@ -11,6 +11,7 @@ const CHECKPOINT_BYTES: usize = 512 << 10;
 
 struct KeptMoment {
     moment: Moment,
+    has_failure: bool,
     /// The state before the moment. The oldest moment has it, unless it is the very first.
     before: Option<Box<ReplayedRun>>,
     bytes: usize,
@@ -53,7 +54,7 @@ impl History {
             Some(copy_bytes) => CHECKPOINT_BYTES.max(copy_bytes),
             None => self.until_checkpoint.saturating_sub(bytes),
         };
-        self.moments.push_back(KeptMoment { moment, before, bytes });
+        self.moments.push_back(KeptMoment { has_failure: moment.has_failure(), moment, before, bytes });
         self.bytes += bytes;
         while self.bytes > self.limit
             && let Some(last) = self.moments.iter().skip(1).position(|kept| kept.before.is_some())
@@ -75,8 +76,8 @@ impl History {
         let mut run = self.moments[start].before.as_deref().cloned();
         self.moments.range(start..index).for_each(|kept| kept.moment.apply(&mut run));
         let (at, next) = (self.dropped + index, self.moments.get(index + 1).map(|kept| &kept.moment));
-        let before = self.moments.range(..index).rposition(|kept| kept.moment.has_failure());
-        let after = self.moments.range(index + 1..).position(|kept| kept.moment.has_failure());
+        let before = self.moments.range(..index).rposition(|kept| kept.has_failure);
+        let after = self.moments.range(index + 1..).position(|kept| kept.has_failure);
         let failures = [before.map(|found| self.dropped + found), after.map(|found| at + 1 + found)];
         Some(StateAt { failures, ..self.moments[index].moment.describe(at, run, next)? })
     }

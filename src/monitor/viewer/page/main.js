@@ -8,7 +8,7 @@ import { showStatus } from "./status.js";
 
 // How often a node's state is asked for, and how often any other `bt view` is checked for a restart.
 const [POLL_MS, PING_MS] = [100, 500];
-// How long an answer may take about a node, and about anything else.
+// How long the answer may take about a node's state, and about anything else.
 const [LIVE_TIMEOUT_MS, TIMEOUT_MS] = [2000, 60000];
 // A node that fails again within this time does not move the view again.
 const REPEATED_FAILURE_MS = 3000;
@@ -19,11 +19,11 @@ const panels = new Panels(choose);
 let [wanted, wantsFailure] = [null, true];
 let [source, node, tree, moment] = [null, null, null, null];
 let [isBusy, isDue, error] = [false, false, null];
-// The last live failure that was seen, and when each node of the run last failed.
-let lastFailure = null;
+// The last live failure that was seen, how often its tick was repeated, and when each node of the run last failed.
+let [lastFailure, lastRepeats] = [null, 0];
 const failedAt = new Map();
 
-const request = (path, at = null) => get(path, at, source?.kind === "node" ? LIVE_TIMEOUT_MS : TIMEOUT_MS);
+const request = (path, at = null) => get(path, at, node && path === "state" ? LIVE_TIMEOUT_MS : TIMEOUT_MS);
 const updateStatus = () => showStatus({ source, node, moment, isLive: wanted === null, error });
 
 // One request at a time; calls in the meantime cause one more request.
@@ -99,15 +99,17 @@ function revealFailure() {
   const isFollowing = node && wanted === null;
   const failure = `${moment.run} ${origin} ${isFatal || (moment.has_failure ? moment.at : moment.failures[0])}`;
   let isWanted = wantsFailure && (isFatal || moment.has_failure);
-  if (isFollowing && origin !== undefined && failure !== lastFailure) {
+  const isNew = failure !== lastFailure || (moment.has_failure && moment.repeats !== lastRepeats);
+  if (isFollowing && origin !== undefined && isNew) {
     isWanted ||= isFatal || performance.now() - (failedAt.get(origin) ?? -Infinity) > REPEATED_FAILURE_MS;
     failedAt.set(origin, performance.now());
-    lastFailure = failure;
+    [lastFailure, lastRepeats] = [failure, moment.repeats];
   }
   wantsFailure = false;
   if (!isWanted || origin === undefined) return;
   diagram.reveal(origin);
   $("#failure").scrollIntoView({ block: "nearest" });
+  $("#changes p:has(.failure)")?.scrollIntoView({ block: "nearest" });
 }
 
 function show() {

@@ -121,7 +121,7 @@ export class Panels {
   #changes({ notes, more_notes, repeats, outcome }) {
     const rows = notes.map(({ what, node, text }) => node === null
       ? html("p", {}, html("span", { class: "quiet" }, `${what} `), text)
-      : html("p", {}, symbol(what.toLowerCase()), this.#link(node, text)));
+      : html("p", { class: "status" }, symbol(what.toLowerCase()), this.#link(node, text)));
     return [
       repeats > 0 && quiet(`The last of ${repeats + 1} identical ticks in a row.`),
       ...rows,
