@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::context::{POLL_INTERVAL, RunnerContext};
+use super::request::HALT_ERROR;
 use super::shutdown::{CLEANUP_END, CLEANUP_START, RUN_END};
 use super::timer::Timer;
 use super::update::UpdateTree;
@@ -116,6 +117,10 @@ impl Run {
 
     pub fn resume(&mut self, context: &mut RunnerContext) {
         self.timer = Timer::new(context.shared.clock.clone());
+        // The first tick may be far off, and has nothing to halt.
+        if self.ticks == 0 {
+            self.resume_work(context);
+        }
         self.enter(Phase::Running, context);
         self.publish_phase(context);
     }
@@ -123,6 +128,11 @@ impl Run {
     /// Does whatever is due.
     pub fn step(&mut self, leaf_ended: bool, context: &mut RunnerContext) -> RunStep {
         context.observers.iter_mut().for_each(|observer| observer.woken(&mut self.request.tree));
+        if !self.stuck_before.is_empty() {
+            // A leaf whose thread has returned can get stuck again, in this run.
+            let stuck = context.shared.workers.stuck();
+            self.stuck_before.retain(|leaf| stuck.contains(leaf));
+        }
         let sleep = match self.phase {
             Phase::Idle | Phase::Paused => None,
             Phase::Running if self.ticks == 0 && !self.request.tree.is_connected() => Some(POLL_INTERVAL),
@@ -148,7 +158,8 @@ impl Run {
             self.cleanup_since.0 = context.now().min(self.since + context.outstanding.server_timeout());
         }
         let left = context.time_left(self.cleanup_since.0 + context.settings.cleanup_timeout, CLEANUP_END);
-        match self.tick_if_due(leaf_ended, context) {
+        let result = self.tick_if_due(leaf_ended, context);
+        match &result {
             Some(RunResult::Success | RunResult::Skipped) => {}
             Some(result) => {
                 self.errors.push(format!("its cleanup failed: {}", result.reason().unwrap_or_default()))
@@ -166,6 +177,8 @@ impl Run {
                     .map(|sleep| sleep.min(left));
             }
         }
+        let result = result.unwrap_or(RunResult::Halted);
+        context.observers.iter_mut().for_each(|observer| observer.cleanup_ended(&result));
         self.halt_tree(context);
         Some(Duration::ZERO)
     }
@@ -270,7 +283,7 @@ impl Run {
     fn halt_tree(&mut self, context: &mut RunnerContext) {
         context.outstanding.stop_run();
         if let Err(fault) = self.request.tree.halt() {
-            self.errors.push(format!("error while halting: {fault}"));
+            self.errors.push(format!("{HALT_ERROR}: {fault}"));
         }
         self.resume_work(context);
         self.notify_tree_changed(context);

@@ -127,14 +127,9 @@ impl TickLoop {
             return;
         };
         let holder = self.next.as_ref().map_or(&run.request, |(_, next)| next);
-        let may_preempt = match request.policy {
-            BusyPolicy::Reject => false,
-            BusyPolicy::Preempt => true,
-            BusyPolicy::Update(_) => holder.origin == request.origin,
-        };
-        if !(may_preempt && holder.preemptible) {
-            let suffix = if may_preempt { ", and cannot be preempted" } else { "" };
-            let reason = format!("busy: `{}` is running for {}{suffix}", holder.tree_id(), holder.origin);
+        if let Some(reason) =
+            request.policy.refusal(&request.origin, (holder.tree_id(), &holder.origin, holder.preemptible))
+        {
             return request.end_unstarted(RunResult::Refused(reason));
         }
         let preempted = RunResult::Preempted(request.origin.clone());

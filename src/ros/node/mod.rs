@@ -113,9 +113,10 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
     tree_server.configure();
     tree_server.load();
     may_leave_goal.store(true, Ordering::SeqCst);
+    let status_thread = status::start(&node, &tree_server, states)?;
+    // Create no rclrs entity after this: a run may have begun, and a blocked log line holds rclrs's lock.
     let requests =
         RequestServers::start((&node, &helper), &tree_server, (&overrides, endpoints), stop.clone())?;
-    let status_thread = status::start(&node, &tree_server, states)?;
 
     let (end_spin, spin_ended) = oneshot::channel();
     let spin = spawn("bt-ros", move || {
