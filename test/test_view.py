@@ -12,6 +12,7 @@ from std_srvs.srv import Trigger
 from support import ROOT, WATCHDOG, binary, trees, wait_until
 from support.optional import is_installed, requires
 from support.waiting import assert_stays
+from support.xml import sequence
 
 if is_installed("selenium"):
     from selenium.webdriver import Keys
@@ -52,7 +53,9 @@ def view(world, driver):
 
     yield view
     driver.get("about:blank")
-    errors = [error for error in pages[-1].errors() if "net::ERR_CONNECTION" not in error["message"]]
+    errors = [
+        error for error in pages[-1].errors() if "net::ERR_CONNECTION" not in error["message"]
+    ]
     assert errors == []
 
 
@@ -190,7 +193,7 @@ def test_a_retried_failure_keeps_its_reason_and_is_brought_into_view(world, view
                 type="std_srvs/srv/Trigger"/>"""
     filler = "<AlwaysSuccess/>" * 40
     xml = trees(
-        Main=f'<Sequence><Sequence>{filler}</Sequence><SubTree ID="Shoot"/>{filler}{WAIT}</Sequence>',
+        Main=sequence(sequence(filler), '<SubTree ID="Shoot"/>', filler, WAIT),
         Shoot=f'<RetryUntilSuccessful num_attempts="2">{call}</RetryUntilSuccessful>',
     )
     node = world.bt(xml, tree="Main", record_dir=str(world.folder / "runs"))
@@ -216,11 +219,11 @@ def test_a_retried_failure_keeps_its_reason_and_is_brought_into_view(world, view
 def test_a_guard_that_keeps_failing_leaves_the_view_alone_but_the_end_does_not(world, view):
     guard = '<Inverter><AlwaysFailure name="guard"/></Inverter>'
     count = '<KeepRunningUntilFailure><Script code="n += 1"/></KeepRunningUntilFailure>'
-    stop = '<Inverter><CallService name="stop" service_name="stop" type="std_srvs/srv/Trigger"/></Inverter>'
+    stop = '<Inverter><CallService service_name="stop" type="std_srvs/srv/Trigger"/></Inverter>'
     released = threading.Event()
     world.on_close(released.set)
     world.serve(Trigger, "stop", lambda _: released.wait() and {})
-    body = f'<ReactiveSequence>{guard}<Parallel>{count}{stop}</Parallel></ReactiveSequence>'
+    body = f"<ReactiveSequence>{guard}<Parallel>{count}{stop}</Parallel></ReactiveSequence>"
     node = world.bt(trees(Main=body), blackboard={"n": 0}, server_timeout_ms=60_000)
     page = view("--node")
     node.start()
@@ -235,7 +238,7 @@ def test_a_guard_that_keeps_failing_leaves_the_view_alone_but_the_end_does_not(w
 def test_namesake_scopes_have_different_names_and_this_tick_is_always_in_view(world, view):
     many = "; ".join(f"entry_{number} := 1" for number in range(40))
     xml = trees(
-        Main=f'<Sequence><Script code="{many}"/><SubTree ID="Visit"/><SubTree ID="Visit"/></Sequence>',
+        Main=sequence(f'<Script code="{many}"/>', '<SubTree ID="Visit"/>' * 2),
         Visit='<Sequence><Script code="a := 1"/><SubTree ID="Drive"/></Sequence>',
         Drive='<Script code="b := 2"/>',
     )

@@ -30,7 +30,11 @@ def write_counter(path, first, last, *, second=0, result=None):
         **{"outcome": None, "failure": None, "reasons": {}, "marks": ["running", "idle"]},
         "entries": {"0": {"n": first - 1}},
     }
-    snapshot = {"version": 1, "run": {**run, "files": ["count.xml"], "nodes": nodes}, "state": state}
+    snapshot = {
+        "version": 1,
+        "run": {**run, "files": ["count.xml"], "nodes": nodes},
+        "state": state,
+    }
     with open(path, "wb") as file:
         writer = Writer(file, chunk_size=20_000, compression=CompressionType.LZ4)
         writer.start()
