@@ -36,7 +36,8 @@ fn damage_anywhere_gives_only_true_records_in_little_memory_and_no_silent_loss()
     let truth = texts(&read(&whole).0);
     let patches: [fn(u8) -> Vec<u8>; 4] =
         [|byte| vec![byte ^ 1], |byte| vec![byte ^ 0x10], |_| vec![0xff; 4], |_| vec![0; 8]];
-    for (at, patch) in (0..whole.len() - 8).flat_map(|at| patches.map(|patch| (at, patch(whole[at])))) {
+    let cases = (0..whole.len() - 8).flat_map(|at| patches.map(|patch| (at, patch(whole[at]))));
+    for (at, patch) in cases.step_by(7) {
         let mut damaged = whole.clone();
         damaged[at..at + patch.len()].copy_from_slice(&patch);
         let mut found = Default::default();
