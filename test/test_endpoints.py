@@ -14,6 +14,7 @@ from unique_identifier_msgs.msg import UUID
 FIBONACCI = "test_msgs/action/Fibonacci"
 DRIVE = f'<SendGoal action_name="drive" type="{FIBONACCI}" goal="{{order: 1}}"/>'
 WAIT = '<Sleep msec="600000"/>'
+NO_REPLY = {"on_failure": "no_reply"}
 
 
 def script(code):
@@ -56,7 +57,7 @@ def test_a_busy_or_halted_request_is_never_answered_as_a_success(world):
     early = script("response.success := true; response.message := 'done'")
     xml = trees(Wait=f"<Sequence>{early}{WAIT}</Sequence>", Quick="<AlwaysSuccess/>")
     node = serve(
-        world, xml, wait=("std_srvs/srv/Trigger", "Wait"), mute=("std_srvs/srv/Empty", "Quick")
+        world, xml, wait=("std_srvs/srv/Trigger", "Wait"), mute=("std_srvs/srv/Empty", "Quick", NO_REPLY)
     )
     first = world.client(Trigger, "wait").call_async(Trigger.Request())
     node.wait_for_status(state="running")
@@ -73,12 +74,32 @@ def test_a_busy_or_halted_request_is_never_answered_as_a_success(world):
 def test_a_failure_is_not_answered_with_defaults_that_read_as_a_success(world):
     tell = '<Script code="response.int32_value := 0" _skipIf="!request.bool_value"/>'
     xml = trees(Fail=f"<Sequence>{tell}<AlwaysFailure/></Sequence>")
-    node = serve(world, xml, load=("test_msgs/srv/BasicTypes", "Fail"))
-    node.process.wait_for_output("/load gives no reply when it is busy")
+    node = serve(world, xml, load=("test_msgs/srv/BasicTypes", "Fail", NO_REPLY))
     unanswered = world.client(BasicTypes, "load").call_async(BasicTypes.Request())
     node.process.wait_for_output("could only say that all went well: Fail: FAILURE")
     assert world.call(BasicTypes, "load", BasicTypes.Request(bool_value=True)).int32_value == 0
     assert not unanswered.done()
+
+
+def test_a_type_with_no_outcome_field_reports_a_failure_as_configured(world):
+    tell = '<Script code="response.int32_value := 7" _skipIf="!request.bool_value"/>'
+    xml = trees(Fail=f"<Sequence>{tell}<AlwaysFailure/></Sequence>", Good="<AlwaysSuccess/>", Wait=WAIT)
+    kind, coded = "test_msgs/srv/BasicTypes", {"on_failure": {"int32_value": -1}}
+    node = serve(
+        world,
+        xml,
+        parameters={"tree": "Wait"},
+        fail=(kind, "Fail", coded),
+        good=(kind, "Good", coded),
+        plain=("std_srvs/srv/Empty", "Good", {"on_failure": "default_response"}),
+    )
+    assert world.call(BasicTypes, "good").int32_value == 0
+    assert world.call(BasicTypes, "fail").int32_value == -1
+    assert world.call(BasicTypes, "fail", BasicTypes.Request(bool_value=True)).int32_value == 7
+    node.start()
+    assert world.call(BasicTypes, "good").int32_value == -1
+    world.call(Empty, "plain")
+    node.process.wait_for_output("/plain cannot tell its caller why it failed: Good: REFUSED")
 
 
 def test_a_response_that_cannot_be_sent_is_answered_as_a_failure(world):
@@ -307,6 +328,10 @@ def test_a_reload_keeps_the_last_version_that_fits_the_endpoint(world):
         ({"name": "~/halt"}, "the node itself serves"),
         ({"name": "~/set_parameters"}, "the node itself serves"),
         ({"busy_policy": "queue"}, "reject, preempt or update"),
+        ({"type": "std_srvs/srv/Empty"}, "set `dock.on_failure`"),
+        ({"type": "std_srvs/srv/Empty", "on_failure": "ignore"}, "`dock.on_failure` must be"),
+        ({"on_failure": "no_reply"}, "would have no effect"),
+        ({"on_failure": {"mesage": "no"}}, "did you mean `message`"),
         ({"preemptible": "no"}, "true or false"),
         ({"preemptable": False}, "did you mean `preemptible`"),
     ],

@@ -72,6 +72,21 @@ def test_a_panic_on_the_tick_thread_cancels_the_goals(world):
     drive.goal(1)
 
 
+def test_a_panic_on_the_tick_thread_outside_a_tick_ends_the_node(world):
+    node = start(world, "<PanicAfterRun/>")
+    node.trigger_async("run")
+    assert node.process.wait() == 1
+    assert "error: the node stopped serving: the tick thread panicked" in node.process.output
+
+
+def test_a_panic_in_a_constructor_is_an_error_of_its_tree(world):
+    xml = trees(Bad='<PanicInConstructor port="1"/>', Good="<AlwaysSuccess/>")
+    node = world.bt(xml, program="examples/own_leaves")
+    assert "no driver" in node.execute("Bad").reason and node.execute("Good").successful
+    process = world.launch(xml, name="other", program="examples/own_leaves", tree="Bad")
+    assert process.wait() == 1 and "no driver" in process.output
+
+
 def test_diagnostics_name_the_leaf_that_overruns_the_period(world):
     start(world, '<Sequence><AlwaysSuccess/><Block name="hog" msec="40"/></Sequence>').start()
     values = diagnosis(world, DiagnosticStatus.WARN)

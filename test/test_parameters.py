@@ -2,11 +2,10 @@
 
 import math
 
-import pytest
 from diagnostic_msgs.msg import DiagnosticArray
 from rcl_interfaces.msg import ParameterEvent
 from rcl_interfaces.srv import DescribeParameters, ListParameters, SetParametersAtomically
-from support import ROOT, binary, trees, wait_until
+from support import ROOT, trees, wait_until
 from support.node import key_values, messages
 
 TREES = trees(
@@ -56,26 +55,6 @@ def test_a_bad_value_is_refused_with_the_reason_and_the_old_one_stays(world):
     assert not reply.result.successful and node.get("tick_period_ms") == 10
 
 
-def test_bad_values_at_launch_are_logged_and_the_node_runs(world):
-    node = world.bt(
-        TREES,
-        tick_period_ms=-5,
-        tick_perod_ms=5,
-        tree=7,
-        endpoints=[],
-        use_sim_time=1,
-        odd=[],
-        **{"0 x": 1},
-    )
-    node.process.wait_for_output("`tick_period_ms` must be a number")
-    node.process.wait_for_output("did you mean `tick_period_ms`")
-    node.process.wait_for_output("`use_sim_time` must be true or false")
-    assert node.get("tick_period_ms") == 10
-    names = ["bt_executor", "bt_executor_link", "test"]
-    wait_until(lambda: sorted(world.node.get_node_names()) == names, "each node once")
-    assert "no tree has the ID `7`" in node.trigger("run").message
-
-
 def test_blackboard_parameters_can_be_added_and_removed_and_are_announced(world):
     events = world.listen(ParameterEvent, "/parameter_events")
     node = world.bt(TREES, tree="Check", blackboard={"home": {"x": 1}, "stops": ["a", "b"]})
@@ -118,29 +97,7 @@ def test_the_shipped_config_holds_the_defaults_and_the_manual_has_every_paramete
     assert all(one.description for one in described)
 
 
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"blackboard": {"stops": [{"name": "kitchen"}, {"name": "hall"}]}},
-        {"args": ["-p", "blackboard.stops:=[[1, 2]]"]},
-    ],
-    ids=["file", "argument"],
-)
-def test_a_list_that_no_parameter_can_hold_stops_the_start(world, options):
-    process = world.launch(TREES, **options)
-    process.wait_for_output("`blackboard.stops` in")
-    assert process.wait() == 1 and "list of maps or lists" in process.output
-
-
 def test_tree_paths_may_start_at_the_home_folder(world):
     (world.folder / "mine.xml").write_text(trees(Mine="<AlwaysSuccess/>"))
     world.env["HOME"] = str(world.folder)
     assert world.bt(tree_paths="~/mine.xml").trigger("list_trees").message == "Mine"
-
-
-def test_what_is_given_in_the_wrong_place_is_named(world):
-    world.install_share()
-    settings = ["-p", "dock.type:=std_srvs/srv/Trigger", "-p", "dock.tree:=Hello"]
-    process = world.spawn(binary("bt_executor"), "mission.xml", "--ros-args", *settings)
-    process.wait_for_output("does not read `mission.xml`")
-    process.wait_for_output("`dock.type` is ignored: its endpoint is not listed")

@@ -54,6 +54,8 @@ def test_a_renamed_node_in_a_namespace(world, ros2):
     direct = ["--no-daemon", "--spin-time", "3"]
     assert "successful" in output(ros2("param", "set", *direct, node.name, "tick_period_ms", "5"))
     assert "tick_period_ms: 5\n" in output(ros2("param", "dump", *direct, node.name))
+    listed = output(ros2("param", "list", *direct))
+    assert "tick_period_ms" in listed and "_link" not in listed
     topic = ["/robot/brain/status", "diagnostic_msgs/msg/DiagnosticStatus"]
     assert "value: SUCCESS" in output(ros2("topic", "echo", "--once", *direct, *topic))
     assert "Hello: SUCCESS" in output(ros2("run", "bt_executor", "bt", "call", node.name, "Hello"))
@@ -79,8 +81,17 @@ def test_only_the_arguments_that_are_given_override_the_parameter_file(world, ro
 
 def test_a_missing_parameter_file_stops_the_start(ros2):
     process = ros2("launch", "bt_executor", "bt_executor.launch.xml", "params_file:=mistyped.yaml")
-    process.wait_for_output("Couldn't parse params file")
+    process.wait_for_output("cannot read the parameter file")
     assert "Ready, with" not in process.output
+
+
+def test_a_file_for_the_node_without_its_namespace_stops_the_start(world, ros2):
+    path = world.folder / "robot.yaml"
+    path.write_text("bt_executor: {ros__parameters: {tree: Hello}}")
+    given = [f"params_file:={path}", "namespace:=robot"]
+    process = ros2("launch", "bt_executor", "bt_executor.launch.xml", *given)
+    process.wait_for_output("but this node is `/robot/bt_executor`")
+    process.wait_for_output("exit code 1")
 
 
 def test_the_demo_launch_file(ros2):

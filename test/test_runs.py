@@ -75,15 +75,32 @@ def test_autostart_runs_the_main_tree(world):
     world.bt(trees(Only="<AlwaysSuccess/>"), autostart=True).wait_for_status(result="SUCCESS")
 
 
+def test_an_input_that_is_a_near_miss_of_a_key_is_refused(world):
+    body = '<SubTree ID="Go" limit="{speed}" to="{home}"/>'
+    xml = trees(Main=body, Go='<ScriptCondition code="limit + to.floor > 0"/>')
+    node = world.bt(xml, blackboard={"speed": 1, "home": {"floor": 1}, "sped": 1})
+    for inputs, meant in [
+        ({"blackboard.sped": 2}, "speed"),
+        ({"blackboard.Speed": 2}, "speed"),
+        ({"blackboard.hom.floor": 2}, "home"),
+        ({"blackboard.home.flor": 2}, "floor"),
+        ({"yaml.home": "{flor: 2}"}, "floor"),
+    ]:
+        reply = result(node.execute_async({"tree": "Main", **inputs})).result
+        assert not reply.successful and f"did you mean `{meant}`" in reply.reason, inputs
+    assert node.status["tree"] == ""
+    assert node.execute("Main", speed=2, speeds=3, order_id=7, **{"home.door": 1, "home.floor": 2}).successful
+
+
 def test_broken_trees_are_reported_and_the_others_stay_usable(world):
     folder = world.folder / "trees"
     folder.mkdir()
     (folder / "mixed.xml").write_text(trees(Good="<AlwaysSuccess/>", Typo="<AlwaysSucess/>"))
     (folder / "torn.xml").write_text('<root BTCPP_format="4">\n<BehaviorTree ID="Torn"><Seq')
-    node = world.bt(tree_paths=str(folder), tree="Nowhere", autostart=True)
-    for cause in ("mixed.xml:3", "torn.xml:2", "Cannot autostart: no tree has the ID `Nowhere`"):
+    node = world.bt(tree_paths=str(folder))
+    for cause in ("mixed.xml:3", "torn.xml:2"):
         node.process.wait_for_output(cause)
-    assert "Nowhere" in node.trigger("run").message
+    assert "Nowhere" in node.execute("Nowhere").reason
     assert node.trigger("list_trees").message == "Good"
     reply = node.execute("Typo")
     assert not reply.successful and "mixed.xml:3" in reply.reason

@@ -18,6 +18,7 @@ use crate::comms::{Comms, leaves};
 use crate::engine::tree::Registry;
 use crate::model::clock::ManualClock;
 use crate::model::message::parse_yaml;
+use crate::model::terminal::printable_lines;
 use crate::model::value::{Path, Value};
 use crate::model::xml::Library;
 use crate::ros::packages::share_folder;
@@ -70,7 +71,7 @@ pub fn main(register: impl FnOnce(&mut Registry) -> Result<()>) -> ExitCode {
         Ok(false) => {}
         // The reader closed the pipe, as `head` does.
         Err(error) if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => {}
-        Err(error) => eprintln!("error: {error:#}"),
+        Err(error) => eprintln!("error: {}", printable_lines(&format!("{error:#}"))),
     }
     ExitCode::FAILURE
 }

@@ -16,6 +16,11 @@ pub trait Clock: Send + Sync {
     /// How long a thread should sleep to reach `time` on [`Clock::now`]. `None` means that the clock
     /// does not know, and wakes `waker` at that time. Only the last request is kept.
     fn sleep_until(&self, time: Duration, waker: &Waker) -> Option<Duration>;
+
+    /// Whether the time is known. A run's first tick waits for that.
+    fn has_started(&self) -> bool {
+        true
+    }
 }
 
 /// Real time.

@@ -141,11 +141,16 @@ impl std::error::Error for Diagnostic {}
 
 /// "did you mean `x`?", for the candidate that `word` is most likely a typo of.
 pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    closest(word, candidates).map(|best| format!("did you mean `{best}`?"))
+}
+
+/// The candidate that `word` is most likely a typo of.
+pub(crate) fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let lower = word.to_lowercase();
     let limit = (word.len() / 3).clamp(1, 4);
     let near =
         candidates.into_iter().filter(|other| other.len() < 200 && other.len().abs_diff(word.len()) <= limit);
     let (distance, best) =
         near.map(|other| (strsim::osa_distance(&lower, &other.to_lowercase()), other)).min()?;
-    (distance <= limit && distance < word.len()).then(|| format!("did you mean `{best}`?"))
+    (distance <= limit && distance < word.len()).then_some(best)
 }

@@ -10,5 +10,6 @@ pub mod message;
 pub mod panic;
 pub mod script;
 pub mod status;
+pub mod terminal;
 pub mod value;
 pub mod xml;

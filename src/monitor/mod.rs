@@ -28,6 +28,7 @@ mod timeline;
 #[cfg(feature = "viewer")]
 pub mod viewer;
 
+pub(crate) use crate::model::terminal::printable;
 pub use broadcast::{Broadcast, Publishers, StreamReader, StreamTopic};
 #[cfg(feature = "groot2")]
 pub use groot2::Groot2;
@@ -40,7 +41,7 @@ pub use record::{Change, EntryWrite, RunInfo, RunOutcome, Snapshot, StreamRecord
 pub use recorder::Recorder;
 pub use state::{Failure, NodeMark, TreeState};
 pub use stream::{Sink, Stream};
-pub(crate) use summary::{clip, printable};
+pub(crate) use summary::clip;
 pub use timeline::TimelineLine;
 
 use crate::engine::tree::Event;

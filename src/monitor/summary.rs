@@ -15,14 +15,6 @@ pub fn clip(text: &str, max_chars: usize) -> String {
     text.char_indices().nth(max_chars).map_or_else(|| text.into(), |(end, _)| format!("{}…", &text[..end]))
 }
 
-/// `text` on one line, with control characters escaped so that a terminal does not interpret them.
-pub fn printable(text: &str) -> String {
-    let shown = |character: char| {
-        if character.is_control() { character.escape_debug().to_string() } else { character.into() }
-    };
-    text.chars().map(shown).collect()
-}
-
 /// `value` as JSON of a bounded size, in a bounded time. An ellipsis stands for what is left out.
 pub(super) fn summarise(value: &Value) -> Json {
     shorten(value, LEVELS, &mut { PARTS })

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
@@ -27,6 +28,14 @@ struct PanicOnThread;
 impl ThreadedAction for PanicOnThread {
     fn run(&self, _: &mut Job) -> Outcome {
         panic!("the gripper fell off")
+    }
+}
+
+struct PanicOnDrop(AtomicBool);
+
+impl Drop for PanicOnDrop {
+    fn drop(&mut self) {
+        assert!(!*self.0.get_mut(), "the brake is stuck");
     }
 }
 
@@ -62,6 +71,15 @@ fn main() -> ExitCode {
                 Ok(Status::Running)
             }
         });
+        registry.condition("PanicAfterRun", |_| {
+            let guard = Arc::new(PanicOnDrop(false.into()));
+            move |_| Ok(!guard.0.swap(true, Ordering::Relaxed))
+        });
+        registry.threaded("PanicInConstructor", |_| -> bt_executor::Result<PanicOnThread> {
+            panic!("no driver")
+        });
+        let panic_at_start = node.declare_parameter("panic_at_start").default(false).mandatory()?;
+        assert!(!panic_at_start.get(), "no gripper");
         let limit: f64 = node.declare_parameter("limit").default(0.0).mandatory()?.get();
         let label: Arc<str> = node.declare_parameter("label").default("".into()).mandatory()?.get();
         log::info!("limit {limit}, label {label:?}");

@@ -1,5 +1,6 @@
 //! The tick thread: one run at a time, on a timer, with halt, pause, preemption and cleanup.
 
+mod cleanup_clock;
 mod context;
 mod inline;
 mod mailbox;
@@ -32,6 +33,7 @@ pub use state::{Health, Observer, Overrun, Phase, State};
 use crate::engine::tree::{Builder, Registry};
 use crate::engine::workers::Workers;
 use crate::model::clock::{Clock, SteadyClock};
+use crate::model::panic::catch_panic;
 use crate::model::xml::Library;
 use context::RunnerContext;
 use mailbox::{Command, Mailbox};
@@ -91,6 +93,7 @@ struct RunnerShared {
 struct PublishedState {
     state: State,
     health: Health,
+    panic: Option<String>,
 }
 
 impl Runner {
@@ -104,10 +107,15 @@ impl Runner {
         let (runner, mut context, alive) = Self::create(clocks, outstanding, observers, Workers::new);
         context.sampler = Some(Sampler::start()?);
         std::thread::Builder::new().name("bt-tick".into()).stack_size(STACK_SIZE).spawn(move || {
+            let shared = context.shared.clone();
             let (mut tick_loop, mut sleep) = (TickLoop::new(context), None);
-            while !tick_loop.has_exited() {
-                sleep = tick_loop.turn(sleep);
-            }
+            let ticked = catch_panic(|| {
+                while !tick_loop.has_exited() {
+                    sleep = tick_loop.turn(sleep);
+                }
+                Ok(())
+            });
+            shared.published.lock().panic = ticked.err().map(|error| error.to_string());
             drop(tick_loop);
             drop(alive);
         })?;
@@ -184,6 +192,12 @@ impl Runner {
     /// The counts of timer ticks and overruns.
     pub fn health(&self) -> Health {
         self.shared.published.lock().health.clone()
+    }
+
+    /// The panic that ended the tick thread, if any. One in a tick ends only its run, but one in an
+    /// observer or a node's `drop` ends the thread.
+    pub(crate) fn panic(&self) -> Option<String> {
+        self.shared.published.lock().panic.clone()
     }
 
     /// The leaves whose bodies ignored a halt, and have still not returned.

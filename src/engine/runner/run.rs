@@ -1,7 +1,9 @@
 //! One run, from its first tick to the end of its cleanup.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use super::cleanup_clock::CleanupClock;
 use super::context::{POLL_INTERVAL, RunnerContext};
 use super::shutdown::{CLEANUP_END, CLEANUP_START, RUN_END};
 use super::timer::Timer;
@@ -125,12 +127,16 @@ impl Run {
         context.observers.iter_mut().for_each(|observer| observer.woken(&mut self.request.tree));
         let sleep = match self.phase {
             Phase::Idle | Phase::Paused => None,
-            Phase::Running if self.ticks == 0 && !self.request.tree.is_connected() => Some(POLL_INTERVAL),
+            Phase::Running if self.ticks == 0 && !self.may_begin(context) => Some(POLL_INTERVAL),
             Phase::Running => self.step_main(leaf_ended, context),
             Phase::CleaningUp => self.step_cleanup(leaf_ended, context),
             Phase::Halting => return self.step_halting(context),
         };
         RunStep::Sleep(sleep)
+    }
+
+    fn may_begin(&self, context: &RunnerContext) -> bool {
+        self.request.tree.is_connected() && context.shared.clock.has_started()
     }
 
     fn step_main(&mut self, leaf_ended: bool, context: &mut RunnerContext) -> Option<Duration> {
@@ -190,6 +196,8 @@ impl Run {
         self.cleanup_since = (context.now(), false);
         // On real time, so that a halt or a shutdown gets its cleanup while a simulator's clock stands still.
         self.timer = Timer::new(context.shared.steady.clone());
+        let clock = CleanupClock::new(context.shared.clock.clone(), context.shared.steady.clone());
+        self.request.tree.set_clock(Arc::new(clock));
         self.enter(Phase::CleaningUp, context);
         self.publish_phase(context);
         RunStep::Sleep(Some(Duration::ZERO))

@@ -7,6 +7,7 @@ mod conditions;
 mod connection;
 mod event;
 mod handles;
+mod inputs;
 mod leaf;
 mod node;
 mod outline;
@@ -34,6 +35,7 @@ pub use registry::Registry;
 pub(crate) use update::{FollowedInputs, UpdateRole};
 
 use crate::engine::blackboard::Blackboard;
+use crate::model::clock::Clock;
 use crate::model::panic::catch_panic;
 pub use crate::model::status::Status;
 
@@ -135,6 +137,11 @@ impl Tree {
         self.discard_root();
         self.root = cleanup;
         true
+    }
+
+    /// Gives the tree another clock, which must go on from the time of the old one.
+    pub(crate) fn set_clock(&mut self, clock: Arc<dyn Clock>) {
+        self.board.clock = clock;
     }
 
     /// Whether [`Tree::begin_cleanup`] has a tree to run.

@@ -8,6 +8,7 @@ use foldhash::HashMap;
 use super::build::{BuildState, ElementSite};
 use super::{Behavior, Board, Immediate, Ports, Stateful, StatefulAction, Status};
 use crate::engine::blackboard::Constants;
+use crate::model::panic::catch_panic;
 use crate::model::value::Value;
 use crate::model::xml::{NodeKind, NodeModel};
 
@@ -140,7 +141,7 @@ impl Registry {
         let mut ports = load.ports(ElementSite::blank(id));
         ports.model = Some(Vec::new());
         // With no attributes the constructor may well fail; it has declared its ports by then.
-        let _ = (ty.make)(&mut ports);
+        let _ = catch_panic(|| (ty.make)(&mut ports));
         Some(NodeModel { id: id.into(), kind: ty.kind, ports: ports.model? })
     }
 

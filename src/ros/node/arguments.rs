@@ -6,9 +6,11 @@
 
 use anyhow::{Result, anyhow, bail};
 
-use super::parameters::BLACKBOARD_PREFIX;
-use crate::model::message::parse_yaml;
+use super::parameters::is_own;
 use crate::model::value::Value;
+
+const PARAMETER_FLAGS: [&str; 3] = ["-p", "--param", "--params-file"];
+const USAGE: &str = "write `--ros-args -p NAME:=VALUE` or `--ros-args --params-file FILE`";
 
 pub(super) fn of_process() -> Result<Vec<String>> {
     let text = |argument: std::ffi::OsString| argument.into_string();
@@ -18,60 +20,47 @@ pub(super) fn of_process() -> Result<Vec<String>> {
         .map_err(|bad| anyhow!("the argument {bad:?} is not UTF-8"))
 }
 
-pub(super) fn without_parameters(arguments: &[String]) -> Vec<String> {
-    let (mut kept, mut rest) = (Vec::new(), arguments.iter());
-    while let Some(argument) = rest.next() {
-        match argument.as_str() {
-            "-p" | "--param" | "--params-file" => drop(rest.next()),
-            _ => kept.push(argument.clone()),
-        }
-    }
-    kept
+/// Each argument, and whether it is in a stretch that `--ros-args` begins and `--` ends.
+fn with_scope(arguments: &[String]) -> impl Iterator<Item = (&str, bool)> {
+    arguments.iter().scan(false, |is_for_ros, argument| {
+        let is_inside = *is_for_ros || argument == "--ros-args";
+        *is_for_ros = is_inside && argument != "--";
+        Some((argument.as_str(), is_inside))
+    })
 }
 
-/// The `-p` arguments that set these parameters. A parameter that `-p` cannot express is left out.
-pub(super) fn from_parameters<'a>(parameters: impl Iterator<Item = &'a (String, Value)>) -> Vec<String> {
+/// Where the flags are that give parameters. Each has its value after it.
+fn parameter_flags(arguments: &[String]) -> impl Iterator<Item = usize> {
+    let flags = with_scope(arguments).take(arguments.len().saturating_sub(1)).enumerate();
+    flags.filter_map(|(at, (flag, is_for_ros))| (is_for_ros && PARAMETER_FLAGS.contains(&flag)).then_some(at))
+}
+
+/// Each `--params-file`, `-p` or `--param`, with its value.
+pub(super) fn parameters(arguments: &[String]) -> impl Iterator<Item = (&str, &str)> {
+    parameter_flags(arguments).map(|at| (arguments[at].as_str(), arguments[at + 1].as_str()))
+}
+
+pub(super) fn without_parameters(arguments: &[String]) -> Vec<String> {
+    let dropped: Vec<_> = parameter_flags(arguments).flat_map(|at| [at, at + 1]).collect();
+    let kept = arguments.iter().enumerate().filter(|(at, _)| !dropped.contains(at));
+    kept.map(|(_, argument)| argument.clone()).collect()
+}
+
+/// Whether rclrs can be given this parameter, through `-p`.
+pub(super) fn fits_rclrs(name: &str, value: &Value) -> bool {
     let is_identifier = |part: &str| {
         part.starts_with(|first: char| first.is_ascii_alphabetic())
             && part.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
             && !part.contains("__")
     };
-    let supported =
-        parameters.filter(|(name, value)| name.split('.').all(is_identifier) && value.list_len() != Some(0));
+    name.split('.').all(is_identifier) && value.list_len() != Some(0)
+}
+
+/// The `-p` arguments that set these parameters, as far as they [fit](fits_rclrs).
+pub(super) fn from_parameters<'a>(parameters: impl Iterator<Item = (&'a str, &'a Value)>) -> Vec<String> {
+    let supported = parameters.filter(|(name, value)| fits_rclrs(name, value));
     let rules = supported.map(|(name, value)| format!("{name}:={}", yaml(value)));
     ["--ros-args".into()].into_iter().chain(rules.flat_map(|rule| ["-p".into(), rule])).collect()
-}
-
-/// Fails if a parameter file or `-p` gives an entry a list of maps or lists, which rcl silently corrupts.
-pub(super) fn refuse_nested_lists(arguments: &[String]) -> Result<()> {
-    for pair in arguments.windows(2) {
-        let (name, text) = match pair[0].as_str() {
-            "--params-file" => ("", std::fs::read_to_string(&pair[1]).unwrap_or_default()),
-            "-p" | "--param" => {
-                pair[1].split_once(":=").map(|(name, text)| (name, text.into())).unwrap_or_default()
-            }
-            _ => continue,
-        };
-        // What cannot be read is left for rcl to report.
-        if let Some(name) = parse_yaml(&text).ok().and_then(|value| nested_list(name, &value)) {
-            bail!(
-                "`{name}` in `{}` is a list of maps or lists, which a ROS parameter cannot hold; \
-                 give a list for each field, or pass it to one run with `bt call --set`",
-                pair[1]
-            );
-        }
-    }
-    Ok(())
-}
-
-/// The first `blackboard.` parameter at or below `name` that is a list of maps or lists.
-fn nested_list(name: &str, value: &Value) -> Option<String> {
-    if let Some(map) = value.as_record() {
-        return map.fields().find_map(|(key, value)| nested_list(&format!("{name}.{key}"), value));
-    }
-    let is_nested = value.items()?.any(|item| item.as_record().is_some() || item.list_len().is_some());
-    let name = name.split_once("ros__parameters.").or(name.split_once(':')).map_or(name, |(_, name)| name);
-    (is_nested && name.starts_with(BLACKBOARD_PREFIX)).then(|| name.into())
 }
 
 /// A parameter's value as YAML that rcl parses back to the same value.
@@ -94,7 +83,23 @@ pub(super) fn with_home(path: &str) -> String {
     full.map_or_else(|| path.into(), |full| full.display().to_string())
 }
 
-/// The arguments before `--ros-args`, which ROS silently ignores.
-pub(super) fn ignored(arguments: &[String]) -> Vec<&str> {
-    arguments.iter().skip(1).map(String::as_str).take_while(|argument| *argument != "--ros-args").collect()
+/// Fails on an argument that was meant to set up the node, but that ROS ignores: one of `unknown`, which
+/// follow `--ros-args`, or one outside it. Any other may be for a package's own `main`, and gets a warning.
+pub(super) fn refuse_ignored(arguments: &[String], unknown: &[&str], has_trees: bool) -> Result<()> {
+    let outside: Vec<_> = with_scope(arguments)
+        .skip(1)
+        .filter_map(|(text, is_for_ros)| (!is_for_ros).then_some(text))
+        .collect();
+    let is_setting = |text: &&&str| {
+        text.starts_with("--params-file")
+            || text.split_once(":=").is_some_and(|(name, _)| is_own(name) || name == "params_file")
+            || !has_trees && [".xml", ".btproj", ".yaml", ".yml"].iter().any(|end| text.ends_with(end))
+    };
+    if let Some(ignored) = unknown.first().or(outside.iter().find(is_setting)) {
+        bail!("the node does not read the argument `{ignored}`; {USAGE}");
+    }
+    if !outside.is_empty() {
+        log::warn!("The node does not read `{}`. To set a parameter, {USAGE}.", outside.join(" "));
+    }
+    Ok(())
 }

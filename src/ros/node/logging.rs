@@ -1,6 +1,7 @@
 //! The `log` crate's records as ROS logs, and the log of runs.
 
 use std::backtrace::{Backtrace, BacktraceStatus};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use log::{Level, LevelFilter, Log, Metadata, Record};
@@ -10,6 +11,8 @@ use super::log_queue;
 pub(super) use super::log_queue::flush;
 use crate::engine::runner::{Observer, Report, RunResult};
 use crate::engine::tree::Tree;
+use crate::model::clock::Clock;
+use crate::model::terminal::printable_lines;
 
 /// The longest wait for the log at an exit.
 const FLUSH_TIME: Duration = Duration::from_secs(1);
@@ -42,7 +45,7 @@ impl Drop for FlushGuard {
 /// If not, the log thread may hold locks that an ordinary exit needs.
 pub(super) fn finish(error: Option<&anyhow::Error>) -> bool {
     if let Some(error) = error {
-        log_queue::push_plain(format!("error: {error:#}\n"));
+        log_queue::push_plain(printable_lines(&format!("error: {error:#}\n")));
     }
     flush(Instant::now() + FLUSH_TIME)
 }
@@ -61,7 +64,7 @@ impl Log for RosLogger {
             Level::Info => LogSeverity::Info,
             Level::Debug | Level::Trace => LogSeverity::Debug,
         };
-        log_queue::push(&self.0, severity, record.args().to_string().replace('\0', "\\0"));
+        log_queue::push(&self.0, severity, printable_lines(&record.args().to_string()));
     }
 
     fn flush(&self) {
@@ -69,12 +72,16 @@ impl Log for RosLogger {
     }
 }
 
-/// Logs the start and the outcome of each run.
-pub(super) struct RunLog;
+/// Logs the start and the outcome of each run, on the trees' clock.
+pub(super) struct RunLog(pub Arc<dyn Clock>);
 
 impl Observer for RunLog {
     fn run_started(&mut self, tree: &mut Tree) {
-        log::info!("{}: started", tree.outline().tree().id());
+        let id = tree.outline().tree().id();
+        log::info!("{id}: started");
+        if !self.0.has_started() {
+            log::warn!("{id} is waiting for the first message on /clock, since `use_sim_time` is set.");
+        }
     }
 
     fn run_ended(&mut self, _: &mut Tree, report: &Report) {

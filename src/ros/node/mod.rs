@@ -5,38 +5,44 @@ mod endpoints;
 mod log_queue;
 mod logging;
 mod monitoring;
+mod overrides;
 mod parameters;
 mod requests;
 mod services;
 mod shutdown;
 pub mod signals;
+mod sim_time;
 mod status;
 mod tree_server;
 mod tree_store;
 
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, mpsc};
-use std::time::Duration;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread::JoinHandle;
+use std::time::Instant;
 
 use anyhow::{Context as _, Result};
 use futures::channel::oneshot;
-use rclrs::{CreateBasicExecutor, IntoNodeOptions, IntoPrimitiveOptions, RclrsErrorFilter, SpinOptions};
-use ros_env::rosgraph_msgs;
+use rclrs::{CreateBasicExecutor, IntoNodeOptions, RclrsErrorFilter, SpinOptions};
 
 use super::rcl::{self, NameKind};
 use super::transport::RclTransport;
 use super::work_queue::spawn;
 use crate::comms::{Comms, leaves};
-use crate::engine::runner::{Observer, Runner};
+use crate::engine::runner::{Observer, Runner, SHUTDOWN_TIME, State};
 use crate::engine::tree::Registry;
-use crate::model::clock::{Clock, ManualClock, SteadyClock};
+use crate::model::clock::{Clock, SteadyClock};
 use crate::model::panic::catch_panic;
 use crate::model::value::Value;
+use crate::monitor::Stream;
 use endpoints::Endpoint;
+use overrides::Overrides;
 use parameters::Parameters;
 use requests::RequestServers;
 use shutdown::Shutdown;
+use sim_time::TopicClock;
 use tree_server::TreeServer;
 use tree_store::TreeStore;
 
@@ -44,8 +50,8 @@ use tree_store::TreeStore;
 ///
 /// `register` is called once, before any tree is loaded, to add a package's own node types. It may
 /// create clients, subscriptions and parameters on the node, which is spun on a thread of its own.
-/// An error from it stops the start. This installs the process's `log` logger and signal handlers.
-/// The exit code is 1 if a goal may still be running.
+/// Declare parameters there and no later. An error or a panic in it stops the start. This installs the process's `log` logger and signal handlers.
+/// The exit code is 1 if the start failed, or a goal may still be running.
 /// If a leaf is still blocked at the end, it exits the process instead of returning.
 ///
 /// ```no_run
@@ -63,7 +69,7 @@ use tree_store::TreeStore;
 /// }
 /// ```
 pub fn run(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> ExitCode {
-    exit_code(serve(register)).into()
+    exit_code(catch_panic(|| serve(register))).into()
 }
 
 /// Prints any error, and returns the exit code. If the console takes no more, it exits the process.
@@ -74,130 +80,178 @@ fn exit_code(result: Result<()>) -> u8 {
     result.is_err().into()
 }
 
-/// The rclrs subscriptions, which must stay alive while the node runs.
-type KeepAlive = Vec<Box<dyn Send>>;
+/// The node's name, unless it is remapped.
+const DEFAULT_NAME: &str = "bt_executor";
 
-/// The parameters that were given at launch.
-type Overrides = Vec<(String, Value)>;
+/// The main node, the helper node, and the parameters that they were given.
+struct RosNodes {
+    main: rclrs::Node,
+    helper: Arc<rcl::HelperNode>,
+    overrides: Overrides,
+}
 
+/// What is there before any tree is loaded.
+struct NodeCore {
+    tree_server: Arc<TreeServer>,
+    stream: Stream,
+    states: Receiver<State>,
+    endpoints: Vec<Endpoint>,
+}
+
+/// The threads that serve, as far as they were started.
+#[derive(Default)]
+struct ServingThreads {
+    status: Option<JoinHandle<Result<()>>>,
+    requests: Option<RequestServers>,
+    /// The executor's thread, and what ends it.
+    spin: Option<(JoinHandle<Result<()>>, oneshot::Sender<()>)>,
+}
+
+/// Whatever fails, every thread that uses the middleware ends before this returns, or the process exits
+/// here. Such a thread would crash in the C++ destructors of an ordinary exit.
 fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Result<()> {
     let (stop, stopped) = mpsc::channel();
-    let may_leave_goal = signals::watch(stop.clone())?;
-    let (mut executor, node, helper, overrides) = create_nodes()?;
+    let has_failed = signals::watch(stop.clone())?;
+    let (executor, nodes) = create_nodes()?;
     let _log = logging::FlushGuard;
-    let parameters = Parameters::new(&overrides);
-    let mut keep = KeepAlive::new();
-    let clock = clock(&node, parameters.boolean("use_sim_time"), &mut keep)?;
+    let parameters = Parameters::new(&nodes.overrides)?;
+    let simulated =
+        parameters.boolean("use_sim_time").then(|| TopicClock::subscribe(&nodes.main)).transpose()?;
     let steady = Arc::new(SteadyClock::default());
-    let transport = RclTransport::start(helper.clone(), steady.clone())?;
+    let clock = simulated.as_ref().map_or(steady.clone() as Arc<dyn Clock>, |(clock, _)| clock.clone());
+    let transport = RclTransport::start(nodes.helper.clone(), steady.clone())?;
     let comms = Comms::new(transport.clone(), steady, clock.clone());
+    let core = catch_panic(|| create_core(&nodes, parameters, comms.clone(), clock, register));
+    let NodeCore { tree_server, stream, states, endpoints } = match core {
+        Ok(core) => core,
+        Err(error) => {
+            comms.close();
+            return exit_unless(transport.stop(Instant::now() + SHUTDOWN_TIME), Err(error));
+        }
+    };
+
+    has_failed.store(true, Ordering::SeqCst);
+    let mut threads = ServingThreads::default();
+    let started = catch_panic(|| {
+        let user_parameters = nodes.overrides.check_unknown(&tree_server.parameters, &nodes.main)?;
+        tree_server.load()?;
+        endpoints::check_trees(&endpoints, &tree_server)?;
+        threads.status = Some(status::start(&nodes.main, &tree_server, states, stop.clone())?);
+        let (ros, served) = ((&nodes.main, &nodes.helper), (user_parameters, endpoints));
+        threads.requests = Some(RequestServers::start(ros, &tree_server, served, stop.clone())?);
+        threads.spin = Some(spin(executor, stop)?);
+        log::info!("Ready, with {} trees.", tree_server.tree_store.ids().len());
+        if stopped.try_recv().is_err() {
+            if tree_server.parameters.boolean("autostart") {
+                tree_server.autostart()?;
+            }
+            let _ = stopped.recv();
+        }
+        log::info!("Shutting down.");
+        Ok(())
+    });
+
+    let join = |thread: JoinHandle<Result<()>>| thread.join().unwrap_or(Ok(()));
+    let shutdown = Shutdown::begin(&tree_server, &transport);
+    if tree_server.runner.panic().is_some() {
+        comms.cancel_all();
+    }
+    let stopped_in_time = shutdown.stop_work();
+    let goals_ended = shutdown.check_goals();
+    let ticked = threads.status.filter(|_| stopped_in_time).map_or(Ok(()), join);
+    let result = started.and(ticked).and(goals_ended);
+    has_failed.store(result.is_err(), Ordering::SeqCst);
+    let (served, threads_ended) =
+        threads.requests.map_or((Ok(()), true), |requests| requests.close(shutdown.reply_deadline()));
+    let threads_ended = shutdown.close() && threads_ended;
+    stream.close();
+    let spun = threads.spin.map_or(Ok(()), |(thread, end)| {
+        let _ = end.send(());
+        join(thread)
+    });
+    exit_unless(
+        stopped_in_time && threads_ended && tree_server.runner.stuck().is_empty(),
+        spun.and(served).and(result),
+    )
+}
+
+/// Returns `result` if all threads have ended, and otherwise exits the process with it.
+fn exit_unless(threads_ended: bool, result: Result<()>) -> Result<()> {
+    if !threads_ended {
+        signal_hook::low_level::exit(exit_code(result).into());
+    }
+    result
+}
+
+/// The nodes, and the main one's executor. This also installs the log.
+fn create_nodes() -> Result<(rclrs::Executor, RosNodes)> {
+    let all = arguments::of_process()?;
+    let plain = arguments::without_parameters(&all);
+    let context = rclrs::Context::new(plain.clone(), Default::default()).context("cannot start ROS")?;
+    let options = || DEFAULT_NAME.start_parameter_services(false);
+    // Which parameters apply depends on the node's remapped name, so create a temporary node to get it.
+    let (name, namespace) = {
+        let probe = context.create_basic_executor().create_node(options().enable_rosout(false))?;
+        (probe.name(), probe.namespace())
+    };
+    let helper = rcl::HelperNode::new(&plain, &name, &namespace)?;
+    let overrides = Overrides::read(&all, &helper.main_name())?;
+    let for_rclrs = overrides.values().filter(|(name, value)| match *name {
+        "use_sim_time" => matches!(value, Value::Bool(_)),
+        name => !parameters::is_own(name),
+    });
+    let executor = context.create_executor(rcl::MainRuntime::default());
+    let main = executor.create_node(options().arguments(arguments::from_parameters(for_rclrs)))?;
+    logging::install(main.logger().clone());
+    arguments::refuse_ignored(&all, &helper.unknown_arguments()?, overrides.has_trees())?;
+    Ok((executor, RosNodes { main, helper, overrides }))
+}
+
+fn create_core(
+    RosNodes { main, helper, overrides }: &RosNodes,
+    parameters: Parameters,
+    comms: Comms,
+    clock: Arc<dyn Clock>,
+    register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>,
+) -> Result<NodeCore> {
     let mut registry = Registry::new();
     leaves::register(&mut registry, &comms);
-    register(&mut registry, &node)?;
-
-    let (status, states) = status::observer();
-    let (stream, event_producer) = monitoring::start(&node, &parameters, &registry, clock.clone())?;
-    let observers: Vec<Box<dyn Observer>> = vec![status, Box::new(event_producer), Box::new(logging::RunLog)];
-    let runner = Runner::new(clock.clone(), Arc::new(comms.clone()), observers)?;
-    let endpoints = endpoints::read(&parameters, &helper)?;
+    register(&mut registry, main).map_err(|error| overrides.explain(error, main))?;
+    let endpoints = endpoints::read(&parameters, helper)?;
     for endpoint in &endpoints {
         comms.add_own_name(&endpoint.name);
     }
     for name in ["~/run", "~/start", "~/execute"] {
         comms.add_own_name(&helper.resolve(name, NameKind::Service)?);
     }
+
+    let (status, states) = status::observer();
+    let (stream, event_producer) = monitoring::start(main, &parameters, &registry, clock.clone())?;
+    let observers: Vec<Box<dyn Observer>> =
+        vec![status, Box::new(event_producer), Box::new(logging::RunLog(clock.clone()))];
+    let runner = Runner::new(clock.clone(), Arc::new(comms.clone()), observers)?;
     let endpoint_signatures = endpoints.iter().filter_map(Endpoint::signature).collect();
     let paths = parameters.strings("tree_paths").iter().map(|path| arguments::with_home(path)).collect();
     let tree_store = TreeStore::new(registry, paths, endpoint_signatures);
     let tree_server = Arc::new(TreeServer { runner, comms, clock, tree_store, parameters });
     tree_server.configure();
-    tree_server.load();
-    may_leave_goal.store(true, Ordering::SeqCst);
-    let status_thread = status::start(&node, &tree_server, states)?;
-    // Create no rclrs entity after this: a run may have begun, and a blocked log line holds rclrs's lock.
-    let requests =
-        RequestServers::start((&node, &helper), &tree_server, (&overrides, endpoints), stop.clone())?;
+    Ok(NodeCore { tree_server, stream, states, endpoints })
+}
 
-    let (end_spin, spin_ended) = oneshot::channel();
-    let spin = spawn("bt-ros", move || {
-        let options = SpinOptions::new().until_promise_resolved(spin_ended);
+/// Starts the executor's thread, and returns it with what ends it. If it fails, it sends on `stop`.
+fn spin(
+    mut executor: rclrs::Executor,
+    stop: Sender<()>,
+) -> Result<(JoinHandle<Result<()>>, oneshot::Sender<()>)> {
+    let (end, ended) = oneshot::channel();
+    let thread = spawn("bt-ros", move || {
+        let options = SpinOptions::new().until_promise_resolved(ended);
         let result = catch_panic(|| Ok(executor.spin(options).first_error()?));
         // A node whose own leaves can no longer receive must stop the robot.
         let _ = stop.send(());
         result.context("the node stopped serving")
     })?;
-    log::info!("Ready, with {} trees.", tree_server.tree_store.ids().len());
-    if stopped.try_recv().is_err() {
-        if tree_server.parameters.boolean("autostart") {
-            tree_server.autostart();
-        }
-        let _ = stopped.recv();
-    }
-
-    log::info!("Shutting down.");
-    let shutdown = Shutdown::begin(&tree_server, &transport);
-    let stopped_in_time = shutdown.stop_work();
-    let goals_ended = shutdown.check_goals();
-    may_leave_goal.store(goals_ended.is_err(), Ordering::SeqCst);
-    if stopped_in_time {
-        let _ = status_thread.join();
-    }
-    let (served, threads_ended) = requests.close(shutdown.reply_deadline());
-    let threads_ended = shutdown.close() && threads_ended;
-    stream.close();
-    let _ = end_spin.send(());
-    let served = spin.join().unwrap_or(Ok(())).and(served).and(goals_ended);
-    if !stopped_in_time || !threads_ended || !tree_server.runner.stuck().is_empty() {
-        // A thread that cannot be joined keeps the middleware running, which the C++
-        // destructors of an ordinary exit would crash.
-        signal_hook::low_level::exit(exit_code(served).into());
-    }
-    served
-}
-
-/// The main node with its executor and its log, the helper node, and the parameters that were given.
-fn create_nodes() -> Result<(rclrs::Executor, rclrs::Node, Arc<rcl::HelperNode>, Overrides)> {
-    let all = arguments::of_process()?;
-    arguments::refuse_nested_lists(&all)?;
-    let context = rclrs::Context::new(arguments::without_parameters(&all), Default::default());
-    let context = context.context("cannot start ROS")?;
-    let options = || "bt_executor".start_parameter_services(false);
-    // Which parameters apply depends on the node's remapped name, so create a temporary node to get it.
-    let (name, namespace) = {
-        let probe = context.create_basic_executor().create_node(options().enable_rosout(false))?;
-        (probe.name(), probe.namespace())
-    };
-    let helper = rcl::HelperNode::new(&all, &name, &namespace)?;
-    let overrides = helper.parameter_overrides()?;
-    let for_rclrs = overrides.iter().filter(|(name, value)| match name.as_str() {
-        "use_sim_time" => matches!(value, Value::Bool(_)),
-        name => !parameters::is_own(name),
-    });
-    let executor = context.create_executor(rcl::MainRuntime::default());
-    let node = executor.create_node(options().arguments(arguments::from_parameters(for_rclrs)))?;
-    logging::install(node.logger().clone());
-    if let ignored @ [_, ..] = &arguments::ignored(&all)[..] {
-        log::warn!(
-            "The node does not read `{}`. Write `--ros-args -p NAME:=VALUE` or `--ros-args --params-file FILE`.",
-            ignored.join(" ")
-        );
-    }
-    Ok((executor, node, helper, overrides))
-}
-
-/// Real time, or with `simulated` the time on `/clock`.
-fn clock(node: &rclrs::Node, simulated: bool, keep: &mut KeepAlive) -> Result<Arc<dyn Clock>> {
-    if !simulated {
-        return Ok(Arc::new(SteadyClock::default()));
-    }
-    let clock = Arc::new(ManualClock::default());
-    let updated = clock.clone();
-    let on_clock = move |message: rosgraph_msgs::msg::Clock| {
-        let seconds = Duration::from_secs(message.clock.sec.try_into().unwrap_or(0));
-        updated.set_stamp(seconds + Duration::from_nanos(message.clock.nanosec.into()));
-    };
-    keep.push(Box::new(node.create_subscription("/clock".qos(rclrs::QOS_PROFILE_CLOCK), on_clock)?));
-    Ok(clock)
+    Ok((thread, end))
 }
 
 /// The time of `clock`, for a header.

@@ -1,9 +1,10 @@
 //! The node's event stream: on its topics, in `record_dir`, and for Groot2.
 
+use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use rclrs::{IntoPrimitiveOptions, Publisher};
 use ros_env::std_msgs::msg::rmw::String as StringMsg;
 
@@ -26,8 +27,8 @@ impl Publishers for Topics {
     }
 }
 
-/// Starts the stream with the sinks that the parameters ask for. A monitor that cannot be served is
-/// logged and left out, because the robot can run without it.
+/// Starts the stream with the sinks that the parameters ask for. A port that is taken or a disk that is
+/// full is only logged, because it may pass, and the robot can run without a monitor.
 pub(super) fn start(
     node: &rclrs::Node,
     parameters: &Parameters,
@@ -49,7 +50,10 @@ pub(super) fn start(
     if parameters.number("groot2_port") > 0.0 {
         match groot2(parameters, registry) {
             Ok(groot2) => sinks.push(groot2),
-            Err(error) => log::error!("Groot2 is not served: {error:#}"),
+            Err(error) if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::AddrInUse) => {
+                log::error!("Groot2 is not served: {error:#}");
+            }
+            Err(error) => return Err(error.context("cannot serve Groot2")),
         }
     }
     Stream::start(clock, sinks).context("cannot start the event stream")
@@ -58,6 +62,12 @@ pub(super) fn start(
 #[cfg(feature = "mcap")]
 fn recorder(folder: &str, parameters: &Parameters) -> Result<Box<dyn Sink>> {
     let folder = std::path::absolute(with_home(folder))?;
+    let may_write = || Ok(rustix::fs::access(&folder, rustix::fs::Access::WRITE_OK)?);
+    if let Err(error) = std::fs::create_dir_all(&folder).and_then(|()| may_write())
+        && !matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
+    {
+        anyhow::bail!("the parameter `record_dir`: cannot write to {}: {error}", folder.display());
+    }
     log::info!("Recording runs to {}.", folder.display());
     Ok(Box::new(crate::monitor::Recorder::new(&folder, (parameters.number("record_max_mb") * 1e6) as u64)))
 }
@@ -75,7 +85,6 @@ fn groot2(_: &Parameters, _: &Registry) -> Result<Box<dyn Sink>> {
 #[cfg(feature = "groot2")]
 fn groot2(parameters: &Parameters, registry: &Registry) -> Result<Box<dyn Sink>> {
     let (address, port) = (parameters.string("groot2_address"), parameters.number("groot2_port"));
-    ensure!(port.fract() == 0.0, "`groot2_port` must be an integer, not {port}");
     let ip: Option<IpAddr> = address.parse().ok();
     let ip = ip.with_context(|| {
         format!("`groot2_address` must be an IP address such as 127.0.0.1, not {address:?}")

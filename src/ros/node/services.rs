@@ -14,6 +14,7 @@ use crate::engine::blackboard::Blackboard;
 use crate::engine::runner::{Caller, Reply, Report};
 use crate::engine::tree::Tree;
 use crate::model::message::parse_yaml;
+use crate::model::terminal::printable_lines;
 use crate::model::value::Value;
 use crate::ros::rcl::{Arrival, MainServices};
 use crate::ros::work_queue::WorkQueue;
@@ -79,7 +80,7 @@ struct ReplyGuard<F: FnOnce(bool, String)>(Option<F>);
 impl<F: FnOnce(bool, String)> ReplyGuard<F> {
     fn send(&mut self, outcome: Result<String, String>) {
         if let Some(send) = self.0.take() {
-            send(outcome.is_ok(), outcome.unwrap_or_else(|message| message).replace('\0', "\\0"));
+            send(outcome.is_ok(), printable_lines(&outcome.unwrap_or_else(|message| message)));
         }
     }
 }
@@ -214,8 +215,11 @@ impl ExecuteRequest {
                 }
             })
         };
-        let inputs = self.entries.into_iter().map(entry).collect::<Result<_>>()?;
-        tree_server.build(&self.tree.unwrap_or_else(|| tree_server.parameters.string("tree")), &[], inputs)
+        let inputs: Vec<_> = self.entries.into_iter().map(entry).collect::<Result<_>>()?;
+        let id = self.tree.unwrap_or_else(|| tree_server.parameters.string("tree"));
+        let tree = tree_server.build(&id, &[], inputs.clone())?;
+        tree.refuse_misspelt_inputs(&inputs)?;
+        Ok(tree)
     }
 }
 

@@ -5,12 +5,14 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail};
 use rclrs::{IntoPrimitiveOptions, Publisher};
 use ros_env::diagnostic_msgs::msg::rmw::{DiagnosticArray, DiagnosticStatus, KeyValue};
 
 use super::{TreeServer, publish};
 use crate::engine::runner::{Health, Observer, OutstandingWork, Phase, State};
+use crate::model::panic::catch_panic;
+use crate::model::terminal::printable_lines;
 
 const INTERVAL: Duration = Duration::from_secs(1);
 
@@ -33,19 +35,26 @@ pub(super) fn observer() -> (Box<dyn Observer>, Receiver<State>) {
     (Box::new(StateSender(sender)), states)
 }
 
-/// Starts the thread that publishes. It ends after the tick thread ends.
+/// Starts the thread that publishes. It ends after the tick thread ends, and then sends on `stop`.
+/// Its result is an error if either of them panicked.
 pub(super) fn start(
     node: &rclrs::Node,
     tree_server: &Arc<TreeServer>,
     states: Receiver<State>,
-) -> Result<JoinHandle<()>> {
+    stop: Sender<()>,
+) -> Result<JoinHandle<Result<()>>> {
     let publisher = StatusPublisher {
         tree_server: tree_server.clone(),
-        name: node.fully_qualified_name(),
+        name: node.fully_qualified_name().trim_start_matches('/').into(),
         status: node.create_publisher("~/status".keep_last(1).transient_local())?,
         diagnostics: node.create_publisher("/diagnostics")?,
     };
-    super::spawn("bt-status", move || publisher.serve(&states))
+    super::spawn("bt-status", move || {
+        let served = catch_panic(|| publisher.serve(&states));
+        // A node that can no longer tick must not look alive.
+        let _ = stop.send(());
+        served.context("the node stopped serving")
+    })
 }
 
 struct StatusPublisher {
@@ -56,16 +65,22 @@ struct StatusPublisher {
 }
 
 impl StatusPublisher {
-    fn serve(&self, states: &Receiver<State>) {
+    fn serve(&self, states: &Receiver<State>) -> Result<()> {
         let (mut state, mut health, mut since) = (State::default(), Health::default(), Instant::now());
+        // Nobody gets the reply of this run, so its failure is a matter for the diagnostics.
+        let mut is_autostarted = self.tree_server.parameters.boolean("autostart");
         self.publish_status(&state);
         loop {
             match states.recv_timeout(INTERVAL.saturating_sub(since.elapsed())) {
                 Ok(changed) => {
+                    is_autostarted &= state.result.is_empty() || !changed.result.is_empty();
                     state = changed;
                     self.publish_status(&state);
                 }
-                Err(RecvTimeoutError::Disconnected) => return,
+                Err(RecvTimeoutError::Disconnected) => match self.tree_server.runner.panic() {
+                    Some(panic) => bail!("the tick thread {panic}"),
+                    None => return Ok(()),
+                },
                 Err(RecvTimeoutError::Timeout) => {}
             }
             if since.elapsed() < INTERVAL {
@@ -79,7 +94,7 @@ impl StatusPublisher {
             }
             let before = std::mem::replace(&mut health, self.tree_server.runner.health());
             let elapsed = std::mem::replace(&mut since, Instant::now()).elapsed();
-            self.publish_diagnostics(state.phase, &before, &health, elapsed);
+            self.publish_diagnostics(&state, is_autostarted, [&before, &health], elapsed);
         }
     }
 
@@ -99,16 +114,27 @@ impl StatusPublisher {
         publish(&self.status, status(&self.name, level, state.phase.name(), values));
     }
 
-    fn publish_diagnostics(&self, phase: Phase, before: &Health, health: &Health, elapsed: Duration) {
+    fn publish_diagnostics(
+        &self,
+        state: &State,
+        is_autostarted: bool,
+        [before, health]: [&Health; 2],
+        elapsed: Duration,
+    ) {
         let (stuck, unconfirmed) =
             (self.tree_server.runner.stuck(), self.tree_server.comms.pending().unconfirmed);
         let overrun = health.last_overrun.as_ref();
         let slowest = overrun.and_then(|overrun| overrun.slowest.clone()).unwrap_or_default();
+        let ending = format!("{}: {}: {}", state.tree, state.result, state.reason);
+        let waits_for_clock = state.phase == Phase::Running && !self.tree_server.clock.has_started();
         let (level, message) = match () {
             _ if !unconfirmed.is_empty() => (ERROR, "a cancelled goal may still be running"),
             _ if !stuck.is_empty() => (ERROR, "a halted leaf has not returned"),
+            _ if state.result == "ERROR" => (ERROR, ending.as_str()),
+            _ if state.result == "FAILURE" && is_autostarted => (WARN, ending.as_str()),
+            _ if waits_for_clock => (WARN, "waiting for the first message on /clock"),
             _ if health.overruns > before.overruns => (WARN, "ticks take longer than the period"),
-            _ => (OK, phase.name()),
+            _ => (OK, state.phase.name()),
         };
         let rate = (health.timer_ticks - before.timer_ticks) as f64 / elapsed.as_secs_f64();
         let took = overrun.map(|overrun| format!("{:.1}", overrun.took.as_secs_f64() * 1e3));
@@ -134,7 +160,13 @@ fn status<const N: usize>(
     values: [(&str, String); N],
 ) -> DiagnosticStatus {
     let pair =
-        |(key, value): (&str, String)| KeyValue { key: key.into(), value: value.replace('\0', "\\0").into() };
+        |(key, value): (&str, String)| KeyValue { key: key.into(), value: printable_lines(&value).into() };
     let values = values.into_iter().map(pair).collect();
-    DiagnosticStatus { level, name: name.into(), message: message.into(), hardware_id: "none".into(), values }
+    DiagnosticStatus {
+        level,
+        name: name.into(),
+        message: printable_lines(message).into(),
+        hardware_id: "none".into(),
+        values,
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 
 use super::parameters::Parameters;
 use super::tree_store::{InputDecl, TreeStore, TreeVersion, declare_inputs};
@@ -10,6 +10,7 @@ use crate::comms::{Comms, CommsTimeouts};
 use crate::engine::runner::{BusyPolicy, Report, Request, RunResult, Runner, Settings};
 use crate::engine::tree::Tree;
 use crate::model::clock::Clock;
+use crate::model::panic::catch_panic;
 use crate::model::value::{Type, Value};
 
 pub(super) struct TreeServer {
@@ -38,17 +39,27 @@ impl TreeServer {
 
     /// Reads the files again. A running tree is not touched.
     pub fn reload(&self) -> Result<String, String> {
-        self.tree_store.load(&untyped_decls(&self.parameters.entries()))
+        let inputs = untyped_decls(&self.parameters.entries());
+        catch_panic(|| Ok(self.tree_store.load(&inputs))).unwrap_or_else(|error| Err(error.to_string()))
     }
 
-    /// Reads the files for the first time.
-    pub fn load(&self) {
-        // Errors are already logged, and the valid trees can run.
-        let _ = self.reload();
-        let tree = self.parameters.string("tree");
-        if let (false, Err(error)) = (tree.is_empty(), self.tree_store.find(&tree)) {
-            log::error!("The parameter `tree`: {error}");
+    /// Reads the files for the first time. Fails if the node could not do what its parameters ask for.
+    /// A broken tree that they do not name is only logged.
+    pub fn load(&self) -> Result<()> {
+        let loaded = self.tree_store.load(&untyped_decls(&self.parameters.entries()));
+        self.tree_store.refuse_unreadable_paths().context("the parameter `tree_paths`")?;
+        ensure!(
+            !self.tree_store.ids().is_empty(),
+            "the parameter `tree_paths` has no tree that can run: {:?}; {}",
+            self.parameters.strings("tree_paths"),
+            loaded.unwrap_or_else(|errors| errors)
+        );
+        if !self.parameters.string("tree").is_empty() {
+            self.build_default().context("the parameter `tree`")?;
+        } else if self.parameters.boolean("autostart") {
+            self.build_default().context("cannot autostart")?;
         }
+        Ok(())
     }
 
     /// Builds a new instance of a tree, with the `blackboard.` parameters and then `inputs` as its entries.
@@ -76,16 +87,18 @@ impl TreeServer {
         self.build(&self.parameters.string("tree"), &[], Vec::new())
     }
 
-    pub fn autostart(&self) {
+    pub fn autostart(&self) -> Result<()> {
         let refused = |report: &Report| {
             if let RunResult::Refused(reason) = &report.ending {
                 log::error!("Cannot autostart: {reason}");
             }
         };
-        match self.build_default() {
-            Ok(tree) => drop(self.runner.start(Request::new(tree, "autostart", refused))),
-            Err(error) => log::error!("Cannot autostart: {error:#}"),
-        }
+        self.runner.start(Request::new(
+            self.build_default().context("cannot autostart")?,
+            "autostart",
+            refused,
+        ));
+        Ok(())
     }
 }
 

@@ -72,6 +72,13 @@ impl TreeStore {
         Ok(TreeVersion { library: loaded.newest.clone(), tree, _connections: Vec::new() })
     }
 
+    /// Fails if the last load could not read a path at all, as opposed to finding an error in a file.
+    pub fn refuse_unreadable_paths(&self) -> Result<()> {
+        let library = self.loaded.lock().newest.clone();
+        let unreadable = library.diagnostics().iter().find(|it| it.is_error() && it.place.is_none());
+        unreadable.map_or(Ok(()), |error| Err(error.clone().into()))
+    }
+
     /// Reads and checks the files, which also opens the trees' clients, and logs the diagnostics.
     /// `inputs` are the entries that every run is given. Returns an error if any diagnostic is one.
     pub fn load(&self, inputs: &[InputDecl]) -> Result<String, String> {

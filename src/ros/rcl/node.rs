@@ -8,12 +8,11 @@ use anyhow::{Context, Result, bail};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::ffi::{self, Handle, c_string, check, released};
-use super::{NameKind, Qos, overrides};
+use super::{NameKind, Qos};
 use crate::comms::transport::{Gid, PublisherInfo, invalid_name};
-use crate::model::value::Value;
 
-/// A node named `<main node>_link`. Names resolve as they do on the main node, whose rcl handle
-/// rclrs does not give out.
+/// A node named `_<main node>_link`. Names resolve as they do on the main node, whose rcl handle
+/// rclrs does not give out. The underscore hides it from `ros2 param list`, which would wait for it.
 pub struct HelperNode {
     pub(super) handle: Handle<ffi::rcl_node_t>,
     pub(super) context: Handle<ffi::rcl_context_t>,
@@ -47,7 +46,7 @@ impl HelperNode {
     ) -> Result<Arc<Self>> {
         let owned = arguments.iter().map(|argument| c_string(argument)).collect::<Result<Vec<_>>>()?;
         let argv: Vec<_> = owned.iter().map(|argument| argument.as_ptr()).collect();
-        let name = c_string(&format!("{main_name}_link"))?;
+        let name = c_string(&format!("_{main_name}_link"))?;
         let node = Self {
             handle: Handle::default(),
             context: Handle::default(),
@@ -92,11 +91,20 @@ impl HelperNode {
         format!("{}/{}", namespace.trim_end_matches('/'), self.main_name.to_string_lossy())
     }
 
-    /// The parameters that the command line and its files give to the main node, declared or not,
-    /// sorted by name. Wildcards match as they do in rclcpp, and a later entry wins.
-    pub fn parameter_overrides(&self) -> Result<Vec<(String, Value)>> {
-        // SAFETY: the context is initialised, and its arguments never change.
-        overrides::for_node(unsafe { &(*self.context.get()).global_arguments }, &self.main_name())
+    /// The arguments after `--ros-args` that mean nothing to ROS.
+    pub fn unknown_arguments(&self) -> Result<Vec<&str>> {
+        let (allocator, mut indices) = (ffi::allocator(), ptr::null_mut());
+        // SAFETY: the context is initialised, and its arguments never change. `indices` is null or ours,
+        // and has `count` items.
+        unsafe {
+            let parsed = &(*self.context.get()).global_arguments;
+            let count = ffi::rcl_arguments_get_count_unparsed_ros(parsed).try_into().unwrap_or(0);
+            check(ffi::rcl_arguments_get_unparsed_ros(parsed, allocator, &mut indices))?;
+            let unknown =
+                ffi::slice(indices, count).iter().map(|&at| &*self.arguments[at as usize]).collect();
+            allocator.deallocate.expect("the default allocator frees")(indices.cast(), allocator.state);
+            Ok(unknown)
+        }
     }
 
     /// The full name that `name` has on the main node: expanded, remapped and checked.

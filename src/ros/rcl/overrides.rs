@@ -1,46 +1,44 @@
 //! The parameter values on the command line and in its files.
 
-use std::collections::BTreeMap;
 use std::ptr;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 
-use super::ffi::{self, check, slice, text};
+use super::ffi::{self, c_string, check, released, slice, text};
 use crate::model::value::Value;
 
-/// The values meant for the node with the full name `node`, sorted by name.
-pub(super) fn for_node(arguments: &ffi::rcl_arguments_t, node: &str) -> Result<Vec<(String, Value)>> {
-    let (mut copy, mut found) = (ptr::null_mut(), BTreeMap::new());
-    // SAFETY: rcl gives null or a copy that is ours, whose counts are those of its arrays.
+/// The parameters for the nodes that one key of a parameter file selects.
+pub struct ParameterSection {
+    /// A node's name, which may have wildcards.
+    pub key: String,
+    pub values: Vec<(String, Value)>,
+}
+
+/// Parses one `--params-file` or `-p` with its argument, as every ROS node does.
+pub fn parse_parameters(flag: &str, argument: &str) -> Result<Vec<ParameterSection>> {
+    let owned = [c_string("--ros-args")?, c_string(flag)?, c_string(argument)?];
+    let (argv, mut copy) = (owned.each_ref().map(|argument| argument.as_ptr()), ptr::null_mut());
+    // SAFETY: the strings outlive the parse, which releases the arguments if it fails. rcl gives null or
+    // a copy that is ours, whose counts are those of its arrays.
     unsafe {
-        check(ffi::rcl_arguments_get_param_overrides(arguments, &mut copy))?;
+        let mut parsed = ffi::rcl_get_zero_initialized_arguments();
+        // The start of rcl's message only repeats the argument.
+        check(ffi::rcl_parse_arguments(3, argv.as_ptr(), ffi::allocator(), &mut parsed))
+            .map_err(|error| anyhow!("{}", error.to_string().rsplit("Error: ").next().unwrap_or_default()))?;
+        let copied = check(ffi::rcl_arguments_get_param_overrides(&parsed, &mut copy));
+        released(ffi::rcl_arguments_fini(&mut parsed));
+        copied?;
         let Some(all) = copy.as_ref() else { return Ok(Vec::new()) };
-        for (&pattern, given) in
-            slice(all.node_names, all.num_nodes).iter().zip(slice(all.params, all.num_nodes))
-        {
-            if matches(&segments(&text(pattern)), &segments(node)) {
-                let names = slice(given.parameter_names, given.num_params).iter();
-                let pairs = names.zip(slice(given.parameter_values, given.num_params));
-                found.extend(pairs.map(|(&name, variant)| (text(name), value(variant))));
-            }
-        }
+        let section = |(&key, given): (&*mut _, &ffi::rcl_node_params_t)| {
+            let names = slice(given.parameter_names, given.num_params).iter();
+            let pairs = names.zip(slice(given.parameter_values, given.num_params));
+            let values = pairs.map(|(&name, variant)| (text(name), value(variant))).collect();
+            ParameterSection { key: text(key), values }
+        };
+        let keys = slice(all.node_names, all.num_nodes).iter();
+        let sections = keys.zip(slice(all.params, all.num_nodes)).map(section).collect();
         ffi::rcl_yaml_node_struct_fini(copy);
-    }
-    Ok(found.into_iter().collect())
-}
-
-fn segments(name: &str) -> Vec<&str> {
-    name.split('/').filter(|segment| !segment.is_empty()).collect()
-}
-
-/// `*` stands for one segment, and `**` for any number.
-fn matches(pattern: &[&str], name: &[&str]) -> bool {
-    match (pattern, name) {
-        (["**", rest @ ..], _) => (0..=name.len()).any(|skipped| matches(rest, &name[skipped..])),
-        ([wanted, rest @ ..], [first, others @ ..]) => {
-            (*wanted == "*" || wanted == first) && matches(rest, others)
-        }
-        _ => pattern.is_empty() && name.is_empty(),
+        Ok(sections)
     }
 }
 

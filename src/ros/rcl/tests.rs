@@ -139,9 +139,8 @@ fn what_does_not_fit_is_refused_not_cut() {
 }
 
 #[test]
-fn names_and_parameters_are_those_of_the_main_node() {
-    let rules = "-r __node:=main -r a:=/b -r main:c:=/d -r other:e:=/f -r rostopic://g:=/h \
-                 -p blackboard.n:=3 -p main:list:=[x,z] -p other:hidden:=1";
+fn names_are_those_of_the_main_node() {
+    let rules = "-r __node:=main -r a:=/b -r main:c:=/d -r other:e:=/f -r rostopic://g:=/h";
     let node = node(&rules.split(' ').collect::<Vec<_>>());
     let main = node.main_name();
     let namespace = main.strip_suffix("/main").unwrap();
@@ -153,8 +152,6 @@ fn names_and_parameters_are_those_of_the_main_node() {
     for bad in ["", "a b", "a//b", "9"] {
         assert!(node.resolve(bad, NameKind::Topic).is_err(), "{bad}");
     }
-    // `main:` names a node in the root namespace, which this one is not.
-    assert_eq!(node.parameter_overrides().unwrap(), [("blackboard.n".into(), Value::Int(3))]);
 }
 
 #[test]

@@ -27,8 +27,7 @@ pub(super) fn execute(
 ) -> Result<(bool, String)> {
     let interrupts = interrupts()?;
     let run_id = uuid::Uuid::new_v4().simple().to_string();
-    // The underscore hides it from `ros2 node list`.
-    let helper = HelperNode::new(&[], &format!("_bt_call_{run_id}"), "/")?;
+    let helper = HelperNode::new(&[], &format!("bt_call_{run_id}"), "/")?;
     let node = node.trim_end_matches('/');
     let name = helper.resolve(&format!("{node}/execute"), NameKind::Service)?;
     let status = helper.resolve(&format!("{node}/status"), NameKind::Topic)?;

@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::cli;
+use crate::model::terminal::printable_lines;
 use crate::model::value::Value;
 
 /// Runs one tree on a node and waits for its end; exits with 0 only on SUCCESS. Ctrl-C halts that run
@@ -29,7 +30,7 @@ pub(in crate::cli) struct CallArgs {
 pub(in crate::cli) fn run(args: CallArgs) -> Result<bool> {
     let parameters = [vec![("tree".into(), args.tree.into())], args.set].concat();
     let (succeeded, message) = client::execute(&args.node, parameters, args.wait)?;
-    writeln!(io::stdout(), "{message}")?;
+    writeln!(io::stdout(), "{}", printable_lines(&message))?;
     Ok(succeeded)
 }
 

@@ -53,14 +53,21 @@ impl OpenCall<'_> {
     pub fn send_reply(&self, reply: &EndpointReply) {
         let (name, message) = (&self.endpoint.name, Value::from(reply.message.clone()));
         let sent = match &self.client {
-            CallClient::Service(..) if reply.looks_like_success => {
+            CallClient::Service(..)
+                if reply.looks_like_success && self.endpoint.on_failure.withholds_reply =>
+            {
                 log::error!(
                     "{name} gives no reply, since its type could only say that all went well: {}",
                     reply.summary
                 );
                 Ok(())
             }
-            CallClient::Service(service, to) => service.respond(to, &message),
+            CallClient::Service(service, to) => {
+                if reply.looks_like_success {
+                    log::warn!("{name} cannot tell its caller why it failed: {}", reply.summary);
+                }
+                service.respond(to, &message)
+            }
             CallClient::Action(server, goal, GoalStage::Requested) => {
                 log::warn!("{name} rejects a goal: {}", reply.summary);
                 server.reject(goal)

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::on_failure::OnFailure;
 use crate::engine::runner::BusyPolicy;
 use crate::model::diagnostic::did_you_mean;
 use crate::model::value::Value;
@@ -10,7 +11,7 @@ use crate::ros::node::services;
 use crate::ros::node::tree_store::InputDecl;
 use crate::ros::rcl::{ActionType, HelperNode, MessageType, NameKind, ServiceType};
 
-const SETTINGS: [&str; 5] = ["name", "type", "tree", "busy_policy", "preemptible"];
+const SETTINGS: [&str; 6] = ["name", "type", "tree", "busy_policy", "preemptible", "on_failure"];
 
 /// The root blackboard entries through which a tree accesses its call.
 pub(super) const REQUEST: &str = "request";
@@ -25,6 +26,7 @@ pub(in crate::ros::node) struct Endpoint {
     /// `None` means the node's `busy_policy`.
     pub(super) policy: Option<BusyPolicy>,
     pub(super) preemptible: bool,
+    pub(super) on_failure: OnFailure,
 }
 
 pub(super) enum InterfaceType {
@@ -60,7 +62,9 @@ pub(in crate::ros::node) fn read(parameters: &Parameters, node: &HelperNode) -> 
         match InterfaceType::load(ty) {
             Ok(interface) => {
                 let name = node.resolve(name, NameKind::Service)?;
-                let endpoint = Endpoint { name, interface, handler, policy: None, preemptible: true };
+                let on_failure = OnFailure::default();
+                let endpoint =
+                    Endpoint { name, interface, handler, policy: None, preemptible: true, on_failure };
                 endpoints.extend(is_free(&endpoints, &endpoint).then_some(endpoint));
             }
             Err(error) => log::debug!("`{name}` is not served: {error:#}"),
@@ -72,7 +76,8 @@ pub(in crate::ros::node) fn read(parameters: &Parameters, node: &HelperNode) -> 
 fn read_endpoint(key: &str, parameters: &Parameters, node: &HelperNode) -> Result<Endpoint> {
     ensure!(key != "blackboard", "its settings would be entries of the blackboard; rename it");
     let settings = parameters.under(&format!("{key}."));
-    if let Some((unknown, _)) = settings.iter().find(|(name, _)| !SETTINGS.contains(&name.as_str())) {
+    let is_known = |name: &str| SETTINGS.contains(&name) || name.starts_with("on_failure.");
+    if let Some((unknown, _)) = settings.iter().find(|(name, _)| !is_known(name)) {
         let hint = did_you_mean(unknown, SETTINGS)
             .unwrap_or_else(|| format!("the settings are {}", SETTINGS.join(", ")));
         bail!("it has no setting `{unknown}`; {hint}");
@@ -89,9 +94,11 @@ fn read_endpoint(key: &str, parameters: &Parameters, node: &HelperNode) -> Resul
     let is_builtin = |service: &str| node.resolve(service, NameKind::Service).is_ok_and(|own| own == name);
     let mut builtin = services::names().chain(parameters::SERVICES);
     ensure!(!builtin.any(is_builtin), "the node itself serves {name}");
+    let interface = InterfaceType::load(&required("type")?)?;
     Ok(Endpoint {
         name,
-        interface: InterfaceType::load(&required("type")?)?,
+        on_failure: OnFailure::read(&format!("{key}.on_failure"), parameters, &interface)?,
+        interface,
         handler: Handler::Tree(required("tree")?),
         policy: match text("busy_policy")?.as_deref() {
             None => None,

@@ -3,6 +3,7 @@
 mod call;
 mod caller;
 mod config;
+mod on_failure;
 mod reply;
 mod server;
 
@@ -14,11 +15,23 @@ use anyhow::{Context, Result};
 
 pub(super) use config::{Endpoint, read};
 
+use super::TreeServer;
 use super::requests::Admission;
 use crate::model::panic::catch_panic;
 use crate::ros::rcl::{GuardCondition, HelperNode, WaitSet};
 use caller::{CallEvent, EventSender};
 use server::{EndpointServer, ServedEndpoint};
+
+/// Fails if a tree does not fit its endpoint.
+pub(super) fn check_trees(endpoints: &[Endpoint], tree_server: &TreeServer) -> Result<()> {
+    for endpoint in endpoints {
+        if let Some((tree, input_decls)) = endpoint.signature() {
+            let built = tree_server.build(&tree, &input_decls, Vec::new());
+            built.with_context(|| format!("the endpoint {} cannot run its tree", endpoint.name))?;
+        }
+    }
+    Ok(())
+}
 
 /// The thread that serves every endpoint.
 pub(super) struct Endpoints {
@@ -27,19 +40,13 @@ pub(super) struct Endpoints {
 }
 
 impl Endpoints {
-    /// Starts serving, or fails if a tree does not fit its endpoint. A later failure sends on `stop`.
+    /// Starts serving. A later failure sends on `stop`.
     pub fn start(
         endpoints: Vec<Endpoint>,
         node: &Arc<HelperNode>,
         admission: &Arc<Admission>,
         stop: mpsc::Sender<()>,
     ) -> Result<Self> {
-        for endpoint in &endpoints {
-            if let Some((tree, input_decls)) = endpoint.signature() {
-                let built = admission.tree_server.build(&tree, &input_decls, Vec::new());
-                built.with_context(|| format!("the endpoint {} cannot run its tree", endpoint.name))?;
-            }
-        }
         let servers = endpoints.into_iter().map(|endpoint| ServedEndpoint::new(node, endpoint));
         let servers: Vec<_> = servers.collect::<Result<_>>()?;
         let (sender, receiver) = mpsc::channel();

@@ -5,7 +5,8 @@ use anyhow::{Context, Result};
 use super::config::{Endpoint, Handler, RESPONSE};
 use crate::engine::blackboard::Blackboard;
 use crate::engine::runner::{Pending, Report, RunResult};
-use crate::model::value::{Record, Type, Value};
+use crate::model::terminal::printable_lines;
+use crate::model::value::{Field, Record, Type, Value};
 use crate::ros::rcl::Message;
 
 /// The string fields that receive a description of the outcome.
@@ -39,7 +40,7 @@ impl EndpointReply {
                     let is_written = completed
                         && message != endpoint.interface.response().record().defaults()
                         || message.fields().any(|(field, _)| set_by_tree(field));
-                    let reply = Self::filled(message, succeeded, summary, set_by_tree);
+                    let reply = Self::filled(endpoint, message, succeeded, summary, set_by_tree);
                     Self { looks_like_success: reply.looks_like_success && !is_written, ..reply }
                 }
                 Err(error) => Self::failure(endpoint, format!("{}: ERROR: {error:#}", report.tree)),
@@ -52,7 +53,13 @@ impl EndpointReply {
     pub fn failure(endpoint: &Endpoint, summary: String) -> Self {
         match endpoint.handler {
             Handler::ExecuteTree => Self::execute_tree(endpoint, &RunResult::Refused(String::new()), summary),
-            _ => Self::filled(endpoint.interface.response().record().defaults(), false, summary, |_| false),
+            _ => Self::filled(
+                endpoint,
+                endpoint.interface.response().record().defaults(),
+                false,
+                summary,
+                |_| false,
+            ),
         }
     }
 
@@ -66,20 +73,18 @@ impl EndpointReply {
     }
 
     fn filled(
+        endpoint: &Endpoint,
         mut message: Record,
         succeeded: bool,
         summary: String,
         set_by_tree: impl Fn(&str) -> bool,
     ) -> Self {
-        let mut shows_outcome = false;
-        for field in &message.record_type().clone().fields {
-            let value = match (field.name.as_str(), &field.ty) {
-                ("success", Type::Bool) => succeeded.into(),
-                ("error_msg", Type::Text { .. }) if succeeded => continue,
-                (name, Type::Text { max, .. }) if SUMMARY_FIELDS.contains(&name) => truncated(&summary, *max),
-                _ => continue,
-            };
-            shows_outcome |= set_by_tree(&field.name) || message.set(&field.name, &value).is_ok();
+        let (mut shows_outcome, ty) = (false, message.record_type().clone());
+        let outcome =
+            ty.fields.iter().filter_map(|it| Some((&it.name, outcome_value(it, succeeded, &summary)?)));
+        let configured = endpoint.on_failure.fields.iter().filter(|_| !succeeded);
+        for (name, value) in outcome.chain(configured.map(|(name, value)| (name, value.clone()))) {
+            shows_outcome |= set_by_tree(name) || message.set(name, &value).is_ok();
         }
         Self {
             message,
@@ -102,8 +107,24 @@ impl EndpointReply {
         let message = Record::map([("node_status", status), ("return_message", truncated(&summary, None))]);
         Self {
             message,
-            ..Self::filled(endpoint.interface.response().record().defaults(), false, summary, |_| false)
+            ..Self::filled(
+                endpoint,
+                endpoint.interface.response().record().defaults(),
+                false,
+                summary,
+                |_| false,
+            )
         }
+    }
+}
+
+/// What the node writes to a field of a reply, if that field is one that reports the outcome.
+pub(super) fn outcome_value(field: &Field, succeeded: bool, summary: &str) -> Option<Value> {
+    match (field.name.as_str(), &field.ty) {
+        ("success", Type::Bool) => Some(succeeded.into()),
+        ("error_msg", Type::Text { .. }) if succeeded => None,
+        (name, Type::Text { max, .. }) if SUMMARY_FIELDS.contains(&name) => Some(truncated(summary, *max)),
+        _ => None,
     }
 }
 
@@ -117,7 +138,7 @@ fn response(endpoint: &Endpoint, blackboard: &Blackboard) -> Result<Record> {
 
 /// A string from the node, truncated to fit a bounded field.
 fn truncated(summary: &str, max: Option<usize>) -> Value {
-    let summary = summary.replace('\0', "\\0");
+    let summary = printable_lines(summary);
     let end = (0..=max.unwrap_or(usize::MAX).min(summary.len())).rfind(|end| summary.is_char_boundary(*end));
     summary[..end.unwrap_or(0)].into()
 }

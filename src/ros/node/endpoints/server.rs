@@ -35,15 +35,6 @@ enum ServerHandle {
 impl ServedEndpoint {
     pub fn new(node: &Arc<HelperNode>, endpoint: Endpoint) -> Result<Self> {
         let name = &endpoint.name;
-        if let (InterfaceType::Service(ty), Handler::Tree(_)) = (&endpoint.interface, &endpoint.handler)
-            && EndpointReply::failure(&endpoint, String::new()).looks_like_success
-        {
-            log::warn!(
-                "{name} gives no reply when it is busy or its run goes wrong, since {} has no field to say \
-                 so. Give its clients a timeout, or serve an action or a type with `success`.",
-                ty.name
-            );
-        }
         let handle = match &endpoint.interface {
             InterfaceType::Service(ty) => Service::new(node, name, ty).map(ServerHandle::Service),
             InterfaceType::Action(ty) => {

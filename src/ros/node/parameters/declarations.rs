@@ -3,8 +3,10 @@
 //! To add a parameter, add it to [`PARAMETERS`] and to `docs/node.md`. If it can change while the node
 //! runs, apply it in `TreeServer::configure`.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
+use super::BLACKBOARD_PREFIX;
+use crate::model::diagnostic::closest;
 use crate::model::value::Value;
 
 /// A parameter's type and default.
@@ -16,6 +18,8 @@ pub(super) enum ParameterKind {
     String(&'static str),
     /// One of these strings. The first is the default.
     Choice(&'static [&'static str]),
+    /// An integer: the default, the minimum and the maximum.
+    Integer(i64, i64, i64),
     /// A list of strings, or one string.
     StringList(&'static [&'static str]),
 }
@@ -86,7 +90,7 @@ pub(super) const PARAMETERS: &[ParameterSpec] = &[
     ),
     read_only(
         "groot2_port",
-        ParameterKind::Number(0, 0.0, 65_535.0),
+        ParameterKind::Integer(0, 0, 65_535),
         "The port to serve Groot2 on, usually 1667; 0 means none",
     ),
     read_only("groot2_address", ParameterKind::String("127.0.0.1"), "The IP address to serve Groot2 on"),
@@ -97,7 +101,7 @@ impl ParameterKind {
     pub fn default(self) -> Value {
         match self {
             Self::Bool(flag) => flag.into(),
-            Self::Number(number, ..) => number.into(),
+            Self::Number(number, ..) | Self::Integer(number, ..) => number.into(),
             Self::String(text) => text.into(),
             Self::Choice(choices) => choices[0].into(),
             Self::StringList(texts) => texts.iter().map(|text| Value::from(*text)).collect::<Vec<_>>().into(),
@@ -109,6 +113,7 @@ impl ParameterKind {
         match self {
             Self::Bool(_) => "true or false".into(),
             Self::Number(_, min, max) => format!("a number from {min} to {max}"),
+            Self::Integer(_, min, max) => format!("an integer from {min} to {max}"),
             Self::String(_) => "a string".into(),
             Self::Choice(choices) => format!("one of {}", choices.join(", ")),
             Self::StringList(_) => "a string or a list of strings".into(),
@@ -121,6 +126,9 @@ impl ParameterKind {
             (Self::Number(_, min, max), Value::Int(_) | Value::Float(_)) => {
                 value.as_f64().is_some_and(|number| (min..=max).contains(&number))
             }
+            (Self::Integer(_, min, max), Value::Int(_) | Value::Float(_)) => {
+                value.as_f64().is_some_and(|it| it.fract() == 0.0 && (min..=max).contains(&(it as i64)))
+            }
             (Self::Choice(choices), Value::Text(choice)) => choices.contains(&&**choice),
             (Self::StringList(_), Value::List(items)) => items.iter().all(|item| item.as_str().is_some()),
             _ => false,
@@ -130,14 +138,33 @@ impl ParameterKind {
     }
 }
 
+pub(super) fn lookup(name: &str) -> Option<&'static ParameterSpec> {
+    PARAMETERS.iter().find(|spec| spec.name == name)
+}
+
 pub(super) fn find(name: &str) -> Result<&'static ParameterSpec> {
-    match PARAMETERS.iter().find(|spec| spec.name == name) {
-        Some(spec) => Ok(spec),
-        None => {
-            let hint = crate::model::diagnostic::did_you_mean(name, PARAMETERS.iter().map(|spec| spec.name));
-            let hint =
-                hint.unwrap_or_else(|| format!("for an entry of the blackboard, write `blackboard.{name}`"));
-            bail!("there is no parameter `{name}`; {hint}")
-        }
+    lookup(name).with_context(|| format!("there is no parameter `{name}`; {}", hint(name)))
+}
+
+/// The parameter that an unknown name is most likely a typo of.
+pub(in crate::ros::node) fn meant_by(name: &str) -> Option<String> {
+    match name.split_once('.') {
+        Some((group, key)) => closest(group, ["blackboard"]).map(|_| format!("{BLACKBOARD_PREFIX}{key}")),
+        None => closest(name, PARAMETERS.iter().map(|spec| spec.name)).map(Into::into),
+    }
+}
+
+/// Whether an unknown name comes from a map in place of a parameter's value, or the other way round.
+pub(in crate::ros::node) fn has_wrong_shape(name: &str) -> bool {
+    name == "blackboard" || name.split_once('.').is_some_and(|(group, _)| lookup(group).is_some())
+}
+
+/// What to write in place of an unknown name.
+pub(in crate::ros::node) fn hint(name: &str) -> String {
+    match (name.split_once('.').and_then(|(group, _)| lookup(group)), meant_by(name)) {
+        (Some(spec), _) => format!("`{}` must be {}, not a map", spec.name, spec.kind.constraint()),
+        (None, Some(meant)) => format!("did you mean `{meant}`?"),
+        _ if name == "blackboard" => "give each entry a key, as in `blackboard.speed`".into(),
+        _ => format!("for an entry of the blackboard, write `{BLACKBOARD_PREFIX}{name}`"),
     }
 }

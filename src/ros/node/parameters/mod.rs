@@ -14,8 +14,10 @@ use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
 
 pub(super) use convert::{from_message, size_of_parameters};
-pub(super) use services::{SERVICES, serve, set_atomically_reply};
+pub(super) use declarations::{has_wrong_shape, hint, meant_by};
+pub(super) use services::{SERVICES, declared_in_rclrs, serve, set_atomically_reply};
 
+use super::overrides::Overrides;
 use crate::engine::blackboard::Blackboard;
 use crate::model::value::Value;
 use declarations::PARAMETERS;
@@ -29,28 +31,21 @@ type Values = BTreeMap<String, Value>;
 pub(super) struct Parameters(Mutex<Values>);
 
 impl Parameters {
-    /// The defaults, and over them the `overrides` that are the node's own. A bad one is logged and left out.
-    pub fn new(overrides: &[(String, Value)]) -> Self {
+    /// The defaults, and over them the `overrides` that are the node's own. Fails on an invalid one.
+    pub fn new(overrides: &Overrides) -> Result<Self> {
         let mut values: Values =
             PARAMETERS.iter().map(|spec| (spec.name.into(), spec.kind.default())).collect();
-        for (name, value) in overrides.iter().filter(|(name, _)| is_own(name)) {
-            let mut changed = values.clone();
-            match assign(&mut changed, name, Some(value)) {
-                Ok(()) => values = changed,
-                // Falling back to the default would run a different tree from the intended one.
-                Err(_) if ["tree", "tree_paths", "endpoints"].contains(&name.as_str()) => {
-                    values.insert(name.clone(), value.to_string().into());
-                }
-                Err(error) => log::error!("A parameter was refused, and keeps its default: {error:#}"),
-            }
+        for (name, value) in overrides.values().filter(|(name, _)| is_own(name)) {
+            assign(&mut values, name, Some(value))
+                .with_context(|| format!("in {}", overrides.source(name)))?;
         }
         let parameters = Self(Mutex::new(values));
         for endpoint in parameters.strings("endpoints") {
             let prefix = format!("{endpoint}.");
-            let settings = overrides.iter().filter(|(name, _)| name.starts_with(&prefix));
-            parameters.0.lock().extend(settings.cloned());
+            let settings = overrides.values().filter(|(name, _)| name.starts_with(&prefix));
+            parameters.0.lock().extend(settings.map(|(name, value)| (name.into(), value.clone())));
         }
-        parameters
+        Ok(parameters)
     }
 
     /// The value of any parameter that is set.
@@ -111,11 +106,11 @@ impl Parameters {
 
 /// Whether the name is a declared parameter or a `blackboard.` entry.
 pub(super) fn is_own(name: &str) -> bool {
-    name.starts_with(BLACKBOARD_PREFIX) || declarations::find(name).is_ok()
+    name.starts_with(BLACKBOARD_PREFIX) || declarations::lookup(name).is_some()
 }
 
 fn is_read_only(name: &str) -> bool {
-    !name.starts_with(BLACKBOARD_PREFIX) && declarations::find(name).map_or(true, |spec| spec.read_only)
+    !name.starts_with(BLACKBOARD_PREFIX) && declarations::lookup(name).is_none_or(|spec| spec.read_only)
 }
 
 fn under(values: &Values, prefix: &str) -> Vec<(String, Value)> {

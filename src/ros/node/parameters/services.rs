@@ -15,6 +15,7 @@ use rosidl_runtime_rs::Service;
 use super::convert::{from_message, size_of_parameters, to_message};
 use super::declarations::{self, ParameterKind};
 use super::{BLACKBOARD_PREFIX, is_own, is_read_only};
+use crate::model::terminal::printable_lines;
 use crate::model::value::Value;
 use crate::ros::node::requests::BACKLOG_FULL;
 use crate::ros::node::{TreeServer, publish, stamp};
@@ -41,35 +42,22 @@ struct ParameterServer {
     user_declared: Vec<String>,
 }
 
-/// Creates the services, and warns about `overrides` that match no parameter.
+/// Creates the services.
 pub(in crate::ros::node) fn serve(
     node: &rclrs::Node,
     main: &mut MainServices,
     tree_server: &Arc<TreeServer>,
-    overrides: &[(String, Value)],
+    user_declared: Vec<String>,
     builds: &Arc<WorkQueue>,
 ) -> Result<()> {
     let events = node.create_publisher("/parameter_events".qos(QoSProfile::parameter_events_default()))?;
-    let mut server = ParameterServer {
+    let server = ParameterServer {
         node: node.clone(),
         tree_server: tree_server.clone(),
         events,
         builds: builds.clone(),
-        user_declared: Vec::new(),
+        user_declared,
     };
-    for (name, _) in
-        overrides.iter().filter(|(name, _)| !is_own(name) && tree_server.parameters.get(name).is_none())
-    {
-        match (server.declared_in_rclrs(name), declarations::find(name)) {
-            // Where the launch file puts the arguments that were not given.
-            (None, _) if name == "unset" => {}
-            (None, _) if is_of_endpoint(name, overrides) => {
-                log::warn!("The parameter `{name}` is ignored: its endpoint is not listed in `endpoints`.");
-            }
-            (None, Err(error)) => log::warn!("A parameter is ignored: {error}"),
-            _ => server.user_declared.push(name.clone()),
-        }
-    }
     server.publish_event(server.names().into_iter().map(|name| (name, None)));
 
     let (server, [get, types, describe, list, set, set_atomically]) = (Arc::new(server), SERVICES);
@@ -120,12 +108,9 @@ pub(in crate::ros::node) fn serve(
     )
 }
 
-/// Whether `name` is in a group that has a `type` and a `tree`, as the settings of an endpoint do.
-fn is_of_endpoint(name: &str, overrides: &[(String, Value)]) -> bool {
-    let Some((key, _)) = name.rsplit_once('.') else { return false };
-    ["type", "tree"]
-        .iter()
-        .all(|setting| overrides.iter().any(|(given, _)| *given == format!("{key}.{setting}")))
+/// The value of a parameter that a package has declared on `node`.
+pub(in crate::ros::node) fn declared_in_rclrs(node: &rclrs::Node, name: &str) -> Option<RclrsValue> {
+    node.use_undeclared_parameters().get(name).filter(|_| !is_own(name))
 }
 
 pub(in crate::ros::node) fn set_atomically_reply(
@@ -167,7 +152,7 @@ impl ParameterServer {
     }
 
     fn declared_in_rclrs(&self, name: &str) -> Option<RclrsValue> {
-        self.node.use_undeclared_parameters().get(name).filter(|_| !is_own(name))
+        declared_in_rclrs(&self.node, name)
     }
 
     fn describe(&self, name: &str) -> ParameterDescriptor {
@@ -177,11 +162,13 @@ impl ParameterServer {
             read_only: self.tree_server.parameters.get(name).is_some() && is_read_only(name),
             ..Default::default()
         };
-        if let Ok(spec) = declarations::find(name) {
+        if let Some(spec) = declarations::lookup(name) {
             descriptor.description = spec.description.into();
             descriptor.additional_constraints = spec.kind.constraint().into();
-            descriptor.dynamic_typing =
-                matches!(spec.kind, ParameterKind::Number(..) | ParameterKind::StringList(_));
+            descriptor.dynamic_typing = matches!(
+                spec.kind,
+                ParameterKind::Number(..) | ParameterKind::Integer(..) | ParameterKind::StringList(_)
+            );
         } else if name.starts_with(BLACKBOARD_PREFIX) {
             (descriptor.description, descriptor.dynamic_typing) =
                 ("An initial entry of each run".into(), true);
@@ -222,7 +209,8 @@ impl ParameterServer {
         if outcome.is_ok() {
             self.publish_event(before);
         }
-        let reason = outcome.as_ref().err().map(|error| format!("{error:#}")).unwrap_or_default();
+        let reason =
+            outcome.as_ref().err().map(|error| printable_lines(&format!("{error:#}"))).unwrap_or_default();
         SetParametersResult { successful: outcome.is_ok(), reason: reason.into() }
     }
 

@@ -17,7 +17,7 @@ use anyhow::{Context, Result};
 pub(super) use admission::{Admission, Requester, RunRequest, Ticket};
 
 use super::endpoints::{Endpoint, Endpoints};
-use super::{Overrides, TreeServer, parameters, services};
+use super::{TreeServer, parameters, services};
 use crate::model::panic::catch_panic;
 use crate::ros::rcl::{self, HelperNode, MainServices};
 use crate::ros::work_queue::WorkQueue;
@@ -44,14 +44,14 @@ impl RequestServers {
     pub fn start(
         (node, helper): (&rclrs::Node, &Arc<HelperNode>),
         tree_server: &Arc<TreeServer>,
-        (overrides, endpoints): (&Overrides, Vec<Endpoint>),
+        (user_parameters, endpoints): (Vec<String>, Vec<Endpoint>),
         stop: mpsc::Sender<()>,
     ) -> Result<Self> {
         let [builds, reloads] =
             ["bt-build", "bt-reload"].map(|name| WorkQueue::new(name, MAX_WAITING, MAX_WAITING_BYTES));
         let admission = Admission::new(tree_server.clone(), builds.clone());
         let mut main = MainServices::new(node);
-        parameters::serve(node, &mut main, tree_server, overrides, &builds)?;
+        parameters::serve(node, &mut main, tree_server, user_parameters, &builds)?;
         services::serve(&mut main, &admission, reloads.clone())?;
         let endpoints = Endpoints::start(endpoints, helper, &admission, stop.clone())?;
         let stop_services = Box::new(main.stopper());

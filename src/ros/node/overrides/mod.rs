@@ -1,0 +1,82 @@
+//! The parameters that are given at launch: which apply to this node, and which are mistakes.
+
+mod sections;
+mod source;
+mod unknown;
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail};
+
+use super::arguments;
+use crate::model::value::Value;
+use source::ParameterSource;
+
+/// The values for this node, by name.
+pub(super) struct Overrides(BTreeMap<String, Override>);
+
+struct Override {
+    value: Value,
+    /// The file or argument that it is from.
+    source: String,
+    audience: Audience,
+}
+
+/// Which nodes a parameter was written for.
+#[derive(Clone, Copy, PartialEq)]
+enum Audience {
+    /// Its section names the node.
+    ThisNode,
+    /// It is under a wildcard, or in an argument, which a launch file may give to every node.
+    AnyNode,
+    /// It is under a wildcard, in a file that has sections for other nodes.
+    ManyNodes,
+}
+
+impl Overrides {
+    /// Reads the files and `-p` among `arguments`, for the node with this full name. A later one wins.
+    pub fn read(arguments: &[String], node: &str) -> Result<Self> {
+        let sources =
+            arguments::parameters(arguments).map(|(flag, value)| ParameterSource::read(flag, value));
+        let (sources, mut found) = (sources.collect::<Result<Vec<_>>>()?, BTreeMap::new());
+        for source in &sources {
+            if let Some((_, name)) = source.nested_lists.iter().find(|(key, _)| sections::selects(key, node))
+            {
+                bail!(
+                    "`{name}` in {} is a list of maps or lists, which a ROS parameter cannot hold; \
+                     give a list for each field, or pass it to one run with `bt call --set`",
+                    source.label
+                );
+            }
+            let is_shared = source.sections.iter().any(|section| !sections::selects(&section.key, node));
+            for section in source.sections.iter().filter(|section| sections::selects(&section.key, node)) {
+                let audience = match source.is_users_file && sections::ends_in_name(&section.key) {
+                    true => Audience::ThisNode,
+                    false if is_shared => Audience::ManyNodes,
+                    false => Audience::AnyNode,
+                };
+                for (name, value) in section.values.iter().cloned() {
+                    found.insert(name, Override { value, source: source.label.clone(), audience });
+                }
+            }
+        }
+        let overrides = Self(found);
+        sections::refuse_missed(&sources, node, overrides.has_trees())?;
+        Ok(overrides)
+    }
+
+    /// Each name and value, sorted by name.
+    pub fn values(&self) -> impl Iterator<Item = (&str, &Value)> {
+        self.0.iter().map(|(name, given)| (name.as_str(), &given.value))
+    }
+
+    /// The file or argument that gave one of [`Overrides::values`].
+    pub fn source(&self, name: &str) -> &str {
+        &self.0[name].source
+    }
+
+    /// Whether `tree_paths` is given. Without it, the node loads its examples.
+    pub fn has_trees(&self) -> bool {
+        self.0.contains_key("tree_paths")
+    }
+}

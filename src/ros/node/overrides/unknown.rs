@@ -1,0 +1,100 @@
+//! The given parameters that are not the node's own: a package's, another node's, or mistakes.
+
+use anyhow::{Error, Result, bail, ensure};
+
+use super::{Audience, Override, Overrides};
+use crate::ros::node::arguments::fits_rclrs;
+use crate::ros::node::parameters::{self, Parameters, declared_in_rclrs, is_own};
+
+impl Overrides {
+    /// Fails on a parameter that was meant for this node, but that nothing has declared. Warns about the
+    /// other unknown ones. Returns the names of those that a package has declared on `node`.
+    pub fn check_unknown(&self, parameters: &Parameters, node: &rclrs::Node) -> Result<Vec<String>> {
+        let mut declared = Vec::new();
+        // `unset` is where the launch file puts the arguments that were not given.
+        for (name, given) in
+            self.0.iter().filter(|(name, _)| *name != "unset" && parameters.get(name).is_none())
+        {
+            let Override { value, source, .. } = given;
+            if let Some(current) = declared_in_rclrs(node, name) {
+                let current = parameters::from_message(&current.into());
+                ensure!(
+                    fits_rclrs(name, value) || current.as_ref() == Some(value),
+                    "`{name}` in {source} cannot be passed on: rclrs takes no empty list, and only plain names"
+                );
+                declared.push(name.clone());
+            } else if self.is_of_endpoint(name) {
+                // Taking a name off that list is how an endpoint is turned off.
+                let problem =
+                    format!("`{name}` in {source} is ignored: its endpoint is not listed in `endpoints`");
+                ensure!(self.0.contains_key("endpoints"), problem);
+                log::warn!("{problem}.");
+            } else if let Some(hint) = self.mistake(name, given, node) {
+                bail!("there is no parameter `{name}`, which {source} sets; {hint}");
+            } else {
+                log::warn!("The parameter `{name}` in {source} is ignored: this node does not have it.");
+            }
+        }
+        Ok(declared)
+    }
+
+    /// Adds to an error of a package's `register` the names that rclrs leaves out of it.
+    pub fn explain(&self, error: Error, node: &rclrs::Node) -> Error {
+        let is_open =
+            |name: &&String| !is_own(name) && *name != "unset" && declared_in_rclrs(node, name).is_none();
+        let open: Vec<_> = self.0.keys().filter(is_open).map(|name| format!("`{name}`")).collect();
+        match error.downcast_ref::<rclrs::DeclarationError>() {
+            Some(_) if !open.is_empty() => {
+                error.context(format!("cannot declare a parameter; check {}", open.join(", ")))
+            }
+            _ => error,
+        }
+    }
+
+    /// What to write instead, if this unknown parameter was meant for this node.
+    fn mistake(&self, name: &str, given: &Override, node: &rclrs::Node) -> Option<String> {
+        // Every rclcpp and rclpy node has these, so `ros2 param dump` and templates put them into files.
+        if name.starts_with("qos_overrides.") || name == "start_type_description_service" {
+            return None;
+        }
+        let is_missing = |meant: &String| !self.0.contains_key(meant);
+        let is_near_enough = |meant: &String| {
+            // `endpoint` is a common name. If it is a typo, the endpoint's settings show that.
+            meant != "endpoints"
+                && (given.audience == Audience::AnyNode
+                    || strsim::osa_distance(name, meant) <= meant.len() / 8)
+        };
+        let meant = parameters::meant_by(name).filter(is_near_enough).filter(is_missing);
+        let declared =
+            || one_edit_from(name).filter(is_missing).find(|it| declared_in_rclrs(node, it).is_some());
+        let names_trees = name.contains("tree") || given.value.to_string().contains(".xml");
+        if let Some(meant) = meant.or_else(declared) {
+            Some(format!("did you mean `{meant}`?"))
+        } else if names_trees && !self.has_trees() {
+            Some("give the tree files as `tree_paths`".into())
+        } else {
+            let is_ours = given.audience == Audience::ThisNode || parameters::has_wrong_shape(name);
+            is_ours.then(|| parameters::hint(name))
+        }
+    }
+
+    /// Whether `name` is in a group that has a `type` and a `tree`, as the settings of an endpoint do.
+    fn is_of_endpoint(&self, name: &str) -> bool {
+        let is_endpoint = |key: &str| {
+            ["type", "tree"].iter().all(|setting| self.0.contains_key(&format!("{key}.{setting}")))
+        };
+        name.match_indices('.').any(|(end, _)| is_endpoint(&name[..end]))
+    }
+}
+
+/// The names that `name` may be a typo of. rclrs cannot list its parameters, but can be asked for each.
+fn one_edit_from(name: &str) -> impl Iterator<Item = String> {
+    let places = (0..=name.len()).filter(move |_| name.is_ascii() && (4..100).contains(&name.len()));
+    places.flat_map(move |at| {
+        let (before, rest) = name.split_at(at);
+        let after = rest.get(1..).unwrap_or_default();
+        let swapped = rest.get(..2).map(|two| format!("{before}{}{}{}", &two[1..], &two[..1], &rest[2..]));
+        let with = move |letter| [format!("{before}{letter}{rest}"), format!("{before}{letter}{after}")];
+        ('a'..='z').chain(['_']).flat_map(with).chain([format!("{before}{after}")]).chain(swapped)
+    })
+}
