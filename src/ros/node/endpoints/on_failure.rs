@@ -27,9 +27,10 @@ impl OnFailure {
         for (field, value) in parameters.under(&format!("{name}.")) {
             given.set(&format!("{RESPONSE}.{field}"), value)?;
         }
-        let choices = "the response's fields for a failure, such as `{error_code: 1}`, or `default_response`, or `no_reply`";
-        match (parameters.get(name), given.get(RESPONSE)) {
-            (None, Some(map)) => {
+        let choices = "the response's fields for a failure, such as `{error_code: 1}`, \
+                       or `default_response`, or `no_reply`";
+        match (parameters.get(name), given.get(RESPONSE), interface) {
+            (None, Some(map), _) => {
                 let fitted = response.value_type().coerce(&map).with_context(|| format!("`{name}`"))?;
                 let is_given = |field: &str| map.as_record().is_some_and(|map| map.get(field).is_some());
                 let fields = fitted.as_record().into_iter().flat_map(|record| record.fields());
@@ -37,18 +38,20 @@ impl OnFailure {
                 let fields = fields.map(|(field, value)| (field.into(), value.clone())).collect();
                 Ok(Self { fields, withholds_reply: false })
             }
-            (None, None) if is_needed => bail!(
-                "its type has no field `success`, `message` or `error_msg` to report a failure in; set `{name}` to {choices}"
+            (None, None, InterfaceType::Service(service)) if is_needed => bail!(
+                "{} has no field `success`, `message` or `error_msg` to report a failure in; \
+                 set `{name}` to {choices}",
+                service.name
             ),
-            (None, None) => Ok(Self::default()),
-            (Some(Value::Text(choice)), None) if ["default_response", "no_reply"].contains(&&*choice) => {
+            (None, None, _) => Ok(Self::default()),
+            (Some(Value::Text(choice)), None, _) if ["default_response", "no_reply"].contains(&&*choice) => {
                 ensure!(
                     is_needed,
-                    "`{name}: {choice}` would have no effect, since its type reports a failure; remove it"
+                    "`{name}: {choice}` would have no effect: its type reports a failure; remove it"
                 );
                 Ok(Self { fields: Vec::new(), withholds_reply: &*choice == "no_reply" })
             }
-            (Some(other), _) => bail!("`{name}` must be {choices}, not {}", other.describe()),
+            (Some(other), ..) => bail!("`{name}` must be {choices}, not {}", other.describe()),
         }
     }
 }
