@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::cleanup_clock::CleanupClock;
 use super::context::{POLL_INTERVAL, RunnerContext};
+use super::request::HALT_ERROR;
 use super::shutdown::{CLEANUP_END, CLEANUP_START, RUN_END};
 use super::timer::Timer;
 use super::update::UpdateTree;
@@ -154,7 +155,8 @@ impl Run {
             self.cleanup_since.0 = context.now().min(self.since + context.outstanding.server_timeout());
         }
         let left = context.time_left(self.cleanup_since.0 + context.settings.cleanup_timeout, CLEANUP_END);
-        match self.tick_if_due(leaf_ended, context) {
+        let result = self.tick_if_due(leaf_ended, context);
+        match &result {
             Some(RunResult::Success | RunResult::Skipped) => {}
             Some(result) => {
                 self.errors.push(format!("its cleanup failed: {}", result.reason().unwrap_or_default()))
@@ -172,6 +174,8 @@ impl Run {
                     .map(|sleep| sleep.min(left));
             }
         }
+        let result = result.unwrap_or(RunResult::Halted);
+        context.observers.iter_mut().for_each(|observer| observer.cleanup_ended(&result));
         self.halt_tree(context);
         Some(Duration::ZERO)
     }
@@ -278,7 +282,7 @@ impl Run {
     fn halt_tree(&mut self, context: &mut RunnerContext) {
         context.outstanding.stop_run();
         if let Err(fault) = self.request.tree.halt() {
-            self.errors.push(format!("error while halting: {fault}"));
+            self.errors.push(format!("{HALT_ERROR}: {fault}"));
         }
         self.resume_work(context);
         self.notify_tree_changed(context);

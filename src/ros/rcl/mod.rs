@@ -39,6 +39,6 @@ pub use node::{HelperNode, middleware};
 pub use overrides::{ParameterSection, parse_parameters};
 pub use replies::flush_replies;
 pub use runtime::MainRuntime;
-pub use service::{Arrival, Client, RequestId, Service};
+pub use service::{Client, RequestArrival, RequestId, Service};
 pub use topic::{Publisher, Subscription};
 pub use wait::{GuardCondition, WaitSet, Waitable};
