@@ -10,10 +10,15 @@
   <arg name="namespace" default="" description="The node's namespace"/>
   <arg name="node_name" default="bt_executor" description="The node's name"/>
 
+  <!-- ros2 launch ignores an unknown argument. With one of these, the node would run the example trees. -->
+  <let name="bt_misspelt" value="$(and $(equals '-$(var tree_paths)$(var params_file)' '-') $(not $(equals '-$(var tree_path '')$(var trees '')$(var tree_file '')$(var param_file '')$(var params '')$(var parameter_file '')$(var config_file '')' '-')))"/>
+  <log if="$(var bt_misspelt)" message="error: bt_executor is not started, since an argument is misspelt; write tree_paths:=PATH or params_file:=FILE"/>
+
   <!-- A param tag cannot have a condition, so an empty argument sets the parameter `unset`, which the node ignores.
        The dashes are there because `equals` cannot compare with an empty string.
        The file is passed in ros_args, because a param tag would start the node even if the file is missing. -->
   <node pkg="bt_executor" exec="bt_executor" name="$(var node_name)" namespace="$(var namespace)" output="screen"
+        unless="$(var bt_misspelt)"
         ros_args="--params-file $(if $(equals '-$(var params_file)' '-') '$(find-pkg-share bt_executor)/config/bt_executor.yaml' '$(var params_file)')">
     <param name="$(if $(equals '-$(var tree_paths)' '-') unset tree_paths)" value="$(var tree_paths)"/>
     <!-- The default parameter file names an example tree. Clear that name if only tree_paths is given. -->

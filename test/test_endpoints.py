@@ -90,14 +90,14 @@ def test_a_type_with_no_outcome_field_reports_a_failure_as_configured(world):
         xml,
         parameters={"tree": "Wait"},
         fail=(kind, "Fail", coded),
-        good=(kind, "Good", coded),
+        good=(kind, "Good", {"on_failure": {"int32_value": -2}}),
         plain=("std_srvs/srv/Empty", "Good", {"on_failure": "default_response"}),
     )
     assert world.call(BasicTypes, "good").int32_value == 0
     assert world.call(BasicTypes, "fail").int32_value == -1
     assert world.call(BasicTypes, "fail", BasicTypes.Request(bool_value=True)).int32_value == 7
     node.start()
-    assert world.call(BasicTypes, "good").int32_value == -1
+    assert world.call(BasicTypes, "good").int32_value == -2
     world.call(Empty, "plain")
     node.process.wait_for_output("/plain cannot tell its caller why it failed: Good: REFUSED")
 

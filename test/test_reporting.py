@@ -39,3 +39,15 @@ def test_only_a_node_with_parameter_services_is_visible(world):
     world.bt()
     names = ["_bt_executor_link", "bt_executor", "test"]
     wait_until(lambda: sorted(world.node.get_node_names()) == names, "each node once")
+
+
+def test_terminal_escapes_in_files_reach_no_command_raw(world):
+    path, scenario = world.folder / "a\x1b[2J.xml", world.folder / "a.test.yaml"
+    body = '<Sequence><Log message="b\x9b2J"/><AlwaysFailure name="c\x9b2J"/></Sequence>'
+    path.write_text(trees(Main=body, Other='<Sequence name="\x9b2J"><Log message="{x}"/></Sequence>'))
+    scenario.write_text('trees: ["a\\e[2J.xml"]\ntree: Main\nscenarios: [{name: "d\\e[2J", expect: {outcome: SUCCESS}}]')
+    for command in (["check", path], ["run", path, "--tree", "Main"], ["test", scenario]):
+        process = world.spawn(binary("bt"), *command)
+        process.wait()
+        assert r"\u{1b}[2J" in process.output, command
+        assert "\x1b" not in process.output and "\x9b" not in process.output, command

@@ -94,6 +94,13 @@ def test_a_file_for_the_node_without_its_namespace_stops_the_start(world, ros2):
     process.wait_for_output("exit code 1")
 
 
+@pytest.mark.parametrize("argument", ["tree_path:=a.xml", "param_file:=a.yaml"])
+def test_a_misspelt_argument_does_not_run_the_examples(ros2, argument):
+    process = ros2("launch", "bt_executor", "bt_executor.launch.xml", argument)
+    process.wait()
+    assert "an argument is misspelt" in process.output and "Ready, with" not in process.output
+
+
 def test_the_demo_launch_file(ros2):
     said = output(ros2("launch", "bt_executor", "demo.launch.xml"))
     assert "The halt cancelled the drive" in said and "died" not in said

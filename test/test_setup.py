@@ -55,7 +55,7 @@ def test_a_file_that_misses_the_node_or_a_parameter(world, sections, cause):
     ("options", "cause"),
     [
         ({"tick_period_ms": "5"}, "`tick_period_ms` must be a number"),
-        ({"cancel_timeout_ms": -5}, "bt_executor.yaml: `cancel_timeout_ms` must be a number"),
+        ({"cancel_timeout_ms": -5}, "bt_executor.yaml`: `cancel_timeout_ms` must be a number"),
         ({"use_sim_time": 1}, "`use_sim_time` must be true or false"),
         ({"busy_policy": "queue"}, "one of reject, preempt"),
         ({"groot2_port": 1667.5}, "must be an integer"),
@@ -64,9 +64,10 @@ def test_a_file_that_misses_the_node_or_a_parameter(world, sections, cause):
         ({"tree": 7}, "`tree` must be a string"),
         ({"tree": {"id": "Main"}}, "`tree` must be a string, not a map"),
         ({"tree": "Mian"}, "did you mean `Main`"),
-        ({"tree": "Typo"}, "bt_executor.xml:5"),
+        ({"tree": "Typo"}, "bt_executor.xml:4"),
         ({"autostart": True}, "cannot autostart"),
         ({"cancel_timeout": 9}, "did you mean `cancel_timeout_ms`"),
+        ({"args": ["-p", "tree_path:=a.xml"]}, "did you mean `tree_paths`"),
         ({"blackbord": {"speed": 1}}, "did you mean `blackboard.speed`"),
         ({"blackboard": 1}, "give each entry a key"),
         ({"blackboard": {"stops": [{"x": 1}]}}, "`blackboard.stops` in"),
@@ -81,8 +82,8 @@ def test_a_file_that_misses_the_node_or_a_parameter(world, sections, cause):
         ({"args": ["--", "--params-file", "a.yaml"]}, "does not read the argument"),
         ({"args": ["-p", "bt_exector:tree:=Main"]}, "settings for `bt_exector`"),
         ({**OWN_LEAVES, "limit": "high"}, "check `limit`"),
-        ({**OWN_LEAVES, "limt": 1.0}, "did you mean `limit`"),
-        ({**OWN_LEAVES, "label": []}, "`label` in"),
+        ({**OWN_LEAVES, "domed": True}, "did you mean `doomed`"),
+        ({**OWN_LEAVES, "label": []}, "check `label`"),
         ({**OWN_LEAVES, "panic_at_start": True}, "panicked: no gripper"),
     ],
 )
@@ -110,17 +111,19 @@ def test_a_file_that_is_shared_with_other_nodes(world):
         "/**": {**everyone, "tick_period_ms": 20, "endpoints": []},
         "amcl": {"alpha1": 0.2},
         "lifecycle_manager": {"autostart": True},
-        "/r2/brain": {**MINE, "tree": "Drive"},
-        "/*/brain": {"limit": 2.0, "start_type_description_service": True},
+        "/r2/brain": {"tree_paths": "TREES", "tree": "Drive"},
+        "/*/brain": {"limit": 2.0, "doomed": True, "start_type_description_service": True},
         "/r1/brain": {**MINE, "busy_policy": "reject"},
     }
     others = file(world, "others.yaml", planner={"tolerance": 0.5})
     args = [*file(world, **sections), *others, "-p", "busy_policy:=preempt"]
     node = world.bt(name="r1/brain", args=args, **OWN_LEAVES)
     assert node.trigger("run").message == "Main: SUCCESS"
-    values = {"tick_period_ms": 20, "limit": 2.0, "busy_policy": "preempt"}
+    values = {"tick_period_ms": 20, "doomed": True, "busy_policy": "preempt"}
     assert {name: node.get(name) for name in values} == values
-    assert "`robot_radius` in" in node.process.output
+    output = node.process.output
+    assert "limit 2," in output and "`limit`" not in output and "`robot_radius` in" in output
+    assert node.get("robot_radius") is None
 
 
 def test_an_endpoint_can_be_turned_off_and_a_package_can_have_arguments(world):

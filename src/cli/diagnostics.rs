@@ -7,6 +7,7 @@ use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet}
 use serde_json::{Value as Json, json};
 
 use crate::model::diagnostic::{Diagnostic, Place, Severity};
+use crate::model::terminal::printable_lines;
 
 /// The longest stretch of a file, in bytes, that is shown whole.
 const SNIPPET_BYTES: usize = 2000;
@@ -17,11 +18,17 @@ pub(super) fn print<'a>(
     diagnostics: impl IntoIterator<Item = &'a Diagnostic>,
 ) -> io::Result<()> {
     let colour = out.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
     let mut out = io::BufWriter::new(out);
-    diagnostics
-        .into_iter()
-        .try_for_each(|diagnostic| writeln!(out, "{}\n", renderer.render(&[group(diagnostic)])))?;
+    for diagnostic in diagnostics {
+        let report = [group(diagnostic)];
+        let plain = Renderer::plain().render(&report);
+        // Colour is made of escapes too, so it is only for a text that has none of its own.
+        let text = match printable_lines(&plain) {
+            safe if colour && safe == plain => Renderer::styled().render(&report),
+            safe => safe,
+        };
+        writeln!(out, "{text}\n")?;
+    }
     out.flush()
 }
 

@@ -1,5 +1,7 @@
 //! Makes text from a peer or a file safe to print: a terminal shows all of it, and acts on none of it.
 
+use std::io::{self, Write};
+
 /// `text` on one line, with its control characters escaped.
 pub(crate) fn printable(text: &str) -> String {
     escape(text, &[])
@@ -8,6 +10,19 @@ pub(crate) fn printable(text: &str) -> String {
 /// Like [`printable`], but line feeds and tabs stay. The result has no NUL, so it fits a ROS string too.
 pub(crate) fn printable_lines(text: &str) -> String {
     escape(&text.replace("\r\n", "\n"), &['\n', '\t'])
+}
+
+/// Applies [`printable_lines`] to all that is written. Each write must be whole characters.
+pub(crate) struct PrintableWriter<W>(pub W);
+
+impl<W: Write> Write for PrintableWriter<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write_all(printable_lines(&String::from_utf8_lossy(bytes)).as_bytes()).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }
 
 fn escape(text: &str, kept: &[char]) -> String {

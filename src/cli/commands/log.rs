@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::monitor::{Completeness, LogPrinter, read_recording};
+use crate::monitor::{Completeness, LogPrinter, printable, read_recording};
 
 /// Prints a recorded run: its timeline, the time in each node, and the causes of its failure
 #[derive(clap::Args)]
@@ -29,7 +29,7 @@ pub(in crate::cli) fn run(args: &LogArgs) -> Result<bool> {
     // Print the summary even if a file is damaged.
     log_printer.finish()?;
     for file in unfinished {
-        eprintln!("warning: {}", cut_off_warning(file));
+        eprintln!("warning: {}", printable(&cut_off_warning(file)));
     }
     read.map(|()| true)
 }

@@ -8,6 +8,7 @@ use anyhow::Result;
 
 use crate::cli;
 use crate::engine::tree::Registry;
+use crate::model::terminal::PrintableWriter;
 use crate::model::xml::is_standard;
 use crate::model::xml::{NodeKind, NodeModel, is_version3_node, write_models};
 
@@ -34,7 +35,7 @@ pub(in crate::cli) fn run(args: &ModelArgs, registry: &Registry) -> Result<bool>
     let is_left_out = |id: &str| args.no_standard && is_standard(id);
     models.retain(|model| !is_version3_node(&model.id) && !is_left_out(&model.id));
     models.extend(trees.into_values());
-    let mut out = io::stdout().lock();
+    let mut out = PrintableWriter(io::stdout().lock());
     write_models(&models, &mut out)?;
     writeln!(out)?;
     Ok(true)

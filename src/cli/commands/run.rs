@@ -14,6 +14,7 @@ use crate::engine::blackboard::Scope;
 use crate::engine::runner::{Phase, Report, RunResult, Settings};
 use crate::engine::tree::{Event, NodeId, Registry, Status, Tree};
 use crate::model::clock::{Clock, SteadyClock};
+use crate::model::terminal::PrintableWriter;
 use crate::model::value::Value;
 use crate::monitor;
 use crate::ros::types::types_if_installed;
@@ -76,11 +77,17 @@ pub(in crate::cli) fn run(args: &RunArgs, registry: &Registry) -> Result<bool> {
         )
     })?;
     args.set.iter().try_for_each(|(key, value)| tree.blackboard_mut().set(key, value.clone()))?;
+    tree.refuse_misspelt_inputs(&args.set)?;
     run.prepare(&tree);
     (0..args.mock.len()).try_for_each(|mock| run.mocks().check_mock(mock, true))?;
 
     // Prints the messages of `Log` leaves. A package's own `bt` may already have a logger.
-    let _ = env_logger::builder().filter_level(log::LevelFilter::Info).format_target(false).try_init();
+    let target = env_logger::Target::Pipe(Box::new(PrintableWriter(io::stderr())));
+    let _ = env_logger::builder()
+        .target(target)
+        .filter_level(log::LevelFilter::Info)
+        .format_target(false)
+        .try_init();
     let signalled = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM] {
         signal_hook::flag::register(signal, signalled.clone())?;
@@ -135,7 +142,7 @@ fn print_report(report: &Report, cleanup: Option<RunResult>) -> io::Result<()> {
             result.reason().map(|reason| format!(": {reason}")).unwrap_or_default()
         )
     };
-    let mut out = io::stdout().lock();
+    let mut out = PrintableWriter(io::stdout().lock());
     report
         .halt_errors()
         .cloned()

@@ -10,6 +10,7 @@ use crate::cli;
 use crate::cli::diagnostics::counted;
 use crate::engine::tree::{LoadError, Registry};
 use crate::model::files::find_files;
+use crate::model::terminal::PrintableWriter;
 use crate::model::xml::Library;
 use crate::ros::types::types_if_installed;
 use crate::testing::scenario::{ScenarioReport, ScenarioRunner, Suite, TestResult, read_file, write_junit};
@@ -47,7 +48,7 @@ pub(in crate::cli) fn run(args: &TestArgs, registry: &Registry) -> Result<bool> 
         written.with_context(|| format!("cannot write `{}`", path.display()))?;
     }
 
-    let mut out = io::stdout().lock();
+    let mut out = PrintableWriter(io::stdout().lock());
     let (reached, nodes) = runner.coverage.counts();
     if reached < nodes {
         writeln!(out, "\nnever reached, with all below them:")?;
@@ -100,7 +101,7 @@ fn print(report: ScenarioReport, place: &str) -> io::Result<ScenarioReport> {
         TestResult::Failed(text) => ("FAILED", text.as_str()),
         TestResult::Error(text) => ("ERROR", text.as_str()),
     };
-    let mut out = io::stdout().lock();
+    let mut out = PrintableWriter(io::stdout().lock());
     write!(out, "{label:<6} {place}: {}", report.name)?;
     if !report.simulated.is_zero() {
         write!(out, " ({} simulated)", humantime::format_duration(report.simulated))?;

@@ -47,7 +47,7 @@ pub(super) fn without_parameters(arguments: &[String]) -> Vec<String> {
 }
 
 /// Whether rclrs can be given this parameter, through `-p`.
-pub(super) fn fits_rclrs(name: &str, value: &Value) -> bool {
+fn fits_rclrs(name: &str, value: &Value) -> bool {
     let is_identifier = |part: &str| {
         part.starts_with(|first: char| first.is_ascii_alphabetic())
             && part.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')

@@ -96,6 +96,8 @@ struct NodeCore {
     stream: Stream,
     states: Receiver<State>,
     endpoints: Vec<Endpoint>,
+    /// The given parameters that a package has declared, and still holds.
+    user_parameters: Vec<String>,
 }
 
 /// The threads that serve, as far as they were started.
@@ -122,7 +124,7 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
     let transport = RclTransport::start(nodes.helper.clone(), steady.clone())?;
     let comms = Comms::new(transport.clone(), steady, clock.clone());
     let core = catch_panic(|| create_core(&nodes, parameters, comms.clone(), clock, register));
-    let NodeCore { tree_server, stream, states, endpoints } = match core {
+    let NodeCore { tree_server, stream, states, endpoints, user_parameters } = match core {
         Ok(core) => core,
         Err(error) => {
             comms.close();
@@ -133,7 +135,6 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
     has_failed.store(true, Ordering::SeqCst);
     let mut threads = ServingThreads::default();
     let started = catch_panic(|| {
-        let user_parameters = nodes.overrides.check_unknown(&tree_server.parameters, &nodes.main)?;
         tree_server.load()?;
         endpoints::check_trees(&endpoints, &tree_server)?;
         threads.status = Some(status::start(&nodes.main, &tree_server, states, stop.clone())?);
@@ -216,7 +217,9 @@ fn create_core(
 ) -> Result<NodeCore> {
     let mut registry = Registry::new();
     leaves::register(&mut registry, &comms);
-    register(&mut registry, main).map_err(|error| overrides.explain(error, main))?;
+    let mut declared = overrides.declared_by(main, || register(&mut registry, main))?;
+    overrides.refuse_unknown(&parameters, &declared, main)?;
+    declared.retain(|name| parameters::declared_in_rclrs(main, name).is_some());
     let endpoints = endpoints::read(&parameters, helper)?;
     for endpoint in &endpoints {
         comms.add_own_name(&endpoint.name);
@@ -235,7 +238,7 @@ fn create_core(
     let tree_store = TreeStore::new(registry, paths, endpoint_signatures);
     let tree_server = Arc::new(TreeServer { runner, comms, clock, tree_store, parameters });
     tree_server.configure();
-    Ok(NodeCore { tree_server, stream, states, endpoints })
+    Ok(NodeCore { tree_server, stream, states, endpoints, user_parameters: declared.into_iter().collect() })
 }
 
 /// Starts the executor's thread, and returns it with what ends it. If it fails, it sends on `stop`.

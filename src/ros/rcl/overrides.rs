@@ -23,8 +23,9 @@ pub fn parse_parameters(flag: &str, argument: &str) -> Result<Vec<ParameterSecti
     unsafe {
         let mut parsed = ffi::rcl_get_zero_initialized_arguments();
         // The start of rcl's message only repeats the argument.
-        check(ffi::rcl_parse_arguments(3, argv.as_ptr(), ffi::allocator(), &mut parsed))
-            .map_err(|error| anyhow!("{}", error.to_string().rsplit("Error: ").next().unwrap_or_default()))?;
+        check(ffi::rcl_parse_arguments(3, argv.as_ptr(), ffi::allocator(), &mut parsed)).map_err(
+            |error| anyhow!("{}", error.to_string().rsplit("Error: ").next().unwrap_or_default().trim()),
+        )?;
         let copied = check(ffi::rcl_arguments_get_param_overrides(&parsed, &mut copy));
         released(ffi::rcl_arguments_fini(&mut parsed));
         copied?;

@@ -1,5 +1,6 @@
 //! The parameters that are given at launch: which apply to this node, and which are mistakes.
 
+mod package;
 mod sections;
 mod source;
 mod unknown;
@@ -11,6 +12,9 @@ use anyhow::{Result, bail};
 use super::arguments;
 use crate::model::value::Value;
 use source::ParameterSource;
+
+/// The parameter that the launch file sets in place of an argument that was not given.
+const UNSET: &str = "unset";
 
 /// The values for this node, by name.
 pub(super) struct Overrides(BTreeMap<String, Override>);

@@ -1,29 +1,25 @@
 //! The given parameters that are not the node's own: a package's, another node's, or mistakes.
 
-use anyhow::{Error, Result, bail, ensure};
+use std::collections::BTreeSet;
 
-use super::{Audience, Override, Overrides};
-use crate::ros::node::arguments::fits_rclrs;
-use crate::ros::node::parameters::{self, Parameters, declared_in_rclrs, is_own};
+use anyhow::{Result, bail, ensure};
+
+use super::{Audience, Override, Overrides, UNSET};
+use crate::ros::node::parameters::{self, Parameters, declared_in_rclrs};
 
 impl Overrides {
-    /// Fails on a parameter that was meant for this node, but that nothing has declared. Warns about the
-    /// other unknown ones. Returns the names of those that a package has declared on `node`.
-    pub fn check_unknown(&self, parameters: &Parameters, node: &rclrs::Node) -> Result<Vec<String>> {
-        let mut declared = Vec::new();
-        // `unset` is where the launch file puts the arguments that were not given.
-        for (name, given) in
-            self.0.iter().filter(|(name, _)| *name != "unset" && parameters.get(name).is_none())
-        {
-            let Override { value, source, .. } = given;
-            if let Some(current) = declared_in_rclrs(node, name) {
-                let current = parameters::from_message(&current.into());
-                ensure!(
-                    fits_rclrs(name, value) || current.as_ref() == Some(value),
-                    "`{name}` in {source} cannot be passed on: rclrs takes no empty list, and only plain names"
-                );
-                declared.push(name.clone());
-            } else if self.is_of_endpoint(name) {
+    /// Fails on a parameter that was meant for this node, but is neither its own nor `declared` by a
+    /// package. Warns about the other unknown ones.
+    pub fn refuse_unknown(
+        &self,
+        own: &Parameters,
+        declared: &BTreeSet<String>,
+        node: &rclrs::Node,
+    ) -> Result<()> {
+        let is_known = |name: &str| name == UNSET || declared.contains(name) || own.get(name).is_some();
+        for (name, given) in self.0.iter().filter(|(name, _)| !is_known(name)) {
+            let source = &given.source;
+            if self.is_of_endpoint(name) {
                 // Taking a name off that list is how an endpoint is turned off.
                 let problem =
                     format!("`{name}` in {source} is ignored: its endpoint is not listed in `endpoints`");
@@ -35,20 +31,7 @@ impl Overrides {
                 log::warn!("The parameter `{name}` in {source} is ignored: this node does not have it.");
             }
         }
-        Ok(declared)
-    }
-
-    /// Adds to an error of a package's `register` the names that rclrs leaves out of it.
-    pub fn explain(&self, error: Error, node: &rclrs::Node) -> Error {
-        let is_open =
-            |name: &&String| !is_own(name) && *name != "unset" && declared_in_rclrs(node, name).is_none();
-        let open: Vec<_> = self.0.keys().filter(is_open).map(|name| format!("`{name}`")).collect();
-        match error.downcast_ref::<rclrs::DeclarationError>() {
-            Some(_) if !open.is_empty() => {
-                error.context(format!("cannot declare a parameter; check {}", open.join(", ")))
-            }
-            _ => error,
-        }
+        Ok(())
     }
 
     /// What to write instead, if this unknown parameter was meant for this node.
@@ -57,7 +40,8 @@ impl Overrides {
         if name.starts_with("qos_overrides.") || name == "start_type_description_service" {
             return None;
         }
-        let is_missing = |meant: &String| !self.0.contains_key(meant);
+        // Beside the name that it resembles, it is another node's parameter.
+        let is_missing = |meant: &String| self.0.get(meant).is_none_or(|other| other.source != given.source);
         let is_near_enough = |meant: &String| {
             // `endpoint` is a common name. If it is a typo, the endpoint's settings show that.
             meant != "endpoints"

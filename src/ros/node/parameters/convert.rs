@@ -39,7 +39,7 @@ pub(in crate::ros::node) fn size_of_parameters(parameters: &[Parameter]) -> usiz
 }
 
 /// The message for a value that came from a parameter, so that the items of a list are of one type.
-pub(super) fn to_message(value: &Value) -> ParameterMsg {
+pub(in crate::ros::node) fn to_message(value: &Value) -> ParameterMsg {
     fn list<T: PortValue>(value: &Value) -> Arc<[T]> {
         value.items().into_iter().flatten().filter_map(|item| T::from_value(&item).ok()).collect()
     }

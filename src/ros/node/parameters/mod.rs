@@ -13,7 +13,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
 
-pub(super) use convert::{from_message, size_of_parameters};
+pub(super) use convert::{from_message, size_of_parameters, to_message};
 pub(super) use declarations::{has_wrong_shape, hint, meant_by};
 pub(super) use services::{SERVICES, declared_in_rclrs, serve, set_atomically_reply};
 
