@@ -11,7 +11,8 @@
   <arg name="node_name" default="bt_executor" description="The node's name"/>
 
   <!-- ros2 launch ignores an unknown argument. With one of these, the node would run the example trees. -->
-  <let name="bt_misspelt" value="$(and $(equals '-$(var tree_paths)$(var params_file)' '-') $(not $(equals '-$(var tree_path '')$(var trees '')$(var tree_file '')$(var param_file '')$(var params '')$(var parameter_file '')$(var config_file '')' '-')))"/>
+  <let name="bt_misspellings" value="$(var tree_path -)$(var trees -)$(var tree_file -)$(var param_file -)$(var params -)"/>
+  <let name="bt_misspelt" value="$(and $(equals '-$(var tree_paths)$(var params_file)' '-') $(not $(equals '$(var bt_misspellings)' '-----')))"/>
   <log if="$(var bt_misspelt)" message="error: bt_executor is not started, since an argument is misspelt; write tree_paths:=PATH or params_file:=FILE"/>
 
   <!-- A param tag cannot have a condition, so an empty argument sets the parameter `unset`, which the node ignores.
