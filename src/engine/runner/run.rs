@@ -119,6 +119,10 @@ impl Run {
 
     pub fn resume(&mut self, context: &mut RunnerContext) {
         self.timer = Timer::new(context.shared.clock.clone());
+        // The first tick may be far off, and has nothing to halt.
+        if self.ticks == 0 {
+            self.resume_work(context);
+        }
         self.enter(Phase::Running, context);
         self.publish_phase(context);
     }
@@ -126,6 +130,11 @@ impl Run {
     /// Does whatever is due.
     pub fn step(&mut self, leaf_ended: bool, context: &mut RunnerContext) -> RunStep {
         context.observers.iter_mut().for_each(|observer| observer.woken(&mut self.request.tree));
+        if !self.stuck_before.is_empty() {
+            // A leaf whose thread has returned can get stuck again, in this run.
+            let stuck = context.shared.workers.stuck();
+            self.stuck_before.retain(|leaf| stuck.contains(leaf));
+        }
         let sleep = match self.phase {
             Phase::Idle | Phase::Paused => None,
             Phase::Running if self.ticks == 0 && !self.may_begin(context) => Some(POLL_INTERVAL),
