@@ -57,7 +57,10 @@ def test_a_busy_or_halted_request_is_never_answered_as_a_success(world):
     early = script("response.success := true; response.message := 'done'")
     xml = trees(Wait=f"<Sequence>{early}{WAIT}</Sequence>", Quick="<AlwaysSuccess/>")
     node = serve(
-        world, xml, wait=("std_srvs/srv/Trigger", "Wait"), mute=("std_srvs/srv/Empty", "Quick", NO_REPLY)
+        world,
+        xml,
+        wait=("std_srvs/srv/Trigger", "Wait"),
+        mute=("std_srvs/srv/Empty", "Quick", NO_REPLY),
     )
     first = world.client(Trigger, "wait").call_async(Trigger.Request())
     node.wait_for_status(state="running")
@@ -83,7 +86,9 @@ def test_a_failure_is_not_answered_with_defaults_that_read_as_a_success(world):
 
 def test_a_type_with_no_outcome_field_reports_a_failure_as_configured(world):
     tell = '<Script code="response.int32_value := 7" _skipIf="!request.bool_value"/>'
-    xml = trees(Fail=f"<Sequence>{tell}<AlwaysFailure/></Sequence>", Good="<AlwaysSuccess/>", Wait=WAIT)
+    xml = trees(
+        Fail=f"<Sequence>{tell}<AlwaysFailure/></Sequence>", Good="<AlwaysSuccess/>", Wait=WAIT
+    )
     kind, coded = "test_msgs/srv/BasicTypes", {"on_failure": {"int32_value": -1}}
     node = serve(
         world,

@@ -1,5 +1,7 @@
 """What the node shows of itself: diagnostics, the log, and its nodes in the graph."""
 
+import signal
+
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from std_srvs.srv import Trigger
@@ -25,6 +27,22 @@ def test_diagnostics_show_a_bad_autostart_until_the_next_run(world, body, level,
     wait_until(lambda: received[-1].status[0].level == DiagnosticStatus.OK)
 
 
+def test_diagnostics_show_a_tick_that_does_not_end(world):
+    received = world.listen(DiagnosticArray, "/diagnostics")
+    xml = trees(Main='<Block msec="600000"/>')
+    node = world.bt(xml, program="examples/own_leaves", autostart=True)
+    wait_until(lambda: received and "no tick has ended" in received[-1].status[0].message)
+    assert received[-1].status[0].level == DiagnosticStatus.WARN
+    node.process.stop(signal.SIGTERM)
+
+
+def test_two_nodes_that_serve_one_endpoint_say_so(world):
+    go = {"type": "test_msgs/action/Fibonacci", "tree": "Go"}
+    xml = trees(Go="<AlwaysSuccess/>")
+    for node in [world.bt(xml, name=name, endpoints=["go"], go=go) for name in ("arm", "base")]:
+        node.process.wait_for_output("another node also serves /go/")
+
+
 def test_a_servers_terminal_escapes_are_shown_and_not_obeyed(world):
     world.serve(Trigger, "ask", lambda _: {"success": False, "message": "a\x1b[2J\x9b\x07\rb"})
     node = world.bt(trees(Ask='<CallService service_name="ask" type="std_srvs/srv/Trigger"/>'))
@@ -44,8 +62,12 @@ def test_only_a_node_with_parameter_services_is_visible(world):
 def test_terminal_escapes_in_files_reach_no_command_raw(world):
     path, scenario = world.folder / "a\x1b[2J.xml", world.folder / "a.test.yaml"
     body = '<Sequence><Log message="b\x9b2J"/><AlwaysFailure name="c\x9b2J"/></Sequence>'
-    path.write_text(trees(Main=body, Other='<Sequence name="\x9b2J"><Log message="{x}"/></Sequence>'))
-    scenario.write_text('trees: ["a\\e[2J.xml"]\ntree: Main\nscenarios: [{name: "d\\e[2J", expect: {outcome: SUCCESS}}]')
+    path.write_text(
+        trees(Main=body, Other='<Sequence name="\x9b2J"><Log message="{x}"/></Sequence>')
+    )
+    scenario.write_text(
+        'trees: ["a\\e[2J.xml"]\ntree: Main\nscenarios: [{name: "d\\e[2J", expect: {outcome: SUCCESS}}]'
+    )
     for command in (["check", path], ["run", path, "--tree", "Main"], ["test", scenario]):
         process = world.spawn(binary("bt"), *command)
         process.wait()

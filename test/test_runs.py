@@ -89,7 +89,9 @@ def test_an_input_that_is_a_near_miss_of_a_key_is_refused(world):
         reply = result(node.execute_async({"tree": "Main", **inputs})).result
         assert not reply.successful and f"did you mean `{meant}`" in reply.reason, inputs
     assert node.status["tree"] == ""
-    assert node.execute("Main", speed=2, speeds=3, order_id=7, **{"home.door": 1, "home.floor": 2}).successful
+    assert node.execute(
+        "Main", speed=2, speeds=3, order_id=7, **{"home.door": 1, "home.floor": 2}
+    ).successful
 
 
 def test_broken_trees_are_reported_and_the_others_stay_usable(world):

@@ -91,6 +91,12 @@ def test_a_wrong_value_name_or_argument(world, options, cause):
     assert_refused(world.launch(TREES, **options), cause)
 
 
+def test_a_list_of_maps_beside_a_repeated_key(world):
+    path = world.folder / "twice.yaml"
+    path.write_text("/**: {ros__parameters: {tree: A, tree: Main, blackboard: {s: [{a: 1}]}}}")
+    assert_refused(world.launch(TREES, args=["--params-file", path]), "`blackboard.s` in")
+
+
 def test_paths_with_no_tree_that_can_run(world):
     assert_refused(world.launch(trees(Typo="<Slep/>")), "bt_executor.xml:2")
     (world.folder / "empty").mkdir()

@@ -8,6 +8,7 @@ mod monitoring;
 mod overrides;
 mod parameters;
 mod requests;
+mod rivals;
 mod services;
 mod shutdown;
 pub mod signals;
@@ -41,6 +42,7 @@ use endpoints::Endpoint;
 use overrides::Overrides;
 use parameters::Parameters;
 use requests::RequestServers;
+use rivals::RivalServers;
 use shutdown::Shutdown;
 use sim_time::TopicClock;
 use tree_server::TreeServer;
@@ -137,7 +139,8 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
     let started = catch_panic(|| {
         tree_server.load()?;
         endpoints::check_trees(&endpoints, &tree_server)?;
-        threads.status = Some(status::start(&nodes.main, &tree_server, states, stop.clone())?);
+        let rivals = RivalServers::new(&nodes.helper, &endpoints)?;
+        threads.status = Some(status::start(&nodes.main, &tree_server, states, rivals, stop.clone())?);
         let (ros, served) = ((&nodes.main, &nodes.helper), (user_parameters, endpoints));
         threads.requests = Some(RequestServers::start(ros, &tree_server, served, stop.clone())?);
         threads.spin = Some(spin(executor, stop)?);

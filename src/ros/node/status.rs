@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail};
 use rclrs::{IntoPrimitiveOptions, Publisher};
 use ros_env::diagnostic_msgs::msg::rmw::{DiagnosticArray, DiagnosticStatus, KeyValue};
 
+use super::rivals::RivalServers;
 use super::{TreeServer, publish};
 use crate::engine::runner::{Health, Observer, OutstandingWork, Phase, State};
 use crate::model::panic::catch_panic;
@@ -41,9 +42,14 @@ pub(super) fn start(
     node: &rclrs::Node,
     tree_server: &Arc<TreeServer>,
     states: Receiver<State>,
+    rivals: RivalServers,
     stop: Sender<()>,
 ) -> Result<JoinHandle<Result<()>>> {
-    let publisher = StatusPublisher {
+    let mut publisher = StatusPublisher {
+        rivals,
+        // Nobody gets the reply of this run, so its failure is a matter for the diagnostics.
+        is_autostarted: tree_server.parameters.boolean("autostart"),
+        changed_at: Instant::now(),
         tree_server: tree_server.clone(),
         name: node.fully_qualified_name().trim_start_matches('/').into(),
         status: node.create_publisher("~/status".keep_last(1).transient_local())?,
@@ -59,21 +65,24 @@ pub(super) fn start(
 
 struct StatusPublisher {
     tree_server: Arc<TreeServer>,
+    rivals: RivalServers,
+    /// Whether the state is that of the autostarted run.
+    is_autostarted: bool,
+    /// When the phase or the count of ticks last changed.
+    changed_at: Instant,
     name: String,
     status: Publisher<DiagnosticStatus>,
     diagnostics: Publisher<DiagnosticArray>,
 }
 
 impl StatusPublisher {
-    fn serve(&self, states: &Receiver<State>) -> Result<()> {
+    fn serve(&mut self, states: &Receiver<State>) -> Result<()> {
         let (mut state, mut health, mut since) = (State::default(), Health::default(), Instant::now());
-        // Nobody gets the reply of this run, so its failure is a matter for the diagnostics.
-        let mut is_autostarted = self.tree_server.parameters.boolean("autostart");
         self.publish_status(&state);
         loop {
             match states.recv_timeout(INTERVAL.saturating_sub(since.elapsed())) {
                 Ok(changed) => {
-                    is_autostarted &= state.result.is_empty() || !changed.result.is_empty();
+                    self.is_autostarted &= state.result.is_empty() || !changed.result.is_empty();
                     state = changed;
                     self.publish_status(&state);
                 }
@@ -94,11 +103,12 @@ impl StatusPublisher {
             }
             let before = std::mem::replace(&mut health, self.tree_server.runner.health());
             let elapsed = std::mem::replace(&mut since, Instant::now()).elapsed();
-            self.publish_diagnostics(&state, is_autostarted, [&before, &health], elapsed);
+            self.publish_diagnostics(&state, [&before, &health], elapsed);
         }
     }
 
-    fn publish_status(&self, state: &State) {
+    fn publish_status(&mut self, state: &State) {
+        self.changed_at = Instant::now();
         let level = match state.result {
             "ERROR" => ERROR,
             "FAILURE" => WARN,
@@ -114,13 +124,17 @@ impl StatusPublisher {
         publish(&self.status, status(&self.name, level, state.phase.name(), values));
     }
 
-    fn publish_diagnostics(
-        &self,
-        state: &State,
-        is_autostarted: bool,
-        [before, health]: [&Health; 2],
-        elapsed: Duration,
-    ) {
+    /// Whether a run on real time has gone without a tick for well over its period.
+    fn has_stalled(&self, state: &State) -> bool {
+        let parameters = &self.tree_server.parameters;
+        let limit = parameters.duration("tick_period_ms") + 2 * INTERVAL;
+        state.phase == Phase::Running
+            && !parameters.boolean("use_sim_time")
+            && self.changed_at.elapsed() > limit
+    }
+
+    fn publish_diagnostics(&mut self, state: &State, [before, health]: [&Health; 2], elapsed: Duration) {
+        let rival = self.rivals.check().unwrap_or_default();
         let (stuck, unconfirmed) =
             (self.tree_server.runner.stuck(), self.tree_server.comms.pending().unconfirmed);
         let overrun = health.last_overrun.as_ref();
@@ -131,8 +145,10 @@ impl StatusPublisher {
             _ if !unconfirmed.is_empty() => (ERROR, "a cancelled goal may still be running"),
             _ if !stuck.is_empty() => (ERROR, "a halted leaf has not returned"),
             _ if state.result == "ERROR" => (ERROR, ending.as_str()),
-            _ if state.result == "FAILURE" && is_autostarted => (WARN, ending.as_str()),
+            _ if state.result == "FAILURE" && self.is_autostarted => (WARN, ending.as_str()),
             _ if waits_for_clock => (WARN, "waiting for the first message on /clock"),
+            _ if self.has_stalled(state) => (WARN, "the tree is running, but no tick has ended for seconds"),
+            _ if !rival.is_empty() => (WARN, rival.as_str()),
             _ if health.overruns > before.overruns => (WARN, "ticks take longer than the period"),
             _ => (OK, state.phase.name()),
         };

@@ -162,6 +162,14 @@ impl HelperNode {
         }
     }
 
+    /// How many servers of a service are known. One that was killed counts until its lease ends.
+    pub fn servers(&self, service: &str) -> Result<usize> {
+        let (service, mut count) = (c_string(service)?, 0);
+        // SAFETY: the node is valid and the name is terminated.
+        check(unsafe { ffi::rcl_count_services(self.handle.get(), service.as_ptr(), &mut count) })?;
+        Ok(count)
+    }
+
     /// The known publishers of a topic.
     pub fn publishers(&self, topic: &str) -> Result<Vec<PublisherInfo>> {
         let (topic, mut allocator) = (c_string(topic)?, ffi::allocator());

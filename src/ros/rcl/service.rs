@@ -54,12 +54,7 @@ impl Client {
 
     /// How many servers are known. One that was killed counts until its lease ends.
     pub fn servers(&self) -> Result<usize> {
-        let mut count = 0;
-        // SAFETY: the node is valid and the name is terminated.
-        check(unsafe {
-            ffi::rcl_count_services(self.node().handle.get(), self.entity.name.as_ptr(), &mut count)
-        })?;
-        Ok(count)
+        self.node().servers(self.entity.name.to_str()?)
     }
 
     /// Its ID in the middleware.

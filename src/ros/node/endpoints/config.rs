@@ -148,6 +148,14 @@ impl InterfaceType {
 }
 
 impl Endpoint {
+    /// The service that its requests come to.
+    pub fn request_service(&self) -> String {
+        match self.interface {
+            InterfaceType::Service(_) => self.name.clone(),
+            InterfaceType::Action(_) => format!("{}/_action/send_goal", self.name),
+        }
+    }
+
     /// The ID of the tree that it runs, and the typed entries that the tree must accept.
     pub fn signature(&self) -> Option<(String, Vec<InputDecl>)> {
         match &self.handler {

@@ -7,10 +7,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use rustix::fs::{MemfdFlags, memfd_create};
+use saphyr_parser::{Event, Parser};
 
 use crate::model::files::read_bytes;
-use crate::model::message::parse_yaml;
-use crate::model::value::Value;
 use crate::ros::node::parameters::is_own;
 use crate::ros::rcl::{ParameterSection, parse_parameters};
 
@@ -37,8 +36,7 @@ impl ParameterSource {
         let sections = parse_parameters(flag, argument).with_context(|| format!("cannot read {label}"))?;
         let (name, text) = argument.split_once(":=").unwrap_or_default();
         let (node, name) = name.split_once(':').unwrap_or(("/**", name));
-        let path = format!("{node}.ros__parameters.{name}");
-        let nested_lists = parse_yaml(text).map(|value| nested_lists(&path, &value)).unwrap_or_default();
+        let nested_lists = nested_lists(&format!("'{node}': {{ros__parameters: {{'{name}': {text}}}}}"));
         Ok(Self { label, is_users_file: false, sections, nested_lists })
     }
 
@@ -58,21 +56,47 @@ impl ParameterSource {
             label: format!("`{}`", path.display()),
             is_users_file: !name.starts_with("launch_params_"),
             sections,
-            nested_lists: parse_yaml(&text).map(|value| nested_lists("", &value)).unwrap_or_default(),
+            nested_lists: nested_lists(&text),
         })
     }
 }
 
-/// `path` is the keys that lead to `value`, joined by dots.
-fn nested_lists(path: &str, value: &Value) -> Vec<(String, String)> {
-    if let Some(map) = value.as_record() {
-        return map.fields().flat_map(|(key, value)| nested_lists(&format!("{path}.{key}"), value)).collect();
+/// A list or map that the parser is in. A map has the key whose value is being read.
+enum OpenYaml {
+    List,
+    Map(Option<String>),
+}
+
+/// This follows the parser's events, since rcl accepts what `parse_yaml` does not, such as a repeated key.
+fn nested_lists(text: &str) -> Vec<(String, String)> {
+    let (mut open, mut found) = (Vec::new(), Vec::new());
+    for (event, _) in Parser::new_from_str(text).map_while(Result::ok) {
+        match (event, open.last_mut()) {
+            (Event::Scalar(text, ..), Some(OpenYaml::Map(key @ None))) => *key = Some(text.into()),
+            (Event::Scalar(..), Some(OpenYaml::Map(key))) => *key = None,
+            (event @ (Event::SequenceStart(..) | Event::MappingStart(..)), parent) => {
+                if matches!(parent, Some(OpenYaml::List)) {
+                    found.extend(own_parameter(&open));
+                }
+                let is_list = matches!(event, Event::SequenceStart(..));
+                open.push(if is_list { OpenYaml::List } else { OpenYaml::Map(None) });
+            }
+            (Event::SequenceEnd | Event::MappingEnd, _) => {
+                open.pop();
+                if let Some(OpenYaml::Map(key)) = open.last_mut() {
+                    *key = None;
+                }
+            }
+            _ => {}
+        }
     }
-    let is_nested = value
-        .items()
-        .into_iter()
-        .flatten()
-        .any(|item| item.as_record().is_some() || item.list_len().is_some());
-    let own = path.split_once(".ros__parameters.").filter(|(_, name)| is_nested && is_own(name));
-    own.map(|(node, name)| (node.replace('.', "/"), name.into())).into_iter().collect()
+    found
+}
+
+/// The section and the name of the parameter that the parser is in, if it is one of the node's.
+fn own_parameter(open: &[OpenYaml]) -> Option<(String, String)> {
+    let keys = open.iter().map_while(|it| if let OpenYaml::Map(key) = it { key.as_deref() } else { None });
+    let keys: Vec<_> = keys.collect();
+    let at = keys.iter().position(|key| *key == "ros__parameters")?;
+    Some((keys[..at].join("/"), keys[at + 1..].join("."))).filter(|(_, name)| is_own(name))
 }
