@@ -1,5 +1,6 @@
 """What the node shows of itself: diagnostics, the log, and its nodes in the graph."""
 
+import json
 import signal
 
 import pytest
@@ -65,9 +66,8 @@ def test_terminal_escapes_in_files_reach_no_command_raw(world):
     path.write_text(
         trees(Main=body, Other='<Sequence name="\x9b2J"><Log message="{x}"/></Sequence>')
     )
-    scenario.write_text(
-        'trees: ["a\\e[2J.xml"]\ntree: Main\nscenarios: [{name: "d\\e[2J", expect: {outcome: SUCCESS}}]'
-    )
+    case = {"name": "d\x1b[2J", "expect": {"outcome": "SUCCESS"}}
+    scenario.write_text(json.dumps({"trees": [path.name], "tree": "Main", "scenarios": [case]}))
     for command in (["check", path], ["run", path, "--tree", "Main"], ["test", scenario]):
         process = world.spawn(binary("bt"), *command)
         process.wait()
