@@ -105,7 +105,9 @@ def test_the_message_of_a_publisher_that_has_gone_does_not_count(world, reader, 
 def test_a_resume_renews_a_cached_guard_and_repeats_no_step(world):
     drive, is_clear = ActionStandIn(world, "drive"), [True]
     world.serve(Trigger, "clear", lambda _: {"success": is_clear[0]})
-    guard = leaf("CallService", service_name="clear", type="std_srvs/Trigger", cache_ms=20, timeout_ms=60000)
+    guard = leaf(
+        "CallService", service_name="clear", type="std_srvs/Trigger", cache_ms=20, timeout_ms=60000
+    )
     steps = sequence(send_goal(1), send_goal(2))
     xml = trees(Main=f"<ReactiveSequence>{guard}{steps}</ReactiveSequence>")
     node = world.bt(xml, autostart=True)

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::monitor::{LogPrinter, Playback, ReadProblem};
+use crate::monitor::{LogPrinter, Playback, ReadProblem, printable};
 
 /// Prints a recorded run: its timeline, the time in each node, and the causes of its failure
 #[derive(clap::Args)]
@@ -29,7 +29,11 @@ pub(in crate::cli) fn run(args: &LogArgs) -> Result<bool> {
 /// Returns whether none of them is an error.
 pub(super) fn print_problems(problems: &[ReadProblem]) -> bool {
     for problem in problems {
-        eprintln!("{}: {problem}", if problem.is_error() { "error" } else { "warning" });
+        eprintln!(
+            "{}: {}",
+            if problem.is_error() { "error" } else { "warning" },
+            printable(&problem.to_string())
+        );
     }
     !problems.iter().any(ReadProblem::is_error)
 }
