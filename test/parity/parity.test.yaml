@@ -20,11 +20,6 @@ scenarios:
     blackboard: {check: false}
     mocks: [*note, *empty]
     expect: {outcome: SUCCESS, calls: [grip, {service: note, with: {request: {string_value: /false/Empty}}}]}
-  - name: a FAILURE is a success without check_success
-    tree: Call
-    blackboard: {check: false}
-    mocks: [*note, {service: grip, outcome: FAILURE}]
-    expect: {outcome: SUCCESS, calls: [grip, {service: note, with: {request: {string_value: /false/}}}]}
   - name: a tree cannot run a tree on its own node
     tree: RunSelf
     mocks: [{service: ~/run}]

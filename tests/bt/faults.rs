@@ -103,13 +103,14 @@ fn an_unconfirmed_goal_must_be_expected() {
 }
 
 #[test]
-fn without_check_success_only_an_error_fails_a_call() {
+fn a_failure_fails_a_call_whatever_its_check_success() {
     for more in ["", "cache_ms='100'"] {
         let run = |check, mock, outcome| {
             let scenario = format!("mocks: {{service: s, {mock}}}\nexpect: {{outcome: {outcome}}}");
             test(&service("s", &format!("check_success='{check}' {more}")), &scenario)
         };
-        run(false, "outcome: FAILURE", "SUCCESS").expect(0, &["note: `check_success` is off"]);
+        run(false, "outcome: FAILURE", "FAILURE").expect(0, &[]);
+        run(false, "outputs: {response: {success: false}}", "SUCCESS").expect(0, &[]);
         run(false, "error: failed", "FAILURE").expect(0, &[]);
         run(true, "outcome: FAILURE", "FAILURE").expect(0, &[]);
     }

@@ -163,8 +163,6 @@ pub(super) struct LeafRecord {
     pub letters_used: usize,
     /// How its mock has ended its call: `Err` with an error code, or `Ok` for a wait that needs no message.
     pub scripted_end: Option<Result<(), String>>,
-    /// Whether that failure is only a response whose `success` is false.
-    pub fails_by_response: bool,
     /// Whether its goal's mock says that its time is up.
     pub has_timed_out: bool,
     pub topic: TopicLink,
@@ -191,7 +189,6 @@ impl LeafRecord {
             last_call: None,
             letters_used: 0,
             scripted_end: None,
-            fails_by_response: false,
             has_timed_out: false,
             topic: TopicLink::default(),
         }

@@ -69,8 +69,6 @@ pub(crate) struct MockSet {
     pub mistake: Option<Error>,
     /// The fields that were made up for types that are not known here.
     pub guesses: BTreeSet<String>,
-    /// The services whose FAILURE a leaf took for a success, because of its `check_success`.
-    pub ignored_failures: BTreeSet<String>,
 }
 
 type SharedMocks = Arc<Mutex<MockSet>>;
@@ -109,7 +107,6 @@ impl MockSet {
             idle_renewals: BTreeMap::new(),
             mistake: None,
             guesses: BTreeSet::new(),
-            ignored_failures: BTreeSet::new(),
         }
     }
 

@@ -33,7 +33,6 @@ pub(super) struct ObservedLeaf {
     test_reads_clock: bool,
     /// Whether its `qos` takes only latched publishers.
     is_latched: bool,
-    check_success: Option<Input<bool>>,
     is_running: bool,
 }
 
@@ -84,7 +83,6 @@ impl ObservedLeaf {
         drop(mocks);
         let test_reads_clock = test.is_some_and(|test| test.contains("now"));
         let is_latched = ports.text("qos").is_some_and(|qos| qos.contains("latched"));
-        let check_success = (role == LeafRole::ServiceCaller).then(|| ports.input_or("check_success", true));
         Self {
             inner,
             mock_set,
@@ -96,7 +94,6 @@ impl ObservedLeaf {
             cache,
             test_reads_clock,
             is_latched,
-            check_success,
             is_running: false,
         }
     }
@@ -261,12 +258,8 @@ impl Behavior for ObservedLeaf {
         let record = &mut mocks.leaves[self.leaf];
         record.has_call = false;
         if let Some(Err(error)) = &record.scripted_end {
-            let keeps_status = match (status, &self.check_success) {
-                (Status::Failure, _) => self.role.can_be_told(error),
-                (_, Some(check)) if record.fails_by_response && !board.get(check)? => {
-                    mocks.ignored_failures.insert(record.names.first().into());
-                    true
-                }
+            let keeps_status = match status {
+                Status::Failure => self.role.can_be_told(error),
                 // A message that `latch_if` held is read even after its publisher has gone.
                 _ => self.role == LeafRole::Reader,
             };

@@ -221,20 +221,7 @@ impl MockSet {
                 let fields = [("successful", error.is_none().into()), ("reason", "its mock failed".into())];
                 list_of("results", Some(Record::map(fields).into()))
             }
-            _ => {
-                let response = self.response(call.leaf, answer, error.is_none())?;
-                let record = &mut self.leaves[call.leaf];
-                let is_refusal = match response.as_record().and_then(|it| it.get("success")) {
-                    Some(success) => matches!(success.plain(), Value::Bool(false)),
-                    // Only a type that has the field gives cause to turn `check_success` off.
-                    None => record.received[0].ty == Type::Any,
-                };
-                let is_scripted = matches!(mocks[call.reply.mock].script, MockScript::Calls(_));
-                if call.is_latest {
-                    record.fails_by_response = is_refusal && is_scripted && reply.error.is_none();
-                }
-                response
-            }
+            _ => self.response(call.leaf, answer, error.is_none())?,
         };
         self.transport.deliver(call.channel, SimEvent::Service(ServiceEvent::Reply(number, lazy(response))));
         Ok(())

@@ -124,11 +124,6 @@ impl<'a> ScenarioRunner<'a> {
         remarks.notes.extend(missed_halt.map(|time| {
             format!("halt_at: the run was over before {}, so it was not halted", format_duration(time))
         }));
-        remarks.notes.extend(mocks.ignored_failures.iter().map(|name| {
-            format!(
-                "`check_success` is off, so the FAILURE of `{name}` did not fail its call; an `error` would"
-            )
-        }));
         usage.after_run(&mocks, clock.now(), &mut self.shared_usage, remarks);
         Ok(())
     }
