@@ -12,7 +12,7 @@ use crate::comms::transport::{
     RequestNumber, ServiceEvent,
 };
 use crate::engine::tree::Status;
-use crate::model::value::{Record, Type, Value};
+use crate::model::value::{Record, Value};
 use crate::testing::sim::{ChannelId, ChannelKind, Outgoing, Peers, SimEvent, SimTransport};
 
 /// Each channel has one peer, so all can have the same ID.
