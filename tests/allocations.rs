@@ -14,6 +14,8 @@ const TREE: &str = r#"<root BTCPP_format="4" main_tree_to_execute="Main">
           <Switch2 variable="{word}" case_1="a" case_2="b"><AlwaysFailure/><Sub x="{m}"/><AlwaysFailure/></Switch2>
           <Timeout msec="1000"><Inverter><Sleep msec="0" _failureIf="true" _post="k := n"/></Inverter></Timeout>
           <ForceSuccess><TryCatch><AlwaysFailure/><SetBlackboard output_key="copy" value="{pose}"/></TryCatch></ForceSuccess>
+          <ForEach items="[1, 2, 3]" item="{each}" index="{at}"><AlwaysSuccess _skipIf="each != 3"/></ForEach>
+          <ForceSuccess><RoundRobin><AlwaysFailure/><AlwaysSuccess _skipIf="rooms[door] == 1"/></RoundRobin></ForceSuccess>
           <Parallel success_count="1"><Sleep msec="5000" _onHalted="k := 0"/><AlwaysSuccess/></Parallel>
         </ReactiveSequence>
       </KeepRunningUntilFailure>
@@ -42,6 +44,7 @@ fn a_warm_tick_allocates_nothing() {
     let mut tree = Builder::new(&registry, &library).build(&library.main_tree().unwrap()).unwrap();
     let board = tree.blackboard_mut();
     board.set("n", 0).and(board.set("word", "b")).and(board.set("pose.x", 1.5)).unwrap();
+    board.set("rooms.101", 1).and(board.set("door", 101)).unwrap();
 
     let mut tick = || assert_eq!(tree.tick().unwrap(), Status::Running);
     assert!(allocation_counter::measure(&mut tick).count_total > 0, "starting a thread allocates");
@@ -74,4 +77,24 @@ fn large_values_pass_through_ports_scripts_and_messages_without_a_copy() {
     let allocated = allocation_counter::measure(|| assert_eq!(tree.tick().unwrap(), Status::Success));
     assert!(allocated.bytes_total < 2000, "{allocated:?}");
     assert!(tree.blackboard().get("path") == Some(path) && tree.blackboard().get("picture") == Some(image));
+}
+
+#[test]
+fn keys_that_are_set_and_unset_under_run_time_names_are_freed() {
+    for prefix in ["job_", "@a_name_that_is_too_long_to_be_stored_inline_", "map.job_", "unprovided.a.job_"] {
+        let xml = format!(
+            r#"<root BTCPP_format="4"><BehaviorTree ID="Main"><Sequence>
+                 <Script code="n += 1; key := '{prefix}' .. str(n); code := key + ' := 1'; other := key + '_never_set'"/>
+                 <SetBlackboard output_key="{{key}}" value="1"/><UnsetBlackboard key="{{key}}"/>
+                 <Script code="{{code}}"/><UnsetBlackboard key="{{key}}"/><UnsetBlackboard key="{{other}}"/>
+               </Sequence></BehaviorTree></root>"#
+        );
+        let library = Library::from_text("keys.xml", &xml);
+        let mut tree = Builder::new(&Registry::new(), &library).build(&library.main_tree().unwrap()).unwrap();
+        tree.blackboard_mut().set("n", 0).and(tree.blackboard_mut().set("map.kept", 1)).unwrap();
+        let mut ticks = |count| (0..count).for_each(|_| assert_eq!(tree.tick().unwrap(), Status::Success));
+        ticks(100);
+        let kept = allocation_counter::measure(|| ticks(5000)).bytes_current;
+        assert!(kept < 5000, "{prefix}: {kept} bytes");
+    }
 }

@@ -28,8 +28,8 @@ pub struct EventProducer {
     /// Whether the stream has received every change since it last received the full state.
     is_in_sync: bool,
     lost: u64,
-    /// For each slot that the stream knows by name, the address of the last value that it received.
-    sent: Vec<Option<usize>>,
+    /// For each slot that the stream knows by name: its generation, and the address of its last value.
+    sent: Vec<Option<(u32, usize)>>,
     /// Replaces a Rust value, which cannot be shown and may be of any size.
     opaque: Value,
 }
@@ -102,7 +102,9 @@ impl EventProducer {
             Some(Value::Record(record)) => Arc::as_ptr(record).addr(),
             _ => 0,
         };
-        let before = self.sent[slot.index()].replace(address);
+        let generation = blackboard.generation(slot);
+        let before = self.sent[slot.index()].replace((generation, address));
+        let before = before.filter(|(earlier, _)| *earlier == generation).map(|(_, address)| address);
         if before.is_none() {
             batch.names.push((slot, blackboard.scope(slot), blackboard.name(slot).into()));
         }

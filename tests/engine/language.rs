@@ -140,24 +140,6 @@ fn enums_work_in_scripts_and_switches() {
 }
 
 #[test]
-fn for_each_resumes_at_the_item_that_was_halted_or_failed() {
-    for index in [r#"index="{i}""#, ""] {
-        let rig = Rig::new();
-        let mut tree = rig.tree(&format!(
-            r#"<ForEach items="[x, y, z]" item="{{at}}" {index}><Play seq="SRFSS"/></ForEach>"#
-        ));
-        let ticks = [false, true, false, false, false, false].map(|halt| {
-            let status = tree.tick().unwrap();
-            if halt {
-                tree.halt().unwrap();
-            }
-            format!("{} {status}", tree.blackboard().get("at").unwrap())
-        });
-        assert_eq!(ticks, ["x RUNNING", "y RUNNING", "y FAILURE", "y RUNNING", "z SUCCESS", "x RUNNING"]);
-    }
-}
-
-#[test]
 fn has_changed_takes_a_baseline_and_compares_values() {
     let mut tree = Rig::new().tree(r#"<HasChanged value="{goal}"/>"#);
     let answers = ["[1]", "[1]", "[2]", "[2.0]"].map(|json| {
@@ -165,29 +147,6 @@ fn has_changed_takes_a_baseline_and_compares_values() {
         tree.tick().unwrap() == Status::Success
     });
     assert_eq!(answers, [false, false, true, false]);
-}
-
-#[test]
-fn a_failure_names_the_node_where_it_began() {
-    let (bad, good) = (r#"<ScriptCondition name="bad" code="1 > 2"/>"#, "<AlwaysSuccess/>");
-    let other = r#"<AlwaysFailure name="other"/>"#;
-    for (body, name, reason) in [
-        (format!("<Sequence>{good}<Fallback>{other}{bad}</Fallback></Sequence>"), "bad", "`1 > 2` is false"),
-        (format!("<TryCatch>{bad}{other}</TryCatch>"), "bad", "`1 > 2` is false"),
-        (format!("<ParallelAll>{bad}{good}</ParallelAll>"), "bad", "`1 > 2` is false"),
-        (format!("<Inverter><Fallback>{bad}{good}</Fallback></Inverter>"), "Inverter", "its child succeeded"),
-        (
-            format!(r#"<Fallback>{bad}<Sleep msec="1" _failureIf="1"/></Fallback>"#),
-            "Sleep",
-            "`_failureIf` is true",
-        ),
-        (format!("<Fallback>{bad}{other}</Fallback>"), "other", "returned FAILURE"),
-    ] {
-        let mut tree = Rig::new().tree(&body);
-        assert_eq!(tree.tick().unwrap(), Status::Failure);
-        let failure = tree.failure().unwrap();
-        assert_eq!((failure.node().name(), failure.reason.as_str()), (name, reason), "{body}");
-    }
 }
 
 #[test]

@@ -3,16 +3,7 @@
 use bt_executor::Status;
 use bt_executor::tree::MAX_DEPTH;
 
-use crate::rig::Rig;
-
-#[track_caller]
-fn finds(body: &str, more: &str, expected: &[&str]) {
-    let findings = Rig::new().findings(body, more);
-    assert_eq!(findings.lines().count(), expected.len(), "{findings}");
-    for (line, expected) in findings.lines().zip(expected) {
-        assert!(line.contains(expected), "{line:?} lacks {expected:?}");
-    }
-}
+use crate::rig::{Rig, finds};
 
 #[test]
 fn every_error_is_found_at_once() {

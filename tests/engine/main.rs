@@ -1,10 +1,16 @@
 //! The engine through its public API, with no ROS.
 
+mod added_nodes;
+mod entries;
+mod for_each;
 mod gate;
 mod halting;
+mod ignored;
 mod language;
 mod loading;
 mod nav2;
+mod origins;
 mod properties;
 mod rig;
 mod runner;
+mod subtrees;

@@ -1,13 +1,6 @@
 //! Nav2's pure-logic nodes.
 
-use crate::rig::{Rig, ms};
-
-fn node(tag: &str, attributes: &str, sequences: &[&str]) -> String {
-    let leaves = ('a'..).zip(sequences).map(|(name, seq)| format!(r#"<Play name="{name}" seq="{seq}"/>"#));
-    // A decorator resets its leaf, so that the leaf starts again whenever it is ticked.
-    let leaves: String = leaves.map(|leaf| format!(r#"<Timeout msec="0">{leaf}</Timeout>"#)).collect();
-    format!("<{tag} {attributes}>{leaves}</{tag}>")
-}
+use crate::rig::{Rig, ms, node};
 
 #[test]
 fn a_pipeline_ticks_earlier_children_again() {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bt_executor::clock::ManualClock;
-use bt_executor::{Board, Builder, Library, Registry, Result, StatefulAction, Status, Tree};
+use bt_executor::{Board, Builder, Library, Registry, Result, StatefulAction, Status, Tree, Value};
 use parking_lot::Mutex;
 
 /// How long a test waits for something that should happen at once.
@@ -23,13 +23,48 @@ pub fn library(body: &str, more: &str) -> Library {
     )
 }
 
+/// A node with one `Play` leaf for each sequence, named a, b and so on.
+pub fn node(tag: &str, attributes: &str, sequences: &[&str]) -> String {
+    let leaves = ('a'..).zip(sequences).map(|(name, seq)| format!(r#"<Play name="{name}" seq="{seq}"/>"#));
+    // A decorator resets its leaf, so that the leaf starts again whenever it is ticked.
+    let leaves: String = leaves.map(|leaf| format!(r#"<Timeout msec="0">{leaf}</Timeout>"#)).collect();
+    format!("<{tag} {attributes}>{leaves}</{tag}>")
+}
+
+pub fn json(text: &str) -> Value {
+    Value::from_json(text).unwrap()
+}
+
+/// Sets the fields of a JSON object as root entries.
+pub fn set(tree: &mut Tree, entries: &str) {
+    for (key, value) in json(entries).as_record().unwrap().fields() {
+        tree.blackboard_mut().set(key, value.clone()).unwrap();
+    }
+}
+
+/// Ticks until the tree is no longer RUNNING.
+pub fn run(tree: &mut Tree) -> Result<Status, String> {
+    let mut ticks = (0..1000).map(|_| tree.tick().map_err(|fault| fault.to_string()));
+    ticks.find(|status| *status != Ok(Status::Running)).expect("the tree does not end")
+}
+
+/// Checks that the findings are one line each, and contain these strings.
+#[track_caller]
+pub fn finds(body: &str, more: &str, expected: &[&str]) {
+    let findings = Rig::new().findings(body, more);
+    assert_eq!(findings.lines().count(), expected.len(), "{findings}");
+    for (line, expected) in findings.lines().zip(expected) {
+        assert!(line.contains(expected), "{line:?} lacks {expected:?}");
+    }
+}
+
 pub struct Rig {
     pub registry: Registry,
     pub clock: Arc<ManualClock>,
     log: Arc<Mutex<Vec<String>>>,
 }
 
-/// `<Play name="a" seq="RRS"/>` returns the status of each letter in turn, and then starts over.
+/// `<Play name="a" seq="RRS"/>` returns the status of each letter in turn, and then starts over. K is SKIPPED.
 struct Play {
     name: String,
     letters: Vec<char>,
@@ -46,7 +81,11 @@ impl StatefulAction for Play {
         let letter = self.letters[0];
         self.letters.rotate_left(1);
         self.log.lock().push(format!("{}:{letter}", self.name));
-        Ok(if letter == 'R' { Status::Running } else { (letter == 'S').into() })
+        Ok(match letter {
+            'R' => Status::Running,
+            'K' => Status::Skipped,
+            _ => (letter == 'S').into(),
+        })
     }
 
     fn halt(&mut self, _: &mut Board) {

@@ -4,7 +4,7 @@
   <BehaviorTree ID="NavigateToPose">
     <SendGoal action_name="{server_name}" type="nav2_msgs/action/NavigateToPose"
               goal="{pose: {goal}, behavior_tree: {behavior_tree}}"
-              result="{result}" _post="error_code_id := result.error_code"/>
+              result="{result}" _post="error_code_id := result.error_code" _onHalted="error_code_id := 0"/>
   </BehaviorTree>
 
   <!-- Planning does not move the robot, so it does not wait for a halted goal to end. A failed plan has an empty path. -->
@@ -14,7 +14,7 @@
       <SendGoal action_name="{server_name}" type="nav2_msgs/action/ComputePathToPose" wait_for_cancel="false"
                 goal="{goal: {goal}, start: {start}, use_start: {from_start}, planner_id: {planner_id}}"
                 result="{result}" error="{@compute_path_error}"
-                _post="path := result.path; error_code_id := result.error_code"/>
+                _post="path := result.path; error_code_id := result.error_code" _onHalted="error_code_id := 0"/>
     </Sequence>
   </BehaviorTree>
 
@@ -30,7 +30,7 @@
                   goal="{path: {followed}, controller_id: {controller_id},
                          goal_checker_id: {goal_checker_id}, progress_checker_id: {progress_checker_id}}"
                   feedback="{@follow_path_feedback}" result="{result}" error="{@follow_path_error}"
-                  _post="error_code_id := result.error_code"/>
+                  _post="error_code_id := result.error_code" _onHalted="error_code_id := 0"/>
       </ReactiveSequence>
     </Sequence>
   </BehaviorTree>

@@ -6,7 +6,7 @@
       <Nav2CountRecovery _skipIf="!is_recovery"/>
       <SendGoal action_name="{server_name}" type="nav2_msgs/action/Spin"
                 goal="{target_yaw: {spin_dist}, time_allowance: {time_allowance}}"
-                result="{result}" _post="error_code_id := result.error_code"/>
+                result="{result}" _post="error_code_id := result.error_code" _onHalted="error_code_id := 0"/>
     </Sequence>
   </BehaviorTree>
 
@@ -15,7 +15,7 @@
       <Nav2CountRecovery/>
       <SendGoal action_name="{server_name}" type="nav2_msgs/action/BackUp"
                 goal="{target: {x: {backup_dist}}, speed: {backup_speed}, time_allowance: {time_allowance}}"
-                result="{result}" _post="error_code_id := result.error_code"/>
+                result="{result}" _post="error_code_id := result.error_code" _onHalted="error_code_id := 0"/>
     </Sequence>
   </BehaviorTree>
 

@@ -1,5 +1,7 @@
 //! Resolving keys to slots: scopes, remaps and fields.
 
+use std::collections::VecDeque;
+
 use compact_str::{CompactString, format_compact};
 use foldhash::HashMap;
 
@@ -28,8 +30,12 @@ pub(super) struct KeyInfo {
     pub scope: Scope,
     /// For `a.b`: the slot of `a`, and `.b`.
     pub part_of: Option<(Slot, Step)>,
-    /// Whether any slot is a part of this one.
-    pub has_parts: bool,
+    /// How many slots are parts of this one.
+    pub parts: u32,
+    /// How many compiled keys and scripts use it, if it was made at a tick. Other slots are never freed.
+    pub holders: Option<u32>,
+    /// How many keys have had this slot before.
+    pub generation: u32,
     /// Whether anything gives it a value.
     pub provided: bool,
     /// Whether anything but a script names it.
@@ -42,7 +48,14 @@ pub(super) struct KeyInfo {
 struct ScopeKeys {
     /// With `_autoremap`: the scope that owns every key not named here, except private ones.
     inherits: Option<Scope>,
-    slots: HashMap<CompactString, Slot>,
+    slots: HashMap<CompactString, ScopeKey>,
+}
+
+#[derive(Debug)]
+struct ScopeKey {
+    slot: Slot,
+    /// Whether a path has been resolved through it.
+    is_named: bool,
 }
 
 /// Every key of a tree.
@@ -51,21 +64,24 @@ pub(super) struct Keys {
     scopes: Vec<ScopeKeys>,
     parts: HashMap<(Slot, Step), Slot>,
     all: Vec<KeyInfo>,
+    /// The slots that no key has.
+    free: Vec<Slot>,
+    /// Whether the slots that are made now can be freed.
+    pub is_ticking: bool,
+    /// The new slots that the blackboard has not yet seen, each after what it is a part of.
+    pub added: VecDeque<Slot>,
 }
 
 impl Default for Keys {
     fn default() -> Self {
-        Self { scopes: vec![ScopeKeys::default()], parts: HashMap::default(), all: Vec::new() }
+        let (parts, all, free, is_ticking, added) = Default::default();
+        Self { scopes: vec![ScopeKeys::default()], parts, all, free, is_ticking, added }
     }
 }
 
 impl Keys {
     pub fn slots(&self) -> impl ExactSizeIterator<Item = Slot> + use<> {
-        self.slots_from(0)
-    }
-
-    pub fn slots_from(&self, first: usize) -> impl ExactSizeIterator<Item = Slot> + use<> {
-        (first as u32..self.all.len() as u32).map(Slot)
+        (0..self.all.len() as u32).map(Slot)
     }
 
     pub fn add_scope(&mut self, inherits: Option<Scope>) -> Scope {
@@ -74,7 +90,11 @@ impl Keys {
     }
 
     pub fn alias(&mut self, scope: Scope, key: &str, slot: Slot) {
-        self.scopes[scope.index()].slots.insert(key.into(), slot);
+        self.scopes[scope.index()].slots.insert(key.into(), ScopeKey { slot, is_named: false });
+    }
+
+    pub fn is_named(&self, scope: Scope, key: &str) -> bool {
+        self.scopes[scope.index()].slots.get(key).is_some_and(|key| key.is_named)
     }
 
     /// A new entry of `scope` itself, which hides an inherited one.
@@ -84,15 +104,23 @@ impl Keys {
         slot
     }
 
-    /// The slot of a path's key, or else the scope that would own it.
-    pub fn find(&self, scope: Scope, path: &Path) -> Result<Slot, Scope> {
+    /// The slot of a path's key among the main tree's.
+    pub fn find_in_root(&self, path: &Path) -> Option<Slot> {
+        self.scopes[Scope::ROOT.index()].slots.get(path.key).map(|key| key.slot)
+    }
+
+    /// The slot of a path's key, which is made in the scope that owns it if it is new.
+    fn resolve_key(&mut self, scope: Scope, path: &Path) -> Slot {
         let mut scope = if path.root { Scope::ROOT } else { scope };
         loop {
-            let names = &self.scopes[scope.index()];
-            match (names.slots.get(path.key), names.inherits) {
-                (Some(slot), _) => return Ok(*slot),
+            let names = &mut self.scopes[scope.index()];
+            match (names.slots.get_mut(path.key), names.inherits) {
+                (Some(key), _) => {
+                    key.is_named = true;
+                    return key.slot;
+                }
                 (None, Some(outer)) if !path.key.starts_with('_') => scope = outer,
-                (None, _) => return Err(scope),
+                (None, _) => return self.local(scope, path.key),
             }
         }
     }
@@ -102,13 +130,13 @@ impl Keys {
     }
 
     pub fn resolve(&mut self, scope: Scope, path: &Path) -> Slot {
-        let key = self.find(scope, path).unwrap_or_else(|owner| self.local(owner, path.key));
+        let key = self.resolve_key(scope, path);
         path.steps.iter().fold(key, |whole, step| {
             self.find_part(whole, step).unwrap_or_else(|| {
                 let name = format_compact!("{}{step}", self[whole].name);
                 let part = self.add(name, self[whole].scope, Some((whole, step.clone())));
                 self.parts.insert((whole, step.clone()), part);
-                self[whole].has_parts = true;
+                self[whole].parts += 1;
                 part
             })
         })
@@ -119,17 +147,40 @@ impl Keys {
         std::iter::successors(Some(slot), |slot| self[*slot].part_of.as_ref().map(|(whole, _)| *whole))
     }
 
+    /// Forgets the key of a slot, so that another can have it. Returns what it was a part of.
+    pub fn free(&mut self, slot: Slot) -> Option<Slot> {
+        self.free.push(slot);
+        let key = &mut self.all[slot.index()];
+        key.holders = None;
+        let Some(part_of) = key.part_of.take() else {
+            self.scopes[key.scope.index()].slots.remove(&key.name);
+            return None;
+        };
+        self.parts.remove(&part_of);
+        self[part_of.0].parts -= 1;
+        Some(part_of.0)
+    }
+
     fn add(&mut self, name: CompactString, scope: Scope, part_of: Option<(Slot, Step)>) -> Slot {
-        self.all.push(KeyInfo {
+        let reused = self.free.pop();
+        let key = KeyInfo {
             name,
             scope,
             part_of,
-            has_parts: false,
+            parts: 0,
+            holders: self.is_ticking.then_some(0),
+            generation: reused.map_or(0, |slot| self[slot].generation.wrapping_add(1)),
             provided: false,
             declared: false,
             omitted: false,
-        });
-        Slot(self.all.len() as u32 - 1)
+        };
+        let slot = reused.unwrap_or(Slot(self.all.len() as u32));
+        match reused {
+            Some(_) => self[slot] = key,
+            None => self.all.push(key),
+        }
+        self.added.push_back(slot);
+        slot
     }
 }
 

@@ -4,6 +4,7 @@
 //! own. Both have a [`Slot`], so nodes need not know which it is.
 
 mod keys;
+mod reclaim;
 mod resolver;
 mod script_entries;
 
@@ -50,6 +51,8 @@ pub struct Blackboard {
     keys: Keys,
     /// Whether an entry became provided after its dotted keys were decided.
     undecided: bool,
+    /// Slots that were made at a tick, and that a node has stopped using.
+    released: Vec<Slot>,
     /// The entries written since it was last drained, while anyone is recording.
     pub(crate) journal: Option<Vec<(Slot, Option<Value>)>>,
 }
@@ -80,6 +83,19 @@ impl Blackboard {
     pub fn is_set(&self, slot: Slot) -> bool {
         let (entry, steps) = self.locate(slot);
         self.peek(entry).is_some_and(|whole| whole.has(steps))
+    }
+
+    /// Like [`Blackboard::is_set`], but a path that the entry's value cannot have, such as a misspelt
+    /// field of a message, is an error.
+    #[inline]
+    pub(crate) fn check_set(&self, slot: Slot) -> Result<bool> {
+        let (entry, steps) = self.locate(slot);
+        match self.peek(entry) {
+            Some(whole) if !steps.is_empty() => {
+                whole.check_has(steps).with_context(|| format!("cannot read `{}`", self.name(slot)))
+            }
+            whole => Ok(whole.is_some()),
+        }
     }
 
     /// Stores a value. Only a write to a field can fail, and then nothing changes.
@@ -125,7 +141,25 @@ impl Blackboard {
         Ok(())
     }
 
-    /// Removes an entry's value. A field cannot be removed, and is left as it is.
+    /// Removes an entry's value, a field of a map or an item of a list, if it is there. A field of a
+    /// message cannot be removed, which is an error.
+    pub fn remove_part(&mut self, slot: Slot) -> Result<()> {
+        let (entry, steps) = self.locate(slot);
+        let (Some((last, parent)), Some(whole)) = (steps.split_last(), self.peek(entry)) else {
+            self.remove(slot);
+            return Ok(());
+        };
+        let failed = || format!("cannot remove `{}`", self.name(slot));
+        if whole.check_has(steps).with_context(failed)? {
+            let (rest, mut whole) = (whole.at(parent)?.without(last).with_context(failed)?, whole.clone());
+            whole.set_at(parent, rest).with_context(failed)?;
+            self.entries[entry.index()].value = Some(whole);
+            self.changed(entry);
+        }
+        Ok(())
+    }
+
+    /// Removes an entry's value. For a field or an item, call [`Blackboard::remove_part`].
     pub fn remove(&mut self, slot: Slot) {
         if self.entries[slot.index()].value.take().is_some() {
             self.changed(slot);
@@ -220,7 +254,7 @@ impl Blackboard {
     /// The last slot along a root path, and the steps that remain.
     fn find(&self, path: &str) -> Option<(Slot, Vec<Step>)> {
         let mut path = Path::parse(path).ok()?;
-        let mut slot = self.keys.find(Scope::ROOT, &path).ok()?;
+        let mut slot = self.keys.find_in_root(&path)?;
         while let Some(part) = path.steps.first().and_then(|step| self.keys.find_part(slot, step)) {
             slot = part;
             path.steps.remove(0);
@@ -279,15 +313,25 @@ impl Blackboard {
         self.keys[slot].declared || self.keys[slot].omitted
     }
 
+    /// Whether this is a subtree's optional port that the caller left out.
+    pub(crate) fn is_omitted(&self, slot: Slot) -> bool {
+        self.keys[slot].omitted
+    }
+
+    /// Whether any port, script or message has named this key of `scope` itself.
+    pub(crate) fn is_named(&self, scope: Scope, key: &str) -> bool {
+        self.keys.is_named(scope, key)
+    }
+
     /// Whether a root key has a slot yet.
     pub(crate) fn has_key(&self, path: &Path) -> bool {
-        self.keys.find(Scope::ROOT, path).is_ok()
+        self.keys.find_in_root(path).is_some()
     }
 
     /// Records that something gives this slot a value.
     pub(crate) fn provide(&mut self, slot: Slot) {
         let key = &mut self.keys[slot];
-        self.undecided |= !std::mem::replace(&mut key.provided, true) && key.has_parts;
+        self.undecided |= !std::mem::replace(&mut key.provided, true) && key.parts > 0;
     }
 
     fn preset(&mut self, slot: Slot, value: Value) {
@@ -297,8 +341,8 @@ impl Blackboard {
     }
 
     fn add_entries(&mut self) {
-        for slot in self.keys.slots_from(self.entries.len()) {
-            self.entries.push(Entry::default());
+        self.entries.resize_with(self.keys.slots().len(), Entry::default);
+        while let Some(slot) = self.keys.added.pop_front() {
             self.decide(slot);
         }
     }

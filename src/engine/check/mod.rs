@@ -45,10 +45,12 @@ pub fn check_with_inputs(
         }
         let (found, outline) = builder.check(&trees[root]);
         // A cycle or a limit ends the check early, so it may have missed some trees.
-        if found.iter().any(Diagnostic::is_error) {
+        let may_have_missed = found.iter().any(Diagnostic::is_error);
+        // Of equal findings the first is kept, and only these name the callers.
+        findings.extend(found);
+        if may_have_missed {
             findings.extend(new.iter().flat_map(|index| builder.check_alone(&trees[*index])));
         }
-        findings.extend(found);
         findings.extend(lint(&outline, registry));
     }
     // Only a main tree's `_cleanup` is built, but any tree may be run as one.

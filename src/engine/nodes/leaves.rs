@@ -20,7 +20,7 @@ pub(super) fn register(registry: &mut Registry) {
         if is_empty {
             ports.warn("code", "the script is empty, and does nothing");
         }
-        let mut code = (!is_empty).then(|| ports.code("code"));
+        let mut code = (!is_empty).then(|| ports.script("code", false));
         move |board| {
             let Some(code) = &mut code else { return Ok(Status::Success) };
             let script = code.script(board)?;
@@ -56,14 +56,10 @@ pub(super) fn register(registry: &mut Registry) {
     });
     registry.action("UnsetBlackboard", |ports| {
         ports.update_role(UpdateRole::Computes);
-        let mut key = ports.key("key", Access::Probe);
+        let mut key = ports.key("key", Access::Update);
         move |board| {
             let slot = key.slot(board)?;
-            // As in BehaviorTree.CPP, a subtree cannot remove an entry that is remapped from its caller.
-            if key.is_own(board) {
-                board.blackboard.remove(slot);
-            }
-            Ok(Status::Success)
+            board.blackboard.remove_part(slot).map(|()| Status::Success)
         }
     });
     registry.action("Log", |ports| {
@@ -75,7 +71,7 @@ pub(super) fn register(registry: &mut Registry) {
         ports.describe("debug, info, warn or error");
         move |board| {
             let (message, level) = (board.get(&message)?, board.get(&level)?);
-            match board.get(&value)? {
+            match board.get(&value)?.filter(|value| value.as_str() != Some("")) {
                 Some(value) => log::log!(level, "{message} {value}"),
                 None => log::log!(level, "{message}"),
             }

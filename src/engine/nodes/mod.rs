@@ -1,5 +1,6 @@
 //! The built-in nodes: BehaviorTree.CPP's, Nav2's that need no ROS, and a few of our own.
 
+mod budget;
 mod controls;
 mod decorators;
 mod leaves;

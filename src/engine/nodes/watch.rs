@@ -20,6 +20,9 @@ pub(super) fn register(registry: &mut Registry) {
     registry.condition("HasChanged", |ports| {
         let value = ports.maybe_unset::<Value>("value");
         ports.describe("Compared with what it was on this node's last tick; the first tick fails");
+        if value.literal().is_some() {
+            ports.error("value", "a literal never changes; write the entry as {key}");
+        }
         let mut last = None;
         move |board| {
             let now = board.get_if_set(&value)?;

@@ -60,7 +60,8 @@ impl AttemptOutput {
         match self.slot.zip(self.written.take().filter(|_| is_intact)) {
             // This cannot fail: the entry is unchanged since it took a value of the same kind.
             Some((slot, (Some(before), _))) => drop(board.blackboard.write(slot, before)),
-            Some((slot, (None, _))) => board.blackboard.remove(slot),
+            // Nor can this: a field that was not there before is a map's.
+            Some((slot, (None, _))) => drop(board.blackboard.remove_part(slot)),
             None => {}
         }
     }

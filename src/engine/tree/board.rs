@@ -9,7 +9,7 @@ use anyhow::{Error, Result};
 
 use super::update::UpdateTracker;
 use super::{Event, Input, NodeId, Output, Status};
-use crate::engine::blackboard::{Blackboard, Constants, Resolver, Scope};
+use crate::engine::blackboard::{Blackboard, Constants, Resolver, Scope, Slot};
 use crate::engine::workers::Dispatcher;
 use crate::model::clock::Clock;
 use crate::model::message::Template;
@@ -83,11 +83,15 @@ impl Board {
         input.read(&self.blackboard)
     }
 
-    /// Reads an input port whose entry may be unset.
+    /// Reads an input port whose entry may be unset. A field that its message does not have is an error.
     #[inline]
     pub fn get_if_set<T: PortValue>(&self, input: &Input<T>) -> Result<Option<T>> {
-        let unset = input.slot().is_some_and(|slot| !self.blackboard.is_set(slot));
-        if unset { Ok(None) } else { self.get(input).map(Some) }
+        let is_set = input.slot().map_or(Ok(true), |slot| self.blackboard.check_set(slot));
+        if is_set.map_err(|error| input.with_port_name(error))? {
+            self.get(input).map(Some)
+        } else {
+            Ok(None)
+        }
     }
 
     /// Writes an output port, unless the tree left it out. Only a write to a message's field can fail.
@@ -186,12 +190,24 @@ impl Board {
     }
 
     /// Compiles a key or code that was read from an entry.
-    pub(super) fn resolve<T>(&mut self, scope: Scope, compile: impl FnOnce(&mut Resolver) -> T) -> T {
-        let compiled =
-            compile(&mut Resolver::new(&mut self.blackboard, scope, &*self.constants, &mut Vec::new()));
-        self.blackboard.decide_fields();
+    pub(super) fn resolve<T>(
+        &mut self,
+        scope: Scope,
+        held: &mut Vec<Slot>,
+        compile: impl FnOnce(&mut Resolver) -> T,
+    ) -> T {
         self.track(|tracker, _| tracker.has_unknown_uses = true);
-        compiled
+        self.blackboard.resolve_at_tick((scope, &*self.constants), held, compile)
+    }
+
+    /// Frees the slots of keys that are no longer used, unless an event may still refer to one.
+    #[inline]
+    pub(super) fn reclaim_slots(&mut self) {
+        if self.blackboard.has_released_slots()
+            && self.ordered_events().is_none_or(|events| events.is_empty())
+        {
+            self.blackboard.reclaim();
+        }
     }
 
     /// Calls `report` if updates are tracked.

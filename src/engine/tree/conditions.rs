@@ -6,8 +6,7 @@ use super::{Board, Status};
 use crate::model::script::Script;
 
 /// The attributes, in the order of [`Conditions::scripts`].
-pub(super) const NAMES: [&str; 8] =
-    ["_failureIf", "_successIf", "_skipIf", "_while", "_onSuccess", "_onFailure", "_post", "_onHalted"];
+pub(super) const NAMES: [&str; 8] = crate::model::xml::CONDITIONS;
 
 const FAILURE_IF: usize = 0;
 const SUCCESS_IF: usize = 1;
@@ -34,13 +33,16 @@ impl ScriptHook for () {}
 #[derive(Default)]
 pub(super) struct Conditions {
     pub scripts: [Option<Script>; 8],
+    /// Whether a tick of the finished node starts it again.
+    pub restarts_without_reset: bool,
 }
 
 impl Conditions {
     /// The result that a precondition forces on a node whose status is `status`, if any.
     #[inline]
     pub fn before(&self, hook: impl ScriptHook, status: Status, board: &mut Board) -> Result<Option<Status>> {
-        if status == Status::Idle {
+        let starts = status == Status::Idle || self.restarts_without_reset && status.is_finished();
+        if starts {
             if self.test(hook, FAILURE_IF, board)? == Some(true) {
                 return Ok(Some(board.fail("`_failureIf` is true")));
             }
@@ -51,7 +53,7 @@ impl Conditions {
                 return Ok(Some(Status::Skipped));
             }
         }
-        let stop = !status.is_finished() && self.test(hook, WHILE, board)? == Some(false);
+        let stop = (starts || status == Status::Running) && self.test(hook, WHILE, board)? == Some(false);
         Ok(stop.then_some(Status::Skipped))
     }
 

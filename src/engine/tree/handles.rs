@@ -51,7 +51,7 @@ impl<T: PortValue> Input<T> {
     }
 
     #[cold]
-    fn with_port_name(&self, error: Error) -> Error {
+    pub(super) fn with_port_name(&self, error: Error) -> Error {
         error.context(format!("port `{}`", self.name))
     }
 }
@@ -80,6 +80,8 @@ pub(super) struct Compiled<T> {
     pub text: Input<Arc<str>>,
     pub scope: Scope,
     pub last: Option<(Arc<str>, T)>,
+    /// The slots of `last` that were made at a tick.
+    pub held: Vec<Slot>,
 }
 
 impl<T> Compiled<T> {
@@ -103,7 +105,8 @@ impl<T> Compiled<T> {
     ) -> Result<()> {
         let text = board.get(&self.text)?;
         if self.last.as_ref().is_none_or(|(last, _)| *last != text) {
-            let compiled = board.resolve(self.scope, |names| compile(&text, names));
+            self.last = None;
+            let compiled = board.resolve(self.scope, &mut self.held, |names| compile(&text, names));
             self.last = Some((text, compiled.map_err(|error| self.text.with_port_name(error))?));
         }
         Ok(())
@@ -125,18 +128,10 @@ impl Code {
 pub struct Key(pub(super) Compiled<Slot>, pub(super) Access);
 
 impl Key {
-    /// The entry.
+    /// The entry. If its name came from an entry, the slot is valid only until the next call.
     #[inline]
     pub fn slot(&mut self, board: &mut Board) -> Result<Slot> {
         self.0.get(board, |text, names| resolve_key(text, self.1, names)).copied()
-    }
-
-    /// Whether the key is written with `@`, or belongs to the node's own tree and not to a caller.
-    pub fn is_own(&self, board: &Board) -> bool {
-        let own = |(text, slot): &(Arc<str>, Slot)| {
-            text.starts_with('@') || board.blackboard.scope(*slot) == self.0.scope
-        };
-        self.0.last.as_ref().is_some_and(own)
     }
 }
 

@@ -100,6 +100,7 @@ impl Tree {
     pub fn tick_again(&mut self) -> Result<Status, Fault> {
         self.resume();
         self.board.now.set(None);
+        self.board.reclaim_slots();
         let status = catch_panic(|| self.root.tick(&mut self.board)).unwrap_or_else(|error| {
             let panicked_at = NodeId::from_index(self.board.position.load(Ordering::Relaxed));
             let node = self.board.error_at.take().unwrap_or(panicked_at);

@@ -84,6 +84,17 @@ impl NodeState {
         self.children.iter_mut().for_each(|child| child.reset(board));
     }
 
+    /// Resets the children, and returns `status` as the node's result. After SKIPPED the node is IDLE, so
+    /// that its next tick checks its preconditions and starts over.
+    #[inline]
+    pub fn finish(&mut self, status: Status, board: &mut Board) -> Status {
+        self.reset_children(board);
+        if status == Status::Skipped {
+            self.set_status(Status::Idle, board);
+        }
+        status
+    }
+
     #[inline]
     fn set_status(&mut self, status: Status, board: &mut Board) {
         if board.is_recording() && self.status != status {
@@ -122,6 +133,16 @@ impl Node {
             Some(_) => self.tick_with_conditions(board),
         };
         result.inspect_err(|_| board.record_error_at(self.state.id))
+    }
+
+    /// Like [`Node::tick`], for a parent that runs a finished child again without a reset.
+    /// The child's preconditions are checked before each run.
+    #[inline]
+    pub(crate) fn tick_again(&mut self, board: &mut Board) -> Result<Status> {
+        if let Some(conditions) = &mut self.conditions {
+            conditions.restarts_without_reset = true;
+        }
+        self.tick(board)
     }
 
     /// Makes the node IDLE, halting it first if it is RUNNING.

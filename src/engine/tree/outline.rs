@@ -73,7 +73,7 @@ impl Outline {
     }
 }
 
-/// One node of an [`Outline`]. Displays as its type, its name and its location.
+/// One node of an [`Outline`]. Displays as its type, its name, its location and the calls that lead to it.
 #[derive(Clone, Copy)]
 pub struct NodeInfo<'a> {
     outline: &'a Outline,
@@ -126,23 +126,41 @@ impl<'a> NodeInfo<'a> {
         &self.instance().tree.document
     }
 
-    fn write_label(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.type_id())?;
-        if self.name() != self.type_id() {
-            write!(f, " {:?}", self.name())?;
+    /// The node that calls the subtree that this one is written in.
+    fn caller(&self) -> Option<Self> {
+        self.outline.node(self.instance().root).parent()
+    }
+
+    fn label(&self) -> String {
+        match (self.type_id(), self.name()) {
+            (id, name) if id == name => format!("{id} at {}", self.place()),
+            (id, name) => format!("{id} {name:?} at {}", self.place()),
         }
-        write!(f, " at {}", self.place())
     }
 }
 
 impl fmt::Display for NodeInfo<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.write_label(f)?;
-        if let Some(caller) = self.outline.node(self.instance().root).parent() {
-            f.write_str(" (in ")?;
-            caller.write_label(f)?;
-            f.write_str(")")?;
+        f.write_str(&self.label())?;
+        let callers = std::iter::successors(self.caller(), Self::caller);
+        match list_callers(callers, |caller| format!("in {}", caller.label())) {
+            Some(callers) => write!(f, " ({callers})"),
+            None => Ok(()),
         }
-        Ok(())
     }
+}
+
+/// Joins a chain of calls, if there is any. Of a long one, only both ends are shown.
+pub(super) fn list_callers<T>(
+    calls: impl Iterator<Item = T> + Clone,
+    describe: impl Fn(T) -> String,
+) -> Option<String> {
+    const AT_EACH_END: usize = 4;
+    let count = calls.clone().count();
+    let shown = calls.enumerate().filter_map(|(index, call)| match index {
+        _ if index < AT_EACH_END || index + AT_EACH_END >= count => Some(describe(call)),
+        AT_EACH_END => Some("...".into()),
+        _ => None,
+    });
+    (count > 0).then(|| shown.collect::<Vec<_>>().join(", "))
 }

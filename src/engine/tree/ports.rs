@@ -58,11 +58,17 @@ impl<'a> Ports<'a> {
         let Some(given) = self.take(name).filter(|given| !given.value.trim().is_empty()) else {
             return Output::new(None);
         };
-        let key = reference(given).unwrap_or_else(|| {
-            self.warn(name, format!("an output needs braces; it is read as `{{{}}}`", given.value.trim()));
-            &given.value
-        });
+        let key = self.output_key(given);
         Output::new(self.slot(given, key, Access::Write))
+    }
+
+    /// The key that an output names, with a warning if it has no braces.
+    pub(super) fn output_key(&mut self, given: &'a Attribute) -> &'a str {
+        reference(given).unwrap_or_else(|| {
+            let key = given.value.trim();
+            self.warn(&given.name, format!("an output needs braces; it is read as `{{{key}}}`"));
+            key
+        })
     }
 
     /// An output that always holds a `ty`, so that the fields read from its entry are checked at load.
@@ -124,7 +130,22 @@ impl<'a> Ports<'a> {
 
     /// A script, or with braces the entry that holds one.
     pub fn code(&mut self, name: &str) -> Code {
-        Code(self.compiled(name, |code, names| Script::compile(code, names)))
+        self.script(name, true)
+    }
+
+    /// Like [`Ports::code`]. Unless it `is_tested`, the script is run only for its assignments.
+    pub(crate) fn script(&mut self, name: &str, is_tested: bool) -> Code {
+        let code = self.compiled(name, |code, names| Script::compile(code, names));
+        if let Some((_, script)) = &code.last {
+            self.warn_of_idle_statement(name, script, is_tested);
+        }
+        Code(code)
+    }
+
+    pub(super) fn warn_of_idle_statement(&mut self, name: &str, script: &Script, is_tested: bool) {
+        if script.has_idle_statement(is_tested) {
+            self.warn(name, "a statement assigns nothing, and its value is not used; assign with `:=`, or join tests with `&&`");
+        }
     }
 
     /// The name of an entry, or with braces the entry that holds the name.
@@ -150,6 +171,11 @@ impl<'a> Ports<'a> {
     /// A tree may still overwrite the latter, so use this only to prepare.
     pub fn known<T: PortValue>(&self, input: &Input<T>) -> Option<T> {
         input.read(&self.load.blackboard).ok()
+    }
+
+    /// Whether an input refers to a subtree's optional port that the caller left out.
+    pub(crate) fn is_omitted<T>(&self, input: &Input<T>) -> bool {
+        input.slot.is_some_and(|slot| self.load.blackboard.is_omitted(slot))
     }
 
     /// The node's type, or the ID of the tree that it calls.
@@ -235,10 +261,11 @@ impl<'a> Ports<'a> {
         compile: impl FnOnce(&str, &mut Resolver) -> Result<T>,
     ) -> Compiled<T> {
         let text = self.input::<Arc<str>>(name);
+        self.load.hidden_uses += usize::from(text.slot.is_some());
         let last = text
             .literal()
             .and_then(|text| Some((text.clone(), self.compile(name, |names| compile(text, names))?)));
-        Compiled { text, scope: self.site.scope, last }
+        Compiled { text, scope: self.site.scope, last, held: Vec::new() }
     }
 
     fn bind_input<T: PortValue>(&mut self, name: &str, default: Option<T>, access: Access) -> Input<T> {

@@ -9,7 +9,7 @@ use super::lexer::Assign;
 use super::operators::{Arithmetic, Comparison, EnumConstants, Unary, is_true, keep_type};
 use crate::model::clock::Clock;
 use crate::model::entries::{ScriptEntries, Slot};
-use crate::model::value::{PortValue, Step, Value};
+use crate::model::value::{Step, Value};
 
 /// What one run of a script works on.
 pub(super) struct EvalContext<'a, E> {
@@ -161,11 +161,19 @@ impl Expr {
         Ok(left)
     }
 
-    /// Evaluates an index: a number for a list, or a string for a field.
-    fn step(&self, context: &mut EvalContext<impl ScriptEntries>) -> Result<Step> {
-        match self.eval(context)? {
-            Value::Text(name) => Ok(Step::Field((*name).into())),
-            other => i64::from_value(&other).map(Step::Index).context("cannot use this as an index"),
+    /// Whether evaluating it may assign to an entry.
+    pub fn assigns(&self) -> bool {
+        let any = |all: &[Self]| all.iter().any(Self::assigns);
+        match self {
+            Self::Assign(_) => true,
+            Self::Constant(_) | Self::Entry(_) => false,
+            Self::Part(place) | Self::IsSet(place) => any(&place.indices),
+            Self::Unary(_, operand) | Self::Not(operand) => operand.assigns(),
+            Self::Fold(first, rest) => first.assigns() || rest.iter().any(|(_, next)| next.assigns()),
+            Self::Compare(first, rest) => first.assigns() || rest.iter().any(|(_, next)| next.assigns()),
+            Self::Until(_, all) | Self::Call(_, all) => any(all),
+            Self::Choice(parts) => any(&**parts),
+            Self::Statements(first, last) => any(first) || last.assigns(),
         }
     }
 }
@@ -174,7 +182,7 @@ impl EntryPath {
     fn read(&self, context: &mut EvalContext<impl ScriptEntries>) -> Result<Value> {
         let mut value = context.board.read(self.slot)?.into_owned();
         for index in &self.indices {
-            let part = value.step(&index.step(context)?);
+            let part = value.step(&Step::computed(&index.eval(context)?, Some(&value))?);
             value = part.with_context(|| self.error_context(context.board))?.into_owned();
         }
         Ok(value)
@@ -189,7 +197,16 @@ impl EntryPath {
     }
 
     fn steps(&self, context: &mut EvalContext<impl ScriptEntries>) -> Result<Vec<Step>> {
-        self.indices.iter().map(|index| index.step(context)).collect()
+        if self.indices.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut whole = context.board.read(self.slot).ok().map(Cow::into_owned);
+        let step = |index: &Expr| {
+            let step = Step::computed(&index.eval(context)?, whole.as_ref())?;
+            whole = whole.as_ref().and_then(|whole| whole.part(&step)).map(Cow::into_owned);
+            Ok(step)
+        };
+        self.indices.iter().map(step).collect()
     }
 
     fn error_context(&self, board: &impl ScriptEntries) -> String {

@@ -29,6 +29,15 @@ impl Script {
         parser::parse(code, names)
     }
 
+    /// Whether a statement neither assigns nor gives the script's value, which only a script that `is_tested` has.
+    pub(crate) fn has_idle_statement(&self, is_tested: bool) -> bool {
+        let (first, last) = match &self.body {
+            Expr::Statements(first, last) => (&**first, &**last),
+            only => (&[][..], only),
+        };
+        first.iter().chain((!is_tested).then_some(last)).any(|statement| !statement.assigns())
+    }
+
     /// Runs the script for its assignments. Those made before an error remain.
     #[inline]
     pub fn run(&self, board: &mut impl ScriptEntries, clock: &dyn Clock) -> Result<()> {

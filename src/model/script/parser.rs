@@ -182,6 +182,10 @@ impl<'a> ScriptParser<'a> {
         if let Token::Assign(how) = self.lexer.token
             && outer == Precedence::Statement
         {
+            if indices.is_empty() && self.names.constant(name).is_some() {
+                let problem = format!("`{name}` is a constant; give the entry another name");
+                return Err(self.lexer.error_at(start, problem));
+            }
             self.lexer.advance()?;
             let value = self.expression(Precedence::Statement)?;
             let creates = how == Assign::Create && indices.is_empty();

@@ -72,6 +72,15 @@ impl Value {
         Self::Spelled(Arc::new(Spelled { text: text.into(), parsed: self }))
     }
 
+    /// A string that spells a number or a boolean as both that and the string. Other values are unchanged.
+    pub(crate) fn with_parsed_text(self) -> Self {
+        let Self::Text(text) = &self else { return self };
+        match Self::from_literal(text).plain() {
+            Self::Text(_) => self,
+            parsed => Self::Spelled(Arc::new(Spelled { text: text.clone(), parsed: parsed.clone() })),
+        }
+    }
+
     /// Parses the entire string as a boolean or a number, ignoring the whitespace around it.
     pub fn parse_scalar(text: &str) -> Option<Self> {
         match text.trim() {

@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
-use anyhow::{Context, Error, Result, anyhow, ensure};
-use compact_str::CompactString;
+use anyhow::{Context, Error, Result, anyhow, bail, ensure};
+use compact_str::{CompactString, ToCompactString};
 
-use super::Value;
+use super::{PortValue, Value};
 
 /// The most fields and indices in one path.
 pub(crate) const MAX_STEPS: usize = 64;
@@ -28,7 +28,7 @@ pub struct Path<'a> {
 pub enum Step {
     /// `.name`
     Field(CompactString),
-    /// `[index]`; a negative one counts from the end.
+    /// `[index]`; a negative one counts from the end. In a map, it is the field with that name.
     Index(i64),
 }
 
@@ -68,6 +68,31 @@ impl<'a> Path<'a> {
     }
 }
 
+impl Step {
+    /// The step that a computed `index` means in `whole`: a list takes it as a number, and a map as a name.
+    pub(crate) fn computed(index: &Value, whole: Option<&Value>) -> Result<Self> {
+        let number = || i64::from_value(index).map(Self::Index).context("cannot use this as an index");
+        match (index, whole) {
+            (Value::Text(name), Some(Value::List(_) | Value::Array(_))) => Ok(Value::parse_scalar(name)
+                .and_then(|_| number().ok())
+                .unwrap_or_else(|| Self::Field((**name).into()))),
+            (Value::Text(name), _) => Ok(Self::Field((**name).into())),
+            (_, Some(Value::Record(_))) if index.as_f64().is_some() => {
+                Ok(Self::Field(index.to_compact_string()))
+            }
+            _ => number(),
+        }
+    }
+
+    /// The name of the field that this leads to in a record.
+    fn field_name(&self) -> Cow<'_, CompactString> {
+        match self {
+            Self::Field(name) => Cow::Borrowed(name),
+            Self::Index(index) => Cow::Owned(index.to_compact_string()),
+        }
+    }
+}
+
 impl fmt::Display for Step {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -88,6 +113,7 @@ impl Value {
     pub(crate) fn part(&self, step: &Step) -> Option<Cow<'_, Self>> {
         match (self, step) {
             (Self::Record(record), Step::Field(name)) => record.get(name).map(Cow::Borrowed),
+            (Self::Record(record), _) => record.get(&step.field_name()).map(Cow::Borrowed),
             (Self::List(items), Step::Index(index)) => Some(Cow::Borrowed(&items[self.offset(*index)?])),
             (_, Step::Index(index)) => self.item(self.offset(*index)?).map(Cow::Owned),
             _ => None,
@@ -97,6 +123,31 @@ impl Value {
     /// Whether [`Value::at`] would succeed.
     pub(crate) fn has(&self, steps: &[Step]) -> bool {
         steps.split_first().is_none_or(|(step, rest)| self.part(step).is_some_and(|part| part.has(rest)))
+    }
+
+    /// Like [`Value::has`], but only a map or a list may lack a part. In a message or a scalar, that is an error.
+    pub(crate) fn check_has(&self, steps: &[Step]) -> Result<bool> {
+        let Some((step, rest)) = steps.split_first() else { return Ok(true) };
+        match (self.part(step), self, step) {
+            (Some(part), ..) => part.check_has(rest),
+            (None, Self::List(_) | Self::Array(_), Step::Index(_)) => Ok(false),
+            (None, Self::Record(record), _) if record.is_map() => Ok(false),
+            _ => Err(self.missing_part_error(step)),
+        }
+    }
+
+    /// This map without a field, or this list without an item.
+    pub(crate) fn without(&self, step: &Step) -> Result<Self> {
+        match (self, self.items(), step) {
+            (Self::Record(record), ..) if record.is_map() => Ok(record.without(&step.field_name()).into()),
+            (Self::Record(record), ..) => bail!("a {} always has all of its fields", record.record_type()),
+            (_, Some(items), Step::Index(index)) => {
+                let removed = self.offset(*index);
+                let kept = items.enumerate().filter(|(at, _)| Some(*at) != removed);
+                Ok(kept.map(|(_, item)| item).collect::<Vec<_>>().into())
+            }
+            _ => Err(self.missing_part_error(step)),
+        }
     }
 
     /// The part of this value that `steps` lead to.
@@ -126,7 +177,7 @@ impl Value {
             Step::Field(_) => None,
         };
         match (self, step, at) {
-            (Self::Record(record), Step::Field(name), _) => Arc::make_mut(record).set(name, &part),
+            (Self::Record(record), ..) => Arc::make_mut(record).set(&step.field_name(), &part),
             (Self::Array(items), _, Some(at)) => Arc::make_mut(items).set(at, &part),
             (Self::List(items), _, Some(at)) => {
                 Arc::make_mut(items)[at] = part;
@@ -144,7 +195,7 @@ impl Value {
     #[cold]
     fn missing_part_error(&self, step: &Step) -> Error {
         match (self, step) {
-            (Self::Record(record), Step::Field(name)) => record.record_type().no_field(name),
+            (Self::Record(record), _) => record.record_type().no_field(&step.field_name()),
             _ => anyhow!("{} has no `{step}`", self.describe()),
         }
     }

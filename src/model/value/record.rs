@@ -32,6 +32,18 @@ impl Record {
         &self.ty
     }
 
+    /// Whether it has no type, so that fields can be added and removed.
+    pub(crate) fn is_map(&self) -> bool {
+        self.ty.name.is_empty()
+    }
+
+    /// A map of all fields but one.
+    pub(crate) fn without(&self, name: &str) -> Self {
+        Self::map(
+            self.fields().filter(|(other, _)| *other != name).map(|(name, value)| (name, value.clone())),
+        )
+    }
+
     /// The values, in the order of the type's fields.
     pub fn values(&self) -> &[Value] {
         &self.values
@@ -54,7 +66,7 @@ impl Record {
                 let converted = self.ty.fields[index].ty.coerce(value);
                 self.values[index] = converted.with_context(|| format!("field `{name}`"))?;
             }
-            None if self.ty.name.is_empty() => {
+            None if self.is_map() => {
                 Arc::make_mut(&mut self.ty).fields.push(any_field(name.into()));
                 self.values.push(value.clone());
             }

@@ -25,5 +25,5 @@ pub use library::Library;
 pub use loader::Packages;
 pub(crate) use models::write_model_list;
 pub use models::write_models;
-pub(crate) use standard::is_standard;
+pub(crate) use standard::{CONDITIONS, is_standard};
 pub(crate) use version3::is_version3_node;

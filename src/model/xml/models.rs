@@ -7,7 +7,7 @@ use quick_xml::events::BytesText;
 
 use super::cursor::{Fatal, Tag, XmlCursor};
 use super::{Direction, NodeKind, NodeModel, PortModel};
-use crate::model::diagnostic::{Diagnostic, Severity};
+use crate::model::diagnostic::{Diagnostic, Severity, Span, did_you_mean};
 
 /// Reads the entries of the `<TreeNodesModel>` that the cursor is in. Other elements are skipped.
 pub(super) fn read(
@@ -20,7 +20,12 @@ pub(super) fn read(
             .and_then(|kind| Some((kind, required(cursor, tag, "ID", diagnostics)?)));
         match entry {
             Some((kind, id)) => models.push(NodeModel { id, kind, ports: read_ports(cursor, diagnostics)? }),
-            None => drop(cursor.finish()?),
+            None => {
+                if NodeKind::from_tag(tag.name).is_none() {
+                    warn_of_typo(cursor, (tag.name, tag.span), &["SubTree"], diagnostics);
+                }
+                cursor.finish()?;
+            }
         }
     }
     Ok(models)
@@ -33,6 +38,17 @@ fn read_ports(cursor: &mut XmlCursor, diagnostics: &mut Vec<Diagnostic>) -> Resu
             .and_then(|direction| Some((direction, required(cursor, tag, "name", diagnostics)?)));
         let [type_name, default, description] = ["type", "default", "description"]
             .map(|name| cursor.take(name).map(|attribute| attribute.value.into_string()));
+        if Direction::from_tag(tag.name).is_none() {
+            warn_of_typo(
+                cursor,
+                (tag.name, tag.span),
+                &["input_port", "output_port", "inout_port"],
+                diagnostics,
+            );
+        }
+        for other in std::mem::take(&mut cursor.attributes) {
+            warn_of_typo(cursor, (&other.name, other.span), &["default"], diagnostics);
+        }
         let text = cursor.finish()?;
         // Editors list settings such as `_autoremap` among the ports.
         if let Some((direction, name)) = port.filter(|(_, name)| !name.starts_with('_')) {
@@ -42,6 +58,19 @@ fn read_ports(cursor: &mut XmlCursor, diagnostics: &mut Vec<Diagnostic>) -> Resu
         }
     }
     Ok(ports)
+}
+
+/// Editors add elements and attributes of their own to a model, so only a likely typo is reported.
+fn warn_of_typo(
+    cursor: &XmlCursor,
+    (name, span): (&str, Span),
+    known: &[&str],
+    diagnostics: &mut Vec<Diagnostic>,
+) {
+    if let Some(help) = did_you_mean(name, known.iter().copied()) {
+        let message = format!("`{name}` is unknown in a node model, so it is ignored");
+        diagnostics.push(cursor.diagnostic(Severity::Warning, span, message, &help));
+    }
 }
 
 fn required(

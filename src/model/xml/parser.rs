@@ -7,7 +7,9 @@ use compact_str::CompactString;
 use foldhash::HashMap;
 
 use super::cursor::{Fatal, Tag, XmlCursor};
-use super::{Attribute, Document, Element, ElementId, NodeKind, TreeDefinition, limits, models, version3};
+use super::{
+    Attribute, CONDITIONS, Document, Element, ElementId, NodeKind, TreeDefinition, limits, models, version3,
+};
 use crate::model::diagnostic::{Diagnostic, Severity, SourceFile, Span, did_you_mean};
 
 /// The result of parsing one file.
@@ -90,6 +92,7 @@ impl XmlParser<'_> {
             return Err(self.cursor.fatal(root.span, message, STRUCTURE));
         }
         self.document.main_tree = self.cursor.take("main_tree_to_execute").filter(|id| !id.value.is_empty());
+        self.warn_of_ignored(root, &["BTCPP_format", "main_tree_to_execute"])?;
         // Other formats have a `<root>` too, but a malformed file cannot be recognised as one of them.
         let mut is_other_format = std::mem::take(&mut self.is_other_format);
         while let Some(tag) = self.cursor.child()? {
@@ -122,18 +125,28 @@ impl XmlParser<'_> {
             Some(path) => self.includes.push(Include { path, package: self.cursor.take("ros_pkg") }),
             None => self.error(tag.span, "`<include>` has no `path`".into(), "add path=\"file.xml\"")?,
         }
+        self.warn_of_ignored(tag, &["path", "ros_pkg"])?;
         self.cursor.finish().map(drop)
+    }
+
+    /// Warns of the attributes that are left of `tag`, if they look like `known` ones or like a node's settings.
+    fn warn_of_ignored(&mut self, tag: Tag, known: &[&str]) -> Result<(), Fatal> {
+        for other in std::mem::take(&mut self.cursor.attributes) {
+            let is_of_node = CONDITIONS.contains(&other.name.as_str()) && !other.value.is_empty();
+            let help = did_you_mean(&other.name, known.iter().copied())
+                .or_else(|| is_of_node.then(|| "put it on a node".into()));
+            if let Some(help) = help {
+                let message = format!("`{}` is not an attribute of `<{}>`", other.name, tag.name);
+                self.report(Severity::Warning, other.span, message, &help)?;
+            }
+        }
+        Ok(())
     }
 
     fn read_tree(&mut self, tag: Tag) -> Result<(), Fatal> {
         let id = self.cursor.take("ID").map(|id| id.value).unwrap_or_default();
         let cleanup = self.cursor.take("_cleanup").filter(|cleanup| !cleanup.value.is_empty());
-        for other in std::mem::take(&mut self.cursor.attributes) {
-            if let Some(help) = did_you_mean(&other.name, ["_cleanup", "ID"]) {
-                let message = format!("`{}` is not an attribute of `<BehaviorTree>`", other.name);
-                self.report(Severity::Warning, other.span, message, &help)?;
-            }
-        }
+        self.warn_of_ignored(tag, &["_cleanup", "ID"])?;
         let root = ElementId(self.document.elements.len() as u32);
         let (index, span) = (self.pending_trees.len(), tag.span);
         self.pending_trees

@@ -1,4 +1,8 @@
-//! Which node types BehaviorTree.CPP itself has.
+//! Which node types and conditions BehaviorTree.CPP itself has.
+
+/// The attributes that hold a node's pre- and post-conditions.
+pub(crate) const CONDITIONS: [&str; 8] =
+    ["_failureIf", "_successIf", "_skipIf", "_while", "_onSuccess", "_onFailure", "_post", "_onHalted"];
 
 /// The node types of BehaviorTree.CPP 4.10.
 const STANDARD: &str = "AlwaysFailure AlwaysSuccess AsyncFallback AsyncSequence Delay Fallback ForceFailure \

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::engine::tree::{Behavior, Board, NodeState, Registry, Status};
+use crate::engine::tree::{Behavior, Board, Cause, NodeState, Registry, Status};
 use crate::model::xml::NodeKind;
 
 pub(super) fn register(registry: &mut Registry) {
@@ -19,11 +19,14 @@ impl Behavior for Reactive {
     fn tick(&mut self, node: &mut NodeState, board: &mut Board) -> Result<Status> {
         node.start(board);
         let children = node.children();
-        let mut answer = Status::Skipped;
+        let (mut answer, mut cause) = (Status::Skipped, Cause::default());
         for index in 0..children.len() {
             match children[index].tick(board)? {
-                status if status == self.advance_on => answer = status,
-                Status::Skipped => children[index].reset(board),
+                status if status == self.advance_on => (answer, cause) = (status, board.cause()),
+                Status::Skipped => {
+                    children[index].reset(board);
+                    board.restore_cause(cause);
+                }
                 Status::Running => {
                     let (before, rest) = children.split_at_mut(index);
                     before.iter_mut().chain(&mut rest[1..]).for_each(|other| other.reset(board));

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::engine::tree::{Behavior, Board, Node, NodeState, Registry, Status};
+use crate::engine::tree::{Behavior, Board, Cause, Node, NodeState, Registry, Status};
 use crate::model::xml::NodeKind;
 
 pub(super) fn register(registry: &mut Registry) {
@@ -26,11 +26,13 @@ pub(super) struct ChildCursor {
     advance_on: Status,
     /// Whether to end the tick after a child that finished in its first tick.
     yields: bool,
+    /// Why the last child that was passed failed. The children after it may all be skipped.
+    cause: Cause,
 }
 
 impl ChildCursor {
     pub fn new(advance_on: Status, yields: bool) -> Self {
-        Self { next: 0, skipped: 0, advance_on, yields }
+        Self { next: 0, skipped: 0, advance_on, yields, cause: Cause::default() }
     }
 
     /// Ticks children until one returns a status other than `advance_on` or SKIPPED. If none does,
@@ -43,6 +45,7 @@ impl ChildCursor {
             match child.tick(board)? {
                 status if status == self.advance_on => {
                     self.next += 1;
+                    self.cause = board.cause();
                     if yields && self.next < count {
                         return Ok(Status::Running);
                     }
@@ -50,6 +53,7 @@ impl ChildCursor {
                 Status::Skipped => {
                     self.next += 1;
                     self.skipped += 1;
+                    board.restore_cause(self.cause);
                 }
                 status => return Ok(status),
             }

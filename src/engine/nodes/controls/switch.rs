@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use crate::engine::tree::{Behavior, Board, Input, NodeState, Registry, Status};
 use crate::model::value::{PortValue, Value};
@@ -24,7 +24,7 @@ pub(super) fn register(registry: &mut Registry) {
 #[derive(Clone)]
 struct Case {
     text: Option<Arc<str>>,
-    number: Option<f64>,
+    number: Option<Value>,
 }
 
 impl PortValue for Case {
@@ -32,21 +32,23 @@ impl PortValue for Case {
 
     fn from_value(value: &Value) -> Result<Self> {
         Ok(match value {
-            Value::Text(text) => {
-                Self { text: Some(text.clone()), number: Value::parse_scalar(text).and_then(|n| n.as_f64()) }
-            }
-            _ => Self { text: None, number: value.as_f64() },
+            Value::Text(text) => Self { text: Some(text.clone()), number: Value::parse_scalar(text) },
+            _ if value.as_f64().is_some() => Self { text: None, number: Some(value.plain().clone()) },
+            _ => bail!(
+                "a switch compares strings and numbers, and this is {}; name one of its fields or items",
+                value.describe()
+            ),
         })
     }
 
     fn into_value(self) -> Value {
-        self.text.map_or_else(|| self.number.unwrap_or_default().into(), Value::Text)
+        self.text.map(Value::Text).or(self.number).unwrap_or(Value::Int(0))
     }
 }
 
 impl Case {
-    fn number(&self, board: &Board) -> Option<f64> {
-        self.number.or_else(|| (board.constants)(self.text.as_ref()?)?.as_f64())
+    fn number(&self, board: &Board) -> Option<Value> {
+        self.number.clone().or_else(|| (board.constants)(self.text.as_ref()?))
     }
 
     fn matches(&self, other: &Self, board: &Board) -> bool {
@@ -54,8 +56,19 @@ impl Case {
             return true;
         }
         // Two different strings that are not numbers never match, so no constant is looked up for them.
-        let numbers = self.number.or(other.number).and_then(|_| self.number(board).zip(other.number(board)));
-        numbers.is_some_and(|(a, b)| (a - b).abs() <= f64::from(f32::EPSILON))
+        if self.number.is_none() && other.number.is_none() {
+            return false;
+        }
+        match (self.number(board), other.number(board)) {
+            // Large integers that differ can be the same double.
+            (Some(a @ (Value::Int(_) | Value::UInt(_))), Some(b @ (Value::Int(_) | Value::UInt(_)))) => {
+                a == b
+            }
+            (Some(a), Some(b)) => {
+                a.as_f64().zip(b.as_f64()).is_some_and(|(a, b)| (a - b).abs() <= f64::from(f32::EPSILON))
+            }
+            _ => false,
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::engine::tree::{Behavior, Board, Code, Input, NodeState, Registry, Status};
+use crate::engine::tree::{Behavior, Board, Cause, Code, Input, NodeState, Registry, Status};
 use crate::model::xml::NodeKind;
 
 pub(super) fn register(registry: &mut Registry) {
@@ -23,12 +23,13 @@ pub(super) fn register(registry: &mut Registry) {
 
 struct RunOnce {
     then_skip: Input<bool>,
-    result: Option<Status>,
+    result: Option<(Status, Cause)>,
 }
 
 impl Behavior for RunOnce {
     fn tick(&mut self, node: &mut NodeState, board: &mut Board) -> Result<Status> {
-        if let Some(result) = self.result {
+        if let Some((result, cause)) = self.result {
+            board.restore_cause(cause);
             return Ok(if board.get_if_set(&self.then_skip)? == Some(false) {
                 result
             } else {
@@ -37,7 +38,7 @@ impl Behavior for RunOnce {
         }
         node.start(board);
         let status = node.tick_child(board)?;
-        self.result = status.is_finished().then_some(status);
+        self.result = status.is_finished().then_some((status, board.cause()));
         Ok(status)
     }
 }
@@ -45,8 +46,8 @@ impl Behavior for RunOnce {
 struct Precondition {
     test: Code,
     otherwise: Input<Status>,
-    /// Whether the test has passed for a child that has not finished since. As in
-    /// BehaviorTree.CPP, a halt does not clear it.
+    /// Whether the test has passed for a child that is still RUNNING. Unlike in BehaviorTree.CPP,
+    /// a halt or a skip clears it.
     open: bool,
 }
 
@@ -61,8 +62,12 @@ impl Behavior for Precondition {
             return Ok(if status == Status::Failure { board.fail("`if` is false") } else { status });
         }
         let status = node.tick_child(board)?;
-        self.open = !status.is_finished();
+        self.open = status == Status::Running;
         Ok(status)
+    }
+
+    fn halt(&mut self, _: &mut NodeState, _: &mut Board) {
+        self.open = false;
     }
 
     fn rereads_inputs(&self, _: &NodeState) -> bool {
@@ -84,6 +89,6 @@ impl Behavior for SingleTrigger {
         }
         let status = node.tick_child(board)?;
         self.armed = !status.is_finished();
-        Ok(status)
+        Ok(if status == Status::Running { status } else { node.finish(status, board) })
     }
 }

@@ -1,5 +1,6 @@
 //! Nodes with one child.
 
+mod for_each;
 mod gates;
 mod loops;
 mod repeat;
@@ -14,4 +15,5 @@ pub(super) fn register(registry: &mut Registry) {
     timed::register(registry);
     gates::register(registry);
     loops::register(registry);
+    for_each::register(registry);
 }

@@ -1,8 +1,9 @@
 //! `Repeat` and `RetryUntilSuccessful`: run the child again while it returns the same status.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::engine::tree::{Behavior, Board, Input, NodeState, Registry, Status, UpdateRole};
+use crate::model::value::{PortValue, Value};
 use crate::model::xml::NodeKind;
 
 pub(super) fn register(registry: &mut Registry) {
@@ -20,15 +21,34 @@ pub(super) fn register(registry: &mut Registry) {
     }
 }
 
+/// A number of times, or -1 for no limit.
+#[derive(Clone, Copy)]
+struct RepeatLimit(i32);
+
+impl PortValue for RepeatLimit {
+    const TYPE: &'static str = i32::TYPE;
+
+    #[inline]
+    fn from_value(value: &Value) -> Result<Self> {
+        let limit = i32::from_value(value)?;
+        ensure!(limit >= -1, "expected a number of times, or -1 for no limit, found {limit}");
+        Ok(Self(limit))
+    }
+
+    fn into_value(self) -> Value {
+        self.0.into()
+    }
+}
+
 struct Repeat {
-    limit: Input<i32>,
+    limit: Input<RepeatLimit>,
     again_on: Status,
     done: i32,
 }
 
 impl Behavior for Repeat {
     fn tick(&mut self, node: &mut NodeState, board: &mut Board) -> Result<Status> {
-        let mut limit = board.get(&self.limit)?;
+        let mut limit = board.get(&self.limit)?.0;
         node.start(board);
         let mut instant = false;
         while self.done < limit || limit == -1 {
@@ -50,7 +70,7 @@ impl Behavior for Repeat {
                 }
             }
             if self.again_on == Status::Failure {
-                limit = board.get(&self.limit)?;
+                limit = board.get(&self.limit)?.0;
             }
         }
         self.done = 0;

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::engine::tree::{Behavior, Board, Input, NodeState, Registry, Status};
+use crate::model::value::{PortValue, Value};
 use crate::model::xml::NodeKind;
 
 pub(super) fn register(registry: &mut Registry) {
@@ -17,7 +18,7 @@ pub(super) fn register(registry: &mut Registry) {
         Ok(Delay { delay: ports.input("delay_msec"), until: None })
     });
     registry.node("RateController", NodeKind::Decorator, |ports| {
-        Ok(RateController { hz: ports.input_or("hz", 10.0), period: Duration::ZERO, since: Duration::ZERO })
+        Ok(RateController { hz: ports.input_or("hz", Frequency(10.0)), since: Duration::ZERO })
     });
 }
 
@@ -74,31 +75,45 @@ impl Behavior for Delay {
     }
 }
 
+/// A number of hertz above zero.
+#[derive(Clone, Copy)]
+struct Frequency(f64);
+
+impl PortValue for Frequency {
+    const TYPE: &'static str = f64::TYPE;
+
+    fn from_value(value: &Value) -> Result<Self> {
+        let hz = f64::from_value(value)?;
+        ensure!(hz > 0.0, "expected a frequency above 0, found {hz}");
+        Ok(Self(hz))
+    }
+
+    fn into_value(self) -> Value {
+        self.0.into()
+    }
+}
+
 /// From Nav2: after its child succeeds it returns RUNNING, without ticking the child, until a period
 /// has passed.
 struct RateController {
-    hz: Input<f64>,
-    period: Duration,
+    hz: Input<Frequency>,
     since: Duration,
 }
 
 impl Behavior for RateController {
     fn tick(&mut self, node: &mut NodeState, board: &mut Board) -> Result<Status> {
-        let first = node.status() == Status::Idle;
-        if first {
-            self.period =
-                Duration::try_from_secs_f64(board.get(&self.hz)?.recip().max(0.0)).unwrap_or(Duration::MAX);
-            self.since = board.now();
-        }
+        let (first, Frequency(hz)) = (node.status() == Status::Idle, board.get(&self.hz)?);
         node.start(board);
-        let due = || board.reached(self.since.saturating_add(self.period));
-        if !(first || node.children()[0].status() == Status::Running || due()) {
-            return Ok(Status::Running);
+        if !first && node.children()[0].status() != Status::Running {
+            let period = Duration::try_from_secs_f64(hz.recip()).unwrap_or(Duration::MAX);
+            if !board.reached(self.since.saturating_add(period)) {
+                return Ok(Status::Running);
+            }
         }
         let status = node.tick_child(board)?;
-        if status == Status::Success {
+        if first || status == Status::Success {
             self.since = board.now();
         }
-        Ok(status)
+        Ok(if status == Status::Running { status } else { node.finish(status, board) })
     }
 }

@@ -101,6 +101,9 @@ impl<'a> Assembler<'a> {
         let root = NodeId::from_index(self.outline.rows.len() as u32);
         self.outline.instances.push(Instance { tree: tree.clone(), scope, root });
         self.load.sources.push(tree.document.source.clone());
+        let caller =
+            |call: NodeId| (self.outline.rows[call.index()].instance, self.outline.node(call).place().span);
+        self.load.callers.push(parent.map(caller));
         self.load.instance = instance;
         BuildPosition { tree, scope, instance, parent, depth }
     }
@@ -115,7 +118,12 @@ impl<'a> Assembler<'a> {
             Some(_) if self.alone => Vec::new(),
             Some((tree, scope)) => {
                 let inside = self.instantiate(tree, *scope, Some(id), at.depth + 1);
-                vec![self.node(inside, tree.definition().root)?]
+                let hidden_uses = self.load.hidden_uses;
+                let root = self.node(inside, tree.definition().root)?;
+                if self.warnings && self.load.hidden_uses == hidden_uses {
+                    self.check_call(at, element, *scope);
+                }
+                vec![root]
             }
             None => {
                 let elements = at.tree.document.children(element);
@@ -129,6 +137,14 @@ impl<'a> Assembler<'a> {
             }
         };
         Some(Node::new(id, behavior, conditions, children))
+    }
+
+    /// Checks a call whose subtree has been created in `inner`.
+    #[inline(never)]
+    fn check_call(&mut self, at: BuildPosition, id: ElementId, inner: Scope) {
+        let document = &at.tree.document;
+        self.load.instance = at.instance;
+        remap::warn_of_unused_ports(&mut self.load, &document.element(id).id, document.attributes(id), inner);
     }
 
     #[inline(never)]
@@ -159,6 +175,7 @@ impl<'a> Assembler<'a> {
         let (behavior, kind) = if let Some(replacement) =
             interceptor.and_then(|replace| replace(&mut self.load.ports(site)))
         {
+            self.load.hidden_uses += 1;
             (replacement, registered.map_or(NodeKind::Action, |ty| ty.kind))
         } else if let Some(ty) = registered {
             (self.construct(ty, site), ty.kind)
@@ -180,6 +197,10 @@ impl<'a> Assembler<'a> {
         let constructed = catch_panic(|| (ty.make)(&mut ports));
         let has_port_error = ports.load.errors > errors_before;
         attributes::reject_unknown(&mut ports, self.builder.registry);
+        if ports.text("_autoremap").is_some_and(|text| !text.is_empty()) {
+            ports.warn("_autoremap", "only a subtree has this setting, so it does nothing here");
+        }
+        ports.load.hidden_uses += usize::from(has_port_error);
         if !ports.children_checked {
             ports.expect_children(match ty.kind {
                 NodeKind::Control => 1..=usize::MAX,
@@ -230,6 +251,7 @@ impl<'a> Assembler<'a> {
             (true, false) => (format!("there is no node type or tree `{id}`"), self.hint(id)),
         };
         self.load.report(self.severity(error), site.span, message, help);
+        self.load.hidden_uses += 1;
         self.has_unknown_writer |= site.attributes.iter().any(|given| given.name == "_autoremap");
         // Any of its ports may be an output.
         let keys = site.attributes.iter().filter(|given| attributes::is_port(given)).filter_map(reference);

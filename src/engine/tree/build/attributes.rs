@@ -1,7 +1,7 @@
 //! The attributes that are not ports of a node: its conditions, and unknown attributes.
 
 use super::ElementSite;
-use crate::engine::tree::conditions::{Conditions, NAMES};
+use crate::engine::tree::conditions::{Conditions, NAMES, is_precondition};
 use crate::engine::tree::update::NodePart;
 use crate::engine::tree::{Ports, Registry};
 use crate::model::diagnostic::{Severity, did_you_mean};
@@ -23,7 +23,13 @@ pub(super) fn conditions(ports: &mut Ports, warnings: bool) -> Option<Box<Condit
             Some(which) => {
                 ports.load.node_uses.current.1 = NodePart::Script(which);
                 let script = ports.compile(&given.name, |names| Script::compile(&given.value, names));
+                if let Some(script) = &script {
+                    ports.warn_of_idle_statement(&given.name, script, is_precondition(which));
+                }
                 conditions.get_or_insert_default().scripts[which] = script;
+            }
+            None if given.name == "_cleanup" && !given.value.is_empty() => {
+                ports.warn("_cleanup", "this belongs on a `<BehaviorTree>`, and does nothing here");
             }
             None if warnings && given.name != "_autoremap" => {
                 if let Some(hint) = did_you_mean(&given.name, NAMES.into_iter().chain(["_autoremap"])) {

@@ -9,7 +9,7 @@ use crate::engine::tree::Ports;
 use crate::engine::tree::ports::structured_literal;
 use crate::model::diagnostic::{Severity, Span};
 use crate::model::value::{Path, PortValue, Type, Value};
-use crate::model::xml::{Direction, NodeModel, PortModel};
+use crate::model::xml::{Attribute, Direction, NodeModel, PortModel};
 
 /// Creates the scope of the subtree that `ports` calls. A call by tag may only use the model's ports.
 pub(super) fn call(ports: &mut Ports, model: Option<&NodeModel>, as_tag: bool) -> Scope {
@@ -22,13 +22,24 @@ pub(super) fn call(ports: &mut Ports, model: Option<&NodeModel>, as_tag: bool) -
         if let Some(model) = model.filter(|_| as_tag) {
             reject_unless_in(model, given, ports);
         }
-        if let Err(error) = bind(ports.load, outer, inner, &given.name, &given.value) {
+        if is_blank(given) {
+            continue;
+        }
+        let mut declared = model.iter().flat_map(|model| &model.ports);
+        let is_output = declared.any(|port| given.name == port.name && port.direction == Direction::Output);
+        let bound = if is_output && is_bare_key(&given.value) {
+            let key = ports.output_key(given);
+            alias(ports.load, outer, inner, &given.name, key)
+        } else {
+            bind(ports.load, outer, inner, &given.name, &given.value)
+        };
+        if let Err(error) = bound {
             ports.error(&given.name, error);
         }
     }
     // As in BehaviorTree.CPP, with `_autoremap` the caller's entries are used instead of the defaults.
     for port in model.iter().filter(|_| !autoremap).flat_map(|model| &model.ports) {
-        if ports.text(&port.name).is_none() {
+        if ports.text(&port.name).is_none_or(str::is_empty) {
             match bind_default(ports.load, outer, inner, port) {
                 Ok(true) => {}
                 Ok(false) => ports.report_missing(&port.name),
@@ -37,6 +48,33 @@ pub(super) fn call(ports: &mut Ports, model: Option<&NodeModel>, as_tag: bool) -
         }
     }
     inner
+}
+
+/// Editors save every port of the model, and leave the unused ones empty.
+fn is_blank(given: &Attribute) -> bool {
+    given.value.is_empty()
+}
+
+/// Whether `text` can only be meant as a key, although it has no braces.
+fn is_bare_key(text: &str) -> bool {
+    text.starts_with(|first: char| first.is_alphabetic() || first == '@')
+        && structured_literal(text).is_none()
+        && Value::parse_scalar(text).is_none()
+}
+
+/// Warns of each port in a call that the subtree, whose keys are in `inner`, never names.
+pub(super) fn warn_of_unused_ports(load: &mut BuildState, id: &str, attributes: &[Attribute], inner: Scope) {
+    for given in attributes.iter().filter(|given| is_port(given) && !is_blank(given)) {
+        if !load.blackboard.is_named(inner, &given.name) {
+            let message = format!("`{id}` does not use the port `{}`, so it has no effect", given.name);
+            load.report(
+                Severity::Warning,
+                given.span,
+                message,
+                Some("correct its name, or remove it".into()),
+            );
+        }
+    }
 }
 
 /// Gives a tree that is run directly the defaults of its model. Whoever runs it sets the other ports.
@@ -76,11 +114,15 @@ fn bind_default(load: &mut BuildState, outer: Scope, inner: Scope, port: &PortMo
 /// Makes `port` an alias of the caller's entry, or a constant.
 fn bind(load: &mut BuildState, outer: Scope, inner: Scope, port: &str, text: &str) -> Result<()> {
     if let Some(key) = Path::in_braces(text) {
-        let slot = load.blackboard.resolve(outer, &Path::parse(if key == "=" { port } else { key })?);
-        load.blackboard.alias(inner, port, slot);
-    } else {
-        let value = structured_literal(text).unwrap_or_else(|| Ok(Value::from_literal(text)))?;
-        load.blackboard.add_local(inner, port, Some(value));
+        return alias(load, outer, inner, port, if key == "=" { port } else { key });
     }
+    let value = structured_literal(text).unwrap_or_else(|| Ok(Value::from_literal(text)))?;
+    load.blackboard.add_local(inner, port, Some(value));
+    Ok(())
+}
+
+fn alias(load: &mut BuildState, outer: Scope, inner: Scope, port: &str, key: &str) -> Result<()> {
+    let slot = load.blackboard.resolve(outer, &Path::parse(key)?);
+    load.blackboard.alias(inner, port, slot);
     Ok(())
 }

@@ -6,6 +6,7 @@ use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 
 use crate::engine::blackboard::{Blackboard, Constants, Resolver, Scope, Slot, Use};
+use crate::engine::tree::outline::list_callers;
 use crate::engine::tree::update::NodeUses;
 use crate::engine::tree::{Connection, Ports};
 use crate::model::diagnostic::{Diagnostic, Place, Severity, SourceFile, Span};
@@ -49,6 +50,10 @@ pub(in crate::engine::tree) struct BuildState {
     /// The file of each instance, and which is being read.
     pub sources: Vec<Arc<SourceFile>>,
     pub instance: u32,
+    /// For each instance that is a subtree: the instance that calls it, and the call.
+    pub callers: Vec<Option<(u32, Span)>>,
+    /// How many nodes may use entries that the load does not know of.
+    pub hidden_uses: usize,
     pub connections: Vec<Arc<dyn Connection>>,
     pub declared_types: DeclaredTypes,
 }
@@ -71,6 +76,8 @@ impl BuildState {
             reported: HashSet::default(),
             sources: Vec::new(),
             instance: 0,
+            callers: Vec::new(),
+            hidden_uses: 0,
             connections: Vec::new(),
             declared_types: Arc::default(),
         }
@@ -111,7 +118,21 @@ impl BuildState {
         let Some(source) = self.sources.get(instance as usize) else { return };
         if self.reported.insert((Arc::as_ptr(source).addr(), span, message.clone())) {
             let place = Place { source: source.clone(), span };
+            let help = match (help, self.describe_callers(instance).filter(|_| severity == Severity::Error)) {
+                (Some(help), Some(callers)) => Some(format!("{help} ({callers})")),
+                (help, callers) => help.or(callers),
+            };
             self.diagnostics.push(Diagnostic::new(severity, message, place).with_help(help));
         }
+    }
+
+    /// The calls that lead to an instance, if it is a subtree.
+    fn describe_callers(&self, instance: u32) -> Option<String> {
+        let caller = |instance: u32| *self.callers.get(instance as usize)?;
+        let calls = std::iter::successors(caller(instance), |(outer, _)| caller(*outer));
+        let from = |(instance, span): (u32, Span)| {
+            format!("from {}", Place { source: self.sources[instance as usize].clone(), span })
+        };
+        Some(format!("called {}", list_callers(calls, from)?))
     }
 }

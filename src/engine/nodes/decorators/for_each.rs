@@ -1,0 +1,169 @@
+//! `ForEach`, which runs its child once for each item of any list.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::engine::nodes::budget::StepBudget;
+use crate::engine::tree::{Behavior, Board, Input, NodeState, Output, Registry, Status, UpdateRole};
+use crate::model::message::Template;
+use crate::model::value::{PortValue, Type, Value};
+use crate::model::xml::NodeKind;
+
+/// A skipped item takes no tick of its own, up to this many in one period.
+const SKIPS_PER_PERIOD: usize = 1000;
+
+pub(super) fn register(registry: &mut Registry) {
+    registry.node("ForEach", NodeKind::Decorator, |ports| {
+        ports.update_role(UpdateRole::Loops);
+        let template = ports.required_message("items", &Type::Any);
+        ports.describe("A list: a reference, or YAML such as [a, b]");
+        if ports.text("items").is_some_and(|text| text.trim().is_empty()) {
+            ports.error("items", "give a list, such as [a, b] or {key}");
+        }
+        let item = ports.output("item");
+        let (index, index_out) = ports.in_out("index", Some(0));
+        ports.describe(
+            "The first item. In an entry, it follows the loop, which resumes there after a failure or a halt",
+        );
+        let resumes = index.slot().is_some() && !ports.is_omitted(&index);
+        Ok(ForEach {
+            items: ItemsPort { template: template.context("no items")?, split: None },
+            item,
+            index,
+            index_out,
+            resumes,
+            position: None,
+            count: 0,
+            has_only_skipped: false,
+            is_at_start: true,
+            skips: StepBudget::default(),
+        })
+    });
+}
+
+struct ItemsPort {
+    template: Template,
+    /// The last string, such as `a;b`, that was read, and its list. Splitting it for each item is quadratic.
+    split: Option<(Value, Value)>,
+}
+
+impl ItemsPort {
+    fn read(&mut self, board: &Board) -> Result<Value> {
+        let items = board.fill(&self.template)?;
+        if items.list_len().is_some() {
+            return Ok(items);
+        }
+        let split = match self.split.take().filter(|(text, _)| *text == items) {
+            Some(split) => split,
+            None => {
+                let parts = Vec::<Value>::from_value(&items)?.into_iter().map(Value::with_parsed_text);
+                (items, parts.collect::<Vec<_>>().into())
+            }
+        };
+        Ok(self.split.insert(split).1.clone())
+    }
+}
+
+struct ForEach {
+    items: ItemsPort,
+    item: Output<Value>,
+    index: Input<usize>,
+    index_out: Output<usize>,
+    /// Whether `index` is an entry, which keeps the position through a failure and a halt.
+    resumes: bool,
+    /// The index of the current item, while the loop runs.
+    position: Option<usize>,
+    /// The length of the list when the current item was taken.
+    count: usize,
+    has_only_skipped: bool,
+    /// Whether the next entry starts the list over, as opposed to resuming it.
+    is_at_start: bool,
+    skips: StepBudget,
+}
+
+impl ForEach {
+    /// The index of the item to take: the entry's, if there is one.
+    fn next_index(&mut self, board: &mut Board) -> Result<usize> {
+        if !self.resumes {
+            return Ok(self.position.or(self.index.literal().copied()).unwrap_or(0));
+        }
+        match board.get_if_set(&self.index)? {
+            Some(index) => Ok(index),
+            None => board.set(&self.index_out, 0).map(|()| 0),
+        }
+    }
+
+    /// Writes the current item, and returns false if the list is empty.
+    fn take_item(&mut self, board: &mut Board) -> Result<bool> {
+        let (items, index) = (self.items.read(board).context("port `items`")?, self.next_index(board)?);
+        if self.position.replace(index).is_none() {
+            self.has_only_skipped = index == 0;
+        }
+        self.count = items.list_len().unwrap_or(0);
+        let Some(item) = items.item(index) else {
+            ensure!(
+                index == 0,
+                "the index {index} is past the end of `items`, which is {}",
+                items.describe()
+            );
+            return Ok(false);
+        };
+        board.set(&self.item, item).map(|()| true)
+    }
+
+    /// Moves on from the current item, and returns whether there is another.
+    fn advance(&mut self, board: &mut Board) -> Result<bool> {
+        // An index that was written while the child ran names the next item.
+        let index = self.next_index(board)?;
+        let next = index + usize::from(self.position == Some(index));
+        // The list may have grown during its last item.
+        let mut has_grown = || self.items.read(board).is_ok_and(|items| items.list_len() > Some(next));
+        let has_next = next != self.count || has_grown();
+        self.position = has_next.then_some(next);
+        if self.resumes {
+            board.set(&self.index_out, self.position.unwrap_or(0))?;
+            self.is_at_start = !has_next;
+        }
+        Ok(has_next)
+    }
+}
+
+impl Behavior for ForEach {
+    fn tick(&mut self, node: &mut NodeState, board: &mut Board) -> Result<Status> {
+        node.start(board);
+        loop {
+            if node.children()[0].status() != Status::Running && !self.take_item(board)? {
+                self.position = None;
+                return Ok(Status::Success);
+            }
+            let status = node.tick_child(board)?;
+            match status {
+                Status::Running => return Ok(status),
+                Status::Failure => {
+                    self.position = None;
+                    return Ok(status);
+                }
+                Status::Skipped => node.reset_children(board),
+                _ => self.has_only_skipped = false,
+            }
+            if !self.advance(board)? {
+                let result = if self.has_only_skipped { Status::Skipped } else { Status::Success };
+                return Ok(node.finish(result, board));
+            }
+            if status == Status::Success || self.skips.is_spent(SKIPS_PER_PERIOD, board) {
+                // This step may produce no event, so tell `bt test` that the next tick differs.
+                board.wake_at(Duration::ZERO);
+                return Ok(Status::Running);
+            }
+        }
+    }
+
+    fn halt(&mut self, _: &mut NodeState, _: &mut Board) {
+        self.position = None;
+    }
+
+    fn rereads_inputs(&self, node: &NodeState) -> bool {
+        node.status() == Status::Idle && self.is_at_start
+    }
+}
