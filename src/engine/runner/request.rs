@@ -6,6 +6,9 @@ use super::Pending;
 use crate::engine::blackboard::Blackboard;
 use crate::engine::tree::{Fault, Tree};
 
+/// How the message of an error in a halt begins.
+pub(super) const HALT_ERROR: &str = "error while halting";
+
 /// Identifies one request, so that its caller can halt that run and no other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RunId(pub(super) u64);
@@ -24,6 +27,23 @@ pub enum BusyPolicy {
     /// If that tree ends without having acted on the new value, or with a root entry `response` that was
     /// made from the old one, the request's own tree runs next, and gives the result.
     Update(String),
+}
+
+impl BusyPolicy {
+    /// Why a request from `origin` is refused, given the tree and origin of the run, and whether that is preemptible.
+    pub(crate) fn refusal(
+        &self,
+        origin: &str,
+        (tree, holder, preemptible): (&str, &str, bool),
+    ) -> Option<String> {
+        let may_preempt = match self {
+            Self::Reject => false,
+            Self::Preempt => true,
+            Self::Update(_) => holder == origin,
+        };
+        let suffix = if may_preempt { ", and cannot be preempted" } else { "" };
+        (!(may_preempt && preemptible)).then(|| format!("busy: `{tree}` is running for {holder}{suffix}"))
+    }
 }
 
 /// A tree to run, and who is waiting for it.
@@ -161,6 +181,11 @@ impl Report {
     /// Whether the tree returned SUCCESS.
     pub fn is_success(&self) -> bool {
         matches!(self.ending, RunResult::Success)
+    }
+
+    /// Those of `errors` that came from halting the tree or its cleanup.
+    pub(crate) fn halt_errors(&self) -> impl Iterator<Item = &String> {
+        self.errors.iter().filter(|error| error.starts_with(HALT_ERROR))
     }
 
     /// The result's reason, the errors, and the pending goals and calls, as one message. Empty if there
