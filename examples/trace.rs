@@ -62,8 +62,12 @@ impl StatefulAction for Play {
 
 /// One line for each tick of the main tree, then one with the root blackboard.
 pub fn trace(library: &Library, ticks: usize) -> Result<Vec<Json>> {
+    trace_with(Registry::new(), library, ticks)
+}
+
+/// Like [`trace`], with other built-in nodes.
+pub fn trace_with(mut registry: Registry, library: &Library, ticks: usize) -> Result<Vec<Json>> {
     let events = Events::default();
-    let mut registry = Registry::new();
     let (played, checked) = (events.clone(), events.clone());
     registry.stateful("Play", move |ports| Ok(Play::new(ports, &played)));
     registry.condition("Check", move |ports| {

@@ -1,5 +1,6 @@
 """CallService, SendGoal and the parameter leaves, against rclpy servers."""
 
+import importlib
 import threading
 
 import rclpy
@@ -7,7 +8,7 @@ from rcl_interfaces.msg import SetParametersResult
 from std_msgs.msg import Int32
 from std_srvs.srv import SetBool, Trigger
 from support import LATCHED, WATCHDOG, ActionStandIn, result, trees, wait_until
-from support.xml import DRIVE, check, on_topic, sequence
+from support.xml import DRIVE, check, leaf, on_topic, sequence
 from test_msgs.srv import Arrays, BasicTypes
 
 
@@ -234,3 +235,27 @@ def test_a_text_that_a_message_cannot_hold_is_invalid(world):
     store = r"""<SetBlackboard output_key="text" value='json:"a\u0000b"'/>"""
     publish = on_topic("Publish", "out", "std_msgs/String", message="{data: {text}}", error="{why}")
     assert world.bt(trees(Main=sequence(store, fails(publish, "invalid")))).trigger("run").success
+
+
+def test_a_goal_whose_result_reports_a_failure_fails(world, interfaces):
+    deliver = importlib.import_module("bt_test_interfaces.action").Deliver
+    server = ActionStandIn(world, "deliver", deliver)
+
+    def send(**ports):
+        kind = "bt_test_interfaces/action/Deliver"
+        return leaf("SendGoal", action_name="deliver", type=kind, result="{r}", **ports)
+
+    node = world.bt(
+        trees(
+            Main=send(),
+            Ports=fails(send(error="{why}"), "failed", "r.delivered == 2"),
+            Unchecked=send(check_success="false"),
+        )
+    )
+    cases = [("Main", False, False), ("Main", True, True), ("Ports", False, True)]
+    for index, (tree, success, expected) in enumerate([*cases, ("Unchecked", False, True)]):
+        running = node.execute_async({"tree": tree})
+        server.goal(index).succeed(success=success, error_msg="no room", delivered=2)
+        reply = result(running).result
+        assert reply.successful == expected, reply.reason
+        assert expected or "failed: `/deliver` replied: no room" in reply.reason

@@ -6,7 +6,7 @@ from nav_msgs.msg import Path
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import BatteryState, Image
 from std_msgs.msg import Bool, Int32, String
-from support import LATCHED, ActionStandIn, result, trees, wait_until
+from support import LATCHED, ActionStandIn, assert_stays, result, trees, wait_until
 from support.xml import DRIVE, check, on_topic, sequence
 
 
@@ -147,3 +147,30 @@ def test_a_large_message_passes_from_leaf_to_leaf(world, kind):
     )
     assert world.bt(trees(Main=body)).trigger("run").success
     assert wait_until(lambda: heard, "the copy")[0] == message
+
+
+@pytest.mark.parametrize("early", [True, False], ids=["before_the_node", "after_discovery"])
+def test_publish_warns_of_a_subscriber_that_cannot_receive(world, early):
+    def subscribe():
+        world.listen(String, "count")
+        world.listen(Int32, "fast", 10)
+        world.listen(Int32, "plain", LATCHED)
+
+    leaves = [on_topic("Publish", name) for name in ("count", "plain", "right")]
+    heard = world.listen(Int32, "right")
+    if early:
+        subscribe()
+    node = world.bt(trees(Main=sequence(*leaves, on_topic("Publish", "fast", qos="best_effort"))))
+    assert node.trigger("run").success
+    wait_until(lambda: heard, "the message")
+    if not early:
+        assert_stays(lambda: "receives nothing" not in node.process.output, "no warning", seconds=5)
+        subscribe()
+    for warning in (
+        "`/count` receives nothing: it expects std_msgs/msg/String, "
+        "but Publish sends std_msgs/msg/Int32",
+        '`/fast` receives nothing: it needs `qos="reliable"`',
+        '`/plain` receives nothing: it needs `qos="latched"`',
+    ):
+        node.process.wait_for_output(warning)
+    assert node.process.output.count("receives nothing") == 3

@@ -169,10 +169,13 @@ pub enum TopicEvent {
     Message(MessageInfo, Qos, LazyValue),
 }
 
-/// What a publisher reports, for as long as it is younger than the discovery time.
+/// What a publisher reports.
 pub enum PublisherEvent {
-    /// How many subscriptions it is connected to, and how many the graph lists.
+    /// How many subscriptions it is connected to, and how many the graph lists. It is reported for as
+    /// long as the publisher is younger than the discovery time.
     Graph { matched: usize, known: usize },
+    /// The type and the QoS of each subscription to the topic, compatible or not, whenever they change.
+    Subscriptions(Vec<(String, Qos)>),
 }
 
 /// A received message, converted when it is called, so that the thread that needs it does the work.

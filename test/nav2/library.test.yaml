@@ -31,6 +31,19 @@ scenarios:
         - {action: navigate_to_pose, with: {goal: {pose: {pose: {position: {x: 3}}}}}}
       entries: {code: 208}
 
+  - name: blank ports are left out, and a halt takes back an earlier error code
+    tree: Blanks
+    mocks:
+      - action: compute_path_to_pose
+      - {action: spin, replies: [{error: aborted, outputs: {result: {error_code: 703}}}, {delay: 1min}]}
+    expect:
+      outcome: FAILURE
+      calls:
+        - {action: compute_path_to_pose, with: {goal: {use_start: false}}}
+        - {action: spin, with: {goal: {target_yaw: 1.57, time_allowance: 10}}}
+        - spin
+      entries: {number_recoveries: 2, code: 0}
+
   - name: a selector takes its topic's word over its default
     tree: Select
     mocks:

@@ -9,7 +9,7 @@
             <ComputePathToPose goal="{goal}" path="{path}" error_code_id="{compute_path_error_code}"/>
           </ForceSuccess>
         </RateController>
-        <FollowPath path="{path}" error_code_id="{follow_path_error_code}" server_timeout="10"/>
+        <FollowPath path="{path}" error_code_id="{follow_path_error_code}"/>
       </PipelineSequence>
       <Sequence>
         <WouldAControllerRecoveryHelp error_code="{follow_path_error_code}"/>
@@ -32,6 +32,18 @@
       <ComputePathToPose goal="{goal}" start="{goal}" planner_id="Grid"/>
       <ComputePathToPose goal="{goal}" start="{goal}" use_start="false"/>
       <NavigateToPose goal="{goal}" error_code_id="{code}"/>
+    </Sequence>
+  </BehaviorTree>
+
+  <!-- As an editor saves it, with every port. The second Spin is halted. -->
+  <BehaviorTree ID="Blanks">
+    <Sequence>
+      <ComputePathToPose goal="{goal}" start="" use_start="" planner_id="" path="" server_name="" server_timeout=""/>
+      <RetryUntilSuccessful num_attempts="2">
+        <Timeout msec="1000">
+          <Spin spin_dist="" time_allowance="" is_recovery="" error_code_id="{code}" server_name=""/>
+        </Timeout>
+      </RetryUntilSuccessful>
     </Sequence>
   </BehaviorTree>
 

@@ -125,3 +125,12 @@ fn the_model_reads_back_as_the_registry_and_the_trees() {
             && find(&added, "ForEach").is_some()
     );
 }
+
+#[test]
+fn an_error_in_a_library_tree_names_the_line_that_calls_it() {
+    let library = file(&(tree("Outer", "<Inner/>") + &tree("Inner", "<Sleep msec='x'/>")));
+    let folder = Folder::new(&[("lib.xml", &library), ("main.xml", &file(&tree("Main", "\n<Outer/>")))]);
+    folder
+        .bt("check lib.xml main.xml")
+        .expect(1, &["lib.xml:3:", "called from lib.xml:2:27, from main.xml:3:2"]);
+}

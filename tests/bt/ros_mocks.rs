@@ -177,3 +177,20 @@ fn an_error_in_a_halt_is_not_overlooked() {
     test(node, &format!("{scenario}}}")).expect(1, &["error while halting", "`missing`"]);
     test(node, &format!("{scenario}, reason: missing}}")).expect(0, &[]);
 }
+
+#[test]
+fn a_result_with_success_false_fails_its_goal() {
+    let node = |more| {
+        let kind = "bt_test_interfaces/action/Deliver";
+        format!(
+            "<SendGoal action_name='a' type='{kind}' result='{{r}}' error='{{why}}' _post='ok := r.success' {more}/>"
+        )
+    };
+    for (more, mock, expect) in [
+        ("", "", "outcome: SUCCESS, entries: {ok: true}"),
+        ("", "outputs: {result: {success: false}}", "outcome: FAILURE, entries: {why: failed}"),
+        ("check_success='false'", "outputs: {result: {success: false}}", "outcome: SUCCESS"),
+    ] {
+        test(&node(more), &format!("mocks: {{action: a, {mock}}}\nexpect: {{{expect}}}")).expect(0, &[]);
+    }
+}

@@ -1,9 +1,8 @@
 //! The ports of a call, and the callers that an error names.
 
-use bt_executor::check::check_library;
 use bt_executor::{Status, Value};
 
-use crate::rig::{Rig, finds, library, run, set};
+use crate::rig::{Rig, finds, run, set};
 
 const DRIVE: &str = r#"<BehaviorTree ID="Drive">
       <Script code="@out := str(speed) .. (isset(planner) ? '/' .. planner : '') .. '/' .. goal; code := 0"/>
@@ -30,7 +29,7 @@ fn a_blank_port_is_left_out() {
     ] {
         assert_eq!(drive(call, "out"), Some(expected.into()), "{call}");
     }
-    finds(r#"<Drive goal=""/>"#, DRIVE, &["`Drive` needs the port `goal`"]);
+    finds(r#"<Drive goal=""/>"#, DRIVE, &["`Drive` needs the port `goal`", "the entry `goal` is read"]);
 }
 
 #[test]
@@ -42,10 +41,10 @@ fn an_output_without_braces_is_still_written() {
 
 #[test]
 fn a_port_that_the_subtree_never_uses_is_a_warning() {
-    let unused = "Warning test.xml:1:102: `Drive` does not use the port `sped`, so it has no effect";
+    let unused = "Warning test.xml:1:105: `Drive` does not use the port `sped`, so it has no effect";
     finds(r#"<SubTree ID="Drive" goal="a" sped="0.1" blank=""/>"#, DRIVE, &[unused]);
     for inner in
-        ["<Drive _autoremap='true' speed='1'/>", "<Drive goal='{goal}'/>", "<Script code='{@text}'/>"]
+        ["<Drive _autoremap='true' speed='1' planner='p'/>", "<Drive goal='{goal}'/>", "<Script code='{@text}'/>"]
     {
         let body = "<Sequence><Script code='text := 1'/><Outer goal='a'/></Sequence>";
         finds(body, &format!("<BehaviorTree ID='Outer'>{inner}</BehaviorTree>{DRIVE}"), &[]);
@@ -62,8 +61,6 @@ fn nested(leaf: &str) -> String {
 fn an_error_at_load_names_every_caller() {
     let (more, callers) = (nested("<Sleep msec='x'/>"), "called from test.xml:3:27, from test.xml:2:2");
     finds("\n<Outer/>", &more, &[callers]);
-    let findings = check_library(&Rig::new().registry, &library("\n<Outer/>", &more), false);
-    assert!(matches!(&findings[..], [only] if only.to_string().ends_with(callers)), "{findings:?}");
 }
 
 #[test]

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::call_service::{CallService, check_success};
-use super::ports::{InputSlots, nonzero, unstamped};
+use super::call_service::CallService;
+use super::ports::{InputSlots, check_success, nonzero, unstamped};
 use crate::comms::RosError;
 use crate::comms::service::{Call, CallOptions, ServiceClient};
 use crate::engine::tree::{Behavior, Board, NodeState, Ports, Status};

@@ -9,10 +9,10 @@ use anyhow::{Context, Result};
 use super::cached_call::CachedCall;
 use super::interface::Interface;
 use super::named_entity::NamedEntity;
-use super::ports::{ErrorPort, NamePort, TimeoutPort, fixed, nonzero};
+use super::ports::{ErrorPort, NamePort, TimeoutPort, check_success, declare_check_success, fixed, nonzero};
+use crate::comms::Comms;
 use crate::comms::service::{Call, CallOptions, ServiceClient};
 use crate::comms::type_name::InterfaceKind;
-use crate::comms::{Comms, Entity, ErrorCode, RosError};
 use crate::engine::threaded::{Job, Outcome, PolledAction, Threaded, ThreadedAction};
 use crate::engine::tree::{AttemptOutput, Behavior, Input, Output, Ports};
 use crate::model::message::Template;
@@ -35,8 +35,7 @@ pub(super) fn create(ports: &mut Ports, comms: &Comms) -> Result<Box<dyn Behavio
         (ports.input("service_name"), Interface::declare(ports, comms, InterfaceKind::Service));
     let request = ports.message("request", &interface.parts[0]);
     let (response, error) = (ports.typed_output("response", &interface.parts[1]), ErrorPort::declare(ports));
-    let (timeout, check_success) = (ports.optional("timeout_ms"), ports.input_or("check_success", true));
-    ports.describe("Fail if the reply has a field `success` that is false");
+    let (timeout, check_success) = (ports.optional("timeout_ms"), declare_check_success(ports));
     let cache = fixed(ports, "cache_ms", None);
     ports.describe("Return the last reply at once, and renew it this often");
     let (request, no_response) = (request.context("no request")?, interface.defaults(1));
@@ -67,17 +66,6 @@ pub(super) fn poll_reply(call: &Call) -> Poll<Result<Value>> {
     call.take().map_or(Poll::Pending, |reply| Poll::Ready(Ok(reply?)))
 }
 
-/// Fails if `reply` reports a failure.
-pub(super) fn check_success(service: &ServiceClient, reply: &Value) -> Result<(), RosError> {
-    let field = |name| reply.as_record()?.get(name);
-    if !matches!(field("success").map(Value::plain), Some(Value::Bool(false))) {
-        return Ok(());
-    }
-    let message = field("message").and_then(Value::as_str).filter(|message| !message.is_empty());
-    let (name, message) = (&service.address().name, message.unwrap_or("success is false"));
-    Err(ErrorCode::Failed.because(format!("`{name}` replied: {message}")))
-}
-
 impl CallService {
     /// Leaves any reply in `response`.
     fn step(
@@ -104,7 +92,7 @@ impl CallService {
         }
         let reply = response.insert(ready!(poll_reply(call))?);
         if job.get(&self.check_success)? && !job.is_detached() {
-            check_success(client, reply)?;
+            check_success(&**client, reply)?;
         }
         Poll::Ready(Ok(()))
     }

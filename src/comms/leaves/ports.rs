@@ -10,7 +10,7 @@ use super::named_entity::NamedEntity;
 use crate::comms::topic::{DEPTH, TopicCache};
 use crate::comms::transport::Qos;
 use crate::comms::type_name::InterfaceKind;
-use crate::comms::{Comms, RosError};
+use crate::comms::{Comms, Entity, ErrorCode, RosError};
 use crate::engine::blackboard::{Entries, Slot};
 use crate::engine::threaded::{Job, Outcome};
 use crate::engine::tree::{AttemptOutput, Board, Input, Output, Ports, Status};
@@ -33,6 +33,23 @@ pub(super) fn fixed<T: PortValue>(ports: &mut Ports, name: &str, default: T) -> 
         ports.error(name, "this is needed at load, so give it as a literal");
         default
     })
+}
+
+pub(super) fn declare_check_success(ports: &mut Ports) -> Input<bool> {
+    let port = ports.input_or("check_success", true);
+    ports.describe("Fail if the reply has a field `success` that is false");
+    port
+}
+
+/// Fails if `reply`, a service's response or a goal's result, reports a failure.
+pub(super) fn check_success(client: &impl Entity, reply: &Value) -> Result<(), RosError> {
+    let field = |name| reply.as_record()?.get(name);
+    if !matches!(field("success").map(Value::plain), Some(Value::Bool(false))) {
+        return Ok(());
+    }
+    let mut messages = ["message", "error_msg"].into_iter().filter_map(|name| field(name)?.as_str());
+    let message = messages.find(|message| !message.is_empty()).unwrap_or("success is false");
+    Err(ErrorCode::Failed.because(format!("`{}` replied: {message}", client.address().name)))
 }
 
 /// The `error` port.

@@ -8,7 +8,10 @@ use parking_lot::Mutex;
 
 use super::interface::Interface;
 use super::named_entity::NamedEntity;
-use super::ports::{ErrorPort, InputSlots, NamePort, TimeoutPort, fixed, nonzero, unstamped};
+use super::ports::{
+    ErrorPort, InputSlots, NamePort, TimeoutPort, check_success, declare_check_success, fixed, nonzero,
+    unstamped,
+};
 use crate::comms::action::{ActionClient, GoalHandle, GoalOptions, GoalUpdates};
 use crate::comms::transport::GoalStatus;
 use crate::comms::type_name::InterfaceKind;
@@ -25,6 +28,7 @@ struct SendGoal {
     result: Output<Value>,
     error: ErrorPort,
     timeout: TimeoutPort,
+    check_success: Input<bool>,
     wait_for_cancel: Input<bool>,
     resend_on_change: bool,
     on_pause: Input<PausePolicy>,
@@ -101,6 +105,7 @@ pub(super) fn create(ports: &mut Ports, comms: &Comms) -> Result<Box<dyn Behavio
     let (goal, followed) = ports.follow(|ports| ports.message("goal", goal));
     let (feedback, result) = (ports.typed_output("feedback", feedback), ports.typed_output("result", result));
     let (error, timeout) = (ErrorPort::declare(ports), ports.optional("timeout_ms"));
+    let check_success = declare_check_success(ports);
     let wait_for_cancel = ports.input_or("wait_for_cancel", true);
     ports.describe("If false, it neither waits for halted goals to end nor is waited for");
     let resend_on_change = fixed(ports, "resend_on_change", false);
@@ -120,6 +125,7 @@ pub(super) fn create(ports: &mut Ports, comms: &Comms) -> Result<Box<dyn Behavio
         result,
         error,
         timeout,
+        check_success,
         wait_for_cancel,
         resend_on_change,
         on_pause,
@@ -230,12 +236,12 @@ impl SendGoal {
                     (goals.newest, goals.replaced) = (None, None);
                 }
                 Some((status, value)) => {
-                    return Poll::Ready(Ok(check_status(
-                        &attempt.client,
-                        status,
-                        updates.was_paused,
-                        result.insert(value()),
-                    )?));
+                    let result = result.insert(value());
+                    check_status(&attempt.client, status, updates.was_paused, result)?;
+                    if job.get(&self.check_success)? {
+                        check_success(&*attempt.client, result)?;
+                    }
+                    return Poll::Ready(Ok(()));
                 }
                 // One goal at a time awaits acceptance, so that the server gets them in order.
                 None if updates.is_accepted && !updates.was_paused && self.take_change(attempt)? => {

@@ -1,6 +1,6 @@
 //! Publishing from the tick thread: messages are queued there, and converted and sent elsewhere.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -41,6 +41,8 @@ struct PublisherState {
     /// Whether the run was paused while messages were held. They go out only after the resume.
     is_frozen: bool,
     open_error: Option<RosError>,
+    /// Why some of the topic's subscribers cannot receive from it, as last logged.
+    mismatches: BTreeSet<String>,
     /// Set while there are messages, since no tree may hold the publisher by then.
     keep_alive: Option<Arc<QueuedPublisher>>,
 }
@@ -149,6 +151,22 @@ impl QueuedPublisher {
         })
     }
 
+    /// Warns of each kind of subscription that has appeared and cannot receive from this publisher.
+    fn warn_of_mismatches(&self, subscriptions: &[(String, Qos)], state: &mut PublisherState) {
+        let Address { name, type_name: ours, .. } = &self.address;
+        let mismatch = |(theirs, qos): &(String, Qos)| match qos.accepts(self.qos) {
+            _ if theirs != ours => Some(format!("it expects {theirs}, but Publish sends {ours}")),
+            true => None,
+            false if qos.latched => Some("it needs `qos=\"latched\"` on Publish".into()),
+            false => Some("it needs `qos=\"reliable\"` on Publish".into()),
+        };
+        let mismatches: BTreeSet<_> = subscriptions.iter().filter_map(mismatch).collect();
+        for new in mismatches.difference(&state.mismatches) {
+            log::warn!("A subscriber of `{name}` receives nothing: {new}.");
+        }
+        state.mismatches = mismatches;
+    }
+
     /// The end of the hold, unless it is over.
     fn held_until(&self, state: &mut PublisherState) -> Option<Duration> {
         let hold = state.hold.as_ref()?;
@@ -166,6 +184,9 @@ impl EventHandler<PublisherEvent> for QueuedPublisher {
         match event {
             ChannelEvent::Timeout => {}
             ChannelEvent::OpenFailed(error) => state.open_error = Some(ErrorCode::Invalid.because(error)),
+            ChannelEvent::Received(PublisherEvent::Subscriptions(subscriptions)) => {
+                self.warn_of_mismatches(&subscriptions, &mut state)
+            }
             ChannelEvent::Received(PublisherEvent::Graph { matched, known }) => {
                 state.open_error = None;
                 if let Some(hold) = &mut state.hold {

@@ -44,6 +44,11 @@ impl Template {
         Ok(Self { ty: ty.clone(), root })
     }
 
+    /// Whether the whole message is one entry.
+    pub(crate) fn is_reference(&self) -> bool {
+        matches!(self.root, TemplatePart::Reference(..))
+    }
+
     /// The message, of the type that it was compiled for. Large values are shared with their entries.
     /// Any thread may call this. Print an error with `{:#}` to see the field.
     pub fn fill(&self, entries: &dyn Entries, clock: &dyn Clock) -> Result<Value> {

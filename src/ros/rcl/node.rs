@@ -156,30 +156,47 @@ impl HelperNode {
 
     /// The known publishers of a topic.
     pub fn publishers(&self, topic: &str) -> Result<Vec<PublisherInfo>> {
+        let info = |id, type_name, qos| PublisherInfo { id, type_name, qos };
+        self.topic_endpoints(topic, ffi::rcl_get_publishers_info_by_topic, info)
+    }
+
+    /// The type and the QoS of each known subscription to a topic.
+    pub fn subscriptions(&self, topic: &str) -> Result<Vec<(String, Qos)>> {
+        self.topic_endpoints(topic, ffi::rcl_get_subscriptions_info_by_topic, |_, type_name, qos| {
+            (type_name, qos)
+        })
+    }
+
+    fn topic_endpoints<T>(
+        &self,
+        topic: &str,
+        query: EndpointQuery,
+        make: impl Fn(Gid, String, Qos) -> T,
+    ) -> Result<Vec<T>> {
         let (topic, mut allocator) = (c_string(topic)?, ffi::allocator());
         let mut found = ffi::rmw_topic_endpoint_info_array_t::default();
         // SAFETY: the node is valid. The query fills the array, with terminated type names, which is
         // read and then released.
         unsafe {
-            let node = self.handle.get();
-            check(ffi::rcl_get_publishers_info_by_topic(
-                node,
-                &mut allocator,
-                topic.as_ptr(),
-                false,
-                &mut found,
-            ))?;
-            let read = |one: &ffi::rmw_topic_endpoint_info_t| PublisherInfo {
-                id: Gid::of(&one.endpoint_gid),
-                type_name: ffi::text(one.topic_type),
-                qos: Qos::of(&one.qos_profile),
+            check(query(self.handle.get(), &mut allocator, topic.as_ptr(), false, &mut found))?;
+            let read = |one: &ffi::rmw_topic_endpoint_info_t| {
+                make(Gid::of(&one.endpoint_gid), ffi::text(one.topic_type), Qos::of(&one.qos_profile))
             };
-            let publishers = ffi::slice(found.info_array, found.size).iter().map(read).collect();
+            let endpoints = ffi::slice(found.info_array, found.size).iter().map(read).collect();
             released(ffi::rmw_topic_endpoint_info_array_fini(&mut found, &mut allocator));
-            Ok(publishers)
+            Ok(endpoints)
         }
     }
 }
+
+/// The query for a topic's publishers, or the one for its subscriptions.
+type EndpointQuery = unsafe extern "C" fn(
+    *const ffi::rcl_node_t,
+    *mut ffi::rcutils_allocator_t,
+    *const std::ffi::c_char,
+    bool,
+    *mut ffi::rmw_topic_endpoint_info_array_t,
+) -> ffi::rcl_ret_t;
 
 impl Gid {
     /// Some distributions have room for more bytes, which no middleware needs.

@@ -51,14 +51,9 @@ impl Publisher {
         check(code).map_or(0, |()| count)
     }
 
-    /// How many subscriptions to its topic are known, compatible or not.
-    pub fn known(&self) -> Result<usize> {
-        let mut count = 0;
-        // SAFETY: the node is valid and the name is terminated.
-        check(unsafe {
-            ffi::rcl_count_subscribers(self.entity.node.handle.get(), self.entity.name.as_ptr(), &mut count)
-        })?;
-        Ok(count)
+    /// The type and the QoS of each known subscription to its topic, compatible or not.
+    pub fn subscriptions(&self) -> Result<Vec<(String, Qos)>> {
+        self.entity.node.subscriptions(self.entity.name.to_str()?)
     }
 
     /// Waits until reliable subscribers have everything that was published. Returns false on timeout.

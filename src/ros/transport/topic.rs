@@ -57,6 +57,7 @@ pub(super) struct PublisherEntity {
     publisher: Publisher,
     sink: EventSink<PublisherEvent>,
     reported: Mutex<Option<(usize, usize)>>,
+    reported_subscriptions: Mutex<Option<Vec<(String, Qos)>>>,
     first_look: OnceLock<Duration>,
 }
 
@@ -66,16 +67,22 @@ impl PublisherEntity {
         qos: Qos,
     ) -> Result<Self> {
         let publisher = Publisher::new(node, &address.name, &MessageType::load(&address.type_name)?, qos)?;
-        Ok(Self { publisher, sink, reported: Mutex::default(), first_look: OnceLock::new() })
+        let (reported, reported_subscriptions, first_look) = Default::default();
+        Ok(Self { publisher, sink, reported, reported_subscriptions, first_look })
     }
 }
 
 impl RclEntity for PublisherEntity {
     fn look(&self, now: Duration, _: bool) -> Result<PeerState> {
+        let subscriptions = self.publisher.subscriptions()?;
+        let known = subscriptions.len();
+        if is_news(&self.reported_subscriptions, &subscriptions) {
+            self.sink.report(PublisherEvent::Subscriptions(subscriptions));
+        }
         if now > *self.first_look.get_or_init(|| now) + DISCOVERY {
             return Ok(PeerState::Settled);
         }
-        let (matched, known) = (self.publisher.matched(), self.publisher.known()?);
+        let matched = self.publisher.matched();
         if is_news(&self.reported, &(matched, known)) {
             self.sink.report(PublisherEvent::Graph { matched, known });
         }

@@ -126,7 +126,7 @@ impl LeafRole {
     pub fn can_be_told(self, error: &str) -> bool {
         matches!(
             (self, error),
-            (Self::GoalSender, "aborted" | "canceled" | "rejected")
+            (Self::GoalSender, "aborted" | "canceled" | "rejected" | "failed")
                 | (Self::ServiceCaller | Self::ParameterGetter, "failed")
                 | (Self::ParameterSetter, "rejected")
                 | (Self::Reader, "unavailable")

@@ -186,11 +186,11 @@ impl MockSet {
             }
             (_, Some(_)) => {
                 let status = match error {
-                    None if !is_stopping => GoalStatus::Succeeded,
+                    None | Some("failed") if !is_stopping => GoalStatus::Succeeded,
                     None | Some("canceled") => GoalStatus::Canceled,
                     Some(_) => GoalStatus::Aborted,
                 };
-                let result = self.complete(call.leaf, 0, answer)?;
+                let result = self.response(call.leaf, answer, error.is_none() && !is_stopping)?;
                 self.tell_action(call.channel, ActionEvent::Result(number, status, lazy(result)));
                 return Ok(());
             }
@@ -208,7 +208,7 @@ impl MockSet {
         Ok(())
     }
 
-    /// A service's response. Its `success` follows the outcome, unless the mock gives it.
+    /// A service's response or a goal's result. Its `success` follows the outcome, unless the mock gives it.
     fn response(&mut self, leaf: usize, given: Option<&Value>, is_success: bool) -> Result<Value> {
         let success = |value: &Value| value.as_record()?.get("success").cloned();
         let response = self.complete(leaf, 0, given)?;

@@ -117,9 +117,10 @@ impl ForEach {
         // An index that was written while the child ran names the next item.
         let index = self.next_index(board)?;
         let next = index + usize::from(self.position == Some(index));
-        // The list may have grown during its last item.
-        let mut has_grown = || self.items.read(board).is_ok_and(|items| items.list_len() > Some(next));
-        let has_next = next != self.count || has_grown();
+        // A list in an entry may have grown during its last item.
+        let has_next = next != self.count
+            || self.items.template.is_reference()
+                && self.items.read(board).is_ok_and(|items| items.list_len() > Some(next));
         self.position = has_next.then_some(next);
         if self.resumes {
             board.set(&self.index_out, self.position.unwrap_or(0))?;
