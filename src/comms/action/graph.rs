@@ -3,9 +3,10 @@
 //! A server that leaves the graph may be frozen or cut off, with its goals still running. Only its own
 //! announcement proves an exit. If its process was killed, its goals end when another server takes its place.
 
+use super::requests::RESEND;
 use super::state::{GoalInput, GoalState};
 use super::tracker::GoalTracker;
-use crate::comms::availability::{Availability, LATE_RESPONSE};
+use crate::comms::availability::{Availability, GRAPH_LAG, LATE_RESPONSE};
 use crate::comms::transport::{Gid, GoalId};
 
 #[derive(Clone, Copy, Default)]
@@ -78,6 +79,14 @@ impl GoalTracker<'_> {
             };
             let known = |host: Gid| servers.get(&host).copied().unwrap_or_default();
             let has_exited = goal.hosts.iter().all(|(host, _)| known(*host).has_exited);
+            // A successor that the graph does not list yet may have received it instead.
+            let listed_by = goal.sent_at.unwrap_or_default() + GRAPH_LAG;
+            let is_unclaimed = |&(host, is_listed): &(Gid, bool)| !is_listed && known(host).is_dead();
+            if self.now.steady < listed_by && !goal.hosts.is_empty() && goal.hosts.iter().all(is_unclaimed) {
+                let time = self.table.review_at.map_or(listed_by, |time| time.min(listed_by));
+                self.channel.wake_at(*self.table.review_at.insert(time));
+                continue;
+            }
             let is_awaited =
                 goal.state == GoalState::Collecting && goal.cleared.iter().any(|it| known(*it).is_live());
             goal.clear_hosts(|host| known(host).has_exited || known(host).process_has_ended && has_successor);
@@ -116,6 +125,7 @@ impl GoalTracker<'_> {
     pub fn write_off(&mut self) -> Vec<String> {
         let ids = self.halted_goals(false);
         let write_off = |id| {
+            self.send_first_cancel(id);
             self.fail(id, Some(self.lost("is out of reach")));
             self.apply(id, GoalInput::Over);
             self.label(id)
@@ -131,16 +141,32 @@ impl GoalTracker<'_> {
         })
     }
 
+    /// Of several servers, one that has gone may have been the only one that had the goal.
+    pub fn doubt_if_host_is_missing(&mut self, id: GoalId) {
+        let live: Vec<_> = self.live_servers().collect();
+        let Some(goal) = self.table.goals.get_mut(&id) else { return };
+        let is_missing = goal.receivers.iter().any(|server| !live.contains(server));
+        let is_listed = goal.hosts.iter().any(|(host, is_listed)| *is_listed && live.contains(host));
+        if goal.is_shared() && is_missing && !is_listed && !goal.state.awaits_acceptance() {
+            goal.is_in_doubt = false;
+            self.doubt(id, RESEND);
+        }
+    }
+
     fn servers_changed(&mut self, before: &[Gid]) {
         let live: Vec<_> = self.live_servers().collect();
         self.table.availability.servers = live.len();
         self.table.availability.is_ready &= !live.is_empty();
         if live != before {
             self.table.requests.sent.values_mut().for_each(|request| request.denials_left = None);
-            for goal in self.table.goals.values_mut() {
+            self.on_live_servers_changed(before, &live);
+            for id in self.ids(|goal| !goal.state.awaits_acceptance() || goal.unknown_since.is_some()) {
+                let Some(goal) = self.table.goals.get_mut(&id) else { continue };
                 if goal.unknown_since.take().is_some() {
-                    self.channel.wake_at(*goal.probe.at.get_or_insert(self.now.steady));
+                    goal.is_in_doubt = false;
+                    self.doubt(id, LATE_RESPONSE);
                 }
+                self.doubt_if_host_is_missing(id);
             }
         }
         if live.iter().all(|server| !before.contains(server)) {
