@@ -1,6 +1,7 @@
 //! What scripts and message templates need from a blackboard, which the engine implements.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use anyhow::Result;
 
@@ -31,6 +32,9 @@ pub enum Access {
     Update,
 }
 
+/// Looks up the named constants of scripts, such as enums.
+pub type Constants = dyn Fn(&str) -> Option<Value> + Send + Sync;
+
 /// Resolves the names in a script or message while it is compiled.
 pub trait ResolveNames {
     /// The slot of an entry or a field. It need not have a value yet.
@@ -39,8 +43,8 @@ pub trait ResolveNames {
     /// Like [`ResolveNames::slot`], but this use does not let `=` give the entry its first value.
     fn script_slot(&mut self, path: &Path, access: Access) -> Slot;
 
-    /// The constant with this name, which may contain dots. It takes precedence over an entry.
-    fn constant(&self, name: &str) -> Option<Value>;
+    /// The constants, whose names may contain dots. One takes precedence over an entry of its name.
+    fn constants(&self) -> &Arc<Constants>;
 }
 
 /// Entries that can be read: the blackboard, or a threaded leaf's copy of its inputs.

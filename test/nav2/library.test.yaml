@@ -44,6 +44,13 @@ scenarios:
         - spin
       entries: {number_recoveries: 2, code: 0}
 
+  - name: a turn can fail after a pause, so that it is not repeated
+    tree: TurnOnce
+    mocks: {action: spin, delay: 5s}
+    pause_at: 1s
+    resume_at: 2s
+    expect: {outcome: FAILURE, calls: [spin]}
+
   - name: a selector takes its topic's word over its default
     tree: Select
     mocks:

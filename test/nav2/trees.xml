@@ -47,6 +47,10 @@
     </Sequence>
   </BehaviorTree>
 
+  <BehaviorTree ID="TurnOnce">
+    <Spin on_pause="fail"/>
+  </BehaviorTree>
+
   <BehaviorTree ID="Select">
     <Sequence>
       <ControllerSelector default_controller="Usual" selected_controller="{controller}"/>

@@ -1,6 +1,6 @@
 //! The real ROS leaves against the mocks of scenarios. test/parity has more, which also run on a node.
 
-use super::{goal, on_topic, sequence, service, test};
+use super::{Folder, file, goal, on_topic, sequence, service, test, tree};
 
 fn door(more: &str) -> String {
     on_topic("WaitForMessage", "door", &format!(r#"until="data == 'open'" message="{{m}}" {more}"#))
@@ -192,5 +192,19 @@ fn a_result_with_success_false_fails_its_goal() {
         ("check_success='false'", "outputs: {result: {success: false}}", "outcome: SUCCESS"),
     ] {
         test(&node(more), &format!("mocks: {{action: a, {mock}}}\nexpect: {{{expect}}}")).expect(0, &[]);
+    }
+}
+
+#[test]
+fn a_port_that_is_needed_at_load_may_not_change() {
+    let model = "<TreeNodesModel><SubTree ID='Main'><input_port name='again' default='false'/></SubTree></TreeNodesModel>";
+    let xml = file(&(tree("Main", &goal("a", "resend_on_change='{again}'")) + model));
+    for (again, expect) in
+        [("false", "outcome: SUCCESS"), ("true", "outcome: ERROR, reason: has changed since")]
+    {
+        let yaml = format!(
+            "trees: t.xml\nblackboard: {{again: {again}}}\nmocks: {{action: a}}\nexpect: {{{expect}}}"
+        );
+        Folder::new(&[("t.xml", &xml), ("s.yaml", &yaml)]).bt("test s.yaml").expect(0, &[]);
     }
 }

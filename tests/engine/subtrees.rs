@@ -43,9 +43,11 @@ fn an_output_without_braces_is_still_written() {
 fn a_port_that_the_subtree_never_uses_is_a_warning() {
     let unused = "Warning test.xml:1:105: `Drive` does not use the port `sped`, so it has no effect";
     finds(r#"<SubTree ID="Drive" goal="a" sped="0.1" blank=""/>"#, DRIVE, &[unused]);
-    for inner in
-        ["<Drive _autoremap='true' speed='1' planner='p'/>", "<Drive goal='{goal}'/>", "<Script code='{@text}'/>"]
-    {
+    for inner in [
+        "<Drive _autoremap='true' speed='1' planner='p'/>",
+        "<Drive goal='{goal}'/>",
+        "<Script code='{@text}'/>",
+    ] {
         let body = "<Sequence><Script code='text := 1'/><Outer goal='a'/></Sequence>";
         finds(body, &format!("<BehaviorTree ID='Outer'>{inner}</BehaviorTree>{DRIVE}"), &[]);
     }

@@ -4,7 +4,7 @@
   <BehaviorTree ID="Spin">
     <Sequence>
       <Nav2CountRecovery _skipIf="!is_recovery"/>
-      <SendGoal action_name="{server_name}" type="nav2_msgs/action/Spin"
+      <SendGoal action_name="{server_name}" type="nav2_msgs/action/Spin" on_pause="{on_pause}"
                 goal="{target_yaw: {spin_dist}, time_allowance: {time_allowance}}"
                 result="{result}" _post="error_code_id := result.error_code" _onHalted="error_code_id := 0"/>
     </Sequence>
@@ -13,7 +13,7 @@
   <BehaviorTree ID="BackUp">
     <Sequence>
       <Nav2CountRecovery/>
-      <SendGoal action_name="{server_name}" type="nav2_msgs/action/BackUp"
+      <SendGoal action_name="{server_name}" type="nav2_msgs/action/BackUp" on_pause="{on_pause}"
                 goal="{target: {x: {backup_dist}}, speed: {backup_speed}, time_allowance: {time_allowance}}"
                 result="{result}" _post="error_code_id := result.error_code" _onHalted="error_code_id := 0"/>
     </Sequence>
@@ -44,6 +44,7 @@
       <input_port name="time_allowance" default="10.0">In seconds</input_port>
       <input_port name="is_recovery" default="true">Whether it counts as a recovery</input_port>
       <output_port name="error_code_id"/>
+      <input_port name="on_pause" default="resend">resend repeats the whole motion after a pause; or fail, or finish</input_port>
       <input_port name="server_name" default="spin"/>
       <input_port name="server_timeout" default="">Not used</input_port>
     </SubTree>
@@ -52,6 +53,7 @@
       <input_port name="backup_speed" default="0.025">In metres a second</input_port>
       <input_port name="time_allowance" default="10.0">In seconds</input_port>
       <output_port name="error_code_id"/>
+      <input_port name="on_pause" default="resend">resend repeats the whole motion after a pause; or fail, or finish</input_port>
       <input_port name="server_name" default="backup"/>
       <input_port name="server_timeout" default="">Not used</input_port>
     </SubTree>

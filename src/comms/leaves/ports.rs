@@ -29,7 +29,7 @@ pub(super) fn nonzero(time: Option<Duration>) -> Option<Duration> {
 /// A port that decides what kind of leaf this is, and so is needed at load.
 pub(super) fn fixed<T: PortValue>(ports: &mut Ports, name: &str, default: T) -> T {
     let input = ports.input_or(name, default.clone());
-    ports.known(&input).unwrap_or_else(|| {
+    ports.fix(&input).unwrap_or_else(|| {
         ports.error(name, "this is needed at load, so give it as a literal");
         default
     })

@@ -1,6 +1,8 @@
 //! A blackboard for unit tests to compile against.
 
-use super::{Blackboard, Resolver, Scope, Use};
+use std::sync::Arc;
+
+use super::{Blackboard, Constants, Resolver, Scope, Use};
 use crate::model::clock::ManualClock;
 use crate::model::value::Value;
 
@@ -24,9 +26,9 @@ impl Fixture {
 
     /// Compiles something in `scope`, as loading a tree does.
     pub fn compile<T>(&mut self, scope: Scope, compile: impl FnOnce(&mut Resolver) -> T) -> T {
-        let constants = |name: &str| {
+        let constants: Arc<Constants> = Arc::new(|name| {
             ["RED", "GREEN", "pkg.Light.BLUE"].iter().position(|known| *known == name).map(Value::from)
-        };
+        });
         let compiled = compile(&mut Resolver::new(&mut self.board, scope, &constants, &mut self.uses));
         self.board.decide_fields();
         compiled

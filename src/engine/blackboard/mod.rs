@@ -13,9 +13,9 @@ use std::borrow::Cow;
 use anyhow::{Context, Error, Result, anyhow};
 
 pub use keys::Scope;
-pub use resolver::{Constants, Resolver, Use};
+pub use resolver::{Resolver, Use};
 
-pub use crate::model::entries::{Access, Entries, Slot};
+pub use crate::model::entries::{Access, Constants, Entries, Slot};
 use crate::model::value::{Path, Record, Step, Value};
 use keys::Keys;
 

@@ -1,12 +1,14 @@
 //! The slots of keys that are named at a tick. Each is freed when it is unset and no node uses it.
 
+use std::sync::Arc;
+
 use super::{Blackboard, Constants, Entry, Resolver, Scope, Slot};
 
 impl Blackboard {
     /// Compiles a key or code that was read from an entry. The slots that it uses replace those in `held`.
     pub(crate) fn resolve_at_tick<T>(
         &mut self,
-        (scope, constants): (Scope, &Constants),
+        (scope, constants): (Scope, &Arc<Constants>),
         held: &mut Vec<Slot>,
         compile: impl FnOnce(&mut Resolver) -> T,
     ) -> T {

@@ -1,8 +1,10 @@
 //! What scripts and messages are compiled against.
 
-use super::{Blackboard, Scope, Slot};
+use std::sync::Arc;
+
+use super::{Blackboard, Constants, Scope, Slot};
 use crate::model::entries::{Access, ResolveNames};
-use crate::model::value::{Path, Value};
+use crate::model::value::Path;
 
 /// One use of an entry.
 #[derive(Clone, Copy, Debug)]
@@ -15,14 +17,11 @@ pub struct Use {
     pub access: Access,
 }
 
-/// Looks up the named constants of scripts, such as enums.
-pub type Constants = dyn Fn(&str) -> Option<Value> + Send + Sync;
-
 /// Turns the names in one script or message into slots, and records each use.
 pub struct Resolver<'a> {
     board: &'a mut Blackboard,
     scope: Scope,
-    constants: &'a Constants,
+    constants: &'a Arc<Constants>,
     uses: &'a mut Vec<Use>,
 }
 
@@ -31,7 +30,7 @@ impl<'a> Resolver<'a> {
     pub fn new(
         board: &'a mut Blackboard,
         scope: Scope,
-        constants: &'a Constants,
+        constants: &'a Arc<Constants>,
         uses: &'a mut Vec<Use>,
     ) -> Self {
         Self { board, scope, constants, uses }
@@ -60,7 +59,7 @@ impl ResolveNames for Resolver<'_> {
         slot
     }
 
-    fn constant(&self, name: &str) -> Option<Value> {
-        (self.constants)(name)
+    fn constants(&self) -> &Arc<Constants> {
+        self.constants
     }
 }

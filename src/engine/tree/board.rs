@@ -211,7 +211,7 @@ impl Board {
         compile: impl FnOnce(&mut Resolver) -> T,
     ) -> T {
         self.track(|tracker, _| tracker.has_unknown_uses = true);
-        self.blackboard.resolve_at_tick((scope, &*self.constants), held, compile)
+        self.blackboard.resolve_at_tick((scope, &self.constants), held, compile)
     }
 
     /// Frees the slots of keys that are no longer used, unless an event may still refer to one.

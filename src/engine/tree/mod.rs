@@ -6,6 +6,7 @@ mod build;
 mod conditions;
 mod connection;
 mod event;
+mod fixed;
 mod handles;
 mod leaf;
 mod node;

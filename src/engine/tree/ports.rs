@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::build::{BuildState, ElementSite};
+use super::fixed::FixedPort;
 use super::handles::{Compiled, resolve_key};
 use super::{Code, Input, Key, Output};
 use crate::engine::blackboard::{Access, Constants, Resolver, Slot};
@@ -26,6 +27,7 @@ pub struct Ports<'a> {
     pub(super) model: Option<Vec<PortModel>>,
     pub(super) first_use: usize,
     pub(super) children_checked: bool,
+    pub(super) fixed: Vec<FixedPort>,
 }
 
 impl<'a> Ports<'a> {
@@ -232,8 +234,8 @@ impl<'a> Ports<'a> {
     }
 
     /// The named constants of scripts.
-    pub(crate) fn constants(&self) -> &Constants {
-        &*self.load.constants
+    pub(crate) fn constants(&self) -> &Arc<Constants> {
+        &self.load.constants
     }
 
     /// Identifies this element of this tree from one run to the next.

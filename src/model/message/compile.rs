@@ -144,6 +144,9 @@ fn plain(text: &str, ty: &Type, owner: Option<&RecordType>) -> Result<Value> {
         return ty.coerce(value);
     }
     let value = match (ty, text) {
+        (Type::Text { .. }, "null" | "Null" | "NULL" | "~") => {
+            bail!("a string cannot be null; write `''` for an empty one, or `'{text}'` for these characters")
+        }
         (Type::Text { .. }, _) => text.into(),
         (Type::Bool, "yes" | "Yes" | "YES" | "on" | "On" | "ON") => true.into(),
         (Type::Bool, "no" | "No" | "NO" | "off" | "Off" | "OFF") => false.into(),

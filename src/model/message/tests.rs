@@ -48,7 +48,7 @@ fn literals_take_their_field_s_type() {
         {} => {}
         {urgent: true, mode: 2.0} => {"urgent": true, "mode": 2}
         urgent: yes⏎goal:⏎  x: 1 => {"urgent": true, "goal": {"x": 1}}
-        {name: 007, code: 1e3, tags: [true, ~]} => {"name": "007", "code": "1e3", "tags": ["true", "~"]}
+        {name: 007, code: 1e3, tags: [true, '~']} => {"name": "007", "code": "1e3", "tags": ["true", "~"]}
         {name: '', id: 9007199254740993} => {"id": 9007199254740993}
         {mode: 0x1F, pair: [.inf, -.inf]} => {"mode": 31, "pair": ["inf", "-inf"]}
         {mode: FAST, image: [FAST], name: FAST} => {"mode": 2, "image": [2], "name": "FAST"}
@@ -131,6 +131,8 @@ fn with_no_type_scalars_keep_their_original_text() {
 #[test]
 fn mistakes_are_found_at_load() {
     let table = "
+        {name: null} => a string cannot be null
+        {tags: [~]} => a string cannot be null
         {urgent:true} => write `urgent: true`
         urgent:true => write `urgent: true`
         {speed:{n}} => write `speed: {n}`

@@ -149,7 +149,7 @@ fn scan(rest: &str) -> Result<(Token<'_>, usize), &'static str> {
 }
 
 /// The length of the letters, digits and underscores that `text` starts with.
-pub(super) fn identifier_len(text: &str) -> usize {
+fn identifier_len(text: &str) -> usize {
     text.find(|next: char| !next.is_alphanumeric() && next != '_').unwrap_or(text.len())
 }
 

@@ -2,10 +2,12 @@
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
+use std::fmt;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use compact_str::CompactString;
 
+use crate::model::entries::Constants;
 use crate::model::value::{PortValue, Value};
 
 /// The maximum size of a string that a script builds, in bytes.
@@ -15,21 +17,21 @@ const TOLERANCE: f64 = f32::EPSILON as f64;
 /// Doubles hold every integer up to this one exactly: 2^53.
 const EXACT: f64 = (1u64 << 53) as f64;
 
-/// The constants that a script names, so that a string such as `'RED'` can stand for one.
-#[derive(Debug, Default)]
-pub(super) struct EnumConstants(Vec<(CompactString, Value)>);
+/// The registered constants, so that a string such as `'RED'` can stand for one.
+pub(super) struct EnumConstants(pub Arc<Constants>);
 
 impl EnumConstants {
-    pub fn add(&mut self, name: &str, value: &Value) {
-        if value.as_f64().is_some() && self.0.iter().all(|(known, _)| known != name) {
-            self.0.push((name.into(), value.clone()));
-        }
-    }
-
-    /// Like [`scalar`], but a string may also be the name of a constant.
+    /// Like [`scalar`], but a string may also be the name of a constant. A name with dots is not looked up,
+    /// since that may load a message type.
     fn scalar(&self, value: &Value) -> Option<Value> {
-        let named = || self.0.iter().find(|(name, _)| Some(name.as_str()) == value.as_str());
-        scalar(value).or_else(|| named().map(|(_, value)| value.clone()))
+        let name = || value.as_str().filter(|name| !name.contains('.'));
+        scalar(value).or_else(|| (self.0)(name()?).filter(|constant| constant.as_f64().is_some()))
+    }
+}
+
+impl fmt::Debug for EnumConstants {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("EnumConstants")
     }
 }
 

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use super::Script;
 use super::expr::{Assignment, EntryPath, Expr};
 use super::functions::Function;
-use super::lexer::{Assign, Lexer, Token, identifier_len};
+use super::lexer::{Assign, Lexer, Token};
 use super::operators::{Arithmetic, EnumConstants, Unary};
 use crate::model::entries::{Access, ResolveNames};
 use crate::model::value::{MAX_STEPS, Path, Value};
@@ -51,16 +51,14 @@ impl Precedence {
 struct ScriptParser<'a> {
     lexer: Lexer<'a>,
     names: &'a mut dyn ResolveNames,
-    enums: EnumConstants,
     depth: usize,
 }
 
 pub(super) fn parse(code: &str, names: &mut impl ResolveNames) -> Result<Script> {
     ensure!(code.len() <= MAX_LENGTH, "a script may have at most {MAX_LENGTH} bytes; split this one up");
-    let mut parser =
-        ScriptParser { lexer: Lexer::new(code)?, names, enums: EnumConstants::default(), depth: 0 };
+    let mut parser = ScriptParser { lexer: Lexer::new(code)?, names, depth: 0 };
     let body = parser.statements()?;
-    Ok(Script { body, enums: parser.enums })
+    Ok(Script { body, enums: EnumConstants(parser.names.constants().clone()) })
 }
 
 impl<'a> ScriptParser<'a> {
@@ -143,12 +141,7 @@ impl<'a> ScriptParser<'a> {
         let start = self.lexer.start;
         let prefix = match self.lexer.advance()? {
             Token::Scalar(value) => return Ok(Expr::Constant(value)),
-            Token::Text(text) => {
-                if !text.is_empty() && identifier_len(text) == text.len() {
-                    self.constant(text);
-                }
-                return Ok(Expr::Constant(text.into()));
-            }
+            Token::Text(text) => return Ok(Expr::Constant(text.into())),
             Token::Name(name) if self.lexer.accept(&Token::Punctuation(b'('))? => {
                 return self.call(name, start);
             }
@@ -170,10 +163,8 @@ impl<'a> ScriptParser<'a> {
         Ok(Expr::Unary(prefix, self.expression(Precedence::Prefix)?.into()))
     }
 
-    fn constant(&mut self, name: &str) -> Option<Value> {
-        let value = self.names.constant(name)?;
-        self.enums.add(name, &value);
-        Some(value)
+    fn constant(&self, name: &str) -> Option<Value> {
+        self.names.constants()(name)
     }
 
     /// A constant, an entry, or an assignment to an entry.
@@ -182,7 +173,7 @@ impl<'a> ScriptParser<'a> {
         if let Token::Assign(how) = self.lexer.token
             && outer == Precedence::Statement
         {
-            if indices.is_empty() && self.names.constant(name).is_some() {
+            if indices.is_empty() && self.constant(name).is_some() {
                 let problem = format!("`{name}` is a constant; give the entry another name");
                 return Err(self.lexer.error_at(start, problem));
             }

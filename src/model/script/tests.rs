@@ -159,6 +159,7 @@ fn comparisons_and_truth() {
         padded == 7 && padded == '007' && padded != '7'
         colour := 'GREEN'; colour == GREEN && colour != RED
         i == 'GREEN'
+        colour := 'GREEN'; colour == 1
         pkg.Light.BLUE == 2
         copy := map; copy == map && list != map
         order.image[0] = 10; order.image != list

@@ -194,7 +194,7 @@ impl<'a> Assembler<'a> {
     fn construct(&mut self, ty: &NodeType, site: ElementSite) -> Box<dyn Behavior> {
         let errors_before = self.load.errors;
         let mut ports = self.load.ports(site);
-        let constructed = catch_panic(|| (ty.make)(&mut ports));
+        let constructed = catch_panic(|| (ty.make)(&mut ports)).map(|made| ports.guard_fixed(made));
         let has_port_error = ports.load.errors > errors_before;
         attributes::reject_unknown(&mut ports, self.builder.registry);
         if ports.text("_autoremap").is_some_and(|text| !text.is_empty()) {

@@ -86,12 +86,19 @@ impl BuildState {
     pub fn ports<'a>(&'a mut self, site: ElementSite<'a>) -> Ports<'a> {
         self.taken.clear();
         self.taken.resize(site.attributes.len(), false);
-        Ports { site, first_use: self.uses.len(), load: self, model: None, children_checked: false }
+        Ports {
+            site,
+            first_use: self.uses.len(),
+            load: self,
+            model: None,
+            children_checked: false,
+            fixed: Vec::new(),
+        }
     }
 
     pub fn resolve<T>(&mut self, scope: Scope, span: Span, compile: impl FnOnce(&mut Resolver) -> T) -> T {
         let compiled =
-            compile(&mut Resolver::new(&mut self.blackboard, scope, &*self.constants, &mut self.uses));
+            compile(&mut Resolver::new(&mut self.blackboard, scope, &self.constants, &mut self.uses));
         self.node_uses.add_attribute(self.use_places.len()..self.uses.len());
         self.use_places.resize(self.uses.len(), (self.instance, span));
         compiled
