@@ -39,7 +39,7 @@ fn json_has_the_same_findings() {
     let first = json!({
         "file": "part.xml", "line": 2, "column": 26, "severity": "warning",
         "message": "there is no node type or tree `Sequnce`", "help": "did you mean `Sequence`?",
-        "included_from": [{"file": "main.xml", "line": 2, "column": 10}],
+        "included_from": [{"file": "main.xml", "line": 2, "column": 10}], "count": 1, "also_at": [],
     });
     assert_eq!(json["findings"][0], first);
 }
@@ -133,4 +133,17 @@ fn an_error_in_a_library_tree_names_the_line_that_calls_it() {
     folder
         .bt("check lib.xml main.xml")
         .expect(1, &["lib.xml:3:", "called from lib.xml:2:27, from main.xml:3:2"]);
+}
+
+#[test]
+fn a_limiter_that_its_loop_resets_is_a_warning() {
+    for tag in ["RateController", "SingleTrigger"] {
+        let limiter = format!("<{tag}><AlwaysSuccess/></{tag}>");
+        Folder::of_node(&format!("<KeepRunningUntilFailure>{limiter}</KeepRunningUntilFailure>"))
+            .bt("check t.xml")
+            .expect(0, &[&format!("this `{tag}` has no effect")]);
+        let printed =
+            Folder::of_node(&format!("<PipelineSequence>{limiter}</PipelineSequence>")).bt("check t.xml");
+        assert!(!printed.expect(0, &[]).text.contains("no effect"));
+    }
 }

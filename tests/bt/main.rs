@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod check;
+mod check_findings;
 mod message_types;
 mod pauses;
 mod ros_mocks;

@@ -24,6 +24,7 @@ use std::time::Duration;
 pub(crate) use attempt_output::AttemptOutput;
 pub use board::{Board, Cause};
 pub use build::{Builder, LoadError, MAX_DEPTH, MAX_NODES};
+pub(crate) use build::{Inspection, SubtreeCache};
 pub(crate) use connection::Connection;
 pub use event::Event;
 pub use handles::{Code, Input, Key, Output};
@@ -210,6 +211,11 @@ impl Tree {
     /// Whether every connection is ready for the first tick.
     pub(crate) fn is_connected(&self) -> bool {
         self.connections.iter().all(|connection| connection.is_ready())
+    }
+
+    /// Whether every node is ready for the first tick after a pause. See [`Behavior::prepare_resume`].
+    pub(crate) fn prepare_resume(&mut self) -> bool {
+        self.paused_at.is_none() || self.root.prepare_resume(&self.board)
     }
 
     fn discard_root(&mut self) {

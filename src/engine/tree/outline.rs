@@ -127,7 +127,7 @@ impl<'a> NodeInfo<'a> {
     }
 
     /// The node that calls the subtree that this one is written in.
-    fn caller(&self) -> Option<Self> {
+    pub(super) fn caller(&self) -> Option<Self> {
         self.outline.node(self.instance().root).parent()
     }
 
