@@ -106,7 +106,7 @@ fn an_entry_that_may_be_set_is_no_warning() {
 
 #[test]
 fn what_only_version_4_has_decides_the_version() {
-    let (call, sub) = ("<SubTree ID='Sub' speed='fast'/>", tree("Sub", "<AlwaysSuccess/>"));
+    let (call, sub) = ("<SubTree ID='Sub' speed='fast'/>", tree("Sub", "<HasChanged value='{speed}'/>"));
     for (other, expected) in [
         ("<Sleep msec='1'/>", "in version 3 it would be the entry"),
         ("<Script code='a := 1'/>", "0 warnings"),

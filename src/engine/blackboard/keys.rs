@@ -93,6 +93,10 @@ impl Keys {
         self.scopes[scope.index()].slots.insert(key.into(), ScopeKey { slot, is_named: false });
     }
 
+    pub fn named(&self, scope: Scope) -> impl Iterator<Item = &CompactString> {
+        self.scopes[scope.index()].slots.iter().filter(|(_, key)| key.is_named).map(|(name, _)| name)
+    }
+
     pub fn is_named(&self, scope: Scope, key: &str) -> bool {
         self.scopes[scope.index()].slots.get(key).is_some_and(|key| key.is_named)
     }
@@ -131,7 +135,7 @@ impl Keys {
                     return key.slot;
                 }
                 (None, Some(outer)) if !path.key.starts_with('_') => scope = outer,
-                (None, _) => return self.local(scope, path.key),
+                (None, _) => _ = self.local(scope, path.key),
             }
         }
     }

@@ -87,7 +87,6 @@ impl Blackboard {
 
     /// Like [`Blackboard::is_set`], but a path that the entry's value cannot have, such as a misspelt
     /// field of a message, is an error.
-    #[inline]
     pub(crate) fn check_set(&self, slot: Slot) -> Result<bool> {
         let (entry, steps) = self.locate(slot);
         match self.peek(entry) {
@@ -342,6 +341,11 @@ impl Blackboard {
     /// Whether any port, script or message has named this key of `scope` itself.
     pub(crate) fn is_named(&self, scope: Scope, key: &str) -> bool {
         self.keys.is_named(scope, key)
+    }
+
+    /// The keys for which [`Blackboard::is_named`] holds.
+    pub(crate) fn named_keys(&self, scope: Scope) -> impl Iterator<Item = &compact_str::CompactString> {
+        self.keys.named(scope)
     }
 
     /// Whether a root key has a slot yet.

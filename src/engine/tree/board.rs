@@ -46,9 +46,20 @@ pub struct Board {
 
 /// Which node the FAILURE now being returned started at. See [`Board::cause`].
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Cause {
-    node: Option<NodeId>,
-    has_reason: bool,
+pub struct Cause(u32);
+
+/// It is one word, since every tick of a node clears it: 0 for none, or else one more than the node's index.
+impl Cause {
+    const HAS_REASON: u32 = 1 << 31;
+
+    #[inline]
+    fn at(node: NodeId) -> Self {
+        Self(node.index() as u32 + 1)
+    }
+
+    fn node(self) -> Option<NodeId> {
+        (self.0 & !Self::HAS_REASON).checked_sub(1).map(NodeId::from_index)
+    }
 }
 
 impl Board {
@@ -86,11 +97,13 @@ impl Board {
     /// Reads an input port whose entry may be unset. A field that its message does not have is an error.
     #[inline]
     pub fn get_if_set<T: PortValue>(&self, input: &Input<T>) -> Result<Option<T>> {
-        let is_set = input.slot().map_or(Ok(true), |slot| self.blackboard.check_set(slot));
-        if is_set.map_err(|error| input.with_port_name(error))? {
-            self.get(input).map(Some)
-        } else {
-            Ok(None)
+        match input.slot().filter(|slot| self.blackboard.peek(*slot).is_none()) {
+            Some(slot)
+                if !self.blackboard.check_set(slot).map_err(|error| input.with_port_name(error))? =>
+            {
+                Ok(None)
+            }
+            _ => self.get(input).map(Some),
         }
     }
 
@@ -174,7 +187,7 @@ impl Board {
             self.reasons.resize(node.index() + 1, String::new());
         }
         reason.clone_into(&mut self.reasons[node.index()]);
-        self.cause = Cause { node: Some(node), has_reason: true };
+        self.cause = Cause(Cause::at(node).0 | Cause::HAS_REASON);
         if self.is_recording() {
             self.record_reason(node, reason);
         }
@@ -194,11 +207,13 @@ impl Board {
 
     /// The cause of the FAILURE that a child has just returned. A node that fails because of it
     /// only after ticking other children keeps it, and calls [`Board::restore_cause`].
+    #[inline]
     pub fn cause(&self) -> Cause {
         self.cause
     }
 
     /// Sets an earlier failure as the cause of the one about to be returned.
+    #[inline]
     pub fn restore_cause(&mut self, cause: Cause) {
         self.cause = cause;
     }
@@ -234,8 +249,8 @@ impl Board {
 
     /// The node that caused the last FAILURE, and the reason that it gave.
     pub(super) fn failure_origin(&self) -> Option<(NodeId, Option<&str>)> {
-        let node = self.cause.node?;
-        Some((node, self.cause.has_reason.then(|| self.reasons[node.index()].as_str())))
+        let node = self.cause.node()?;
+        Some((node, (self.cause.0 & Cause::HAS_REASON != 0).then(|| self.reasons[node.index()].as_str())))
     }
 
     #[inline]
@@ -246,7 +261,9 @@ impl Board {
 
     #[inline]
     pub(super) fn set_cause_if_unset(&mut self, node: NodeId) {
-        self.cause.node.get_or_insert(node);
+        if self.cause.0 == 0 {
+            self.cause = Cause::at(node);
+        }
     }
 
     #[cold]
@@ -271,7 +288,7 @@ impl Board {
 
     #[inline(never)]
     pub(super) fn record_transition(&mut self, node: NodeId, status: Status) {
-        let cause = self.cause.node.filter(|_| status == Status::Failure);
+        let cause = self.cause.node().filter(|_| status == Status::Failure);
         if let Some(events) = self.ordered_events() {
             events.push(Event::Transition { node, status, cause });
         }

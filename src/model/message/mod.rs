@@ -44,6 +44,16 @@ impl Template {
         Ok(Self { ty: ty.clone(), root })
     }
 
+    /// The fast path: the message, if it is a constant, or an untyped reference to a plain entry that is set.
+    #[inline]
+    pub(crate) fn peek<'a>(&'a self, entries: &'a impl Entries) -> Option<&'a Value> {
+        match &self.root {
+            TemplatePart::Constant(value) => Some(value),
+            TemplatePart::Reference(slot, Type::Any) => entries.peek(*slot),
+            _ => None,
+        }
+    }
+
     /// Whether the whole message is one entry.
     pub(crate) fn is_reference(&self) -> bool {
         matches!(self.root, TemplatePart::Reference(..))

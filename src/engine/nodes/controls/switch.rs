@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Error, Result, anyhow};
 
 use crate::engine::tree::{Behavior, Board, Input, NodeState, Registry, Status};
 use crate::model::value::{PortValue, Value};
@@ -24,31 +24,48 @@ pub(super) fn register(registry: &mut Registry) {
 #[derive(Clone)]
 struct Case {
     text: Option<Arc<str>>,
-    number: Option<Value>,
+    number: Option<f64>,
+    /// What `number` lacks of a large integer, since two of those can be the same double.
+    remainder: i16,
 }
 
 impl PortValue for Case {
     const TYPE: &'static str = String::TYPE;
 
+    #[inline]
     fn from_value(value: &Value) -> Result<Self> {
-        Ok(match value {
-            Value::Text(text) => Self { text: Some(text.clone()), number: Value::parse_scalar(text) },
-            _ if value.as_f64().is_some() => Self { text: None, number: Some(value.plain().clone()) },
-            _ => bail!(
-                "a switch compares strings and numbers, and this is {}; name one of its fields or items",
-                value.describe()
-            ),
-        })
+        match value {
+            Value::Text(text) => Ok(Self::new(Some(text.clone()), Value::parse_scalar(text).as_ref())),
+            _ => Some(Self::new(None, Some(value)))
+                .filter(|case| case.number.is_some())
+                .ok_or_else(|| not_comparable(value)),
+        }
     }
 
     fn into_value(self) -> Value {
-        self.text.map(Value::Text).or(self.number).unwrap_or(Value::Int(0))
+        self.text.map_or_else(|| self.number.unwrap_or_default().into(), Value::Text)
     }
 }
 
+#[cold]
+fn not_comparable(value: &Value) -> Error {
+    anyhow!(
+        "a switch compares strings and numbers, and this is {}; name one of its fields or items",
+        value.describe()
+    )
+}
+
 impl Case {
-    fn number(&self, board: &Board) -> Option<Value> {
-        self.number.clone().or_else(|| (board.constants)(self.text.as_ref()?))
+    #[inline]
+    fn new(text: Option<Arc<str>>, scalar: Option<&Value>) -> Self {
+        let number = scalar.and_then(Value::as_f64);
+        let large = number.filter(|number| number.abs() >= (1u64 << f64::MANTISSA_DIGITS) as f64);
+        let remainder = large.and_then(|rounded| Some(scalar?.as_integer()? - rounded as i128));
+        Self { text, number, remainder: remainder.unwrap_or(0) as i16 }
+    }
+
+    fn number(&self, board: &Board) -> Option<f64> {
+        self.number.or_else(|| (board.constants)(self.text.as_ref()?)?.as_f64())
     }
 
     fn matches(&self, other: &Self, board: &Board) -> bool {
@@ -56,19 +73,10 @@ impl Case {
             return true;
         }
         // Two different strings that are not numbers never match, so no constant is looked up for them.
-        if self.number.is_none() && other.number.is_none() {
-            return false;
-        }
-        match (self.number(board), other.number(board)) {
-            // Large integers that differ can be the same double.
-            (Some(a @ (Value::Int(_) | Value::UInt(_))), Some(b @ (Value::Int(_) | Value::UInt(_)))) => {
-                a == b
-            }
-            (Some(a), Some(b)) => {
-                a.as_f64().zip(b.as_f64()).is_some_and(|(a, b)| (a - b).abs() <= f64::from(f32::EPSILON))
-            }
-            _ => false,
-        }
+        let numbers = self.number.or(other.number).and_then(|_| self.number(board).zip(other.number(board)));
+        numbers.is_some_and(|(a, b)| {
+            (a - b).abs() <= f64::from(f32::EPSILON) && self.remainder == other.remainder
+        })
     }
 }
 

@@ -1,5 +1,6 @@
 //! `ForEach`, which runs its child once for each item of any list.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -49,19 +50,30 @@ struct ItemsPort {
 }
 
 impl ItemsPort {
-    fn read(&mut self, board: &Board) -> Result<Value> {
-        let items = board.fill(&self.template)?;
+    #[inline]
+    fn read<'a>(&'a mut self, board: &'a Board) -> Result<Cow<'a, Value>> {
+        match self.template.peek(&board.blackboard).filter(|items| items.list_len().is_some()) {
+            Some(items) => Ok(Cow::Borrowed(items)),
+            None => {
+                Self::fill(&self.template, &mut self.split, board).map(Cow::Owned).context("port `items`")
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn fill(template: &Template, last: &mut Option<(Value, Value)>, board: &Board) -> Result<Value> {
+        let items = board.fill(template)?;
         if items.list_len().is_some() {
             return Ok(items);
         }
-        let split = match self.split.take().filter(|(text, _)| *text == items) {
+        let split = match last.take().filter(|(text, _)| *text == items) {
             Some(split) => split,
             None => {
                 let parts = Vec::<Value>::from_value(&items)?.into_iter().map(Value::with_parsed_text);
                 (items, parts.collect::<Vec<_>>().into())
             }
         };
-        Ok(self.split.insert(split).1.clone())
+        Ok(last.insert(split).1.clone())
     }
 }
 
@@ -84,6 +96,7 @@ struct ForEach {
 
 impl ForEach {
     /// The index of the item to take: the entry's, if there is one.
+    #[inline]
     fn next_index(&mut self, board: &mut Board) -> Result<usize> {
         if !self.resumes {
             return Ok(self.position.or(self.index.literal().copied()).unwrap_or(0));
@@ -96,7 +109,8 @@ impl ForEach {
 
     /// Writes the current item, and returns false if the list is empty.
     fn take_item(&mut self, board: &mut Board) -> Result<bool> {
-        let (items, index) = (self.items.read(board).context("port `items`")?, self.next_index(board)?);
+        let index = self.next_index(board)?;
+        let items = self.items.read(board)?;
         if self.position.replace(index).is_none() {
             self.has_only_skipped = index == 0;
         }
@@ -109,6 +123,7 @@ impl ForEach {
             );
             return Ok(false);
         };
+        drop(items);
         board.set(&self.item, item).map(|()| true)
     }
 

@@ -36,10 +36,7 @@ impl Assembler<'_> {
             && depth + summary.levels < MAX_DEPTH
         {
             summary.repeat(&mut self.load, scope);
-            let callers = std::iter::successors(Some(self.outline.node(id)), NodeInfo::caller);
-            for port in callers.flat_map(|call| call.attributes()) {
-                summary.name_port(&port.name, &mut self.load.blackboard, scope);
-            }
+            self.name_ports(&summary, id, scope);
             self.deepest = self.deepest.max(depth + summary.levels);
             if summary.has_unknown_writer {
                 self.open_scopes(scope, Some(id));
@@ -53,6 +50,18 @@ impl Assembler<'_> {
             self.note_expanded(&call);
         }
         Some(vec![root])
+    }
+
+    /// Notes which ports the subtree uses, of the call `id` and of the calls around it.
+    #[inline(never)]
+    fn name_ports(&mut self, summary: &SubtreeSummary, id: NodeId, scope: Scope) {
+        let board = &mut self.load.blackboard;
+        if self.nesting > 0 {
+            // A mock caller stands for calls with any ports.
+            return summary.name_keys(summary.named.iter(), board, scope);
+        }
+        let calls = std::iter::successors(Some(self.outline.node(id)), NodeInfo::caller);
+        summary.name_keys(calls.flat_map(|call| call.attributes()).map(|port| &port.name), board, scope);
     }
 
     #[inline(never)]
@@ -109,8 +118,10 @@ impl Assembler<'_> {
         let inside: BuildPosition = mock.instantiate(tree, inner, None, depth + 1);
         mock.node(inside, tree.definition().root)?;
         let levels = mock.deepest - depth;
+        let ports = if call.shape.inherits() { outer } else { inner };
+        let named = mock.load.blackboard.named_keys(ports).cloned().collect();
         let mut summary = SubtreeSummary::of(mock.load, outer, |load| entries::check(load, &[], false))?;
-        summary.levels = levels;
+        (summary.levels, summary.named) = (levels, named);
         Some(summary)
     }
 }

@@ -92,7 +92,7 @@ impl EntryEffects {
     /// Splits off, by key, the entries that the subtree writes and only uses whole. They cause no finding
     /// unless the caller names them too.
     pub fn take_plain(&mut self) -> HashMap<String, Self> {
-        let written = || self.written_keys();
+        let written = || self.typed_writes.iter().map(|(key, _)| key);
         let mut plain: HashMap<String, _> =
             written().map(|key| (key.path().key.into(), key.whole())).collect();
         for key in written().chain(self.uses.iter().map(|used| &used.slot)) {
@@ -109,10 +109,6 @@ impl EntryEffects {
             taken.get_mut(write.0.path().key).unwrap_or(&mut *self).typed_writes.push(write);
         }
         taken
-    }
-
-    pub fn written_keys(&self) -> impl Iterator<Item = &OuterKey> {
-        self.typed_writes.iter().map(|(key, _)| key)
     }
 
     /// Adds them to `load`, for a subtree whose scope is `scope`.

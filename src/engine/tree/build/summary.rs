@@ -73,6 +73,8 @@ pub(super) struct SubtreeSummary {
     pub load_keys: Vec<OuterKey>,
     pub has_unknown_writer: bool,
     hidden_uses: usize,
+    /// The caller's keys that it names.
+    pub named: HashSet<CompactString>,
     pub levels: usize,
 }
 
@@ -91,6 +93,11 @@ impl CallShape {
         Self(tree.identity(), board.own_keys(scope))
     }
 
+    /// Whether the subtree has all of its caller's public keys.
+    pub fn inherits(&self) -> bool {
+        self.1.is_none()
+    }
+
     /// Makes a caller on an empty blackboard, and returns its scope and the subtree's.
     pub fn mock_caller(&self, board: &mut Blackboard, keys: &[OuterKey], values: &[LoadValue]) -> [Scope; 2] {
         let outer = board.add_scope(None);
@@ -100,7 +107,7 @@ impl CallShape {
                 board.add_local(if path.root { Scope::ROOT } else { outer }, path.key, value.clone());
             }
         }
-        let inner = board.add_scope(self.1.is_none().then_some(outer));
+        let inner = board.add_scope(self.inherits().then_some(outer));
         for key in self.1.iter().flatten() {
             let slot = board.resolve(outer, &Path { root: false, key, steps: Vec::new() });
             board.alias(inner, key, slot);
@@ -136,6 +143,7 @@ impl SubtreeSummary {
             load_keys,
             has_unknown_writer: !load.open_scopes.is_empty(),
             hidden_uses: load.hidden_uses,
+            named: HashSet::default(),
             levels: 0,
         })
     }
@@ -159,10 +167,15 @@ impl SubtreeSummary {
         load.hidden_uses += self.hidden_uses;
     }
 
-    /// Makes a caller's port count as used if it is one of the plain entries, which may have been put off.
-    pub fn name_port(&self, port: &str, board: &mut Blackboard, scope: Scope) {
-        for key in self.plain_entries.get(port).iter().flat_map(|entry| entry.written_keys()) {
-            board.resolve(scope, &key.path());
+    /// Names those of `keys` that expanding the subtree in `scope` would, so that such ports count as used.
+    pub fn name_keys<'a>(
+        &self,
+        keys: impl Iterator<Item = &'a CompactString>,
+        board: &mut Blackboard,
+        scope: Scope,
+    ) {
+        for key in keys.filter(|key| self.named.contains(*key)) {
+            board.resolve(scope, &Path { root: false, key, steps: Vec::new() });
         }
     }
 }
