@@ -152,12 +152,14 @@ pub fn messages_are_fresh(history: &History, setup: &Setup) -> Finding {
         let is_ahead_of_graph = (left < message.delivered
             || history.time(left) < history.time(view.subscribed[message.name as usize]) + GRAPH_LAG)
             && now <= history.time(message.delivered) + GRAPH_LAG;
-        // Cyclone does not say which of several publishers a message is from.
+        // Cyclone does not say which of several publishers a message is from, and a message from one
+        // that the graph never listed looks the same.
         let is_other = |it: &Fact| {
             matches!(*it, Fact::InGraph { peer, name, .. }
                 if name == message.name && peer != message.peer && left_graph(history, peer, moment).is_none())
         };
-        let is_ambiguous = setup.middleware == Middleware::Cyclone && history.any(0, moment, is_other);
+        let is_ambiguous =
+            (setup.middleware == Middleware::Cyclone || left == 0) && history.any(0, moment, is_other);
         require!(is_ahead_of_graph || is_ambiguous, moment, "the publisher of message {number} has gone");
         Ok(())
     })
@@ -242,7 +244,14 @@ pub fn cached_replies_are_fresh(history: &History, setup: &Setup) -> Finding {
                 else {
                     continue;
                 };
-                let has_left = left_graph(history, peer, moment).is_some_and(|left| left > replied);
+                // ROS does not say which of two servers replied, so while one is left, a renewal decides.
+                let was_last = |left: Moment| {
+                    history.since(0).take(left).all(|(_, fact)| match *fact {
+                        Fact::InGraph { peer, name, .. } if name == leaf.name => left_graph(history, peer, left + 1).is_some(),
+                        _ => true,
+                    })
+                };
+                let has_left = left_graph(history, peer, moment).is_some_and(|left| left > replied && was_last(left));
                 require!(!has_left, moment, "the server of reply {call} has gone");
                 let age = history.time(moment) - history.time(replied);
                 let limit = cache
