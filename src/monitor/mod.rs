@@ -34,6 +34,7 @@ mod timeline;
 #[cfg(feature = "viewer")]
 pub mod viewer;
 
+pub(crate) use crate::model::terminal::printable;
 pub use broadcast::{Broadcast, Publishers, StreamReader, StreamTopic};
 #[cfg(feature = "groot2")]
 pub use groot2::Groot2;
@@ -48,7 +49,7 @@ pub use record::{Change, EntryWrite, Heartbeat, RunInfo, RunOutcome, Snapshot, S
 pub use recorder::Recorder;
 pub use state::{Failure, NodeMark, TreeState};
 pub use stream::{Sink, Stream};
-pub(crate) use summary::{clip, printable};
+pub(crate) use summary::clip;
 pub use timeline::TimelineLine;
 
 use crate::engine::tree::Event;

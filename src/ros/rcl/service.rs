@@ -59,10 +59,7 @@ impl Client {
 
     /// How many servers `node` knows, which may be on another context.
     pub fn servers_known_to(&self, node: &HelperNode) -> Result<usize> {
-        let mut count = 0;
-        // SAFETY: the node is valid and the name is terminated.
-        check(unsafe { ffi::rcl_count_services(node.handle.get(), self.entity.name.as_ptr(), &mut count) })?;
-        Ok(count)
+        node.servers(self.entity.name.to_str()?)
     }
 
     /// Its ID in the middleware.
