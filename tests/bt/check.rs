@@ -127,3 +127,25 @@ fn the_model_reads_back_as_the_registry_and_the_trees() {
             && find(&added, "ForEach").is_some()
     );
 }
+
+#[test]
+fn an_error_in_a_library_tree_names_the_line_that_calls_it() {
+    let library = file(&(tree("Outer", "<Inner/>") + &tree("Inner", "<Sleep msec='x'/>")));
+    let folder = Folder::new(&[("lib.xml", &library), ("main.xml", &file(&tree("Main", "\n<Outer/>")))]);
+    folder
+        .bt("check lib.xml main.xml")
+        .expect(1, &["lib.xml:3:", "called from lib.xml:2:27, from main.xml:3:2"]);
+}
+
+#[test]
+fn a_limiter_that_its_loop_resets_is_a_warning() {
+    for tag in ["RateController", "SingleTrigger"] {
+        let limiter = format!("<{tag}><AlwaysSuccess/></{tag}>");
+        Folder::of_node(&format!("<KeepRunningUntilFailure>{limiter}</KeepRunningUntilFailure>"))
+            .bt("check t.xml")
+            .expect(0, &[&format!("this `{tag}` has no effect")]);
+        let printed =
+            Folder::of_node(&format!("<PipelineSequence>{limiter}</PipelineSequence>")).bt("check t.xml");
+        assert!(!printed.expect(0, &[]).text.contains("no effect"));
+    }
+}

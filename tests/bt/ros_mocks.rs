@@ -1,6 +1,6 @@
 //! The real ROS leaves against the mocks of scenarios. test/parity has more, which also run on a node.
 
-use super::{goal, on_topic, sequence, service, test};
+use super::{Folder, file, goal, on_topic, sequence, service, test, tree};
 
 fn door(more: &str) -> String {
     on_topic("WaitForMessage", "door", &format!(r#"until="data == 'open'" message="{{m}}" {more}"#))
@@ -180,4 +180,35 @@ fn an_error_in_a_halt_is_not_overlooked() {
     let scenario = "halt_at: 1s\nmocks: {name: Go, outcome: RUNNING}\nexpect: {outcome: HALTED";
     test(node, &format!("{scenario}}}")).expect(1, &["error while halting", "`missing`"]);
     test(node, &format!("{scenario}, reason: missing}}")).expect(0, &[]);
+}
+
+#[test]
+fn a_result_with_success_false_fails_its_goal() {
+    let node = |more| {
+        let kind = "bt_test_interfaces/action/Deliver";
+        format!(
+            "<SendGoal action_name='a' type='{kind}' result='{{r}}' error='{{why}}' _post='ok := r.success' {more}/>"
+        )
+    };
+    for (more, mock, expect) in [
+        ("", "", "outcome: SUCCESS, entries: {ok: true}"),
+        ("", "outputs: {result: {success: false}}", "outcome: FAILURE, entries: {why: failed}"),
+        ("check_success='false'", "outputs: {result: {success: false}}", "outcome: SUCCESS"),
+    ] {
+        test(&node(more), &format!("mocks: {{action: a, {mock}}}\nexpect: {{{expect}}}")).expect(0, &[]);
+    }
+}
+
+#[test]
+fn a_port_that_is_needed_at_load_may_not_change() {
+    let model = "<TreeNodesModel><SubTree ID='Main'><input_port name='again' default='false'/></SubTree></TreeNodesModel>";
+    let xml = file(&(tree("Main", &goal("a", "resend_on_change='{again}'")) + model));
+    for (again, expect) in
+        [("false", "outcome: SUCCESS"), ("true", "outcome: ERROR, reason: has changed since")]
+    {
+        let yaml = format!(
+            "trees: t.xml\nblackboard: {{again: {again}}}\nmocks: {{action: a}}\nexpect: {{{expect}}}"
+        );
+        Folder::new(&[("t.xml", &xml), ("s.yaml", &yaml)]).bt("test s.yaml").expect(0, &[]);
+    }
 }

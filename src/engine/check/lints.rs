@@ -52,6 +52,7 @@ pub(super) fn lint(builder: &Builder, trees: &[&TreeRef]) -> Vec<Diagnostic> {
                 Some(_) => {
                     findings.extend(slow_catch(node, &children));
                     findings.extend(service_guards(node, &children));
+                    findings.extend(reset_limiter(builder, node));
                     parent(node, &children, false)
                 }
                 None if !children.is_empty() => parent(node, &children, false),
@@ -77,6 +78,21 @@ fn slow_catch(node: WrittenNode, children: &[Branch]) -> Option<Diagnostic> {
     let help = "move the work to a `_cleanup` tree; a catch on halt can only run nodes that finish in one \
                 tick, and send service calls as its last step or in a Parallel";
     Some(Diagnostic::new(Severity::Warning, message, node.place()).with_help(help.to_owned()))
+}
+
+/// A loop resets its child after each round, so a child that limits its rounds never does.
+fn reset_limiter(builder: &Builder, node: WrittenNode) -> Option<Diagnostic> {
+    let is_loop = matches!(node.type_id(), "Repeat" | "KeepRunningUntilFailure");
+    let child = WrittenNode(node.0, node.0.children(node.1).next().filter(|_| is_loop)?);
+    let help = match child.type_id() {
+        "RateController" => "use a Sleep in the loop, or put it in a PipelineSequence",
+        "SingleTrigger" => "use RunOnce, or put it in a PipelineSequence",
+        _ => return None,
+    };
+    builder.node_type(child.0, child.1)?;
+    let message =
+        format!("this `{}` has no effect: `{}` resets it after each round", child.type_id(), node.type_id());
+    Some(Diagnostic::new(Severity::Warning, message, child.place()).with_help(help.to_owned()))
 }
 
 fn service_guards(node: WrittenNode, children: &[Branch]) -> Vec<Diagnostic> {

@@ -9,7 +9,7 @@ use anyhow::{Error, Result};
 
 use super::update::UpdateTracker;
 use super::{Event, Input, NodeId, Output, Status};
-use crate::engine::blackboard::{Blackboard, Constants, Resolver, Scope};
+use crate::engine::blackboard::{Blackboard, Constants, Resolver, Scope, Slot};
 use crate::engine::workers::Dispatcher;
 use crate::model::clock::Clock;
 use crate::model::message::Template;
@@ -46,9 +46,20 @@ pub struct Board {
 
 /// Which node the FAILURE now being returned started at. See [`Board::cause`].
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Cause {
-    node: Option<NodeId>,
-    has_reason: bool,
+pub struct Cause(u32);
+
+/// It is one word, since every tick of a node clears it: 0 for none, or else one more than the node's index.
+impl Cause {
+    const HAS_REASON: u32 = 1 << 31;
+
+    #[inline]
+    fn at(node: NodeId) -> Self {
+        Self(node.index() as u32 + 1)
+    }
+
+    fn node(self) -> Option<NodeId> {
+        (self.0 & !Self::HAS_REASON).checked_sub(1).map(NodeId::from_index)
+    }
 }
 
 impl Board {
@@ -83,11 +94,17 @@ impl Board {
         input.read(&self.blackboard)
     }
 
-    /// Reads an input port whose entry may be unset.
+    /// Reads an input port whose entry may be unset. A field that its message does not have is an error.
     #[inline]
     pub fn get_if_set<T: PortValue>(&self, input: &Input<T>) -> Result<Option<T>> {
-        let unset = input.slot().is_some_and(|slot| !self.blackboard.is_set(slot));
-        if unset { Ok(None) } else { self.get(input).map(Some) }
+        match input.slot().filter(|slot| self.blackboard.peek(*slot).is_none()) {
+            Some(slot)
+                if !self.blackboard.check_set(slot).map_err(|error| input.with_port_name(error))? =>
+            {
+                Ok(None)
+            }
+            _ => self.get(input).map(Some),
+        }
     }
 
     /// Writes an output port, unless the tree left it out. Only a write to a message's field can fail.
@@ -170,7 +187,7 @@ impl Board {
             self.reasons.resize(node.index() + 1, String::new());
         }
         reason.clone_into(&mut self.reasons[node.index()]);
-        self.cause = Cause { node: Some(node), has_reason: true };
+        self.cause = Cause(Cause::at(node).0 | Cause::HAS_REASON);
         if self.is_recording() {
             self.record_reason(node, reason);
         }
@@ -190,22 +207,36 @@ impl Board {
 
     /// The cause of the FAILURE that a child has just returned. A node that fails because of it
     /// only after ticking other children keeps it, and calls [`Board::restore_cause`].
+    #[inline]
     pub fn cause(&self) -> Cause {
         self.cause
     }
 
     /// Sets an earlier failure as the cause of the one about to be returned.
+    #[inline]
     pub fn restore_cause(&mut self, cause: Cause) {
         self.cause = cause;
     }
 
     /// Compiles a key or code that was read from an entry.
-    pub(super) fn resolve<T>(&mut self, scope: Scope, compile: impl FnOnce(&mut Resolver) -> T) -> T {
-        let compiled =
-            compile(&mut Resolver::new(&mut self.blackboard, scope, &*self.constants, &mut Vec::new()));
-        self.blackboard.decide_fields();
+    pub(super) fn resolve<T>(
+        &mut self,
+        scope: Scope,
+        held: &mut Vec<Slot>,
+        compile: impl FnOnce(&mut Resolver) -> T,
+    ) -> T {
         self.track(|tracker, _| tracker.has_unknown_uses = true);
-        compiled
+        self.blackboard.resolve_at_tick((scope, &self.constants), held, compile)
+    }
+
+    /// Frees the slots of keys that are no longer used, unless an event may still refer to one.
+    #[inline]
+    pub(super) fn reclaim_slots(&mut self) {
+        if self.blackboard.has_released_slots()
+            && self.ordered_events().is_none_or(|events| events.is_empty())
+        {
+            self.blackboard.reclaim();
+        }
     }
 
     /// Calls `report` if updates are tracked.
@@ -218,8 +249,8 @@ impl Board {
 
     /// The node that caused the last FAILURE, and the reason that it gave.
     pub(super) fn failure_origin(&self) -> Option<(NodeId, Option<&str>)> {
-        let node = self.cause.node?;
-        Some((node, self.cause.has_reason.then(|| self.reasons[node.index()].as_str())))
+        let node = self.cause.node()?;
+        Some((node, (self.cause.0 & Cause::HAS_REASON != 0).then(|| self.reasons[node.index()].as_str())))
     }
 
     #[inline]
@@ -230,7 +261,9 @@ impl Board {
 
     #[inline]
     pub(super) fn set_cause_if_unset(&mut self, node: NodeId) {
-        self.cause.node.get_or_insert(node);
+        if self.cause.0 == 0 {
+            self.cause = Cause::at(node);
+        }
     }
 
     #[cold]
@@ -255,7 +288,7 @@ impl Board {
 
     #[inline(never)]
     pub(super) fn record_transition(&mut self, node: NodeId, status: Status) {
-        let cause = self.cause.node.filter(|_| status == Status::Failure);
+        let cause = self.cause.node().filter(|_| status == Status::Failure);
         if let Some(events) = self.ordered_events() {
             events.push(Event::Transition { node, status, cause });
         }

@@ -6,6 +6,7 @@ mod build;
 mod conditions;
 mod connection;
 mod event;
+mod fixed;
 mod handles;
 mod inputs;
 mod leaf;
@@ -103,6 +104,7 @@ impl Tree {
     pub fn tick_again(&mut self) -> Result<Status, Fault> {
         self.resume();
         self.board.now.set(None);
+        self.board.reclaim_slots();
         let status = catch_panic(|| self.root.tick(&mut self.board)).unwrap_or_else(|error| {
             let panicked_at = NodeId::from_index(self.board.position.load(Ordering::Relaxed));
             let node = self.board.error_at.take().unwrap_or(panicked_at);

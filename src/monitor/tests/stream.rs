@@ -125,3 +125,17 @@ fn the_causes_leave_out_failures_of_earlier_rounds() {
     assert_eq!(names(body), "Repeat Sequence IfThenElse Switch2 Fallback first last");
     assert_eq!(names(retried), "RetryUntilSuccessful Sequence last");
 }
+
+#[test]
+fn a_key_that_takes_over_a_freed_slot_is_shown_by_its_own_name() {
+    let body = r#"<KeepRunningUntilFailure><Sequence>
+        <Script code="n += 1; new := 'k' .. str(n); old := 'k' .. str(n - 1)"/>
+        <SetBlackboard output_key="{new}" value="{n}"/><UnsetBlackboard key="{old}"/>
+    </Sequence></KeepRunningUntilFailure>"#;
+    let (sink, seen) = spy(NullSink);
+    let mut fixture = Fixture::start(&file(body), sink);
+    fixture.ticks(20);
+    fixture.end(RunResult::Halted);
+    let entries = json!({"0": {"n": 20, "new": "k20", "old": "k19", "k20": 20}});
+    assert_eq!(json!(seen.wait_for_end().state.entries), entries);
+}

@@ -20,7 +20,7 @@ pub(super) struct Assembler<'a> {
     pub cache: &'a mut SubtreeCache,
     pub warnings: bool,
     pub load: BuildState,
-    outline: Outline,
+    pub outline: Outline,
     size_counter: SizeCounter,
     /// Whether calls are checked but not followed.
     pub alone: bool,
@@ -121,6 +121,9 @@ impl<'a> Assembler<'a> {
         let root = NodeId::from_index(self.outline.rows.len() as u32);
         self.outline.instances.push(Instance { tree: tree.clone(), scope, root });
         self.load.sources.push(tree.document.source.clone());
+        let caller =
+            |call: NodeId| (self.outline.rows[call.index()].instance, self.outline.node(call).place().span);
+        self.load.callers.push(parent.map(caller));
         self.load.instance = instance;
         BuildPosition { tree, scope, instance, parent, depth }
     }
@@ -133,7 +136,14 @@ impl<'a> Assembler<'a> {
         self.outline.rows.push(Row { instance: at.instance, element, parent: at.parent, kind });
         let children = match &call {
             Some(_) if self.alone => Vec::new(),
-            Some((tree, scope)) => self.expand(id, at.depth, tree, *scope)?,
+            Some((tree, scope)) => {
+                let hidden_uses = self.load.hidden_uses;
+                let root = self.expand(id, at.depth, tree, *scope)?;
+                if self.warnings && self.load.hidden_uses == hidden_uses {
+                    self.check_call(at, element, *scope);
+                }
+                root
+            }
             None => {
                 let elements = at.tree.document.children(element);
                 let mut children = Vec::with_capacity(elements.clone().count());
@@ -146,6 +156,14 @@ impl<'a> Assembler<'a> {
             }
         };
         Some(Node::new(id, behavior, conditions, children))
+    }
+
+    /// Checks a call whose subtree has been created in `inner`.
+    #[inline(never)]
+    fn check_call(&mut self, at: BuildPosition, id: ElementId, inner: Scope) {
+        let document = &at.tree.document;
+        self.load.instance = at.instance;
+        remap::warn_of_unused_ports(&mut self.load, &document.element(id).id, document.attributes(id), inner);
     }
 
     #[inline(never)]
@@ -173,6 +191,7 @@ impl<'a> Assembler<'a> {
         let (behavior, kind) = if let Some(replacement) =
             interceptor.and_then(|replace| replace(&mut self.load.ports(site)))
         {
+            self.load.hidden_uses += 1;
             (replacement, registered.map_or(NodeKind::Action, |ty| ty.kind))
         } else if let Some(ty) = registered {
             (self.construct(ty, site), ty.kind)
@@ -183,6 +202,7 @@ impl<'a> Assembler<'a> {
                     (Box::new(SubTree) as Box<dyn Behavior>, NodeKind::SubTree)
                 }
                 Err(error) => {
+                    self.load.hidden_uses += 1;
                     if unknown::shares_entries(site) {
                         self.open_scopes(at.scope, at.parent);
                     }
@@ -197,9 +217,13 @@ impl<'a> Assembler<'a> {
     fn construct(&mut self, ty: &NodeType, site: ElementSite) -> Box<dyn Behavior> {
         let errors_before = self.load.errors;
         let mut ports = self.load.ports(site);
-        let constructed = catch_panic(|| (ty.make)(&mut ports));
+        let constructed = catch_panic(|| (ty.make)(&mut ports)).map(|made| ports.guard_fixed(made));
         let has_port_error = ports.load.errors > errors_before;
         attributes::reject_unknown(&mut ports, self.builder.registry);
+        if ports.text("_autoremap").is_some_and(|text| !text.is_empty()) {
+            ports.warn("_autoremap", "only a subtree has this setting, so it does nothing here");
+        }
+        ports.load.hidden_uses += usize::from(has_port_error);
         if !ports.children_checked {
             ports.expect_children(match ty.kind {
                 NodeKind::Control => 1..=usize::MAX,

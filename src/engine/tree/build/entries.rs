@@ -14,8 +14,7 @@ pub(super) fn check(load: &mut BuildState, inputs: &[(String, Type)], warnings: 
     load.blackboard.decide_fields();
     let types = known_types(load, inputs);
     let mut unwritten = HashSet::default();
-    let is_test =
-        |used: &&Use| warnings && used.access == Access::Probe && !load.removed.contains(&used.slot);
+    let is_test = |used: &&Use| warnings && used.access == Access::Probe;
     let tested: HashSet<_> = load.uses.iter().filter(is_test).map(|used| used.slot).collect();
     for index in 0..load.uses.len() {
         let Use { slot, key, access } = load.uses[index];

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 
 use super::summary::SubtreeSummary;
 use crate::engine::blackboard::{Blackboard, Constants, Resolver, Scope, Slot, Use};
+use crate::engine::tree::outline::list_callers;
 use crate::engine::tree::registry::NameTest;
 use crate::engine::tree::update::NodeUses;
 use crate::engine::tree::{Connection, Ports};
@@ -48,8 +49,6 @@ pub(in crate::engine::tree) struct BuildState {
     pub(super) put_off: Option<(Arc<SubtreeSummary>, Scope)>,
     /// The entries whose values a constructor has asked for.
     pub read_at_load: RefCell<Vec<Slot>>,
-    /// The entries that a node unsets.
-    pub removed: HashSet<Slot>,
     /// The scopes in which an unknown subtree may write any entry.
     pub open_scopes: HashSet<Scope>,
     pub node_uses: NodeUses,
@@ -65,6 +64,10 @@ pub(in crate::engine::tree) struct BuildState {
     /// The file of each instance, and which is being read.
     pub sources: Vec<Arc<SourceFile>>,
     pub instance: u32,
+    /// For each instance that is a subtree: the instance that calls it, and the call.
+    pub callers: Vec<Option<(u32, Span)>>,
+    /// How many nodes may use entries that the load does not know of.
+    pub hidden_uses: usize,
     pub connections: Vec<Arc<dyn Connection>>,
     pub declared_types: DeclaredTypes,
 }
@@ -84,7 +87,6 @@ impl BuildState {
             needs_expansion: false,
             put_off: None,
             read_at_load: RefCell::default(),
-            removed: HashSet::default(),
             open_scopes: HashSet::default(),
             node_uses: NodeUses::default(),
             typed_writes: Vec::new(),
@@ -94,6 +96,8 @@ impl BuildState {
             reported: HashSet::default(),
             sources: Vec::new(),
             instance: 0,
+            callers: Vec::new(),
+            hidden_uses: 0,
             connections: Vec::new(),
             declared_types: Arc::default(),
         }
@@ -102,12 +106,19 @@ impl BuildState {
     pub fn ports<'a>(&'a mut self, site: ElementSite<'a>) -> Ports<'a> {
         self.taken.clear();
         self.taken.resize(site.attributes.len(), false);
-        Ports { site, first_use: self.uses.len(), load: self, model: None, children_checked: false }
+        Ports {
+            site,
+            first_use: self.uses.len(),
+            load: self,
+            model: None,
+            children_checked: false,
+            fixed: Vec::new(),
+        }
     }
 
     pub fn resolve<T>(&mut self, scope: Scope, span: Span, compile: impl FnOnce(&mut Resolver) -> T) -> T {
         let compiled =
-            compile(&mut Resolver::new(&mut self.blackboard, scope, &*self.constants, &mut self.uses));
+            compile(&mut Resolver::new(&mut self.blackboard, scope, &self.constants, &mut self.uses));
         self.node_uses.add_attribute(self.use_places.len()..self.uses.len());
         self.use_places.resize(self.uses.len(), (self.instance, span));
         compiled
@@ -174,7 +185,21 @@ impl BuildState {
         let Some(source) = self.sources.get(instance as usize) else { return };
         if self.reported.insert((Arc::as_ptr(source).addr(), span, message.clone())) {
             let place = Place { source: source.clone(), span };
+            let help = match (help, self.describe_callers(instance).filter(|_| severity == Severity::Error)) {
+                (Some(help), Some(callers)) => Some(format!("{help} ({callers})")),
+                (help, callers) => help.or(callers),
+            };
             self.diagnostics.push(Diagnostic::new(severity, message, place).with_help(help));
         }
+    }
+
+    /// The calls that lead to an instance, if it is a subtree.
+    fn describe_callers(&self, instance: u32) -> Option<String> {
+        let caller = |instance: u32| *self.callers.get(instance as usize)?;
+        let calls = std::iter::successors(caller(instance), |(outer, _)| caller(*outer));
+        let from = |(instance, span): (u32, Span)| {
+            format!("from {}", Place { source: self.sources[instance as usize].clone(), span })
+        };
+        Some(format!("called {}", list_callers(calls, from)?))
     }
 }

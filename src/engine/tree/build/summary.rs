@@ -67,12 +67,14 @@ pub(super) enum SummaryState {
 pub(super) struct SubtreeSummary {
     entries: EntryEffects,
     plain_entries: HashMap<String, EntryEffects>,
-    removed: Vec<OuterKey>,
     connections: Arc<SharedConnections>,
     /// The first error that does not depend on the caller.
     error: Option<Diagnostic>,
     pub load_keys: Vec<OuterKey>,
     pub has_unknown_writer: bool,
+    hidden_uses: usize,
+    /// The caller's keys that it names.
+    pub named: HashSet<CompactString>,
     pub levels: usize,
 }
 
@@ -91,6 +93,11 @@ impl CallShape {
         Self(tree.identity(), board.own_keys(scope))
     }
 
+    /// Whether the subtree has all of its caller's public keys.
+    pub fn inherits(&self) -> bool {
+        self.1.is_none()
+    }
+
     /// Makes a caller on an empty blackboard, and returns its scope and the subtree's.
     pub fn mock_caller(&self, board: &mut Blackboard, keys: &[OuterKey], values: &[LoadValue]) -> [Scope; 2] {
         let outer = board.add_scope(None);
@@ -100,7 +107,7 @@ impl CallShape {
                 board.add_local(if path.root { Scope::ROOT } else { outer }, path.key, value.clone());
             }
         }
-        let inner = board.add_scope(self.1.is_none().then_some(outer));
+        let inner = board.add_scope(self.inherits().then_some(outer));
         for key in self.1.iter().flatten() {
             let slot = board.resolve(outer, &Path { root: false, key, steps: Vec::new() });
             board.alias(inner, key, slot);
@@ -127,16 +134,16 @@ impl SubtreeSummary {
             let slots: HashSet<_> = slots.into_iter().filter(|slot| is_outer(board, *slot)).collect();
             slots.into_iter().map(|slot| OuterKey::of(board, outer, slot)).collect()
         };
-        let removed = name_all(load.removed.iter().copied().collect())?;
         let load_keys = name_all(load.read_at_load.take())?.iter().map(OuterKey::whole).collect();
         (!load.needs_expansion).then(|| Self {
             plain_entries: entries.take_plain(),
             entries,
-            removed,
             connections: Arc::new(SharedConnections(load.connections, Once::new())),
             error: load.diagnostics.into_iter().find(Diagnostic::is_error),
             load_keys,
             has_unknown_writer: !load.open_scopes.is_empty(),
+            hidden_uses: load.hidden_uses,
+            named: HashSet::default(),
             levels: 0,
         })
     }
@@ -153,11 +160,23 @@ impl SubtreeSummary {
         if let Some((summary, scope)) = smaller {
             summary.plain_entries.values().for_each(|entry| entry.repeat(load, scope));
         }
-        let mut resolve = |key: &OuterKey| load.blackboard.resolve(scope, &key.path());
-        load.removed.extend(self.removed.iter().map(&mut resolve));
+        let resolve = |key: &OuterKey| load.blackboard.resolve(scope, &key.path());
         load.read_at_load.get_mut().extend(self.load_keys.iter().map(resolve));
         load.connections.push(self.connections.clone());
         load.diagnostics.extend(self.error.clone());
+        load.hidden_uses += self.hidden_uses;
+    }
+
+    /// Names those of `keys` that expanding the subtree in `scope` would, so that such ports count as used.
+    pub fn name_keys<'a>(
+        &self,
+        keys: impl Iterator<Item = &'a CompactString>,
+        board: &mut Blackboard,
+        scope: Scope,
+    ) {
+        for key in keys.filter(|key| self.named.contains(*key)) {
+            board.resolve(scope, &Path { root: false, key, steps: Vec::new() });
+        }
     }
 }
 
