@@ -301,7 +301,11 @@ def test_a_folder_opens_with_parts_in_any_order_and_says_what_is_missing(world, 
     (runs / "empty.mcap").touch()
     page = view(runs)
     page.wait_for("#result", "END NOT RECORDED")
-    for text in ("empty.mcap", "The first 0.500 s of this run are not in these files"):
+    for text in (
+        "empty.mcap",
+        "The first 0.500 s of this run are not in these files",
+        "may have lasted longer",
+    ):
         assert text in page.find("#notice").text
     assert [one.split(", ")[1] for one in page.texts("option")] == ["SUCCESS", "no end recorded"]
 

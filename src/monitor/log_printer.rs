@@ -48,7 +48,10 @@ impl<W: Write> LogPrinter<W> {
             }
             None => {
                 let (phase, end) = (now.state.phase.replace('_', " "), seconds(now.state.time_ns));
-                self.heading(&format!("Still {phase} after {end} s, where the recording ends"))?
+                self.heading(&format!(
+                    "No end is recorded. The run was {phase} at its last recorded change, after {end} s, \
+                     and may have lasted longer"
+                ))?
             }
         }
         if now.state.lost > 0 {

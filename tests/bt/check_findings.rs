@@ -158,3 +158,12 @@ fn a_short_name_suggests_the_long_one() {
     let hints = ["mean `percentage`?", "mean `delay_msec`?", "mean `RetryUntilSuccessful`?"];
     folder(VERSION_4, nodes, "").bt("check t.xml").expect(1, &hints);
 }
+
+#[test]
+fn an_unwritten_entry_is_shown_at_the_call_that_names_it() {
+    let trees = tree("Go", "<Log message='{room.name}'/>") + &tree("Park", "<Go room='{dock}'/>");
+    Folder::new(&[("t.xml", &file(&trees))]).bt("check t.xml").expect(
+        0,
+        &["`dock.name` is read", "--> t.xml:3:", "room='{dock}'", "read at t.xml:2:", "1 warning"],
+    );
+}

@@ -99,3 +99,34 @@ fn version_3_nodes_behave_as_they_did() {
     run(check, "--set n=1 --mock A=R").expect(0, &["A: RUNNING -> halted"]);
     assert!(!run(check, "--mock A=F").expect(0, &[]).text.contains("SetBlackboard: "));
 }
+
+#[test]
+fn a_string_that_looks_like_another_value_is_quoted() {
+    Folder::of_node(r#"<Script code="a := '9'; b := 9; c := '{}'; d := 'lab'"/>"#)
+        .bt("run t.xml")
+        .expect(0, &["{a} = \"9\"\n", "{b} = 9\n", "{c} = \"{}\"\n", "{d} = lab\n"]);
+}
+
+#[test]
+fn a_near_miss_that_nothing_would_read_is_refused() {
+    let patrol = |after: &str| {
+        let each = "<ForEach items='{rooms}' item='{room}' index='{roomz}'><Go room='{room}'/></ForEach>";
+        let model = "<SubTree ID='Main'><input_port name='rooms' default='1;2'/></SubTree>";
+        let trees = tree("Main", &sequence(&[after, each])) + &tree("Go", "<Log message='{room}'/>");
+        Folder::new(&[("t.xml", &file(&format!("{trees}<TreeNodesModel>{model}</TreeNodesModel>")))])
+    };
+    let run = |folder: &Folder, set: &str| folder.bt(&format!("run t.xml --tree Main --set {set}"));
+    let folder = patrol("");
+    for set in ["room=[3]", "blackboard.rooms=[3]", "blackboard.room=[3]", "yaml.rooms=[3]"] {
+        run(&folder, set).expect(1, &["does not read the input", "did you mean `rooms`?"]);
+    }
+    for set in ["rooms=[3]", "rooms=[3] --set room=1 --set roomz=0", "roomz=1", "blackboard.other=1"] {
+        run(&folder, set).expect(0, &["SUCCESS"]);
+    }
+    run(&patrol("<Go room='{room}'/>"), "room=7").expect(0, &["SUCCESS"]);
+    for remap in ["rooms='{rooms}'", "_autoremap='true'"] {
+        let each = "<LoopInt queue='{rooms}' value='{room}'><Log message='{room}'/></LoopInt>";
+        let trees = tree("Main", &format!("<Each {remap}/>")) + &tree("Each", each);
+        run(&Folder::new(&[("t.xml", &file(&trees))]), "room=1").expect(1, &["did you mean `rooms`?"]);
+    }
+}

@@ -144,3 +144,18 @@ fn an_item_of_a_string_is_a_number_and_keeps_its_spelling() {
     set(&mut tree, r#"{"seen": ""}"#);
     assert_eq!((run(&mut tree), seen(&tree)), (Ok(Status::Success), "/007:14/0.5:1".into()));
 }
+
+#[test]
+fn an_item_finds_its_key_in_a_map() {
+    let look_up = r#"<Script code="seen += isset(map[x]) ? map[x] : '-'"/>"#;
+    for (open, expected) in [
+        ("ForEach item='{x}' items='101; 102 ; hall;103'", "abh-"),
+        ("ForEach item='{x}' items='101.0;1.02e2;101.5;2.0;0101'", "ab-f-"),
+        ("ForEach item='{x}' items='[102.0, 2]'", "bi"),
+        ("LoopString value='{x}' queue='101; 102;102.0'", "abb"),
+    ] {
+        let mut tree = Rig::new().tree(&format!("<{open}>{look_up}</{}>", open.split(' ').next().unwrap()));
+        set(&mut tree, r#"{"seen": "", "map": {"101": "a", "102": "b", "hall": "h", "2.0": "f", "2": "i"}}"#);
+        assert_eq!((run(&mut tree), seen(&tree)), (Ok(Status::Success), expected.into()), "{open}");
+    }
+}

@@ -7,6 +7,7 @@ mod gate;
 mod halting;
 mod ignored;
 mod language;
+mod literals;
 mod loading;
 mod nav2;
 mod origins;

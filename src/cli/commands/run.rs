@@ -181,7 +181,7 @@ impl TickPrinter {
                 let owner = tree.outline().instances().iter().find(|owner| owner.scope == board.scope(*slot));
                 let owner = owner.filter(|owner| owner.scope != Scope::ROOT);
                 let owner = owner.map(|owner| format!(" in {}", owner.tree.id())).unwrap_or_default();
-                let value = value.as_ref().map_or("unset".into(), |value| printable(&value.to_string()));
+                let value = value.as_ref().map_or("unset".into(), |value| printable(&unambiguous(value)));
                 Some(format!("  {{{key}}}{owner} = {value}\n"))
             }
         }
@@ -231,4 +231,15 @@ fn label(tree: &Tree, node: NodeId) -> String {
 /// `text` on one line of bounded length, with no terminal control characters.
 fn printable(text: &str) -> String {
     monitor::printable(&monitor::clip(text, VALUE_LENGTH))
+}
+
+/// A value as the trace shows it. A string is quoted if it would look like another value.
+fn unambiguous(value: &Value) -> String {
+    let needs_quotes = |text: &&str| {
+        Value::parse_scalar(text).is_some()
+            || text.starts_with(['[', '{'])
+            || text.trim() != *text
+            || ["", "unset"].contains(text)
+    };
+    value.as_str().filter(needs_quotes).map_or_else(|| value.to_string(), |text| format!("{text:?}"))
 }

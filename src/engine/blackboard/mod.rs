@@ -206,6 +206,11 @@ impl Blackboard {
         self.keys.self_and_parents(slot).any(|slot| self.entries[slot.index()].assigned)
     }
 
+    /// `slot`, then what it is a part of, and so on.
+    pub(crate) fn self_and_parents(&self, slot: Slot) -> impl Iterator<Item = Slot> {
+        self.keys.self_and_parents(slot)
+    }
+
     /// Whether `slot` is `whole`, or a part of it.
     pub(crate) fn is_within(&self, slot: Slot, whole: Slot) -> bool {
         self.keys.self_and_parents(slot).any(|slot| slot == whole)

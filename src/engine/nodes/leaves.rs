@@ -44,6 +44,9 @@ pub(super) fn register(registry: &mut Registry) {
         let value = ports.input::<Value>("value");
         let mut key = ports.key("output_key", Access::Write);
         ports.describe("The entry's name, without braces");
+        ports.stores_string("value");
+        ports.warn_of_unmarked_json("value");
+        ports.warn_of_embedded_entries("value");
         let unset = format!("`{}` is not set", ports.text("value").unwrap_or_default().trim());
         move |board| {
             let slot = key.slot(board)?;
@@ -69,6 +72,9 @@ pub(super) fn register(registry: &mut Registry) {
         ports.describe("Shown after the message");
         let level = ports.input_or("level", Level::Info);
         ports.describe("debug, info, warn or error");
+        ports.warn_of_embedded_entries("message");
+        ports.warn_of_embedded_entries("value");
+        ports.warn_if_entry("value");
         move |board| {
             let (message, level) = (board.get(&message)?, board.get(&level)?);
             match board.get(&value)?.filter(|value| value.as_str() != Some("")) {

@@ -14,10 +14,17 @@ const MAX_COMPARED: usize = 1000;
 
 impl Tree {
     /// Fails if the tree has no use for a key or field of `inputs`, but reads a similar one that they lack.
-    /// Call it before the run.
+    /// The item of a loop is no use, since the loop overwrites it. Call it before the run.
     pub(crate) fn refuse_misspelt_inputs(&self, inputs: &[(String, Value)]) -> Result<()> {
+        if inputs.is_empty() {
+            return Ok(());
+        }
         let board = self.blackboard();
-        let uses = self.uses.all.iter().filter(|used| board.scope(used.slot) == Scope::ROOT);
+        let items = self.uses.loop_items(&self.outline, board);
+        let uses = self.uses.all.iter().filter(|used| {
+            board.scope(used.slot) == Scope::ROOT
+                && !board.self_and_parents(used.slot).any(|slot| items.contains(&slot))
+        });
         let used: BTreeSet<_> = uses.clone().map(|used| steps(board.name(used.slot))).collect();
         let reads = uses.filter(|used| used.access != Access::Write);
         let read: BTreeSet<_> = reads.map(|used| steps(board.name(used.slot))).collect();
@@ -31,7 +38,15 @@ impl Tree {
             let (parent, name) = (&path[..path.len() - 1], path[path.len() - 1]);
             let siblings = read.iter().filter(|other| other.len() >= path.len() && other.starts_with(parent));
             let missing = siblings.filter(|other| !given.contains(&other[..path.len()]));
-            if let Some(hint) = did_you_mean(name, missing.map(|other| other[parent.len()])) {
+            let hint = match path[..] {
+                ["blackboard" | "yaml", key] if has_path_through(&read, &vec![key]) => {
+                    Some(format!("did you mean `{key}`? `{}.` is not a part of the key", path[0]))
+                }
+                ["blackboard" | "yaml", key] => did_you_mean(key, read.iter().map(|other| other[0])),
+                _ => None,
+            };
+            if let Some(hint) = hint.or_else(|| did_you_mean(name, missing.map(|other| other[parent.len()])))
+            {
                 bail!("`{}` does not read the input `{}`; {hint}", self.outline.tree().id(), path.join("."));
             }
         }

@@ -139,12 +139,16 @@ impl<'a> Ports<'a> {
     pub(crate) fn script(&mut self, name: &str, is_tested: bool) -> Code {
         let code = self.compiled(name, |code, names| Script::compile(code, names));
         if let Some((_, script)) = &code.last {
-            self.warn_of_idle_statement(name, script, is_tested);
+            self.check_script(name, script, is_tested);
         }
         Code(code)
     }
 
-    pub(super) fn warn_of_idle_statement(&mut self, name: &str, script: &Script, is_tested: bool) {
+    pub(super) fn check_script(&mut self, name: &str, script: &Script, is_tested: bool) {
+        self.note_operands(name, script);
+        if is_tested && script.tests_assignment() {
+            self.warn(name, "this condition assigns a value; to compare, write `==`");
+        }
         if script.has_idle_statement(is_tested) {
             self.warn(name, "a statement assigns nothing, and its value is not used; assign with `:=`, or join tests with `&&`");
         }
@@ -342,8 +346,12 @@ impl<'a> Ports<'a> {
     }
 
     fn report(&mut self, severity: Severity, port: &str, problem: impl Display) {
-        let message = format!("`{port}` of `{}`: {problem:#}", self.site.type_id);
+        let message = self.about_port(port, problem);
         self.load.report(severity, self.span_of(port), message, None);
+    }
+
+    pub(super) fn about_port(&self, port: &str, problem: impl Display) -> String {
+        format!("`{port}` of `{}`: {problem:#}", self.site.type_id)
     }
 }
 

@@ -160,22 +160,6 @@ impl Expr {
         }
         Ok(left)
     }
-
-    /// Whether evaluating it may assign to an entry.
-    pub fn assigns(&self) -> bool {
-        let any = |all: &[Self]| all.iter().any(Self::assigns);
-        match self {
-            Self::Assign(_) => true,
-            Self::Constant(_) | Self::Entry(_) => false,
-            Self::Part(place) | Self::IsSet(place) => any(&place.indices),
-            Self::Unary(_, operand) | Self::Not(operand) => operand.assigns(),
-            Self::Fold(first, rest) => first.assigns() || rest.iter().any(|(_, next)| next.assigns()),
-            Self::Compare(first, rest) => first.assigns() || rest.iter().any(|(_, next)| next.assigns()),
-            Self::Until(_, all) | Self::Call(_, all) => any(all),
-            Self::Choice(parts) => any(&**parts),
-            Self::Statements(first, last) => any(first) || last.assigns(),
-        }
-    }
 }
 
 impl EntryPath {

@@ -4,6 +4,7 @@
 
 mod expr;
 mod functions;
+mod inspect;
 mod lexer;
 mod operators;
 mod parser;
@@ -27,15 +28,6 @@ impl Script {
     /// Compiles `code`, recording in `names` how it uses each entry. An error quotes the code at its position.
     pub fn compile(code: &str, names: &mut impl ResolveNames) -> Result<Self> {
         parser::parse(code, names)
-    }
-
-    /// Whether a statement neither assigns nor gives the script's value, which only a script that `is_tested` has.
-    pub(crate) fn has_idle_statement(&self, is_tested: bool) -> bool {
-        let (first, last) = match &self.body {
-            Expr::Statements(first, last) => (&**first, &**last),
-            only => (&[][..], only),
-        };
-        first.iter().chain((!is_tested).then_some(last)).any(|statement| !statement.assigns())
     }
 
     /// Runs the script for its assignments. Those made before an error remain.

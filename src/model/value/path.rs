@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use compact_str::{CompactString, ToCompactString};
 
-use super::{PortValue, Value};
+use super::{PortValue, Record, Value};
 
 /// The most fields and indices in one path.
 pub(crate) const MAX_STEPS: usize = 64;
@@ -52,7 +52,10 @@ impl<'a> Path<'a> {
                 index
                     .and_then(|(index, rest)| Some((Step::Index(index.trim().parse().ok()?), rest)))
                     .with_context(|| {
-                        format!("`{text}` is not a key: write an index as a number in brackets, like `[0]`")
+                        format!(
+                            "`{text}` is not a key: write an index as a number in brackets, like `[0]`, \
+                             or use a Script, where an index may be a variable"
+                        )
                     })?
             };
             steps.push(step);
@@ -76,9 +79,13 @@ impl Step {
             (Value::Text(name), Some(Value::List(_) | Value::Array(_))) => Ok(Value::parse_scalar(name)
                 .and_then(|_| number().ok())
                 .unwrap_or_else(|| Self::Field((**name).into()))),
+            (Value::Text(name), Some(Value::Record(map))) if map.get(name).is_none() => {
+                let known = Value::parse_scalar(name).map(|number| number_key(name, &number, map));
+                Ok(Self::Field(known.filter(|key| map.get(key).is_some()).unwrap_or_else(|| (**name).into())))
+            }
             (Value::Text(name), _) => Ok(Self::Field((**name).into())),
-            (_, Some(Value::Record(_))) if index.as_f64().is_some() => {
-                Ok(Self::Field(index.to_compact_string()))
+            (_, Some(Value::Record(map))) if index.as_f64().is_some() => {
+                Ok(Self::Field(number_key(&index.to_compact_string(), index.plain(), map)))
             }
             _ => number(),
         }
@@ -90,6 +97,18 @@ impl Step {
             Self::Field(name) => Cow::Borrowed(name),
             Self::Index(index) => Cow::Owned(index.to_compact_string()),
         }
+    }
+}
+
+/// The key that a number means in `map`: the number as it is `written`, without spaces. A whole float
+/// means the integer, unless the map has it as it is written.
+fn number_key(written: &str, number: &Value, map: &Record) -> CompactString {
+    let written = written.trim();
+    match number.as_integer() {
+        Some(whole) if matches!(number, Value::Float(_)) && map.get(written).is_none() => {
+            whole.to_compact_string()
+        }
+        _ => written.into(),
     }
 }
 

@@ -55,7 +55,8 @@ fn a_file_that_is_still_open_can_be_read() {
     let (records, problems) =
         wait_until(|| Some(records(folder.path())).filter(|(records, _)| records.len() == 4));
     assert!(problems.contains("is cut off: its run is still going"), "{problems}");
-    assert!(log_output(records).contains("Still running after 0.020 s"));
+    let ending = "running at its last recorded change, after 0.020 s, and may have lasted longer";
+    assert!(log_output(records).contains(ending));
     fixture.close();
 }
 

@@ -13,7 +13,16 @@ pub(super) fn register(registry: &mut Registry) {
         registry.node(&format!("Switch{count}"), NodeKind::Control, move |ports| {
             ports.expect_children(count + 1..=count + 1);
             let variable = ports.optional("variable");
-            let cases = (1..=count).map(|number| ports.optional(&format!("case_{number}"))).collect();
+            let names: Vec<_> = (1..=count).map(|number| format!("case_{number}")).collect();
+            let cases: Vec<_> = names.iter().map(|name| ports.optional(name)).collect();
+            let can_match = |text: &str| {
+                cases.iter().any(|case| case.slot().is_some())
+                    || names.iter().any(|name| ports.text(name) == Some(text))
+            };
+            match ports.bare_key("variable") {
+                Some(key) if !can_match(key) => ports.warn_of_missing_braces("variable", key),
+                _ => ports.warn_if_entry("variable"),
+            }
             Ok(Switch { variable, cases, running: None })
         });
     }

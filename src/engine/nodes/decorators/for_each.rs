@@ -22,6 +22,9 @@ pub(super) fn register(registry: &mut Registry) {
         if ports.text("items").is_some_and(|text| text.trim().is_empty()) {
             ports.error("items", "give a list, such as [a, b] or {key}");
         }
+        if let Some(key) = ports.bare_key("items") {
+            ports.warn_of_missing_braces("items", key);
+        }
         let item = ports.output("item");
         let (index, index_out) = ports.in_out("index", Some(0));
         ports.describe(
@@ -69,7 +72,9 @@ impl ItemsPort {
         let split = match last.take().filter(|(text, _)| *text == items) {
             Some(split) => split,
             None => {
-                let parts = Vec::<Value>::from_value(&items)?.into_iter().map(Value::with_parsed_text);
+                let trimmed = |part: Value| part.as_str().map(|text| text.trim().into()).unwrap_or(part);
+                let parts = Vec::<Value>::from_value(&items)?.into_iter().map(trimmed);
+                let parts = parts.map(Value::with_parsed_text);
                 (items, parts.collect::<Vec<_>>().into())
             }
         };

@@ -20,6 +20,7 @@ fn register_loop<T: PortValue>(registry: &mut Registry, id: &str) {
     registry.node(id, NodeKind::Decorator, |ports| {
         ports.update_role(UpdateRole::Loops);
         let queue = ports.input::<Items<T>>("queue");
+        ports.warn_if_entry("queue");
         let if_empty = ports.input_or("if_empty", Status::Success);
         Ok(Loop { queue, if_empty, value: ports.output("value"), items: None, next: 0, child_running: false })
     });

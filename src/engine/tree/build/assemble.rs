@@ -4,7 +4,9 @@ use anyhow::{Result, bail};
 
 use super::size::{MAX_DEPTH, SizeCounter, too_deep};
 use super::summary::finish_summaries;
-use super::{Assembled, BuildState, Builder, ElementSite, SubtreeCache, attributes, entries, remap, unknown};
+use super::{
+    Assembled, BuildState, Builder, ElementSite, SubtreeCache, attributes, entries, literals, remap, unknown,
+};
 use crate::engine::blackboard::Scope;
 use crate::engine::tree::conditions::Conditions;
 use crate::engine::tree::outline::Row;
@@ -72,11 +74,17 @@ impl<'a> Assembler<'a> {
 
     pub fn assemble(mut self, tree: &TreeRef) -> Assembled {
         let inputs = self.builder.inputs.iter().map(|(key, _)| key);
-        remap::inputs(&mut self.load, inputs.chain(&self.builder.possible_inputs));
+        let inputs = remap::inputs(&mut self.load, inputs.chain(&self.builder.possible_inputs));
         let roots = self.root(tree).map(|root| (root, self.cleanup(tree)));
         if roots.is_some() && !self.alone {
             finish_summaries(&mut self.load, false);
+            if self.warnings {
+                literals::check_operands(&mut self.load, &inputs);
+            }
             entries::check(&mut self.load, &self.builder.inputs, self.warnings);
+            if self.warnings {
+                literals::check_keys(&mut self.load);
+            }
         }
         if roots.is_none() {
             // The entries of the subtrees that were expanded have not been checked.

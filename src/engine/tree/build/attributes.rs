@@ -22,7 +22,7 @@ pub(super) fn conditions(ports: &mut Ports, warnings: bool) -> Option<Box<Condit
                 ports.load.node_uses.current.1 = NodePart::Script(which);
                 let script = ports.compile(&given.name, |names| Script::compile(&given.value, names));
                 if let Some(script) = &script {
-                    ports.warn_of_idle_statement(&given.name, script, is_precondition(which));
+                    ports.check_script(&given.name, script, is_precondition(which));
                 }
                 conditions.get_or_insert_default().scripts[which] = script;
             }

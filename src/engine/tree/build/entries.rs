@@ -41,7 +41,7 @@ pub(super) fn check(load: &mut BuildState, inputs: &[(String, Type)], warnings: 
                 Scope::ROOT => "whoever runs the tree must set it".into(),
                 _ => "pass it to the subtree as a port".into(),
             });
-            load.report_use(index, Severity::Warning, message, Some(help));
+            load.warn_of_entry(index, message, help);
         }
     }
 }

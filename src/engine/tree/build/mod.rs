@@ -4,6 +4,7 @@ mod assemble;
 mod assemble_call;
 mod attributes;
 mod entries;
+mod literals;
 mod outer_entries;
 mod remap;
 mod size;

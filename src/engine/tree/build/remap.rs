@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::BuildState;
 use super::attributes::{is_port, reject_unless_in};
-use crate::engine::blackboard::Scope;
+use crate::engine::blackboard::{Scope, Slot};
 use crate::engine::tree::Ports;
 use crate::engine::tree::ports::structured_literal;
 use crate::model::diagnostic::{Severity, Span};
@@ -29,12 +29,22 @@ pub(super) fn call(ports: &mut Ports, model: Option<&NodeModel>, as_tag: bool) -
         let is_output = declared.any(|port| given.name == port.name && port.direction == Direction::Output);
         let bound = if is_output && is_bare_key(&given.value) {
             let key = ports.output_key(given);
-            alias(ports.load, outer, inner, &given.name, key)
+            alias(ports.load, outer, inner, &given.name, key).map(Some)
         } else {
+            ports.warn_of_unmarked_json(&given.name);
+            if given.name == given.value {
+                ports.warn_if_entry(&given.name);
+            }
             bind(ports.load, outer, inner, &given.name, &given.value)
         };
-        if let Err(error) = bound {
-            ports.error(&given.name, error);
+        match bound {
+            Ok(slot) => {
+                let load = &mut *ports.load;
+                if let Some(slot) = slot.filter(|slot| load.blackboard.scope(*slot) == outer) {
+                    load.remaps.entry(slot).or_insert((load.uses.len(), (load.instance, given.span)));
+                }
+            }
+            Err(error) => ports.error(&given.name, error),
         }
     }
     // As in BehaviorTree.CPP, with `_autoremap` the caller's entries are used instead of the defaults.
@@ -93,12 +103,14 @@ pub(super) fn root(load: &mut BuildState, model: &NodeModel, span: Span) {
     }
 }
 
-/// Marks the root entries that will be set from outside.
-pub(super) fn inputs<'a>(load: &mut BuildState, keys: impl Iterator<Item = &'a String>) {
-    for path in keys.filter_map(|key| Path::parse(key).ok()) {
+/// Marks the root entries that will be set from outside, and returns them.
+pub(super) fn inputs<'a>(load: &mut BuildState, keys: impl Iterator<Item = &'a String>) -> Vec<Slot> {
+    let provide = |path| {
         let slot = load.blackboard.resolve(Scope::ROOT, &Path { steps: Vec::new(), ..path });
         load.blackboard.provide(slot);
-    }
+        slot
+    };
+    keys.filter_map(|key| Path::parse(key).ok()).map(provide).collect()
 }
 
 /// Binds a port that was left out. Returns false if the port is required.
@@ -106,23 +118,23 @@ fn bind_default(load: &mut BuildState, outer: Scope, inner: Scope, port: &PortMo
     match port.default.as_deref() {
         None if port.direction != Direction::Output => return Ok(false),
         None | Some("") => load.blackboard.add_local(inner, &port.name, None),
-        Some(default) => bind(load, outer, inner, &port.name, default)?,
+        Some(default) => _ = bind(load, outer, inner, &port.name, default)?,
     }
     Ok(true)
 }
 
-/// Makes `port` an alias of the caller's entry, or a constant.
-fn bind(load: &mut BuildState, outer: Scope, inner: Scope, port: &str, text: &str) -> Result<()> {
+/// Makes `port` an alias of the caller's entry, which it returns, or a constant.
+fn bind(load: &mut BuildState, outer: Scope, inner: Scope, port: &str, text: &str) -> Result<Option<Slot>> {
     if let Some(key) = Path::in_braces(text) {
-        return alias(load, outer, inner, port, if key == "=" { port } else { key });
+        return alias(load, outer, inner, port, if key == "=" { port } else { key }).map(Some);
     }
     let value = structured_literal(text).unwrap_or_else(|| Ok(Value::from_literal(text)))?;
     load.blackboard.add_local(inner, port, Some(value));
-    Ok(())
+    Ok(None)
 }
 
-fn alias(load: &mut BuildState, outer: Scope, inner: Scope, port: &str, key: &str) -> Result<()> {
+fn alias(load: &mut BuildState, outer: Scope, inner: Scope, port: &str, key: &str) -> Result<Slot> {
     let slot = load.blackboard.resolve(outer, &Path::parse(key)?);
     load.blackboard.alias(inner, port, slot);
-    Ok(())
+    Ok(slot)
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 
+use super::literals::PendingLiterals;
 use super::summary::SubtreeSummary;
 use crate::engine::blackboard::{Blackboard, Constants, Resolver, Scope, Slot, Use};
 use crate::engine::tree::outline::list_callers;
@@ -53,6 +54,9 @@ pub(in crate::engine::tree) struct BuildState {
     pub open_scopes: HashSet<Scope>,
     pub node_uses: NodeUses,
     pub typed_writes: Vec<(Slot, Type)>,
+    pub(super) literals: PendingLiterals,
+    /// The first attribute that gives an entry of the caller's own to a subtree, and how many uses precede it.
+    pub remaps: HashMap<Slot, (usize, (u32, Span))>,
     /// Which attributes of the current element a port has claimed.
     pub taken: Vec<bool>,
     pub diagnostics: Vec<Diagnostic>,
@@ -90,6 +94,8 @@ impl BuildState {
             open_scopes: HashSet::default(),
             node_uses: NodeUses::default(),
             typed_writes: Vec::new(),
+            literals: PendingLiterals::default(),
+            remaps: HashMap::default(),
             taken: Vec::new(),
             diagnostics: Vec::new(),
             errors: 0,
@@ -174,7 +180,21 @@ impl BuildState {
         }
     }
 
-    fn report_in(
+    /// Warns of the entry of `uses[index]`, where it is named: at the call that passes it on, if there is one.
+    pub fn warn_of_entry(&mut self, index: usize, message: String, help: String) {
+        let remaps = self.blackboard.self_and_parents(self.uses[index].slot);
+        let earlier = remaps.filter_map(|slot| self.remaps.get(&slot)).filter(|(uses, _)| *uses <= index);
+        let Some(&(_, call)) = earlier.max_by_key(|(uses, _)| *uses) else {
+            return self.report_use(index, Severity::Warning, message, Some(help));
+        };
+        let (instance, span) = self.use_places[index];
+        let own = || Place { source: self.sources[instance as usize].clone(), span };
+        let read = self.repeated_uses.get(&index).cloned().unwrap_or_else(own);
+        self.report_in(call, Severity::Warning, message, Some(format!("{help} (it is read at {read})")));
+    }
+
+    /// Reports a diagnostic at an attribute of an instance.
+    pub(super) fn report_in(
         &mut self,
         (instance, span): (u32, Span),
         severity: Severity,

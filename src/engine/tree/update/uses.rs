@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::FollowedInputs;
 use super::steps::TrackedStep;
-use crate::engine::blackboard::{Access, Use};
+use crate::engine::blackboard::{Access, Blackboard, Slot, Use};
 use crate::engine::tree::conditions::is_precondition;
 use crate::engine::tree::{NodeId, NodeInfo, Outline, Ports};
 use crate::model::xml::NodeKind;
@@ -70,6 +70,36 @@ impl NodeUses {
         if !uses.is_empty() {
             self.attributes.push((self.current, uses));
         }
+    }
+
+    /// The entries that hold the item of a loop, and are only read inside such a loop.
+    /// Nothing can read a value that they had before.
+    pub fn loop_items(&self, outline: &Outline, board: &Blackboard) -> HashSet<Slot> {
+        let loops = self.roles.iter().filter(|(_, role)| *role == UpdateRole::Loops);
+        let loops: HashSet<_> = loops.map(|(node, _)| (*node, NodePart::Behavior)).collect();
+        let uses = self
+            .attributes
+            .iter()
+            .flat_map(|(owner, uses)| self.all[uses.clone()].iter().map(move |used| (*owner, used)));
+        let writes =
+            uses.clone().filter(|(owner, used)| used.access == Access::Write && loops.contains(owner));
+        let writes: HashSet<_> = writes.map(|((node, _), used)| (node as usize, used.slot)).collect();
+        let mut items: HashSet<_> = writes.iter().map(|(_, slot)| *slot).collect();
+        // Whatever reads the whole entry reads the field too.
+        items.retain(|slot| board.self_and_parents(*slot).count() == 1);
+        for ((node, _), used) in uses {
+            let entry = board.self_and_parents(used.slot).last().unwrap_or(used.slot);
+            let parent = outline.node(NodeId::from_index(node)).parent();
+            let mut above = std::iter::successors(parent, NodeInfo::parent);
+            let needs_value = used.access != Access::Write || used.slot != entry;
+            if needs_value
+                && items.contains(&entry)
+                && !above.any(|node| writes.contains(&(node.id.index(), entry)))
+            {
+                items.remove(&entry);
+            }
+        }
+        items
     }
 
     /// One step for each part of a node that uses an entry, and for each loop. They are in document order.

@@ -30,7 +30,8 @@ export function showStatus({ source, node, moment, isLive, error }) {
     notices.length > MAX_SOURCE_NOTICES && `The terminal lists ${notices.length - MAX_SOURCE_NOTICES} more.`,
     isSilent && `Contact with the run is lost: nothing has arrived for ${node.silence} s. ` +
       "The node was killed, restarted, frozen or disconnected. This is the last known state.",
-    hasNoEnd && `The end of this run ${node ? "never arrived" : "is not in the recording"}. This is the last known state.`,
+    hasNoEnd && `The end of this run ${node ? "never arrived" : "is not in the recording"}. This is the last known state. ` +
+      "The run may have lasted longer than the time shown, which is that of its last known change.",
     node?.error,
     node && !node.is_connected && `Waiting for the node ${source.title}. Check its name, and ROS_DOMAIN_ID.`,
     isRunPending && "A run is under way, but its tree has not arrived yet.",

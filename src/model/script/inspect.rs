@@ -1,0 +1,105 @@
+//! What can be told about a script without running it, for the checker.
+
+use super::Script;
+use super::expr::Expr;
+use super::lexer::Assign;
+use super::operators::{Arithmetic, Comparison};
+use crate::model::entries::Slot;
+
+impl Script {
+    /// Whether a statement neither assigns nor gives the script's value, which only a script that `is_tested` has.
+    pub(crate) fn has_idle_statement(&self, is_tested: bool) -> bool {
+        let (first, last) = match &self.body {
+            Expr::Statements(first, last) => (&**first, &**last),
+            only => (&[][..], only),
+        };
+        first.iter().chain((!is_tested).then_some(last)).any(|statement| !statement.assigns())
+    }
+
+    /// Whether its truth is that of an assignment that looks like a comparison.
+    pub(crate) fn tests_assignment(&self) -> bool {
+        self.body.tests_assignment()
+    }
+
+    /// The pairs of entries on both sides of `<`, `>`, `<=`, `>=` or `+`.
+    pub(crate) fn ordered_or_added_entries(&self) -> Vec<[Slot; 2]> {
+        let mut pairs = Vec::new();
+        self.body.visit(&mut |expr| match expr {
+            Expr::Compare(first, rest) => {
+                let lefts = [&**first].into_iter().chain(rest.iter().map(|(_, operand)| operand));
+                for (left, (operator, right)) in lefts.zip(rest) {
+                    if !matches!(operator, Comparison::Equal | Comparison::NotEqual) {
+                        pairs.extend(left.entry_pair(right));
+                    }
+                }
+            }
+            Expr::Fold(left, rest) => {
+                if let Some((Arithmetic::Add, right)) = rest.first() {
+                    pairs.extend(left.entry_pair(right));
+                }
+            }
+            _ => {}
+        });
+        pairs
+    }
+
+    /// The target and the source of each assignment that copies one entry to another.
+    pub(crate) fn copied_entries(&self) -> Vec<[Slot; 2]> {
+        let mut copies = Vec::new();
+        self.body.visit(&mut |expr| {
+            if let Expr::Assign(it) = expr
+                && let (Assign::Create | Assign::Replace, Expr::Entry(source)) = (it.how, &it.value)
+                && it.place.indices.is_empty()
+            {
+                copies.push([it.place.slot, *source]);
+            }
+        });
+        copies
+    }
+}
+
+impl Expr {
+    /// Whether evaluating it may assign to an entry.
+    pub fn assigns(&self) -> bool {
+        let mut assigns = false;
+        self.visit(&mut |expr| assigns |= matches!(expr, Self::Assign(_)));
+        assigns
+    }
+
+    fn tests_assignment(&self) -> bool {
+        match self {
+            Self::Assign(assignment) => match assignment.how {
+                Assign::Replace => true,
+                Assign::Create => matches!(assignment.value, Self::Constant(_)),
+                Assign::Combine(_) => false,
+            },
+            Self::Not(last) | Self::Statements(_, last) => last.tests_assignment(),
+            Self::Until(_, operands) => operands.iter().any(Self::tests_assignment),
+            _ => false,
+        }
+    }
+
+    fn entry_pair(&self, other: &Self) -> Option<[Slot; 2]> {
+        match (self, other) {
+            (Self::Entry(left), Self::Entry(right)) => Some([*left, *right]),
+            _ => None,
+        }
+    }
+
+    /// Calls `see` with this expression, and with each one inside it.
+    fn visit(&self, see: &mut dyn FnMut(&Self)) {
+        see(self);
+        let mut visit = |inner: &Self| inner.visit(see);
+        match self {
+            Self::Constant(_) | Self::Entry(_) => {}
+            Self::Assign(it) => it.place.indices.iter().chain([&it.value]).for_each(visit),
+            Self::Part(place) | Self::IsSet(place) => place.indices.iter().for_each(visit),
+            Self::Unary(_, operand) | Self::Not(operand) => visit(operand),
+            Self::Fold(first, rest) => rest.iter().map(|(_, next)| next).chain([&**first]).for_each(visit),
+            Self::Compare(first, rest) => rest.iter().map(|(_, next)| next).chain([&**first]).for_each(visit),
+            Self::Until(_, all) | Self::Call(_, all) => all.iter().for_each(visit),
+            Self::Choice(parts) => parts.iter().for_each(visit),
+            Self::Statements(first, last) => first.iter().chain([&**last]).for_each(visit),
+        }
+    }
+}
