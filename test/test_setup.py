@@ -72,6 +72,8 @@ def test_a_file_that_misses_the_node_or_a_parameter(world, sections, cause):
         ({"blackboard": 1}, "give each entry a key"),
         ({"blackboard": {"stops": [{"x": 1}]}}, "`blackboard.stops` in"),
         ({"args": ["-p", "blackboard.stops:=[[1, 2]]"]}, "list of maps or lists"),
+        ({"blackboard": {"notes": {}, "speed": 1}}, "`blackboard.notes` in"),
+        ({"args": ["-p", "blackboard.rooms:=[007, 010]"]}, "010, which ROS reads as octal"),
         ({"tree_paths": [["a.xml"]]}, "list of maps or lists"),
         ({"tree_paths": []}, "no tree that can run"),
         ({"tree_paths": ["package://bt_executor/trees/examples", "gone.xml"]}, "`gone.xml`"),
@@ -95,6 +97,17 @@ def test_a_list_of_maps_beside_a_repeated_key(world):
     path = world.folder / "twice.yaml"
     path.write_text("/**: {ros__parameters: {tree: A, tree: Main, blackboard: {s: [{a: 1}]}}}")
     assert_refused(world.launch(TREES, args=["--params-file", path]), "`blackboard.s` in")
+
+
+def test_an_empty_map_does_not_take_the_keys_after_it(world):
+    sections = {
+        "amcl": {"ünused": {}, "alpha1": 0.2},
+        "planner": {},
+        "/**": {"other": {}, "blackboard": {}, "tick_period_ms": 20},
+        "bt_executor": MINE,
+    }
+    node = world.bt(args=file(world, **sections))
+    assert node.get("tick_period_ms") == 20 and node.trigger("run").success
 
 
 def test_paths_with_no_tree_that_can_run(world):

@@ -1,5 +1,6 @@
 //! The parameters that are given at launch: which apply to this node, and which are mistakes.
 
+mod misread;
 mod package;
 mod sections;
 mod source;
@@ -44,13 +45,8 @@ impl Overrides {
             arguments::parameters(arguments).map(|(flag, value)| ParameterSource::read(flag, value));
         let (sources, mut found) = (sources.collect::<Result<Vec<_>>>()?, BTreeMap::new());
         for source in &sources {
-            if let Some((_, name)) = source.nested_lists.iter().find(|(key, _)| sections::selects(key, node))
-            {
-                bail!(
-                    "`{name}` in {} is a list of maps or lists, which a ROS parameter cannot hold; \
-                     give a list for each field, or pass it to one run with `bt call --set`",
-                    source.label
-                );
+            if let Some(value) = source.misread.iter().find(|value| sections::selects(&value.section, node)) {
+                bail!("`{}` in {} {}", value.name, source.label, value.problem);
             }
             let is_shared = source.sections.iter().any(|section| !sections::selects(&section.key, node));
             for section in source.sections.iter().filter(|section| sections::selects(&section.key, node)) {

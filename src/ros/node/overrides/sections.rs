@@ -109,7 +109,7 @@ mod tests {
             label: String::new(),
             is_users_file: true,
             sections: file.split(' ').map(section).collect(),
-            nested_lists: Vec::new(),
+            misread: Vec::new(),
         };
         let sources: Vec<_> = files.iter().map(source).collect();
         let mut sections = sources.iter().flat_map(|source| &source.sections);

@@ -26,7 +26,10 @@ impl Overrides {
                 ensure!(self.0.contains_key("endpoints"), problem);
                 log::warn!("{problem}.");
             } else if let Some(hint) = self.mistake(name, given, node) {
-                bail!("there is no parameter `{name}`, which {source} sets; {hint}");
+                let is_shared = given.audience != Audience::ThisNode;
+                let way_out =
+                    if is_shared { " (If it is another node's, give it to that node only.)" } else { "" };
+                bail!("there is no parameter `{name}`, which {source} sets; {hint}{way_out}");
             } else {
                 log::warn!("The parameter `{name}` in {source} is ignored: this node does not have it.");
             }
