@@ -99,6 +99,11 @@ def test_a_list_of_maps_beside_a_repeated_key(world):
     assert_refused(world.launch(TREES, args=["--params-file", path]), "`blackboard.s` in")
 
 
+def test_the_common_names_of_other_nodes_are_no_typos(world):
+    node = world.bt(args=file(world, **{"/**": {**MINE, "server_timeout": 20, "free": 1}}))
+    assert node.trigger("run").success
+
+
 def test_an_empty_map_does_not_take_the_keys_after_it(world):
     sections = {
         "amcl": {"ünused": {}, "alpha1": 0.2},

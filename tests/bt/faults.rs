@@ -141,3 +141,10 @@ fn a_reply_with_no_message_repeats_the_last() {
     test(&read, &format!("{mocks}\nexpect: {{outcome: SUCCESS, entries: {{m.data: closed}}}}"))
         .expect(0, &[]);
 }
+
+#[test]
+fn a_write_through_a_remap_to_a_field_of_an_input_is_refused_as_on_a_node() {
+    let tree = "<SubTree ID='Slow' speed='{limits.max}'/></BehaviorTree><BehaviorTree ID='Slow'><Script code='speed /= 2'/>";
+    test(tree, "tree: Main\nblackboard: {limits: {max: 2}}\nexpect: {outcome: SUCCESS}")
+        .expect(1, &["remapped to the field"]);
+}

@@ -202,13 +202,13 @@ fn a_result_with_success_false_fails_its_goal() {
 #[test]
 fn a_port_that_is_needed_at_load_may_not_change() {
     let model = "<TreeNodesModel><SubTree ID='Main'><input_port name='again' default='false'/></SubTree></TreeNodesModel>";
-    let xml = file(&(tree("Main", &goal("a", "resend_on_change='{again}'")) + model));
-    for (again, expect) in
-        [("false", "outcome: SUCCESS"), ("true", "outcome: ERROR, reason: has changed since")]
-    {
-        let yaml = format!(
-            "trees: t.xml\nblackboard: {{again: {again}}}\nmocks: {{action: a}}\nexpect: {{{expect}}}"
-        );
-        Folder::new(&[("t.xml", &xml), ("s.yaml", &yaml)]).bt("test s.yaml").expect(0, &[]);
-    }
+    let run = |again: &str, setup: &str| {
+        let set = format!("<Script code='again := {again}'/>");
+        let body = format!("<Sequence>{set}{}</Sequence>", goal("a", "resend_on_change='{again}'"));
+        let yaml = format!("trees: t.xml\nmocks: {{action: a}}\n{setup}");
+        Folder::new(&[("t.xml", &file(&(tree("Main", &body) + model))), ("s.yaml", &yaml)]).bt("test s.yaml")
+    };
+    run("false", "expect: {outcome: SUCCESS}").expect(0, &[]);
+    run("true", "expect: {outcome: ERROR, reason: has changed since}").expect(0, &[]);
+    run("false", "blackboard: {again: true}\nexpect: {outcome: SUCCESS}").expect(1, &["needed at load"]);
 }

@@ -160,3 +160,22 @@ fn entries_named_at_run_time_keep_their_values_and_names_while_others_come_and_g
     let left: Vec<_> = (0..=100).filter_map(|n| tree.blackboard().get(&format!("k{n}"))).collect();
     assert_eq!(left, [10, 98, 99, 100].map(Value::from));
 }
+
+#[test]
+fn a_field_is_updated_only_by_a_write_that_reaches_it() {
+    for (write, is_updated) in [
+        ("q.b := 2", false),
+        ("q.a.y := 2", false),
+        ("q.a.x := 1", true),
+        ("q.a := q.a", true),
+        ("q := q", true),
+    ] {
+        let watch = r#"<WasEntryUpdated entry="q.a.x"/>"#;
+        let mut tree = tree(
+            &format!(r#"<Sequence><Script code="{write}"/>{watch}</Sequence>"#),
+            r#"{"q": {"a": {"x": 1, "y": 1}, "b": 1}}"#,
+        );
+        assert_eq!(run(&mut tree), Ok(Status::Success));
+        assert_eq!(run(&mut tree) == Ok(Status::Success), is_updated, "{write}");
+    }
+}

@@ -107,11 +107,16 @@ fn an_index_past_the_end_is_an_error() {
     assert!(
         run(&mut visitor(r#"index="{i}""#, r#"{"list": [], "i": 1}"#)).unwrap_err().contains("past the end")
     );
+}
 
-    let mut shrinking = visitor("", r#"{"list": [1, 2, 3]}"#);
-    shrinking.tick().unwrap();
-    set(&mut shrinking, r#"{"list": [4]}"#);
-    assert!(run(&mut shrinking).unwrap_err().contains("past the end"));
+#[test]
+fn a_list_that_loses_items_has_none_skipped_and_an_emptied_one_ends_the_loop() {
+    for (left, visited) in [("[2, 3]", "1 2 3"), ("[4]", "1 2 3"), ("[]", "1")] {
+        let mut tree = visitor("", r#"{"list": [1, 2, 3]}"#);
+        tree.tick().unwrap();
+        set(&mut tree, &format!(r#"{{"list": {left}}}"#));
+        assert_eq!((run(&mut tree), seen(&tree)), (Ok(Status::Success), visited.into()), "{left}");
+    }
 }
 
 #[test]

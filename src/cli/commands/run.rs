@@ -66,7 +66,7 @@ pub(in crate::cli) fn run(args: &RunArgs, registry: &Registry) -> Result<bool> {
         TickPrinter::default(),
     );
     let registry = run.registry(registry, &library, true);
-    let builder = run.runner().builder(&registry, &library);
+    let builder = run.runner().builder(&registry, &library).inputs_of(&args.set);
     let mut tree = builder.build(&root).or_else(|error| {
         diagnostics::print(&mut io::stderr(), &error.errors)?;
         let hint = "; a leaf of an unknown type needs --mock NAME=S, or --mock '*=S'";

@@ -23,10 +23,12 @@ use keys::Keys;
 struct Entry {
     /// Always `None` for a field, so that reading a plain entry takes one test.
     value: Option<Value>,
-    /// Counts writes, including those to its fields.
+    /// Counts writes, including those to its parts.
     version: u64,
     /// Whether the tree has assigned to it as a whole.
     assigned: bool,
+    /// How many of the writes that `version` counts were to a smaller part.
+    part_writes: u32,
     field: Option<Box<FieldOf>>,
 }
 
@@ -136,6 +138,14 @@ impl Blackboard {
             None => return Err(self.unset(entry)),
         }
         self.entries[slot.index()].assigned = true;
+        for (depth, part) in self.keys.self_and_parents(slot).enumerate() {
+            let counts = &mut self.entries[part.index()];
+            counts.part_writes = counts.part_writes.wrapping_add(u32::from(depth > 0));
+            if part == entry {
+                break;
+            }
+            counts.version += 1;
+        }
         self.changed(entry);
         Ok(())
     }
@@ -168,6 +178,18 @@ impl Blackboard {
     /// A count that grows with each write to the entry, or to the entry that a field is in.
     pub fn version(&self, slot: Slot) -> u64 {
         self.entries[self.locate(slot).0.index()].version
+    }
+
+    /// A count that changes with each write to `slot`, to a part of it, or to anything that it is part of.
+    pub(crate) fn write_count(&self, slot: Slot) -> u32 {
+        let own = self.entries[slot.index()].version as u32;
+        if self.entries[slot.index()].field.is_none() {
+            return own;
+        }
+        let parents = self.keys.self_and_parents(slot).skip(1).map(|parent| &self.entries[parent.index()]);
+        parents.fold(own, |count, parent| {
+            count.wrapping_add((parent.version as u32).wrapping_sub(parent.part_writes))
+        })
     }
 
     /// The key or path of a slot, as it is written in the scope that owns it.

@@ -35,7 +35,7 @@ pub(super) fn register(registry: &mut Registry) {
 
 struct EntryWatch {
     entry: Slot,
-    seen: u64,
+    seen: u32,
 }
 
 impl EntryWatch {
@@ -45,7 +45,7 @@ impl EntryWatch {
 
     /// Whether the entry is set, and was written since the last call.
     fn was_written(&mut self, board: &Board) -> bool {
-        let version = board.blackboard.version(self.entry);
+        let version = board.blackboard.write_count(self.entry);
         std::mem::replace(&mut self.seen, version) != version && board.blackboard.is_set(self.entry)
     }
 }

@@ -11,7 +11,7 @@ use crate::engine::runner::{BusyPolicy, Report, Request, RunResult, Runner, Sett
 use crate::engine::tree::Tree;
 use crate::model::clock::Clock;
 use crate::model::panic::catch_panic;
-use crate::model::value::{Type, Value};
+use crate::model::value::Value;
 
 pub(super) struct TreeServer {
     pub runner: Runner,
@@ -39,14 +39,14 @@ impl TreeServer {
 
     /// Reads the files again. A running tree is not touched.
     pub fn reload(&self) -> Result<String, String> {
-        let inputs = untyped_decls(&self.parameters.entries());
+        let inputs = self.parameters.entries();
         catch_panic(|| Ok(self.tree_store.load(&inputs))).unwrap_or_else(|error| Err(error.to_string()))
     }
 
     /// Reads the files for the first time. Fails if the node could not do what its parameters ask for.
     /// A broken tree that they do not name is only logged.
     pub fn load(&self) -> Result<()> {
-        let loaded = self.tree_store.load(&untyped_decls(&self.parameters.entries()));
+        let loaded = self.tree_store.load(&self.parameters.entries());
         self.tree_store.refuse_unreadable_paths().context("the parameter `tree_paths`")?;
         ensure!(
             !self.tree_store.ids().is_empty(),
@@ -67,8 +67,7 @@ impl TreeServer {
     pub fn build(&self, id: &str, typed: &[InputDecl], inputs: Vec<(String, Value)>) -> Result<Tree> {
         let TreeVersion { library, tree, .. } = self.tree_store.find_good(id)?;
         let inputs = [self.parameters.entries(), inputs].concat();
-        let builder =
-            declare_inputs(self.runner.builder(&self.tree_store.registry, &library), &untyped_decls(&inputs));
+        let builder = self.runner.builder(&self.tree_store.registry, &library).inputs_of(&inputs);
         let mut tree = declare_inputs(builder, typed).build(&tree)?;
         inputs.into_iter().try_for_each(|(key, value)| tree.blackboard_mut().set(&key, value))?;
         Ok(tree)
@@ -100,10 +99,4 @@ impl TreeServer {
         ));
         Ok(())
     }
-}
-
-/// The root entries that these keys set, whole or in part.
-fn untyped_decls(inputs: &[(String, Value)]) -> Vec<InputDecl> {
-    let root = |key: &str| key.split(['.', '[']).next().unwrap_or(key).to_owned();
-    inputs.iter().map(|(key, _)| (root(key), Type::Any)).collect()
 }

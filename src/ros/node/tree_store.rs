@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use crate::engine::check::{LibraryCheck, check};
 use crate::engine::tree::{Builder, Connection, Inspection, LoadError, Registry};
 use crate::model::diagnostic::{Diagnostic, Severity};
-use crate::model::value::Type;
+use crate::model::value::{Type, Value};
 use crate::model::xml::{Library, TreeIdentity, TreeRef};
 use crate::ros::packages::share_folder;
 
@@ -94,10 +94,10 @@ impl TreeStore {
 
     /// Reads and checks the files, which also opens the trees' clients, and logs the diagnostics.
     /// `inputs` are the entries that every run is given. Returns an error if any diagnostic is one.
-    pub fn load(&self, inputs: &[InputDecl]) -> Result<String, String> {
+    pub fn load(&self, inputs: &[(String, Value)]) -> Result<String, String> {
         let library = Arc::new(Library::load(&self.paths, &package_folder));
         let served = self.endpoint_signatures.iter().flat_map(|(_, input_decls)| input_decls);
-        let builder = declare_inputs(Builder::new(&self.registry, &library), inputs);
+        let builder = Builder::new(&self.registry, &library).inputs_of(inputs);
         let keys = served.map(|(key, _)| key.clone()).collect();
         let LibraryCheck { findings: mut diagnostics, trees } =
             check(&builder.clone().possible_inputs(keys), &library);

@@ -138,7 +138,8 @@ impl<'a> ScenarioRunner<'a> {
         let Scenario { setup, expect, .. } = scenario;
         let root = setup.tree.as_ref().map_or_else(|| library.main_tree(), |id| library.find(id, None))?;
         let registry = run.registry(self.registry, library, false);
-        let builder = run.runner().builder(&registry, library).clock(clock.clone());
+        let builder =
+            run.runner().builder(&registry, library).clock(clock.clone()).inputs_of(&setup.blackboard);
         let mut tree = builder.build(&root).map_err(|error| {
             let hint = if builder.has_unknown_name_error(&root, &error) {
                 "; any leaf of an unknown type needs a mock"

@@ -36,6 +36,7 @@ pub(super) fn register(registry: &mut Registry) {
             resumes,
             position: None,
             count: 0,
+            list: None,
             has_only_skipped: false,
             is_at_start: true,
             skips: StepBudget::default(),
@@ -88,6 +89,8 @@ struct ForEach {
     position: Option<usize>,
     /// The length of the list when the current item was taken.
     count: usize,
+    /// That list, unless the loop resumes. If its entry loses items, the rest are taken from here.
+    list: Option<Value>,
     has_only_skipped: bool,
     /// Whether the next entry starts the list over, as opposed to resuming it.
     is_at_start: bool,
@@ -110,9 +113,17 @@ impl ForEach {
     /// Writes the current item, and returns false if the list is empty.
     fn take_item(&mut self, board: &mut Board) -> Result<bool> {
         let index = self.next_index(board)?;
-        let items = self.items.read(board)?;
-        if self.position.replace(index).is_none() {
+        let mut items = self.items.read(board)?.into_owned();
+        let is_first = self.position.replace(index).is_none();
+        if is_first {
             self.has_only_skipped = index == 0;
+        }
+        if !self.resumes {
+            match (items.list_len().unwrap_or(0), &self.list) {
+                (0, _) if !is_first => return Ok(false),
+                (len, Some(list)) if !is_first && len < self.count => items = list.clone(),
+                _ => self.list = Some(items.clone()),
+            }
         }
         self.count = items.list_len().unwrap_or(0);
         let Some(item) = items.item(index) else {

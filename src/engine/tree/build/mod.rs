@@ -25,7 +25,7 @@ use super::{Board, Connection, Node, Outline, Registry, Tree};
 use crate::engine::workers::{Dispatcher, Workers};
 use crate::model::clock::{Clock, SteadyClock};
 use crate::model::diagnostic::Diagnostic;
-use crate::model::value::Type;
+use crate::model::value::{Type, Value};
 use crate::model::xml::{Library, NodeModel, TreeRef};
 use assemble::Assembler;
 
@@ -119,6 +119,12 @@ impl<'a> Builder<'a> {
     pub fn input(mut self, key: &str, ty: Type) -> Self {
         self.inputs.push((key.into(), ty));
         self
+    }
+
+    /// Declares the root entries that these values will set, whole or in part, with no type.
+    pub(crate) fn inputs_of(self, values: &[(String, Value)]) -> Self {
+        let root = |key: &'_ str| key.split(['.', '[']).next().unwrap_or(key).to_owned();
+        values.iter().fold(self, |builder, (key, _)| builder.input(&root(key), Type::Any))
     }
 
     /// Declares root entries that may be set from outside, so that reading one is no warning.

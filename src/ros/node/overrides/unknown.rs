@@ -46,8 +46,11 @@ impl Overrides {
         // Beside the name that it resembles, it is another node's parameter.
         let is_missing = |meant: &String| self.0.get(meant).is_none_or(|other| other.source != given.source);
         let is_near_enough = |meant: &String| {
-            // `endpoint` is a common name. If it is a typo, the endpoint's settings show that.
+            // `endpoint` and Nav2's `server_timeout` are common names. If the first is a typo, the
+            // endpoint's settings show that.
             meant != "endpoints"
+                && name != "server_timeout"
+                && (name.len() > 4 || given.value.as_str().is_some())
                 && (given.audience == Audience::AnyNode
                     || strsim::osa_distance(name, meant) <= meant.len() / 8)
         };
