@@ -130,3 +130,11 @@ fn a_near_miss_that_nothing_would_read_is_refused() {
         run(&Folder::new(&[("t.xml", &file(&trees))]), "room=1").expect(1, &["did you mean `rooms`?"]);
     }
 }
+
+#[test]
+fn a_field_for_another_axis_is_no_near_miss() {
+    let xml = file(&tree("Main", "<ScriptCondition code='!isset(limit.max_z) || limit.max_z > 0'/>"));
+    let run = |set: &str| Folder::new(&[("t.xml", &xml)]).bt(&format!("run t.xml --set {set}"));
+    run("limit.max_y=2").expect(0, &["SUCCESS"]);
+    run("limit.mx_z=2").expect(1, &["did you mean `max_z`?"]);
+}

@@ -37,7 +37,10 @@ impl Tree {
         for path in given.iter().filter(is_unused).take(MAX_COMPARED) {
             let (parent, name) = (&path[..path.len() - 1], path[path.len() - 1]);
             let siblings = read.iter().filter(|other| other.len() >= path.len() && other.starts_with(parent));
-            let missing = siblings.filter(|other| !given.contains(&other[..path.len()]));
+            let is_axis =
+                |other: &str| !parent.is_empty() && stem(name).is_some_and(|it| stem(other) == Some(it));
+            let missing = siblings
+                .filter(|other| !given.contains(&other[..path.len()]) && !is_axis(other[parent.len()]));
             let hint = match path[..] {
                 ["blackboard" | "yaml", key] if has_path_through(&read, &vec![key]) => {
                     Some(format!("did you mean `{key}`? `{}.` is not a part of the key", path[0]))
@@ -57,6 +60,11 @@ impl Tree {
 /// The key and the field names of a path, up to its first index.
 fn steps(path: &str) -> Vec<&str> {
     path.trim_start_matches('@').split('[').next().unwrap_or_default().split('.').collect()
+}
+
+/// The `max` of `max_x`. Fields that differ only in such a last letter are two fields, and no typo.
+fn stem(name: &str) -> Option<&str> {
+    name.rsplit_once('_').filter(|(_, last)| last.len() == 1).map(|(stem, _)| stem)
 }
 
 /// Whether one of `paths` is `start`, or leads into it.
