@@ -32,7 +32,7 @@ def test_a_search_for_a_server_that_is_gone_creates_no_client(world):
 
     def has_contexts(count):
         clients.add(world.node.count_clients("/drive/_action/cancel_goal"))
-        return world.node.get_node_names().count("bt_executor_link") == count
+        return world.node.get_node_names().count("_bt_executor_link") == count
 
     wait_until(lambda: has_contexts(2), "a search")
     wait_until(lambda: has_contexts(1), "the end of the search")

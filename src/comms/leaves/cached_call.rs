@@ -36,6 +36,8 @@ pub(super) struct CachedCall {
     ticked_in: u64,
     /// Whether it was ticked until a pause, and has not been ticked since.
     is_resuming: bool,
+    /// Whether its reply grew old during that pause, and no later call has ended.
+    awaits_renewal: bool,
 }
 
 /// How a call ended, ready to be repeated on each tick.
@@ -61,6 +63,7 @@ impl CachedCall {
             cached: None,
             ticked_in: 0,
             is_resuming: false,
+            awaits_renewal: false,
         }
     }
 
@@ -147,8 +150,10 @@ impl CachedCall {
 impl Behavior for CachedCall {
     fn tick(&mut self, _: &mut NodeState, board: &mut Board) -> Result<Status> {
         let now = self.leaf.service.comms.context.steady.now();
-        let was_away = std::mem::replace(&mut self.ticked_in, board.period()) + 1 < board.period();
-        let was_away = was_away & !std::mem::take(&mut self.is_resuming);
+        // A pause counts as a period.
+        let next_period = self.ticked_in + 1 + u64::from(std::mem::take(&mut self.is_resuming));
+        self.ticked_in = board.period();
+        let was_away = next_period < self.ticked_in;
         let is_due = self.is_due(now);
         // An old reply is used only by a guard that is ticked in every period.
         if self.question_changed(board)? || was_away && is_due {
@@ -177,20 +182,21 @@ impl Behavior for CachedCall {
         else {
             return true;
         };
-        if self.is_due(since) {
+        // It goes on renewing while the resume waits for other guards.
+        let is_stale = self.called_at + self.renew_after <= since;
+        self.update(&client, now);
+        self.awaits_renewal = is_stale || self.awaits_renewal && self.call.is_some();
+        if is_stale || self.call.is_none() && self.is_due(now) {
             let waker = context.on_change.lock().clone();
             self.renew(board, now, waker);
         }
-        self.update(&client, now);
         // The call's own timeout is still frozen.
         let timeout = self.timeout(board).ok().flatten().unwrap_or_else(|| context.server_timeout());
-        if self.called_at >= since
-            && now >= self.called_at + timeout
-            && let Some((call, _)) = self.call.take()
-        {
+        if let Some((call, _)) = self.call.take_if(|_| now >= self.called_at.max(since) + timeout) {
             self.cache_error(client.timeout_error(call.is_sent(), timeout));
+            self.awaits_renewal = false;
         }
-        self.call.is_none() || self.called_at < since
+        !self.awaits_renewal
     }
 
     fn halt(&mut self, _: &mut NodeState, _: &mut Board) {
