@@ -265,12 +265,12 @@ def test_namesake_trees_are_told_apart_and_the_picked_one_survives_a_restart(wor
     Select(page.find("#trees")).select_by_index(1)
     wait_until(lambda: page.names() == ["in_c"], "the picked tree")
 
-    page.process.stop()
+    page.process.stop(signal.SIGTERM)
     process, _ = serve(world, folder, "--port", page.port)
     wait_until(lambda: len(page.texts("#trees option")) == 3 and page.names(), "the new list")
     assert (page.names(), page.texts("#trees :checked")) == (["in_c"], ["Main (c/main.xml)"])
 
-    process.stop()
+    process.stop(signal.SIGTERM)
     serve(world, folder / "a", folder / "b", "--port", page.port)
     page.wait_for("#notice", "Main (c/main.xml) is no longer in the list")
     assert (page.names(), page.texts("#trees :checked")) == (["in_a"], ["Main (a/main.xml)"])

@@ -162,9 +162,14 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
     }
     let stopped_in_time = shutdown.stop_work();
     let goals_ended = shutdown.check_goals();
+    // Before any join: a blocked log line holds the lock that a thread needs to drop its rclrs entities.
+    has_failed.store(
+        started.is_err() || goals_ended.is_err() || tree_server.runner.panic().is_some(),
+        Ordering::SeqCst,
+    );
     let ticked = threads.status.filter(|_| stopped_in_time).map_or(Ok(()), join);
     let result = started.and(ticked).and(goals_ended);
-    has_failed.store(result.is_err(), Ordering::SeqCst);
+    has_failed.fetch_or(result.is_err(), Ordering::SeqCst);
     let (served, threads_ended) =
         threads.requests.map_or((Ok(()), true), |requests| requests.close(shutdown.reply_deadline()));
     let threads_ended = shutdown.close() && threads_ended;
