@@ -65,6 +65,8 @@ pub(super) struct Now {
     /// The steady time less all pauses. The timeouts of leaves are on this clock, so a pause freezes them.
     pub unpaused: Duration,
     pub is_paused: bool,
+    /// Whether the pause is over for the user, and only the first tick is yet to come.
+    pub is_resuming: bool,
 }
 
 impl Now {
@@ -79,7 +81,12 @@ impl CommsContext {
         let run = self.run.lock();
         let steady = self.steady.now();
         let unpaused = run.paused_at.unwrap_or(steady).saturating_sub(run.paused_for);
-        Now { steady, unpaused, is_paused: run.paused_at.is_some() }
+        Now {
+            steady,
+            unpaused,
+            is_paused: run.paused_at.is_some(),
+            is_resuming: run.resuming_since.is_some(),
+        }
     }
 
     pub fn server_timeout(&self) -> Duration {

@@ -186,9 +186,7 @@ impl ServiceClient {
     /// `awake` is the key of a call whose caller needs no waking.
     fn send_queued(self: &Arc<Self>, table: &mut CallTable, now: Now, awake: Option<u64>) {
         // Read under the lock, so that a pause that has looked at this client cannot be overtaken.
-        let run = self.context.run.lock();
-        let (is_paused, is_resuming) = (run.paused_at.is_some(), run.resuming_since.is_some());
-        drop(run);
+        let Now { is_paused, is_resuming, .. } = self.context.now();
         while table.availability.is_ready && table.has_room() {
             let may_go = |key: &u64| {
                 !is_paused

@@ -70,18 +70,18 @@ impl LatchAttachment {
 
     pub(super) fn observe(&self, message: &Value, arrival: Arrival) {
         let (now, is_for_state) = (self.latch.context.now(), self.latch.is_for_state);
+        let is_paused = now.is_paused && !now.is_resuming;
         let predates = arrival.age > now.steady.saturating_sub(self.since);
         let has_seen_newest = self.has_seen_newest.fetch_or(!arrival.is_superseded, Ordering::Relaxed);
         // A message that was superseded before a wait began is no part of that wait.
-        let is_stale =
-            arrival.is_superseded && (now.is_paused || predates || is_for_state && !has_seen_newest);
+        let is_stale = arrival.is_superseded && (is_paused || predates || is_for_state && !has_seen_newest);
         if is_stale || predates && !is_for_state {
             return;
         }
         let mut state = self.latch.state.lock();
-        let replaces = state.is_provisional && !arrival.is_superseded || now.is_paused && is_for_state;
+        let replaces = state.is_provisional && !arrival.is_superseded || is_paused && is_for_state;
         if state.held.is_none() || replaces {
-            state.test(message, now.is_paused || predates);
+            state.test(message, is_paused || predates);
         }
     }
 
