@@ -64,7 +64,7 @@ fn serve(name: &str, ty: &str, reply: &Value) -> Result<()> {
     let (node, ty) = (HelperNode::new(&[], "server", "/")?, ServiceType::load(ty)?);
     let (service, reply) = (Service::new(&node, name, &ty)?, ty.response.value_type().coerce(reply)?);
     on_each(&node, Waitable::Service(&service), || {
-        service.take()?.map_or(Ok(()), |(from, _)| service.respond(&from, &reply))
+        service.take()?.map_or(Ok(()), |(from, _)| service.respond_at_once(&from, &reply))
     })
 }
 

@@ -222,6 +222,14 @@ impl Service {
         self.respond_then(to, response, drop)
     }
 
+    /// Responds from this thread, with no retry and no pacing, as the floor of a benchmark does.
+    #[cfg(feature = "benchmarks")]
+    pub fn respond_at_once(&self, to: &RequestId, response: &Value) -> Result<()> {
+        let (mut message, mut id) = (Message::new(&self.ty.response, response)?, to.id);
+        // SAFETY: the service is valid, and the message has its response type.
+        check(unsafe { ffi::rcl_send_response(self.entity.get(), &mut id, message.as_mut_ptr()) })
+    }
+
     /// Like [`Service::respond`]. Unless this fails, another thread tells `done` whether it was sent.
     pub(super) fn respond_then(
         &self,

@@ -19,7 +19,7 @@ pub(super) fn conditions(ports: &mut Ports, warnings: bool) -> Option<Box<Condit
         match NAMES.iter().position(|name| given.name == name) {
             Some(_) if given.value.trim().is_empty() => {}
             Some(which) => {
-                ports.load.node_uses.current.1 = NodePart::Script(which);
+                ports.load.node_uses.current.1 = NodePart::Script(which as u8);
                 let script = ports.compile(&given.name, |names| Script::compile(&given.value, names));
                 if let Some(script) = &script {
                     ports.check_script(&given.name, script, is_precondition(which));

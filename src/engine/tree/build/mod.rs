@@ -137,7 +137,7 @@ impl<'a> Builder<'a> {
     pub fn build(&self, tree: &TreeRef) -> Result<Tree, LoadError> {
         let Assembled { roots, outline, mut load } =
             Assembler::new(self, &mut SubtreeCache::default(), false).assemble(tree);
-        load.node_uses.all = load.uses;
+        load.node_uses.finish(load.uses);
         let errors: Vec<_> = load.diagnostics.into_iter().filter(Diagnostic::is_error).collect();
         let Some((root, cleanup)) = roots.filter(|_| errors.is_empty()) else {
             return Err(LoadError { errors });

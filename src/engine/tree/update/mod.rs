@@ -29,11 +29,15 @@ pub(super) struct TrackedScripts(pub NodeId);
 
 impl ScriptHook for TrackedScripts {
     fn before_script(self, which: usize, board: &mut Board) {
-        board.track(|tracker, blackboard| tracker.before(self.0, NodePart::Script(which), true, blackboard));
+        board.track(|tracker, blackboard| {
+            tracker.before(self.0, NodePart::Script(which as u8), true, blackboard)
+        });
     }
 
     fn after_script(self, which: usize, board: &mut Board) {
-        board.track(|tracker, blackboard| tracker.after(self.0, NodePart::Script(which), true, blackboard));
+        board.track(|tracker, blackboard| {
+            tracker.after(self.0, NodePart::Script(which as u8), true, blackboard)
+        });
     }
 }
 

@@ -30,7 +30,7 @@ pub(in crate::engine::tree) enum NodePart {
     #[default]
     Behavior,
     /// One of its conditions, by its index.
-    Script(usize),
+    Script(u8),
 }
 
 /// Collected at load.
@@ -65,6 +65,13 @@ impl Ports<'_> {
 }
 
 impl NodeUses {
+    /// Takes every use, at the end of the load.
+    pub fn finish(&mut self, all: Vec<Use>) {
+        self.all = all;
+        self.all.shrink_to_fit();
+        self.attributes.shrink_to_fit();
+    }
+
     /// Records that these uses are one attribute of the current node.
     pub fn add_attribute(&mut self, uses: Range<usize>) {
         if !uses.is_empty() {
@@ -135,7 +142,7 @@ fn new_step(node: NodeInfo, part: NodePart, roles: &HashMap<u32, UpdateRole>) ->
     });
     let mut step = TrackedStep::new(node.id, part);
     step.counts = match part {
-        NodePart::Script(which) => is_precondition(which) && !is_recovery,
+        NodePart::Script(which) => is_precondition(which.into()) && !is_recovery,
         NodePart::Behavior if node.kind() == NodeKind::Action => !has_role(&node, UpdateRole::Computes),
         NodePart::Behavior => !is_recovery,
     };
