@@ -211,6 +211,7 @@ impl OutstandingWork for Comms {
 
     fn begin_resume(&self) {
         self.context.run.lock().resuming_since = Some(self.context.steady.now());
+        // For the renewals that were queued before the pause.
         self.context.pool.services.all().iter().for_each(|client| client.wake());
     }
 

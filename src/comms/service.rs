@@ -109,8 +109,11 @@ impl ServiceClient {
         let (key, state) = (table.last_key, CallState::Queued(request));
         table.calls.insert(key, TrackedCall { state, options, is_abandoned: false, deadline });
         table.queued.push_back(key);
-        self.wake_at(if in_background { now.unpaused } else { deadline }, now);
-        if !in_background {
+        if in_background {
+            // Also while the run is resuming, when the unpaused clock stands still.
+            self.wake();
+        } else {
+            self.wake_at(deadline, now);
             self.send_queued(&mut table, now, Some(key));
         }
         channel.set_needed(true);
