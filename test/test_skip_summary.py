@@ -1,5 +1,6 @@
 """The count of skipped tests that tools/test prints."""
 
+import os
 import subprocess
 import sys
 
@@ -33,7 +34,8 @@ def run_pytest(folder, module):
     (folder / "test_module.py").write_text(module)
     command = [sys.executable, "-m", "pytest", "--disable-plugin-autoload", "-p", "conftest"]
     command += ["--rootdir", folder, "--junitxml", folder / "report.xml", folder]
-    code = subprocess.run(command, cwd=ROOT / "test").returncode
+    env = {**os.environ, "PYTEST_ADDOPTS": ""}
+    code = subprocess.run(command, cwd=ROOT / "test", env=env).returncode
     return code, (folder / "report.xml").read_text()
 
 
