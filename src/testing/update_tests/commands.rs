@@ -2,7 +2,7 @@
 
 use std::sync::mpsc::{Receiver, channel};
 
-use super::fixture::{Call, Fixture, RESEND, goal};
+use super::fixture::{Call, RESEND, UpdateFixture, goal};
 use crate::engine::runner::{BusyPolicy, Phase, Reply};
 
 fn command(send: impl FnOnce(Reply)) -> Receiver<Result<String, String>> {
@@ -12,9 +12,9 @@ fn command(send: impl FnOnce(Reply)) -> Receiver<Result<String, String>> {
 }
 
 /// A tree with a cleanup, which has driven to `first` for 50 ms.
-fn driving(first: i32, attributes: &str) -> Fixture {
+fn driving(first: i32, attributes: &str) -> UpdateFixture {
     let (main, cleanup) = (goal("drive", "{request.x}", attributes), goal("stow", "0", ""));
-    let mut fixture = Fixture::with_trees(&format!(
+    let mut fixture = UpdateFixture::with_trees(&format!(
         "<BehaviorTree ID='Main' _cleanup='Stow'>{main}</BehaviorTree><BehaviorTree ID='Stow'>{cleanup}</BehaviorTree>"
     ));
     fixture.call(&format!(r#"{{"x": {first}}}"#));
@@ -23,7 +23,7 @@ fn driving(first: i32, attributes: &str) -> Fixture {
 }
 
 /// The tree has failed on the first request, and its cleanup runs ahead of the second run.
-fn between_runs() -> (Fixture, Call) {
+fn between_runs() -> (UpdateFixture, Call) {
     let mut fixture = driving(-1, "");
     let call = fixture.call(r#"{"x": 2}"#);
     fixture.wait(100);

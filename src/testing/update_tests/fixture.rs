@@ -17,7 +17,7 @@ use crate::testing::sim::{SimTransport, Simulation};
 /// No run here takes this much simulated time.
 const WATCHDOG: Duration = Duration::from_secs(60);
 
-pub struct Fixture {
+pub struct UpdateFixture {
     pub servers: Servers,
     /// For each run that has started, how many goals came before its first millisecond.
     pub runs: Vec<usize>,
@@ -49,7 +49,7 @@ pub fn goal(action: &str, to: &str, attributes: &str) -> String {
 
 pub const RESEND: &str = r#"resend_on_change="true""#;
 
-impl Fixture {
+impl UpdateFixture {
     /// Each goal takes 100 ms. It succeeds unless it goes to a negative number.
     pub fn new(body: &str) -> Self {
         Self::with_trees(&format!(r#"<BehaviorTree ID="Main">{body}</BehaviorTree>"#))

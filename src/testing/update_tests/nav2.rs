@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::fixture::Fixture;
+use super::fixture::UpdateFixture;
 use super::servers::{PlanGoal, ServedGoal};
 use crate::comms::transport::GoalStatus;
 use crate::model::value::{Path as FieldPath, Value};
@@ -74,7 +74,7 @@ fn destination(drive: &Value) -> i64 {
 
 /// Each path differs from the last. The first `stuck` drives fail after 50 ms. Of the others, one that
 /// has the destination of the drive that it replaces ends when that would have, and any other takes `length`.
-fn nav2(stuck: usize, length: u64) -> Fixture {
+fn nav2(stuck: usize, length: u64) -> UpdateFixture {
     let plan: PlanGoal = Box::new(move |action, goal, earlier| match action {
         "compute_path_to_pose" => {
             let path = format!(r#"{{"poses": [{}, {}]}}"#, earlier.len(), number(goal, "goal.goal"));
@@ -94,11 +94,11 @@ fn nav2(stuck: usize, length: u64) -> Fixture {
         }
         _ => (500, GoalStatus::Succeeded, r#"{"error_code": 0}"#.into()),
     });
-    Fixture::serve(library(), "ServeNavigateToPose", plan)
+    UpdateFixture::serve(library(), "ServeNavigateToPose", plan)
 }
 
 /// Updates the pose from 5 to 9 after `time`, and returns the poses that the robot arrived at.
-fn arrivals(fixture: &mut Fixture, time: u64) -> Vec<i64> {
+fn arrivals(fixture: &mut UpdateFixture, time: u64) -> Vec<i64> {
     fixture.call(r#"{"pose": 5, "behavior_tree": ""}"#);
     fixture.wait(time);
     let call = fixture.call(r#"{"pose": 9, "behavior_tree": ""}"#);

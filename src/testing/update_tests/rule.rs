@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::fixture::{Fixture, RESEND, goal};
+use super::fixture::{RESEND, UpdateFixture, goal};
 use crate::comms::transport::GoalStatus;
 
 const FIRST: &str = r#"{"x": 1, "y": 7, "list": [1, 2]}"#;
@@ -12,7 +12,7 @@ const TWICE: &str = "drive 1, drive 2";
 
 /// Sends each request at its time, and checks the goals when the last has succeeded.
 #[track_caller]
-fn check_requests(mut fixture: Fixture, requests: &[(u64, &str)], goals: &str) {
+fn check_requests(mut fixture: UpdateFixture, requests: &[(u64, &str)], goals: &str) {
     let mut call = fixture.call(requests[0].1);
     for (time, request) in &requests[1..] {
         fixture.wait(time - fixture.now().as_millis() as u64);
@@ -24,7 +24,7 @@ fn check_requests(mut fixture: Fixture, requests: &[(u64, &str)], goals: &str) {
 
 #[track_caller]
 fn check(body: &str, goals: &str) {
-    check_requests(Fixture::new(body), &[(0, FIRST), (50, SECOND)], goals);
+    check_requests(UpdateFixture::new(body), &[(0, FIRST), (50, SECOND)], goals);
 }
 
 fn drive(attributes: &str) -> String {
@@ -50,7 +50,7 @@ fn a_port_that_is_read_only_at_the_start_is_not_followed() {
 
 #[test]
 fn what_has_not_changed_needs_no_second_run() {
-    check_requests(Fixture::new(&drive("")), &[(0, FIRST), (50, FIRST)], "drive 1");
+    check_requests(UpdateFixture::new(&drive("")), &[(0, FIRST), (50, FIRST)], "drive 1");
     check(&goal("drive", "{request.y}", ""), "drive 7");
     check(&goal("drive", "5", ""), "drive 5");
     let same_goal = goal("drive", "{to}", RESEND);
@@ -93,7 +93,7 @@ fn the_request_is_followed_through_a_subtree_port() {
              <BehaviorTree ID='Go'>{}</BehaviorTree>",
             goal("drive", "{where.x}", attributes)
         );
-        check_requests(Fixture::with_trees(&trees), &[(0, FIRST), (50, SECOND)], goals);
+        check_requests(UpdateFixture::with_trees(&trees), &[(0, FIRST), (50, SECOND)], goals);
     }
 }
 
@@ -136,7 +136,8 @@ fn a_condition_counts_until_it_is_tested_again() {
 
 #[test]
 fn every_goal_of_a_sequence_or_a_loop_counts() {
-    let late = |body: &str, goals| check_requests(Fixture::new(body), &[(0, FIRST), (120, SECOND)], goals);
+    let late =
+        |body: &str, goals| check_requests(UpdateFixture::new(body), &[(0, FIRST), (120, SECOND)], goals);
     let both = format!(
         "<Sequence>{}<Sleep msec='50'/>{}</Sequence>",
         goal("lift", "{request.x}", RESEND),
@@ -161,7 +162,7 @@ fn a_goal_that_was_halted_or_failed_counts_until_it_is_tried_again() {
     );
     for body in [drive(""), retry(&drive(""))] {
         check_requests(
-            Fixture::new(&body),
+            UpdateFixture::new(&body),
             &[(0, r#"{"x": -1}"#), (50, SECOND)],
             "drive -1 Aborted, drive 2",
         );
@@ -177,7 +178,7 @@ fn a_skipped_tree_runs_again() {
 
 #[test]
 fn a_failure_on_the_update_itself_is_its_result() {
-    let mut fixture = Fixture::new(&drive(RESEND));
+    let mut fixture = UpdateFixture::new(&drive(RESEND));
     fixture.call(FIRST);
     fixture.wait(50);
     let call = fixture.call(r#"{"x": -1}"#);
@@ -187,15 +188,23 @@ fn a_failure_on_the_update_itself_is_its_result() {
 #[test]
 fn only_the_last_of_several_updates_runs() {
     let third = r#"{"x": 3}"#;
-    check_requests(Fixture::new(&drive("")), &[(0, FIRST), (30, SECOND), (60, third)], "drive 1, drive 3");
-    check_requests(Fixture::new(&drive("")), &[(0, FIRST), (30, SECOND), (60, SECOND)], TWICE);
     check_requests(
-        Fixture::new(&drive("")),
+        UpdateFixture::new(&drive("")),
+        &[(0, FIRST), (30, SECOND), (60, third)],
+        "drive 1, drive 3",
+    );
+    check_requests(UpdateFixture::new(&drive("")), &[(0, FIRST), (30, SECOND), (60, SECOND)], TWICE);
+    check_requests(
+        UpdateFixture::new(&drive("")),
         &[(0, FIRST), (30, SECOND), (150, third)],
         "drive 1, drive 2, drive 3",
     );
     let requests = [(0, FIRST), (30, SECOND), (60, third)];
-    check_requests(Fixture::new(&drive(RESEND)), &requests, "drive 1 Aborted, drive 2 Aborted, drive 3");
+    check_requests(
+        UpdateFixture::new(&drive(RESEND)),
+        &requests,
+        "drive 1 Aborted, drive 2 Aborted, drive 3",
+    );
 }
 
 #[test]
@@ -210,7 +219,7 @@ fn an_update_at_any_time_around_the_end_of_the_goal_is_driven_to_once() {
     for seed in 0..400 {
         let mut random = fastrand::Rng::with_seed(seed);
         let body = random.choice([drive(""), drive(RESEND), copied(""), copied(RESEND)]).unwrap();
-        let mut fixture = Fixture::new(&body);
+        let mut fixture = UpdateFixture::new(&body);
         fixture.servers.latency = Duration::from_millis(random.u64(0..12));
         let first = fixture.call(FIRST);
         fixture.wait(random.u64(75..125));
