@@ -35,7 +35,7 @@ impl GoalId {
 pub(super) fn id_bytes(value: &Value) -> [u8; 16] {
     let Value::Array(array) = value else { unreachable!("an ID is a packed list") };
     let Array::U8(bytes) = &**array else { unreachable!("an ID is made of bytes") };
-    std::array::from_fn(|index| bytes[index])
+    Gid::of(bytes).0
 }
 
 impl GoalStatus {

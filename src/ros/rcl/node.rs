@@ -223,6 +223,11 @@ impl Gid {
     pub(super) fn of(bytes: &[u8]) -> Self {
         Self(std::array::from_fn(|index| bytes[index]))
     }
+
+    /// The part of a DDS GUID that names its participant, and so its process.
+    pub(in crate::ros) fn participant(self) -> [u8; 12] {
+        std::array::from_fn(|index| self.0[index])
+    }
 }
 
 /// The name of the middleware, such as `rmw_fastrtps_cpp`.

@@ -109,15 +109,15 @@ impl RequestArrival {
         let or_now = |stamp: i64| if stamp == 0 { now } else { stamp };
         let age = Duration::from_nanos((now - or_now(info.received_timestamp)).try_into().unwrap_or(0));
         Self {
-            client: std::array::from_fn(|index| info.request_id.writer_guid[index]),
+            client: Gid::of(&info.request_id.writer_guid).0,
             sent: or_now(info.source_timestamp),
             received: Instant::now().checked_sub(age).unwrap_or_else(Instant::now),
         }
     }
 
-    /// Whether both are known to come from one process. A DDS GUID starts with 12 bytes that name it.
+    /// Whether both are known to come from one process.
     pub fn is_from_process_of(&self, other: &Self) -> bool {
-        self.client[..12] == other.client[..12]
+        Gid(self.client).participant() == Gid(other.client).participant()
     }
 }
 

@@ -31,7 +31,7 @@ struct AnnouncementLog {
 }
 
 impl AnnouncementLog {
-    fn record(&mut self, participant: Gid, list: Vec<Gid>) {
+    fn record(&mut self, sender: Gid, list: Vec<Gid>) {
         let Self { publishers, destroyed } = self;
         if publishers.len() >= MAX_PARTICIPANTS {
             publishers.retain(|_, list| !list.is_empty());
@@ -40,7 +40,7 @@ impl AnnouncementLog {
             }
         }
         let list: HashSet<_> = list.into_iter().collect();
-        let known = publishers.entry(prefix(participant)).or_default();
+        let known = publishers.entry(sender.participant()).or_default();
         destroyed.extend(known.difference(&list));
         destroyed.drain(..destroyed.len().saturating_sub(MAX_DESTROYED));
         *known = list;
@@ -72,17 +72,13 @@ impl AnnouncedPublishers {
 
     /// Whether its participant's last announcement lists a publisher. `None` if there was none.
     pub fn lists(&self, publisher: Gid) -> Option<bool> {
-        self.log.lock().publishers.get(&prefix(publisher)).map(|list| list.contains(&publisher))
+        self.log.lock().publishers.get(&publisher.participant()).map(|list| list.contains(&publisher))
     }
 
     /// Whether an earlier announcement listed it. One update can take both that and the next.
     pub fn was_listed(&self, publisher: Gid) -> bool {
         self.log.lock().destroyed.contains(&publisher)
     }
-}
-
-fn prefix(id: Gid) -> [u8; 12] {
-    std::array::from_fn(|index| id.0[index])
 }
 
 #[cfg(test)]
