@@ -1,12 +1,15 @@
 //! Checking a whole library, for `bt check` and for the node's log.
 
 mod lints;
+mod project;
 #[cfg(test)]
 mod tests;
 
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
+
+pub(crate) use project::{EndpointSignature, FEEDBACK, ProjectInputs, REQUEST, RESPONSE, check_project};
 
 use crate::engine::tree::{Builder, Inspection, Outline, Registry, SubtreeCache};
 use crate::model::diagnostic::{Diagnostic, Place, Severity, Span};

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use log::Level;
 use parking_lot::Mutex;
 
-use crate::engine::check::{LibraryCheck, check};
+use crate::engine::check::{EndpointSignature, LibraryCheck, ProjectInputs, check_project};
 use crate::engine::tree::{Builder, Connection, Inspection, LoadError, Registry};
 use crate::model::diagnostic::{Diagnostic, Severity};
 use crate::model::value::{Type, Value};
@@ -23,7 +23,7 @@ pub(super) struct TreeStore {
     pub registry: Registry,
     paths: Vec<String>,
     /// Trees that are served with typed entries. Such a tree is good only if it fits each of them.
-    endpoint_signatures: Vec<(String, Vec<InputDecl>)>,
+    endpoint_signatures: Vec<EndpointSignature>,
     loaded: Mutex<Arc<LoadedTrees>>,
 }
 
@@ -49,11 +49,7 @@ pub(super) struct TreeVersion {
 
 impl TreeStore {
     /// The store is empty until [`TreeStore::load`].
-    pub fn new(
-        registry: Registry,
-        paths: Vec<String>,
-        endpoint_signatures: Vec<(String, Vec<InputDecl>)>,
-    ) -> Self {
+    pub fn new(registry: Registry, paths: Vec<String>, endpoint_signatures: Vec<EndpointSignature>) -> Self {
         Self { registry, paths, endpoint_signatures, loaded: Mutex::default() }
     }
 
@@ -96,11 +92,10 @@ impl TreeStore {
     /// `inputs` are the entries that every run is given. Returns an error if any diagnostic is one.
     pub fn load(&self, inputs: &[(String, Value)]) -> Result<String, String> {
         let library = Arc::new(Library::load(&self.paths, &package_folder));
-        let served = self.endpoint_signatures.iter().flat_map(|(_, input_decls)| input_decls);
-        let builder = Builder::new(&self.registry, &library).inputs_of(inputs);
-        let keys = served.map(|(key, _)| key.clone()).collect();
-        let LibraryCheck { findings: mut diagnostics, trees } =
-            check(&builder.clone().possible_inputs(keys), &library);
+        let builder = Builder::new(&self.registry, &library);
+        let project = ProjectInputs { entries: inputs.into(), endpoints: self.endpoint_signatures.clone() };
+        let LibraryCheck { findings: mut diagnostics, trees } = check_project(&builder, &library, &project);
+        let builder = builder.inputs_of(inputs);
 
         let mut loaded = LoadedTrees { newest: library.clone(), ..LoadedTrees::default() };
         for (identity, checked) in trees.iter().filter(|(_, checked)| !checked.findings.is_empty()) {
@@ -117,7 +112,7 @@ impl TreeStore {
         loaded.main =
             main_tree(&library, old.main.as_ref().map(|main| main.tree.id())).ok().and_then(prepare);
         let errors = log_diagnostics(&diagnostics);
-        let is_served = |id: &str| self.endpoint_signatures.iter().any(|(served, _)| served == id);
+        let is_served = |id: &str| self.endpoint_signatures.iter().any(|served| served.tree == id);
         let kept = loaded.inherit(&old, !errors.is_empty(), is_served);
         let mut summary = format!("trees loaded: {}", loaded.good.len() - kept.len());
         if !kept.is_empty() {
@@ -145,8 +140,8 @@ impl TreeStore {
         diagnostics: &mut Vec<Diagnostic>,
     ) -> Option<TreeVersion> {
         let mut is_good = checked.findings.is_empty();
-        for (_, input_decls) in self.endpoint_signatures.iter().filter(|(id, _)| id == tree.id()) {
-            if let Err(error) = declare_inputs(builder.clone(), input_decls).build(&tree) {
+        for served in self.endpoint_signatures.iter().filter(|served| served.tree == tree.id()) {
+            if let Err(error) = declare_inputs(builder.clone(), &served.entries()).build(&tree) {
                 // The check has reported each unknown name once.
                 diagnostics.extend(error.errors.into_iter().filter(|error| !error.is_grouped));
                 is_good = false;

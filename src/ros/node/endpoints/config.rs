@@ -3,6 +3,8 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::on_failure::OnFailure;
+use crate::engine::check::EndpointSignature;
+pub(super) use crate::engine::check::{FEEDBACK, REQUEST, RESPONSE};
 use crate::engine::runner::BusyPolicy;
 use crate::model::diagnostic::did_you_mean;
 use crate::model::value::Value;
@@ -12,11 +14,6 @@ use crate::ros::node::tree_store::InputDecl;
 use crate::ros::rcl::{ActionType, HelperNode, MessageType, NameKind, ServiceType};
 
 const SETTINGS: [&str; 6] = ["name", "type", "tree", "busy_policy", "preemptible", "on_failure"];
-
-/// The root blackboard entries through which a tree accesses its call.
-pub(super) const REQUEST: &str = "request";
-pub(super) const RESPONSE: &str = "response";
-pub(super) const FEEDBACK: &str = "feedback";
 
 pub(in crate::ros::node) struct Endpoint {
     /// The full name, after remapping.
@@ -157,9 +154,13 @@ impl Endpoint {
     }
 
     /// The ID of the tree that it runs, and the typed entries that the tree must accept.
-    pub fn signature(&self) -> Option<(String, Vec<InputDecl>)> {
+    pub fn signature(&self) -> Option<EndpointSignature> {
         match &self.handler {
-            Handler::Tree(id) => Some((id.clone(), self.interface.input_decls())),
+            Handler::Tree(id) => {
+                let mut types = self.interface.input_decls().into_iter().map(|(_, ty)| ty);
+                let (request, response, feedback) = (types.next()?, types.next()?, types.next());
+                Some(EndpointSignature { tree: id.clone(), request, response, feedback })
+            }
             Handler::ExecuteTree | Handler::GetTrees => None,
         }
     }

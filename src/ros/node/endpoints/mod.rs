@@ -25,8 +25,8 @@ use server::{EndpointServer, ServedEndpoint};
 /// Fails if a tree does not fit its endpoint.
 pub(super) fn check_trees(endpoints: &[Endpoint], tree_server: &TreeServer) -> Result<()> {
     for endpoint in endpoints {
-        if let Some((tree, input_decls)) = endpoint.signature() {
-            let built = tree_server.build(&tree, &input_decls, Vec::new());
+        if let Some(served) = endpoint.signature() {
+            let built = tree_server.build(&served.tree, &served.entries(), Vec::new());
             built.with_context(|| format!("the endpoint {} cannot run its tree", endpoint.name))?;
         }
     }
