@@ -3,6 +3,7 @@
 import json
 import subprocess
 
+import pytest
 from support import trees
 from support.world import binary
 
@@ -38,3 +39,23 @@ def test_a_tree_that_gives_a_name_a_second_type_does_not_run(world):
     assert node.trigger("list_trees").message == "A"
     refused = node.execute("B")
     assert not refused.successful and "a name has one type" in refused.reason
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {"tree": "Mian"},
+        {"cancel_timeout": 9},
+        {"blackboard_files": ["gone.yaml"]},
+        {"endpoints": ["go"], "go": {"type": "std_srvs/srv/Trigger", "tree": "Main"}},
+        {"endpoints": ["go"], "go": {"type": "std_srvs/srv/Empty", "tree": "Main"}},
+    ],
+)
+def test_a_start_fails_with_the_error_of_bt_check(world, parameters):
+    main = '<ScriptCondition code="request.data"/>'
+    node = world.launch(trees(Main=main), name="r1/brain", **parameters)
+    arguments = ["--json", "--node", "/r1/brain", "--params", world.folder / "brain.yaml"]
+    printed = subprocess.run([binary("bt"), "check", *arguments], capture_output=True)
+    assert (node.wait(), printed.returncode) == (1, 1)
+    error = json.loads(printed.stdout)["findings"][-1]["message"]
+    assert f"error: {error.removeprefix('the node would not start: ')}" in node.output

@@ -85,3 +85,29 @@ def test_fifty_clients_at_once_each_get_a_true_reply(world):
     admitted = sum("REFUSED" not in reply.message for reply in runs)
     assert started + succeeded <= len(logged[::2]) <= started + admitted
     assert succeeded <= logged.count("SUCCESS")
+
+
+def test_blackboard_files_are_read_again_and_a_bad_one_changes_nothing(world):
+    site = world.folder / "site.yaml"
+    site.write_text("rooms: [{x: 1}]\nhome: {x: 0, y: 2}")
+    main = '<ScriptCondition code="rooms[0].x == want &amp;&amp; home.x + home.y == 5"/>'
+    options = {"blackboard_files": [str(site)], "blackboard": {"home": {"x": 3}}}
+    node = world.bt(trees(Main=main), **options)
+    assert node.execute("Main", want=1).successful
+    assert "cannot set `rooms.x`" in node.set("blackboard.rooms.x", 1).reason
+
+    for text, cause in [
+        ("rooms: [{x: 2}]\nrooms: []", "site.yaml`: at line 2"),
+        ("", "site.yaml`: it is empty"),
+        ("rooms: [{x: 2}]\nhome: 7", "cannot set `home.x`"),
+    ]:
+        site.write_text(text)
+        reply = reload(world, node, trees(Main=BAD))
+        assert not reply.success and cause in reply.message
+        assert node.execute("Main", want=1).successful
+
+    site.write_text("rooms: [{x: 2}]\nhome: {y: 2}")
+    assert not reload(world, node, trees(Main="<Typo/>", New=main)).success
+    assert node.execute("Main", want=1).successful and node.execute("New", want=2).successful
+    assert reload(world, node, trees(Main=main)).success
+    assert node.execute("Main", want=2).successful

@@ -4,6 +4,7 @@ mod commands;
 mod diagnostics;
 #[cfg(test)]
 mod manual_tests;
+mod params;
 
 use std::io;
 use std::path::PathBuf;
@@ -21,7 +22,7 @@ use crate::model::message::parse_yaml;
 use crate::model::terminal::printable_lines;
 use crate::model::value::{Path, Value};
 use crate::model::xml::Library;
-use crate::ros::packages::share_folder;
+use crate::ros::packages::package_folder;
 use crate::ros::types::types_if_installed;
 use crate::testing::sim::SimTransport;
 
@@ -85,7 +86,7 @@ fn offline_registry() -> Registry {
 }
 
 fn load(paths: &[PathBuf]) -> Library {
-    Library::load(paths, &share_folder)
+    Library::load(paths, &package_folder)
 }
 
 /// Loads files and prints their diagnostics. Returns `None` if there is an error.

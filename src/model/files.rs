@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
+use super::xml::Packages;
+
 /// The files with one of these extensions in a folder, at any depth, sorted by name. Symbolic links are
 /// followed, and hidden files and folders are skipped.
 pub(crate) fn find_files(
@@ -42,4 +44,37 @@ pub(crate) fn check_size(size: u64, limit: usize) -> io::Result<()> {
         return Ok(());
     }
     Err(io::Error::other(format!("it is larger than {} MiB, which is the limit", limit >> 20)))
+}
+
+/// Reads a file of UTF-8, or of UTF-16 with a byte order mark. Fails if it has more than `limit` bytes.
+pub(crate) fn read_text(path: &Path, limit: usize) -> anyhow::Result<String> {
+    let bytes = read_bytes(path, limit)?;
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if let Some(at) = text.find(|c| c == '\0' || is_malformed && c == char::REPLACEMENT_CHARACTER) {
+        let line = text[..at].matches('\n').count() + 1;
+        anyhow::bail!("line {line} is not UTF-8 text; save the file as UTF-8");
+    }
+    Ok(text.into_owned())
+}
+
+/// The file that `path` names. It is a `package://` path, or else relative to `package` or to `folder`.
+pub(crate) fn resolve_path(
+    folder: &Path,
+    path: &Path,
+    package: Option<&str>,
+    packages: &Packages,
+) -> Result<PathBuf, String> {
+    let (package, path) = match path.to_str().and_then(|path| path.strip_prefix("package://")) {
+        Some(rest) => {
+            let (package, path) = rest.split_once('/').unwrap_or((rest, ""));
+            (package, Path::new(path.trim_start_matches('/')))
+        }
+        None => match package.filter(|package| !package.is_empty() && path.is_relative()) {
+            Some(package) => (package, path),
+            None => return Ok(folder.join(path)),
+        },
+    };
+    packages(package).map(|share| share.join(path)).ok_or_else(|| {
+        format!("the ROS package `{package}` is not found; build it, and source its workspace")
+    })
 }

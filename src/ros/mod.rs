@@ -5,6 +5,7 @@ mod node;
 pub(crate) mod packages;
 #[cfg(feature = "ros")]
 pub(crate) mod rcl;
+pub(crate) mod setup;
 #[cfg(feature = "ros")]
 mod transport;
 pub(crate) mod types;

@@ -8,6 +8,11 @@ pub fn share_folder(package: &str) -> Option<PathBuf> {
     find(&std::env::var_os("AMENT_PREFIX_PATH")?, package)
 }
 
+/// A package's share folder. Under `cargo run`, where this package is not installed, it is the source folder.
+pub fn package_folder(name: &str) -> Option<PathBuf> {
+    share_folder(name).or_else(|| (name == env!("CARGO_PKG_NAME")).then(|| env!("CARGO_MANIFEST_DIR").into()))
+}
+
 fn find(prefixes: &OsStr, package: &str) -> Option<PathBuf> {
     if package.contains('/') {
         return None;

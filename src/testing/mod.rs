@@ -3,6 +3,7 @@
 #[cfg(test)]
 mod faults;
 pub mod mock;
+pub mod node_setup;
 pub mod scenario;
 pub mod sim;
 #[cfg(test)]

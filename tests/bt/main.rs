@@ -1,10 +1,12 @@
 //! The `bt` command, run as users run it.
 
 mod bad_input;
+mod blackboard_files;
 mod check;
 mod check_findings;
 mod faults;
 mod message_types;
+mod params;
 mod pauses;
 mod ros_mocks;
 mod run;
@@ -28,8 +30,15 @@ struct Printed {
 impl Folder {
     fn new(files: &[(&str, &str)]) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        files.iter().for_each(|(name, text)| std::fs::write(folder.path().join(name), text).unwrap());
-        Self(folder)
+        let folder = Self(folder);
+        files.iter().for_each(|(name, text)| folder.write(name, text));
+        folder
+    }
+
+    fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        let path = self.0.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, content).unwrap();
     }
 
     /// A folder whose `t.xml` has one tree, of `node`.

@@ -2,22 +2,29 @@
 
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use serde_json::json;
 
 use crate::cli;
 use crate::cli::diagnostics::{self, counted};
+use crate::cli::params::{ParamsArgs, StartFindings};
 use crate::engine::check::check_library;
 use crate::engine::tree::Registry;
-use crate::model::diagnostic::Severity;
+use crate::model::diagnostic::{Diagnostic, Severity};
 
 /// Reports every error and warning in tree files; exits with 1 on an error
 #[derive(clap::Args)]
 pub(in crate::cli) struct CheckArgs {
     /// Files, .btproj projects, folders or package://name/path; they are loaded together
-    #[arg(required = true, value_name = "PATH")]
+    #[arg(required_unless_present = "params", value_name = "PATH")]
     paths: Vec<PathBuf>,
+    #[command(flatten)]
+    parameters: ParamsArgs,
+    /// Exit with 1 on a warning too
+    #[arg(long)]
+    deny_warnings: bool,
     /// Make unknown node types and subtrees warnings
     #[arg(long)]
     allow_unknown: bool,
@@ -27,8 +34,18 @@ pub(in crate::cli) struct CheckArgs {
 }
 
 pub(in crate::cli) fn run(args: &CheckArgs, registry: &Registry) -> Result<bool> {
-    let library = cli::load(&args.paths);
-    let findings = check_library(registry, &library, args.allow_unknown);
+    let mut found = StartFindings::default();
+    let mut start_error = None;
+    if args.parameters.is_given() {
+        let error = args.parameters.start(&args.paths, registry, args.allow_unknown, &mut found).err();
+        let message = error.map(|error| format!("the node would not start: {error:#}"));
+        start_error = message.map(|message| Diagnostic::new(Severity::Error, message, None));
+    } else {
+        found.library = Arc::new(cli::load(&args.paths));
+        found.of_trees = check_library(registry, &found.library, args.allow_unknown);
+    }
+    let StartFindings { of_parameters, of_trees, library } = found;
+    let findings: Vec<_> = of_parameters.into_iter().chain(of_trees).chain(start_error).collect();
     let count = |severity| findings.iter().filter(|finding| finding.severity == severity).count();
     let (errors, warnings) = (count(Severity::Error), count(Severity::Warning));
     let (files, trees) = (library.documents().len(), library.trees().count());
@@ -43,5 +60,5 @@ pub(in crate::cli) fn run(args: &CheckArgs, registry: &Registry) -> Result<bool>
         writeln!(out, "{trees} in {files}: {}, {}", counted(errors, "error"), counted(warnings, "warning"))?;
     }
     ensure!(files > 0 || errors > 0, "there is no tree file to check");
-    Ok(errors == 0)
+    Ok(errors == 0 && !(args.deny_warnings && warnings > 0))
 }

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
+use crate::cli::params::ParamsArgs;
 use crate::cli::{self, diagnostics};
 use crate::engine::blackboard::Scope;
 use crate::engine::runner::{Phase, Report, RunResult, Settings};
@@ -29,8 +30,10 @@ const VALUE_LENGTH: usize = 200;
 #[derive(clap::Args)]
 pub(in crate::cli) struct RunArgs {
     /// Files, .btproj projects, folders or package://name/path
-    #[arg(required = true, value_name = "PATH")]
+    #[arg(required_unless_present = "params", value_name = "PATH")]
     paths: Vec<PathBuf>,
+    #[command(flatten)]
+    parameters: ParamsArgs,
     /// The tree to run, if not the main one
     #[arg(long, value_name = "ID")]
     tree: Option<String>,
@@ -44,9 +47,9 @@ pub(in crate::cli) struct RunArgs {
     /// Halt the tree after this many ticks
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     ticks: Option<u64>,
-    /// The time between ticks
-    #[arg(long, value_name = "MS", default_value = "10", value_parser = parse_period)]
-    tick_period_ms: Duration,
+    /// The time between ticks [default: that of --params, or 10]
+    #[arg(long, value_name = "MS", value_parser = parse_period)]
+    tick_period_ms: Option<Duration>,
 }
 
 fn parse_period(text: &str) -> Result<Duration> {
@@ -56,8 +59,13 @@ fn parse_period(text: &str) -> Result<Duration> {
 }
 
 pub(in crate::cli) fn run(args: &RunArgs, registry: &Registry) -> Result<bool> {
-    let Some(library) = cli::load_without_errors(&args.paths)? else { return Ok(false) };
-    let root = args.tree.as_ref().map_or_else(|| library.main_tree(), |id| library.find(id, None))?;
+    let node = args.parameters.node_setup(&args.paths, registry)?;
+    let Some(library) = cli::load_without_errors(&node.tree_paths)? else { return Ok(false) };
+    let root = args
+        .tree
+        .as_ref()
+        .or(node.tree.as_ref())
+        .map_or_else(|| library.main_tree(), |id| library.find(id, None))?;
     let clock = Arc::new(SteadyClock::default());
     let mut run = MockedRun::new(
         clock.clone(),
@@ -66,7 +74,7 @@ pub(in crate::cli) fn run(args: &RunArgs, registry: &Registry) -> Result<bool> {
         TickPrinter::default(),
     );
     let registry = run.registry(registry, &library, true);
-    let builder = run.runner().builder(&registry, &library).inputs_of(&args.set);
+    let (builder, entries) = node.for_run(run.runner().builder(&registry, &library), root.id(), &args.set)?;
     let mut tree = builder.build(&root).or_else(|error| {
         diagnostics::print(&mut io::stderr(), &error.errors)?;
         let hint = "; a leaf of an unknown type needs --mock NAME=S, or --mock '*=S'";
@@ -76,7 +84,7 @@ pub(in crate::cli) fn run(args: &RunArgs, registry: &Registry) -> Result<bool> {
             if builder.has_unknown_name_error(&root, &error) { hint } else { "" }
         )
     })?;
-    args.set.iter().try_for_each(|(key, value)| tree.blackboard_mut().set(key, value.clone()))?;
+    entries.into_iter().try_for_each(|(key, value)| tree.blackboard_mut().set(&key, value))?;
     tree.refuse_misspelt_inputs(&args.set)?;
     run.prepare(&tree);
     (0..args.mock.len()).try_for_each(|mock| run.mocks().check_mock(mock, true))?;
@@ -94,7 +102,9 @@ pub(in crate::cli) fn run(args: &RunArgs, registry: &Registry) -> Result<bool> {
     }
     *run.listener() =
         TickPrinter { started: Some(Instant::now()), statuses: tree.statuses(), ..TickPrinter::default() };
-    run.start(tree, Settings { tick_period: args.tick_period_ms, ..Settings::default() });
+    run.simulation.comms.set_timeouts(node.timeouts);
+    let tick_period = args.tick_period_ms.unwrap_or(node.settings.tick_period);
+    run.start(tree, Settings { tick_period, ..node.settings });
     let (report, cleanup) = follow(&mut run, &*clock, |printer| {
         signalled.load(Ordering::Relaxed)
             || printer.write_error.is_some()

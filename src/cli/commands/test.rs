@@ -3,27 +3,32 @@
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::test_warnings::ShownWarnings;
 use crate::cli;
 use crate::cli::diagnostics::{self, counted};
+use crate::cli::params::ParamsArgs;
 use crate::engine::tree::{Builder, LoadError, Registry};
-use crate::model::files::find_files;
+use crate::model::files::{find_files, resolve_path};
 use crate::model::terminal::PrintableWriter;
 use crate::model::xml::Library;
+use crate::ros::packages::package_folder;
 use crate::ros::types::types_if_installed;
 use crate::testing::scenario::{
-    Progress, ScenarioReport, ScenarioRunner, Suite, TestResult, read_file, write_junit,
+    Progress, ScenarioFile, ScenarioReport, ScenarioRunner, Suite, TestResult, read_file, write_junit,
 };
 
 /// Runs YAML scenarios on trees, with no ROS and on a fake clock; exits with 1 unless all pass
 #[derive(clap::Args)]
 pub(in crate::cli) struct TestArgs {
-    /// Scenario files, or folders to search for them
-    #[arg(required = true, value_name = "PATH")]
+    /// Scenario files, or folders to search for them [default: the folders of --params' tree_paths]
+    #[arg(required_unless_present = "params", value_name = "PATH")]
     paths: Vec<PathBuf>,
+    #[command(flatten)]
+    parameters: ParamsArgs,
     /// Run only the scenarios whose name contains this string
     #[arg(long, value_name = "TEXT")]
     filter: Option<String>,
@@ -36,13 +41,16 @@ pub(in crate::cli) fn run(args: &TestArgs, registry: &Registry) -> Result<bool> 
     let mut runner = ScenarioRunner::new(registry, types_if_installed);
     let mut warnings = ShownWarnings::default();
     let (mut files, mut seen) = (Vec::new(), foldhash::HashSet::default());
-    for named in &args.paths {
+    let node = Arc::new(args.parameters.node_setup(&[], registry)?);
+    let of_trees = node.tree_paths.iter().filter_map(|path| scenarios_of(path));
+    for named in &if args.paths.is_empty() { of_trees.collect() } else { args.paths.clone() } {
         let paths = match named.is_dir() {
             true => find_files(named, &["yaml", "yml"]).collect::<Result<_, _>>()?,
             false => vec![named.clone()],
         };
         for path in paths.iter().filter(|path| seen.insert(path.canonicalize().unwrap_or(path.into()))) {
-            let reports = run_file(path, path != named, args, registry, (&mut runner, &mut warnings))?;
+            let file = ScenarioFile { path, packages: &package_folder, node: &node };
+            let reports = run_file(&file, path != named, args, registry, (&mut runner, &mut warnings))?;
             files.extend((!reports.is_empty()).then(|| (path.display().to_string(), reports)));
         }
     }
@@ -72,15 +80,22 @@ pub(in crate::cli) fn run(args: &TestArgs, registry: &Registry) -> Result<bool> 
     Ok(failed == 0)
 }
 
+/// Where the scenarios for one of `tree_paths` are: in the folder, or in `a.test.yaml` for `a.xml`.
+fn scenarios_of(tree_path: &Path) -> Option<PathBuf> {
+    let path = resolve_path(Path::new(""), tree_path, None, &package_folder).ok()?;
+    Some(if path.is_dir() { path } else { path.with_extension("test.yaml") }).filter(|path| path.exists())
+}
+
 /// Runs and prints the scenarios of a file.
 fn run_file(
-    path: &Path,
+    file: &ScenarioFile,
     skip_other_yaml: bool,
     args: &TestArgs,
     registry: &Registry,
     (runner, warnings): (&mut ScenarioRunner, &mut ShownWarnings),
 ) -> io::Result<Vec<ScenarioReport>> {
-    let (suite, library) = match load(path, skip_other_yaml) {
+    let path = file.path;
+    let (suite, library) = match load(file, skip_other_yaml) {
         Ok(Some(loaded)) => loaded,
         Ok(None) => return Ok(Vec::new()),
         Err(error) => {
@@ -121,8 +136,8 @@ fn run_file(
     Ok(reports)
 }
 
-fn load(path: &Path, skip_other_yaml: bool) -> Result<Option<(Suite, Library)>> {
-    let Some(suite) = read_file(path, skip_other_yaml)? else { return Ok(None) };
+fn load(file: &ScenarioFile, skip_other_yaml: bool) -> Result<Option<(Suite, Library)>> {
+    let Some(suite) = read_file(file, skip_other_yaml)? else { return Ok(None) };
     let library = cli::load(&suite.trees);
     let errors: Vec<_> = library.diagnostics().iter().filter(|it| it.is_error()).cloned().collect();
     ensure!(errors.is_empty(), "its trees do not load\n{}", LoadError { errors });

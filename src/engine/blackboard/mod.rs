@@ -3,6 +3,7 @@
 //! `a.b` is the field `b` of the entry `a` if anything provides `a`, and otherwise an entry of its
 //! own. Both have a [`Slot`], so nodes need not know which it is.
 
+mod initial;
 mod keys;
 mod reclaim;
 mod resolver;
@@ -12,6 +13,7 @@ use std::borrow::Cow;
 
 use anyhow::{Context, Error, Result, anyhow};
 
+pub(crate) use initial::read_entry_file;
 pub use keys::Scope;
 pub use resolver::{Resolver, Use};
 

@@ -62,6 +62,14 @@ impl YamlNode {
             _ => None,
         }
     }
+
+    /// Whether it is YAML's null, which can also be written as nothing.
+    pub fn is_null(&self) -> bool {
+        match &self.kind {
+            YamlKind::Plain(word) => ["null", "Null", "NULL", "~"].contains(&&**word),
+            kind => matches!(kind, YamlKind::Empty),
+        }
+    }
 }
 
 impl Position {
@@ -81,6 +89,12 @@ pub(crate) fn read(text: &str) -> Result<Option<YamlNode>> {
 pub(super) fn read_value(text: &str) -> Result<Option<Value>> {
     check_length(text)?;
     compose(text, None, ValueComposer::default())
+}
+
+/// Like [`read_value`], for a file that other programs may write: `null` is an error, and not a string.
+pub(crate) fn read_data(text: &str) -> Result<Option<Value>> {
+    check_length(text)?;
+    compose(text, None, ValueComposer::refusing_null())
 }
 
 /// Like [`read`], but a `{key}` that is not quoted becomes a [`YamlKind::Reference`].
@@ -300,8 +314,9 @@ impl<'a, C: Composer> YamlReader<'a, C> {
 
     fn map(&mut self, depth: usize, at: Position) -> Result<ReadNode<C::Node>> {
         self.check_depth(depth, at)?;
-        let (mut fields, mut names) = (Vec::new(), HashSet::default());
+        let (mut fields, mut merged, mut names) = (Vec::new(), Vec::new(), HashSet::default());
         while let Some((key, at)) = self.node(depth)? {
+            let is_merge = matches!(&key, ReadNode::Scalar(YamlKind::Plain(name)) if &**name == "<<");
             let ReadNode::Scalar(YamlKind::Plain(name) | YamlKind::Quoted(name)) = key else {
                 return Err(at.error("a field's name is missing; write `name: value`"));
             };
@@ -313,8 +328,18 @@ impl<'a, C: Composer> YamlReader<'a, C> {
                 return Err(at.error(format!("the field `{name}` is given twice; remove one")));
             }
             let value = self.composed(value).with_context(|| format!("field `{name}`"))?;
-            fields.push((YamlKey { name, at }, value));
+            if !is_merge {
+                fields.push((YamlKey { name, at }, value));
+                continue;
+            }
+            for map in C::items(&value).unwrap_or_else(|| vec![value]) {
+                let advice = || at.error("`<<` takes a map or a list of maps, as in `<<: *defaults`");
+                merged.extend(C::fields(&map, at).ok_or_else(advice)?);
+            }
         }
+        // A map's own field wins over a merged one, and then the first that is merged.
+        merged.retain(|(key, _)| names.insert(key.name.clone()));
+        fields.splice(..0, merged);
         Ok(ReadNode::Composed(self.composer.map(fields, at)))
     }
 }

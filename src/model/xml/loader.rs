@@ -12,7 +12,7 @@ use super::library::{FileOrigin, Library};
 use super::parser::{Include, parse};
 use super::{Document, limits, missing_file};
 use crate::model::diagnostic::{Diagnostic, Place, Severity, SourceFile, Span};
-use crate::model::files::{check_size, find_files, read_bytes};
+use crate::model::files::{check_size, find_files, read_bytes, resolve_path};
 
 /// Returns the share folder of a ROS package, given its name.
 pub type Packages = dyn Fn(&str) -> Option<PathBuf> + Send + Sync;
@@ -34,7 +34,7 @@ impl<'a> Loader<'a> {
 
     /// Adds a file, a folder or a `package://` path that the user named.
     pub fn add_path(&mut self, path: &Path) {
-        match self.resolve(Path::new(""), path, None) {
+        match resolve_path(Path::new(""), path, None, self.packages) {
             Ok(path) if path.is_dir() => self.add_folder(&path),
             Ok(path) => drop(self.add_file(&path, FileOrigin::Named, None)),
             Err(message) => self.error(message, None),
@@ -125,7 +125,7 @@ impl<'a> Loader<'a> {
         let package = include.package.as_ref().map(|package| package.value.trim());
         // Editors on Windows write backslashes.
         let written = include.path.value.trim().replace('\\', "/");
-        let path = match self.resolve(folder, Path::new(&written), package) {
+        let path = match resolve_path(folder, Path::new(&written), package, self.packages) {
             Ok(path) if path.exists() && !path.is_file() => {
                 return self.error(format!("cannot include `{}`: it is not a file", path.display()), place);
             }
@@ -155,22 +155,6 @@ impl<'a> Loader<'a> {
         let cycle = self.chain[first..].iter().chain([&included]);
         let names: Vec<_> = cycle.map(|index| self.document(*index).source.name.as_str()).collect();
         self.error(format!("includes form a cycle: {}; remove one of them", names.join(" -> ")), place);
-    }
-
-    fn resolve(&self, folder: &Path, path: &Path, package: Option<&str>) -> Result<PathBuf, String> {
-        let (package, path) = match path.to_str().and_then(|path| path.strip_prefix("package://")) {
-            Some(rest) => {
-                let (package, path) = rest.split_once('/').unwrap_or((rest, ""));
-                (package, Path::new(path.trim_start_matches('/')))
-            }
-            None => match package.filter(|package| !package.is_empty() && path.is_relative()) {
-                Some(package) => (package, path),
-                None => return Ok(folder.join(path)),
-            },
-        };
-        (self.packages)(package).map(|share| share.join(path)).ok_or_else(|| {
-            format!("the ROS package `{package}` is not found; build it, and source its workspace")
-        })
     }
 
     fn warn_about_encoding(&mut self, index: usize) {

@@ -77,12 +77,6 @@ fn yaml(value: &Value) -> String {
     }
 }
 
-/// `path`, with the home folder in place of a leading `~/`. No shell does that in a file or after `:=`.
-pub(super) fn with_home(path: &str) -> String {
-    let full = path.strip_prefix("~/").zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
-    full.map_or_else(|| path.into(), |full| full.display().to_string())
-}
-
 /// Fails on an argument that was meant to set up the node, but that ROS ignores: one of `unknown`, which
 /// follow `--ros-args`, or one outside it. Any other may be for a package's own `main`, and gets a warning.
 pub(super) fn refuse_ignored(arguments: &[String], unknown: &[&str], has_trees: bool) -> Result<()> {

@@ -5,7 +5,7 @@ mod endpoints;
 mod log_queue;
 mod logging;
 mod monitoring;
-mod overrides;
+mod package_parameters;
 mod parameters;
 mod requests;
 mod rivals;
@@ -15,7 +15,6 @@ pub mod signals;
 mod sim_time;
 mod status;
 mod tree_server;
-mod tree_store;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -29,6 +28,9 @@ use futures::channel::oneshot;
 use rclrs::{CreateBasicExecutor, IntoNodeOptions, RclrsErrorFilter, SpinOptions};
 
 use super::rcl::{self, NameKind};
+use super::setup::overrides::{Overrides, ParameterSource};
+use super::setup::tree_store::TreeStore;
+use super::setup::{self, DEFAULT_NAME};
 use super::transport::RclTransport;
 use super::work_queue::spawn;
 use crate::comms::{Comms, leaves};
@@ -39,14 +41,12 @@ use crate::model::panic::catch_panic;
 use crate::model::value::Value;
 use crate::monitor::Stream;
 use endpoints::Endpoint;
-use overrides::Overrides;
 use parameters::Parameters;
 use requests::RequestServers;
 use rivals::RivalServers;
 use shutdown::Shutdown;
 use sim_time::TopicClock;
 use tree_server::TreeServer;
-use tree_store::TreeStore;
 
 /// Runs the whole `bt_executor` node on the process's arguments, until SIGINT or SIGTERM.
 ///
@@ -81,9 +81,6 @@ fn exit_code(result: Result<()>) -> u8 {
     }
     result.is_err().into()
 }
-
-/// The node's name, unless it is remapped.
-const DEFAULT_NAME: &str = "bt_executor";
 
 /// The main node, the helper node, and the parameters that they were given.
 struct RosNodes {
@@ -137,8 +134,7 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
     has_failed.store(true, Ordering::SeqCst);
     let mut threads = ServingThreads::default();
     let started = catch_panic(|| {
-        tree_server.load()?;
-        endpoints::check_trees(&endpoints, &tree_server)?;
+        tree_server.load(&endpoints)?;
         let rivals = RivalServers::new(&nodes.helper, &endpoints)?;
         threads.status = Some(status::start(&nodes.main, &tree_server, states, rivals, stop.clone())?);
         let (ros, served) = ((&nodes.main, &nodes.helper), (user_parameters, endpoints));
@@ -204,7 +200,8 @@ fn create_nodes() -> Result<(rclrs::Executor, RosNodes)> {
         (probe.name(), probe.namespace())
     };
     let helper = rcl::HelperNode::new(&plain, &name, &namespace)?;
-    let overrides = Overrides::read(&all, &helper.main_name())?;
+    let sources = arguments::parameters(&all).map(|(flag, value)| ParameterSource::read(flag, value));
+    let overrides = Overrides::new(&sources.collect::<Result<Vec<_>>>()?, &helper.main_name())?;
     let for_rclrs = overrides.values().filter(|(name, value)| match *name {
         "use_sim_time" => matches!(value, Value::Bool(_)),
         name => !parameters::is_own(name),
@@ -226,9 +223,14 @@ fn create_core(
     let mut registry = Registry::new();
     leaves::register(&mut registry, &comms);
     let mut declared = overrides.declared_by(main, || register(&mut registry, main))?;
-    overrides.refuse_unknown(&parameters, &declared, main)?;
+    let is_declared =
+        |name: &str| declared.contains(name) || parameters::declared_in_rclrs(main, name).is_some();
+    for ignored in overrides.refuse_unknown(&parameters, &is_declared)? {
+        log::warn!("{ignored}.");
+    }
     declared.retain(|name| parameters::declared_in_rclrs(main, name).is_some());
-    let endpoints = endpoints::read(&parameters, helper)?;
+    let endpoints: Vec<Endpoint> =
+        setup::endpoints::read(&parameters, &|name| helper.resolve(name, NameKind::Service))?;
     for endpoint in &endpoints {
         comms.add_own_name(&endpoint.name);
     }
@@ -242,8 +244,7 @@ fn create_core(
         vec![status, Box::new(event_producer), Box::new(logging::RunLog(clock.clone()))];
     let runner = Runner::new(clock.clone(), Arc::new(comms.clone()), observers)?;
     let endpoint_signatures = endpoints.iter().filter_map(Endpoint::signature).collect();
-    let paths = parameters.strings("tree_paths").iter().map(|path| arguments::with_home(path)).collect();
-    let tree_store = TreeStore::new(registry, paths, endpoint_signatures);
+    let tree_store = TreeStore::new(registry, endpoint_signatures);
     let tree_server = Arc::new(TreeServer { runner, comms, clock, tree_store, parameters });
     tree_server.configure();
     Ok(NodeCore { tree_server, stream, states, endpoints, user_parameters: declared.into_iter().collect() })

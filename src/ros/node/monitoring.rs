@@ -1,18 +1,18 @@
 //! The node's event stream: on its topics, in `record_dir`, and for Groot2.
 
 use std::io;
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use rclrs::{IntoPrimitiveOptions, Publisher};
 use ros_env::std_msgs::msg::rmw::String as StringMsg;
 
-use super::arguments::with_home;
 use super::{Parameters, publish};
 use crate::engine::tree::Registry;
 use crate::model::clock::Clock;
 use crate::monitor::{Broadcast, EventProducer, Publishers, Sink, Stream, StreamTopic};
+use crate::ros::setup::parameters::with_home;
 
 /// Indexed by [`StreamTopic`].
 struct Topics([Publisher<StringMsg>; 3]);
@@ -49,8 +49,8 @@ pub(super) fn start(
     if !folder.is_empty() {
         sinks.push(recorder(&folder, parameters)?);
     }
-    if parameters.number("groot2_port") > 0.0 {
-        match groot2(groot2_address(parameters)?, registry) {
+    if let Some(address) = parameters.groot2_address()? {
+        match groot2(address, registry) {
             Ok(groot2) => sinks.push(groot2),
             Err(error) if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::AddrInUse) => {
                 log::error!("Groot2 is not served: {error:#}");
@@ -82,15 +82,6 @@ fn recorder(_: &str, _: &Parameters) -> Result<Box<dyn Sink>> {
 #[cfg(not(feature = "groot2"))]
 fn groot2(_: SocketAddr, _: &Registry) -> Result<Box<dyn Sink>> {
     anyhow::bail!("this node was built without the feature `groot2`")
-}
-
-fn groot2_address(parameters: &Parameters) -> Result<SocketAddr> {
-    let (address, port) = (parameters.string("groot2_address"), parameters.number("groot2_port"));
-    let ip: Option<IpAddr> = address.parse().ok();
-    let ip = ip.with_context(|| {
-        format!("`groot2_address` must be an IP address such as 127.0.0.1, not {address:?}")
-    })?;
-    Ok(SocketAddr::new(ip, port as u16))
 }
 
 #[cfg(feature = "groot2")]

@@ -34,7 +34,8 @@ const TRIGGERS: &[(&str, TriggerHandler)] = &[
 ];
 const EXECUTE: &str = "~/execute";
 
-/// The service names. An endpoint cannot use them.
+/// The service names. `NODE_SERVICES` lists them too, for builds with no ROS.
+#[cfg(test)]
 pub(super) fn names() -> impl Iterator<Item = &'static str> {
     TRIGGERS.iter().map(|(name, _)| *name).chain([EXECUTE])
 }

@@ -2,16 +2,20 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
+use log::Level;
 
+use super::endpoints::Endpoint;
 use super::parameters::Parameters;
-use super::tree_store::{InputDecl, TreeStore, TreeVersion, declare_inputs};
-use crate::comms::{Comms, CommsTimeouts};
-use crate::engine::runner::{BusyPolicy, Report, Request, RunResult, Runner, Settings};
+use crate::comms::Comms;
+use crate::engine::runner::{BusyPolicy, Report, Request, RunResult, Runner};
 use crate::engine::tree::Tree;
 use crate::model::clock::Clock;
+use crate::model::diagnostic::Severity;
 use crate::model::panic::catch_panic;
 use crate::model::value::Value;
+use crate::ros::setup::start::check_trees;
+use crate::ros::setup::tree_store::{InputDecl, LoadReport, TreeStore};
 
 pub(super) struct TreeServer {
     pub runner: Runner,
@@ -24,53 +28,43 @@ pub(super) struct TreeServer {
 impl TreeServer {
     /// Applies the parameters as they are now.
     pub fn configure(&self) {
-        let parameters = &self.parameters;
-        let [server, cancel] =
-            ["server_timeout_ms", "cancel_timeout_ms"].map(|name| parameters.duration(name));
-        self.comms.set_timeouts(CommsTimeouts { server, cancel });
-        self.runner.configure(Settings {
-            tick_period: parameters.duration("tick_period_ms"),
-            tick_on_event: parameters.boolean("tick_on_event"),
-            halt_timeout: parameters.duration("halt_timeout_ms"),
-            cancel_timeout: cancel,
-            cleanup_timeout: parameters.duration("cleanup_timeout_ms"),
-        });
+        self.comms.set_timeouts(self.parameters.timeouts());
+        self.runner.configure(self.parameters.runner_settings());
     }
 
     /// Reads the files again. A running tree is not touched.
     pub fn reload(&self) -> Result<String, String> {
-        let inputs = self.parameters.entries();
-        catch_panic(|| Ok(self.tree_store.load(&inputs))).unwrap_or_else(|error| Err(error.to_string()))
+        catch_panic(|| self.read_files()).map(|report| report.summary).unwrap_or_else(|error| {
+            log::error!("Nothing was reloaded: {error:#}");
+            Err(format!("nothing was reloaded: {error:#}"))
+        })
     }
 
     /// Reads the files for the first time. Fails if the node could not do what its parameters ask for.
     /// A broken tree that they do not name is only logged.
-    pub fn load(&self) -> Result<()> {
-        let loaded = self.tree_store.load(&self.parameters.entries());
-        self.tree_store.refuse_unreadable_paths().context("the parameter `tree_paths`")?;
-        ensure!(
-            !self.tree_store.ids().is_empty(),
-            "the parameter `tree_paths` has no tree that can run: {:?}; {}",
-            self.parameters.strings("tree_paths"),
-            loaded.unwrap_or_else(|errors| errors)
-        );
-        if !self.parameters.string("tree").is_empty() {
-            self.build_default().context("the parameter `tree`")?;
-        } else if self.parameters.boolean("autostart") {
-            self.build_default().context("cannot autostart")?;
-        }
-        Ok(())
+    pub fn load(&self, endpoints: &[Endpoint]) -> Result<()> {
+        check_trees(&self.tree_store, &self.read_files()?, &self.parameters, endpoints)
     }
 
-    /// Builds a new instance of a tree, with the `blackboard.` parameters and then `inputs` as its entries.
-    /// An empty `id` means the main tree.
+    fn read_files(&self) -> Result<LoadReport> {
+        let report = self.tree_store.load(&self.parameters)?;
+        for diagnostic in &report.diagnostics {
+            let level = match diagnostic.severity {
+                Severity::Error => Level::Error,
+                Severity::Warning => Level::Warn,
+                Severity::Note => Level::Info,
+            };
+            log::log!(level, "{diagnostic}");
+        }
+        Ok(report)
+    }
+
+    /// Builds a new instance of a tree. Its entries are those of `blackboard_files`, the `blackboard.`
+    /// parameters and then `inputs`. An empty `id` means the main tree.
     pub fn build(&self, id: &str, typed: &[InputDecl], inputs: Vec<(String, Value)>) -> Result<Tree> {
-        let TreeVersion { library, tree, .. } = self.tree_store.find_good(id)?;
-        let inputs = [self.parameters.entries(), inputs].concat();
-        let builder = self.runner.builder(&self.tree_store.registry, &library).inputs_of(&inputs);
-        let mut tree = declare_inputs(builder, typed).build(&tree)?;
-        inputs.into_iter().try_for_each(|(key, value)| tree.blackboard_mut().set(&key, value))?;
-        Ok(tree)
+        let version = self.tree_store.find_good(id)?;
+        let builder = self.runner.builder(&self.tree_store.registry, &version.library);
+        version.build(builder, typed, [self.parameters.entries(), inputs].concat())
     }
 
     /// The node's own `busy_policy`.

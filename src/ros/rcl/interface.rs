@@ -32,8 +32,6 @@ pub struct MessageType {
 #[derive(Clone)]
 pub struct ServiceType {
     pub(super) support: TypeSupport<rosidl_service_type_support_t>,
-    /// The full name, such as `std_srvs/srv/SetBool`.
-    pub name: String,
     /// What a client sends.
     pub request: MessageType,
     /// What a server sends back.
@@ -175,7 +173,6 @@ impl<'a> InstalledType<'a> {
     fn service(&self, part: &str) -> Result<ServiceType> {
         Ok(ServiceType {
             support: TypeSupport(self.support(GENERIC, "service", part)?.cast()),
-            name: format!("{}{part}", self.name),
             request: self.message(&format!("{part}_Request"))?,
             response: self.message(&format!("{part}_Response"))?,
         })

@@ -37,7 +37,7 @@ pub use interface::{ActionType, MessageType, ServiceType};
 pub use main_services::MainServices;
 pub use message::Message;
 pub use node::{HelperNode, middleware};
-pub use overrides::{ParameterSection, parse_parameters};
+pub use overrides::{parse_parameter_file, parse_parameters};
 pub use replies::flush_replies;
 pub use runtime::MainRuntime;
 pub use service::{Client, RequestArrival, RequestId, Service};

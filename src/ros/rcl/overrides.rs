@@ -1,17 +1,22 @@
 //! The parameter values on the command line and in its files.
 
+use std::fs::File;
+use std::io::Write;
+use std::os::fd::AsRawFd;
 use std::ptr;
 
 use anyhow::{Result, anyhow};
+use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::ffi::{self, c_string, check, released, slice, text};
 use crate::model::value::Value;
+use crate::ros::setup::overrides::ParameterSection;
 
-/// The parameters for the nodes that one key of a parameter file selects.
-pub struct ParameterSection {
-    /// A node's name, which may have wildcards.
-    pub key: String,
-    pub values: Vec<(String, Value)>,
+/// Parses the text of a parameter file. rcl reads only files, and only UTF-8 correctly.
+pub fn parse_parameter_file(text: &str) -> Result<Vec<ParameterSection>> {
+    let mut copy = File::from(memfd_create("parameters", MemfdFlags::CLOEXEC)?);
+    copy.write_all(text.as_bytes())?;
+    parse_parameters("--params-file", &format!("/proc/self/fd/{}", copy.as_raw_fd()))
 }
 
 /// Parses one `--params-file` or `-p` with its argument, as every ROS node does.

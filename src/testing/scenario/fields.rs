@@ -77,11 +77,7 @@ pub(super) fn flag(node: &YamlNode) -> Result<bool> {
 
 /// A value, or `None` for YAML's null.
 pub(super) fn value_or_null(node: &YamlNode) -> Result<Option<Value>> {
-    match &node.kind {
-        YamlKind::Empty => Ok(None),
-        YamlKind::Plain(word) if ["null", "Null", "NULL", "~"].contains(&&**word) => Ok(None),
-        _ => value(node).map(Some),
-    }
+    (!node.is_null()).then(|| value(node)).transpose()
 }
 
 pub(super) fn time(node: &YamlNode) -> Result<Duration> {

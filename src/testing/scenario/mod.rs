@@ -14,17 +14,19 @@ mod timeline;
 mod unused;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use coverage::Coverage;
 pub(crate) use junit::write_junit;
-pub(crate) use parse::read_file;
+pub(crate) use parse::{ScenarioFile, read_file};
 pub(crate) use run::{Progress, ScenarioRunner};
 
 use crate::engine::runner::Settings;
 use crate::model::message::yaml::Position;
 use crate::model::value::Value;
 use crate::testing::mock::Mock;
+use crate::testing::node_setup::NodeSetup;
 use outcome::TreeOutcome;
 
 /// The scenarios of one file.
@@ -45,14 +47,16 @@ pub(crate) struct Scenario {
 impl Scenario {
     /// The root entries that it sets.
     pub fn inputs(&self) -> Vec<String> {
-        self.setup.blackboard.iter().filter_map(|(key, _)| key.split('.').next()).map(String::from).collect()
+        self.setup.blackboard.iter().map(|(key, _)| key.clone()).chain(self.setup.node.keys()).collect()
     }
 }
 
 /// The settings that a scenario can inherit from the top of its file.
 #[derive(Clone)]
 struct Setup {
+    node: Arc<NodeSetup>,
     tree: Option<String>,
+    /// Set after the entries of `node`.
     blackboard: Vec<(String, Value)>,
     mocks: Vec<PlacedMock>,
     settings: Settings,

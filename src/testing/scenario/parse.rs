@@ -1,6 +1,7 @@
 //! Parses a YAML file into scenarios.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -8,15 +9,17 @@ use anyhow::{Context, Result, ensure};
 use super::fields::{Fields, map, one_of, pairs, text, time, value, value_or_null};
 use super::mocks::{SELECTORS, mocks, selected};
 use super::{Expect, ExpectedCall, PlacedMock, Scenario, Setup, Suite, TreeOutcome};
-use crate::comms::CommsTimeouts;
-use crate::engine::runner::Settings;
+use crate::engine::blackboard::read_entry_file;
 use crate::model::files::read_bytes;
 use crate::model::message::yaml::{self, YamlNode};
+use crate::model::xml::Packages;
 use crate::testing::mock::{MAX_CALLS, Selector};
+use crate::testing::node_setup::NodeSetup;
 
 const SETUP: &[&str] = &[
     "tree",
     "blackboard",
+    "blackboard_files",
     "mocks",
     "tick_period",
     "time_limit",
@@ -29,10 +32,26 @@ const SETUP: &[&str] = &[
 ];
 const SCENARIO: &[&str] = &["name", "expect"];
 
+/// What a scenario file is read with.
+pub(crate) struct ScenarioFile<'a> {
+    pub path: &'a Path,
+    pub packages: &'a Packages,
+    /// Gives what the file leaves out.
+    pub node: &'a Arc<NodeSetup>,
+}
+
+impl ScenarioFile<'_> {
+    /// A path that is written in the file.
+    fn beside(&self, name: &YamlNode) -> Result<PathBuf> {
+        let name = text(name)?;
+        Ok(if name.starts_with("package://") { name.into() } else { self.path.with_file_name(name) })
+    }
+}
+
 /// Reads a scenario file. With `skip_other_yaml`, YAML of another kind is `None` and not an error.
-pub(crate) fn read_file(path: &Path, skip_other_yaml: bool) -> Result<Option<Suite>> {
+pub(crate) fn read_file(file: &ScenarioFile, skip_other_yaml: bool) -> Result<Option<Suite>> {
     const SCENARIO_FILE_KEYS: [&str; 3] = ["trees", "scenarios", "expect"];
-    let bytes = read_bytes(path, yaml::MAX_LENGTH).context("cannot read it")?;
+    let bytes = read_bytes(file.path, yaml::MAX_LENGTH).context("cannot read it")?;
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
     if skip_other_yaml && !SCENARIO_FILE_KEYS.iter().any(|key| text.contains(key)) {
         return Ok(None);
@@ -43,26 +62,29 @@ pub(crate) fn read_file(path: &Path, skip_other_yaml: bool) -> Result<Option<Sui
     if skip_other_yaml && !keys.iter().any(|(key, _)| SCENARIO_FILE_KEYS.contains(&&*key.name)) {
         return Ok(None);
     }
-    suite(&root.context("it is empty; a scenario file has `trees` and `scenarios`")?, path).map(Some)
+    suite(&root.context("it is empty; a scenario file has `trees` and `scenarios`")?, file).map(Some)
 }
 
-fn suite(root: &YamlNode, path: &Path) -> Result<Suite> {
+fn suite(root: &YamlNode, file: &ScenarioFile) -> Result<Suite> {
     let has_list = pairs(root)?.iter().any(|(key, _)| &*key.name == "scenarios");
     let own = if has_list { &[][..] } else { SCENARIO };
     let fields = Fields::new(root, "a scenario file", &[&["trees", "scenarios"], SETUP, own])?;
-    let beside = |name: String| match name.starts_with("package://") {
-        true => PathBuf::from(name),
-        false => path.with_file_name(name),
+    let (trees, tree) = match fields.list("trees", |name| file.beside(name))? {
+        Some(trees) => (trees, None),
+        None => (file.node.tree_paths.clone(), file.node.tree.clone()),
     };
-    let trees = fields.list("trees", |node| text(node).map(beside))?.unwrap_or_default();
-    ensure!(!trees.is_empty(), "`trees` is missing; name the tree files, relative to this one");
+    ensure!(
+        !trees.is_empty(),
+        "`trees` is missing; name the tree files, relative to this one, or give --params"
+    );
 
     let defaults = Setup {
-        tree: None,
+        node: file.node.clone(),
+        tree,
         blackboard: Vec::new(),
         mocks: Vec::new(),
-        settings: Settings::default(),
-        server_timeout: CommsTimeouts::default().server,
+        settings: file.node.settings.clone(),
+        server_timeout: file.node.timeouts.server,
         time_limit: Duration::from_secs(2 * 3600),
         halt_at: None,
         pause_at: Vec::new(),
@@ -70,24 +92,31 @@ fn suite(root: &YamlNode, path: &Path) -> Result<Suite> {
         must_pause: false,
     };
     if !has_list {
-        let name = path.file_stem().unwrap_or_default().to_string_lossy();
-        return Ok(Suite { trees, scenarios: vec![scenario(root, &fields, &defaults, Some(&name))?] });
+        let name = file.path.file_stem().unwrap_or_default().to_string_lossy();
+        return Ok(Suite { trees, scenarios: vec![scenario(root, &fields, &defaults, file, Some(&name))?] });
     }
-    let mut shared = setup(&fields, &defaults)?;
+    let mut shared = setup(&fields, &defaults, file)?;
     shared.mocks.iter_mut().for_each(|mock| mock.is_own = false);
-    let read = |node| scenario(node, &Fields::new(node, "a scenario", &[SCENARIO, SETUP])?, &shared, None);
+    let read =
+        |node| scenario(node, &Fields::new(node, "a scenario", &[SCENARIO, SETUP])?, &shared, file, None);
     let scenarios = fields.list("scenarios", read)?.unwrap_or_default();
     ensure!(!scenarios.is_empty(), "`scenarios` is empty; add one");
     Ok(Suite { trees, scenarios })
 }
 
-fn scenario(node: &YamlNode, fields: &Fields, shared: &Setup, name: Option<&str>) -> Result<Scenario> {
+fn scenario(
+    node: &YamlNode,
+    fields: &Fields,
+    shared: &Setup,
+    file: &ScenarioFile,
+    name: Option<&str>,
+) -> Result<Scenario> {
     let name = fields.get("name", text)?.or(name.map(String::from));
     let name = name.ok_or_else(|| node.at.error("this scenario has no `name`"))?;
     let expect = fields.get("expect", expect)?;
     let expect =
         expect.ok_or_else(|| node.at.error("this scenario has no `expect`; give it an `outcome`"))?;
-    let setup = setup(fields, shared)?;
+    let setup = setup(fields, shared, file)?;
     check_pauses(&setup).map_err(|error| node.at.error(error))?;
     Ok(Scenario { name, at: node.at, setup, expect })
 }
@@ -107,12 +136,16 @@ fn check_pauses(Setup { pause_at, resume_at, .. }: &Setup) -> Result<()> {
     Ok(())
 }
 
-fn setup(fields: &Fields, shared: &Setup) -> Result<Setup> {
+fn setup(fields: &Fields, shared: &Setup, file: &ScenarioFile) -> Result<Setup> {
     let mut setup = shared.clone();
     if let Some(tree) = fields.get("tree", text)?.filter(|tree| Some(tree) != shared.tree.as_ref()) {
         setup.tree = Some(tree);
         // The file's mocks may be meant for its other trees.
         setup.mocks.iter_mut().for_each(|mock| mock.must_fit = false);
+    }
+    for path in fields.list("blackboard_files", |name| file.beside(name))?.unwrap_or_default() {
+        let earlier = [&file.node.inputs.entries[..], &setup.blackboard].concat();
+        setup.blackboard.extend(read_entry_file(&path, file.packages, &earlier)?);
     }
     setup.blackboard.extend(fields.map("blackboard", value)?);
     let place = |node: &YamlNode| -> Result<Vec<_>> {

@@ -138,8 +138,8 @@ impl<'a> ScenarioRunner<'a> {
         let Scenario { setup, expect, .. } = scenario;
         let root = setup.tree.as_ref().map_or_else(|| library.main_tree(), |id| library.find(id, None))?;
         let registry = run.registry(self.registry, library, false);
-        let builder =
-            run.runner().builder(&registry, library).clock(clock.clone()).inputs_of(&setup.blackboard);
+        let builder = run.runner().builder(&registry, library).clock(clock.clone());
+        let (builder, entries) = setup.node.for_run(builder, root.id(), &setup.blackboard)?;
         let mut tree = builder.build(&root).map_err(|error| {
             let hint = if builder.has_unknown_name_error(&root, &error) {
                 "; any leaf of an unknown type needs a mock"
@@ -148,8 +148,8 @@ impl<'a> ScenarioRunner<'a> {
             };
             anyhow!("`{}` does not load{hint}\n{error}", root.id())
         })?;
-        for (key, value) in &setup.blackboard {
-            tree.blackboard_mut().set(key, value.clone()).context("`blackboard`")?;
+        for (key, value) in entries {
+            tree.blackboard_mut().set(&key, value).context("`blackboard`")?;
         }
         run.prepare(&tree);
         let mocks = run.mocks();

@@ -167,7 +167,12 @@ impl UsageCheck<'_> {
         let setup = &self.scenario.setup;
         let outputs = setup.mocks.iter().flat_map(|placed| placed.mock.replies()).flat_map(|it| &it.outputs);
         self.library.documents().any(|file| has_word(&file.source.text))
-            || setup.blackboard.iter().chain(outputs).any(|(_, value)| has_word(&value.to_string()))
+            || setup
+                .blackboard
+                .iter()
+                .chain(&setup.node.inputs.entries)
+                .chain(outputs)
+                .any(|(_, value)| has_word(&value.to_string()))
     }
 }
 

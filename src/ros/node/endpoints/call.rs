@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use super::config::Endpoint;
+use super::Endpoint;
 use super::reply::EndpointReply;
 use crate::engine::runner::Pending;
 use crate::model::value::Value;

@@ -4,13 +4,15 @@ use std::sync::Arc;
 use std::sync::mpsc::Sender;
 use std::time::Instant;
 
-use super::config::{Endpoint, FEEDBACK, Handler, InterfaceType};
+use super::interface::{Endpoint, InterfaceType};
 use super::reply::EndpointReply;
 use crate::engine::blackboard::{Blackboard, Slot};
+use crate::engine::check::FEEDBACK;
 use crate::engine::runner::{Caller, Report, RunResult};
 use crate::model::value::{Record, Value};
 use crate::ros::node::requests::Requester;
 use crate::ros::rcl::GuardCondition;
+use crate::ros::setup::endpoints::Handler;
 
 /// Identifies a call.
 pub(super) type CallId = u64;

@@ -2,8 +2,7 @@
 
 mod call;
 mod caller;
-mod config;
-mod on_failure;
+mod interface;
 mod reply;
 mod server;
 
@@ -13,25 +12,13 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 
-pub(super) use config::{Endpoint, read};
+pub(super) use interface::Endpoint;
 
-use super::TreeServer;
 use super::requests::Admission;
 use crate::model::panic::catch_panic;
 use crate::ros::rcl::{GuardCondition, HelperNode, WaitSet};
 use caller::{CallEvent, EventSender};
 use server::{EndpointServer, ServedEndpoint};
-
-/// Fails if a tree does not fit its endpoint.
-pub(super) fn check_trees(endpoints: &[Endpoint], tree_server: &TreeServer) -> Result<()> {
-    for endpoint in endpoints {
-        if let Some(served) = endpoint.signature() {
-            let built = tree_server.build(&served.tree, &served.entries(), Vec::new());
-            built.with_context(|| format!("the endpoint {} cannot run its tree", endpoint.name))?;
-        }
-    }
-    Ok(())
-}
 
 /// The thread that serves every endpoint.
 pub(super) struct Endpoints {
@@ -67,5 +54,18 @@ impl Endpoints {
     pub fn close(self, time: Instant) -> Result<()> {
         self.events.send(CallEvent::Close(time));
         self.thread.join().unwrap_or(Ok(()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use crate::ros::node::services;
+    use crate::ros::setup::endpoints::NODE_SERVICES;
+
+    #[test]
+    fn the_names_that_an_endpoint_cannot_take_are_those_that_the_node_serves() {
+        assert_eq!(services::names().collect::<BTreeSet<_>>(), NODE_SERVICES.iter().copied().collect());
     }
 }

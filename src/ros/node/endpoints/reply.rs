@@ -2,15 +2,14 @@
 
 use anyhow::{Context, Result};
 
-use super::config::{Endpoint, Handler, RESPONSE};
+use super::Endpoint;
 use crate::engine::blackboard::Blackboard;
+use crate::engine::check::RESPONSE;
 use crate::engine::runner::{Pending, Report, RunResult};
-use crate::model::terminal::printable_lines;
-use crate::model::value::{Field, Record, Type, Value};
+use crate::model::value::{Record, Value};
 use crate::ros::rcl::Message;
-
-/// The string fields that receive a description of the outcome.
-const SUMMARY_FIELDS: [&str; 2] = ["message", "error_msg"];
+use crate::ros::setup::endpoints::Handler;
+use crate::ros::setup::on_failure::{outcome_value, truncated};
 
 pub(super) struct EndpointReply {
     pub message: Record,
@@ -118,27 +117,10 @@ impl EndpointReply {
     }
 }
 
-/// What the node writes to a field of a reply, if that field is one that reports the outcome.
-pub(super) fn outcome_value(field: &Field, succeeded: bool, summary: &str) -> Option<Value> {
-    match (field.name.as_str(), &field.ty) {
-        ("success", Type::Bool) => Some(succeeded.into()),
-        ("error_msg", Type::Text { .. }) if succeeded => None,
-        (name, Type::Text { max, .. }) if SUMMARY_FIELDS.contains(&name) => Some(truncated(summary, *max)),
-        _ => None,
-    }
-}
-
 /// The entry `response`, which the tree may have replaced with anything.
 fn response(endpoint: &Endpoint, blackboard: &Blackboard) -> Result<Record> {
     let ty = endpoint.interface.response();
     let value = blackboard.get(RESPONSE).unwrap_or_else(|| ty.defaults());
     let fitted = ty.value_type().coerce(&value).with_context(|| format!("`{RESPONSE}` does not fit"))?;
     fitted.as_record().cloned().context("a message is a record")
-}
-
-/// A string from the node, truncated to fit a bounded field.
-fn truncated(summary: &str, max: Option<usize>) -> Value {
-    let summary = printable_lines(summary);
-    let end = (0..=max.unwrap_or(usize::MAX).min(summary.len())).rfind(|end| summary.is_char_boundary(*end));
-    summary[..end.unwrap_or(0)].into()
 }

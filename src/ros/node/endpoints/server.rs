@@ -10,14 +10,16 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::call::{CallClient, GoalStage, OpenCall, log_error};
 use super::caller::{CallEvent, CallId, EndpointCaller, EventSender};
-use super::config::{Endpoint, Handler, InterfaceType, REQUEST};
+use super::interface::{Endpoint, InterfaceType};
 use super::reply::EndpointReply;
+use crate::engine::check::REQUEST;
 use crate::engine::runner::OutstandingWork;
 use crate::engine::tree::Tree;
 use crate::model::value::{Record, Value};
 use crate::ros::node::TreeServer;
 use crate::ros::node::requests::{Admission, RunRequest};
 use crate::ros::rcl::{ActionServer, GoalId, HelperNode, Message, ServerRequest, Service, WaitSet, Waitable};
+use crate::ros::setup::endpoints::Handler;
 
 /// How often to check whether the unconfirmed goals of a run have ended.
 const POLL: Duration = Duration::from_millis(50);

@@ -13,24 +13,14 @@ use ros_env::rcl_interfaces::srv::rmw as srv;
 use rosidl_runtime_rs::Service;
 
 use super::convert::{from_message, size_of_parameters, to_message};
-use super::declarations::{self, ParameterKind};
-use super::{BLACKBOARD_PREFIX, is_own, is_read_only};
 use crate::model::terminal::printable_lines;
 use crate::model::value::Value;
 use crate::ros::node::requests::BACKLOG_FULL;
 use crate::ros::node::{TreeServer, publish, stamp};
 use crate::ros::rcl::MainServices;
+use crate::ros::setup::declarations::{self, ParameterKind};
+use crate::ros::setup::parameters::{BLACKBOARD_PREFIX, SERVICES, is_own, is_read_only};
 use crate::ros::work_queue::WorkQueue;
-
-/// The service names. An endpoint cannot use them.
-pub(in crate::ros::node) const SERVICES: [&str; 6] = [
-    "~/get_parameters",
-    "~/get_parameter_types",
-    "~/describe_parameters",
-    "~/list_parameters",
-    "~/set_parameters",
-    "~/set_parameters_atomically",
-];
 
 struct ParameterServer {
     node: rclrs::Node,
@@ -143,7 +133,7 @@ impl ParameterServer {
     }
 
     fn names(&self) -> Vec<String> {
-        self.tree_server.parameters.0.lock().keys().chain(&self.user_declared).cloned().collect()
+        [self.tree_server.parameters.names(), self.user_declared.clone()].concat()
     }
 
     fn get(&self, name: &str) -> Option<ParameterMsg> {
@@ -225,7 +215,7 @@ impl ParameterServer {
                 self.tree_server.build(id, &[], Vec::new())?;
             }
         }
-        self.tree_server.parameters.set(&changes)?;
+        self.tree_server.parameters.set(&changes, &self.tree_server.tree_store.file_entries())?;
         self.tree_server.configure();
         Ok(())
     }

@@ -1,34 +1,42 @@
 //! Reads one parameter file, or one `-p`.
 
-use std::fs::File;
-use std::io::Write;
-use std::os::fd::AsRawFd;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
-use rustix::fs::{MemfdFlags, memfd_create};
+use anyhow::{Context, Result};
 
 use super::misread::{FILLER, MisreadValue, inspect};
-use crate::model::files::read_bytes;
-use crate::ros::rcl::{ParameterSection, parse_parameters};
+#[cfg(not(feature = "ros"))]
+use super::without_rcl::parse_parameter_file;
+use crate::model::files::read_text;
+use crate::model::value::Value;
+#[cfg(feature = "ros")]
+use crate::ros::rcl::{parse_parameter_file, parse_parameters};
 
 const MAX_FILE_BYTES: usize = 64 << 20;
 
-pub(super) struct ParameterSource {
+/// The parameters for the nodes that one key of a parameter file selects.
+#[derive(Debug)]
+pub struct ParameterSection {
+    /// A node's name, which may have wildcards.
+    pub key: String,
+    pub values: Vec<(String, Value)>,
+}
+
+pub(crate) struct ParameterSource {
     /// What to call it in a message.
     pub label: String,
     /// Whether it is a file that a person wrote. `ros2 launch` writes files too, for single parameters.
     pub is_users_file: bool,
     pub sections: Vec<ParameterSection>,
-    pub misread: Vec<MisreadValue>,
+    pub(super) misread: Vec<MisreadValue>,
 }
 
 impl ParameterSource {
     /// Reads what follows `--params-file`, `-p` or `--param`.
+    #[cfg(feature = "ros")]
     pub fn read(flag: &str, argument: &str) -> Result<Self> {
         if flag == "--params-file" {
-            return Self::file(Path::new(argument))
-                .with_context(|| format!("cannot read the parameter file `{argument}`"));
+            return Self::file(Path::new(argument));
         }
         let label = format!("`{flag} {argument}`");
         let sections = parse_parameters(flag, argument).with_context(|| format!("cannot read {label}"))?;
@@ -38,18 +46,19 @@ impl ParameterSource {
         Ok(Self { label, is_users_file: false, sections, misread })
     }
 
-    fn file(path: &Path) -> Result<Self> {
-        let bytes = read_bytes(path, MAX_FILE_BYTES)?;
-        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-        if let Some(at) = text.find(|c| c == '\0' || is_malformed && c == char::REPLACEMENT_CHARACTER) {
-            bail!("line {} is not UTF-8 text; save the file as UTF-8", text[..at].matches('\n').count() + 1);
-        }
-        let (text, misread) = inspect(&text);
-        // rcl reads only files, and only UTF-8 correctly.
-        let mut copy = File::from(memfd_create("parameters", MemfdFlags::CLOEXEC)?);
-        copy.write_all(text.as_bytes())?;
-        let copy_path = format!("/proc/self/fd/{}", copy.as_raw_fd());
-        let mut sections = parse_parameters("--params-file", &copy_path)?;
+    /// One parameter for any node, as `-p` gives it.
+    pub fn single(label: &str, name: &str, value: Value) -> Self {
+        let sections = vec![ParameterSection { key: "/**".into(), values: vec![(name.into(), value)] }];
+        Self { label: label.into(), is_users_file: false, sections, misread: Vec::new() }
+    }
+
+    pub fn file(path: &Path) -> Result<Self> {
+        Self::try_file(path).with_context(|| format!("cannot read the parameter file `{}`", path.display()))
+    }
+
+    fn try_file(path: &Path) -> Result<Self> {
+        let (text, misread) = inspect(&read_text(path, MAX_FILE_BYTES)?);
+        let mut sections = parse_parameter_file(&text)?;
         for section in &mut sections {
             section.values.retain(|(name, _)| !name.ends_with(FILLER));
         }

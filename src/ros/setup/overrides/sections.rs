@@ -5,10 +5,9 @@
 
 use anyhow::{Result, bail};
 
-use super::source::ParameterSource;
-use crate::ros::node::DEFAULT_NAME;
-use crate::ros::node::parameters::is_own;
-use crate::ros::rcl::ParameterSection;
+use super::source::{ParameterSection, ParameterSource};
+use crate::ros::setup::DEFAULT_NAME;
+use crate::ros::setup::parameters::is_own;
 
 /// The node's parameters that other kinds of node have too.
 const COMMON: [&str; 3] = ["use_sim_time", "autostart", "groot2_port"];
@@ -71,6 +70,12 @@ pub(super) fn refuse_missed(sources: &[ParameterSource], node: &str, has_trees: 
         }
     }
     Ok(())
+}
+
+/// The keys of the sections that set up another executor than `node`.
+pub(crate) fn other_executors<'a>(sources: &'a [ParameterSource], node: &str) -> Vec<&'a str> {
+    let sections = sources.iter().flat_map(|source| &source.sections);
+    sections.filter(|it| !selects(&it.key, node) && is_for_executor(it)).map(|it| it.key.as_str()).collect()
 }
 
 fn is_for_executor(section: &ParameterSection) -> bool {

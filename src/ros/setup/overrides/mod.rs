@@ -1,24 +1,25 @@
 //! The parameters that are given at launch: which apply to this node, and which are mistakes.
 
 mod misread;
-mod package;
 mod sections;
 mod source;
 mod unknown;
+#[cfg(any(test, not(feature = "ros")))]
+mod without_rcl;
 
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
 
-use super::arguments;
 use crate::model::value::Value;
-use source::ParameterSource;
+pub(crate) use sections::other_executors;
+pub(crate) use source::{ParameterSection, ParameterSource};
 
 /// The parameter that the launch file sets in place of an argument that was not given.
-const UNSET: &str = "unset";
+pub(crate) const UNSET: &str = "unset";
 
 /// The values for this node, by name.
-pub(super) struct Overrides(BTreeMap<String, Override>);
+pub(crate) struct Overrides(BTreeMap<String, Override>);
 
 struct Override {
     value: Value,
@@ -39,12 +40,10 @@ enum Audience {
 }
 
 impl Overrides {
-    /// Reads the files and `-p` among `arguments`, for the node with this full name. A later one wins.
-    pub fn read(arguments: &[String], node: &str) -> Result<Self> {
-        let sources =
-            arguments::parameters(arguments).map(|(flag, value)| ParameterSource::read(flag, value));
-        let (sources, mut found) = (sources.collect::<Result<Vec<_>>>()?, BTreeMap::new());
-        for source in &sources {
+    /// What `sources` give to the node with this full name. A later one wins.
+    pub fn new(sources: &[ParameterSource], node: &str) -> Result<Self> {
+        let mut found = BTreeMap::new();
+        for source in sources {
             if let Some(value) = source.misread.iter().find(|value| sections::selects(&value.section, node)) {
                 bail!("`{}` in {} {}", value.name, source.label, value.problem);
             }
@@ -61,7 +60,7 @@ impl Overrides {
             }
         }
         let overrides = Self(found);
-        sections::refuse_missed(&sources, node, overrides.has_trees())?;
+        sections::refuse_missed(sources, node, overrides.has_trees())?;
         Ok(overrides)
     }
 

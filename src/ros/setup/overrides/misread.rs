@@ -2,7 +2,7 @@
 
 use saphyr_parser::{Event, Parser, ScalarStyle};
 
-use crate::ros::node::parameters::{BLACKBOARD_PREFIX, is_own};
+use crate::ros::setup::parameters::{BLACKBOARD_PREFIX, is_own};
 
 /// rcl puts the keys after an empty map into that map. So each gets this key, which is then dropped.
 pub(super) const FILLER: &str = "bt_executor_empty_map";
@@ -43,7 +43,7 @@ pub(super) fn inspect(text: &str) -> (String, Vec<MisreadValue>) {
             (event @ (Event::SequenceStart(..) | Event::MappingStart(..)), parent) => {
                 if matches!(parent, Some(OpenYaml::List)) {
                     let problem = "is a list of maps or lists, which a ROS parameter cannot hold; \
-                                   give a list for each field, or pass it to one run with `bt call --set`";
+                                   put it into a file of `blackboard_files`";
                     found.extend(misread(&open, problem.into()));
                 }
                 let is_list = matches!(event, Event::SequenceStart(..));
@@ -54,7 +54,7 @@ pub(super) fn inspect(text: &str) -> (String, Vec<MisreadValue>) {
                 open.pop();
                 if just_opened.is_some() && parameter(&open).is_some() {
                     let problem = "is an empty map, which a ROS parameter cannot hold; \
-                                   leave it out, and create it in the tree from `json:{}`";
+                                   put it into a file of `blackboard_files`";
                     found.extend(
                         misread(&open, problem.into()).filter(|it| it.name.starts_with(BLACKBOARD_PREFIX)),
                     );

@@ -5,13 +5,13 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::BLACKBOARD_PREFIX;
+use super::parameters::BLACKBOARD_PREFIX;
 use crate::model::diagnostic::closest;
 use crate::model::value::Value;
 
 /// A parameter's type and default.
 #[derive(Clone, Copy)]
-pub(super) enum ParameterKind {
+pub(crate) enum ParameterKind {
     Bool(bool),
     /// An integer or a double: the default, the minimum and the maximum.
     Number(i64, f64, f64),
@@ -24,7 +24,7 @@ pub(super) enum ParameterKind {
     StringList(&'static [&'static str]),
 }
 
-pub(super) struct ParameterSpec {
+pub(crate) struct ParameterSpec {
     pub name: &'static str,
     pub kind: ParameterKind,
     pub read_only: bool,
@@ -46,11 +46,16 @@ const fn timeout(default: i64) -> ParameterKind {
     ParameterKind::Number(default, 1.0, 86_400_000.0)
 }
 
-pub(super) const PARAMETERS: &[ParameterSpec] = &[
+pub(crate) const PARAMETERS: &[ParameterSpec] = &[
     read_only(
         "tree_paths",
         ParameterKind::StringList(&["package://bt_executor/trees/examples"]),
         "Files, folders or package://name/path to load trees from",
+    ),
+    read_only(
+        "blackboard_files",
+        ParameterKind::StringList(&[]),
+        "YAML files of initial blackboard entries; a later one wins",
     ),
     dynamic(
         "tree",
@@ -138,16 +143,16 @@ impl ParameterKind {
     }
 }
 
-pub(super) fn lookup(name: &str) -> Option<&'static ParameterSpec> {
+pub(crate) fn lookup(name: &str) -> Option<&'static ParameterSpec> {
     PARAMETERS.iter().find(|spec| spec.name == name)
 }
 
-pub(super) fn find(name: &str) -> Result<&'static ParameterSpec> {
+pub(crate) fn find(name: &str) -> Result<&'static ParameterSpec> {
     lookup(name).with_context(|| format!("there is no parameter `{name}`; {}", hint(name)))
 }
 
 /// The parameter that an unknown name is most likely a typo of.
-pub(in crate::ros::node) fn meant_by(name: &str) -> Option<String> {
+pub(crate) fn meant_by(name: &str) -> Option<String> {
     match name.split_once('.') {
         Some((group, key)) => closest(group, ["blackboard"]).map(|_| format!("{BLACKBOARD_PREFIX}{key}")),
         None => closest(name, PARAMETERS.iter().map(|spec| spec.name)).map(Into::into),
@@ -155,12 +160,12 @@ pub(in crate::ros::node) fn meant_by(name: &str) -> Option<String> {
 }
 
 /// Whether an unknown name comes from a map in place of a parameter's value, or the other way round.
-pub(in crate::ros::node) fn has_wrong_shape(name: &str) -> bool {
+pub(crate) fn has_wrong_shape(name: &str) -> bool {
     name == "blackboard" || name.split_once('.').is_some_and(|(group, _)| lookup(group).is_some())
 }
 
 /// What to write in place of an unknown name.
-pub(in crate::ros::node) fn hint(name: &str) -> String {
+pub(crate) fn hint(name: &str) -> String {
     match (name.split_once('.').and_then(|(group, _)| lookup(group)), meant_by(name)) {
         (Some(spec), _) => format!("`{}` must be {}, not a map", spec.name, spec.kind.constraint()),
         (None, Some(meant)) => format!("did you mean `{meant}`?"),

@@ -8,12 +8,12 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use rclrs::{DeclarationError, ParameterValue as RclrsValue};
 
-use super::{Overrides, UNSET};
 use crate::ros::node::parameters::{declared_in_rclrs, is_own, to_message};
+use crate::ros::setup::overrides::{Overrides, UNSET};
 
 impl Overrides {
     /// Calls `register`, and returns the given parameters that it has declared on `node`.
-    pub fn declared_by(
+    pub(super) fn declared_by(
         &self,
         node: &rclrs::Node,
         register: impl FnOnce() -> Result<()>,

@@ -1,22 +1,22 @@
 //! The given parameters that are not the node's own: a package's, another node's, or mistakes.
 
-use std::collections::BTreeSet;
-
 use anyhow::{Result, bail, ensure};
 
 use super::{Audience, Override, Overrides, UNSET};
-use crate::ros::node::parameters::{self, Parameters, declared_in_rclrs};
+use crate::model::diagnostic::{Diagnostic, Severity};
+use crate::ros::setup::declarations;
+use crate::ros::setup::parameters::Parameters;
 
 impl Overrides {
-    /// Fails on a parameter that was meant for this node, but is neither its own nor `declared` by a
-    /// package. Warns about the other unknown ones.
+    /// Fails on a parameter that was meant for this node, but is neither its own nor one that a package
+    /// has declared. Returns a finding for each other unknown one.
     pub fn refuse_unknown(
         &self,
         own: &Parameters,
-        declared: &BTreeSet<String>,
-        node: &rclrs::Node,
-    ) -> Result<()> {
-        let is_known = |name: &str| name == UNSET || declared.contains(name) || own.get(name).is_some();
+        is_declared: &dyn Fn(&str) -> bool,
+    ) -> Result<Vec<Diagnostic>> {
+        let is_known = |name: &str| name == UNSET || is_declared(name) || own.get(name).is_some();
+        let mut ignored = Vec::new();
         for (name, given) in self.0.iter().filter(|(name, _)| !is_known(name)) {
             let source = &given.source;
             if self.is_of_endpoint(name) {
@@ -24,23 +24,25 @@ impl Overrides {
                 let problem =
                     format!("`{name}` in {source} is ignored: its endpoint is not listed in `endpoints`");
                 ensure!(self.0.contains_key("endpoints"), problem);
-                log::warn!("{problem}.");
-            } else if let Some(hint) = self.mistake(name, given, node) {
+                ignored.push(Diagnostic::new(Severity::Warning, problem, None));
+            } else if let Some(hint) = self.mistake(name, given, is_declared) {
                 let is_shared = given.audience != Audience::ThisNode;
                 let way_out =
                     if is_shared { " (If it is another node's, give it to that node only.)" } else { "" };
                 bail!("there is no parameter `{name}`, which {source} sets; {hint}{way_out}");
             } else {
-                log::warn!("The parameter `{name}` in {source} is ignored: this node does not have it.");
+                let is_expected = given.audience == Audience::ManyNodes || is_of_every_node(name);
+                let severity = if is_expected { Severity::Note } else { Severity::Warning };
+                let message = format!("`{name}` in {source} is ignored: this node has no such parameter");
+                ignored.push(Diagnostic::new(severity, message, None));
             }
         }
-        Ok(())
+        Ok(ignored)
     }
 
     /// What to write instead, if this unknown parameter was meant for this node.
-    fn mistake(&self, name: &str, given: &Override, node: &rclrs::Node) -> Option<String> {
-        // Every rclcpp and rclpy node has these, so `ros2 param dump` and templates put them into files.
-        if name.starts_with("qos_overrides.") || name == "start_type_description_service" {
+    fn mistake(&self, name: &str, given: &Override, is_declared: &dyn Fn(&str) -> bool) -> Option<String> {
+        if is_of_every_node(name) {
             return None;
         }
         // Beside the name that it resembles, it is another node's parameter.
@@ -54,17 +56,16 @@ impl Overrides {
                 && (given.audience == Audience::AnyNode
                     || strsim::osa_distance(name, meant) <= meant.len() / 8)
         };
-        let meant = parameters::meant_by(name).filter(is_near_enough).filter(is_missing);
-        let declared =
-            || one_edit_from(name).filter(is_missing).find(|it| declared_in_rclrs(node, it).is_some());
+        let meant = declarations::meant_by(name).filter(is_near_enough).filter(is_missing);
+        let declared = || one_edit_from(name).filter(is_missing).find(|it| is_declared(it));
         let names_trees = name.contains("tree") || given.value.to_string().contains(".xml");
         if let Some(meant) = meant.or_else(declared) {
             Some(format!("did you mean `{meant}`?"))
         } else if names_trees && !self.has_trees() {
             Some("give the tree files as `tree_paths`".into())
         } else {
-            let is_ours = given.audience == Audience::ThisNode || parameters::has_wrong_shape(name);
-            is_ours.then(|| parameters::hint(name))
+            let is_ours = given.audience == Audience::ThisNode || declarations::has_wrong_shape(name);
+            is_ours.then(|| declarations::hint(name))
         }
     }
 
@@ -75,6 +76,11 @@ impl Overrides {
         };
         name.match_indices('.').any(|(end, _)| is_endpoint(&name[..end]))
     }
+}
+
+/// Every rclcpp and rclpy node has these, so `ros2 param dump` and templates put them into files.
+fn is_of_every_node(name: &str) -> bool {
+    name.starts_with("qos_overrides.") || name == "start_type_description_service"
 }
 
 /// The names that `name` may be a typo of. rclrs cannot list its parameters, but can be asked for each.

@@ -1,27 +1,29 @@
 //! The trees that the node can run: its files as last read, and the last good version of each tree.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use foldhash::HashMap;
-use log::Level;
 use parking_lot::Mutex;
 
+use super::parameters::Parameters;
+use crate::engine::blackboard::{Blackboard, read_entry_file};
 use crate::engine::check::{EndpointSignature, LibraryCheck, ProjectInputs, check_project};
-use crate::engine::tree::{Builder, Connection, Inspection, LoadError, Registry};
-use crate::model::diagnostic::{Diagnostic, Severity};
+use crate::engine::tree::{Builder, Connection, Inspection, LoadError, Registry, Tree};
+use crate::model::diagnostic::Diagnostic;
 use crate::model::value::{Type, Value};
 use crate::model::xml::{Library, TreeIdentity, TreeRef};
-use crate::ros::packages::share_folder;
+use crate::ros::packages::package_folder;
 
 /// A root entry that is set from outside, and its type.
-pub(super) type InputDecl = (String, Type);
+pub(crate) type InputDecl = (String, Type);
 
-pub(super) struct TreeStore {
+pub(crate) struct TreeStore {
     pub registry: Registry,
-    paths: Vec<String>,
+    /// Whether unknown node types and subtrees are only warnings, as they can be in `bt`.
+    pub allow_unknown: bool,
     /// Trees that are served with typed entries. Such a tree is good only if it fits each of them.
     endpoint_signatures: Vec<EndpointSignature>,
     loaded: Mutex<Arc<LoadedTrees>>,
@@ -30,6 +32,7 @@ pub(super) struct TreeStore {
 #[derive(Default)]
 struct LoadedTrees {
     newest: Arc<Library>,
+    file_entries: Arc<[(String, Value)]>,
     /// The trees that can run, by ID.
     good: BTreeMap<String, TreeVersion>,
     /// Why the other trees of `newest` cannot.
@@ -38,19 +41,38 @@ struct LoadedTrees {
     main: Option<TreeVersion>,
 }
 
-/// A tree, and the library that has the subtrees that it was checked with.
+/// What [`TreeStore::load`] has found.
+pub(crate) struct LoadReport {
+    /// Each finding, once.
+    pub diagnostics: Vec<Diagnostic>,
+    /// For a reply. It is an error if any finding is one.
+    pub summary: Result<String, String>,
+}
+
+/// A tree, and the subtrees and the entries of `blackboard_files` that it was checked with.
 #[derive(Clone)]
-pub(super) struct TreeVersion {
+pub(crate) struct TreeVersion {
     pub library: Arc<Library>,
     pub tree: TreeRef,
+    file_entries: Arc<[(String, Value)]>,
     /// Keeps its clients and subscriptions open between runs.
     _connections: Vec<Arc<dyn Connection>>,
 }
 
 impl TreeStore {
     /// The store is empty until [`TreeStore::load`].
-    pub fn new(registry: Registry, paths: Vec<String>, endpoint_signatures: Vec<EndpointSignature>) -> Self {
-        Self { registry, paths, endpoint_signatures, loaded: Mutex::default() }
+    pub fn new(registry: Registry, endpoint_signatures: Vec<EndpointSignature>) -> Self {
+        Self { registry, allow_unknown: false, endpoint_signatures, loaded: Mutex::default() }
+    }
+
+    /// The files as last read.
+    pub fn library(&self) -> Arc<Library> {
+        self.loaded.lock().newest.clone()
+    }
+
+    /// The entries of `blackboard_files`, as last read.
+    pub fn file_entries(&self) -> Arc<[(String, Value)]> {
+        self.loaded.lock().file_entries.clone()
     }
 
     /// The IDs of the trees that can run, in order.
@@ -68,7 +90,7 @@ impl TreeStore {
         }
         let tree =
             if id.is_empty() { main_tree(&loaded.newest, None)? } else { loaded.newest.find(id, None)? };
-        Ok(TreeVersion { library: loaded.newest.clone(), tree, _connections: Vec::new() })
+        Ok(loaded.version(tree, Vec::new()))
     }
 
     /// Like [`TreeStore::find`], but fails for a tree that did not load. Building a tree does not find
@@ -81,37 +103,41 @@ impl TreeStore {
         }
     }
 
-    /// Fails if the last load could not read a path at all, as opposed to finding an error in a file.
-    pub fn refuse_unreadable_paths(&self) -> Result<()> {
-        let library = self.loaded.lock().newest.clone();
-        let unreadable = library.diagnostics().iter().find(|it| it.is_error() && it.place.is_none());
-        unreadable.map_or(Ok(()), |error| Err(error.clone().into()))
-    }
-
-    /// Reads and checks the files, which also opens the trees' clients, and logs the diagnostics.
-    /// `inputs` are the entries that every run is given. Returns an error if any diagnostic is one.
-    pub fn load(&self, inputs: &[(String, Value)]) -> Result<String, String> {
-        let library = Arc::new(Library::load(&self.paths, &package_folder));
-        let builder = Builder::new(&self.registry, &library);
-        let project = ProjectInputs { entries: inputs.into(), endpoints: self.endpoint_signatures.clone() };
+    /// Reads and checks the files that `parameters` name, which also opens the trees' clients.
+    /// If a file of entries is bad, it fails and changes nothing.
+    pub fn load(&self, parameters: &Parameters) -> Result<LoadReport> {
+        let file_entries = read_entry_files(parameters).context("the parameter `blackboard_files`")?;
+        let entries = [&file_entries[..], &parameters.entries()].concat();
+        Blackboard::with_entries(&entries)
+            .context("a `blackboard.` parameter does not fit `blackboard_files`")?;
+        let library = Arc::new(Library::load(&parameters.paths("tree_paths"), &package_folder));
+        let builder = Builder::new(&self.registry, &library).allow_unknown(self.allow_unknown);
+        let project = ProjectInputs { entries, endpoints: self.endpoint_signatures.clone() };
         let LibraryCheck { findings: mut diagnostics, trees } = check_project(&builder, &library, &project);
-        let builder = builder.inputs_of(inputs);
+        let builder = builder.inputs_of(&project.entries);
 
-        let mut loaded = LoadedTrees { newest: library.clone(), ..LoadedTrees::default() };
+        let mut loaded = LoadedTrees {
+            newest: library.clone(),
+            file_entries: file_entries.into(),
+            ..LoadedTrees::default()
+        };
         for (identity, checked) in trees.iter().filter(|(_, checked)| !checked.findings.is_empty()) {
             loaded.errors.insert(*identity, LoadError { errors: checked.findings.clone() });
         }
-        let mut prepare = |tree: TreeRef| {
-            let checked = &trees[&tree.identity()];
-            self.prepare(&builder, &library, tree, checked, &mut diagnostics)
+        let mut prepare = |tree: TreeRef, loaded: &LoadedTrees| {
+            let connections = self.prepare(&builder, &tree, &trees[&tree.identity()], &mut diagnostics)?;
+            Some(loaded.version(tree, connections))
         };
         for tree in library.ids().filter_map(|id| library.find(id, None).ok()) {
-            loaded.good.extend(prepare(tree).map(|version| (version.tree.id().into(), version)));
+            loaded.good.extend(prepare(tree, &loaded).map(|version| (version.tree.id().into(), version)));
         }
         let old = self.loaded.lock().clone();
-        loaded.main =
-            main_tree(&library, old.main.as_ref().map(|main| main.tree.id())).ok().and_then(prepare);
-        let errors = log_diagnostics(&diagnostics);
+        let main = main_tree(&library, old.main.as_ref().map(|main| main.tree.id()));
+        loaded.main = main.ok().and_then(|tree| prepare(tree, &loaded));
+        let mut seen = BTreeSet::new();
+        diagnostics.retain(|diagnostic| seen.insert(diagnostic.to_string()));
+        let errors: Vec<_> =
+            diagnostics.iter().filter(|it| it.is_error()).map(Diagnostic::to_string).collect();
         let is_served = |id: &str| self.endpoint_signatures.iter().any(|served| served.tree == id);
         let kept = loaded.inherit(&old, !errors.is_empty(), is_served);
         let mut summary = format!("trees loaded: {}", loaded.good.len() - kept.len());
@@ -120,13 +146,14 @@ impl TreeStore {
         }
         *self.loaded.lock() = Arc::new(loaded);
         const SHOWN: usize = 10;
-        match errors.split_at(errors.len().min(SHOWN)) {
+        let summary = match errors.split_at(errors.len().min(SHOWN)) {
             ([], _) if kept.is_empty() => Ok(summary),
             (shown, []) => Err([&[summary], shown].concat().join("\n")),
             (shown, more) => {
                 Err(format!("{summary}\n{}\nand {} more in the log", shown.join("\n"), more.len()))
             }
-        }
+        };
+        Ok(LoadReport { diagnostics, summary })
     }
 
     /// Opens a tree's connections. `None` if it cannot run by itself, or with the signature of an endpoint
@@ -134,14 +161,13 @@ impl TreeStore {
     fn prepare(
         &self,
         builder: &Builder,
-        library: &Arc<Library>,
-        tree: TreeRef,
+        tree: &TreeRef,
         checked: &Inspection,
         diagnostics: &mut Vec<Diagnostic>,
-    ) -> Option<TreeVersion> {
+    ) -> Option<Vec<Arc<dyn Connection>>> {
         let mut is_good = checked.findings.is_empty();
         for served in self.endpoint_signatures.iter().filter(|served| served.tree == tree.id()) {
-            if let Err(error) = declare_inputs(builder.clone(), &served.entries()).build(&tree) {
+            if let Err(error) = declare_inputs(builder.clone(), &served.entries()).build(tree) {
                 // The check has reported each unknown name once.
                 diagnostics.extend(error.errors.into_iter().filter(|error| !error.is_grouped));
                 is_good = false;
@@ -149,11 +175,26 @@ impl TreeStore {
         }
         let connections = is_good.then(|| checked.connections.clone())?;
         connections.iter().for_each(|connection| connection.open());
-        Some(TreeVersion { library: library.clone(), tree, _connections: connections })
+        Some(connections)
+    }
+}
+
+impl TreeVersion {
+    /// Builds a new instance. Its entries are those of `blackboard_files`, and then `inputs`.
+    pub fn build(&self, builder: Builder, typed: &[InputDecl], inputs: Vec<(String, Value)>) -> Result<Tree> {
+        let inputs = [self.file_entries.to_vec(), inputs].concat();
+        let mut tree = declare_inputs(builder.inputs_of(&inputs), typed).build(&self.tree)?;
+        inputs.into_iter().try_for_each(|(key, value)| tree.blackboard_mut().set(&key, value))?;
+        Ok(tree)
     }
 }
 
 impl LoadedTrees {
+    fn version(&self, tree: TreeRef, connections: Vec<Arc<dyn Connection>>) -> TreeVersion {
+        let (library, file_entries) = (self.newest.clone(), self.file_entries.clone());
+        TreeVersion { library, tree, file_entries, _connections: connections }
+    }
+
     /// Takes over from `old` the trees that no longer load, as opposed to those that were removed,
     /// and those that an endpoint serves.
     fn inherit(&mut self, old: &Self, has_errors: bool, is_served: impl Fn(&str) -> bool) -> Vec<String> {
@@ -198,26 +239,14 @@ fn main_tree(library: &Library, known: Option<&str>) -> Result<TreeRef> {
 }
 
 /// Declares on `builder` the entries that are set from outside.
-pub(super) fn declare_inputs<'a>(builder: Builder<'a>, input_decls: &[InputDecl]) -> Builder<'a> {
+fn declare_inputs<'a>(builder: Builder<'a>, input_decls: &[InputDecl]) -> Builder<'a> {
     input_decls.iter().fold(builder, |builder, (key, ty)| builder.input(key, ty.clone()))
 }
 
-/// Logs each diagnostic once, and returns the errors.
-fn log_diagnostics(diagnostics: &[Diagnostic]) -> Vec<String> {
-    let (mut seen, mut errors) = (BTreeSet::new(), Vec::new());
-    for diagnostic in diagnostics.iter().filter(|diagnostic| seen.insert(diagnostic.to_string())) {
-        let level = match diagnostic.severity {
-            Severity::Error => Level::Error,
-            Severity::Warning => Level::Warn,
-            Severity::Note => Level::Info,
-        };
-        log::log!(level, "{diagnostic}");
-        errors.extend(diagnostic.is_error().then(|| diagnostic.to_string()));
+fn read_entry_files(parameters: &Parameters) -> Result<Vec<(String, Value)>> {
+    let mut entries = Vec::new();
+    for path in parameters.paths("blackboard_files") {
+        entries.extend(read_entry_file(Path::new(&path), &package_folder, &entries)?);
     }
-    errors
-}
-
-/// A package's share folder. Under `cargo run`, where this package is not installed, it is the source folder.
-fn package_folder(name: &str) -> Option<PathBuf> {
-    share_folder(name).or_else(|| (name == env!("CARGO_PKG_NAME")).then(|| env!("CARGO_MANIFEST_DIR").into()))
+    Ok(entries)
 }

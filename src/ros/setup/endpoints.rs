@@ -1,0 +1,187 @@
+//! Reads from the parameters which trees are served as services and actions.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::on_failure::OnFailure;
+use super::parameters::{self, Parameters};
+use crate::comms::type_name::{InterfaceKind, InterfaceTypes};
+use crate::engine::check::{EndpointSignature, REQUEST};
+use crate::engine::runner::BusyPolicy;
+use crate::model::diagnostic::did_you_mean;
+use crate::model::value::{Type, Value};
+use crate::ros::types::types_if_installed;
+
+const SETTINGS: [&str; 6] = ["name", "type", "tree", "busy_policy", "preemptible", "on_failure"];
+
+/// The services that the node serves besides those for parameters. An endpoint cannot use their names.
+pub(crate) const NODE_SERVICES: &[&str] = &[
+    "~/run",
+    "~/start",
+    "~/halt",
+    "~/pause",
+    "~/resume",
+    "~/acknowledge",
+    "~/reload",
+    "~/list_trees",
+    "~/execute",
+];
+
+/// Gives the full name of a service, after remapping.
+pub(crate) type ResolveService<'a> = &'a dyn Fn(&str) -> Result<String>;
+
+/// A service or action type: on the node one that can be served, and in `bt` what is known of it.
+pub(crate) trait EndpointInterface: Sized {
+    fn load(name: &str, kind: InterfaceKind) -> Result<Self>;
+
+    /// The request or goal, the response or result, and the feedback. [`Type::Any`] if not known.
+    fn types(&self) -> [Type; 3];
+}
+
+pub(crate) struct EndpointConfig<I> {
+    /// The full name, after remapping.
+    pub name: String,
+    pub kind: InterfaceKind,
+    pub interface: I,
+    pub(crate) handler: Handler,
+    /// `None` means the node's `busy_policy`.
+    pub(crate) policy: Option<BusyPolicy>,
+    pub(crate) preemptible: bool,
+    pub(crate) on_failure: OnFailure,
+}
+
+/// How a request is handled.
+pub(crate) enum Handler {
+    /// A run of the tree with this ID.
+    Tree(String),
+    /// `btcpp_ros2_interfaces`: a run of the tree that the goal names.
+    ExecuteTree,
+    /// `btcpp_ros2_interfaces`: the list of trees.
+    GetTrees,
+}
+
+/// The endpoints that the parameters name, and those of BehaviorTree.ROS2 where its interfaces are installed.
+pub(crate) fn read<I: EndpointInterface>(
+    parameters: &Parameters,
+    resolve: ResolveService,
+) -> Result<Vec<EndpointConfig<I>>> {
+    let mut endpoints: Vec<EndpointConfig<I>> = Vec::new();
+    let is_free = |taken: &[EndpointConfig<I>], new: &EndpointConfig<I>| {
+        taken.iter().all(|other| other.name != new.name)
+    };
+    for key in parameters.strings("endpoints") {
+        let endpoint =
+            read_endpoint(&key, parameters, resolve).with_context(|| format!("the endpoint `{key}`"))?;
+        ensure!(is_free(&endpoints, &endpoint), "two endpoints have the name {}; rename one", endpoint.name);
+        endpoints.push(endpoint);
+    }
+    let standard = [
+        ("bt_execution", "btcpp_ros2_interfaces/action/ExecuteTree", Handler::ExecuteTree),
+        ("get_loaded_trees", "btcpp_ros2_interfaces/srv/GetTrees", Handler::GetTrees),
+    ];
+    for (name, ty, handler) in standard {
+        let kind = kind_of(ty)?;
+        match I::load(ty, kind) {
+            Ok(interface) => {
+                let name = resolve(name)?;
+                let on_failure = OnFailure::default();
+                let endpoint = EndpointConfig {
+                    name,
+                    kind,
+                    interface,
+                    handler,
+                    policy: None,
+                    preemptible: true,
+                    on_failure,
+                };
+                endpoints.extend(is_free(&endpoints, &endpoint).then_some(endpoint));
+            }
+            Err(error) => log::debug!("`{name}` is not served: {error:#}"),
+        }
+    }
+    Ok(endpoints)
+}
+
+fn read_endpoint<I: EndpointInterface>(
+    key: &str,
+    parameters: &Parameters,
+    resolve: ResolveService,
+) -> Result<EndpointConfig<I>> {
+    ensure!(key != "blackboard", "its settings would be entries of the blackboard; rename it");
+    let settings = parameters.under(&format!("{key}."));
+    let is_known = |name: &str| SETTINGS.contains(&name) || name.starts_with("on_failure.");
+    if let Some((unknown, _)) = settings.iter().find(|(name, _)| !is_known(name)) {
+        let hint = did_you_mean(unknown, SETTINGS)
+            .unwrap_or_else(|| format!("the settings are {}", SETTINGS.join(", ")));
+        bail!("it has no setting `{unknown}`; {hint}");
+    }
+    let get = |setting: &str| parameters.get(&format!("{key}.{setting}"));
+    let text = |setting: &str| match get(setting) {
+        None => Ok(None),
+        Some(Value::Text(text)) if !text.is_empty() => Ok(Some(text.to_string())),
+        Some(other) => bail!("`{key}.{setting}` must be a name, not {}", other.describe()),
+    };
+    let required =
+        |setting: &str| text(setting)?.with_context(|| format!("set the parameter `{key}.{setting}`"));
+    let name = resolve(text("name")?.as_deref().unwrap_or(key))?;
+    let is_builtin = |service: &&str| resolve(service).is_ok_and(|own| own == name);
+    ensure!(
+        !NODE_SERVICES.iter().chain(&parameters::SERVICES).any(is_builtin),
+        "the node itself serves {name}"
+    );
+    let ty = required("type")?;
+    let kind = kind_of(&ty)?;
+    let interface = I::load(&ty, kind)?;
+    let [_, response, _] = interface.types();
+    Ok(EndpointConfig {
+        name,
+        kind,
+        on_failure: OnFailure::read(&format!("{key}.on_failure"), parameters, (&ty, kind), &response)?,
+        interface,
+        handler: Handler::Tree(required("tree")?),
+        policy: match text("busy_policy")?.as_deref() {
+            None => None,
+            Some("reject") => Some(BusyPolicy::Reject),
+            Some("preempt") => Some(BusyPolicy::Preempt),
+            Some("update") => Some(BusyPolicy::Update(REQUEST.into())),
+            Some(other) => bail!("`{key}.busy_policy` must be reject, preempt or update, not {other:?}"),
+        },
+        preemptible: match get("preemptible") {
+            None => true,
+            Some(Value::Bool(flag)) => flag,
+            Some(other) => bail!("`{key}.preemptible` must be true or false, not {}", other.describe()),
+        },
+    })
+}
+
+fn kind_of(ty: &str) -> Result<InterfaceKind> {
+    match ty.split('/').collect::<Vec<_>>()[..] {
+        [_, "srv", _] => Ok(InterfaceKind::Service),
+        [_, "action", _] => Ok(InterfaceKind::Action),
+        _ => {
+            bail!("{ty:?} is not a service or action type; write `package/srv/Name` or `package/action/Name`")
+        }
+    }
+}
+
+impl EndpointInterface for InterfaceTypes {
+    fn load(name: &str, kind: InterfaceKind) -> Result<Self> {
+        types_if_installed(name, kind)
+    }
+
+    fn types(&self) -> [Type; 3] {
+        match self {
+            Self::Known(types) => types.clone(),
+            Self::PackageMissing | Self::Unchecked => [Type::Any, Type::Any, Type::Any],
+        }
+    }
+}
+
+impl<I: EndpointInterface> EndpointConfig<I> {
+    /// The ID of the tree that it runs, and the typed entries that the tree must accept.
+    pub fn signature(&self) -> Option<EndpointSignature> {
+        let Handler::Tree(tree) = &self.handler else { return None };
+        let [request, response, feedback] = self.interface.types();
+        let feedback = (self.kind == InterfaceKind::Action).then_some(feedback);
+        Some(EndpointSignature { tree: tree.clone(), request, response, feedback })
+    }
+}

@@ -1,0 +1,193 @@
+//! The values of the node's parameters. To add a parameter, see `declarations.rs`.
+//!
+//! They are kept here and not in rclrs, whose parameters cannot be added under a prefix, as
+//! `blackboard.<key>` needs, nor be matched by wildcards, nor publish events.
+
+use std::collections::BTreeMap;
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use parking_lot::Mutex;
+
+use super::declarations::{self, PARAMETERS};
+use super::overrides::Overrides;
+use crate::comms::CommsTimeouts;
+use crate::engine::blackboard::Blackboard;
+use crate::engine::runner::Settings;
+use crate::model::value::Value;
+
+/// The prefix of the parameters that are initial blackboard entries of each run.
+pub(crate) const BLACKBOARD_PREFIX: &str = "blackboard.";
+
+/// The names of the standard parameter services. An endpoint cannot use them.
+pub(crate) const SERVICES: [&str; 6] = [
+    "~/get_parameters",
+    "~/get_parameter_types",
+    "~/describe_parameters",
+    "~/list_parameters",
+    "~/set_parameters",
+    "~/set_parameters_atomically",
+];
+
+type Values = BTreeMap<String, Value>;
+
+/// Every value has been checked. The getters panic on a name that is not declared.
+pub(crate) struct Parameters(Mutex<Values>);
+
+impl Parameters {
+    /// The defaults, and over them the `overrides` that are the node's own. Fails on an invalid one.
+    pub fn new(overrides: &Overrides) -> Result<Self> {
+        let mut values: Values =
+            PARAMETERS.iter().map(|spec| (spec.name.into(), spec.kind.default())).collect();
+        for (name, value) in overrides.values().filter(|(name, _)| is_own(name)) {
+            assign(&mut values, name, Some(value), &[])
+                .with_context(|| format!("in {}", overrides.source(name)))?;
+        }
+        let parameters = Self(Mutex::new(values));
+        for endpoint in parameters.strings("endpoints") {
+            let prefix = format!("{endpoint}.");
+            let settings = overrides.values().filter(|(name, _)| name.starts_with(&prefix));
+            parameters.0.lock().extend(settings.map(|(name, value)| (name.into(), value.clone())));
+        }
+        Ok(parameters)
+    }
+
+    /// The value of any parameter that is set.
+    pub fn get(&self, name: &str) -> Option<Value> {
+        self.0.lock().get(name).cloned()
+    }
+
+    /// The names of the parameters that are set.
+    pub fn names(&self) -> Vec<String> {
+        self.0.lock().keys().cloned().collect()
+    }
+
+    pub fn boolean(&self, name: &str) -> bool {
+        self.0.lock()[name] == true.into()
+    }
+
+    pub fn number(&self, name: &str) -> f64 {
+        self.0.lock()[name].as_f64().unwrap_or_default()
+    }
+
+    /// A number of milliseconds.
+    pub fn duration(&self, name: &str) -> Duration {
+        Duration::from_secs_f64(self.number(name) / 1e3)
+    }
+
+    pub fn string(&self, name: &str) -> String {
+        self.0.lock()[name].to_string()
+    }
+
+    /// A list of strings or one string, without the empty ones: a parameter file cannot hold an empty list.
+    pub fn strings(&self, name: &str) -> Vec<String> {
+        let value = self.0.lock()[name].clone();
+        let items = value.items().map_or_else(|| vec![value.clone()], Iterator::collect);
+        items.iter().map(Value::to_string).filter(|text| !text.is_empty()).collect()
+    }
+
+    /// A list of paths. A relative one is relative to the working folder.
+    pub fn paths(&self, name: &str) -> Vec<String> {
+        self.strings(name).iter().map(|path| with_home(path)).collect()
+    }
+
+    /// The parameters under a prefix, without it.
+    pub fn under(&self, prefix: &str) -> Vec<(String, Value)> {
+        under(&self.0.lock(), prefix)
+    }
+
+    /// The `blackboard.` entries, by key. They are set after those of `blackboard_files`.
+    pub fn entries(&self) -> Vec<(String, Value)> {
+        self.under(BLACKBOARD_PREFIX)
+    }
+
+    pub fn runner_settings(&self) -> Settings {
+        Settings {
+            tick_period: self.duration("tick_period_ms"),
+            tick_on_event: self.boolean("tick_on_event"),
+            halt_timeout: self.duration("halt_timeout_ms"),
+            cancel_timeout: self.duration("cancel_timeout_ms"),
+            cleanup_timeout: self.duration("cleanup_timeout_ms"),
+        }
+    }
+
+    pub fn timeouts(&self) -> CommsTimeouts {
+        CommsTimeouts {
+            server: self.duration("server_timeout_ms"),
+            cancel: self.duration("cancel_timeout_ms"),
+        }
+    }
+
+    /// Where to serve Groot2, if at all.
+    pub fn groot2_address(&self) -> Result<Option<SocketAddr>> {
+        let (address, port) = (self.string("groot2_address"), self.number("groot2_port") as u16);
+        if port == 0 {
+            return Ok(None);
+        }
+        let ip: IpAddr = address.parse().ok().with_context(|| {
+            format!("`groot2_address` must be an IP address such as 127.0.0.1, not {address:?}")
+        })?;
+        Ok(Some(SocketAddr::new(ip, port)))
+    }
+
+    /// Makes all of the changes or none. `None` removes an entry. Entries must fit over `file_entries`.
+    pub fn set(&self, changes: &[(String, Option<Value>)], file_entries: &[(String, Value)]) -> Result<()> {
+        let mut values = self.0.lock();
+        let mut changed = values.clone();
+        for (name, value) in changes {
+            match values.get(name).filter(|_| is_read_only(name)) {
+                Some(old) => {
+                    ensure!(value.as_ref() == Some(old), "`{name}` is read-only; set it when the node starts")
+                }
+                None => assign(&mut changed, name, value.as_ref(), file_entries)?,
+            }
+        }
+        *values = changed;
+        Ok(())
+    }
+}
+
+/// Whether the name is a declared parameter or a `blackboard.` entry.
+pub(crate) fn is_own(name: &str) -> bool {
+    name.starts_with(BLACKBOARD_PREFIX) || declarations::lookup(name).is_some()
+}
+
+pub(crate) fn is_read_only(name: &str) -> bool {
+    !name.starts_with(BLACKBOARD_PREFIX) && declarations::lookup(name).is_none_or(|spec| spec.read_only)
+}
+
+fn under(values: &Values, prefix: &str) -> Vec<(String, Value)> {
+    values
+        .iter()
+        .filter_map(|(name, value)| Some((name.strip_prefix(prefix)?.into(), value.clone())))
+        .collect()
+}
+
+/// Checks and makes one change. After an error, `values` must be thrown away.
+fn assign(
+    values: &mut Values,
+    name: &str,
+    value: Option<&Value>,
+    file_entries: &[(String, Value)],
+) -> Result<()> {
+    if !name.starts_with(BLACKBOARD_PREFIX) {
+        let kind = declarations::find(name)?.kind;
+        kind.check(
+            name,
+            value.with_context(|| format!("`{name}` cannot be unset; give {}", kind.constraint()))?,
+        )?;
+    }
+    match value {
+        Some(value) => values.insert(name.into(), value.clone()),
+        None => values.remove(name),
+    };
+    let entries = [file_entries, &under(values, BLACKBOARD_PREFIX)].concat();
+    Blackboard::with_entries(&entries).map(drop).with_context(|| format!("`{name}`"))
+}
+
+/// `path`, with the home folder in place of a leading `~/`. No shell does that in a file or after `:=`.
+pub(crate) fn with_home(path: &str) -> String {
+    let full = path.strip_prefix("~/").zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
+    full.map_or_else(|| path.into(), |full| full.display().to_string())
+}
