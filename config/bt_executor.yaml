@@ -37,6 +37,8 @@
     # blackboard:
     #   speed: 0.5
     #   home: {x: 1.0, y: 2.0}
+    # YAML files of more entries, in any shape. Read at the start, and again by ~/reload.
+    # blackboard_files: ["package://my_robot/config/site.yaml"]
 
     # Trees served as a service or an action of any type. See docs/endpoints.md.
     # endpoints: [greet]

@@ -53,8 +53,7 @@ fn the_shipped_parameter_files_have_no_warning() {
 #[test]
 fn the_nav2_parameter_file_has_no_warning_but_for_missing_packages() {
     let steps = [r#"<ComputePathToPose goal="{goal}" path="{path}"/>"#, r#"<FollowPath path="{path}"/>"#];
-    let steps = sequence(&steps).replace("<FollowPath", r#"<FollowPath feedback="{follow_path_feedback}""#);
-    let folder = Folder::new(&[("main.xml", &file(&tree("MainTree", &steps)))]);
+    let folder = Folder::new(&[("main.xml", &file(&tree("MainTree", &sequence(&steps))))]);
     let paths = "package://bt_executor/trees/nav2 package://bt_executor/config/nav2_navigator.xml main.xml";
     let printed =
         folder.bt(&format!("check --params {}/config/nav2.yaml {paths}", env!("CARGO_MANIFEST_DIR")));
@@ -68,7 +67,7 @@ fn what_stops_the_node_stops_each_command() {
     for (right, wrong, cause) in [
         ("tree_paths:", "tree_path:", "did you mean `tree_paths`?"),
         ("[trees]", "[trees, gone.xml]", "the parameter `tree_paths`: cannot read `gone.xml`"),
-        ("[trees]", "[package://no_such_package/trees]", "`no_such_package` is not found"),
+        ("[trees]", "['package://no_such_package/trees']", "`no_such_package` is not found"),
         ("[site.yaml]", "[gone.yaml]", "cannot read the blackboard file `gone.yaml`"),
         ("tree: Round", "tree: Ruond", "did you mean `Round`?"),
         ("tree: Round", "autostart: true", "cannot autostart"),

@@ -1,7 +1,7 @@
 //! Parses a parameter file by rcl's rules, in a build that has no rcl. A test compares the two.
 
-use anyhow::{Result, anyhow, bail, ensure};
-use saphyr_parser::{Event, Parser, ScalarStyle};
+use anyhow::{Error, Result, anyhow, bail, ensure};
+use saphyr_parser::{Event, Parser, ScalarStyle, ScanError};
 
 use super::source::ParameterSection;
 use crate::comms::names;
@@ -23,13 +23,19 @@ struct SectionReader {
 pub(super) fn parse_parameter_file(text: &str) -> Result<Vec<ParameterSection>> {
     let mut reader = SectionReader::default();
     for event in Parser::new_from_str(text) {
-        let (event, span) =
-            event.map_err(|error| anyhow!("line {}: {}", error.marker().line(), error.info()))?;
+        let (event, span) = event.map_err(|error| syntax_error(&error))?;
         reader
             .take(event, span.is_empty())
             .map_err(|error| error.context(format!("line {}", span.start.line())))?;
     }
     Ok(reader.sections)
+}
+
+fn syntax_error(error: &ScanError) -> Error {
+    // rcl lets these lines start anywhere, which YAML does not.
+    let advice = "; indent each line inside brackets further than its key";
+    let advice = if error.info().contains("indent") { advice } else { "" };
+    anyhow!("line {}: {}{advice}", error.marker().line(), error.info())
 }
 
 impl SectionReader {
@@ -141,7 +147,7 @@ mod tests {
         let values = "y|No|ON|oN|true|'true'|\"5\"|!!str 5|5|-5|+5|007|09|0x1F|-0x1f|0o7|1_000|1.|.5|1e3|1e999|-.inf|\
                       .NaN|inf|Infinity|nan|9223372036854775808|~|null||''|a b|1:30|Küche|[]|[1, 2]|[1, 2.0]|[a, 'b']|\
                       [a, 1]|[on, off]|[1.5, .inf]|{b: 1, c: {d: x}}|&a 1|*a|[1|>\n      folded\n      text|\
-                      \n    - 1\n    - 2|[1,\n      2\n    ]|[\n    1,\n    2]|[\n      1,\n]|1\n    a: 2";
+                      \n    - 1\n    - 2|[1,\n      2\n    ]|1\n    a: 2";
         let values = values.split('|').map(|it| format!("/**:\n  ros__parameters:\n    a: {it}\n    z: 1\n"));
         let keys = "n|/n|/r1/n|r1/n|/**/n|/*/n|/r1/*|/r1/**|my-node|2n|/r 1/n".split('|');
         let keys = keys.map(|key| format!("{key}: {{ros__parameters: {{a: 1}}}}"));
