@@ -67,10 +67,12 @@ pub mod message {
 
 /// The tick thread: runs trees on a timer, with halt, pause, preemption and cleanup.
 pub mod runner {
+    pub use crate::engine::run_handle::{RunHandle, RunSet};
     pub use crate::engine::runner::{
-        BusyPolicy, Caller, Health, Observer, OutstandingWork, Overrun, Pending, Phase, Reply, Report,
-        Request, RunId, RunResult, Runner, SHUTDOWN_TIME, Settings, State,
+        BusyPolicy, Caller, Health, MAX_RUNS, Observer, OutstandingWork, Overrun, Pending, Phase, Reply,
+        Report, Request, RunId, RunListing, RunResult, RunSelection, Runner, SHUTDOWN_TIME, Settings, State,
     };
+    pub use crate::model::resources::Resources;
 }
 
 /// What [`Ports::code`] compiles to.

@@ -14,7 +14,8 @@ use syn::{Attribute, ImplItem, Item, Meta, Token, UseTree};
 /// The folders of `src`, from the bottom up. Each may import only from those before it.
 const LAYERS: [&str; 9] = ["model", "engine", "comms", "store", "hosts", "monitor", "testing", "ros", "cli"];
 /// The same, for the folders of `src/engine`.
-const ENGINE: [&str; 7] = ["blackboard", "workers", "tree", "threaded", "nodes", "check", "runner"];
+const ENGINE: [&str; 8] =
+    ["blackboard", "run_handle", "workers", "tree", "threaded", "nodes", "check", "runner"];
 /// The crates that only `ros`, `cli` and `bin` may name.
 const ROS_CRATES: [&str; 3] = ["rclrs", "ros_env", "rosidl_runtime_rs"];
 /// What `comms` may not name, because it is given the time.

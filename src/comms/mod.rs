@@ -9,6 +9,8 @@ mod context;
 mod error;
 pub mod leaves;
 pub mod names;
+mod outstanding;
+mod own_names;
 mod pool;
 mod service;
 mod topic;
@@ -16,15 +18,17 @@ pub mod transport;
 pub mod type_name;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::task::Waker;
 use std::time::Duration;
 
 use anyhow::Result;
 pub use context::CommsTimeouts;
 pub use error::{ErrorCode, RosError};
+pub use own_names::OwnRequest;
 use parking_lot::Mutex;
 
-use crate::engine::runner::{OutstandingWork, Pending};
+use crate::engine::run_handle::{RunHandle, RunSet, RunTime};
 use crate::model::clock::Clock;
 use action::ActionClient;
 use context::CommsContext;
@@ -33,13 +37,14 @@ use topic::{QueuedPublisher, TopicCache};
 use transport::{Address, NameKind, Qos, Transport};
 
 /// What the ROS leaves of every tree share. Clones are cheap. Give one to the runner, as its
-/// [`OutstandingWork`], and [`close`](Comms::close) it at the end.
+/// [`OutstandingWork`](crate::runner::OutstandingWork), and [`close`](Comms::close) it at the end.
 #[derive(Clone)]
 pub struct Comms {
     context: Arc<CommsContext>,
-    /// The services and actions that run a tree on this node.
-    own_names: Arc<Mutex<Vec<String>>>,
+    own_names: Arc<own_names::OwnNames>,
     group: usize,
+    /// The run whose leaves use this clone.
+    run: RunHandle,
 }
 
 /// A client, subscription or publisher. It exists in the middleware only once it has been opened.
@@ -51,16 +56,21 @@ trait Entity: Send + Sync + 'static {
 }
 
 impl Comms {
-    /// The services and the action by which every node runs trees. See [`Comms::add_own_name`].
-    pub const RUN_NAMES: [&str; 3] = ["~/run", "~/start", "~/execute"];
-
     /// `steady` is real time, and `tree_clock` is the clock that trees follow.
     pub fn new(transport: Arc<dyn Transport>, steady: Arc<dyn Clock>, tree_clock: Arc<dyn Clock>) -> Self {
-        let (timeouts, run, halted_goals, pool) = Default::default();
+        let (timeouts, is_abandoned, halted_goals, pool) = Default::default();
         let on_change = Mutex::new(Waker::noop().clone());
-        let context =
-            CommsContext { transport, steady, tree_clock, timeouts, run, halted_goals, pool, on_change };
-        Self { context: Arc::new(context), own_names: Arc::default(), group: 0 }
+        let context = CommsContext {
+            transport,
+            steady,
+            tree_clock,
+            timeouts,
+            is_abandoned,
+            halted_goals,
+            pool,
+            on_change,
+        };
+        Self { context: Arc::new(context), own_names: Arc::default(), group: 0, run: RunHandle::default() }
     }
 
     /// A clone whose leaves use the channels of another [group](Address::group).
@@ -73,12 +83,6 @@ impl Comms {
         *self.context.timeouts.lock() = timeouts;
     }
 
-    /// Notes the full name of a service or action that runs a tree on this node. A leaf that
-    /// calls it fails with `invalid`, since it would wait for its own run to end.
-    pub fn add_own_name(&self, full_name: &str) {
-        self.own_names.lock().push(full_name.into());
-    }
-
     /// Writes off the halted goals whose servers are gone. It is an error if any other goal is left.
     pub fn acknowledge(&self) -> Result<String, String> {
         let goals: Vec<_> =
@@ -88,7 +92,7 @@ impl Comms {
             message = format!("written off: {}", goals.join(", "));
             log::warn!("Goals were {message}. Each is still cancelled if its server returns.");
         }
-        let left = self.context.halted_goals.pending(0);
+        let left = self.context.halted_goals.pending(&RunSet::ALL);
         match left.sentences().next() {
             None => Ok(message),
             Some(left) => {
@@ -99,7 +103,7 @@ impl Comms {
 
     /// Cancels every goal, wanted or not, and sends no more. For a shutdown in which the tree cannot be halted.
     pub fn cancel_all(&self) {
-        self.context.run.lock().is_abandoned = true;
+        self.context.is_abandoned.store(true, Ordering::SeqCst);
         self.context
             .pool
             .actions
@@ -128,26 +132,9 @@ impl Comms {
         pool.clear();
     }
 
-    /// The time that leaves' timeouts count, which stands still during a pause.
-    fn unpaused_time(&self) -> Duration {
-        self.context.now().unpaused
-    }
-
-    /// Whether the run is paused. If so, `waker` is woken when it goes on.
-    fn wake_on_resume(&self, waker: Waker) -> bool {
-        let mut run = self.context.run.lock();
-        let is_paused = run.paused_at.is_some();
-        run.on_resume.extend(is_paused.then_some(waker));
-        is_paused
-    }
-
-    fn refuse_own_name(&self, entity: &impl Entity) -> Result<(), RosError> {
-        let name = &entity.address().name;
-        if self.own_names.lock().contains(name) {
-            let advice = "is served by this node, which runs one tree at a time; use a SubTree instead";
-            return Err(ErrorCode::Invalid.because(format!("`{name}` {advice}")));
-        }
-        Ok(())
+    /// The steady time, as the leaves' run sees it.
+    fn now(&self) -> RunTime {
+        self.run.time(self.context.steady.now())
     }
 
     fn address(&self, name: &str, kind: NameKind, type_name: &str) -> Result<Address> {
@@ -183,98 +170,5 @@ impl Comms {
             Some(qos),
             create,
         ))
-    }
-
-    fn withdraw_calls(&self, all: bool) {
-        self.context.pool.services.all().iter().for_each(|client| client.withdraw(all));
-    }
-}
-
-impl OutstandingWork for Comms {
-    fn attach(&self, waker: Waker) {
-        *self.context.on_change.lock() = waker;
-    }
-
-    fn begin_run(&self) {
-        let mut run = self.context.run.lock();
-        (run.number, run.is_ending) = (run.number + 1, false);
-    }
-
-    fn pause(&self) {
-        let mut run = self.context.run.lock();
-        run.paused_at.get_or_insert_with(|| self.context.steady.now());
-        run.resuming_since = None;
-        drop(run);
-        self.context.pool.actions.all().iter().for_each(ActionClient::pause);
-        self.context.pool.publishers.all().iter().for_each(|publisher| publisher.set_paused(true));
-    }
-
-    fn begin_resume(&self) {
-        self.context.run.lock().resuming_since = Some(self.context.steady.now());
-        // For the renewals that were queued before the pause.
-        self.context.pool.services.all().iter().for_each(|client| client.wake());
-    }
-
-    fn resume(&self) {
-        let mut run = self.context.run.lock();
-        run.resuming_since = None;
-        let Some(since) = run.paused_at.take() else { return };
-        run.paused_for += self.context.steady.now().saturating_sub(since);
-        let waiting = std::mem::take(&mut run.on_resume);
-        drop(run);
-        waiting.into_iter().for_each(Waker::wake);
-        let pool = &self.context.pool;
-        pool.actions.all().iter().for_each(|client| client.wake());
-        pool.services.all().iter().for_each(|client| client.wake());
-        pool.publishers.all().iter().for_each(|publisher| publisher.set_paused(false));
-    }
-
-    fn stop_run(&self) {
-        self.context.run.lock().is_ending = true;
-        self.withdraw_calls(false);
-    }
-
-    fn discard_held_messages(&self, of_all_runs: bool) {
-        let run = (!of_all_runs).then(|| self.context.run.lock().number);
-        self.context.pool.publishers.all().iter().for_each(|publisher| publisher.discard_held(run));
-    }
-
-    fn end_run(&self) {
-        self.withdraw_calls(true);
-    }
-
-    fn has_blocked_goal(&self) -> bool {
-        self.context.pool.actions.all().iter().any(ActionClient::has_blocked_goal)
-    }
-
-    fn server_timeout(&self) -> Duration {
-        self.context.server_timeout()
-    }
-
-    fn pending(&self) -> Pending {
-        fn names<T: Entity>(entities: Vec<Arc<T>>, test: fn(&T) -> bool) -> Vec<String> {
-            entities
-                .iter()
-                .filter(|entity| test(entity))
-                .map(|entity| entity.address().name.clone())
-                .collect()
-        }
-        let pool = &self.context.pool;
-        let (run, is_paused) = {
-            let run = self.context.run.lock();
-            (run.number, run.paused_at.is_some())
-        };
-        Pending {
-            finishing: pool
-                .actions
-                .all()
-                .iter()
-                .filter(|_| is_paused)
-                .flat_map(ActionClient::finishing)
-                .collect(),
-            unanswered: names(pool.services.all(), ServiceClient::has_unanswered),
-            unsent: names(pool.publishers.all(), QueuedPublisher::is_sending),
-            ..self.context.halted_goals.pending(run)
-        }
     }
 }

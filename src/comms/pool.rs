@@ -73,6 +73,16 @@ impl<T> EntityMap<T> {
         entity
     }
 
+    /// The entities with this full name.
+    pub fn named(&self, name: &str) -> Vec<Arc<T>> {
+        let entities = self.0.lock();
+        entities
+            .iter()
+            .filter(|((address, _), _)| address.name == name)
+            .filter_map(|(_, it)| it.upgrade())
+            .collect()
+    }
+
     /// Every entity, in the order of their names.
     pub fn all(&self) -> Vec<Arc<T>> {
         self.0.lock().values().filter_map(Weak::upgrade).collect()

@@ -8,11 +8,12 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::availability::{Availability, LATE_RESPONSE, WINDOW};
-use super::context::{CommsContext, Now};
+use super::context::CommsContext;
 use super::transport::{
     Address, ChannelEvent, EventHandler, LazyValue, RequestNumber, ServiceChannel, ServiceEvent,
 };
 use super::{Entity, ErrorCode, RosError};
+use crate::engine::run_handle::{RunHandle, RunSet, RunTime};
 use crate::model::value::Value;
 
 /// How long a call may still take once a second server has appeared. A restart looks like that.
@@ -37,6 +38,7 @@ pub struct CallOptions {
     pub in_background: bool,
     /// Woken when the call is sent late, and when it ends.
     pub waker: Waker,
+    pub run: RunHandle,
 }
 
 /// One call. Dropping it withdraws a request that is not yet sent, and discards any reply.
@@ -60,7 +62,9 @@ struct TrackedCall {
     options: CallOptions,
     /// Whether its [`Call`] was dropped.
     is_abandoned: bool,
-    /// On the unpaused clock, as all times here are.
+    /// Whether the node has received the request itself.
+    has_come_back: bool,
+    /// On the unpaused clock of its run, as `lost_at` is.
     deadline: Duration,
 }
 
@@ -74,6 +78,7 @@ struct CallTable {
     sent: Vec<u64>,
     /// The highest number answered. Earlier requests have left the server's queue.
     answered: RequestNumber,
+    /// On the steady clock, as the times in `given_up` are.
     answered_at: Duration,
     /// The numbers of the requests that were given up, each with when its place is free.
     given_up: Vec<(RequestNumber, Duration)>,
@@ -102,19 +107,21 @@ impl ServiceClient {
 
     /// Starts a call without blocking.
     pub fn call(self: &Arc<Self>, request: Value, options: CallOptions) -> Call {
-        let (channel, now) = (self.channel(), self.context.now());
+        let (channel, now) = (self.channel(), options.run.time(self.context.steady.now()));
         let deadline = now.unpaused.saturating_add(self.timeout_of(&options));
         let (mut table, in_background) = (self.calls.lock(), options.in_background);
         table.last_key += 1;
         let (key, state) = (table.last_key, CallState::Queued(request));
-        table.calls.insert(key, TrackedCall { state, options, is_abandoned: false, deadline });
+        table
+            .calls
+            .insert(key, TrackedCall { state, options, is_abandoned: false, has_come_back: false, deadline });
         table.queued.push_back(key);
         if in_background {
             // Also while the run is resuming, when the unpaused clock stands still.
             self.wake();
         } else {
             self.wake_at(deadline, now);
-            self.send_queued(&mut table, now, Some(key));
+            self.send_queued(&mut table, now.steady, Some(key));
         }
         channel.set_needed(true);
         Call { client: self.clone(), key }
@@ -140,16 +147,28 @@ impl ServiceClient {
         self.calls.lock().availability.timeout_error(&self.server(), was_sent, waited)
     }
 
-    /// Whether a request is out whose caller has gone.
-    pub(super) fn has_unanswered(&self) -> bool {
+    /// Whether a request is out that affects `runs`, and whose caller has gone.
+    pub(super) fn has_unanswered(&self, runs: &RunSet) -> bool {
         let table = self.calls.lock();
-        table.sent.iter().any(|key| table.calls[key].is_abandoned)
+        let mut sent = table.sent.iter().map(|key| &table.calls[key]);
+        sent.any(|call| call.is_abandoned && runs.is_affected_by(&call.options.run))
     }
 
-    /// Fails the calls that are not yet sent: all of them, or only those in the background.
-    pub(super) fn withdraw(&self, all: bool) {
+    /// The run that has sent the request with this sequence number. It is given only once, since
+    /// other clients count from 1 too.
+    pub(super) fn take_sender(&self, sequence: RequestNumber) -> Option<RunHandle> {
         let mut table = self.calls.lock();
-        let is_meant = |key: &u64| all || table.calls[key].options.in_background;
+        let call = table.calls.values_mut().find(|call| call.number() == Some(sequence))?;
+        (!std::mem::replace(&mut call.has_come_back, true)).then(|| call.options.run.clone())
+    }
+
+    /// Fails the calls of `run` that are not yet sent: all of them, or only those in the background.
+    pub(super) fn withdraw(&self, run: &RunHandle, all: bool) {
+        let mut table = self.calls.lock();
+        let is_meant = |key: &u64| {
+            let options = &table.calls[key].options;
+            options.run == *run && (all || options.in_background)
+        };
         for key in table.queued.iter().copied().filter(is_meant).collect::<Vec<_>>() {
             let reason = format!("the run ended before the service `{}` could be called", self.address.name);
             table.end(key, Err(ErrorCode::Unavailable.because(reason)));
@@ -180,20 +199,20 @@ impl ServiceClient {
         options.timeout.unwrap_or_else(|| self.context.server_timeout())
     }
 
-    fn wake_at(self: &Arc<Self>, time: Duration, now: Now) {
+    fn wake_at(self: &Arc<Self>, time: Duration, now: RunTime) {
         if let Some(time) = now.steady_time_of(time) {
             self.channel().wake_at(time);
         }
     }
 
     /// `awake` is the key of a call whose caller needs no waking.
-    fn send_queued(self: &Arc<Self>, table: &mut CallTable, now: Now, awake: Option<u64>) {
-        // Read under the lock, so that a pause that has looked at this client cannot be overtaken.
-        let Now { is_paused, is_resuming, .. } = self.context.now();
+    fn send_queued(self: &Arc<Self>, table: &mut CallTable, now: Duration, awake: Option<u64>) {
         while table.availability.is_ready && table.has_room() {
+            // Read under the lock, so that a pause that has looked at this client cannot be overtaken.
             let may_go = |key: &u64| {
-                !is_paused
-                    || is_resuming && table.calls.get(key).is_some_and(|call| call.options.in_background)
+                let CallOptions { run, in_background, .. } = &table.calls[key].options;
+                let RunTime { is_paused, resuming_since, .. } = run.time(now);
+                !is_paused || resuming_since.is_some() && *in_background
             };
             let Some(key) = table.queued.iter().position(may_go).and_then(|at| table.queued.remove(at))
             else {
@@ -203,6 +222,7 @@ impl ServiceClient {
             let CallState::Queued(request) = &call.state else { continue };
             match self.channel().send(request) {
                 Ok(number) => {
+                    let now = call.options.run.time(now);
                     call.state = CallState::Sent { number: Some(number), lost_at: None };
                     if call.options.timeout.is_none() {
                         call.deadline = now.unpaused + self.context.server_timeout();
@@ -223,24 +243,26 @@ impl ServiceClient {
     }
 
     /// Has each sent call fail after `grace`, unless its reply comes first.
-    fn doubt_sent(self: &Arc<Self>, table: &mut CallTable, grace: Duration, now: Now) {
+    fn doubt_sent(self: &Arc<Self>, table: &mut CallTable, grace: Duration, now: Duration) {
         for call in table.calls.values_mut() {
             if let CallState::Sent { lost_at, .. } = &mut call.state {
+                let now = call.options.run.time(now);
                 self.wake_at(*lost_at.get_or_insert(now.unpaused + grace), now);
             }
         }
     }
 
-    fn end_overdue(self: &Arc<Self>, table: &mut CallTable, now: Now) {
+    fn end_overdue(self: &Arc<Self>, table: &mut CallTable, now: Duration) {
         let mut failed = Vec::new();
         for (&key, call) in &table.calls {
-            let timeout = self.timeout_of(&call.options);
+            let (timeout, run) = (self.timeout_of(&call.options), &call.options.run);
+            let now = run.time(now);
             let (deadline, lost_at) = match call.state {
                 CallState::Ended(_) => continue,
                 CallState::Sent { lost_at, .. } => (call.deadline, lost_at),
                 // A call behind others waits for as long as the server keeps answering.
                 CallState::Queued(_) if call.options.timeout.is_none() => {
-                    (call.deadline.max(table.answered_at + timeout), None)
+                    (call.deadline.max(run.time(table.answered_at).unpaused + timeout), None)
                 }
                 CallState::Queued(_) => (call.deadline, None),
             };
@@ -254,21 +276,19 @@ impl ServiceClient {
             }
         }
         for (key, error) in failed {
-            table
-                .given_up
-                .extend(table.calls[&key].number().map(|number| (number, now.unpaused + PLACE_KEPT)));
+            table.given_up.extend(table.calls[&key].number().map(|number| (number, now + PLACE_KEPT)));
             table.end(key, Err(error));
         }
-        table.given_up.retain(|(_, until)| now.unpaused < *until);
+        table.given_up.retain(|(_, until)| now < *until);
         if let Some((_, until)) = table.given_up.first() {
-            self.wake_at(*until, now);
+            self.channel().wake_at(*until);
         }
     }
 }
 
 impl EventHandler<ServiceEvent> for ServiceClient {
     fn handle(self: Arc<Self>, event: ChannelEvent<ServiceEvent>) {
-        let (mut table, now) = (self.calls.lock(), self.context.now());
+        let (mut table, now) = (self.calls.lock(), self.context.steady.now());
         match event {
             ChannelEvent::Timeout => self.end_overdue(&mut table, now),
             ChannelEvent::OpenFailed(error) => table.availability.open_error = Some(error),
@@ -292,7 +312,7 @@ impl EventHandler<ServiceEvent> for ServiceClient {
                 self.doubt_sent(&mut table, Duration::ZERO, now);
             }
             ChannelEvent::Received(ServiceEvent::Reply(number, reply)) => {
-                (table.answered, table.answered_at) = (table.answered.max(number), now.unpaused);
+                (table.answered, table.answered_at) = (table.answered.max(number), now);
                 let key = table.sent.iter().copied().find(|key| table.calls[key].number() == Some(number));
                 if let Some(key) = key {
                     table.end(key, Ok(reply));

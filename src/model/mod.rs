@@ -8,6 +8,7 @@ pub mod entries;
 pub mod files;
 pub mod message;
 pub mod panic;
+pub mod resources;
 pub mod script;
 pub mod status;
 pub mod terminal;

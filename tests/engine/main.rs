@@ -14,4 +14,5 @@ mod origins;
 mod properties;
 mod rig;
 mod runner;
+mod scheduling;
 mod subtrees;

@@ -5,7 +5,8 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Duration;
 
 use bt_executor::runner::{
-    BusyPolicy, Observer, OutstandingWork, Pending, Phase, Report, Request, RunId, Runner, Settings, State,
+    BusyPolicy, Observer, OutstandingWork, Pending, Phase, Report, Request, RunId, RunSet, Runner, Settings,
+    State,
 };
 use bt_executor::{Library, Status, Tree};
 use parking_lot::Mutex;
@@ -27,7 +28,7 @@ const TREES: &str = r#"<root BTCPP_format="4">
 struct Goals(Mutex<Pending>);
 
 impl OutstandingWork for Goals {
-    fn pending(&self) -> Pending {
+    fn pending(&self, _: &RunSet) -> Pending {
         self.0.lock().clone()
     }
 }
@@ -297,6 +298,7 @@ fn the_longest_durations_are_no_limit() {
         halt_timeout: endless,
         cancel_timeout: endless,
         cleanup_timeout: endless,
+        max_queued: usize::MAX,
     });
     fixture.start("Lift");
     fixture.work.command(Command::AwaitHalt);

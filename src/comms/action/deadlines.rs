@@ -16,10 +16,11 @@ impl GoalTracker<'_> {
     pub fn schedule(&mut self, id: GoalId) {
         let Some(goal) = self.table.goals.get_mut(&id) else { return };
         if goal.state == GoalState::Withdrawn && goal.probe.tries == 0 {
-            goal.probe.at.get_or_insert(self.now.steady + NEVER_ANSWERED);
+            goal.probe.at.get_or_insert(self.now + NEVER_ANSWERED);
         }
         let goal = &self.table.goals[&id];
-        let leaf = self.leaf_deadline(id, goal).and_then(|(time, _)| self.now.steady_time_of(time));
+        let leaf =
+            self.leaf_deadline(id, goal).and_then(|(time, _)| goal.run.time(self.now).steady_time_of(time));
         if let Some(time) =
             [leaf, goal.unconfirmed_at, goal.cancel.at, goal.probe.at].into_iter().flatten().min()
         {
@@ -29,17 +30,18 @@ impl GoalTracker<'_> {
 
     pub fn on_timeout(&mut self) {
         let now = self.now;
-        let is_due = |time: &mut Duration| *time <= now.steady;
+        let is_due = |time: &mut Duration| *time <= now;
         if self.table.review_at.take_if(is_due).is_some() {
             self.review_servers();
         }
-        let next_expiry = self.table.requests.expire(now.steady);
+        let next_expiry = self.table.requests.expire(now);
         for time in [next_expiry, self.table.review_at].into_iter().flatten() {
             self.channel.wake_at(time);
         }
         for id in self.ids(|_| true) {
             let goal = &self.table.goals[&id];
-            if let Some((_, waited)) = self.leaf_deadline(id, goal).filter(|(time, _)| *time <= now.unpaused)
+            if let Some((_, waited)) =
+                self.leaf_deadline(id, goal).filter(|(time, _)| *time <= goal.run.time(now).unpaused)
             {
                 self.release(id, Some(self.timeout_error(id, goal, waited)));
             }
@@ -61,14 +63,14 @@ impl GoalTracker<'_> {
         }
     }
 
-    /// When the goal's leaf gives up, on the unpaused clock, and the length of that wait.
+    /// When the goal's leaf gives up, on its run's unpaused clock, and the length of that wait.
     fn leaf_deadline(&self, id: GoalId, goal: &TrackedGoal) -> Option<(Duration, Duration)> {
         goal.owner.as_ref()?;
         let since = match goal.state {
             GoalState::Active => None,
             // A goal behind others waits for as long as the server keeps answering.
             GoalState::Queued if self.table.availability.is_ready && self.blocker(id).is_none() => {
-                Some(goal.since.max(self.table.requests.answered_at))
+                Some(goal.since.max(goal.run.time(self.table.requests.answered_at).unpaused))
             }
             _ => Some(goal.since),
         };
@@ -78,7 +80,7 @@ impl GoalTracker<'_> {
     }
 
     fn timeout_error(&self, id: GoalId, goal: &TrackedGoal, waited: Duration) -> RosError {
-        let is_own = goal.options.timeout.is_some_and(|(_, end)| end <= self.now.unpaused);
+        let is_own = goal.options.timeout.is_some_and(|(_, end)| end <= goal.run.time(self.now).unpaused);
         let blocker = match goal.state {
             GoalState::Queued => self.blocker(id),
             // The run was resumed, but the goal that its pause cancelled has not ended.

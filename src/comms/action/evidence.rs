@@ -50,10 +50,10 @@ impl GoalTracker<'_> {
             CancelOutcome::Agreed => self.apply(id, GoalInput::SeenRunning),
             _ if goal.state != GoalState::Cancelling || goal.cancel.at.is_none() => {}
             _ => {
-                self.channel.wake_at(goal.cancel.back_off(RETRY, self.now.steady));
+                self.channel.wake_at(goal.cancel.back_off(RETRY, self.now));
                 // If it has ended, its result was lost.
                 if is_denied {
-                    self.channel.wake_at(goal.probe.by(self.now.steady + RETRY));
+                    self.channel.wake_at(goal.probe.by(self.now + RETRY));
                 }
             }
         }
@@ -175,7 +175,7 @@ impl GoalTracker<'_> {
         }
         let input = if goal.owner.is_some() { GoalInput::EndedWithoutResult } else { GoalInput::Over };
         // The result should be on its way, unless it or its request was dropped.
-        self.channel.wake_at(goal.probe.by(self.now.steady + RETRY));
+        self.channel.wake_at(goal.probe.by(self.now + RETRY));
         self.apply(id, input);
     }
 
@@ -183,7 +183,7 @@ impl GoalTracker<'_> {
     pub fn doubt(&mut self, id: GoalId, wait: Duration) {
         if let Some(goal) = self.table.goals.get_mut(&id).filter(|goal| !goal.is_in_doubt) {
             (goal.is_in_doubt, goal.probe.tries) = (true, 0);
-            self.channel.wake_at(goal.probe.by(self.now.steady + wait));
+            self.channel.wake_at(goal.probe.by(self.now + wait));
         }
     }
 
@@ -192,7 +192,7 @@ impl GoalTracker<'_> {
         if let Some(goal) =
             self.table.goals.get_mut(&id).filter(|goal| goal.is_in_doubt && goal.state == GoalState::Active)
         {
-            self.channel.wake_at(goal.probe.back_off_slowly(self.now.steady));
+            self.channel.wake_at(goal.probe.back_off_slowly(self.now));
         }
     }
 
@@ -201,10 +201,10 @@ impl GoalTracker<'_> {
         let is_denied = self.table.requests.count_denial(RequestKind::Result, number);
         let Some(goal) = self.table.goals.get_mut(&id).filter(|_| is_denied) else { return };
         // A server may accept a goal before it records it, and an answer may be from one that is not yet in the graph.
-        let since = *goal.unknown_since.get_or_insert(self.now.steady);
-        if self.now.steady < since + self.context.transport.discovery_time() {
+        let since = *goal.unknown_since.get_or_insert(self.now);
+        if self.now < since + self.context.transport.discovery_time() {
             (goal.is_in_doubt, goal.probe.tries) = (true, goal.probe.tries.max(1));
-            return self.channel.wake_at(goal.probe.back_off(RETRY, self.now.steady));
+            return self.channel.wake_at(goal.probe.back_off(RETRY, self.now));
         }
         goal.unknown_since = None;
         let servers = &self.table.servers;
@@ -220,7 +220,7 @@ impl GoalTracker<'_> {
             self.apply(id, GoalInput::Over);
         } else {
             // Its other servers are out of reach.
-            self.channel.wake_at(*self.table.review_at.get_or_insert(self.now.steady));
+            self.channel.wake_at(*self.table.review_at.get_or_insert(self.now));
         }
     }
 
@@ -231,7 +231,7 @@ impl GoalTracker<'_> {
         }
         for goal in self.table.goals.values_mut().filter(|goal| goal.cancel.is_unanswered) {
             if let Some(time) = &mut goal.cancel.at {
-                *time = self.now.steady;
+                *time = self.now;
                 self.channel.wake_at(*time);
             }
         }

@@ -82,7 +82,7 @@ impl GoalTracker<'_> {
             // A successor that the graph does not list yet may have received it instead.
             let listed_by = goal.sent_at.unwrap_or_default() + GRAPH_LAG;
             let is_unclaimed = |&(host, is_listed): &(Gid, bool)| !is_listed && known(host).is_dead();
-            if self.now.steady < listed_by && !goal.hosts.is_empty() && goal.hosts.iter().all(is_unclaimed) {
+            if self.now < listed_by && !goal.hosts.is_empty() && goal.hosts.iter().all(is_unclaimed) {
                 let time = self.table.review_at.map_or(listed_by, |time| time.min(listed_by));
                 self.channel.wake_at(*self.table.review_at.insert(time));
                 continue;
@@ -173,7 +173,7 @@ impl GoalTracker<'_> {
             // Nobody is left to answer.
             self.table.requests.window.clear();
         }
-        self.channel.wake_at(*self.table.review_at.insert(self.now.steady + LATE_RESPONSE));
+        self.channel.wake_at(*self.table.review_at.insert(self.now + LATE_RESPONSE));
     }
 
     /// These servers may have missed requests about their goals.

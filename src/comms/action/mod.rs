@@ -28,6 +28,7 @@ use super::transport::{
     ActionChannel, ActionEvent, Address, ChannelEvent, EventHandler, GoalId, GoalStatus, LazyValue,
 };
 use super::{Entity, RosError};
+use crate::engine::run_handle::{RunHandle, RunSet};
 use crate::model::value::Value;
 
 /// An action client, which leaves share.
@@ -41,7 +42,7 @@ pub struct ActionClient {
 /// How a goal is to be sent.
 #[derive(Clone, Copy, Debug)]
 pub struct GoalOptions {
-    /// The leaf's `timeout_ms`, and when it runs out on [`Comms::unpaused_time`](super::Comms::unpaused_time).
+    /// The leaf's `timeout_ms`, and when it runs out on the unpaused clock of its run.
     pub timeout: Option<(Duration, Duration)>,
     /// Whether it waits for halted goals to end, and once halted is waited for.
     pub wait_for_cancel: bool,
@@ -103,20 +104,20 @@ impl ActionClient {
     pub fn send(
         self: &Arc<Self>,
         goal: Value,
-        options: GoalOptions,
+        (options, run): (GoalOptions, &RunHandle),
         replaces: Option<&GoalHandle>,
         waker: Waker,
     ) -> GoalHandle {
         let id = self.context.transport.new_goal_id();
         let series = replaces.map_or(id, |earlier| earlier.series);
         let mailbox = Arc::new(GoalMailbox { updates: Mutex::default(), waker });
-        self.track(|tracker| tracker.submit(id, goal, options, series, mailbox.clone()));
+        self.track(|tracker| tracker.submit(id, goal, (options, run.clone()), series, mailbox.clone()));
         GoalHandle { client: self.clone(), id, series, is_replaced: false, mailbox }
     }
 
     /// Cancels the goals that a pause stops. Their leaves still get their results.
-    pub(super) fn pause(self: &Arc<Self>) {
-        self.track_if_open(|tracker| tracker.pause());
+    pub(super) fn pause(self: &Arc<Self>, run: &RunHandle) {
+        self.track_if_open(|tracker| tracker.pause(run));
     }
 
     /// Cancels every goal, and fails its leaf with `error`.
@@ -130,17 +131,22 @@ impl ActionClient {
     }
 
     /// The labels of the goals that are running, and that a pause leaves alone.
-    pub(super) fn finishing(self: &Arc<Self>) -> Vec<String> {
-        self.track_if_open(|tracker| tracker.finishing()).unwrap_or_default()
+    pub(super) fn finishing(self: &Arc<Self>, runs: &RunSet) -> Vec<String> {
+        self.track_if_open(|tracker| tracker.finishing(runs)).unwrap_or_default()
     }
 
     /// Whether a new goal waits for a halted one to end.
-    pub(super) fn has_blocked_goal(self: &Arc<Self>) -> bool {
-        self.track_if_open(|tracker| tracker.has_blocked_goal()).unwrap_or_default()
+    pub(super) fn has_blocked_goal(self: &Arc<Self>, run: &RunHandle) -> bool {
+        self.track_if_open(|tracker| tracker.has_blocked_goal(run)).unwrap_or_default()
     }
 
     pub(super) fn has_reachable_halted_goal(self: &Arc<Self>) -> bool {
         self.track_if_open(|tracker| !tracker.halted_goals(true).is_empty()).unwrap_or_default()
+    }
+
+    /// The run that has sent this goal.
+    pub(super) fn sender(&self, id: GoalId) -> Option<RunHandle> {
+        self.table.lock().goals.get(&id).map(|goal| goal.run.clone())
     }
 
     /// Looks at the queue and the deadlines again. It takes no lock.
@@ -164,7 +170,7 @@ impl ActionClient {
         let (channel, mut table) = (self.channel(), self.table.lock());
         let context = &*self.context;
         let mut tracker =
-            GoalTracker { table: &mut table, client: self, context, channel, now: context.now() };
+            GoalTracker { table: &mut table, client: self, context, channel, now: context.steady.now() };
         let result = change(&mut tracker);
         tracker.send_due();
         result

@@ -4,7 +4,6 @@
 //! server receives all its responses, and extra ones can push another client's out of its queue.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::state::{GoalInput, GoalState};
@@ -12,6 +11,7 @@ use super::tracker::{GoalTracker, TrackedGoal};
 use crate::comms::ErrorCode;
 use crate::comms::availability::WINDOW;
 use crate::comms::transport::{ActionRequest, GoalId, RequestNumber};
+use crate::engine::run_handle::RunHandle;
 
 /// How long a cancel or a probe may go without a response before it is taken for lost.
 pub(super) const RESEND: Duration = Duration::from_millis(500);
@@ -73,7 +73,7 @@ pub(super) struct RequestTable {
     pub window: Vec<(RequestKind, RequestNumber, Duration)>,
     /// Whether a request has gone unanswered, with nothing received since.
     pub is_silent: bool,
-    /// When the last response came, on the unpaused clock.
+    /// When the last response came.
     pub answered_at: Duration,
 }
 
@@ -131,7 +131,7 @@ impl GoalTracker<'_> {
     /// Frees the place of a request that was answered, and returns its goal if that is still followed.
     pub fn answered(&mut self, kind: RequestKind, number: RequestNumber) -> Option<GoalId> {
         let requests = &mut self.table.requests;
-        (requests.is_silent, requests.answered_at) = (false, self.now.unpaused);
+        (requests.is_silent, requests.answered_at) = (false, self.now);
         requests.window.retain(|&(its_kind, its_number, _)| (its_kind, its_number) != (kind, number));
         requests.sent.get(&(kind, number)).map(|request| request.goal)
     }
@@ -199,16 +199,16 @@ impl GoalTracker<'_> {
     /// The label of a halted goal that keeps a queued one from being sent.
     pub fn blocker(&self, id: GoalId) -> Option<String> {
         let goal = self.table.goals.get(&id).filter(|goal| goal.options.wait_for_cancel)?;
-        self.context.halted_goals.blocker(goal.series, &Arc::downgrade(self.client))
+        self.context.halted_goals.blocker(goal.series, &goal.run, self.client)
     }
 
-    pub fn has_blocked_goal(&self) -> bool {
-        self.table.queue.iter().any(|id| self.blocker(*id).is_some())
+    pub fn has_blocked_goal(&self, run: &RunHandle) -> bool {
+        self.table.queue.iter().any(|id| self.table.goals[id].run == *run && self.blocker(*id).is_some())
     }
 
     /// Sends a request, and plans its repeat. Returns its number, unless the middleware refused it.
     fn send(&mut self, id: GoalId, kind: RequestKind) -> Option<RequestNumber> {
-        let (now, servers) = (self.now.steady, self.table.availability.servers);
+        let (now, servers) = (self.now, self.table.availability.servers);
         let goal = self.table.goals.get_mut(&id)?;
         let request = match kind {
             RequestKind::Goal => ActionRequest::Goal(goal.message.take()?),
@@ -250,16 +250,16 @@ impl GoalTracker<'_> {
         // In other states a server may rightly keep the request, and more would pile up there.
         if matches!(goal.state, GoalState::Collecting | GoalState::Withdrawn) || goal.unknown_since.is_some()
         {
-            self.channel.wake_at(goal.probe.back_off(RESEND, self.now.steady));
+            self.channel.wake_at(goal.probe.back_off(RESEND, self.now));
         } else if goal.is_in_doubt {
-            self.channel.wake_at(goal.probe.back_off_slowly(self.now.steady));
+            self.channel.wake_at(goal.probe.back_off_slowly(self.now));
         }
         self.send(id, RequestKind::Result);
     }
 
     pub fn take_place(&mut self, kind: RequestKind, number: RequestNumber, time: Duration) {
-        self.table.requests.window.push((kind, number, self.now.steady + time));
-        self.channel.wake_at(self.now.steady + time);
+        self.table.requests.window.push((kind, number, self.now + time));
+        self.channel.wake_at(self.now + time);
     }
 
     fn has_room_for_goal(&self) -> bool {
@@ -268,14 +268,12 @@ impl GoalTracker<'_> {
 
     fn send_goals(&mut self) {
         let mut index = 0;
-        while let Some(&id) =
-            self.table.queue.get(index).filter(|_| self.has_room_for_goal() && !self.now.is_paused)
-        {
+        while let Some(&id) = self.table.queue.get(index).filter(|_| self.has_room_for_goal()) {
             let hosts: Vec<_> = self.live_servers().map(|server| (server, false)).collect();
             if hosts.is_empty() {
                 return;
             }
-            if self.blocker(id).is_some() {
+            if self.table.goals[&id].run.is_paused() || self.blocker(id).is_some() {
                 index += 1;
                 continue;
             }
@@ -283,7 +281,7 @@ impl GoalTracker<'_> {
             if self.send(id, RequestKind::Goal).is_some() {
                 self.table.goals.entry(id).and_modify(|goal| {
                     goal.receivers = hosts.iter().map(|(host, _)| *host).collect();
-                    (goal.hosts, goal.sent_at) = (hosts, Some(self.now.steady));
+                    (goal.hosts, goal.sent_at) = (hosts, Some(self.now));
                 });
                 self.apply(id, GoalInput::Send);
             }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::deadlines::NEVER_ANSWERED;
@@ -12,9 +13,10 @@ use super::state::{GoalInput, GoalState};
 use super::twins::CopySearch;
 use super::{ActionClient, GoalMailbox, GoalOptions};
 use crate::comms::availability::Availability;
-use crate::comms::context::{CommsContext, Now};
+use crate::comms::context::CommsContext;
 use crate::comms::transport::{ActionChannel, Gid, GoalId, RequestNumber};
 use crate::comms::{ErrorCode, RosError};
+use crate::engine::run_handle::{RunHandle, RunSet};
 use crate::model::value::Value;
 
 /// How many ended goals are remembered, in case another server turns out to be running one.
@@ -48,7 +50,7 @@ pub(super) struct TrackedGoal {
     pub options: GoalOptions,
     pub series: GoalId,
     pub is_replaced: bool,
-    pub run: u64,
+    pub run: RunHandle,
     /// The servers that may be running it, each with whether its last status listed it.
     pub hosts: Vec<(Gid, bool)>,
     /// The servers that have shown that they are not.
@@ -61,7 +63,7 @@ pub(super) struct TrackedGoal {
     pub is_unseen: bool,
     /// Whether it may have ended out of our sight. Its result is then asked for, ever more rarely.
     pub is_in_doubt: bool,
-    /// When it entered its state, on the unpaused clock. The other times are steady.
+    /// When it entered its state, on its run's unpaused clock. The other times are steady.
     pub since: Duration,
     pub unconfirmed_at: Option<Duration>,
     /// Since when all servers have denied knowing it.
@@ -78,7 +80,8 @@ pub(super) struct GoalTracker<'a> {
     pub client: &'a Arc<ActionClient>,
     pub context: &'a CommsContext,
     pub channel: &'a dyn ActionChannel,
-    pub now: Now,
+    /// On the steady clock.
+    pub now: Duration,
 }
 
 impl GoalTracker<'_> {
@@ -86,12 +89,11 @@ impl GoalTracker<'_> {
         &mut self,
         id: GoalId,
         message: Value,
-        options: GoalOptions,
+        (options, run): (GoalOptions, RunHandle),
         series: GoalId,
         owner: Arc<GoalMailbox>,
     ) {
-        let run = self.context.run.lock();
-        if run.is_abandoned {
+        if self.context.is_abandoned.load(Ordering::SeqCst) {
             return owner.post(|updates| updates.end = Some(Err(shutdown_error())));
         }
         let goal = TrackedGoal {
@@ -101,7 +103,8 @@ impl GoalTracker<'_> {
             options,
             series,
             is_replaced: false,
-            run: run.number,
+            since: run.time(self.now).unpaused,
+            run,
             hosts: Vec::new(),
             cleared: Vec::new(),
             receivers: Vec::new(),
@@ -109,14 +112,12 @@ impl GoalTracker<'_> {
             search: CopySearch::default(),
             is_unseen: false,
             is_in_doubt: false,
-            since: self.now.unpaused,
             unconfirmed_at: None,
             unknown_since: None,
             cancel: Retry::default(),
             probe: Retry::default(),
             numbers: Vec::new(),
         };
-        drop(run);
         self.table.goals.insert(id, goal);
         self.table.queue.push_back(id);
         self.schedule(id);
@@ -128,7 +129,7 @@ impl GoalTracker<'_> {
         let (before, (after, effects)) = (goal.state, goal.state.next(input));
         goal.state = after;
         if after != before {
-            (goal.since, goal.unknown_since) = (self.now.unpaused, None);
+            (goal.since, goal.unknown_since) = (goal.run.time(self.now).unpaused, None);
         }
         if let (GoalState::Sent, GoalState::Active, Some(owner)) = (before, after, &goal.owner) {
             owner.post(|updates| updates.is_accepted = true);
@@ -185,8 +186,10 @@ impl GoalTracker<'_> {
         }
     }
 
-    pub fn pause(&mut self) {
-        for id in self.ids(|goal| goal.is_wanted_and_sent() && goal.options.cancel_on_pause) {
+    pub fn pause(&mut self, run: &RunHandle) {
+        for id in
+            self.ids(|goal| goal.run == *run && goal.is_wanted_and_sent() && goal.options.cancel_on_pause)
+        {
             if let Some(owner) = &self.table.goals[&id].owner {
                 owner.post(|updates| updates.was_paused = true);
             }
@@ -194,8 +197,10 @@ impl GoalTracker<'_> {
         }
     }
 
-    pub fn finishing(&self) -> Vec<String> {
-        let ids = self.ids(|goal| goal.is_wanted_and_sent() && !goal.options.cancel_on_pause);
+    pub fn finishing(&self, runs: &RunSet) -> Vec<String> {
+        let is_paused = |run: &RunHandle| runs.contains(run) && run.is_paused();
+        let ids = self
+            .ids(|goal| goal.is_wanted_and_sent() && !goal.options.cancel_on_pause && is_paused(&goal.run));
         ids.into_iter().map(|id| self.label(id)).collect()
     }
 
@@ -244,12 +249,13 @@ impl GoalTracker<'_> {
     fn add_halted(&mut self, id: GoalId) {
         let (label, timeout) = (self.label(id), self.context.timeouts.lock().cancel);
         let Some(goal) = self.table.goals.get_mut(&id) else { return };
-        goal.unconfirmed_at = Some(self.now.steady + timeout);
-        let (run, blocks_others) = (goal.run, goal.options.wait_for_cancel);
+        goal.unconfirmed_at = Some(self.now + timeout);
+        let (run, blocks_others) = (goal.run.clone(), goal.options.wait_for_cancel);
+        let action = self.client.address.name.clone();
         let replaced_in = goal.is_replaced.then_some(goal.series);
         self.context
             .halted_goals
-            .add(id, HaltedGoal { label, run, blocks_others, replaced_in, is_unconfirmed: false });
+            .add(id, HaltedGoal { label, action, run, blocks_others, replaced_in, is_unconfirmed: false });
     }
 
     fn remove_halted(&mut self, id: GoalId) {
@@ -273,7 +279,7 @@ impl GoalTracker<'_> {
             return;
         }
         let is_recent =
-            |goal: &TrackedGoal| goal.sent_at.is_some_and(|time| self.now.steady < time + NEVER_ANSWERED);
+            |goal: &TrackedGoal| goal.sent_at.is_some_and(|time| self.now < time + NEVER_ANSWERED);
         let is_settled =
             |goal: &TrackedGoal| !(goal.may_have_copies() || goal.is_shared() && is_recent(goal));
         // A goal with hosts was written off, and is the most likely to come back.

@@ -42,7 +42,7 @@ impl GoalTracker<'_> {
     pub fn on_live_servers_changed(&mut self, before: &[Gid], live: &[Gid]) {
         let table = &mut *self.table;
         for goal in table.goals.values_mut().chain(table.ended.iter_mut().map(|(_, goal)| goal)) {
-            let is_recent = goal.sent_at.is_some_and(|time| self.now.steady <= time + GRAPH_LAG);
+            let is_recent = goal.sent_at.is_some_and(|time| self.now <= time + GRAPH_LAG);
             for server in live.iter().filter(|server| !before.contains(server)) {
                 if is_recent && !goal.receivers.contains(server) {
                     goal.receivers.push(*server);
@@ -63,7 +63,7 @@ impl GoalTracker<'_> {
         if !self.table.ended.iter().any(|(_, goal)| goal.may_have_copies()) {
             return false;
         }
-        let (live, now): (Vec<_>, _) = (self.live_servers().collect(), self.now.steady);
+        let (live, now): (Vec<_>, _) = (self.live_servers().collect(), self.now);
         let mut is_searching = false;
         for index in 0..self.table.ended.len() {
             let has_room = self.table.requests.has_room_for_copies();
@@ -95,7 +95,7 @@ impl GoalTracker<'_> {
         if std::mem::replace(&mut goal.search.is_denied, true) {
             goal.search.servers.retain(|server| !live.contains(server));
         } else {
-            goal.search.retry.at = Some(self.now.steady + GRAPH_LAG);
+            goal.search.retry.at = Some(self.now + GRAPH_LAG);
         }
     }
 }

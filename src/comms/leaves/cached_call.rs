@@ -12,6 +12,7 @@ use super::call_service::CallService;
 use super::ports::{InputSlots, check_success, nonzero, unstamped};
 use crate::comms::RosError;
 use crate::comms::service::{Call, CallOptions, ServiceClient};
+use crate::engine::run_handle::RunTime;
 use crate::engine::tree::{Behavior, Board, NodeState, Ports, Status};
 use crate::model::value::Value;
 
@@ -127,7 +128,7 @@ impl CachedCall {
             changes = client.changes();
             service.comms.refuse_own_name(&*client)?;
             let (generation, timeout) = (client.generation(), self.timeout(board)?);
-            let options = CallOptions { timeout, in_background: true, waker };
+            let options = CallOptions { timeout, in_background: true, waker, run: service.comms.run.clone() };
             Ok((client.call(board.fill(&self.leaf.request)?, options), generation))
         };
         match start() {
@@ -176,7 +177,7 @@ impl Behavior for CachedCall {
 
     fn prepare_resume(&mut self, board: &Board) -> bool {
         let context = self.leaf.service.comms.context.clone();
-        let (now, since) = (context.steady.now(), context.run.lock().resuming_since);
+        let RunTime { steady: now, resuming_since: since, .. } = self.leaf.service.comms.now();
         self.is_resuming = self.ticked_in == board.period() && self.cached.is_some();
         let Some((since, client)) = since.filter(|_| self.is_resuming).zip(self.leaf.service.current())
         else {

@@ -57,7 +57,9 @@ pub(super) fn start_call(
 ) -> Result<(Arc<ServiceClient>, Call)> {
     let client = service.get(name)?;
     service.comms.refuse_own_name(&*client)?;
-    let call = client.call(request, CallOptions { timeout: nonzero(timeout), in_background: false, waker });
+    let run = service.comms.run.clone();
+    let call =
+        client.call(request, CallOptions { timeout: nonzero(timeout), in_background: false, waker, run });
     Ok((client, call))
 }
 

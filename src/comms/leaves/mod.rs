@@ -27,7 +27,15 @@ use crate::model::xml::NodeKind;
 pub struct RosLeafType {
     pub id: &'static str,
     pub kind: NodeKind,
-    pub create: fn(&mut Ports, &Comms) -> Result<Box<dyn Behavior>>,
+    create: fn(&mut Ports, &Comms) -> Result<Box<dyn Behavior>>,
+}
+
+impl RosLeafType {
+    /// A leaf of this type, for the run that `ports` belong to.
+    pub fn build(&self, ports: &mut Ports, comms: &Comms) -> Result<Box<dyn Behavior>> {
+        let comms = Comms { run: ports.run().clone(), ..comms.clone() };
+        (self.create)(ports, &comms)
+    }
 }
 
 /// Every ROS leaf.
@@ -46,7 +54,7 @@ pub static LEAVES: [RosLeafType; 8] = [
 pub fn register(registry: &mut Registry, comms: &Comms) {
     for leaf in &LEAVES {
         let comms = comms.clone();
-        registry.boxed_node(leaf.id, leaf.kind, move |ports| (leaf.create)(ports, &comms));
+        registry.boxed_node(leaf.id, leaf.kind, move |ports| leaf.build(ports, &comms));
     }
     let (comms, other) = (comms.clone(), comms.clone());
     registry.constant_lookup(move |name| interface::constant(name, &comms));

@@ -20,7 +20,11 @@ pub(super) fn create(ports: &mut Ports, comms: &Comms) -> Result<Box<dyn Behavio
     let inputs = InputSlots::of(ports);
     Ok(Box::new(Immediate(move |board: &mut Board| {
         inputs.require(board)?;
-        let publish = || Ok(publisher.get(board.get(&topic.name)?)?.publish(board.fill(&message)?)?);
+        let publish = || {
+            Ok(publisher
+                .get(board.get(&topic.name)?)?
+                .publish(board.fill(&message)?, &publisher.comms.run)?)
+        };
         let result = publish().map_err(RosError::from_any);
         topic.error.finish_tick(board, result)
     })))

@@ -145,7 +145,7 @@ impl SendGoal {
         comms.refuse_own_name(&*client)?;
         let options = GoalOptions {
             timeout: nonzero(job.get(&self.timeout)?)
-                .map(|length| (length, comms.unpaused_time().saturating_add(length))),
+                .map(|length| (length, comms.now().unpaused.saturating_add(length))),
             wait_for_cancel: job.get(&self.wait_for_cancel)?,
             cancel_on_pause: job.get(&self.on_pause)? != PausePolicy::Finish,
         };
@@ -161,7 +161,7 @@ impl SendGoal {
         job.check_halt()?;
         let goal = attempt.client.send(
             attempt.sent.message.clone(),
-            attempt.options,
+            (attempt.options, &self.action.comms.run),
             goals.newest.as_ref(),
             job.waker(),
         );
@@ -210,7 +210,7 @@ impl SendGoal {
         };
         loop {
             let Some(updates) = self.take_updates() else {
-                if self.action.comms.wake_on_resume(job.waker()) {
+                if self.action.comms.run.wake_on_resume(job.waker()) {
                     return Poll::Pending;
                 }
                 if !self.take_change(attempt)? && !attempt.has_changed {

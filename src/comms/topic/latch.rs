@@ -8,7 +8,6 @@ use anyhow::{Context, Result};
 use parking_lot::Mutex;
 
 use super::history::Arrival;
-use crate::comms::context::CommsContext;
 use crate::comms::{Comms, RosError};
 use crate::model::value::Value;
 
@@ -17,7 +16,7 @@ pub type MessageTest = Box<dyn FnMut(&Value) -> Result<bool> + Send>;
 
 /// Holds the first matching message until it is taken.
 pub struct MessageLatch {
-    context: Arc<CommsContext>,
+    comms: Comms,
     /// Whether it waits for a state, as `until` does, rather than for an event that must not be missed.
     is_for_state: bool,
     state: Mutex<LatchState>,
@@ -41,7 +40,7 @@ pub struct LatchAttachment {
 impl MessageLatch {
     pub fn new(comms: &Comms, test: MessageTest, is_for_state: bool) -> Arc<Self> {
         let state = Mutex::new(LatchState { test, held: None, is_provisional: false });
-        Arc::new(Self { context: comms.context.clone(), is_for_state, state })
+        Arc::new(Self { comms: comms.clone(), is_for_state, state })
     }
 
     /// The message that is held, or why one could not be tested.
@@ -56,7 +55,7 @@ impl LatchAttachment {
         latch.take();
         Arc::new(Self {
             latch: latch.clone(),
-            since: latch.context.steady.now(),
+            since: latch.comms.now().steady,
             has_seen_newest: false.into(),
         })
     }
@@ -69,8 +68,8 @@ impl LatchAttachment {
     }
 
     pub(super) fn observe(&self, message: &Value, arrival: Arrival) {
-        let (now, is_for_state) = (self.latch.context.now(), self.latch.is_for_state);
-        let is_paused = now.is_paused && !now.is_resuming;
+        let (now, is_for_state) = (self.latch.comms.now(), self.latch.is_for_state);
+        let is_paused = now.is_paused && now.resuming_since.is_none();
         let predates = arrival.age > now.steady.saturating_sub(self.since);
         let has_seen_newest = self.has_seen_newest.fetch_or(!arrival.is_superseded, Ordering::Relaxed);
         // A message that was superseded before a wait began is no part of that wait.

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use crate::comms::context::CommsContext;
 use crate::comms::transport::{Address, ChannelEvent, EventHandler, PublisherChannel, PublisherEvent, Qos};
 use crate::comms::{Entity, ErrorCode, RosError};
+use crate::engine::run_handle::{RunHandle, RunSet};
 use crate::model::value::Value;
 
 /// The most messages that are held back for subscribers that are being discovered.
@@ -35,11 +36,11 @@ pub struct QueuedPublisher {
 #[derive(Default)]
 struct PublisherState {
     queue: VecDeque<QueuedMessage>,
-    /// Whether messages have left the queue, but not yet the process.
-    is_publishing: bool,
+    /// The runs whose messages have left the queue, but not yet the process.
+    publishing: Vec<RunHandle>,
     hold: Option<Hold>,
-    /// Whether the run was paused while messages were held. They go out only after the resume.
-    is_frozen: bool,
+    /// The runs that were paused while messages were held. Theirs go out only after the resume.
+    frozen: Vec<RunHandle>,
     open_error: Option<RosError>,
     /// Why some of the topic's subscribers cannot receive from it, as last logged.
     mismatches: BTreeSet<String>,
@@ -49,8 +50,9 @@ struct PublisherState {
 
 struct QueuedMessage {
     message: Value,
-    /// The run that published it. `None` for a cleanup's, which no halt discards.
-    run: Option<u64>,
+    run: RunHandle,
+    /// No halt discards a cleanup's message.
+    is_from_cleanup: bool,
 }
 
 struct Hold {
@@ -78,8 +80,8 @@ impl QueuedPublisher {
     }
 
     /// Queues a message of the topic's type. It neither blocks nor copies.
-    pub fn publish(self: &Arc<Self>, message: Value) -> Result<(), RosError> {
-        let run = Some(self.context.run.lock()).filter(|run| !run.is_ending).map(|run| run.number);
+    pub fn publish(self: &Arc<Self>, message: Value, run: &RunHandle) -> Result<(), RosError> {
+        let (is_from_cleanup, run) = (run.is_ending(), run.clone());
         let (channel, mut state) = (self.channel(), self.state.lock());
         if let Some(error) = &state.open_error {
             return Err(error.clone());
@@ -88,26 +90,25 @@ impl QueuedPublisher {
             let reason = format!("{MAX_QUEUED} messages are waiting to go out on `{}`", self.address.name);
             return Err(ErrorCode::Busy.because(reason));
         }
-        state.queue.push_back(QueuedMessage { message, run });
+        state.queue.push_back(QueuedMessage { message, run, is_from_cleanup });
         state.keep_alive.get_or_insert_with(|| self.clone());
         channel.wake_at(Duration::ZERO);
         Ok(())
     }
 
-    /// Whether a message has yet to go out, other than one that waits for a resume.
-    pub(in crate::comms) fn is_sending(&self) -> bool {
+    /// Whether a message that affects `runs` has yet to go out, other than one that waits for a resume.
+    pub(in crate::comms) fn is_sending(&self, runs: &RunSet) -> bool {
         let state = self.state.lock();
-        state.is_publishing || !state.queue.is_empty() && !state.is_frozen
+        let queued = state.queue.iter().map(|queued| &queued.run).filter(|run| !state.frozen.contains(run));
+        state.publishing.iter().chain(queued).any(|run| runs.is_affected_by(run))
     }
 
-    /// Discards the held messages of one run, or of all.
-    pub(in crate::comms) fn discard_held(&self, run: Option<u64>) {
-        let mut state = self.state.lock();
-        if !state.is_frozen && self.held_until(&mut state).is_none() {
-            return;
-        }
-        let count = state.queue.len();
-        state.queue.retain(|queued| queued.run.is_none() || run.is_some_and(|run| queued.run != Some(run)));
+    pub(in crate::comms) fn discard_held(&self, runs: &RunSet) {
+        let state = &mut *self.state.lock();
+        let (is_held, count) = (self.held_until(state).is_some(), state.queue.len());
+        state.queue.retain(|QueuedMessage { run, is_from_cleanup, .. }| {
+            *is_from_cleanup || !runs.contains(run) || !is_held && !state.frozen.contains(run)
+        });
         if let count @ 1.. = count - state.queue.len() {
             log::warn!(
                 "The halt discarded {count} messages that were waiting for a subscriber of `{}`.",
@@ -117,9 +118,16 @@ impl QueuedPublisher {
         }
     }
 
-    pub(in crate::comms) fn set_paused(&self, is_paused: bool) {
+    pub(in crate::comms) fn pause(&self, run: &RunHandle) {
         let mut state = self.state.lock();
-        state.is_frozen = is_paused && (state.is_frozen || self.held_until(&mut state).is_some());
+        if self.held_until(&mut state).is_some() && !state.frozen.contains(run) {
+            state.frozen.push(run.clone());
+        }
+    }
+
+    pub(in crate::comms) fn resume(&self, run: &RunHandle) {
+        let mut state = self.state.lock();
+        state.frozen.retain(|frozen| frozen != run);
         if !state.queue.is_empty() {
             self.wake();
         }
@@ -200,11 +208,13 @@ impl EventHandler<PublisherEvent> for QueuedPublisher {
         }
         match self.held_until(&mut state) {
             _ if state.queue.is_empty() => return state.keep_alive = None,
-            _ if state.is_frozen => return,
             Some(time) => return channel.wake_at(time),
-            None => state.is_publishing = true,
+            None => {}
         }
-        let batch = std::mem::take(&mut state.queue);
+        let queue = std::mem::take(&mut state.queue).into_iter();
+        let (frozen, batch): (VecDeque<_>, _) = queue.partition(|queued| state.frozen.contains(&queued.run));
+        state.queue = frozen;
+        state.publishing.extend(batch.iter().map(|queued| queued.run.clone()));
         drop(state);
         for QueuedMessage { message, .. } in batch {
             if let Err(error) = channel.publish(&message) {
@@ -212,15 +222,12 @@ impl EventHandler<PublisherEvent> for QueuedPublisher {
             }
         }
         let mut state = self.state.lock();
-        state.is_publishing = false;
+        // Only a halt or a pause waits for messages.
+        let is_awaited = state.publishing.drain(..).any(|run| run.is_ending() || run.is_paused());
         if state.queue.is_empty() {
             state.keep_alive = None;
         }
         drop(state);
-        let run = self.context.run.lock();
-        // Only a halt or a pause waits for messages.
-        let is_awaited = run.is_ending || run.paused_at.is_some();
-        drop(run);
         if is_awaited {
             self.context.notify_runner();
         }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::sampler::Sampler;
 use super::{Observer, OutstandingWork, Pending, RunnerShared, Settings, State};
+use crate::engine::run_handle::{RunHandle, RunSet};
 
 /// The longest sleep while waiting for outstanding work, in case it does not wake the tick thread.
 pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(50);
@@ -20,6 +21,8 @@ pub(super) struct RunnerContext {
     pub waker: Waker,
     /// When the shutdown began.
     pub shutdown: Option<Duration>,
+    /// The foreground run that began last, whose state is the runner's.
+    pub newest: Option<RunHandle>,
 }
 
 impl RunnerContext {
@@ -28,8 +31,14 @@ impl RunnerContext {
         self.shared.steady.now()
     }
 
-    pub fn pending(&self) -> Pending {
-        Pending { stuck: self.shared.workers.stuck(), ..self.outstanding.pending() }
+    /// Whether a body from a `catch_on_halt` branch of `runs` is still running, and what else they have left.
+    pub fn pending(&self, runs: &RunSet) -> (bool, Pending) {
+        // Read this first: a body that ends between the two reads has by then added its call to the other.
+        let has_detached = self.shared.workers.has_detached_in(runs);
+        (
+            has_detached,
+            Pending { stuck: self.shared.workers.stuck_in(runs), ..self.outstanding.pending(runs) },
+        )
     }
 
     /// The longest wait for work that must end before a success or a cleanup.

@@ -47,8 +47,8 @@ impl InlineRunner {
         &self.runner.shared.workers
     }
 
-    /// The tree of the current run.
-    pub fn tree(&mut self) -> Option<&mut Tree> {
-        self.tick_loop.tree()
+    /// The trees of the runs that are under way, oldest first.
+    pub fn trees(&mut self) -> impl Iterator<Item = &mut Tree> {
+        self.tick_loop.trees()
     }
 }

@@ -7,26 +7,30 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
-use super::{Request, RunId, Settings};
+use super::{Request, RunId, RunSelection, Settings};
 
 /// Receives the result of a command: `Ok` or `Err`, each with a human-readable message. It runs on the
 /// tick thread.
 pub type Reply = Box<dyn FnOnce(Result<String, String>) + Send>;
 
 pub(super) enum Command {
-    Start(RunId, Box<Request>),
-    Halt(Option<RunId>, Reply),
-    Pause(Reply),
-    Resume(Reply),
+    Start {
+        id: RunId,
+        request: Box<Request>,
+        is_offer: bool,
+    },
+    Proceed(RunId),
+    Halt(RunSelection, Reply),
+    Pause(RunSelection, Reply),
+    Resume(RunSelection, Reply),
     Configure(Settings),
-    /// End the run, and then the thread, within the budget that starts at this steady time.
+    /// End the runs, and then the thread, within the budget that starts at this steady time.
     Shutdown(Duration),
 }
 
 #[derive(Default)]
 struct Inbox {
     commands: VecDeque<Command>,
-    leaf_ended: bool,
     woken: bool,
     closed: bool,
 }
@@ -50,8 +54,8 @@ impl Mailbox {
     }
 
     /// Sleeps until a command arrives, a waker is woken or `timeout` has passed. Moves the commands to
-    /// `commands`, which must be empty. Returns whether a threaded leaf has ended.
-    pub fn receive(&self, timeout: Option<Duration>, commands: &mut VecDeque<Command>) -> bool {
+    /// `commands`, which must be empty.
+    pub fn receive(&self, timeout: Option<Duration>, commands: &mut VecDeque<Command>) {
         let mut inbox = self.inbox.lock();
         match timeout {
             _ if inbox.woken => {}
@@ -61,7 +65,6 @@ impl Mailbox {
         }
         inbox.woken = false;
         std::mem::swap(&mut inbox.commands, commands);
-        std::mem::take(&mut inbox.leaf_ended)
     }
 
     pub fn is_woken(&self) -> bool {
@@ -78,12 +81,7 @@ impl Mailbox {
 
     /// A waker that makes the tick thread check the clock and the outstanding work again.
     pub fn waker(self: &Arc<Self>) -> Waker {
-        Arc::new(MailboxWaker { mailbox: self.clone(), leaf_ended: false }).into()
-    }
-
-    /// A waker that notifies the tick thread that a threaded leaf has ended.
-    pub fn leaf_end_waker(self: &Arc<Self>) -> Waker {
-        Arc::new(MailboxWaker { mailbox: self.clone(), leaf_ended: true }).into()
+        self.clone().into()
     }
 
     fn update<T>(&self, change: impl FnOnce(&mut Inbox) -> T) -> T {
@@ -96,13 +94,8 @@ impl Mailbox {
     }
 }
 
-struct MailboxWaker {
-    mailbox: Arc<Mailbox>,
-    leaf_ended: bool,
-}
-
-impl Wake for MailboxWaker {
+impl Wake for Mailbox {
     fn wake(self: Arc<Self>) {
-        self.mailbox.update(|inbox| inbox.leaf_ended |= self.leaf_ended);
+        self.update(|_| ());
     }
 }

@@ -1,19 +1,26 @@
-//! The tick thread: one run at a time, on a timer, with halt, pause, preemption and cleanup.
+//! The tick thread: runs side by side on a timer, with a queue, halt, pause, preemption and cleanup.
 
+mod background;
 mod cleanup_clock;
 mod context;
 mod inline;
+mod listing;
 mod mailbox;
 mod outstanding;
+mod queue;
 mod request;
+mod round;
 mod run;
 mod sampler;
+mod schedule;
 pub(crate) mod shutdown;
 mod state;
+mod stops;
 mod tick_loop;
 mod timer;
 mod update;
 
+use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -23,12 +30,17 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
+pub(crate) use background::{BackgroundTree, BackgroundTrees};
 pub(crate) use inline::InlineRunner;
+pub use listing::RunListing;
 pub use mailbox::Reply;
 pub use outstanding::{OutstandingWork, Pending};
 pub use request::{BusyPolicy, Caller, Report, Request, RunId, RunResult};
+pub use schedule::MAX_RUNS;
 pub use shutdown::SHUTDOWN_TIME;
 pub use state::{Health, Observer, Overrun, Phase, State};
+pub use stops::RunSelection;
+pub(crate) use stops::{HALTED_EARLY, NOT_UNDER_WAY};
 
 use crate::engine::tree::{Builder, Registry};
 use crate::engine::workers::Workers;
@@ -56,6 +68,8 @@ pub struct Settings {
     pub cancel_timeout: Duration,
     /// The longest run of a cleanup tree.
     pub cleanup_timeout: Duration,
+    /// The most requests that may wait for resources.
+    pub max_queued: usize,
 }
 
 impl Default for Settings {
@@ -66,6 +80,7 @@ impl Default for Settings {
             halt_timeout: Workers::HALT_TIMEOUT,
             cancel_timeout: Duration::from_secs(2),
             cleanup_timeout: Duration::from_secs(5),
+            max_queued: 10_000,
         }
     }
 }
@@ -93,6 +108,7 @@ struct RunnerShared {
 struct PublishedState {
     state: State,
     health: Health,
+    runs: BTreeMap<RunId, Arc<RunListing>>,
     panic: Option<String>,
 }
 
@@ -131,12 +147,11 @@ impl Runner {
     ) -> (Self, RunnerContext, Sender<()>) {
         let mailbox = Arc::<Mailbox>::default();
         let waker = mailbox.waker();
-        let workers =
-            Arc::new(Workers { on_detached_end: waker.clone(), ..workers(mailbox.leaf_end_waker()) });
+        let workers = Arc::new(workers(waker.clone()));
         outstanding.attach(waker.clone());
         observers.iter_mut().for_each(|observer| observer.attach(waker.clone()));
         let shared = Arc::new(RunnerShared { mailbox, clock, steady, workers, published: Mutex::default() });
-        let (settings, sampler, shutdown) = Default::default();
+        let (settings, sampler, shutdown, newest) = Default::default();
         let context = RunnerContext {
             shared: shared.clone(),
             settings,
@@ -145,6 +160,7 @@ impl Runner {
             sampler,
             waker,
             shutdown,
+            newest,
         };
         let ((sender, alive), (requests, shutdown_start)) = (mpsc::channel(), Default::default());
         (Self { shared, requests, alive: Mutex::new(alive), shutdown_start }, context, sender)
@@ -157,27 +173,64 @@ impl Runner {
 
     /// Requests a run. Its [`Caller`] is notified of whether it starts, and how it ends.
     pub fn start(&self, request: Request) -> RunId {
-        let id = RunId(self.requests.fetch_add(1, Ordering::Relaxed));
-        self.send(Command::Start(id, Box::new(request)));
+        self.request(request, false)
+    }
+
+    /// Like [`Runner::start`], for a request that must be accepted before it has any effect. Unless it is refused
+    /// at once, it gets [`Caller::queued`], and is decided again at [`Runner::proceed`].
+    pub(crate) fn offer(&self, request: Request) -> RunId {
+        self.request(request, true)
+    }
+
+    pub(crate) fn proceed(&self, id: RunId) {
+        self.send(Command::Proceed(id));
+    }
+
+    fn request(&self, request: Request, is_offer: bool) -> RunId {
+        let id = RunId::from_number(self.requests.fetch_add(1, Ordering::Relaxed) + 1);
+        self.send(Command::Start { id, request: request.into(), is_offer });
         id
     }
 
-    /// Halts the run with this ID, or with `None` the current run and any that is waiting to start.
+    /// Halts the run with an ID, or with `None` all but the background runs. That includes waiting ones.
     ///
-    /// The reply comes when its goals and its cleanup have ended. It is an error if a goal is
-    /// unconfirmed, a halted leaf's thread is still running, or the cleanup failed.
-    pub fn halt(&self, run: Option<RunId>, reply: impl FnOnce(Result<String, String>) + Send + 'static) {
-        self.send(Command::Halt(run, Box::new(reply)));
+    /// The reply comes when their goals and cleanups have ended. It is an error if a goal is
+    /// unconfirmed, a halted leaf's thread is still running, or a cleanup failed.
+    pub fn halt(
+        &self,
+        runs: impl Into<RunSelection>,
+        reply: impl FnOnce(Result<String, String>) + Send + 'static,
+    ) {
+        self.send(Command::Halt(runs.into(), Box::new(reply)));
     }
 
-    /// Stops the running leaves but keeps the tree's progress. The reply comes when its goals have ended.
+    /// Pauses all but the background runs. See [`Runner::pause_runs`].
     pub fn pause(&self, reply: impl FnOnce(Result<String, String>) + Send + 'static) {
-        self.send(Command::Pause(Box::new(reply)));
+        self.pause_runs(RunSelection::Foreground, reply);
     }
 
-    /// Continues a paused run.
+    /// Stops the running leaves but keeps the trees' progress. A waiting run will begin paused.
+    /// The reply comes when their goals have ended.
+    pub fn pause_runs(
+        &self,
+        runs: RunSelection,
+        reply: impl FnOnce(Result<String, String>) + Send + 'static,
+    ) {
+        self.send(Command::Pause(runs, Box::new(reply)));
+    }
+
+    /// Continues all paused runs but the background ones.
     pub fn resume(&self, reply: impl FnOnce(Result<String, String>) + Send + 'static) {
-        self.send(Command::Resume(Box::new(reply)));
+        self.resume_runs(RunSelection::Foreground, reply);
+    }
+
+    /// Continues the paused ones of `runs`.
+    pub fn resume_runs(
+        &self,
+        runs: RunSelection,
+        reply: impl FnOnce(Result<String, String>) + Send + 'static,
+    ) {
+        self.send(Command::Resume(runs, Box::new(reply)));
     }
 
     /// Changes the settings at once, also during a run.
@@ -186,7 +239,7 @@ impl Runner {
         self.send(Command::Configure(settings));
     }
 
-    /// The current run, or else the last one.
+    /// The run that began last, apart from background runs. It may be over.
     pub fn state(&self) -> State {
         self.shared.published.lock().state.clone()
     }
@@ -207,7 +260,7 @@ impl Runner {
         self.shared.workers.stuck()
     }
 
-    /// Halts any run, waits for its goals and its cleanup, and ends the tick thread. Further
+    /// Halts every run, waits for their goals and cleanups, and ends the tick thread. Further
     /// commands are refused. Returns whether that was done within [`SHUTDOWN_TIME`] of the first call.
     pub fn shutdown(&self) -> bool {
         let (start, alive) = (self.begin_shutdown(), self.alive.lock());
@@ -216,7 +269,8 @@ impl Runner {
                 == Err(RecvTimeoutError::Disconnected)
         };
         // A leaf that blocks the tick thread must not keep the other leaves' goals running.
-        if !has_ended_by(shutdown::TICK_BLOCKED) && self.state().phase == Phase::Running {
+        let is_running = |run: &RunListing| run.phase == Some(Phase::Running);
+        if !has_ended_by(shutdown::TICK_BLOCKED) && self.runs().iter().any(is_running) {
             self.shared.workers.halt_all();
         }
         let ended = has_ended_by(SHUTDOWN_TIME);

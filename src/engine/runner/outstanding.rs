@@ -3,35 +3,34 @@
 use std::task::Waker;
 use std::time::Duration;
 
+use crate::engine::run_handle::{RunHandle, RunSet};
+
 /// The work that outlives its leaves. Every method is called on the tick thread, and must not block.
 /// Use `()` if there is none.
 pub trait OutstandingWork: Send + Sync {
     /// Receives a waker. Wake it whenever [`OutstandingWork::pending`] may have changed.
     fn attach(&self, _waker: Waker) {}
 
-    /// A run begins.
-    fn begin_run(&self) {}
-
     /// The run is paused: stop what moves, and send nothing new.
-    fn pause(&self) {}
+    fn pause(&self, _run: &RunHandle) {}
 
     /// A resume was asked for. Guards may renew their answers, but all other work stays paused.
-    fn begin_resume(&self) {}
+    fn begin_resume(&self, _run: &RunHandle) {}
 
     /// The first tick or halt after a pause is over, so what is still wanted may go out.
-    fn resume(&self) {}
+    fn resume(&self, _run: &RunHandle) {}
 
     /// The main tree is about to be halted. What is sent from now on is part of the run's cleanup.
-    fn stop_run(&self) {}
+    fn stop_run(&self, _run: &RunHandle) {}
 
-    /// A halt: drop the messages of this run, or of all runs, that still wait for a subscriber.
-    fn discard_held_messages(&self, _of_all_runs: bool) {}
+    /// A halt: drop the messages of these runs that still wait for a subscriber.
+    fn discard_held_messages(&self, _runs: &RunSet) {}
 
     /// The run and its cleanup are over. No call of theirs may go out after this.
-    fn end_run(&self) {}
+    fn end_run(&self, _run: &RunHandle) {}
 
-    /// Whether a new goal is waiting for a halted one to end.
-    fn has_blocked_goal(&self) -> bool {
+    /// Whether a new goal of the run is waiting for a halted one to end.
+    fn has_blocked_goal(&self, _run: &RunHandle) -> bool {
         false
     }
 
@@ -40,8 +39,8 @@ pub trait OutstandingWork: Send + Sync {
         Duration::from_secs(10)
     }
 
-    /// The work that has not ended yet.
-    fn pending(&self) -> Pending {
+    /// The work that has not ended yet, and that [affects](RunSet::is_affected_by) these runs.
+    fn pending(&self, _runs: &RunSet) -> Pending {
         Pending::default()
     }
 }
@@ -55,7 +54,7 @@ pub struct Pending {
     pub ending: Vec<String>,
     /// Goals that did not end in that time, and may still be running.
     pub unconfirmed: Vec<String>,
-    /// Those of `ending` and `unconfirmed` that the current or last run sent.
+    /// Those of `ending` and `unconfirmed` that the runs in question sent themselves.
     pub of_this_run: Vec<String>,
     /// Goals that a pause lets finish.
     pub finishing: Vec<String>,

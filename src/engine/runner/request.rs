@@ -4,22 +4,38 @@ use std::fmt;
 
 use super::Pending;
 use crate::engine::blackboard::Blackboard;
+use crate::engine::run_handle::RunHandle;
 use crate::engine::tree::{Fault, Tree};
+use crate::model::resources::Resources;
 
 /// How the message of an error in a halt begins.
 pub(super) const HALT_ERROR: &str = "error while halting";
 
 /// Identifies one request, so that its caller can halt that run and no other.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct RunId(pub(super) u64);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RunId(u64);
 
-/// What a request does when a run is under way.
+impl RunId {
+    /// The request with this [number](RunId::number).
+    pub fn from_number(number: u64) -> Self {
+        Self(number)
+    }
+
+    /// Counts the requests of a runner, from 1.
+    pub fn number(self) -> u64 {
+        self.0
+    }
+}
+
+/// What a request does when a run holds one of its resources.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum BusyPolicy {
     /// It is refused.
     #[default]
     Reject,
-    /// It halts that run, and starts when that has ended, cleanup included.
+    /// It waits for its turn: by priority, and then by arrival.
+    Queue,
+    /// It halts that run, unless that has a higher priority, and starts when it has ended, cleanup included.
     Preempt,
     /// If that run has the same origin, the request takes it over: this root entry is copied into
     /// it, and the tree runs on. Otherwise the request is refused.
@@ -29,23 +45,6 @@ pub enum BusyPolicy {
     Update(String),
 }
 
-impl BusyPolicy {
-    /// Why a request from `origin` is refused, given the tree and origin of the run, and whether that is preemptible.
-    pub(crate) fn refusal(
-        &self,
-        origin: &str,
-        (tree, holder, preemptible): (&str, &str, bool),
-    ) -> Option<String> {
-        let may_preempt = match self {
-            Self::Reject => false,
-            Self::Preempt => true,
-            Self::Update(_) => holder == origin,
-        };
-        let suffix = if may_preempt { ", and cannot be preempted" } else { "" };
-        (!(may_preempt && preemptible)).then(|| format!("busy: `{tree}` is running for {holder}{suffix}"))
-    }
-}
-
 /// A tree to run, and who is waiting for it.
 pub struct Request {
     /// Built by [`Runner::builder`](super::Runner::builder), with its inputs set.
@@ -53,12 +52,22 @@ pub struct Request {
     /// Where the request comes from, such as a service's name. It is reported to any caller that is
     /// preempted or refused because of this request.
     pub origin: String,
-    /// What to do if a run is under way.
+    /// What to do if a run holds one of its resources.
     pub policy: BusyPolicy,
     /// Whether a later request may preempt this one.
     pub preemptible: bool,
     /// Receives the run's progress and its result.
     pub caller: Box<dyn Caller>,
+    /// A higher one goes first. The default is 0.
+    pub priority: i64,
+    /// What its caller calls it, for [`Runner::runs`](super::Runner::runs).
+    pub name: Option<String>,
+    /// A background run holds nothing unless its tree says so. A halt or a pause of all runs leaves it alone.
+    pub is_background: bool,
+    /// The run that has made this request, and waits for it. The request is refused if it would wait for that run.
+    pub parent: Option<RunHandle>,
+    /// About how much memory its inputs hold, which counts towards the bound of the queue.
+    pub bytes: usize,
 }
 
 impl Request {
@@ -70,7 +79,23 @@ impl Request {
             policy: BusyPolicy::Reject,
             preemptible: true,
             caller: Box::new(caller),
+            priority: 0,
+            name: None,
+            is_background: false,
+            parent: None,
+            bytes: 0,
         }
+    }
+
+    /// What the run holds: the `_resources` of its tree, and any that its subtrees and cleanups name.
+    pub(super) fn resources(&self) -> Resources {
+        let outline = self.tree.outline();
+        let is_named = self.is_background || outline.tree().definition().resources.is_some();
+        let mut resources = if is_named { Resources::nothing() } else { return Resources::Everything };
+        for named in outline.instances().iter().filter_map(|it| it.tree.definition().resources.as_ref()) {
+            resources.extend(named);
+        }
+        resources
     }
 
     pub(super) fn tree_id(&self) -> &str {
@@ -87,7 +112,7 @@ impl Request {
 /// The receiver of a run's progress and result. Every method is called on the tick thread, and must not
 /// block. A closure that takes the [`Report`] implements this trait.
 pub trait Caller: Send {
-    /// The request has preempted a run, and waits for that to end.
+    /// The request was not refused, and waits for its resources. It may be called more than once.
     fn queued(&mut self) {}
 
     /// The run has begun, or the request has taken over a run. It is called again if an update's own

@@ -5,19 +5,15 @@ use std::time::Duration;
 
 use super::cleanup_clock::CleanupClock;
 use super::context::{POLL_INTERVAL, RunnerContext};
+use super::queue::Candidate;
 use super::request::HALT_ERROR;
+use super::round::Round;
 use super::shutdown::{CLEANUP_END, CLEANUP_START, RUN_END};
 use super::timer::Timer;
 use super::update::UpdateTree;
-use super::{BusyPolicy, Overrun, Pending, Phase, Report, Request, RunId, RunResult, State};
-use crate::engine::tree::{Fault, Status};
-
-/// What a run needs next.
-pub(super) enum RunStep {
-    /// Sleep for this long, or until the mailbox wakes the thread.
-    Sleep(Option<Duration>),
-    Over(Box<Report>),
-}
+use super::{BusyPolicy, Pending, Phase, Report, Request, RunId, RunResult, State};
+use crate::engine::run_handle::{RunHandle, RunIdentity, RunSet};
+use crate::engine::tree::Status;
 
 pub(super) struct Run {
     pub id: RunId,
@@ -30,6 +26,10 @@ pub(super) struct Run {
     cleanup_since: (Duration, bool),
     /// Whether a halt waits for its reply, which must come after the last message.
     is_halt_waiting: bool,
+    /// Whether the tree was told to halt, and its threads have yet to be joined.
+    is_signalled: bool,
+    /// Whether a pause came while the run was ending. It is for the run that follows a late update.
+    is_pause_wanted: bool,
     /// Whether the outstanding work is still paused. It goes on only after the first tick of a resume,
     /// which may halt it.
     is_work_paused: bool,
@@ -45,8 +45,13 @@ pub(super) struct Run {
 }
 
 impl Run {
-    pub fn begin(id: RunId, request: Request, context: &mut RunnerContext) -> Self {
-        let timer = Timer::new(context.shared.clock.clone());
+    pub fn begin(candidate: Candidate, context: &mut RunnerContext) -> Self {
+        let Candidate { id, request, resources, is_paused } = candidate;
+        let (handle, is_background) = (request.tree.run().clone(), request.is_background);
+        handle.begin(RunIdentity { number: id.number(), resources, is_background });
+        if !is_background {
+            context.newest = Some(handle.clone());
+        }
         let (phase, published_phase, since) = (Phase::Running, Phase::Idle, context.now());
         let mut run = Self {
             id,
@@ -56,23 +61,33 @@ impl Run {
             since,
             cleanup_since: (since, false),
             is_halt_waiting: false,
+            is_signalled: false,
+            is_pause_wanted: false,
             is_work_paused: false,
-            stuck_before: context.shared.workers.stuck(),
+            stuck_before: context.shared.workers.stuck_in(&RunSet::One(handle)),
             published_phase,
-            timer,
+            timer: Timer::default(),
             ticks: 0,
             result: None,
             errors: Vec::new(),
         };
-        context.outstanding.begin_run();
         if matches!(run.request.policy, BusyPolicy::Update(_)) {
             run.request.tree.expect_updates();
         }
         run.request.tree.connect();
+        context.list_running(id, &run.request, phase);
         context.observers.iter_mut().for_each(|observer| observer.run_started(&mut run.request.tree));
+        if is_paused {
+            run.signal_pause(context);
+            run.finish_pause(context);
+        }
         run.publish_phase(context);
         run.request.caller.started();
         run
+    }
+
+    pub fn handle(&self) -> &RunHandle {
+        self.request.tree.run()
     }
 
     pub fn phase(&self) -> Phase {
@@ -87,28 +102,57 @@ impl Run {
         self.ticks
     }
 
-    /// Halts the main tree, unless it has already stopped. A cleanup is left to finish.
+    pub fn has_paused_successor(&self) -> bool {
+        self.is_pause_wanted && self.update.is_due()
+    }
+
+    /// Notes that a halt waits for the end of the run.
+    pub fn await_end(&mut self) {
+        self.is_halt_waiting = true;
+    }
+
+    /// Tells the main tree to halt, unless it has already stopped. A cleanup is left to finish.
     /// If the tree was to run again for an update, it does not, and the caller gets `result`.
-    pub fn stop(&mut self, result: RunResult, context: &mut RunnerContext) {
+    pub fn signal_stop(&mut self, result: RunResult, context: &RunnerContext) {
         if !self.is_ending() {
             self.update.decide(&self.request.tree, &result);
             self.result = Some(result);
-            self.halt_tree(context);
+            self.signal_halt(context);
         } else if std::mem::take(&mut self.update).is_due() {
             self.result = Some(result);
         }
     }
 
-    /// Like [`Run::stop`], for a halt that waits for the end of the run.
-    pub fn halt(&mut self, context: &mut RunnerContext) {
-        self.is_halt_waiting = true;
-        self.stop(RunResult::Halted, context);
+    /// Joins the threads of a tree that was told to halt.
+    pub fn finish_stop(&mut self, context: &mut RunnerContext) {
+        if !std::mem::take(&mut self.is_signalled) {
+            return;
+        }
+        if let Err(fault) = self.request.tree.finish_traversal() {
+            self.errors.push(format!("{HALT_ERROR}: {fault}"));
+        }
+        self.resume_work(context);
+        self.notify_tree_changed(context);
+        self.enter(Phase::Halting, context);
     }
 
-    pub fn pause(&mut self, context: &mut RunnerContext) {
-        context.outstanding.pause();
+    pub fn signal_pause(&mut self, context: &RunnerContext) {
+        if self.is_ending() {
+            self.is_pause_wanted = true;
+            return;
+        }
+        self.handle().pause(context.now());
+        context.outstanding.pause(self.handle());
         self.is_work_paused = true;
-        let paused = self.request.tree.pause();
+        self.request.tree.signal_pause();
+    }
+
+    /// Joins the threads that [`Run::signal_pause`] has stopped.
+    pub fn finish_pause(&mut self, context: &mut RunnerContext) {
+        if self.is_ending() {
+            return;
+        }
+        let paused = self.request.tree.finish_traversal();
         self.notify_tree_changed(context);
         match paused {
             Ok(()) => self.enter(Phase::Paused, context),
@@ -117,58 +161,86 @@ impl Run {
         self.publish_phase(context);
     }
 
-    pub fn resume(&mut self, context: &mut RunnerContext) {
-        self.timer = Timer::new(context.shared.clock.clone());
-        context.outstanding.begin_resume();
+    /// Returns whether the run, or its successor, was paused.
+    pub fn resume(&mut self, context: &mut RunnerContext) -> bool {
+        if self.phase != Phase::Paused {
+            return std::mem::take(&mut self.is_pause_wanted) && self.update.is_due();
+        }
+        self.timer = Timer::default();
+        self.handle().begin_resume(context.now());
+        context.outstanding.begin_resume(self.handle());
         // The first tick may be far off, and has nothing to halt.
         if self.ticks == 0 {
             self.resume_work(context);
         }
         self.enter(Phase::Running, context);
         self.publish_phase(context);
+        true
     }
 
-    /// Does whatever is due.
-    pub fn step(&mut self, leaf_ended: bool, context: &mut RunnerContext) -> RunStep {
+    /// Does whatever is due, and tells `round` when more will be. Returns the report when the run is over.
+    pub fn step(&mut self, round: &mut Round, context: &mut RunnerContext) -> Option<Box<Report>> {
         context.observers.iter_mut().for_each(|observer| observer.woken(&mut self.request.tree));
         if !self.stuck_before.is_empty() {
             // A leaf whose thread has returned can get stuck again, in this run.
             let stuck = context.shared.workers.stuck();
             self.stuck_before.retain(|leaf| stuck.contains(leaf));
         }
-        let sleep = match self.phase {
-            Phase::Idle | Phase::Paused => None,
-            Phase::Running if self.ticks == 0 && !self.may_begin(context) => Some(POLL_INTERVAL),
-            Phase::Running => self.step_main(leaf_ended, context),
-            Phase::CleaningUp => self.step_cleanup(leaf_ended, context),
-            Phase::Halting => return self.step_halting(context),
-        };
-        RunStep::Sleep(sleep)
+        match self.phase {
+            Phase::Idle | Phase::Paused => {}
+            Phase::Running if self.ticks == 0 && !self.may_begin(context) => round.wake_after(POLL_INTERVAL),
+            Phase::Running => self.step_main(round, context),
+            Phase::CleaningUp => self.step_cleanup(round, context),
+            Phase::Halting => return self.step_halting(round, context),
+        }
+        None
+    }
+
+    /// Tells the observers that the run is over.
+    pub fn publish_end(&mut self, report: &Report, context: &mut RunnerContext) {
+        context.observers.iter_mut().for_each(|observer| observer.run_ended(&mut self.request.tree, report));
+        context.unlist(self.id);
+        if self.is_newest(context) {
+            context.publish(State::of(Phase::Idle, report));
+        }
+    }
+
+    fn is_newest(&self, context: &RunnerContext) -> bool {
+        context.newest.as_ref() == Some(self.handle())
+    }
+
+    fn stop(&mut self, result: RunResult, context: &mut RunnerContext) {
+        self.signal_stop(result, context);
+        self.finish_stop(context);
     }
 
     fn may_begin(&self, context: &RunnerContext) -> bool {
         self.request.tree.is_connected() && context.shared.clock.has_started()
     }
 
-    fn step_main(&mut self, leaf_ended: bool, context: &mut RunnerContext) -> Option<Duration> {
+    fn step_main(&mut self, round: &mut Round, context: &mut RunnerContext) {
         if !self.request.tree.prepare_resume() {
-            return Some(POLL_INTERVAL);
+            return round.wake_after(POLL_INTERVAL);
         }
-        let Some(result) = self.tick_if_due(leaf_ended, context) else {
-            return self.timer.sleep(context.settings.tick_period, &context.waker);
-        };
-        self.stop(result, context);
-        Some(Duration::ZERO)
+        if let Some(result) = self.tick_if_due(round.now, round, context) {
+            self.stop(result, context);
+            return round.wake_after(Duration::ZERO);
+        }
+        if let Some(other) = round.next_tick.filter(|other| Some(*other) != self.timer.next()) {
+            self.timer.align_with(other);
+        }
+        round.wake_at(self.timer.next().unwrap_or(round.now));
     }
 
-    fn step_cleanup(&mut self, leaf_ended: bool, context: &mut RunnerContext) -> Option<Duration> {
+    fn step_cleanup(&mut self, round: &mut Round, context: &mut RunnerContext) {
         // The cleanup's time starts after its goals' wait for halted ones.
-        let is_blocked = context.outstanding.has_blocked_goal();
+        let is_blocked = context.outstanding.has_blocked_goal(self.handle());
         if std::mem::replace(&mut self.cleanup_since.1, is_blocked) || is_blocked {
             self.cleanup_since.0 = context.now().min(self.since + context.outstanding.server_timeout());
         }
         let left = context.time_left(self.cleanup_since.0 + context.settings.cleanup_timeout, CLEANUP_END);
-        let result = self.tick_if_due(leaf_ended, context);
+        // On real time, so that a halt or a shutdown gets its cleanup while a simulator's clock stands still.
+        let result = self.tick_if_due(context.now(), round, context);
         match &result {
             Some(RunResult::Success | RunResult::Skipped) => {}
             Some(result) => {
@@ -179,43 +251,44 @@ impl Run {
                 self.errors.push(format!("its cleanup failed: timed out after {ms} ms"));
             }
             None => {
-                return self
-                    .timer
-                    .sleep(context.settings.tick_period, &context.waker)
-                    .map(|sleep| sleep.min(left));
+                let until_tick = self.timer.next().unwrap_or_default().saturating_sub(context.now());
+                return round.wake_after(until_tick.min(left));
             }
         }
         let result = result.unwrap_or(RunResult::Halted);
-        context.observers.iter_mut().for_each(|observer| observer.cleanup_ended(&result));
-        self.halt_tree(context);
-        Some(Duration::ZERO)
+        context
+            .observers
+            .iter_mut()
+            .for_each(|observer| observer.cleanup_ended(&mut self.request.tree, &result));
+        self.signal_halt(context);
+        self.finish_stop(context);
+        round.wake_after(Duration::ZERO);
     }
 
-    fn step_halting(&mut self, context: &mut RunnerContext) -> RunStep {
-        // Read this first: a body that ends between the two reads has by then added its call to `pending`.
-        let (has_detached, pending) = (context.shared.workers.has_detached(), context.pending());
+    fn step_halting(&mut self, round: &mut Round, context: &mut RunnerContext) -> Option<Box<Report>> {
+        let (has_detached, pending) = context.pending(&RunSet::One(self.handle().clone()));
         let step = if self.needs_cleanup(&pending) { CLEANUP_START } else { RUN_END };
         let left = context.time_left(self.since + self.time_to_stop(&pending, has_detached, context), step);
         if !left.is_zero() {
             self.publish_phase(context);
-            return RunStep::Sleep(Some(left.min(POLL_INTERVAL)));
+            round.wake_after(left.min(POLL_INTERVAL));
+            return None;
         }
         if matches!(self.result, Some(RunResult::Success)) && !pending.of_this_run.is_empty() {
             self.result = Some(RunResult::Unconfirmed);
         }
         if !self.needs_cleanup(&pending) {
-            context.outstanding.end_run();
-            return RunStep::Over(Report { pending, ..self.report() }.into());
+            context.outstanding.end_run(self.handle());
+            return Some(Report { pending, ..self.report() }.into());
         }
         self.request.tree.begin_cleanup();
-        self.cleanup_since = (context.now(), false);
-        // On real time, so that a halt or a shutdown gets its cleanup while a simulator's clock stands still.
-        self.timer = Timer::new(context.shared.steady.clone());
+        (self.cleanup_since, self.timer) = ((context.now(), false), Timer::default());
         let clock = CleanupClock::new(context.shared.clock.clone(), context.shared.steady.clone());
         self.request.tree.set_clock(Arc::new(clock));
         self.enter(Phase::CleaningUp, context);
         self.publish_phase(context);
-        RunStep::Sleep(Some(Duration::ZERO))
+        round.wake_after(Duration::ZERO);
+        None
     }
 
     fn needs_cleanup(&self, pending: &Pending) -> bool {
@@ -244,17 +317,28 @@ impl Run {
 
     fn resume_work(&mut self, context: &RunnerContext) {
         if std::mem::take(&mut self.is_work_paused) {
-            context.outstanding.resume();
+            self.handle().resume(context.now());
+            context.outstanding.resume(self.handle());
         }
     }
 
     /// Returns the result, if a tick was due and ended the tree.
-    fn tick_if_due(&mut self, leaf_ended: bool, context: &mut RunnerContext) -> Option<RunResult> {
-        let on_timer = self.timer.take_due(context.settings.tick_period);
+    fn tick_if_due(
+        &mut self,
+        now: Duration,
+        round: &mut Round,
+        context: &mut RunnerContext,
+    ) -> Option<RunResult> {
+        let (on_timer, leaf_ended) =
+            (self.timer.take_due(now, context.settings.tick_period), self.handle().take_leaf_end());
         if !(on_timer || leaf_ended && context.settings.tick_on_event) {
             return None;
         }
-        let result = self.tick(on_timer, context);
+        let result = round.tick(&mut self.request.tree, on_timer, context);
+        self.ticks += 1;
+        if self.is_newest(context) {
+            context.shared.published.lock().state.ticks = self.ticks;
+        }
         self.notify_tree_changed(context);
         self.request.caller.ticked(self.request.tree.blackboard());
         if matches!(result, Ok(Status::Running)) {
@@ -269,35 +353,11 @@ impl Run {
         }
     }
 
-    fn tick(&mut self, on_timer: bool, context: &RunnerContext) -> Result<Status, Fault> {
-        let (tree, period, start) = (&mut self.request.tree, context.settings.tick_period, context.now());
-        if let Some(sampler) = &context.sampler {
-            sampler.begin_tick(tree, period);
-        }
-        let result = if on_timer { tree.tick() } else { tree.tick_again() };
-        let (slowest, took) =
-            (context.sampler.as_ref().and_then(|sampler| sampler.end_tick()), context.now() - start);
-        self.ticks += 1;
-
-        let mut published = context.shared.published.lock();
-        published.state.ticks = self.ticks;
-        published.health.timer_ticks += u64::from(on_timer);
-        if took > period {
-            published.health.overruns += 1;
-            let slowest = slowest.map(|node| tree.outline().node(node).to_string());
-            published.health.last_overrun = Some(Overrun { took, slowest });
-        }
-        result
-    }
-
-    fn halt_tree(&mut self, context: &mut RunnerContext) {
-        context.outstanding.stop_run();
-        if let Err(fault) = self.request.tree.halt() {
-            self.errors.push(format!("{HALT_ERROR}: {fault}"));
-        }
-        self.resume_work(context);
-        self.notify_tree_changed(context);
-        self.enter(Phase::Halting, context);
+    fn signal_halt(&mut self, context: &RunnerContext) {
+        self.handle().stop();
+        context.outstanding.stop_run(self.handle());
+        self.request.tree.signal_halt();
+        self.is_signalled = true;
     }
 
     fn enter(&mut self, phase: Phase, context: &RunnerContext) {
@@ -306,7 +366,16 @@ impl Run {
 
     /// Publishes the phase. A halt with nothing to wait for is over before this is called.
     fn publish_phase(&mut self, context: &mut RunnerContext) {
-        if std::mem::replace(&mut self.published_phase, self.phase) != self.phase {
+        let phase = self.phase;
+        if std::mem::replace(&mut self.published_phase, phase) == phase {
+            return;
+        }
+        context.update_listing(self.id, |listing| listing.phase = Some(phase));
+        context
+            .observers
+            .iter_mut()
+            .for_each(|observer| observer.phase_changed(&mut self.request.tree, phase));
+        if self.is_newest(context) {
             let state = match &self.result {
                 // A success is not yet true while the goals that it halted are ending.
                 None | Some(RunResult::Success) => State {

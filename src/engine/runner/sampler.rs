@@ -50,11 +50,15 @@ impl Sampler {
         }
     }
 
-    /// Returns the node that was sampled most often in this tick.
-    pub fn end_tick(&self) -> Option<NodeId> {
+    /// Returns the node that was sampled most often in this tick, and how often.
+    pub fn end_tick(&self) -> Option<(NodeId, u32)> {
         let mut state = self.0.state.lock();
         state.position = None;
-        state.samples.drain().max_by_key(|(_, count)| *count).map(|(node, _)| NodeId::from_index(node))
+        if state.samples.is_empty() {
+            return None;
+        }
+        let (node, count) = state.samples.drain().max_by_key(|(_, count)| *count)?;
+        Some((NodeId::from_index(node), count))
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::{Report, RunResult};
 use crate::engine::tree::Tree;
 
-/// What the runner is doing.
+/// What a run is doing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Phase {
     /// There is no run.
@@ -29,10 +29,10 @@ impl Phase {
     }
 }
 
-/// The current run, or else the last one.
+/// The run that began last, apart from background runs. It may be over.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct State {
-    /// What the runner is doing.
+    /// What it is doing.
     pub phase: Phase,
     /// The tree's ID. Empty before the first run.
     pub tree: String,
@@ -47,9 +47,9 @@ pub struct State {
 /// Counts since the runner started, from which rates can be calculated.
 #[derive(Clone, Debug, Default)]
 pub struct Health {
-    /// Ticks caused by the timer. Ticks caused by the end of a threaded leaf are not counted.
+    /// Ticks caused by the timer, each of which may be of many runs. Ticks caused by the end of a threaded leaf are not counted.
     pub timer_ticks: u64,
-    /// Ticks that took longer than the period.
+    /// Ticks that took longer than the period, with those of all runs added up.
     pub overruns: u64,
     /// The latest of those.
     pub last_overrun: Option<Overrun>,
@@ -74,8 +74,14 @@ pub trait Observer: Send {
     /// The tick thread woke during a run, also a paused one, and may be about to tick.
     fn woken(&mut self, _tree: &mut Tree) {}
 
-    /// The phase changed. Callers are notified, and replies are sent, after this call.
+    /// The [`State`] changed. Callers are notified, and replies are sent, after this call.
     fn state_changed(&mut self, _state: &State) {}
+
+    /// [`Runner::runs`](super::Runner::runs) changed.
+    fn runs_changed(&mut self) {}
+
+    /// A run has entered a phase other than `Idle`. [`Tree::run`] tells the runs apart.
+    fn phase_changed(&mut self, _tree: &mut Tree, _phase: Phase) {}
 
     /// A run begins, before its first tick.
     fn run_started(&mut self, _tree: &mut Tree) {}
@@ -84,7 +90,7 @@ pub trait Observer: Send {
     fn tree_changed(&mut self, _tree: &mut Tree) {}
 
     /// The cleanup tree has ended. One that took too long is `Halted`.
-    fn cleanup_ended(&mut self, _result: &RunResult) {}
+    fn cleanup_ended(&mut self, _tree: &mut Tree, _result: &RunResult) {}
 
     /// The run is over, cleanup included.
     fn run_ended(&mut self, _tree: &mut Tree, _report: &Report) {}

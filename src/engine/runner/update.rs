@@ -1,7 +1,9 @@
 //! A request that takes over a run, and the second run for one that came too late.
 
+use super::context::RunnerContext;
+use super::queue::Candidate;
 use super::run::Run;
-use super::{BusyPolicy, Report, Request, RunId, RunResult};
+use super::{BusyPolicy, Report, RunResult};
 use crate::engine::tree::Tree;
 
 /// The root entry that a caller's reply is made from.
@@ -35,7 +37,13 @@ impl UpdateTree {
 }
 
 /// Transfers `run` to the caller of `request`, and copies in the blackboard entry that its policy names.
-pub(super) fn take_over(run: &mut Run, id: RunId, request: Request, preempted: RunResult) {
+pub(super) fn take_over(
+    run: &mut Run,
+    candidate: Candidate,
+    preempted: RunResult,
+    context: &mut RunnerContext,
+) {
+    let Candidate { id, request, .. } = candidate;
     if let BusyPolicy::Update(key) = &request.policy
         && !run.update.is_due()
         && let Some(value) = request.tree.blackboard().get(key)
@@ -43,7 +51,10 @@ pub(super) fn take_over(run: &mut Run, id: RunId, request: Request, preempted: R
     {
         return request.end_unstarted(RunResult::Refused(format!("{error:#}")));
     }
-    run.id = id;
+    context.unlist(std::mem::replace(&mut run.id, id));
+    (run.request.priority, run.request.name, run.request.parent) =
+        (request.priority, request.name, request.parent);
+    context.list_running(id, &run.request, run.phase());
     run.update = match run.update {
         UpdateTree::Due(_) => UpdateTree::Due(request.tree),
         _ => UpdateTree::InReserve(request.tree),

@@ -75,8 +75,9 @@ impl Threaded {
         let (task_state, clock) = (handle.task_state.clone(), board.clock.clone());
         let job = Job { task_state, inputs: inputs.clone(), clock, detached, timed_out: false };
         let workers = &board.dispatcher.workers;
+        // A tick at the end of a detached body could start the next, without limit.
         let (action, on_end) =
-            (self.action.clone(), if detached { &workers.on_detached_end } else { &workers.on_end }.clone());
+            (self.action.clone(), if detached { &workers.on_end } else { &board.dispatcher.on_end }.clone());
         let task = match self.steps.as_ref().filter(|_| workers.inline.is_some()) {
             Some(steps) => body::inline(action, steps(), job, on_end),
             None => body::on_thread(action, job, on_end),

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Ports;
+use crate::engine::run_handle::RunHandle;
 use crate::model::diagnostic::Place;
 
 /// A constructor only declares one, so that building or checking a tree has no effect outside.
@@ -18,6 +19,11 @@ pub(crate) trait Connection: Send + Sync {
 }
 
 impl Ports<'_> {
+    /// The run that the tree is built for.
+    pub(crate) fn run(&self) -> &RunHandle {
+        &self.load.run
+    }
+
     /// Adds a connection to the tree that is being built.
     pub(crate) fn connect(&mut self, connection: Arc<dyn Connection>) {
         self.load.connections.push(connection);

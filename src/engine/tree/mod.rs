@@ -13,6 +13,7 @@ mod leaf;
 mod node;
 mod outline;
 mod ports;
+mod priority;
 mod registry;
 mod subtree;
 mod update;
@@ -37,6 +38,7 @@ pub use registry::Registry;
 pub(crate) use update::{FollowedInputs, UpdateRole};
 
 use crate::engine::blackboard::Blackboard;
+use crate::engine::run_handle::RunHandle;
 use crate::model::clock::Clock;
 use crate::model::panic::catch_panic;
 pub use crate::model::status::Status;
@@ -120,17 +122,27 @@ impl Tree {
     /// Halts every RUNNING node, and joins the threaded ones. An error from an `_onHalted` script
     /// or a catch branch is returned, but the tree is halted all the same.
     pub fn halt(&mut self) -> Result<(), Fault> {
+        self.signal_halt();
+        self.finish_traversal()
+    }
+
+    /// The part of [`Tree::halt`] that does not block. [`Tree::finish_traversal`] must follow.
+    pub(crate) fn signal_halt(&mut self) {
         self.resume();
         self.board.now.set(None);
         self.root.reset_all(&mut self.board);
-        self.finish_traversal()
     }
 
     /// Stops the RUNNING leaves but keeps the tree's progress, and freezes its timers until the next tick.
     pub fn pause(&mut self) -> Result<(), Fault> {
+        self.signal_pause();
+        self.finish_traversal()
+    }
+
+    /// The part of [`Tree::pause`] that does not block. [`Tree::finish_traversal`] must follow.
+    pub(crate) fn signal_pause(&mut self) {
         self.paused_at.get_or_insert_with(|| self.board.clock.now());
         self.root.pause(&mut self.board);
-        self.finish_traversal()
     }
 
     /// Makes the `_cleanup` tree the one that is ticked, if there is one that has not been started.
@@ -166,6 +178,11 @@ impl Tree {
     /// The blackboard, to set inputs before or between ticks.
     pub fn blackboard_mut(&mut self) -> &mut Blackboard {
         &mut self.board.blackboard
+    }
+
+    /// The run that the tree is for.
+    pub fn run(&self) -> &RunHandle {
+        &self.board.dispatcher.run
     }
 
     /// The nodes, and where they were written.
@@ -238,8 +255,9 @@ impl Tree {
         }
     }
 
+    /// Joins the threaded leaves that were halted, and releases those that were started.
     #[inline]
-    fn finish_traversal(&mut self) -> Result<(), Fault> {
+    pub(crate) fn finish_traversal(&mut self) -> Result<(), Fault> {
         if self.board.deferred.is_some() {
             self.root.reset_all(&mut self.board);
         }

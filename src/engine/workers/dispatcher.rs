@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::task::{Wake, Waker};
 use std::time::Instant;
 
 use super::task_state::{TaskEnd, TaskState};
 use super::{LeafKey, Stuck, TaskBody, Workers};
+use crate::engine::run_handle::RunHandle;
 
 /// One run of one leaf's body.
 #[derive(Clone)]
@@ -19,6 +21,9 @@ pub(crate) struct TaskHandle {
 /// The threaded leaves that one tree has started or halted in the current tick, halt or pause.
 pub(crate) struct Dispatcher {
     pub(crate) workers: Arc<Workers>,
+    pub(crate) run: RunHandle,
+    /// Woken when a body has ended with an outcome for the next tick.
+    pub(crate) on_end: Waker,
     /// Counts tick periods, from 1.
     pub(crate) period: u64,
     /// Whether a `catch_on_halt` branch is being ticked.
@@ -28,10 +33,25 @@ pub(crate) struct Dispatcher {
     pub(crate) halted: Vec<TaskHandle>,
 }
 
+/// Tells the runner which of its runs has a reason to tick.
+struct LeafEndWaker {
+    run: RunHandle,
+    runner: Waker,
+}
+
+impl Wake for LeafEndWaker {
+    fn wake(self: Arc<Self>) {
+        self.run.note_leaf_end();
+        self.runner.wake_by_ref();
+    }
+}
+
 impl Dispatcher {
-    pub fn new(workers: Arc<Workers>) -> Self {
+    pub fn new(workers: Arc<Workers>, run: RunHandle) -> Self {
         Self {
+            on_end: Arc::new(LeafEndWaker { run: run.clone(), runner: workers.on_end.clone() }).into(),
             workers,
+            run,
             period: 1,
             catching: false,
             started: Vec::new(),
@@ -68,7 +88,7 @@ impl Dispatcher {
                      start again until it has.",
                     timeout.as_millis()
                 );
-                self.workers.stuck.lock().push(Stuck { key, label, task_state });
+                self.workers.stuck.lock().push(Stuck { key, label, run: self.run.clone(), task_state });
             }
         }
     }
@@ -83,7 +103,8 @@ impl Dispatcher {
             });
         });
         for (handle, _) in &self.detached {
-            self.workers.with_detached(|detached| detached.push(handle.task_state.clone()));
+            self.workers
+                .with_detached(|detached| detached.push((self.run.clone(), handle.task_state.clone())));
         }
         let mut released = self.workers.released.lock();
         released.retain(|task_state| task_state.strong_count() > 0);

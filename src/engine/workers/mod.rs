@@ -20,6 +20,7 @@ pub(crate) use inline::{InlineTask, TaskBody};
 pub(crate) use pool::{Pool, Task};
 pub(crate) use task_state::{TaskEnd, TaskState};
 
+use crate::engine::run_handle::{RunHandle, RunSet};
 use crate::model::diagnostic::Span;
 
 /// How long an idle thread is kept.
@@ -35,6 +36,7 @@ pub(crate) type LeafKey = (CompactString, Span);
 pub(crate) struct Stuck {
     pub key: LeafKey,
     pub label: String,
+    pub run: RunHandle,
     pub task_state: Arc<TaskState>,
 }
 
@@ -44,11 +46,9 @@ pub struct Workers {
     /// The polled bodies, if a simulator runs those instead of threads.
     pub(crate) inline: Option<Mutex<Vec<InlineTask>>>,
     pub(crate) on_end: Waker,
-    /// Woken instead for a body from a `catch_on_halt` branch. A tick at its end could start the next, without limit.
-    pub(crate) on_detached_end: Waker,
     pub(crate) halt_timeout: Mutex<Duration>,
     pub(crate) stuck: Mutex<Vec<Stuck>>,
-    pub(crate) detached: Mutex<Vec<Arc<TaskState>>>,
+    pub(crate) detached: Mutex<Vec<(RunHandle, Arc<TaskState>)>>,
     /// The bodies that a tick has started, and that may not have returned.
     pub(crate) released: Mutex<Vec<Weak<TaskState>>>,
 }
@@ -68,7 +68,6 @@ impl Workers {
         Self {
             pool: Pool::new(IDLE_TIMEOUT),
             inline: None,
-            on_detached_end: on_end.clone(),
             on_end,
             halt_timeout: Mutex::new(Self::HALT_TIMEOUT),
             stuck: Mutex::default(),
@@ -84,7 +83,18 @@ impl Workers {
 
     /// The leaves whose bodies ignored a halt, and have still not returned.
     pub fn stuck(&self) -> Vec<String> {
-        self.with_stuck(|stuck| stuck.iter().map(|body| body.label.clone()).collect())
+        self.stuck_in(&RunSet::ALL)
+    }
+
+    /// Those that matter to `runs`.
+    pub(crate) fn stuck_in(&self, runs: &RunSet) -> Vec<String> {
+        self.with_stuck(|stuck| {
+            stuck
+                .iter()
+                .filter(|body| runs.is_affected_by(&body.run))
+                .map(|body| body.label.clone())
+                .collect()
+        })
     }
 
     /// Halts every body from outside, for when the tick thread is blocked. Each calls its leaf's
@@ -95,7 +105,12 @@ impl Workers {
 
     /// Whether a body from a `catch_on_halt` branch is still running.
     pub fn has_detached(&self) -> bool {
-        self.with_detached(|detached| !detached.is_empty())
+        self.has_detached_in(&RunSet::ALL)
+    }
+
+    /// The same, for those that matter to `runs`.
+    pub(crate) fn has_detached_in(&self, runs: &RunSet) -> bool {
+        self.with_detached(|detached| detached.iter().any(|(run, _)| runs.is_affected_by(run)))
     }
 
     pub(crate) fn with_stuck<T>(&self, read: impl FnOnce(&[Stuck]) -> T) -> T {
@@ -104,9 +119,12 @@ impl Workers {
         read(&stuck)
     }
 
-    pub(crate) fn with_detached<T>(&self, work: impl FnOnce(&mut Vec<Arc<TaskState>>) -> T) -> T {
+    pub(crate) fn with_detached<T>(
+        &self,
+        work: impl FnOnce(&mut Vec<(RunHandle, Arc<TaskState>)>) -> T,
+    ) -> T {
         let mut detached = self.detached.lock();
-        detached.retain(|task_state| !task_state.is_over());
+        detached.retain(|(_, task_state)| !task_state.is_over());
         work(&mut detached)
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use compact_str::CompactString;
 
 use crate::model::diagnostic::{Place, SourceFile, Span};
+use crate::model::resources::Resources;
 
 /// One parsed file.
 #[derive(Debug)]
@@ -32,6 +33,8 @@ pub struct TreeDefinition {
     pub id: CompactString,
     /// Its `_cleanup`: the tree that runs when a run of this one does not succeed.
     pub cleanup: Option<Attribute>,
+    /// Its `_resources`: what its runs hold.
+    pub resources: Option<Resources>,
     /// Its child.
     pub root: ElementId,
     /// Its tag name.

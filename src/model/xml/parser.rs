@@ -11,6 +11,7 @@ use super::{
     Attribute, CONDITIONS, Document, Element, ElementId, NodeKind, TreeDefinition, limits, models, version3,
 };
 use crate::model::diagnostic::{Diagnostic, Severity, SourceFile, Span, did_you_mean};
+use crate::model::resources::Resources;
 
 /// The result of parsing one file.
 pub(super) struct Parsed {
@@ -143,14 +144,29 @@ impl XmlParser<'_> {
         Ok(())
     }
 
+    fn read_resources(&mut self) -> Result<Option<Resources>, Fatal> {
+        let Some(given) = self.cursor.take("_resources") else { return Ok(None) };
+        match Resources::parse(&given.value) {
+            Ok(resources) => Ok(Some(resources)),
+            Err(error) => {
+                let help = "separate the names with `;`, or leave the attribute out to hold everything";
+                self.report(Severity::Error, given.span, format!("`_resources`: {error}"), help)
+                    .map(|()| None)
+            }
+        }
+    }
+
     fn read_tree(&mut self, tag: Tag) -> Result<(), Fatal> {
         let id = self.cursor.take("ID").map(|id| id.value).unwrap_or_default();
         let cleanup = self.cursor.take("_cleanup").filter(|cleanup| !cleanup.value.is_empty());
-        self.warn_of_ignored(tag, &["_cleanup", "ID"])?;
+        let resources = self.read_resources()?;
+        self.warn_of_ignored(tag, &["_cleanup", "_resources", "ID"])?;
         let root = ElementId(self.document.elements.len() as u32);
         let (index, span) = (self.pending_trees.len(), tag.span);
-        self.pending_trees
-            .push(PendingTree { definition: TreeDefinition { id, cleanup, root, span }, end: u32::MAX });
+        self.pending_trees.push(PendingTree {
+            definition: TreeDefinition { id, cleanup, resources, root, span },
+            end: u32::MAX,
+        });
 
         let (mut open, mut children) = (Vec::new(), 0);
         loop {
@@ -202,8 +218,13 @@ impl XmlParser<'_> {
             let length = rest[1..].find('<').map_or(rest.len(), |next| next + 1);
             let mut cursor = XmlCursor::new(source, &rest[..length]);
             if let (Ok(Some(tag)), Some(id)) = (cursor.child(), cursor.take("ID")) {
-                let definition =
-                    TreeDefinition { id: id.value, cleanup: None, root: ElementId(0), span: tag.span };
+                let definition = TreeDefinition {
+                    id: id.value,
+                    cleanup: None,
+                    resources: None,
+                    root: ElementId(0),
+                    span: tag.span,
+                };
                 self.pending_trees.push(PendingTree { definition, end: u32::MAX });
             }
         }

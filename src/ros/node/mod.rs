@@ -2,6 +2,7 @@
 
 mod arguments;
 mod endpoints;
+mod execute;
 mod log_queue;
 mod logging;
 mod monitoring;
@@ -9,6 +10,7 @@ mod package_parameters;
 mod parameters;
 mod requests;
 mod rivals;
+mod run_list;
 mod services;
 mod shutdown;
 pub mod signals;
@@ -19,7 +21,7 @@ mod tree_server;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::mpsc::{self, Sender};
 use std::thread::JoinHandle;
 use std::time::Instant;
 
@@ -34,7 +36,7 @@ use super::setup::{self, DEFAULT_NAME};
 use super::transport::RclTransport;
 use super::work_queue::spawn;
 use crate::comms::{Comms, leaves};
-use crate::engine::runner::{Observer, Runner, SHUTDOWN_TIME, State};
+use crate::engine::runner::{Observer, Runner, SHUTDOWN_TIME};
 use crate::engine::tree::Registry;
 use crate::model::clock::{Clock, SteadyClock};
 use crate::model::panic::catch_panic;
@@ -46,6 +48,7 @@ use requests::RequestServers;
 use rivals::RivalServers;
 use shutdown::Shutdown;
 use sim_time::TopicClock;
+use status::StatusInbox;
 use tree_server::TreeServer;
 
 /// Runs the whole `bt_executor` node on the process's arguments, until SIGINT or SIGTERM.
@@ -93,7 +96,7 @@ struct RosNodes {
 struct NodeCore {
     tree_server: Arc<TreeServer>,
     stream: Stream,
-    states: Receiver<State>,
+    states: StatusInbox,
     endpoints: Vec<Endpoint>,
     /// The given parameters that a package has declared, and still holds.
     user_parameters: Vec<String>,
@@ -136,12 +139,14 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
     let started = catch_panic(|| {
         tree_server.load(&endpoints)?;
         let rivals = RivalServers::new(&nodes.helper, &endpoints)?;
+        let status_waker = states.waker();
         threads.status = Some(status::start(&nodes.main, &tree_server, states, rivals, stop.clone())?);
         let (ros, served) = ((&nodes.main, &nodes.helper), (user_parameters, endpoints));
         threads.requests = Some(RequestServers::start(ros, &tree_server, served, stop.clone())?);
         threads.spin = Some(spin(executor, stop)?);
         log::info!("Ready, with {} trees.", tree_server.tree_store.ids().len());
         if stopped.try_recv().is_err() {
+            tree_server.start_background_trees(status_waker);
             if tree_server.parameters.boolean("autostart") {
                 tree_server.autostart()?;
             }
@@ -231,12 +236,8 @@ fn create_core(
     declared.retain(|name| parameters::declared_in_rclrs(main, name).is_some());
     let endpoints: Vec<Endpoint> =
         setup::endpoints::read(&parameters, &|name| helper.resolve(name, NameKind::Service))?;
-    for endpoint in &endpoints {
-        comms.add_own_name(&endpoint.name);
-    }
-    for name in Comms::RUN_NAMES {
-        comms.add_own_name(&helper.resolve(name, NameKind::Service)?);
-    }
+    let resolve = |name| Ok((name, helper.resolve(name, NameKind::Service)?));
+    let run_services = Comms::RUN_NAMES.into_iter().map(resolve).collect::<Result<_>>()?;
 
     let (status, states) = status::observer();
     let (stream, event_producer) = monitoring::start(main, &parameters, &registry, clock.clone())?;
@@ -245,7 +246,10 @@ fn create_core(
     let runner = Runner::new(clock.clone(), Arc::new(comms.clone()), observers)?;
     let endpoint_signatures = endpoints.iter().filter_map(Endpoint::signature).collect();
     let tree_store = TreeStore::new(registry, endpoint_signatures);
-    let tree_server = Arc::new(TreeServer { runner, comms, clock, tree_store, parameters });
+    let background = Default::default();
+    let tree_server =
+        Arc::new(TreeServer { runner, comms, clock, tree_store, parameters, run_services, background });
+    tree_server.add_own_names(&endpoints);
     tree_server.configure();
     Ok(NodeCore { tree_server, stream, states, endpoints, user_parameters: declared.into_iter().collect() })
 }

@@ -2,20 +2,19 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
-use ros_env::rcl_interfaces::msg::rmw::Parameter;
+use anyhow::Result;
 use ros_env::rcl_interfaces::srv::rmw::SetParametersAtomically;
 use ros_env::std_srvs::srv::{Trigger, Trigger_Response};
 
 use super::TreeServer;
-use super::parameters::{BLACKBOARD_PREFIX, from_message, set_atomically_reply, size_of_parameters};
-use super::requests::{Admission, BACKLOG_FULL, Requester, RunRequest};
+use super::execute::{EXECUTE, ExecuteRequest};
+use super::parameters::set_atomically_reply;
+use super::requests::{Admission, BACKLOG_FULL, Requester, RunRequest, RunTarget};
+use crate::comms::OwnRequest;
 use crate::engine::blackboard::Blackboard;
 use crate::engine::runner::{Caller, Reply, Report};
 use crate::engine::tree::Tree;
-use crate::model::message::parse_yaml;
 use crate::model::terminal::printable_lines;
-use crate::model::value::Value;
 use crate::ros::rcl::{MainServices, RequestArrival};
 use crate::ros::work_queue::WorkQueue;
 
@@ -25,14 +24,13 @@ type TriggerHandler = fn(&ServiceContext, RequestArrival, Reply);
 const TRIGGERS: &[(&str, TriggerHandler)] = &[
     ("~/run", |node, arrival, reply| node.run("~/run", arrival, ServiceCaller::until_end(reply))),
     ("~/start", |node, arrival, reply| node.run("~/start", arrival, ServiceCaller::until_start(reply))),
-    ("~/halt", |node, arrival, reply| node.admission.halt(arrival, None, reply)),
-    ("~/pause", |node, arrival, reply| node.admission.pause(arrival, reply)),
-    ("~/resume", |node, arrival, reply| node.admission.resume(arrival, reply)),
+    ("~/halt", |node, arrival, reply| node.admission.halt(arrival, &RunTarget::FOREGROUND, reply)),
+    ("~/pause", |node, arrival, reply| node.admission.pause(arrival, RunTarget::FOREGROUND, reply)),
+    ("~/resume", |node, arrival, reply| node.admission.resume(arrival, &RunTarget::FOREGROUND, reply)),
     ("~/acknowledge", |node, _, reply| reply(node.tree_server.comms.acknowledge())),
     ("~/reload", |node, _, reply| node.reload(reply)),
     ("~/list_trees", |node, _, reply| reply(Ok(node.tree_server.tree_store.ids().join("\n")))),
 ];
-const EXECUTE: &str = "~/execute";
 
 /// The service names. `NODE_SERVICES` lists them too, for builds with no ROS.
 #[cfg(test)]
@@ -100,7 +98,8 @@ fn once(send: impl FnOnce(bool, String) + Send + 'static) -> Reply {
 
 impl ServiceContext {
     fn run(&self, origin: &str, arrival: RequestArrival, caller: ServiceCaller) {
-        self.admission.submit(run_request(origin, arrival), caller, TreeServer::build_default);
+        let request = run_request(origin, arrival, &self.tree_server);
+        self.admission.submit(request, caller, |tree_server| Ok((tree_server.build_default()?, 0)));
     }
 
     fn reload(&self, reply: Reply) {
@@ -113,20 +112,31 @@ impl ServiceContext {
 }
 
 /// A request for the default tree, under the node's own policy.
-fn run_request(origin: &str, arrival: RequestArrival) -> RunRequest {
+pub(super) fn run_request(origin: &str, arrival: RequestArrival, tree_server: &TreeServer) -> RunRequest {
+    let name = tree_server.run_services.iter().find(|(short, _)| *short == origin).map(|(_, full)| full);
+    let parent = name.and_then(|name| tree_server.comms.sender_of(name, OwnRequest::Call(arrival.sequence)));
     let origin = origin.into();
-    RunRequest { arrival, bytes: 0, origin, tree: None, run_id: None, policy: None, preemptible: true }
+    RunRequest {
+        arrival,
+        bytes: 0,
+        origin,
+        tree: None,
+        run_id: None,
+        policy: None,
+        preemptible: true,
+        parent,
+    }
 }
 
 /// The caller of `~/run`, `~/start` or `~/execute`.
-struct ServiceCaller {
+pub(super) struct ServiceCaller {
     reply: Option<Reply>,
     replies_at_start: bool,
     tree_id: String,
 }
 
 impl ServiceCaller {
-    fn until_end(reply: Reply) -> Self {
+    pub fn until_end(reply: Reply) -> Self {
         Self { reply: Some(reply), replies_at_start: false, tree_id: String::new() }
     }
 
@@ -161,75 +171,4 @@ impl Requester for ServiceCaller {
     fn invalid(mut self: Box<Self>, error: &anyhow::Error) {
         self.reply(Err(format!("{error:#}")));
     }
-}
-
-/// A request to `~/execute`. Its entries are read only on the build thread.
-#[derive(Default)]
-struct ExecuteRequest {
-    tree: Option<String>,
-    run_id: Option<String>,
-    halt: Option<String>,
-    entries: Vec<Parameter>,
-}
-
-impl ExecuteRequest {
-    fn read(parameters: impl IntoIterator<Item = Parameter>) -> Result<Self> {
-        let (mut request, mut count) = (Self::default(), 0);
-        for parameter in parameters {
-            count += 1;
-            match parameter.name.to_string().as_str() {
-                "tree" => request.tree = Some(text(&parameter)?),
-                "run_id" => request.run_id = Some(text(&parameter)?),
-                "halt" => request.halt = Some(text(&parameter)?),
-                _ => request.entries.push(parameter),
-            }
-        }
-        // An unset variable in a caller's script must not start the main tree.
-        ensure!(request.tree.as_deref() != Some(""), "`tree` is empty; give a tree's ID, or leave it out");
-        ensure!(request.halt.is_none() || count == 1, "`halt` must be the request's only parameter");
-        Ok(request)
-    }
-
-    fn execute(self, admission: &Arc<Admission>, arrival: RequestArrival, reply: Reply) {
-        if self.halt.is_some() {
-            return admission.halt(arrival, self.halt, reply);
-        }
-        let request = RunRequest {
-            bytes: size_of_parameters(&self.entries),
-            tree: self.tree.clone(),
-            run_id: self.run_id.clone(),
-            ..run_request(EXECUTE, arrival)
-        };
-        admission.submit(request, ServiceCaller::until_end(reply), |tree_server| self.build(tree_server));
-    }
-
-    fn build(self, tree_server: &TreeServer) -> Result<Tree> {
-        let entry = |parameter: Parameter| {
-            let name = parameter.name.to_string();
-            Ok(match (name.strip_prefix(BLACKBOARD_PREFIX), name.strip_prefix("yaml.")) {
-                (Some(key), _) => (key.into(), value(&parameter)?),
-                (_, Some(key)) => {
-                    (key.into(), parse_yaml(&text(&parameter)?).with_context(|| format!("`{name}`"))?)
-                }
-                _ => {
-                    bail!("`{name}` cannot be given for one run; give `tree` and `{BLACKBOARD_PREFIX}<key>`")
-                }
-            })
-        };
-        let inputs: Vec<_> = self.entries.into_iter().map(entry).collect::<Result<_>>()?;
-        let id = self.tree.unwrap_or_else(|| tree_server.parameters.string("tree"));
-        let tree = tree_server.build(&id, &[], inputs.clone())?;
-        tree.refuse_misspelt_inputs(&inputs)?;
-        Ok(tree)
-    }
-}
-
-fn value(parameter: &Parameter) -> Result<Value> {
-    from_message(&parameter.value)
-        .with_context(|| format!("`{}` has no value; set its `type`", parameter.name))
-}
-
-fn text(parameter: &Parameter) -> Result<String> {
-    let text = value(parameter)?.as_str().map(str::to_owned);
-    text.with_context(|| format!("`{}` must be a string", parameter.name))
 }

@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 
 use super::TreeServer;
+use crate::engine::run_handle::RunSet;
 use crate::engine::runner::shutdown::{DELIVERY_WAIT, FLUSH_END, REPLY_WAIT, RUN_END};
-use crate::engine::runner::{OutstandingWork, Pending, Phase};
+use crate::engine::runner::{OutstandingWork, Pending};
 use crate::ros::transport::RclTransport;
 
 pub(super) struct Shutdown<'a> {
@@ -20,8 +21,8 @@ pub(super) struct Shutdown<'a> {
 
 impl<'a> Shutdown<'a> {
     pub fn begin(tree_server: &'a TreeServer, transport: &'a RclTransport) -> Self {
-        let was_busy = tree_server.runner.state().phase != Phase::Idle
-            || !tree_server.comms.pending().goals_have_ended();
+        let was_busy =
+            tree_server.runner.is_busy() || !tree_server.comms.pending(&RunSet::ALL).goals_have_ended();
         Self { tree_server, transport, start: Instant::now(), was_busy }
     }
 
@@ -37,7 +38,7 @@ impl<'a> Shutdown<'a> {
         let answers_end = self.within(DELIVERY_WAIT);
         let end = self.start + FLUSH_END - REPLY_WAIT / 2;
         wait_until(end, || {
-            let pending = comms.pending();
+            let pending = comms.pending(&RunSet::ALL);
             let awaits_answer = !pending.unanswered.is_empty() && Instant::now() < answers_end;
             !comms.has_reachable_halted_goal() && pending.unsent.is_empty() && !awaits_answer
         });
@@ -45,7 +46,7 @@ impl<'a> Shutdown<'a> {
         // messages of an interrupted run and its cleanup are worth that wait: one may stop the robot.
         let delivery_end = if self.was_busy { end } else { self.within(DELIVERY_WAIT) };
         let is_delivered = wait_until(delivery_end, || self.transport.is_delivered());
-        if self.was_busy && !is_delivered || !comms.pending().unsent.is_empty() {
+        if self.was_busy && !is_delivered || !comms.pending(&RunSet::ALL).unsent.is_empty() {
             log::warn!("The last messages may not have reached every subscriber.");
         }
         has_stopped
@@ -53,7 +54,7 @@ impl<'a> Shutdown<'a> {
 
     /// An error if a goal may still be running.
     pub fn check_goals(&self) -> Result<()> {
-        let Pending { ending, unconfirmed, .. } = self.tree_server.comms.pending();
+        let Pending { ending, unconfirmed, .. } = self.tree_server.comms.pending(&RunSet::ALL);
         let goals = Pending { ending, unconfirmed, ..Pending::default() };
         ensure!(goals.goals_have_ended(), "the node stopped with {}", goals.sentences().collect::<String>());
         Ok(())

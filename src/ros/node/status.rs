@@ -1,7 +1,9 @@
-//! `~/status` and `/diagnostics`, published off the tick thread.
+//! `~/status`, `~/runs` and `/diagnostics`, published off the tick thread.
 
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::task::{Wake, Waker};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -10,38 +12,83 @@ use rclrs::{IntoPrimitiveOptions, Publisher};
 use ros_env::diagnostic_msgs::msg::rmw::{DiagnosticArray, DiagnosticStatus, KeyValue};
 
 use super::rivals::RivalServers;
+use super::run_list::RunListPublisher;
 use super::{TreeServer, publish};
-use crate::engine::runner::{Health, Observer, OutstandingWork, Phase, State};
+use crate::engine::run_handle::RunSet;
+use crate::engine::runner::{BackgroundTree, Health, Observer, OutstandingWork, Phase, State};
 use crate::model::panic::catch_panic;
 use crate::model::terminal::printable_lines;
 
 const INTERVAL: Duration = Duration::from_secs(1);
 
 /// The levels of a `DiagnosticStatus`.
-const OK: u8 = 0;
+pub(super) const OK: u8 = 0;
 const WARN: u8 = 1;
 const ERROR: u8 = 2;
 
-struct StateSender(Sender<State>);
+enum StatusEvent {
+    State(State),
+    /// The list of runs has changed, or a background tree has ended.
+    Wake,
+    /// The tick thread has ended.
+    Closed,
+}
 
-impl Observer for StateSender {
-    fn state_changed(&mut self, state: &State) {
-        let _ = self.0.send(state.clone());
+struct StatusSender {
+    events: Sender<StatusEvent>,
+    /// Whether the list of runs has changed since it was last read.
+    is_list_stale: AtomicBool,
+}
+
+impl Wake for StatusSender {
+    fn wake(self: Arc<Self>) {
+        let _ = self.events.send(StatusEvent::Wake);
     }
 }
 
-/// An observer for the runner, and the receiver to pass to [`start`].
-pub(super) fn observer() -> (Box<dyn Observer>, Receiver<State>) {
-    let (sender, states) = mpsc::channel();
-    (Box::new(StateSender(sender)), states)
+struct StatusObserver(Arc<StatusSender>);
+
+impl Observer for StatusObserver {
+    fn state_changed(&mut self, state: &State) {
+        let _ = self.0.events.send(StatusEvent::State(state.clone()));
+    }
+
+    fn runs_changed(&mut self) {
+        if !self.0.is_list_stale.swap(true, Ordering::SeqCst) {
+            self.0.wake_by_ref();
+        }
+    }
 }
 
-/// Starts the thread that publishes. It ends after the tick thread ends, and then sends on `stop`.
+impl Drop for StatusObserver {
+    fn drop(&mut self) {
+        let _ = self.0.events.send(StatusEvent::Closed);
+    }
+}
+
+/// The thread's end of its observer.
+pub(super) struct StatusInbox(Receiver<StatusEvent>, Arc<StatusSender>);
+
+impl StatusInbox {
+    /// Has the thread restart the background trees that are due.
+    pub fn waker(&self) -> Waker {
+        self.1.clone().into()
+    }
+}
+
+/// An observer for the runner, and the inbox to pass to [`start`].
+pub(super) fn observer() -> (Box<dyn Observer>, StatusInbox) {
+    let (events, receiver) = mpsc::channel();
+    let sender = Arc::new(StatusSender { events, is_list_stale: true.into() });
+    (Box::new(StatusObserver(sender.clone())), StatusInbox(receiver, sender))
+}
+
+/// Starts the thread that publishes, and restarts the background trees. It ends after the tick thread ends, and then sends on `stop`.
 /// Its result is an error if either of them panicked.
 pub(super) fn start(
     node: &rclrs::Node,
     tree_server: &Arc<TreeServer>,
-    states: Receiver<State>,
+    inbox: StatusInbox,
     rivals: RivalServers,
     stop: Sender<()>,
 ) -> Result<JoinHandle<Result<()>>> {
@@ -53,10 +100,11 @@ pub(super) fn start(
         tree_server: tree_server.clone(),
         name: node.fully_qualified_name().trim_start_matches('/').into(),
         status: node.create_publisher("~/status".keep_last(1).transient_local())?,
+        run_list: RunListPublisher::new(node)?,
         diagnostics: node.create_publisher("/diagnostics")?,
     };
     super::spawn("bt-status", move || {
-        let served = catch_panic(|| publisher.serve(&states));
+        let served = catch_panic(|| publisher.serve(&inbox));
         // A node that can no longer tick must not look alive.
         let _ = stop.send(());
         served.context("the node stopped serving")
@@ -72,25 +120,33 @@ struct StatusPublisher {
     changed_at: Instant,
     name: String,
     status: Publisher<DiagnosticStatus>,
+    run_list: RunListPublisher,
     diagnostics: Publisher<DiagnosticArray>,
 }
 
 impl StatusPublisher {
-    fn serve(&mut self, states: &Receiver<State>) -> Result<()> {
+    fn serve(&mut self, StatusInbox(events, sender): &StatusInbox) -> Result<()> {
         let (mut state, mut health, mut since) = (State::default(), Health::default(), Instant::now());
         self.publish_status(&state);
         loop {
-            match states.recv_timeout(INTERVAL.saturating_sub(since.elapsed())) {
-                Ok(changed) => {
+            if self.run_list.ready_at <= Instant::now() && sender.is_list_stale.swap(false, Ordering::SeqCst)
+            {
+                self.run_list.publish(&self.tree_server);
+            }
+            let until_list = (sender.is_list_stale.load(Ordering::SeqCst))
+                .then(|| self.run_list.ready_at.saturating_duration_since(Instant::now()));
+            let waits = until_list.into_iter().chain(self.tree_server.restart_background_trees());
+            match events.recv_timeout(waits.fold(INTERVAL.saturating_sub(since.elapsed()), Duration::min)) {
+                Ok(StatusEvent::State(changed)) => {
                     self.is_autostarted &= state.result.is_empty() || !changed.result.is_empty();
                     state = changed;
                     self.publish_status(&state);
                 }
-                Err(RecvTimeoutError::Disconnected) => match self.tree_server.runner.panic() {
+                Ok(StatusEvent::Closed) => match self.tree_server.runner.panic() {
                     Some(panic) => bail!("the tick thread {panic}"),
                     None => return Ok(()),
                 },
-                Err(RecvTimeoutError::Timeout) => {}
+                Ok(StatusEvent::Wake) | Err(_) => {}
             }
             if since.elapsed() < INTERVAL {
                 continue;
@@ -136,16 +192,23 @@ impl StatusPublisher {
     fn publish_diagnostics(&mut self, state: &State, [before, health]: [&Health; 2], elapsed: Duration) {
         let rival = self.rivals.check().unwrap_or_default();
         let (stuck, unconfirmed) =
-            (self.tree_server.runner.stuck(), self.tree_server.comms.pending().unconfirmed);
+            (self.tree_server.runner.stuck(), self.tree_server.comms.pending(&RunSet::ALL).unconfirmed);
         let overrun = health.last_overrun.as_ref();
         let slowest = overrun.and_then(|overrun| overrun.slowest.clone()).unwrap_or_default();
         let ending = format!("{}: {}: {}", state.tree, state.result, state.reason);
         let waits_for_clock = state.phase == Phase::Running && !self.tree_server.clock.has_started();
+        let background =
+            self.tree_server.background.lock().as_ref().map(|it| it.report(&self.tree_server.runner));
+        let background = background.unwrap_or_default();
+        let failing = background.iter().find_map(|tree| tree.failure.as_ref());
+        let failing =
+            failing.map(|failure| format!("a background tree was restarted: {failure}")).unwrap_or_default();
         let (level, message) = match () {
             _ if !unconfirmed.is_empty() => (ERROR, "a cancelled goal may still be running"),
             _ if !stuck.is_empty() => (ERROR, "a halted leaf has not returned"),
             _ if state.result == "ERROR" => (ERROR, ending.as_str()),
             _ if state.result == "FAILURE" && self.is_autostarted => (WARN, ending.as_str()),
+            _ if !failing.is_empty() => (WARN, failing.as_str()),
             _ if waits_for_clock => (WARN, "waiting for the first message on /clock"),
             _ if self.has_stalled(state) => (WARN, "the tree is running, but no tick has ended for seconds"),
             _ if !rival.is_empty() => (WARN, rival.as_str()),
@@ -161,15 +224,27 @@ impl StatusPublisher {
             ("slowest_leaf", slowest),
             ("stuck_threads", stuck.join(", ")),
             ("unconfirmed_goals", unconfirmed.join(", ")),
+            ("background_restarts", background.iter().map(restarts).sum::<u64>().to_string()),
         ];
-        let status = status(&format!("{}: health", self.name), level, message, values);
-        let mut array = DiagnosticArray { status: vec![status].into(), ..Default::default() };
+        let health = status(&format!("{}: health", self.name), level, message, values);
+        let all = [health].into_iter().chain(background.iter().map(|tree| self.background_status(tree)));
+        let mut array = DiagnosticArray { status: all.collect(), ..Default::default() };
         array.header.stamp = super::stamp(&*self.tree_server.clock);
         publish(&self.diagnostics, array);
     }
+
+    fn background_status(&self, tree: &BackgroundTree) -> DiagnosticStatus {
+        let (level, message) = tree.failure.as_ref().map_or((OK, "ok"), |failure| (WARN, failure));
+        let name = format!("{}: background tree {}", self.name, tree.id);
+        status(&name, level, message, [("restarts", restarts(tree).to_string())])
+    }
 }
 
-fn status<const N: usize>(
+fn restarts(tree: &BackgroundTree) -> u64 {
+    tree.starts.saturating_sub(1)
+}
+
+pub(super) fn status<const N: usize>(
     name: &str,
     level: u8,
     message: &str,

@@ -1,19 +1,25 @@
 //! The state that all services and endpoints share. It builds a tree from its ID and starts the run.
 
 use std::sync::Arc;
+use std::task::Waker;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use log::Level;
+use parking_lot::Mutex;
 
 use super::endpoints::Endpoint;
 use super::parameters::Parameters;
 use crate::comms::Comms;
-use crate::engine::runner::{BusyPolicy, Report, Request, RunResult, Runner};
+use crate::engine::runner::{BackgroundTrees, BusyPolicy, Report, Request, RunResult, Runner};
 use crate::engine::tree::Tree;
 use crate::model::clock::Clock;
 use crate::model::diagnostic::Severity;
 use crate::model::panic::catch_panic;
+use crate::model::resources::Resources;
 use crate::model::value::Value;
+use crate::ros::setup::endpoints::Handler;
+use crate::ros::setup::parameters::{NODE_POLICIES, busy_policy};
 use crate::ros::setup::start::check_trees;
 use crate::ros::setup::tree_store::{InputDecl, LoadReport, TreeStore};
 
@@ -23,6 +29,10 @@ pub(super) struct TreeServer {
     pub clock: Arc<dyn Clock>,
     pub tree_store: TreeStore,
     pub parameters: Parameters,
+    /// Each of [`Comms::RUN_NAMES`], and its full name.
+    pub run_services: Vec<(&'static str, String)>,
+    /// `None` while they are not wanted.
+    pub background: Mutex<Option<BackgroundTrees>>,
 }
 
 impl TreeServer {
@@ -69,15 +79,59 @@ impl TreeServer {
 
     /// The node's own `busy_policy`.
     pub fn policy(&self) -> BusyPolicy {
-        match self.parameters.string("busy_policy").as_str() {
-            "preempt" => BusyPolicy::Preempt,
-            _ => BusyPolicy::Reject,
-        }
+        busy_policy(&self.parameters.string("busy_policy"), NODE_POLICIES).unwrap_or_default()
     }
 
     /// Builds the tree that the parameter `tree` names.
     pub fn build_default(&self) -> Result<Tree> {
         self.build(&self.parameters.string("tree"), &[], Vec::new())
+    }
+
+    /// Tells the leaves which of their calls to this node would wait for their own run.
+    pub fn add_own_names(self: &Arc<Self>, endpoints: &[Endpoint]) {
+        let add = |name: &str, trees: Box<dyn Fn(&Self) -> Vec<String> + Send + Sync>| {
+            let server = Arc::downgrade(self);
+            self.comms.add_own_name(name, move |held| {
+                server
+                    .upgrade()
+                    .is_some_and(|server| trees(&server).iter().all(|id| server.needs_any_of(id, held)))
+            });
+        };
+        for (short, name) in &self.run_services {
+            match *short {
+                super::execute::EXECUTE => add(name, Box::new(|server| server.tree_store.ids())),
+                _ => add(name, Box::new(|server| vec![server.parameters.string("tree")])),
+            }
+        }
+        for Endpoint { name, handler, .. } in endpoints {
+            match handler {
+                Handler::Tree(id) => {
+                    let id = id.clone();
+                    add(name, Box::new(move |_| vec![id.clone()]))
+                }
+                Handler::ExecuteTree => add(name, Box::new(|server| server.tree_store.ids())),
+                Handler::GetTrees => {}
+            }
+        }
+    }
+
+    fn needs_any_of(&self, id: &str, held: &Resources) -> bool {
+        let named =
+            self.tree_store.find(id).ok().and_then(|version| version.tree.definition().resources.clone());
+        named.unwrap_or_default().overlaps(held)
+    }
+
+    /// Starts the `background_trees`. When `waker` is woken, call [`TreeServer::restart_background_trees`].
+    pub fn start_background_trees(&self, waker: Waker) {
+        *self.background.lock() =
+            Some(BackgroundTrees::new(self.parameters.strings("background_trees"), waker));
+        self.restart_background_trees();
+    }
+
+    /// Starts those that are due, and returns how long it is until the next one.
+    pub fn restart_background_trees(&self) -> Option<Duration> {
+        let build = |id: &str| catch_panic(|| self.build(id, &[], Vec::new()));
+        self.background.lock().as_ref()?.start_due(&self.runner, build)
     }
 
     pub fn autostart(&self) -> Result<()> {

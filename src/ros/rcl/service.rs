@@ -96,6 +96,8 @@ impl Client {
 pub struct RequestArrival {
     /// Identifies the client.
     pub client: [u8; 16],
+    /// The number that the client gave it.
+    pub sequence: i64,
     /// Nanoseconds on the client's clock.
     pub sent: i64,
     /// When the middleware received it, which may be long before it was taken.
@@ -110,6 +112,7 @@ impl RequestArrival {
         let age = Duration::from_nanos((now - or_now(info.received_timestamp)).try_into().unwrap_or(0));
         Self {
             client: Gid::of(&info.request_id.writer_guid).0,
+            sequence: info.request_id.sequence_number,
             sent: or_now(info.source_timestamp),
             received: Instant::now().checked_sub(age).unwrap_or_else(Instant::now),
         }

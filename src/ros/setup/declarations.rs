@@ -5,7 +5,7 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::parameters::BLACKBOARD_PREFIX;
+use super::parameters::{BLACKBOARD_PREFIX, NODE_POLICIES};
 use crate::model::diagnostic::closest;
 use crate::model::value::Value;
 
@@ -67,8 +67,18 @@ pub(crate) const PARAMETERS: &[ParameterSpec] = &[
     read_only("autostart", ParameterKind::Bool(false), "Start `tree` at launch"),
     dynamic(
         "busy_policy",
-        ParameterKind::Choice(&["reject", "preempt"]),
-        "What a start does while a tree is running",
+        ParameterKind::Choice(NODE_POLICIES),
+        "What a request does while another run holds its resources",
+    ),
+    dynamic(
+        "max_queued",
+        ParameterKind::Integer(10_000, 0, 1_000_000),
+        "The most requests that may wait for resources",
+    ),
+    read_only(
+        "background_trees",
+        ParameterKind::StringList(&[]),
+        "The trees that start with the node, and are restarted when they end",
     ),
     dynamic("halt_timeout_ms", timeout(250), "The longest wait for a halted leaf's thread"),
     dynamic("cancel_timeout_ms", timeout(2000), "The longest wait for a cancelled goal to end"),

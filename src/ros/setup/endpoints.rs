@@ -3,15 +3,19 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::on_failure::OnFailure;
-use super::parameters::{self, Parameters};
+use super::parameters::{self, ENDPOINT_POLICIES, Parameters, busy_policy};
 use crate::comms::type_name::{InterfaceKind, InterfaceTypes};
-use crate::engine::check::{EndpointSignature, REQUEST};
+use crate::engine::check::EndpointSignature;
 use crate::engine::runner::BusyPolicy;
+use crate::engine::tree::Tree;
 use crate::model::diagnostic::did_you_mean;
-use crate::model::value::{Type, Value};
+use crate::model::value::{PortValue, Type, Value};
 use crate::ros::types::types_if_installed;
 
-const SETTINGS: [&str; 6] = ["name", "type", "tree", "busy_policy", "preemptible", "on_failure"];
+const SETTINGS: [&str; 7] = ["name", "type", "tree", "busy_policy", "priority", "preemptible", "on_failure"];
+
+/// The name and the type of BehaviorTree.ROS2's action.
+const EXECUTE_TREE: (&str, &str) = ("bt_execution", "btcpp_ros2_interfaces/action/ExecuteTree");
 
 /// The services that the node serves besides those for parameters. An endpoint cannot use their names.
 pub(crate) const NODE_SERVICES: &[&str] = &[
@@ -45,8 +49,25 @@ pub(crate) struct EndpointConfig<I> {
     pub(crate) handler: Handler,
     /// `None` means the node's `busy_policy`.
     pub(crate) policy: Option<BusyPolicy>,
+    pub(crate) priority: EndpointPriority,
     pub(crate) preemptible: bool,
     pub(crate) on_failure: OnFailure,
+}
+
+/// An endpoint's `priority`.
+pub(crate) enum EndpointPriority {
+    Fixed(i64),
+    Script(String),
+}
+
+impl EndpointPriority {
+    /// The priority of the request that `tree` was built for.
+    pub fn of(&self, tree: &mut Tree) -> Result<i64> {
+        match self {
+            Self::Fixed(priority) => Ok(*priority),
+            Self::Script(code) => tree.priority(code).with_context(|| format!("its `priority`, `{code}`")),
+        }
+    }
 }
 
 /// How a request is handled.
@@ -75,7 +96,7 @@ pub(crate) fn read<I: EndpointInterface>(
         endpoints.push(endpoint);
     }
     let standard = [
-        ("bt_execution", "btcpp_ros2_interfaces/action/ExecuteTree", Handler::ExecuteTree),
+        (EXECUTE_TREE.0, EXECUTE_TREE.1, Handler::ExecuteTree),
         ("get_loaded_trees", "btcpp_ros2_interfaces/srv/GetTrees", Handler::GetTrees),
     ];
     for (name, ty, handler) in standard {
@@ -90,6 +111,7 @@ pub(crate) fn read<I: EndpointInterface>(
                     interface,
                     handler,
                     policy: None,
+                    priority: EndpointPriority::Fixed(0),
                     preemptible: true,
                     on_failure,
                 };
@@ -128,7 +150,10 @@ fn read_endpoint<I: EndpointInterface>(
         !NODE_SERVICES.iter().chain(&parameters::SERVICES).any(is_builtin),
         "the node itself serves {name}"
     );
-    let ty = required("type")?;
+    let ty = match text("type")? {
+        None if key == EXECUTE_TREE.0 => EXECUTE_TREE.1.into(),
+        _ => required("type")?,
+    };
     let kind = kind_of(&ty)?;
     let interface = I::load(&ty, kind)?;
     let [_, response, _] = interface.types();
@@ -137,13 +162,18 @@ fn read_endpoint<I: EndpointInterface>(
         kind,
         on_failure: OnFailure::read(&format!("{key}.on_failure"), parameters, (&ty, kind), &response)?,
         interface,
-        handler: Handler::Tree(required("tree")?),
-        policy: match text("busy_policy")?.as_deref() {
-            None => None,
-            Some("reject") => Some(BusyPolicy::Reject),
-            Some("preempt") => Some(BusyPolicy::Preempt),
-            Some("update") => Some(BusyPolicy::Update(REQUEST.into())),
-            Some(other) => bail!("`{key}.busy_policy` must be reject, preempt or update, not {other:?}"),
+        handler: match text("tree")? {
+            None if ty == EXECUTE_TREE.1 => Handler::ExecuteTree,
+            _ => Handler::Tree(required("tree")?),
+        },
+        policy: (text("busy_policy")?.map(|name| busy_policy(&name, ENDPOINT_POLICIES)).transpose())
+            .with_context(|| format!("`{key}.busy_policy`"))?,
+        priority: match get("priority").unwrap_or(0.into()) {
+            Value::Text(code) => EndpointPriority::Script(code.to_string()),
+            other => EndpointPriority::Fixed(
+                i64::from_value(&other)
+                    .with_context(|| format!("`{key}.priority` must be an integer or a script"))?,
+            ),
         },
         preemptible: match get("preemptible") {
             None => true,

@@ -14,7 +14,8 @@ use super::declarations::{self, PARAMETERS};
 use super::overrides::Overrides;
 use crate::comms::CommsTimeouts;
 use crate::engine::blackboard::Blackboard;
-use crate::engine::runner::Settings;
+use crate::engine::check::REQUEST;
+use crate::engine::runner::{BusyPolicy, Settings};
 use crate::model::value::Value;
 
 /// The prefix of the parameters that are initial blackboard entries of each run.
@@ -29,6 +30,10 @@ pub(crate) const SERVICES: [&str; 6] = [
     "~/set_parameters",
     "~/set_parameters_atomically",
 ];
+
+/// The values of `busy_policy` for the node and for `~/execute`, and for an endpoint.
+pub(crate) const NODE_POLICIES: &[&str] = &["reject", "preempt", "queue"];
+pub(crate) const ENDPOINT_POLICIES: &[&str] = &["reject", "preempt", "queue", "update"];
 
 type Values = BTreeMap<String, Value>;
 
@@ -109,6 +114,7 @@ impl Parameters {
             halt_timeout: self.duration("halt_timeout_ms"),
             cancel_timeout: self.duration("cancel_timeout_ms"),
             cleanup_timeout: self.duration("cleanup_timeout_ms"),
+            max_queued: self.number("max_queued") as usize,
         }
     }
 
@@ -146,6 +152,17 @@ impl Parameters {
         *values = changed;
         Ok(())
     }
+}
+
+/// The policy with this name, which must be one of `allowed`.
+pub(crate) fn busy_policy(name: &str, allowed: &[&str]) -> Result<BusyPolicy> {
+    ensure!(allowed.contains(&name), "it must be one of {}, not {name:?}", allowed.join(", "));
+    Ok(match name {
+        "preempt" => BusyPolicy::Preempt,
+        "queue" => BusyPolicy::Queue,
+        "update" => BusyPolicy::Update(REQUEST.into()),
+        _ => BusyPolicy::Reject,
+    })
 }
 
 /// Whether the name is a declared parameter or a `blackboard.` entry.

@@ -2,10 +2,12 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::endpoints::{EndpointConfig, EndpointInterface};
+use super::endpoints::{EndpointConfig, EndpointInterface, EndpointPriority};
 use super::parameters::Parameters;
 use super::tree_store::{InputDecl, LoadReport, TreeStore};
+use crate::engine::check::REQUEST;
 use crate::engine::tree::Builder;
+use crate::model::value::{Record, Value};
 
 /// Fails if the node must not start after its first load. A broken tree that no parameter names is no reason.
 pub(crate) fn check_trees<I: EndpointInterface>(
@@ -34,10 +36,22 @@ pub(crate) fn check_trees<I: EndpointInterface>(
         "" => {}
         id => _ = build(id, &[]).context("the parameter `tree`")?,
     }
+    let background = parameters.strings("background_trees");
+    for (index, id) in background.iter().enumerate() {
+        ensure!(!background[..index].contains(id), "the parameter `background_trees` names `{id}` twice");
+        build(id, &[]).context("the parameter `background_trees`")?;
+    }
     for endpoint in endpoints {
         if let Some(served) = endpoint.signature() {
             let built = build(&served.tree, &served.entries());
-            built.with_context(|| format!("the endpoint {} cannot run its tree", endpoint.name))?;
+            let mut tree =
+                built.with_context(|| format!("the endpoint {} cannot run its tree", endpoint.name))?;
+            if let EndpointPriority::Script(code) = &endpoint.priority {
+                let request = served.request.coerce(&Record::map(Vec::<(String, Value)>::new()).into())?;
+                tree.blackboard_mut().set(REQUEST, request)?;
+                tree.check_priority(code)
+                    .with_context(|| format!("the `priority` of the endpoint {}", endpoint.name))?;
+            }
         }
     }
     Ok(())

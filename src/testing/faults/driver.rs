@@ -11,6 +11,7 @@ use super::schedule::{LAUNCH, NodeCommand, RosName, Schedule, ScheduleStep, Star
 use super::trees::to_xml;
 use super::world::SharedWorld;
 use crate::comms::CommsTimeouts;
+use crate::engine::run_handle::RunSet;
 use crate::engine::runner::{BusyPolicy, OutstandingWork, Request, RunId, Settings};
 use crate::engine::tree::{Connection, Registry, Tree};
 use crate::model::value::Type;
@@ -107,7 +108,7 @@ impl<'a> Driver<'a> {
         loop {
             self.sim.settle(&mut self.world);
             if self.sim.node.has_exited() && !std::mem::replace(&mut self.has_exited, true) {
-                let reports_goal = !self.sim.comms.pending().goals_have_ended();
+                let reports_goal = !self.sim.comms.pending(&RunSet::ALL).goals_have_ended();
                 self.world.record(Fact::NodeExited { reports_goal });
             }
             let loop_due = self.sim.loop_due().filter(|_| !self.has_exited);

@@ -23,7 +23,7 @@ pub fn register(registry: &mut Registry, comms: &Comms, world: &SharedWorld) {
     for leaf in &LEAVES {
         let (comms, world) = (comms.clone(), world.clone());
         registry.node(leaf.id, leaf.kind, move |ports| {
-            Ok(LeafProbe::new((leaf.create)(ports, &comms)?, ports, world.clone()))
+            Ok(LeafProbe::new(leaf.build(ports, &comms)?, ports, world.clone()))
         });
     }
     let world = world.clone();

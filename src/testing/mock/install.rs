@@ -29,7 +29,7 @@ pub(super) fn install(
             let (mock_set, comms) = (mock_set.clone(), comms.clone());
             ros_leaves.push(leaf.id);
             installed.boxed_node(leaf.id, leaf.kind, move |ports| {
-                let inner = (leaf.create)(ports, &comms.in_group(mock_set.lock().leaves.len()))?;
+                let inner = leaf.build(ports, &comms.in_group(mock_set.lock().leaves.len()))?;
                 Ok(Box::new(ObservedLeaf::new(inner, mock_set.clone(), ports, role, &model)))
             });
         }

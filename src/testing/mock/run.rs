@@ -11,6 +11,7 @@ use crate::comms::Comms;
 use crate::engine::runner::{Observer, Phase, Report, Request, RunResult, Runner, Settings, State};
 use crate::engine::tree::{Event, Registry, Tree};
 use crate::model::clock::Clock;
+use crate::model::resources::Resources;
 use crate::model::xml::Library;
 use crate::testing::sim::{LoadTypes, SimTransport, Simulation, names};
 
@@ -62,7 +63,7 @@ impl<L: RunListener> MockedRun<L> {
         };
         let simulation = Simulation::new(clock, transport, vec![Box::new(adapter)]);
         for name in Comms::RUN_NAMES.into_iter().flat_map(names::resolve) {
-            simulation.comms.add_own_name(&name);
+            simulation.comms.add_own_name(&name, |resources| *resources == Resources::Everything);
         }
         Self { simulation, mock_set, listener }
     }
@@ -139,7 +140,7 @@ impl<L: RunListener> Observer for ListenerAdapter<L> {
         self.listener.lock().observe(tree, &self.events, is_tick);
     }
 
-    fn cleanup_ended(&mut self, result: &RunResult) {
+    fn cleanup_ended(&mut self, _: &mut Tree, result: &RunResult) {
         self.cleanup = Some(result.clone());
     }
 

@@ -168,7 +168,7 @@ impl Timeline<'_> {
 
     fn leave(&mut self) -> Option<FinalState> {
         let keys = std::mem::take(&mut self.run.listener().keys);
-        self.run.simulation.node.tree().map(|tree| FinalState::new(tree, None, None, &keys))
+        self.run.simulation.node.trees().next().map(|tree| FinalState::new(tree, None, None, &keys))
     }
 
     /// When something next happens, if the next thing other than a tick is at `event`.

@@ -29,6 +29,12 @@ pub(super) fn conditions(ports: &mut Ports, warnings: bool) -> Option<Box<Condit
             None if given.name == "_cleanup" && !given.value.is_empty() => {
                 ports.warn("_cleanup", "this belongs on a `<BehaviorTree>`, and does nothing here");
             }
+            None if given.name == "_resources" => {
+                ports.error(
+                    "_resources",
+                    "this belongs on a `<BehaviorTree>`; a run takes its resources at its start",
+                );
+            }
             None if warnings && given.name != "_autoremap" => {
                 if let Some(hint) = did_you_mean(&given.name, NAMES.into_iter().chain(["_autoremap"])) {
                     let message = format!("`{}` is not a condition, and does nothing", given.name);

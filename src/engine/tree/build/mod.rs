@@ -143,7 +143,7 @@ impl<'a> Builder<'a> {
             return Err(LoadError { errors });
         };
         let clock = self.clock.clone().unwrap_or_else(|| Arc::new(SteadyClock::default()));
-        let dispatcher = Dispatcher::new(self.workers.clone().unwrap_or_default());
+        let dispatcher = Dispatcher::new(self.workers.clone().unwrap_or_default(), load.run);
         let board = Board::new(load.blackboard, clock, load.constants, dispatcher);
         Ok(Tree {
             root,

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use super::literals::PendingLiterals;
 use super::summary::SubtreeSummary;
 use crate::engine::blackboard::{Blackboard, Constants, Resolver, Scope, Slot, Use};
+use crate::engine::run_handle::RunHandle;
 use crate::engine::tree::outline::list_callers;
 use crate::engine::tree::registry::NameTest;
 use crate::engine::tree::update::NodeUses;
@@ -74,6 +75,8 @@ pub(in crate::engine::tree) struct BuildState {
     pub hidden_uses: usize,
     pub connections: Vec<Arc<dyn Connection>>,
     pub declared_types: DeclaredTypes,
+    /// The run that the tree is built for.
+    pub run: RunHandle,
 }
 
 /// The type of each service, action and topic that the trees of one builder use, and its first use.
@@ -106,6 +109,7 @@ impl BuildState {
             hidden_uses: 0,
             connections: Vec::new(),
             declared_types: Arc::default(),
+            run: RunHandle::default(),
         }
     }
 

@@ -7,7 +7,7 @@ use super::reply::EndpointReply;
 use crate::engine::runner::Pending;
 use crate::model::value::Value;
 use crate::ros::node::requests::Ticket;
-use crate::ros::rcl::{ActionServer, GoalId, GoalRequest, GoalStatus, RequestId, Service};
+use crate::ros::rcl::{ActionServer, GoalRequest, GoalStatus, RequestId, Service};
 
 pub(super) struct OpenCall<'a> {
     pub endpoint: &'a Endpoint,
@@ -32,10 +32,6 @@ pub(super) enum GoalStage {
 }
 
 impl OpenCall<'_> {
-    pub fn is_goal(&self, action: &ActionServer, id: GoalId) -> bool {
-        matches!(&self.client, CallClient::Action(server, goal, _) if std::ptr::eq(*server, action) && goal.id == id)
-    }
-
     /// Whether the reply may be sent, given the goals that its run `left` and those that are pending `now`.
     /// A client that gets a result of any kind may send its next goal, so none of the run's may still run.
     pub fn may_reply(&self, left: &Pending, now: &Pending) -> bool {

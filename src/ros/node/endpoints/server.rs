@@ -1,7 +1,7 @@
 //! The endpoint thread: it receives requests, passes them on to be run, and sends feedback and replies.
 
 use std::cell::LazyCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
@@ -12,12 +12,14 @@ use super::call::{CallClient, GoalStage, OpenCall, log_error};
 use super::caller::{CallEvent, CallId, EndpointCaller, EventSender};
 use super::interface::{Endpoint, InterfaceType};
 use super::reply::EndpointReply;
+use crate::comms::OwnRequest;
 use crate::engine::check::REQUEST;
+use crate::engine::run_handle::RunSet;
 use crate::engine::runner::OutstandingWork;
 use crate::engine::tree::Tree;
 use crate::model::value::{Record, Value};
 use crate::ros::node::TreeServer;
-use crate::ros::node::requests::{Admission, RunRequest};
+use crate::ros::node::requests::{Admission, BuiltRun, RunRequest};
 use crate::ros::rcl::{ActionServer, GoalId, HelperNode, Message, ServerRequest, Service, WaitSet, Waitable};
 use crate::ros::setup::endpoints::Handler;
 
@@ -69,6 +71,10 @@ pub(super) struct EndpointServer<'a> {
     servers: &'a [ServedEndpoint],
     events: &'a EventSender,
     calls: BTreeMap<CallId, OpenCall<'a>>,
+    /// The calls that are goals, by the name of their action and their ID.
+    goals: BTreeMap<(&'a str, GoalId), CallId>,
+    /// The calls that have a reply.
+    ended: BTreeSet<CallId>,
     last_call_id: CallId,
 }
 
@@ -78,7 +84,8 @@ impl<'a> EndpointServer<'a> {
         servers: &'a [ServedEndpoint],
         events: &'a EventSender,
     ) -> Self {
-        Self { admission, servers, events, calls: BTreeMap::new(), last_call_id: 0 }
+        let (calls, goals, ended) = Default::default();
+        Self { admission, servers, events, calls, goals, ended, last_call_id: 0 }
     }
 
     /// Returns after [`CallEvent::Close`].
@@ -87,7 +94,7 @@ impl<'a> EndpointServer<'a> {
         let sources: Vec<_> = sources.chain([Waitable::Guard(&self.events.1)]).collect();
         let mut closes_at: Option<Instant> = None;
         while closes_at.is_none_or(|time| Instant::now() < time) {
-            let poll = self.calls.values().any(|call| call.reply.is_some()).then(|| Instant::now() + POLL);
+            let poll = (!self.ended.is_empty()).then(|| Instant::now() + POLL);
             let wake = self.servers.iter().filter_map(ServedEndpoint::deadline).chain(closes_at).chain(poll);
             let ready = waits
                 .wait(&sources, wake.min().map(|time| time.saturating_duration_since(Instant::now())))?;
@@ -139,10 +146,10 @@ impl<'a> EndpointServer<'a> {
             ServerHandle::Action(action) => {
                 for event in action.take()? {
                     match event {
-                        ServerRequest::Cancel(id) => self.cancel(action, id),
+                        ServerRequest::Cancel(id) => self.cancel(server, id),
                         ServerRequest::Goal(goal, request) => {
                             if action.knows(goal.id)
-                                || self.calls.values().any(|call| call.is_goal(action, goal.id))
+                                || self.goals.contains_key(&(&server.endpoint.name, goal.id))
                             {
                                 action.reject(&goal)?;
                                 bail!("the goal ID {} is already in use", goal.id);
@@ -167,6 +174,13 @@ impl<'a> EndpointServer<'a> {
             CallClient::Service(_, from) => (from.arrival, Message::to_value),
             CallClient::Action(_, goal, _) => (goal.arrival(), |message| message.field("goal")),
         };
+        let own_request = match &client {
+            CallClient::Service(..) => OwnRequest::Call(arrival.sequence),
+            CallClient::Action(_, goal, _) => {
+                self.goals.insert((&endpoint.name, goal.id), call_id);
+                OwnRequest::Goal(goal.id)
+            }
+        };
         let tree = match &endpoint.handler {
             Handler::Tree(id) => id.clone(),
             _ => goal_field(&convert(&message), "target_tree").map(|id| id.to_string()).unwrap_or_default(),
@@ -179,6 +193,7 @@ impl<'a> EndpointServer<'a> {
             run_id: None,
             policy: endpoint.policy.clone(),
             preemptible: endpoint.preemptible,
+            parent: self.admission.tree_server.comms.sender_of(&endpoint.name, own_request),
         };
         let (caller, shared) =
             (EndpointCaller::new(endpoint.clone(), call_id, self.events.clone()), endpoint.clone());
@@ -196,7 +211,7 @@ impl<'a> EndpointServer<'a> {
         if let error @ Err(_) = server.accept(goal, self.admission.tree_server.clock.stamp(), done) {
             log_error(call.endpoint, error);
             self.admission.cancel(call.ticket);
-            self.calls.remove(&call_id);
+            self.remove(call_id);
         }
     }
 
@@ -210,7 +225,7 @@ impl<'a> EndpointServer<'a> {
         } else {
             // Nobody could cancel this run.
             self.admission.cancel(call.ticket);
-            self.calls.remove(&call_id);
+            self.remove(call_id);
         }
     }
 
@@ -220,8 +235,9 @@ impl<'a> EndpointServer<'a> {
         }
     }
 
-    fn cancel(&mut self, action: &ActionServer, id: GoalId) {
-        if let Some(call) = self.calls.values_mut().find(|call| call.is_goal(action, id)) {
+    fn cancel(&mut self, server: &'a ServedEndpoint, id: GoalId) {
+        let call_id = self.goals.get(&(&server.endpoint.name, id));
+        if let Some(call) = call_id.and_then(|call_id| self.calls.get_mut(call_id)) {
             call.is_canceling = true;
             self.admission.cancel(call.ticket);
         }
@@ -230,32 +246,51 @@ impl<'a> EndpointServer<'a> {
     fn end(&mut self, call_id: CallId, reply: EndpointReply) {
         if let Some(call) = self.calls.get_mut(&call_id) {
             call.reply = Some(reply.sendable(call.endpoint).into());
+            self.ended.insert(call_id);
+        }
+    }
+
+    fn remove(&mut self, call_id: CallId) {
+        self.ended.remove(&call_id);
+        if let Some(OpenCall { endpoint, client: CallClient::Action(_, goal, _), .. }) =
+            self.calls.remove(&call_id)
+        {
+            self.goals.remove(&(&endpoint.name, goal.id));
         }
     }
 
     /// Ends the calls whose runs will never report, because the node is stopping.
     fn abort_all(&mut self) {
+        self.ended.extend(self.calls.keys());
         for call in self.calls.values_mut().filter(|call| call.reply.is_none()) {
             let failure = EndpointReply::failure(call.endpoint, "shutting down".into());
-            let pending = self.admission.tree_server.comms.pending();
+            let pending = self.admission.tree_server.comms.pending(&RunSet::ALL);
             (call.is_canceling, call.reply) = (false, Some(EndpointReply { pending, ..failure }.into()));
         }
     }
 
     /// Sends the replies that may be sent, oldest first.
     fn send_replies(&mut self) {
-        let now = LazyCell::new(|| self.admission.tree_server.comms.pending());
-        self.calls.retain(|_, call| {
-            let reply = call.reply.as_ref().filter(|reply| call.may_reply(&reply.pending, &now));
-            let Some(reply) = reply else { return true };
-            call.send_reply(reply);
-            false
-        });
+        let admission = self.admission;
+        let now = LazyCell::new(|| admission.tree_server.comms.pending(&RunSet::ALL));
+        for call_id in self.ended.clone() {
+            let call = &self.calls[&call_id];
+            if let Some(reply) = call.reply.as_ref().filter(|reply| call.may_reply(&reply.pending, &now)) {
+                call.send_reply(reply);
+                self.remove(call_id);
+            }
+        }
     }
 }
 
 /// Runs on the build thread.
-fn build(tree_server: &TreeServer, endpoint: &Endpoint, request: Value) -> Result<Tree> {
+fn build(tree_server: &TreeServer, endpoint: &Endpoint, request: Value) -> Result<BuiltRun> {
+    let mut tree = build_tree(tree_server, endpoint, request)?;
+    let priority = endpoint.priority.of(&mut tree)?;
+    Ok((tree, priority))
+}
+
+fn build_tree(tree_server: &TreeServer, endpoint: &Endpoint, request: Value) -> Result<Tree> {
     if let Handler::Tree(id) = &endpoint.handler {
         let entries = endpoint.interface.entries().into_iter();
         let inputs = entries

@@ -2,16 +2,20 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
 use anyhow::Result;
-use parking_lot::{Condvar, Mutex};
+use parking_lot::Mutex;
 
 use super::BACKLOG_FULL;
-use super::started::{RunProgress, StartedRequest, TrackedCaller};
+use super::started::StartedRequests;
 use super::stops::{RecentStops, StopRequest};
 use crate::engine::blackboard::Blackboard;
-use crate::engine::runner::{BusyPolicy, Caller, Pending, Phase, Reply, Report, Request, RunResult};
+use crate::engine::run_handle::RunHandle;
+use crate::engine::runner::{
+    BusyPolicy, Caller, HALTED_EARLY, NOT_UNDER_WAY, Pending, Reply, Report, Request, RunResult, RunSelection,
+};
 use crate::engine::tree::Tree;
 use crate::model::panic::catch_panic;
 use crate::ros::node::TreeServer;
@@ -50,6 +54,34 @@ pub(in crate::ros::node) struct RunRequest {
     /// `None` means the node's `busy_policy`.
     pub policy: Option<BusyPolicy>,
     pub preemptible: bool,
+    /// The run of this node that has sent it, if any.
+    pub parent: Option<RunHandle>,
+}
+
+/// A request's tree, and its priority.
+pub(in crate::ros::node) type BuiltRun = (Tree, i64);
+
+/// The runs that a halt, a pause or a resume is for.
+#[derive(Clone, PartialEq)]
+pub(in crate::ros::node) enum RunTarget {
+    /// Those that need no looking up.
+    Selected(RunSelection),
+    /// The one with this `run_id`, which may not have reached the runner yet.
+    Named(String),
+}
+
+impl RunTarget {
+    pub const FOREGROUND: Self = Self::Selected(RunSelection::Foreground);
+
+    fn name(&self) -> Option<&str> {
+        if let Self::Named(name) = self { Some(name) } else { None }
+    }
+
+    /// What it means for the requests that have not reached the runner. None of those has a number.
+    fn stop(&self, arrival: RequestArrival) -> Option<StopRequest> {
+        let is_numbered = matches!(self, Self::Selected(RunSelection::One(_)));
+        (!is_numbered).then(|| StopRequest::new(arrival, self.name().map(Into::into)))
+    }
 }
 
 /// Every request for a run, and every halt, pause and resume, goes through here. No method blocks.
@@ -57,26 +89,38 @@ pub(in crate::ros::node) struct Admission {
     pub tree_server: Arc<TreeServer>,
     builds: Arc<WorkQueue>,
     requests: Mutex<OpenRequests>,
-    changed: Condvar,
 }
-
-/// It has its tree once that is built and only the acceptance is missing.
-type WaitingRequest = (RunRequest, Box<dyn Requester>, Option<Tree>);
 
 #[derive(Default)]
 struct OpenRequests {
     last_ticket: Ticket,
-    waiting: BTreeMap<Ticket, WaitingRequest>,
-    started: BTreeMap<Ticket, StartedRequest>,
+    /// Those that are not built yet.
+    waiting: BTreeMap<Ticket, (RunRequest, Box<dyn Requester>)>,
+    started: StartedRequests,
     stops: RecentStops,
     /// Pauses that are repeated when no request up to this ticket is waiting.
-    pauses: Vec<(Ticket, Reply)>,
+    pauses: Vec<(Ticket, RunTarget, Reply)>,
     closed: bool,
+}
+
+impl OpenRequests {
+    /// `None` for a `run_id` that the runner does not have.
+    fn select(&self, target: &RunTarget) -> Option<RunSelection> {
+        match target {
+            RunTarget::Selected(selection) => Some(*selection),
+            RunTarget::Named(name) => self.started.named(name).map(RunSelection::One),
+        }
+    }
+
+    fn has_name(&self, name: &str) -> bool {
+        self.started.named(name).is_some()
+            || self.waiting.values().any(|(it, _)| it.run_id.as_deref() == Some(name))
+    }
 }
 
 impl Admission {
     pub fn new(tree_server: Arc<TreeServer>, builds: Arc<WorkQueue>) -> Arc<Self> {
-        Arc::new(Self { tree_server, builds, requests: Mutex::default(), changed: Condvar::new() })
+        Arc::new(Self { tree_server, builds, requests: Mutex::default() })
     }
 
     /// Queues a request. `build` is called on the build thread.
@@ -84,26 +128,24 @@ impl Admission {
         self: &Arc<Self>,
         request: RunRequest,
         requester: impl Requester + 'static,
-        build: impl FnOnce(&TreeServer) -> Result<Tree> + Send + 'static,
+        build: impl FnOnce(&TreeServer) -> Result<BuiltRun> + Send + 'static,
     ) -> Ticket {
         self.update(|open| {
             open.last_ticket += 1;
             let (ticket, run_id) = (open.last_ticket, request.run_id.as_deref());
-            let waiting = open.waiting.values().map(|(other, ..)| other);
-            let mut others = waiting.chain(open.started.values().map(|run| &run.request));
             let refused = |reason: &str| RunResult::Refused(reason.into());
             let result = if open.closed {
                 refused("shutting down")
             } else if open.stops.cover(&request.arrival, run_id) {
                 RunResult::Halted
-            } else if run_id.is_some() && others.any(|other| other.run_id == request.run_id) {
+            } else if run_id.is_some_and(|name| open.has_name(name)) {
                 refused("a run with this `run_id` is under way; give each run its own")
             } else if !self.builds.has_room(request.bytes) {
                 refused(BACKLOG_FULL)
             } else {
                 let admission = self.clone();
                 self.builds.push(request.bytes, move || admission.build(ticket, build));
-                open.waiting.insert(ticket, (request, Box::new(requester), None));
+                open.waiting.insert(ticket, (request, Box::new(requester)));
                 return ticket;
             };
             self.end_unstarted(&request, Box::new(requester), result);
@@ -114,8 +156,8 @@ impl Admission {
     /// Starts a request whose acceptance was delivered.
     pub fn proceed(&self, ticket: Ticket) {
         self.update(|open| {
-            if let Some((request, requester, Some(tree))) = open.waiting.remove(&ticket) {
-                self.start(open, ticket, request, requester, tree);
+            if let Some(run) = open.started.confirm(ticket) {
+                self.tree_server.runner.proceed(run);
             }
         });
     }
@@ -123,55 +165,63 @@ impl Admission {
     /// Halts one request, wherever it is.
     pub fn cancel(&self, ticket: Ticket) {
         self.update(|open| {
-            if let Some(started) = open.started.get(&ticket) {
-                self.tree_server.runner.halt(Some(started.run), drop);
-            } else if let Some((request, requester, _)) = open.waiting.remove(&ticket) {
+            if let Some(run) = open.started.run_of(ticket) {
+                self.tree_server.runner.halt(Some(run), drop);
+            } else if let Some((request, requester)) = open.waiting.remove(&ticket) {
                 self.end_unstarted(&request, requester, RunResult::Halted);
             }
         });
     }
 
-    /// Halts what was requested before `arrival`: everything, or only the run with this `run_id`.
-    pub fn halt(&self, arrival: RequestArrival, run_id: Option<String>, reply: Reply) {
+    /// Halts the runs of `target` that were requested before `arrival`.
+    pub fn halt(&self, arrival: RequestArrival, target: &RunTarget, reply: Reply) {
         self.update(|open| {
-            let stop = StopRequest::new(arrival, run_id.clone());
-            let covered = |request: &RunRequest| stop.covers(&request.arrival, request.run_id.as_deref());
-            let halted: Vec<_> = open.waiting.extract_if(.., |_, (request, ..)| covered(request)).collect();
-            match (&run_id, open.started.values().find(|run| run.request.run_id == run_id)) {
-                (None, _) => self.tree_server.runner.halt(None, reply),
-                (Some(_), Some(started)) => self.tree_server.runner.halt(Some(started.run), reply),
-                (Some(_), None) if halted.is_empty() => reply(Ok("that run is not under way".into())),
-                (Some(_), None) => reply(Ok("that run was halted before it began".into())),
+            let stop = target.stop(arrival);
+            let covered = |it: &RunRequest| {
+                stop.as_ref().is_some_and(|stop| stop.covers(&it.arrival, it.run_id.as_deref()))
+            };
+            let halted: Vec<_> = open.waiting.extract_if(.., |_, (request, _)| covered(request)).collect();
+            match open.select(target) {
+                Some(selection) => self.tree_server.runner.halt(selection, reply),
+                None => reply(Ok(if halted.is_empty() { NOT_UNDER_WAY } else { HALTED_EARLY }.into())),
             }
-            for (_, (request, requester, _)) in halted {
+            for (_, (request, requester)) in halted {
                 self.end_unstarted(&request, requester, RunResult::Halted);
             }
-            open.stops.push(stop);
+            open.stops.extend(stop);
         });
     }
 
-    /// Pauses the run at once. If requests are waiting, it pauses again after them, and replies then.
-    pub fn pause(&self, arrival: RequestArrival, reply: Reply) {
+    /// Pauses the runs at once. If requests are waiting, it pauses again after them, and replies then.
+    pub fn pause(&self, arrival: RequestArrival, target: RunTarget, reply: Reply) {
         self.update(|open| {
-            let stop = StopRequest::new(arrival, None);
-            open.stops.push(stop.clone());
-            if !open.waiting.is_empty() {
-                self.tree_server.runner.pause(drop);
+            let stop = target.stop(arrival);
+            open.stops.extend(stop.clone());
+            if let Some(selection) = open.select(&target).filter(|_| !open.waiting.is_empty()) {
+                self.tree_server.runner.pause_runs(selection, drop);
             }
-            let reply = move |result: Result<String, String>| reply(result.inspect_err(|_| stop.fail()));
-            open.pauses.push((open.last_ticket, Box::new(reply)));
+            let reply = move |result: Result<String, String>| {
+                if let Some(stop) = stop.filter(|_| result.is_err()) {
+                    stop.fail();
+                }
+                reply(result)
+            };
+            open.pauses.push((open.last_ticket, target, Box::new(reply)));
         });
     }
 
-    pub fn resume(&self, arrival: RequestArrival, reply: Reply) {
+    pub fn resume(&self, arrival: RequestArrival, target: &RunTarget, reply: Reply) {
         self.update(|open| {
-            if open.stops.cover(&arrival, None) {
+            if open.stops.cover(&arrival, target.name()) {
                 return reply(Err("a halt or a pause was requested after this resume".into()));
             }
-            for (_, pause) in open.pauses.drain(..) {
+            for (.., pause) in std::mem::take(&mut open.pauses) {
                 pause(Err("a resume came before the requested runs had begun".into()));
             }
-            self.tree_server.runner.resume(reply);
+            match open.select(target) {
+                Some(selection) => self.tree_server.runner.resume_runs(selection, reply),
+                None => reply(Err(NOT_UNDER_WAY.into())),
+            }
         });
     }
 
@@ -179,7 +229,7 @@ impl Admission {
     pub fn close(&self) {
         self.update(|open| {
             open.closed = true;
-            for (request, requester, _) in std::mem::take(&mut open.waiting).into_values() {
+            for (request, requester) in std::mem::take(&mut open.waiting).into_values() {
                 self.end_unstarted(&request, requester, RunResult::Refused("shutting down".into()));
             }
         });
@@ -188,83 +238,60 @@ impl Admission {
     /// Makes a change, and then gives the runner the pauses that have nothing more to wait for.
     fn update<T>(&self, change: impl FnOnce(&mut OpenRequests) -> T) -> T {
         let mut open = self.requests.lock();
-        open.started.retain(|_, run| !run.progress.has_ended());
+        open.started.forget_ended();
         let result = change(&mut open);
         let first_waiting = open.waiting.keys().next().copied().unwrap_or(Ticket::MAX);
-        for (_, reply) in open.pauses.extract_if(.., |(last, _)| *last < first_waiting) {
-            self.tree_server.runner.pause(reply);
+        let due: Vec<_> = open.pauses.extract_if(.., |(last, ..)| *last < first_waiting).collect();
+        for (_, target, reply) in due {
+            match open.select(&target) {
+                Some(selection) => self.tree_server.runner.pause_runs(selection, reply),
+                None => reply(Err(NOT_UNDER_WAY.into())),
+            }
         }
-        self.changed.notify_all();
         result
     }
 
     /// Runs on the build thread.
-    fn build(&self, ticket: Ticket, build: impl FnOnce(&TreeServer) -> Result<Tree>) {
+    fn build(&self, ticket: Ticket, build: impl FnOnce(&TreeServer) -> Result<BuiltRun>) {
         if !self.requests.lock().waiting.contains_key(&ticket) {
             return;
         }
-        let built = catch_panic(|| build(&self.tree_server));
-        // A tree that does not run comes back, so that it is dropped outside the lock.
-        drop(self.update(|open| {
-            let Some((request, mut requester, _)) = open.waiting.remove(&ticket) else { return built.ok() };
-            let tree = match built {
-                Ok(tree) => tree,
+        // A tree that does not run stays here, so that it is dropped outside the lock.
+        let mut built = Some(catch_panic(|| build(&self.tree_server)));
+        let acceptance = self.update(|open| {
+            let (request, requester) = open.waiting.remove(&ticket)?;
+            match built.take()? {
+                Ok(built) => self.start(open, (ticket, request), requester, built),
                 Err(error) => {
                     requester.invalid(&error);
-                    return None;
+                    None
                 }
-            };
-            requester.built(&tree);
-            if !requester.needs_acceptance() {
-                self.start(open, ticket, request, requester, tree);
-            } else if let Some(reason) = self.busy_reason(open, &request) {
-                self.end_unstarted(&request, requester, RunResult::Refused(reason));
-                return Some(tree);
-            } else {
-                requester.queued();
-                open.waiting.insert(ticket, (request, requester, Some(tree)));
             }
-            None
-        }));
-        let mut open = self.requests.lock();
-        self.changed.wait_while_for(&mut open, |open| open.waiting.contains_key(&ticket), ACCEPT_TIME);
+        });
+        if let Some(acceptance) = acceptance {
+            let _ = acceptance.recv_timeout(ACCEPT_TIME);
+        }
     }
 
+    /// Returns what to wait on for the request's acceptance, if it needs one. A goal is accepted or rejected
+    /// before it has any effect. If the runner then refuses it after all, it is aborted with the reason.
     fn start(
         &self,
         open: &mut OpenRequests,
-        ticket: Ticket,
-        request: RunRequest,
-        requester: Box<dyn Requester>,
-        tree: Tree,
-    ) {
-        let (progress, tree_id) = (Arc::<RunProgress>::default(), tree.outline().tree().id().to_owned());
-        let run = self.tree_server.runner.start(Request {
-            policy: self.policy(&request),
-            preemptible: request.preemptible,
-            ..Request::new(tree, &request.origin, TrackedCaller(requester, progress.clone()))
+        (ticket, request): (Ticket, RunRequest),
+        mut requester: Box<dyn Requester>,
+        (tree, priority): BuiltRun,
+    ) -> Option<Receiver<()>> {
+        requester.built(&tree);
+        let (runner, needs_acceptance) = (&self.tree_server.runner, requester.needs_acceptance());
+        let RunRequest { bytes, origin, run_id: name, policy, preemptible, parent, .. } = request;
+        let policy = policy.unwrap_or_else(|| self.tree_server.policy());
+        let settled = open.started.add((ticket, name.clone()), requester, |caller| {
+            let request = Request::new(tree, origin, caller);
+            let request = Request { policy, preemptible, priority, name, parent, bytes, ..request };
+            if needs_acceptance { runner.offer(request) } else { runner.start(request) }
         });
-        open.started.insert(ticket, StartedRequest { request, tree_id, run, progress });
-    }
-
-    fn policy(&self, request: &RunRequest) -> BusyPolicy {
-        request.policy.clone().unwrap_or_else(|| self.tree_server.policy())
-    }
-
-    /// Why the runner would refuse the request now. A goal must be accepted or rejected before the runner
-    /// gets it. If the runner then refuses it after all, it is aborted with the reason.
-    fn busy_reason(&self, open: &OpenRequests, request: &RunRequest) -> Option<String> {
-        let state = self.tree_server.runner.state();
-        let is_busy = state.phase != Phase::Idle;
-        let at = |step: u8| open.started.values().filter(move |run| run.progress.step() == step);
-        let holder =
-            at(RunProgress::ADMITTED).next_back().filter(|_| is_busy).or(at(RunProgress::SENT).next());
-        let holder = match holder {
-            Some(run) => (run.tree_id.as_str(), run.request.origin.as_str(), run.request.preemptible),
-            None if is_busy => (state.tree.as_str(), "autostart", true),
-            None => return None,
-        };
-        self.policy(request).refusal(&request.origin, holder)
+        needs_acceptance.then_some(settled)
     }
 
     fn end_unstarted(&self, request: &RunRequest, requester: Box<dyn Requester>, ending: RunResult) {

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-pub(super) use admission::{Admission, Requester, RunRequest, Ticket};
+pub(super) use admission::{Admission, BuiltRun, Requester, RunRequest, RunTarget, Ticket};
 
 use super::endpoints::{Endpoint, Endpoints};
 use super::{TreeServer, parameters, services};

@@ -50,9 +50,11 @@ impl StopRequest {
 pub(super) struct RecentStops(VecDeque<StopRequest>);
 
 impl RecentStops {
-    pub fn push(&mut self, stop: StopRequest) {
-        self.0.push_front(stop);
-        self.0.truncate(MAX_STOPS);
+    pub fn extend(&mut self, stop: Option<StopRequest>) {
+        if let Some(stop) = stop {
+            self.0.push_front(stop);
+            self.0.truncate(MAX_STOPS);
+        }
     }
 
     pub fn cover(&self, request: &RequestArrival, run_id: Option<&str>) -> bool {
@@ -71,6 +73,7 @@ mod tests {
         let start = Instant::now();
         let arrival = |process: u8, sent: i64, received: u64| RequestArrival {
             client: [process; 16],
+            sequence: 1,
             sent,
             received: start + Duration::from_secs(received),
         };

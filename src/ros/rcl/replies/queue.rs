@@ -115,7 +115,12 @@ mod tests {
     use super::*;
 
     fn push(queue: &mut ReplyQueue<u8>, client: u8, now: Instant) {
-        queue.push(0, &RequestArrival { client: [client; 16], sent: 0, received: now }, client, now);
+        queue.push(
+            0,
+            &RequestArrival { sequence: 1, client: [client; 16], sent: 0, received: now },
+            client,
+            now,
+        );
     }
 
     /// Sends every reply when it is due, and returns how long after `now` that was.
