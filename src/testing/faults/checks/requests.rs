@@ -46,7 +46,7 @@ pub fn halts_are_true(history: &History, _: &Setup) -> Finding {
     for (replied, asked, command, text) in successes(history) {
         let only_run = match command {
             NodeCommand::Halt => None,
-            NodeCommand::HaltLast if text != "that run is not under way" => run_at(history, replied),
+            NodeCommand::HaltLast if !text.starts_with("that run") => run_at(history, replied),
             _ => continue,
         };
         let is_meant = |attempt: usize| {
