@@ -82,6 +82,9 @@ pub trait ScriptEntries: Entries {
     /// Stores a value in the part of `slot` that `more` leads to.
     fn write_at(&mut self, slot: Slot, more: &[Step], value: Value) -> Result<()>;
 
+    /// Adds the items of the list `items` to the list in the part of `slot` that `more` leads to.
+    fn extend_at(&mut self, slot: Slot, more: &[Step], items: &Value) -> Result<()>;
+
     /// The fast path of a write: overwrites a double with a double. Returns false if it cannot.
     fn replace_double(&mut self, slot: Slot, new: f64) -> bool;
 }

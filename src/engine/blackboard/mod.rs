@@ -137,6 +137,13 @@ impl Blackboard {
                 .with_context(|| format!("cannot set `{}`", self.keys[slot].name))?,
             None => return Err(self.unset(entry)),
         }
+        self.count_part_write(slot, entry);
+        Ok(())
+    }
+
+    /// Counts a write to `slot`, which is `entry` or a part of it.
+    #[inline]
+    fn count_part_write(&mut self, slot: Slot, entry: Slot) {
         self.entries[slot.index()].assigned = true;
         for (depth, part) in self.keys.self_and_parents(slot).enumerate() {
             let counts = &mut self.entries[part.index()];
@@ -147,7 +154,6 @@ impl Blackboard {
             counts.version += 1;
         }
         self.changed(entry);
-        Ok(())
     }
 
     /// Removes an entry's value, a field of a map or an item of a list, if it is there. A field of a

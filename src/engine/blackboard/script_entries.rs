@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::Blackboard;
 use crate::model::entries::{ScriptEntries, Slot};
@@ -46,5 +46,16 @@ impl ScriptEntries for Blackboard {
     #[inline(always)]
     fn replace_double(&mut self, slot: Slot, new: f64) -> bool {
         Self::replace_double(self, slot, new)
+    }
+
+    fn extend_at(&mut self, slot: Slot, more: &[Step], items: &Value) -> Result<()> {
+        let (entry, steps) = self.locate(slot);
+        let steps = [steps, more].concat();
+        let Some(whole) = &mut self.entries[entry.index()].value else { return Err(self.unset(entry)) };
+        (items.check_size(steps.len()))
+            .and_then(|()| whole.extend_at(&steps, items))
+            .with_context(|| format!("cannot add to `{}`", self.name(slot)))?;
+        self.count_part_write(slot, entry);
+        Ok(())
     }
 }

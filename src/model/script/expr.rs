@@ -1,21 +1,70 @@
 //! Compiled expressions, and their evaluation.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
-use anyhow::{Context as _, Error, Result, ensure};
+use anyhow::{Context as _, Result};
 
+use super::assignment::Assignment;
+use super::format::{FormatPiece, fill};
 use super::functions::Function;
-use super::lexer::Assign;
-use super::operators::{Arithmetic, Comparison, EnumConstants, Unary, is_true, keep_type};
+use super::lambda::{LambdaCall, LambdaParameter, LambdaScope};
+use super::limits::StepCounter;
+use super::operators::{Arithmetic, Comparison, EnumConstants, Unary, is_compound, is_true};
 use crate::model::clock::Clock;
 use crate::model::entries::{ScriptEntries, Slot};
-use crate::model::value::{Step, Value};
+use crate::model::value::{Record, RecordType, SizeCounter, Step, Value};
 
 /// What one run of a script works on.
 pub(super) struct EvalContext<'a, E> {
     pub board: &'a mut E,
     pub clock: &'a dyn Clock,
     pub enums: &'a EnumConstants,
+    pub steps: &'a StepCounter,
+    /// The parameters, inside a lambda.
+    pub scope: Option<&'a LambdaScope<'a>>,
+}
+
+impl<E> EvalContext<'_, E> {
+    #[inline(always)]
+    fn holds(&self, operator: Comparison, left: &Value, right: &Value) -> Result<bool> {
+        match operator.holds_for_doubles(left, right) {
+            Some(holds) => Ok(holds),
+            None => self.convert_and_compare(operator, left, right),
+        }
+    }
+
+    #[inline(never)]
+    fn convert_and_compare(&self, operator: Comparison, left: &Value, right: &Value) -> Result<bool> {
+        if self.scope.is_some() && left.list_len() == right.list_len() {
+            self.steps.add_deep_pass(right)?;
+        }
+        operator.convert_and_compare(left, right, self.enums)
+    }
+
+    /// Like `==`, but a list or a map is merely unequal to a number or a string.
+    pub fn is_equal(&self, left: &Value, right: &Value) -> Result<bool> {
+        if is_compound(right) {
+            self.steps.add_deep_pass(right)?;
+        }
+        Ok(is_compound(left) == is_compound(right) && self.holds(Comparison::Equal, left, right)?)
+    }
+
+    #[inline(always)]
+    pub fn apply(&self, operator: Arithmetic, left: &Value, right: &Value) -> Result<Value> {
+        match operator.apply_to_doubles(left, right) {
+            Some(number) => Ok(Value::Float(number)),
+            None => self.convert_and_apply(operator, left, right),
+        }
+    }
+
+    #[inline(never)]
+    fn convert_and_apply(&self, operator: Arithmetic, left: &Value, right: &Value) -> Result<Value> {
+        if self.scope.is_some() {
+            self.steps.add_pass(left).and_then(|()| self.steps.add_pass(right))?;
+        }
+        operator.convert_and_apply(left, right).with_context(|| operator.error_context())
+    }
 }
 
 #[derive(Debug)]
@@ -39,6 +88,19 @@ pub(super) enum Expr {
     Assign(Box<Assignment>),
     /// The last statement is separate, because its value is the result.
     Statements(Box<[Expr]>, Box<Expr>),
+    /// `[a, b]`
+    List(Box<[Expr]>),
+    /// `{x: a, y: b}`: the type that names the fields, and their values in order.
+    Map(Arc<RecordType>, Box<[Expr]>),
+    /// `f'...'`
+    Format(Box<[FormatPiece]>),
+    /// Fields and indices of something that is not an entry. A field is a constant string.
+    Index(Box<Expr>, Box<[Expr]>),
+    /// A call of a function that takes a list and a lambda.
+    Lambda(Box<LambdaCall>),
+    Parameter(Box<LambdaParameter>),
+    /// `isset` of a parameter's part, with the indices that are only known at run time.
+    ParameterHas(Box<LambdaParameter>, Box<[Expr]>),
 }
 
 /// An entry or field, and indices into it that are only known at run time.
@@ -46,13 +108,6 @@ pub(super) enum Expr {
 pub(super) struct EntryPath {
     pub slot: Slot,
     pub indices: Box<[Expr]>,
-}
-
-#[derive(Debug)]
-pub(super) struct Assignment {
-    pub place: EntryPath,
-    pub how: Assign,
-    pub value: Expr,
 }
 
 impl Expr {
@@ -71,16 +126,7 @@ impl Expr {
     /// Evaluates to true or false. Comparisons and logic are done here, so that they create no `Value`.
     pub fn test(&self, context: &mut EvalContext<impl ScriptEntries>) -> Result<bool> {
         match self {
-            Self::Compare(left, rest) => match &**rest {
-                [(operator, right)] => {
-                    let enums = context.enums;
-                    match left.peek(context.board).zip(right.peek(context.board)) {
-                        Some((left, right)) => operator.holds(left, right, enums),
-                        None => left.compare(rest, context),
-                    }
-                }
-                _ => left.compare(rest, context),
-            },
+            Self::Compare(left, rest) => left.compare_inline(rest, context),
             Self::Until(stop_at, operands) => {
                 for operand in operands {
                     if operand.test(context)? == *stop_at {
@@ -90,10 +136,19 @@ impl Expr {
                 Ok(!stop_at)
             }
             Self::Not(operand) => Ok(!operand.test(context)?),
-            _ => match self.peek(context.board) {
+            _ => match self.peek(context) {
                 Some(value) => is_true(value),
                 None => is_true(&self.eval(context)?),
             },
+        }
+    }
+
+    /// Like [`Expr::test`], for a loop: it saves a call for a comparison.
+    #[inline(always)]
+    pub fn test_inline(&self, context: &mut EvalContext<impl ScriptEntries>) -> Result<bool> {
+        match self {
+            Self::Compare(left, rest) => left.compare_inline(rest, context),
+            _ => self.test(context),
         }
     }
 
@@ -113,17 +168,51 @@ impl Expr {
                 first.iter().try_for_each(|statement| statement.run(context))?;
                 last.eval(context)
             }
+            Self::List(items) => eval_items(items, context).map(Value::from),
+            Self::Map(ty, values) => {
+                eval_items(values, context).map(|all| Record::new(ty.clone(), all).into())
+            }
+            Self::Format(pieces) => fill(pieces, context),
+            Self::Index(whole, indices) => whole.index(indices, context),
+            Self::Lambda(call) => call.eval(context),
+            Self::Parameter(parameter) => parameter.read(context.scope),
+            Self::ParameterHas(parameter, indices) => {
+                parameter_has(parameter, indices, context).map(Value::Bool)
+            }
         }
     }
 
-    /// The value of a constant or a plain entry, which an operator can use without a copy.
-    #[inline]
-    fn peek<'a>(&'a self, board: &'a impl ScriptEntries) -> Option<&'a Value> {
+    /// The value of a constant, a plain entry or a parameter, which an operator can use without a copy.
+    #[inline(always)]
+    pub fn peek<'a>(&'a self, context: &'a EvalContext<impl ScriptEntries>) -> Option<&'a Value> {
         match self {
             Self::Constant(value) => Some(value),
-            Self::Entry(slot) => board.peek(*slot),
+            Self::Entry(slot) => context.board.peek(*slot),
+            Self::Parameter(parameter) => parameter.peek(context.scope),
             _ => None,
         }
+    }
+
+    #[inline(never)]
+    fn index(&self, indices: &[Self], context: &mut EvalContext<impl ScriptEntries>) -> Result<Value> {
+        indices.iter().try_fold(self.eval(context)?, |whole, index| {
+            Ok(whole.step(&Step::computed(&index.eval(context)?, Some(&whole))?)?.into_owned())
+        })
+    }
+
+    #[inline(always)]
+    fn compare_inline(
+        &self,
+        rest: &[(Comparison, Self)],
+        context: &mut EvalContext<impl ScriptEntries>,
+    ) -> Result<bool> {
+        if let [(operator, right)] = rest
+            && let Some(left) = self.peek(context)
+            && let Some(right) = right.peek(context)
+        {
+            return context.holds(*operator, left, right);
+        }
+        self.compare(rest, context)
     }
 
     #[inline(never)]
@@ -135,7 +224,7 @@ impl Expr {
         let mut left = self.eval(context)?;
         for (operator, right) in rest {
             let right = right.eval(context)?;
-            if !operator.holds(&left, &right, context.enums)? {
+            if !context.holds(*operator, &left, &right)? {
                 return Ok(false);
             }
             left = right;
@@ -150,20 +239,78 @@ impl Expr {
         context: &mut EvalContext<impl ScriptEntries>,
     ) -> Result<Value> {
         if let [(operator, right)] = rest
-            && let Some((left, right)) = self.peek(context.board).zip(right.peek(context.board))
+            && let Some((left, right)) = self.peek(context).zip(right.peek(context))
         {
-            return operator.apply(left, right);
+            return context.apply(*operator, left, right);
         }
         let mut left = self.eval(context)?;
         for (operator, right) in rest {
-            left = operator.apply(&left, &right.eval(context)?)?;
+            let right = right.eval(context)?;
+            left = context.apply(*operator, &left, &right)?;
         }
         Ok(left)
     }
 }
 
+/// The items of a new list or map, which must be within the size limit.
+#[inline(never)]
+fn eval_items(items: &[Expr], context: &mut EvalContext<impl ScriptEntries>) -> Result<Vec<Value>> {
+    let (mut values, mut size) = (Vec::with_capacity(items.len()), SizeCounter::default());
+    for item in items {
+        let value = item.eval(context)?;
+        context.steps.add(size.add_item(&value, 0)?)?;
+        values.push(value);
+    }
+    Ok(values)
+}
+
+#[inline(never)]
+fn parameter_has(
+    parameter: &LambdaParameter,
+    indices: &[Expr],
+    context: &mut EvalContext<impl ScriptEntries>,
+) -> Result<bool> {
+    if !parameter.item(context.scope).is_some_and(|item| item.has(&parameter.steps)) {
+        return Ok(false);
+    }
+    let whole = parameter.read(context.scope)?;
+    Ok(whole.has(&computed_steps(Some(whole.clone()), indices, context)?))
+}
+
+/// The steps that `indices` mean in `whole`, which need not have them.
+fn computed_steps(
+    mut whole: Option<Value>,
+    indices: &[Expr],
+    context: &mut EvalContext<impl ScriptEntries>,
+) -> Result<Vec<Step>> {
+    let step = |index: &Expr| {
+        let step = Step::computed(&index.eval(context)?, whole.as_ref())?;
+        whole = whole.as_ref().and_then(|whole| whole.part(&step)).map(Cow::into_owned);
+        Ok(step)
+    };
+    indices.iter().map(step).collect()
+}
+
 impl EntryPath {
-    fn read(&self, context: &mut EvalContext<impl ScriptEntries>) -> Result<Value> {
+    /// Whether `expr` certainly reads this very place.
+    pub fn is_read_by(&self, expr: &Expr) -> bool {
+        let is_same = |pair| match pair {
+            (&Expr::Entry(a), &Expr::Entry(b)) => a == b,
+            (Expr::Constant(a), Expr::Constant(b)) => a == b && a.to_string() == b.to_string(),
+            (Expr::Part(a), b) => a.is_read_by(b),
+            _ => false,
+        };
+        let (slot, indices) = match expr {
+            Expr::Entry(slot) => (*slot, &[][..]),
+            Expr::Part(other) => (other.slot, &*other.indices),
+            _ => return false,
+        };
+        slot == self.slot
+            && indices.len() == self.indices.len()
+            && self.indices.iter().zip(indices).all(is_same)
+    }
+
+    pub fn read(&self, context: &mut EvalContext<impl ScriptEntries>) -> Result<Value> {
         let mut value = context.board.read(self.slot)?.into_owned();
         for index in &self.indices {
             let part = value.step(&Step::computed(&index.eval(context)?, Some(&value))?);
@@ -180,86 +327,14 @@ impl EntryPath {
         Ok(context.board.read(self.slot)?.has(&steps))
     }
 
-    fn steps(&self, context: &mut EvalContext<impl ScriptEntries>) -> Result<Vec<Step>> {
+    pub fn steps(&self, context: &mut EvalContext<impl ScriptEntries>) -> Result<Vec<Step>> {
         if self.indices.is_empty() {
             return Ok(Vec::new());
         }
-        let mut whole = context.board.read(self.slot).ok().map(Cow::into_owned);
-        let step = |index: &Expr| {
-            let step = Step::computed(&index.eval(context)?, whole.as_ref())?;
-            whole = whole.as_ref().and_then(|whole| whole.part(&step)).map(Cow::into_owned);
-            Ok(step)
-        };
-        self.indices.iter().map(step).collect()
+        computed_steps(context.board.read(self.slot).ok().map(Cow::into_owned), &self.indices, context)
     }
 
-    fn error_context(&self, board: &impl ScriptEntries) -> String {
+    pub fn error_context(&self, board: &impl ScriptEntries) -> String {
         format!("cannot index `{}`", board.name(self.slot))
-    }
-}
-
-impl Assignment {
-    /// Assigns, and returns `result_of` applied to the new value.
-    #[inline]
-    fn run<T>(
-        &self,
-        context: &mut EvalContext<impl ScriptEntries>,
-        result_of: impl Fn(&Value) -> T,
-    ) -> Result<T> {
-        let replaces_entry = self.place.indices.is_empty() && !matches!(self.how, Assign::Combine(_));
-        match self.value.eval(context) {
-            Ok(Value::Float(number))
-                if replaces_entry && context.board.replace_double(self.place.slot, number) =>
-            {
-                Ok(result_of(&Value::Float(number)))
-            }
-            other => self.store(other?, context, result_of),
-        }
-    }
-
-    #[inline(never)]
-    fn store<T>(
-        &self,
-        value: Value,
-        context: &mut EvalContext<impl ScriptEntries>,
-        result_of: impl Fn(&Value) -> T,
-    ) -> Result<T> {
-        let slot = self.place.slot;
-        let Some(old) = context.board.peek(slot).filter(|_| self.place.indices.is_empty()) else {
-            return self.to_part_or_new_entry(value, context).map(|value| result_of(&value));
-        };
-        let value = match self.how {
-            Assign::Combine(operator) => operator.apply(old, &value)?,
-            Assign::Create | Assign::Replace => value,
-        };
-        let value = keep_type(old, value, context.enums);
-        let result = result_of(&value);
-        context.board.write(slot, value).map(|()| result)
-    }
-
-    #[inline(never)]
-    fn to_part_or_new_entry(
-        &self,
-        mut value: Value,
-        context: &mut EvalContext<impl ScriptEntries>,
-    ) -> Result<Value> {
-        let (slot, steps) = (self.place.slot, self.place.steps(context)?);
-        let board = &mut *context.board;
-        let old = || {
-            Ok::<_, Error>(
-                board.read(slot)?.at(&steps).with_context(|| self.place.error_context(board))?.into_owned(),
-            )
-        };
-        match self.how {
-            Assign::Create => {}
-            Assign::Replace if steps.is_empty() && !board.is_field(slot) => ensure!(
-                board.is_declared(slot),
-                "the entry `{}` is not set; create it with `:=` instead of `=`",
-                board.name(slot)
-            ),
-            Assign::Replace => drop(old()?),
-            Assign::Combine(operator) => value = operator.apply(&old()?, &value)?,
-        }
-        board.write_at(slot, &steps, value.clone()).map(|()| value)
     }
 }

@@ -1,24 +1,42 @@
 //! The functions that scripts can call.
 
 use std::f64::consts::{PI, TAU};
+use std::ops::RangeInclusive;
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 
 use super::expr::{EvalContext, Expr};
-use super::operators::{MAX_STRING_BYTES, integer};
+use super::lambda::Iteration;
+use super::limits::StepCounter;
+use super::operators::integer;
+use super::{lists, strings};
 use crate::model::diagnostic::suggest;
 use crate::model::entries::ScriptEntries;
 use crate::model::value::{PortValue, Value};
+use FunctionBody::{Clamp, Contains, Counted, Lambda, Many, Now, One, Pi, Two, Unary, Values};
 
-/// A function's name, and what it does.
+/// A row of the table of functions.
 #[derive(Debug)]
-pub(super) struct Function(&'static str, FunctionBody);
+pub(super) struct Function {
+    pub name: &'static str,
+    /// How many arguments it takes. This is checked at load, so a body may index them.
+    pub arguments: RangeInclusive<usize>,
+    pub body: FunctionBody,
+}
 
 #[derive(Debug)]
-enum FunctionBody {
+pub(super) enum FunctionBody {
     Now,
     Pi,
-    Value(fn(&Value) -> Result<Value>),
+    /// Takes one value, and does not go through its items.
+    Unary(fn(&Value) -> Result<Value>),
+    /// Takes any values. The step limit counts one pass over each.
+    Values(fn(&[Value]) -> Result<Value>),
+    /// Takes any values, and counts its own steps.
+    Counted(fn(&[Value], &StepCounter) -> Result<Value>),
+    Contains,
+    /// Takes a list and a lambda. A call is an [`Expr::Lambda`].
+    Lambda(Iteration),
     One(fn(f64) -> f64),
     Two(fn(f64, f64) -> f64),
     /// Folds two or more numbers.
@@ -26,81 +44,158 @@ enum FunctionBody {
     Clamp,
 }
 
+/// No limit on the number of arguments.
+const MANY: usize = usize::MAX;
+
+const fn function(name: &'static str, arguments: RangeInclusive<usize>, body: FunctionBody) -> Function {
+    Function { name, arguments, body }
+}
+
 static FUNCTIONS: &[Function] = &[
-    Function("now", FunctionBody::Now),
-    Function("pi", FunctionBody::Pi),
-    Function("len", FunctionBody::Value(len)),
-    Function("str", FunctionBody::Value(to_string)),
-    Function("int", FunctionBody::Value(int)),
-    Function("isnan", FunctionBody::Value(|value| Ok(f64::from_value(value)?.is_nan().into()))),
-    Function("isfinite", FunctionBody::Value(|value| Ok(f64::from_value(value)?.is_finite().into()))),
-    Function("abs", FunctionBody::One(f64::abs)),
-    Function("sign", FunctionBody::One(|x| if x == 0.0 { 0.0 } else { x.signum() })),
-    Function("floor", FunctionBody::One(f64::floor)),
-    Function("ceil", FunctionBody::One(f64::ceil)),
-    Function("round", FunctionBody::One(f64::round)),
-    Function("trunc", FunctionBody::One(f64::trunc)),
-    Function("sqrt", FunctionBody::One(f64::sqrt)),
-    Function("exp", FunctionBody::One(f64::exp)),
-    Function("log", FunctionBody::One(f64::ln)),
-    Function("log2", FunctionBody::One(f64::log2)),
-    Function("log10", FunctionBody::One(f64::log10)),
-    Function("sin", FunctionBody::One(f64::sin)),
-    Function("cos", FunctionBody::One(f64::cos)),
-    Function("tan", FunctionBody::One(f64::tan)),
-    Function("asin", FunctionBody::One(f64::asin)),
-    Function("acos", FunctionBody::One(f64::acos)),
-    Function("atan", FunctionBody::One(f64::atan)),
-    Function("radians", FunctionBody::One(f64::to_radians)),
-    Function("degrees", FunctionBody::One(f64::to_degrees)),
-    Function("wrap_angle", FunctionBody::One(|angle| PI - (PI - angle).rem_euclid(TAU))),
-    Function("atan2", FunctionBody::Two(f64::atan2)),
-    Function("pow", FunctionBody::Two(f64::powf)),
-    Function("hypot", FunctionBody::Many(f64::hypot)),
+    function("now", 0..=0, Now),
+    function("pi", 0..=0, Pi),
+    function("len", 1..=1, Unary(len)),
+    function("str", 1..=1, Counted(strings::to_string)),
+    function("int", 1..=1, Unary(int)),
+    function("isnan", 1..=1, Unary(|value| Ok(f64::from_value(value)?.is_nan().into()))),
+    function("isfinite", 1..=1, Unary(|value| Ok(f64::from_value(value)?.is_finite().into()))),
+    function("abs", 1..=1, One(f64::abs)),
+    function("sign", 1..=1, One(|x| if x == 0.0 { 0.0 } else { x.signum() })),
+    function("floor", 1..=1, One(f64::floor)),
+    function("ceil", 1..=1, One(f64::ceil)),
+    function("round", 1..=1, One(f64::round)),
+    function("trunc", 1..=1, One(f64::trunc)),
+    function("sqrt", 1..=1, One(f64::sqrt)),
+    function("exp", 1..=1, One(f64::exp)),
+    function("log", 1..=1, One(f64::ln)),
+    function("log2", 1..=1, One(f64::log2)),
+    function("log10", 1..=1, One(f64::log10)),
+    function("sin", 1..=1, One(f64::sin)),
+    function("cos", 1..=1, One(f64::cos)),
+    function("tan", 1..=1, One(f64::tan)),
+    function("asin", 1..=1, One(f64::asin)),
+    function("acos", 1..=1, One(f64::acos)),
+    function("atan", 1..=1, One(f64::atan)),
+    function("radians", 1..=1, One(f64::to_radians)),
+    function("degrees", 1..=1, One(f64::to_degrees)),
+    function("wrap_angle", 1..=1, One(|angle| PI - (PI - angle).rem_euclid(TAU))),
+    function("atan2", 2..=2, Two(f64::atan2)),
+    function("pow", 2..=2, Two(f64::powf)),
+    function("hypot", 2..=MANY, Many(f64::hypot)),
     // Unlike `f64::min` and `f64::max`, these do not hide a NaN.
-    Function("min", FunctionBody::Many(|a, b| if a < b || a.is_nan() { a } else { b })),
-    Function("max", FunctionBody::Many(|a, b| if a > b || a.is_nan() { a } else { b })),
-    Function("clamp", FunctionBody::Clamp),
+    function("min", 2..=MANY, Many(|a, b| if a < b || a.is_nan() { a } else { b })),
+    function("max", 2..=MANY, Many(|a, b| if a > b || a.is_nan() { a } else { b })),
+    function("clamp", 3..=3, Clamp),
+    function("append", 2..=2, Counted(lists::append)),
+    function("concat", 2..=MANY, Counted(lists::concat)),
+    function("slice", 2..=3, Counted(lists::slice)),
+    function("remove_at", 2..=2, Counted(lists::remove_at)),
+    function("reverse", 1..=1, Counted(lists::reverse)),
+    function("contains", 2..=2, Contains),
+    function("range", 1..=3, Counted(lists::range)),
+    function("keys", 1..=1, Counted(lists::keys)),
+    function("sum", 1..=1, Counted(lists::sum)),
+    function("mean", 1..=1, Counted(lists::mean)),
+    function("filter", 2..=2, Lambda(Iteration::Filter)),
+    function("map", 2..=2, Lambda(Iteration::Map)),
+    function("find", 2..=3, Lambda(Iteration::Find)),
+    function("any", 2..=2, Lambda(Iteration::Any)),
+    function("all", 2..=2, Lambda(Iteration::All)),
+    function("sort_by", 2..=2, Lambda(Iteration::SortBy)),
+    function("min_by", 2..=2, Lambda(Iteration::MinBy)),
+    function("max_by", 2..=2, Lambda(Iteration::MaxBy)),
+    function("split", 1..=2, Counted(strings::split)),
+    function("join", 2..=2, Counted(strings::join)),
+    function("lower", 1..=1, Counted(strings::lower)),
+    function("upper", 1..=1, Counted(strings::upper)),
+    function("starts_with", 2..=2, Values(strings::starts_with)),
+    function("ends_with", 2..=2, Values(strings::ends_with)),
 ];
 
 impl Function {
-    /// The function of this name, if it takes `count` arguments.
-    pub fn find(name: &str, count: usize) -> Result<&'static Self> {
-        let function = FUNCTIONS.iter().find(|function| function.0 == name).ok_or_else(|| {
-            let names = || FUNCTIONS.iter().map(|function| function.0).chain(["isset"]);
+    /// The function of this name.
+    pub fn find(name: &str) -> Result<&'static Self> {
+        FUNCTIONS.iter().find(|function| function.name == name).ok_or_else(|| {
+            let names = || FUNCTIONS.iter().map(|function| function.name).chain(["isset"]);
             let all = || format!("the functions are {}", names().collect::<Vec<_>>().join(", "));
             anyhow!("there is no function `{name}`; {}", suggest(name, names()).unwrap_or_else(all))
-        })?;
-        let (fits, wanted) = match function.1 {
-            FunctionBody::Now | FunctionBody::Pi => (count == 0, "no arguments"),
-            FunctionBody::Value(_) | FunctionBody::One(_) => (count == 1, "one argument"),
-            FunctionBody::Two(_) => (count == 2, "two arguments"),
-            FunctionBody::Many(_) => (count >= 2, "two or more arguments"),
-            FunctionBody::Clamp => (count == 3, "a value, a minimum and a maximum"),
-        };
-        ensure!(fits, "`{name}` takes {wanted}, but has {count}");
-        Ok(function)
+        })
     }
 
-    /// Calls the function with the number of arguments that [`Function::find`] checked.
+    /// Fails unless the function takes `count` arguments.
+    pub fn check_count(&self, count: usize) -> Result<()> {
+        let word =
+            |n: usize| ["no", "one", "two", "three", "four"].get(n).map_or(n.to_string(), |&it| it.into());
+        let wanted = || match (*self.arguments.start(), *self.arguments.end()) {
+            _ if matches!(self.body, Clamp) => "a value, a minimum and a maximum".into(),
+            (1, 1) => "one argument".into(),
+            (least, MANY) => format!("{} or more arguments", word(least)),
+            (least, most) if least == most => format!("{} arguments", word(least)),
+            (least, most) => format!("{} to {} arguments", word(least), word(most)),
+        };
+        ensure!(self.arguments.contains(&count), "`{}` takes {}, but has {count}", self.name, wanted());
+        Ok(())
+    }
+
+    /// Calls the function with a number of arguments that [`Function::check_count`] has accepted.
     pub fn call(&self, arguments: &[Expr], context: &mut EvalContext<impl ScriptEntries>) -> Result<Value> {
-        let failed = || format!("cannot call `{}`", self.0);
+        let failed = || self.error_context();
         let mut number =
             |index: usize| f64::from_value(&arguments[index].eval(context)?).with_context(failed);
-        Ok(Value::Float(match self.1 {
-            FunctionBody::Now => context.clock.stamp().as_secs_f64(),
-            FunctionBody::Pi => PI,
-            FunctionBody::Value(body) => return body(&arguments[0].eval(context)?).with_context(failed),
-            FunctionBody::One(body) => body(number(0)?),
-            FunctionBody::Two(body) => body(number(0)?, number(1)?),
-            FunctionBody::Many(body) => {
+        Ok(Value::Float(match self.body {
+            Now => context.clock.stamp().as_secs_f64(),
+            Pi => PI,
+            One(body) => body(number(0)?),
+            Two(body) => body(number(0)?, number(1)?),
+            Many(body) => {
                 (1..arguments.len()).try_fold(number(0)?, |all, index| number(index).map(|x| body(all, x)))?
             }
-            FunctionBody::Clamp => match (number(0)?, number(1)?, number(2)?) {
+            Clamp => match (number(0)?, number(1)?, number(2)?) {
                 (value, low, high) if low <= high => value.clamp(low, high),
                 (_, low, high) => bail!("`clamp` needs the minimum before the maximum, not {low} and {high}"),
             },
+            _ => return self.call_with_values(arguments, context),
         }))
+    }
+
+    /// What an error of the function starts with.
+    pub fn error_context(&self) -> String {
+        format!("cannot call `{}`", self.name)
+    }
+
+    #[inline(never)]
+    fn call_with_values(
+        &self,
+        arguments: &[Expr],
+        context: &mut EvalContext<impl ScriptEntries>,
+    ) -> Result<Value> {
+        // The usual calls have their arguments on the stack, so that they allocate nothing.
+        let (mut few, mut many) = ([const { Value::Bool(false) }; 4], Vec::new());
+        let values = few.get_mut(..arguments.len()).unwrap_or_else(|| {
+            many.resize(arguments.len(), Value::Bool(false));
+            &mut many
+        });
+        for (value, argument) in values.iter_mut().zip(arguments) {
+            *value = argument.eval(context)?;
+        }
+        self.apply(values, context).with_context(|| self.error_context())
+    }
+
+    #[inline(never)]
+    fn apply(&self, values: &[Value], context: &EvalContext<impl ScriptEntries>) -> Result<Value> {
+        let steps = context.steps;
+        match (&self.body, values) {
+            (Unary(body), [text @ Value::Text(_)]) => steps.add_pass(text).and_then(|()| body(text)),
+            (Unary(body), [value]) => body(value),
+            (Values(body), _) => {
+                values.iter().try_for_each(|it| steps.add_pass(it)).and_then(|()| body(values))
+            }
+            (Counted(body), _) => body(values, steps),
+            (Contains, [whole, part]) => {
+                lists::contains([whole, part], steps, |item| context.is_equal(item, part)).map(Value::Bool)
+            }
+            _ => bail!("it does not take these arguments"),
+        }
     }
 }
 
@@ -112,35 +207,6 @@ fn len(value: &Value) -> Result<Value> {
     };
     len.map(Value::from)
         .with_context(|| format!("expected a list, string or map, found {}", value.describe()))
-}
-
-fn to_string(value: &Value) -> Result<Value> {
-    use std::io::Write;
-    if value.as_str().is_some() {
-        return Ok(value.clone());
-    }
-    let mut printed = BoundedBuffer(Vec::new());
-    let result = match value {
-        Value::List(_) | Value::Array(_) | Value::Record(_) => {
-            serde_json::to_writer(&mut printed, value).ok()
-        }
-        _ => write!(printed, "{value}").ok(),
-    };
-    result.with_context(|| format!("a script may build a string of at most {MAX_STRING_BYTES} bytes"))?;
-    Ok(String::from_utf8(printed.0)?.into())
-}
-
-/// A buffer that does not grow past [`MAX_STRING_BYTES`].
-struct BoundedBuffer(Vec<u8>);
-
-impl std::io::Write for BoundedBuffer {
-    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        self.0.write(&bytes[..bytes.len().min(MAX_STRING_BYTES - self.0.len())])
-    }
-
-    fn flush(&mut self) -> std::io::Result<()> {
-        Ok(())
-    }
 }
 
 fn int(value: &Value) -> Result<Value> {

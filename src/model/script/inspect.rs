@@ -91,7 +91,11 @@ impl Expr {
         see(self);
         let mut visit = |inner: &Self| inner.visit(see);
         match self {
-            Self::Constant(_) | Self::Entry(_) => {}
+            Self::Constant(_) | Self::Entry(_) | Self::Parameter(_) => {}
+            Self::List(all) | Self::Map(_, all) | Self::ParameterHas(_, all) => all.iter().for_each(visit),
+            Self::Format(pieces) => pieces.iter().map(|piece| &piece.value).for_each(visit),
+            Self::Index(whole, indices) => [&**whole].into_iter().chain(indices).for_each(visit),
+            Self::Lambda(call) => [&call.list, &call.body].into_iter().chain(&call.fallback).for_each(visit),
             Self::Assign(it) => it.place.indices.iter().chain([&it.value]).for_each(visit),
             Self::Part(place) | Self::IsSet(place) => place.indices.iter().for_each(visit),
             Self::Unary(_, operand) | Self::Not(operand) => visit(operand),

@@ -13,6 +13,10 @@ pub(super) enum Token<'a> {
     /// A number or a boolean.
     Scalar(Value),
     Text(&'a str),
+    /// `f'` or `f"`. The parser reads what follows, and then calls [`Lexer::seek`].
+    FormatStart(char),
+    /// `=>`
+    Arrow,
     /// A key with the fields and literal indices that follow it, such as `@path.poses[0]`.
     Name(&'a str),
     /// `.name`, after a computed index.
@@ -22,7 +26,7 @@ pub(super) enum Token<'a> {
     Assign(Assign),
     And,
     Or,
-    /// One of `! ~ ? : ; , ( ) [ ]`.
+    /// One of `! ~ ? : ; , ( ) [ ] { }`.
     Punctuation(u8),
     End,
 }
@@ -39,7 +43,7 @@ pub(super) enum Assign {
 
 /// Reads one token ahead.
 pub(super) struct Lexer<'a> {
-    code: &'a str,
+    pub code: &'a str,
     pub token: Token<'a>,
     /// The byte offset of `token`.
     pub start: usize,
@@ -47,10 +51,20 @@ pub(super) struct Lexer<'a> {
 }
 
 impl<'a> Lexer<'a> {
-    pub fn new(code: &'a str) -> Result<Self> {
-        let mut lexer = Self { code, token: Token::End, start: 0, end: 0 };
-        lexer.advance()?;
-        Ok(lexer)
+    /// It has no token until [`Lexer::seek`] is called.
+    pub fn new(code: &'a str) -> Self {
+        Self { code, token: Token::End, start: 0, end: 0 }
+    }
+
+    /// Makes the token at a byte offset the current one.
+    pub fn seek(&mut self, offset: usize) -> Result<()> {
+        self.end = offset;
+        self.advance().map(drop)
+    }
+
+    /// The current token, as it is written.
+    pub fn token_text(&self) -> &'a str {
+        &self.code[self.start..self.end]
     }
 
     /// Takes the current token.
@@ -110,6 +124,7 @@ fn scan(rest: &str) -> Result<(Token<'_>, usize), &'static str> {
                 .ok_or("this string is not terminated; close it with the quote that it starts with")?;
             (Token::Text(text), text.len() + 2)
         }
+        [b'f', quote @ (b'\'' | b'"'), ..] => (Token::FormatStart(char::from(*quote)), 2),
         [b'@', ..] if identifier_len(&rest[1..]) == 0 => return Err("write a key directly after `@`"),
         [b'@', ..] => name(rest, 1),
         [b'.', b'.', ..] => (Token::Arithmetic(Join), 2),
@@ -127,6 +142,7 @@ fn scan(rest: &str) -> Result<(Token<'_>, usize), &'static str> {
         [b'<', ..] => (Token::Comparison(Comparison::Less), 1),
         [b'>', ..] => (Token::Comparison(Comparison::Greater), 1),
         [b':', b'=', ..] => (Token::Assign(Assign::Create), 2),
+        [b'=', b'>', ..] => (Token::Arrow, 2),
         [b'=', ..] => (Token::Assign(Assign::Replace), 1),
         [b'+', b'=', ..] => combine(Add),
         [b'-', b'=', ..] => combine(Subtract),
@@ -141,8 +157,7 @@ fn scan(rest: &str) -> Result<(Token<'_>, usize), &'static str> {
         [b'&', ..] => (Token::Arithmetic(BitAnd), 1),
         [b'|', ..] => (Token::Arithmetic(BitOr), 1),
         [b'^', ..] => (Token::Arithmetic(BitXor), 1),
-        [symbol, ..] if b"!~?:;,()[]".contains(symbol) => (Token::Punctuation(*symbol), 1),
-        [b'{' | b'}', ..] => return Err("a script names an entry without braces; remove them"),
+        [symbol, ..] if b"!~?:;,()[]{}".contains(symbol) => (Token::Punctuation(*symbol), 1),
         _ if identifier_len(rest) > 0 => name(rest, 0),
         _ => return Err("this character has no meaning in a script; remove it, or put it in single quotes"),
     })

@@ -7,11 +7,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::limits::check_string_size;
 use crate::model::entries::Constants;
 use crate::model::value::{PortValue, Value};
 
-/// The maximum size of a string that a script builds, in bytes.
-pub(super) const MAX_STRING_BYTES: usize = 1024 * 1024;
 /// Doubles that differ by at most this much are equal.
 const TOLERANCE: f64 = f32::EPSILON as f64;
 /// Doubles hold every integer up to this one exactly: 2^53.
@@ -36,7 +35,7 @@ impl fmt::Debug for EnumConstants {
 }
 
 /// The value as a number or boolean. A string is parsed as one.
-fn scalar(value: &Value) -> Option<Value> {
+pub(super) fn scalar(value: &Value) -> Option<Value> {
     match value.plain() {
         Value::Text(text) => Value::parse_scalar(text),
         other => other.as_f64().map(|_| other.clone()),
@@ -64,6 +63,16 @@ pub(super) fn double_if_exact(number: i128) -> Value {
 
 pub(super) fn integer(number: i128) -> Option<Value> {
     i64::try_from(number).map(Value::Int).or_else(|_| u64::try_from(number).map(Value::UInt)).ok()
+}
+
+/// Whether a value is neither a number, a boolean nor a string.
+pub(super) fn is_compound(value: &Value) -> bool {
+    value.as_f64().is_none() && value.as_str().is_none()
+}
+
+/// The exact order of two numbers, with no tolerance.
+pub(super) fn compare_numbers(a: &Value, b: &Value) -> Option<Ordering> {
+    Some(a.as_f64()?.partial_cmp(&b.as_f64()?)?.then_with(|| a.as_integer().cmp(&b.as_integer())))
 }
 
 /// Whether a value counts as true in a condition.
@@ -135,12 +144,10 @@ pub(super) enum Arithmetic {
 }
 
 impl Arithmetic {
+    /// The fast path. Otherwise call [`Arithmetic::convert_and_apply`].
     #[inline(always)]
-    pub fn apply(self, left: &Value, right: &Value) -> Result<Value> {
-        match exact_double(left).zip(exact_double(right)).and_then(|(a, b)| self.doubles(a, b)) {
-            Some(result) if result.abs() < EXACT => Ok(Value::Float(result)),
-            _ => self.convert_and_apply(left, right).with_context(|| self.error_context()),
-        }
+    pub fn apply_to_doubles(self, left: &Value, right: &Value) -> Option<f64> {
+        self.doubles(exact_double(left)?, exact_double(right)?).filter(|result| result.abs() < EXACT)
     }
 
     /// `None` for an operator that does not work on doubles.
@@ -170,8 +177,7 @@ impl Arithmetic {
         }
     }
 
-    #[inline(never)]
-    fn convert_and_apply(self, left: &Value, right: &Value) -> Result<Value> {
+    pub fn convert_and_apply(self, left: &Value, right: &Value) -> Result<Value> {
         if self == Self::Join || (self == Self::Add && as_strings(left, right).is_some()) {
             return join(left, right);
         }
@@ -184,7 +190,7 @@ impl Arithmetic {
         exact.map(double_if_exact).or(rounded.map(Value::Float)).context("there is no result")
     }
 
-    fn error_context(self) -> &'static str {
+    pub fn error_context(self) -> &'static str {
         match self {
             Self::Add => "cannot apply `+` (to join a string and a number, use `..`)",
             Self::Subtract => "cannot apply `-`",
@@ -207,10 +213,7 @@ fn as_strings<'a>(left: &'a Value, right: &'a Value) -> Option<(&'a str, &'a str
 
 fn join(left: &Value, right: &Value) -> Result<Value> {
     let (left, right) = (printed(left)?, printed(right)?);
-    ensure!(
-        left.len() + right.len() <= MAX_STRING_BYTES,
-        "a script may build a string of at most {MAX_STRING_BYTES} bytes"
-    );
+    check_string_size(left.len() + right.len())?;
     Ok([left, right].concat().into())
 }
 
@@ -236,16 +239,13 @@ pub(super) enum Comparison {
 }
 
 impl Comparison {
+    /// The fast path. Otherwise call [`Comparison::convert_and_compare`].
     #[inline(always)]
-    pub fn holds(self, left: &Value, right: &Value, enums: &EnumConstants) -> Result<bool> {
-        match exact_double(left).zip(exact_double(right)) {
-            Some((a, b)) => Ok(self.numbers(a, b)),
-            None => self.convert_and_compare(left, right, enums),
-        }
+    pub fn holds_for_doubles(self, left: &Value, right: &Value) -> Option<bool> {
+        Some(self.numbers(exact_double(left)?, exact_double(right)?))
     }
 
-    #[inline(never)]
-    fn convert_and_compare(self, left: &Value, right: &Value, enums: &EnumConstants) -> Result<bool> {
+    pub fn convert_and_compare(self, left: &Value, right: &Value, enums: &EnumConstants) -> Result<bool> {
         if let Some((left, right)) = as_strings(left, right) {
             return Ok(self.accepts(left.cmp(right)));
         }
@@ -257,9 +257,8 @@ impl Comparison {
                 _ => self.numbers(a, b),
             });
         }
-        let compound = |value: &Value| value.as_f64().is_none() && value.as_str().is_none();
         ensure!(
-            matches!(self, Self::Equal | Self::NotEqual) && compound(left) == compound(right),
+            matches!(self, Self::Equal | Self::NotEqual) && is_compound(left) == is_compound(right),
             "cannot compare {} with {}",
             left.describe(),
             right.describe()

@@ -5,8 +5,10 @@
 use anyhow::{Result, ensure};
 
 use super::Script;
-use super::expr::{Assignment, EntryPath, Expr};
-use super::functions::Function;
+use super::assignment::Assignment;
+use super::expr::{EntryPath, Expr};
+use super::functions::{Function, FunctionBody};
+use super::lambda::LambdaParameter;
 use super::lexer::{Assign, Lexer, Token};
 use super::operators::{Arithmetic, EnumConstants, Unary};
 use crate::model::entries::{Access, ResolveNames};
@@ -19,7 +21,7 @@ pub(super) const MAX_DEPTH: usize = 128;
 
 /// How tightly an operator binds.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Precedence {
+pub(super) enum Precedence {
     Statement,
     Choice,
     Or,
@@ -48,22 +50,43 @@ impl Precedence {
     }
 }
 
-struct ScriptParser<'a> {
-    lexer: Lexer<'a>,
+pub(super) struct ScriptParser<'a> {
+    pub lexer: Lexer<'a>,
     names: &'a mut dyn ResolveNames,
     depth: usize,
+    /// The parameters of the lambdas that are open, the innermost last.
+    pub parameters: Vec<&'a str>,
+    /// What is being parsed, if it may not assign.
+    pub read_only: Option<&'static str>,
+    /// How many operands have been parsed.
+    pub operands: usize,
 }
 
 pub(super) fn parse(code: &str, names: &mut impl ResolveNames) -> Result<Script> {
-    ensure!(code.len() <= MAX_LENGTH, "a script may have at most {MAX_LENGTH} bytes; split this one up");
-    let mut parser = ScriptParser { lexer: Lexer::new(code)?, names, depth: 0 };
-    let body = parser.statements()?;
-    Ok(Script { body, enums: EnumConstants(parser.names.constants().clone()) })
+    ScriptParser::compile(code, names, ScriptParser::statements)
+}
+
+/// Parses text as the inside of an f-string.
+pub(super) fn parse_format(text: &str, names: &mut impl ResolveNames) -> Result<Script> {
+    ScriptParser::compile(text, names, |parser| parser.format(0, None))
 }
 
 impl<'a> ScriptParser<'a> {
+    fn compile(
+        code: &'a str,
+        names: &'a mut dyn ResolveNames,
+        body: fn(&mut Self) -> Result<Expr>,
+    ) -> Result<Script> {
+        ensure!(code.len() <= MAX_LENGTH, "a script may have at most {MAX_LENGTH} bytes; split this one up");
+        let lexer = Lexer::new(code);
+        let mut parser =
+            Self { lexer, names, depth: 0, parameters: Vec::new(), read_only: None, operands: 0 };
+        Ok(Script { body: body(&mut parser)?, enums: EnumConstants(parser.names.constants().clone()) })
+    }
+
     fn statements(&mut self) -> Result<Expr> {
         let mut statements = Vec::new();
+        self.lexer.seek(0)?;
         loop {
             while self.lexer.accept(&Token::Punctuation(b';'))? {}
             if self.lexer.token == Token::End {
@@ -82,19 +105,27 @@ impl<'a> ScriptParser<'a> {
     }
 
     /// An operand, and the operators after it that bind more tightly than `outer`.
-    fn expression(&mut self, outer: Precedence) -> Result<Expr> {
+    pub(super) fn expression(&mut self, outer: Precedence) -> Result<Expr> {
         if self.depth == MAX_DEPTH {
             let problem = format!("a script may nest at most {MAX_DEPTH} deep; move a part into an entry");
             return Err(self.lexer.error(problem));
         }
         self.depth += 1;
+        self.operands += 1;
         let mut left = self.operand(outer)?;
         while let Some(level) = Precedence::of(&self.lexer.token).filter(|level| *level > outer) {
             left = self.operators(left, level)?;
         }
-        if matches!(self.lexer.token, Token::Assign(_)) {
-            let problem =
-                "only an entry can be assigned to; compare with `==`, or put the assignment in parentheses";
+        let problem = match self.lexer.token {
+            Token::Assign(_) => {
+                "only an entry can be assigned to; compare with `==`, or put the assignment in parentheses"
+            }
+            Token::Arrow => {
+                "a lambda can only follow the list in a call such as `filter`; to compare, write `>=`"
+            }
+            _ => "",
+        };
+        if !problem.is_empty() {
             return Err(self.lexer.error(problem));
         }
         self.depth -= 1;
@@ -139,28 +170,53 @@ impl<'a> ScriptParser<'a> {
 
     fn operand(&mut self, outer: Precedence) -> Result<Expr> {
         let start = self.lexer.start;
-        let prefix = match self.lexer.advance()? {
+        if let Token::FormatStart(quote) = self.lexer.token {
+            return self.format(start + 2, Some(quote));
+        }
+        let whole = match self.lexer.advance()? {
             Token::Scalar(value) => return Ok(Expr::Constant(value)),
             Token::Text(text) => return Ok(Expr::Constant(text.into())),
-            Token::Name(name) if self.lexer.accept(&Token::Punctuation(b'('))? => {
-                return self.call(name, start);
+            Token::Name(name) if self.lexer.accept(&Token::Punctuation(b'('))? => self.call(name, start),
+            Token::Name(name) => match self.parameter(name, start)? {
+                Some(parameter) => Ok(Expr::Parameter(parameter)),
+                None => return self.named(name, start, outer),
+            },
+            Token::Punctuation(b'(') => self.parenthesis(),
+            Token::Punctuation(b'[') => self.list(),
+            Token::Punctuation(b'{') => self.map(start),
+            Token::Arithmetic(Arithmetic::Subtract) => {
+                return self.prefix(|it| Expr::Unary(Unary::Negate, it));
             }
-            Token::Name(name) => return self.named(name, start, outer),
-            Token::Punctuation(b'(') => {
-                let inner = self.expression(Precedence::Statement)?;
-                self.lexer.expect(b')', "to close the parenthesis")?;
-                return Ok(inner);
-            }
-            Token::Arithmetic(Arithmetic::Subtract) => Unary::Negate,
-            Token::Punctuation(b'~') => Unary::Complement,
-            Token::Punctuation(b'!') => return Ok(Expr::Not(self.expression(Precedence::Prefix)?.into())),
-            _ => {
-                return Err(self
-                    .lexer
-                    .error_at(start, "a number, a string or an entry's name is missing here"));
-            }
+            Token::Punctuation(b'~') => return self.prefix(|it| Expr::Unary(Unary::Complement, it)),
+            Token::Punctuation(b'!') => return self.prefix(Expr::Not),
+            _ => Err(self.lexer.error_at(start, "a number, a string or an entry's name is missing here")),
         };
-        Ok(Expr::Unary(prefix, self.expression(Precedence::Prefix)?.into()))
+        self.indexed(whole?)
+    }
+
+    fn prefix(&mut self, operator: fn(Box<Expr>) -> Expr) -> Result<Expr> {
+        Ok(operator(self.expression(Precedence::Prefix)?.into()))
+    }
+
+    fn parenthesis(&mut self) -> Result<Expr> {
+        let inner = self.expression(Precedence::Statement)?;
+        self.lexer.expect(b')', "to close the parenthesis").map(|()| inner)
+    }
+
+    /// `whole`, with the fields and indices that follow it.
+    fn indexed(&mut self, whole: Expr) -> Result<Expr> {
+        let indices = self.indices()?;
+        Ok(if indices.is_empty() { whole } else { Expr::Index(whole.into(), indices) })
+    }
+
+    /// What `name` means, if it starts with the parameter of a lambda that is open.
+    fn parameter(&self, name: &str, start: usize) -> Result<Option<Box<LambdaParameter>>> {
+        let key = name.split(['.', '[']).next();
+        let Some(level) = self.parameters.iter().rev().position(|parameter| Some(*parameter) == key) else {
+            return Ok(None);
+        };
+        let path = Path::parse(name).map_err(|error| self.lexer.error_at(start, error))?;
+        Ok(Some(Box::new(LambdaParameter::new(name, level, path.steps))))
     }
 
     fn constant(&self, name: &str) -> Option<Value> {
@@ -173,6 +229,9 @@ impl<'a> ScriptParser<'a> {
         if let Token::Assign(how) = self.lexer.token
             && outer == Precedence::Statement
         {
+            if let Some(place) = self.read_only {
+                return Err(self.lexer.error(format!("{place} cannot assign; compare with `==`")));
+            }
             if indices.is_empty() && self.constant(name).is_some() {
                 let problem = format!("`{name}` is a constant; give the entry another name");
                 return Err(self.lexer.error_at(start, problem));
@@ -186,7 +245,7 @@ impl<'a> ScriptParser<'a> {
                 self.place(name, start, Box::default(), Access::Read)?;
             }
             let place = self.place(name, start, indices, access)?;
-            return Ok(Expr::Assign(Box::new(Assignment { place, how, value })));
+            return Ok(Expr::Assign(Box::new(Assignment::new(place, how, value))));
         }
         if indices.is_empty()
             && let Some(value) = self.constant(name)
@@ -226,23 +285,29 @@ impl<'a> ScriptParser<'a> {
     /// What follows `name(`.
     fn call(&mut self, name: &str, start: usize) -> Result<Expr> {
         if name == "isset" {
-            let start = self.lexer.start;
-            let Token::Name(name) = self.lexer.advance()? else {
-                return Err(self.lexer.error_at(start, "`isset` takes an entry's name, with no quotes"));
-            };
-            let indices = self.indices()?;
-            self.lexer.expect(b')', "after the entry's name")?;
-            return self.place(name, start, indices, Access::Probe).map(Expr::IsSet);
+            return self.is_set();
         }
-        let mut arguments = Vec::new();
-        if !self.lexer.accept(&Token::Punctuation(b')'))? {
-            arguments.push(self.expression(Precedence::Statement)?);
-            while self.lexer.accept(&Token::Punctuation(b','))? {
-                arguments.push(self.expression(Precedence::Statement)?);
-            }
-            self.lexer.expect(b')', "to close the call")?;
+        let function = Function::find(name).map_err(|error| self.lexer.error_at(start, error))?;
+        if let FunctionBody::Lambda(iteration) = function.body {
+            return self.lambda_call(function, iteration);
         }
-        let function = Function::find(name, arguments.len());
-        Ok(Expr::Call(function.map_err(|error| self.lexer.error_at(start, error))?, arguments.into()))
+        let arguments =
+            self.separated(b')', "to close the call", |parser| parser.expression(Precedence::Statement))?;
+        function.check_count(arguments.len()).map_err(|error| self.lexer.error_at(start, error))?;
+        Ok(Expr::Call(function, arguments.into()))
+    }
+
+    /// What follows `isset(`.
+    fn is_set(&mut self) -> Result<Expr> {
+        let start = self.lexer.start;
+        let Token::Name(name) = self.lexer.advance()? else {
+            return Err(self.lexer.error_at(start, "`isset` takes an entry's name, with no quotes"));
+        };
+        let indices = self.indices()?;
+        self.lexer.expect(b')', "after the entry's name")?;
+        match self.parameter(name, start)? {
+            Some(parameter) => Ok(Expr::ParameterHas(parameter, indices)),
+            None => self.place(name, start, indices, Access::Probe).map(Expr::IsSet),
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Packed lists of numbers, so that an image takes one byte per pixel.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use super::{Number, PortValue, Value};
 
@@ -42,6 +42,25 @@ macro_rules! arrays {
             /// One item.
             pub fn get(&self, index: usize) -> Option<Value> {
                 match self { $(Self::$variant(items) => items.get(index).map(|&item| item.into()),)* }
+            }
+
+            /// The size of the items, in bytes.
+            pub(super) fn bytes(&self) -> usize {
+                match self { $(Self::$variant(items) => size_of_val(items.as_slice()),)* }
+            }
+
+            /// The items at these indices, which must exist.
+            pub(crate) fn pick(&self, indices: impl Iterator<Item = usize>) -> Self {
+                match self { $(Self::$variant(items) => Self::$variant(indices.map(|at| items[at]).collect()),)* }
+            }
+
+            /// Adds the items of `more`, which must be of the same type.
+            pub(super) fn extend(&mut self, more: &Self) -> Result<()> {
+                match (self, more) {
+                    $((Self::$variant(items), Self::$variant(more)) => items.extend(more),)*
+                    _ => bail!("the lists hold numbers of different types"),
+                }
+                Ok(())
             }
 
             /// Replaces the item at `index`, which must exist.

@@ -92,7 +92,7 @@ impl Step {
     }
 
     /// The name of the field that this leads to in a record.
-    fn field_name(&self) -> Cow<'_, CompactString> {
+    pub(super) fn field_name(&self) -> Cow<'_, CompactString> {
         match self {
             Self::Field(name) => Cow::Borrowed(name),
             Self::Index(index) => Cow::Owned(index.to_compact_string()),
@@ -162,6 +162,9 @@ impl Value {
             (Self::Record(record), ..) => bail!("a {} always has all of its fields", record.record_type()),
             (_, Some(items), Step::Index(index)) => {
                 let removed = self.offset(*index);
+                if let Self::Array(array) = self {
+                    return Ok(array.pick((0..array.len()).filter(|at| Some(*at) != removed)).into());
+                }
                 let kept = items.enumerate().filter(|(at, _)| Some(*at) != removed);
                 Ok(kept.map(|(_, item)| item).collect::<Vec<_>>().into())
             }
@@ -206,13 +209,13 @@ impl Value {
         }
     }
 
-    fn offset(&self, index: i64) -> Option<usize> {
+    pub(super) fn offset(&self, index: i64) -> Option<usize> {
         let len = self.list_len()? as i64;
         (-len..len).contains(&index).then(|| index.rem_euclid(len) as usize)
     }
 
     #[cold]
-    fn missing_part_error(&self, step: &Step) -> Error {
+    pub(super) fn missing_part_error(&self, step: &Step) -> Error {
         match (self, step) {
             (Self::Record(record), _) => record.record_type().no_field(&step.field_name()),
             _ => anyhow!("{} has no `{step}`", self.describe()),

@@ -49,6 +49,11 @@ impl Record {
         &self.values
     }
 
+    /// The value of the field at `index`. The caller keeps it of the field's type.
+    pub(super) fn value_mut(&mut self, index: usize) -> &mut Value {
+        &mut self.values[index]
+    }
+
     /// The names and values, in order.
     pub fn fields(&self) -> impl Iterator<Item = (&str, &Value)> {
         self.ty.fields.iter().map(|field| field.name.as_str()).zip(&self.values)

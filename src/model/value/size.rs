@@ -7,27 +7,59 @@ use super::Value;
 /// The most levels of lists and maps.
 const MAX_DEPTH: usize = 128;
 /// The most items and fields, counting a shared part each time that it appears.
-const MAX_PARTS: usize = 1_000_000;
+pub(crate) const MAX_PARTS: usize = 1_000_000;
+/// How many bytes of a string or a packed list count as one part.
+const BYTES_PER_PART: usize = 64;
 
 impl Value {
     /// Fails if this value is too deep or too large to be put `depth` levels into another.
-    /// A message or a packed list counts as one part, as it cannot contain itself.
+    /// A message counts as one part, as it cannot contain itself.
     pub(crate) fn check_size(&self, depth: usize) -> Result<()> {
-        self.count_parts(depth, &mut 0)
+        match self {
+            Self::Text(_) | Self::Array(_) => Ok(()),
+            _ => SizeCounter::default().add(self, depth).map(drop),
+        }
+    }
+}
+
+/// Counts the parts of a list or map while it is built.
+#[derive(Default)]
+pub(crate) struct SizeCounter(usize);
+
+impl SizeCounter {
+    /// Fails if a tree may not build a list of this many items that is not packed.
+    pub fn check_items(count: usize) -> Result<()> {
+        ensure!(count <= MAX_PARTS, "a list may have at most {MAX_PARTS} items");
+        Ok(())
     }
 
-    fn count_parts(&self, depth: usize, count: &mut usize) -> Result<()> {
-        let parts = match self {
-            Self::List(items) => items,
-            Self::Record(record) if record.record_type().name.is_empty() => record.values(),
-            _ => return Ok(()),
+    /// Counts one more item of a list or map that is `depth` levels deep. Returns how many parts that adds.
+    pub fn add_item(&mut self, item: &Value, depth: usize) -> Result<usize> {
+        self.0 += 1;
+        Ok(1 + self.add(item, depth + 1)?)
+    }
+
+    /// Counts the parts of a value that is `depth` levels deep, and returns their number.
+    pub fn add(&mut self, value: &Value, depth: usize) -> Result<usize> {
+        let before = self.0;
+        let parts = match value {
+            Value::List(items) => Some(items.as_slice()),
+            Value::Record(record) if record.is_map() => Some(record.values()),
+            _ => None,
         };
-        *count += parts.len();
+        self.0 += match value {
+            Value::Text(text) => text.len() / BYTES_PER_PART,
+            Value::Array(items) => items.bytes().div_ceil(BYTES_PER_PART),
+            _ => 0,
+        };
         ensure!(
-            depth < MAX_DEPTH && *count <= MAX_PARTS,
+            (depth < MAX_DEPTH || parts.is_none()) && self.0 <= MAX_PARTS,
             "lists and maps may nest at most {MAX_DEPTH} deep and have at most {MAX_PARTS} items and fields; \
              is this one assigned into itself?"
         );
-        parts.iter().try_for_each(|part| part.count_parts(depth + 1, count))
+        for part in parts.unwrap_or_default() {
+            self.add_item(part, depth)?;
+        }
+        Ok(self.0 - before)
     }
 }

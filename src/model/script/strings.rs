@@ -1,0 +1,103 @@
+//! The functions on strings.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+
+use super::limits::{MAX_STRING_BYTES, StepCounter, check_string_size};
+use super::lists::as_list;
+use crate::model::value::{MAX_PARTS, PortValue, SizeCounter, Value};
+
+/// Adds a value to `text`, as `str` prints it. Fails if the string becomes too long.
+pub(super) fn print(text: &mut String, value: &Value) -> Result<()> {
+    if let Some(more) = value.original_text() {
+        check_string_size(text.len() + more.len())?;
+        text.push_str(more);
+        return Ok(());
+    }
+    let mut printed = BoundedBuffer(Vec::new());
+    // Printing fails only when the buffer is full, which the size check reports.
+    let _ = match value {
+        Value::List(_) | Value::Array(_) | Value::Record(_) => {
+            serde_json::to_writer(&mut printed, value).ok()
+        }
+        _ => write!(printed, "{value}").ok(),
+    };
+    check_string_size(text.len() + printed.0.len())?;
+    text.push_str(std::str::from_utf8(&printed.0)?);
+    Ok(())
+}
+
+/// A buffer that stops growing one byte past [`MAX_STRING_BYTES`].
+struct BoundedBuffer(Vec<u8>);
+
+impl Write for BoundedBuffer {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        self.0.write(&bytes[..bytes.len().min(MAX_STRING_BYTES + 1 - self.0.len())])
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
+/// The value of a string that a script has built.
+pub(super) fn built(text: String, steps: &StepCounter) -> Result<Value> {
+    check_string_size(text.len())?;
+    let value = text.into();
+    steps.add_pass(&value).map(|()| value)
+}
+
+fn text(value: &Value) -> Result<Arc<str>> {
+    PortValue::from_value(value)
+}
+
+pub(super) fn to_string(arguments: &[Value], steps: &StepCounter) -> Result<Value> {
+    if arguments[0].as_str().is_some() {
+        return Ok(arguments[0].clone());
+    }
+    let mut printed = String::new();
+    print(&mut printed, &arguments[0])?;
+    built(printed, steps)
+}
+
+/// With no separator, it splits at runs of whitespace.
+pub(super) fn split(arguments: &[Value], steps: &StepCounter) -> Result<Value> {
+    steps.add_pass(&arguments[0])?;
+    let (whole, separator) = (text(&arguments[0])?, arguments.get(1).map(text).transpose()?);
+    ensure!(separator.as_deref() != Some(""), "the separator is empty");
+    let parts: Vec<Value> = match separator {
+        Some(separator) => whole.split(&*separator).take(MAX_PARTS + 1).map(Value::from).collect(),
+        None => whole.split_whitespace().take(MAX_PARTS + 1).map(Value::from).collect(),
+    };
+    SizeCounter::check_items(parts.len())?;
+    steps.add(2 * parts.len()).map(|()| parts.into())
+}
+
+pub(super) fn join(arguments: &[Value], steps: &StepCounter) -> Result<Value> {
+    let (list, separator) = (as_list(&arguments[0], steps)?, text(&arguments[1])?);
+    let mut joined = String::new();
+    for (index, item) in list.items().into_iter().flatten().enumerate() {
+        steps.add(1)?;
+        joined.push_str(if index == 0 { "" } else { &separator });
+        print(&mut joined, &item)?;
+    }
+    built(joined, steps)
+}
+
+pub(super) fn lower(arguments: &[Value], steps: &StepCounter) -> Result<Value> {
+    built(text(&arguments[0])?.to_lowercase(), steps)
+}
+
+pub(super) fn upper(arguments: &[Value], steps: &StepCounter) -> Result<Value> {
+    built(text(&arguments[0])?.to_uppercase(), steps)
+}
+
+pub(super) fn starts_with(arguments: &[Value]) -> Result<Value> {
+    Ok(text(&arguments[0])?.starts_with(&*text(&arguments[1])?).into())
+}
+
+pub(super) fn ends_with(arguments: &[Value]) -> Result<Value> {
+    Ok(text(&arguments[0])?.ends_with(&*text(&arguments[1])?).into())
+}
