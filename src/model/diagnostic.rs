@@ -110,13 +110,24 @@ pub struct Diagnostic {
     pub also_at: Vec<Place>,
     /// Whether a check reports it once for all places that have its message.
     pub(crate) is_grouped: bool,
+    /// Whether it comes from following types through the tree. Such an error is certain only if its
+    /// node is ticked, so the tree can still be built.
+    pub(crate) is_inferred: bool,
 }
 
 impl Diagnostic {
     /// A diagnostic with no help yet.
     pub fn new(severity: Severity, message: impl Into<String>, place: impl Into<Option<Place>>) -> Self {
         let (message, place) = (message.into(), place.into());
-        Self { severity, message, place, help: None, also_at: Vec::new(), is_grouped: false }
+        Self {
+            severity,
+            message,
+            place,
+            help: None,
+            also_at: Vec::new(),
+            is_grouped: false,
+            is_inferred: false,
+        }
     }
 
     /// Adds what to do about it, if anything.
@@ -124,9 +135,14 @@ impl Diagnostic {
         Self { help: help.into(), ..self }
     }
 
-    /// Whether it stops a tree from running.
+    /// Whether it is an error.
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
+    }
+
+    /// Whether it is an error that keeps the tree from being built.
+    pub(crate) fn stops_build(&self) -> bool {
+        self.is_error() && !self.is_inferred
     }
 }
 
@@ -153,6 +169,34 @@ pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str
 /// The candidate that `word` is most likely a typo of.
 pub(crate) fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     best_match(word, candidates, false)
+}
+
+/// Like [`closest`], for a word that may well be right. The candidate must be one letter away, and the two
+/// must not look like names of a series, as `pose1` and `pose2`, `max_x` and `max_y`, or `goal` and `goals` do.
+pub(crate) fn misspelling_of<'a>(
+    word: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
+    let is_misspelling = |other: &&str| {
+        let (a, b) = (word.as_bytes(), other.as_bytes());
+        let start = a.iter().zip(b).take_while(|(a, b)| a == b).count();
+        let end = a[start..].iter().rev().zip(b[start..].iter().rev()).take_while(|(a, b)| a == b).count();
+        let is_alone = |name: &[u8]| {
+            let is_edge =
+                |at: Option<usize>| at.and_then(|at| name.get(at)).is_none_or(|it| b"_.".contains(it));
+            (is_edge(start.checked_sub(1)) || name[start].is_ascii_uppercase()) && is_edge(Some(start + 1))
+        };
+        match (&a[start..a.len() - end], &b[start..b.len() - end]) {
+            _ if a.len().max(b.len()) < 4 => false,
+            ([x, y], [z, w]) => x == w && y == z && !x.is_ascii_digit() && !y.is_ascii_digit(),
+            ([x], [y]) => !(x.is_ascii_digit() || y.is_ascii_digit() || is_alone(a) && is_alone(b)),
+            ([x], []) | ([], [x]) => {
+                !(x.is_ascii_digit() || *x == b's' && end == 0 || *x == b'_' && start == 0)
+            }
+            _ => false,
+        }
+    };
+    candidates.into_iter().filter(is_misspelling).min()
 }
 
 /// Like [`did_you_mean`], for a word that is known to be wrong. It may also be the start or a part of
@@ -211,5 +255,20 @@ mod tests {
             assert_eq!(suggest(word, names.split(' ')), expected, "{word}");
         }
         assert_eq!(did_you_mean("volt", names.split(' ')), None, "a shorter word is no typo");
+    }
+
+    #[test]
+    fn names_of_a_series_are_no_misspellings() {
+        let is_misspelling = |pair: &str| {
+            let (a, b) = pair.split_once('/').unwrap();
+            assert_eq!(misspelling_of(a, [b]).is_some(), misspelling_of(b, [a]).is_some());
+            misspelling_of(a, [b]).is_some()
+        };
+        for pair in "bset/best respons/response tru/true stoped/stopped Best/best dosk/dock".split(' ') {
+            assert!(is_misspelling(pair), "{pair}");
+        }
+        for pair in "best/best pose1/pose2 pose/pose2 max_x/max_y x_max/y_max poseA/poseB goal/goals _goal/goal row/raw".split(' ') {
+            assert!(!is_misspelling(pair), "{pair}");
+        }
     }
 }

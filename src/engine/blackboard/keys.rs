@@ -124,6 +124,18 @@ impl Keys {
         self.scopes[Scope::ROOT.index()].slots.get(path.key).map(|key| key.slot)
     }
 
+    pub fn of_scope(&self, scope: Scope) -> impl ExactSizeIterator<Item = (&str, Slot)> {
+        self.scopes[scope.index()].slots.iter().map(|(name, key)| (name.as_str(), key.slot))
+    }
+
+    /// The slot of a path's key, if it has one.
+    pub fn find_key(&self, scope: Scope, path: &Path) -> Option<Slot> {
+        let outer =
+            |scope: &Scope| self.scopes[scope.index()].inherits.filter(|_| !path.key.starts_with('_'));
+        let mut scopes = std::iter::successors(Some(if path.root { Scope::ROOT } else { scope }), outer);
+        scopes.find_map(|scope| Some(self.scopes[scope.index()].slots.get(path.key)?.slot))
+    }
+
     /// The slot of a path's key, which is made in the scope that owns it if it is new.
     fn resolve_key(&mut self, scope: Scope, path: &Path) -> Slot {
         let mut scope = if path.root { Scope::ROOT } else { scope };

@@ -381,6 +381,21 @@ impl Blackboard {
         self.keys.named(scope)
     }
 
+    /// Every slot, in order.
+    pub(crate) fn slots(&self) -> impl ExactSizeIterator<Item = Slot> + use<> {
+        self.keys.slots()
+    }
+
+    /// The keys of a scope itself, with its ports.
+    pub(crate) fn scope_keys(&self, scope: Scope) -> impl ExactSizeIterator<Item = (&str, Slot)> {
+        self.keys.of_scope(scope)
+    }
+
+    /// The slot of a path's key as `scope` sees it, if anything has named it.
+    pub(crate) fn find_key(&self, scope: Scope, path: &Path) -> Option<Slot> {
+        self.keys.find_key(scope, path)
+    }
+
     /// Whether a root key has a slot yet.
     pub(crate) fn has_key(&self, path: &Path) -> bool {
         self.keys.find_in_root(path).is_some()

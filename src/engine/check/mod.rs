@@ -1,6 +1,7 @@
 //! Checking a whole library, for `bt check` and for the node's log.
 
 mod lints;
+mod models;
 mod project;
 #[cfg(test)]
 mod tests;
@@ -9,7 +10,8 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-pub(crate) use project::{EndpointSignature, FEEDBACK, ProjectInputs, REQUEST, RESPONSE, check_project};
+pub(crate) use crate::engine::tree::{FEEDBACK, REQUEST, RESPONSE};
+pub(crate) use project::{EndpointSignature, ProjectInputs, check_project};
 
 use crate::engine::tree::{Builder, Inspection, Outline, Registry, SubtreeCache};
 use crate::model::diagnostic::{Diagnostic, Place, Severity, Span};
@@ -32,7 +34,7 @@ pub fn check_library(registry: &Registry, library: &Library, allow_unknown: bool
 /// Checks every tree. One that others call is checked as they call it, and what only keeps it from
 /// running as a main tree is a note.
 pub(crate) fn check(builder: &Builder, library: &Library) -> LibraryCheck {
-    check_with_cache(builder, library, SubtreeCache::default())
+    check_with_cache(builder, library, &ProjectInputs::default(), SubtreeCache::default())
 }
 
 /// The warnings that `keep` accepts, of those about the trees in `outline` and about their files.
@@ -61,7 +63,12 @@ fn concerns(place: &Place, tree: &TreeRef) -> bool {
     Arc::ptr_eq(&place.source, &tree.document.source) && owner().is_none_or(|index| index == tree.index)
 }
 
-fn check_with_cache(builder: &Builder, library: &Library, mut cache: SubtreeCache) -> LibraryCheck {
+fn check_with_cache(
+    builder: &Builder,
+    library: &Library,
+    inputs: &ProjectInputs,
+    mut cache: SubtreeCache,
+) -> LibraryCheck {
     let mut findings = library.diagnostics().to_vec();
     findings.extend(missing_main_trees(builder, library));
     let trees: Vec<_> = library.trees().collect();
@@ -70,7 +77,13 @@ fn check_with_cache(builder: &Builder, library: &Library, mut cache: SubtreeCach
     let main_trees = library.documents().filter_map(|document| {
         Some(library.find(&document.main_tree.as_ref()?.value, Some(document)).ok()?.identity())
     });
-    let main_trees: HashSet<_> = main_trees.collect();
+    let mut served = HashMap::<_, Vec<_>>::default();
+    for endpoint in &inputs.endpoints {
+        if let Ok(tree) = library.find(&endpoint.tree, None) {
+            served.entry(tree.identity()).or_default().push(endpoint);
+        }
+    }
+    let main_trees: HashSet<_> = main_trees.chain(served.keys().copied()).collect();
     let is_root = |index: &usize| !called.contains(index) || main_trees.contains(&trees[*index].identity());
 
     let (mut reached, mut callees_first) = (vec![false; trees.len()], Vec::new());
@@ -81,9 +94,10 @@ fn check_with_cache(builder: &Builder, library: &Library, mut cache: SubtreeCach
         if new.is_empty() && !is_root(&root) || checked.contains_key(&trees[root].identity()) {
             continue;
         }
-        let mut inspection = builder.inspect(&trees[root], &mut cache);
+        let mut inspection =
+            inspect_served(builder, &trees[root], served.get(&trees[root].identity()), &mut cache);
         findings.extend(inspection.findings.iter().cloned());
-        inspection.findings.retain(Diagnostic::is_error);
+        inspection.findings.retain(Diagnostic::stops_build);
         // A cycle or a limit ends the check early, so it may have missed some trees.
         if !inspection.findings.is_empty() {
             findings.extend(new.iter().flat_map(|index| builder.check_alone(&trees[*index])));
@@ -92,6 +106,8 @@ fn check_with_cache(builder: &Builder, library: &Library, mut cache: SubtreeCach
         callees_first.extend(new.iter().map(|index| &trees[*index]));
     }
     findings.extend(lints::lint(builder, &callees_first));
+    findings.extend(models::misspelt_ids(library, &trees));
+    findings.extend(models::missing_inputs(library, inputs));
 
     let subtrees: Vec<_> = trees.iter().filter(|tree| !checked.contains_key(&tree.identity())).collect();
     // Only a main tree's `_cleanup` is built, but any tree may be run as one.
@@ -99,6 +115,7 @@ fn check_with_cache(builder: &Builder, library: &Library, mut cache: SubtreeCach
         findings.extend(builder.check_alone(tree));
     }
     let known: HashSet<_> = findings.iter().filter(|finding| finding.is_error()).map(position).collect();
+    let builder = builder.clone().without_types();
     for tree in subtrees {
         let mut inspection = builder.inspect(tree, &mut cache);
         inspection.findings.retain(Diagnostic::is_error);
@@ -111,6 +128,24 @@ fn check_with_cache(builder: &Builder, library: &Library, mut cache: SubtreeCach
         checked.insert(tree.identity(), inspection);
     }
     LibraryCheck { findings: grouped(in_order(findings, library)), trees: checked }
+}
+
+/// Inspects a tree with the types of each endpoint that serves it, or with none.
+fn inspect_served(
+    builder: &Builder,
+    tree: &TreeRef,
+    endpoints: Option<&Vec<&EndpointSignature>>,
+    cache: &mut SubtreeCache,
+) -> Inspection {
+    let typed = |endpoint: &&EndpointSignature| {
+        let entries = endpoint.entries().into_iter();
+        entries.fold(builder.clone(), |builder, (key, ty)| builder.input(&key, ty)).inspect(tree, cache)
+    };
+    let all = endpoints.into_iter().flatten().map(typed).reduce(|mut all, more| {
+        all.findings.extend(more.findings);
+        all
+    });
+    all.unwrap_or_else(|| builder.inspect(tree, cache))
 }
 
 fn position(finding: &Diagnostic) -> Option<(usize, Span)> {

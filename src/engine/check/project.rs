@@ -1,14 +1,9 @@
 //! What the trees of a library are given from outside, as a node's parameters describe it.
 
-use super::{LibraryCheck, check};
-use crate::engine::tree::Builder;
+use super::{LibraryCheck, check_with_cache};
+use crate::engine::tree::{Builder, FEEDBACK, REQUEST, RESPONSE, SubtreeCache};
 use crate::model::value::{Type, Value};
 use crate::model::xml::Library;
-
-/// The root entries through which a served tree accesses its call.
-pub(crate) const REQUEST: &str = "request";
-pub(crate) const RESPONSE: &str = "response";
-pub(crate) const FEEDBACK: &str = "feedback";
 
 /// What runs are given.
 #[derive(Clone, Default)]
@@ -43,5 +38,6 @@ impl EndpointSignature {
 /// Checks every tree with what `inputs` gives it. `builder` has no inputs yet.
 pub(crate) fn check_project(builder: &Builder, library: &Library, inputs: &ProjectInputs) -> LibraryCheck {
     let served = inputs.endpoints.iter().flat_map(EndpointSignature::entries).map(|(key, _)| key);
-    check(&builder.clone().inputs_of(&inputs.entries).possible_inputs(served.collect()), library)
+    let builder = builder.clone().inputs_of(&inputs.entries).typed_by(&inputs.entries);
+    check_with_cache(&builder.possible_inputs(served.collect()), library, inputs, SubtreeCache::default())
 }

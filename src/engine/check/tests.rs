@@ -76,13 +76,21 @@ fn summaries_of_subtrees_change_no_finding() {
         let library = Library::from_text("t.xml", &text);
         let [summarised, expanded] = [(0, 0), (1, usize::MAX)].map(|(which, min_nodes)| {
             let builder = Builder::new(&registry, &library).allow_unknown(seed % 4 != 0);
-            let checked = check_with_cache(&builder, &library, SubtreeCache::with_min_nodes(min_nodes));
+            let checked = check_with_cache(
+                &builder,
+                &library,
+                &ProjectInputs::default(),
+                SubtreeCache::new(min_nodes, 0),
+            );
             work[which] += constructed.swap(0, Ordering::Relaxed);
             let runs = library.trees().map(|tree| checked.trees[&tree.identity()].findings.is_empty());
-            let findings = checked.findings.iter().map(|it| format!("{:?} {it}", it.severity));
-            (findings.collect::<Vec<_>>(), runs.collect::<Vec<_>>())
+            let findings = checked.findings.iter().filter(|it| !it.is_inferred);
+            let findings: Vec<_> = findings.map(|it| format!("{:?} {it}", it.severity)).collect();
+            let errors = checked.findings.iter().filter(|it| it.is_error());
+            ((findings, runs.collect::<Vec<_>>()), errors.map(position).collect::<HashSet<_>>())
         });
-        assert_eq!(summarised, expanded, "seed {seed}:\n{text}");
+        assert_eq!(summarised.0, expanded.0, "seed {seed}:\n{text}");
+        assert!(summarised.1.is_subset(&expanded.1), "a summary may only hide a type; seed {seed}:\n{text}");
     }
     assert_ne!(work[0], work[1], "no summary was used");
 }
@@ -103,7 +111,8 @@ fn a_shared_subtree_is_not_built_for_each_caller() {
         let findings = check_library(&registry(constructed.clone()), &library, false);
         assert!(!findings.iter().any(Diagnostic::is_error), "{findings:?}");
         let builds = constructed.load(Ordering::Relaxed) / 200;
-        assert!((1..10).contains(&builds), "{builds} builds with {call}");
+        // Of these, 25 use up the spare nodes.
+        assert!((1..35).contains(&builds), "{builds} builds with {call}");
     }
 }
 

@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use log::Level;
 
 use crate::engine::blackboard::Access;
-use crate::engine::tree::{Board, Input, Registry, StatefulAction, Status, UpdateRole};
-use crate::model::value::{PortValue, Value};
+use crate::engine::tree::{Board, Input, Registry, StatefulAction, Status, Stored, UpdateRole};
+use crate::model::value::{PortValue, StaticType, Value};
 
 pub(super) fn register(registry: &mut Registry) {
     registry.action("AlwaysSuccess", |_| |_| Ok(Status::Success));
@@ -44,6 +44,7 @@ pub(super) fn register(registry: &mut Registry) {
         let value = ports.input::<Value>("value");
         let mut key = ports.key("output_key", Access::Write);
         ports.describe("The entry's name, without braces");
+        ports.stores("value", key.literal(), || Stored::input(&value));
         ports.stores_string("value");
         ports.warn_of_unmarked_json("value");
         ports.warn_of_embedded_entries("value");
@@ -60,6 +61,7 @@ pub(super) fn register(registry: &mut Registry) {
     registry.action("UnsetBlackboard", |ports| {
         ports.update_role(UpdateRole::Computes);
         let mut key = ports.key("key", Access::Update);
+        ports.stores("key", key.literal(), || Stored::Value(StaticType::Never));
         move |board| {
             let slot = key.slot(board)?;
             board.blackboard.remove_part(slot).map(|()| Status::Success)

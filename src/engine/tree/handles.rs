@@ -128,6 +128,11 @@ impl Code {
 pub struct Key(pub(super) Compiled<Slot>, pub(super) Access);
 
 impl Key {
+    /// The entry, if the port names it and does not refer to its name.
+    pub(crate) fn literal(&self) -> Option<Slot> {
+        self.0.last.as_ref().map(|(_, slot)| *slot)
+    }
+
     /// The entry. If its name came from an entry, the slot is valid only until the next call.
     #[inline]
     pub fn slot(&mut self, board: &mut Board) -> Result<Slot> {

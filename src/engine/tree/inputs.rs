@@ -9,6 +9,11 @@ use crate::engine::blackboard::{Access, Scope};
 use crate::model::diagnostic::did_you_mean;
 use crate::model::value::Value;
 
+/// The root entries through which a served tree accesses its call.
+pub(crate) const REQUEST: &str = "request";
+pub(crate) const RESPONSE: &str = "response";
+pub(crate) const FEEDBACK: &str = "feedback";
+
 /// How many unused keys are compared with those that the tree reads.
 const MAX_COMPARED: usize = 1000;
 

@@ -61,7 +61,9 @@ impl<'a> Ports<'a> {
             return Output::new(None);
         };
         let key = self.output_key(given);
-        Output::new(self.slot(given, key, Access::Write))
+        let slot = self.slot(given, key, Access::Write);
+        self.stores_type::<T>(name, slot);
+        Output::new(slot)
     }
 
     /// The key that an output names, with a warning if it has no braces.
@@ -89,6 +91,7 @@ impl<'a> Ports<'a> {
             let (scope, span) = (self.site.scope, self.span_of(name));
             self.load.resolve(scope, span, |names| names.add_probe(slot));
         }
+        self.stores_type::<T>(name, input.slot());
         let output = Output::new(input.slot());
         (input, output)
     }
@@ -117,7 +120,7 @@ impl<'a> Ports<'a> {
             }
             None => String::new(),
         };
-        self.compile(name, |names| Template::compile(&text, ty, names))
+        self.compile_message(name, &text, ty)
     }
 
     /// Like [`Ports::message`], for one that must be given.
@@ -137,21 +140,30 @@ impl<'a> Ports<'a> {
 
     /// Like [`Ports::code`]. Unless it `is_tested`, the script is run only for its assignments.
     pub(crate) fn script(&mut self, name: &str, is_tested: bool) -> Code {
-        let code = self.compiled(name, |code, names| Script::compile(code, names));
-        if let Some((_, script)) = &code.last {
-            self.check_script(name, script, is_tested);
+        let first_use = self.load.uses.len();
+        let mut code = self.compiled(name, |code, names| Script::compile(code, names));
+        if let Some((_, script)) = &mut code.last {
+            self.check_script(name, first_use, script, is_tested);
         }
         Code(code)
     }
 
-    pub(super) fn check_script(&mut self, name: &str, script: &Script, is_tested: bool) {
+    /// Checks a script whose uses are those from `first_use` on.
+    pub(super) fn check_script(
+        &mut self,
+        name: &str,
+        first_use: usize,
+        script: &mut Script,
+        is_tested: bool,
+    ) {
         self.note_operands(name, script);
-        if is_tested && script.tests_assignment() {
+        if script.tests_assignment(is_tested) {
             self.warn(name, "this condition assigns a value; to compare, write `==`");
         }
         if script.has_idle_statement(is_tested) {
             self.warn(name, "a statement assigns nothing, and its value is not used; assign with `:=`, or join tests with `&&`");
         }
+        self.runs(name, first_use, script, is_tested);
     }
 
     /// The name of an entry, or with braces the entry that holds the name.
@@ -273,7 +285,7 @@ impl<'a> Ports<'a> {
         compile: impl FnOnce(&str, &mut Resolver) -> Result<T>,
     ) -> Compiled<T> {
         let text = self.input::<Arc<str>>(name);
-        self.load.hidden_uses += usize::from(text.slot.is_some());
+        self.load.add_hidden_uses(usize::from(text.slot.is_some()));
         let last = text
             .literal()
             .and_then(|text| Some((text.clone(), self.compile(name, |names| compile(text, names))?)));
@@ -286,6 +298,7 @@ impl<'a> Ports<'a> {
         let Some(given) = given else { return input };
         if let Some(key) = reference(given) {
             input.slot = self.slot(given, key, access);
+            self.converts::<T>(name, input.slot);
             return input;
         }
         let structured = structured_literal(&given.value).filter(|_| T::TYPE != String::TYPE);

@@ -13,12 +13,14 @@ use crate::model::value::{Number, Path, Record, RecordType, Role, Type, Value};
 pub(super) struct TemplateCompiler<'a> {
     /// `None` if references are not allowed.
     pub names: Option<&'a mut dyn ResolveNames>,
+    /// Is told each scalar without quotes that is no number or boolean, and the type of its place.
+    pub on_word: &'a mut dyn FnMut(&str, &Type),
 }
 
 impl YamlNode {
     /// This node as a value with no type: maps, lists, and scalars that keep their original text.
     pub(crate) fn to_value(&self) -> Result<Value> {
-        match (TemplateCompiler { names: None }).part(self, &Type::Any, None)? {
+        match (TemplateCompiler { names: None, on_word: &mut |_, _| {} }).part(self, &Type::Any, None)? {
             TemplatePart::Constant(value) => Ok(value),
             _ => bail!("references cannot be used here"),
         }
@@ -40,7 +42,13 @@ impl TemplateCompiler<'_> {
                 let names = self.names.as_mut().context("references cannot be used here")?;
                 Ok(TemplatePart::Reference(names.slot(&Path::parse(key)?, Access::Read), ty.clone()))
             }
-            (YamlKind::Plain(text), _) => plain(text, ty, owner).map(TemplatePart::Constant),
+            (YamlKind::Plain(text), _) => {
+                let value = plain(text, ty, owner);
+                if !value.as_ref().is_ok_and(|value| value.as_str().is_none()) {
+                    (self.on_word)(text, ty);
+                }
+                value.map(TemplatePart::Constant)
+            }
             (YamlKind::Quoted(text), _) => ty.coerce(&Value::Text(text.clone())).map(TemplatePart::Constant),
             (YamlKind::List(items), Type::Any) => self.list(items, ty, ty, owner),
             (YamlKind::List(items), Type::List(item, length)) => {

@@ -9,18 +9,18 @@ use anyhow::{Context, Result};
 
 use crate::model::clock::Clock;
 use crate::model::entries::{Entries, ResolveNames, Slot};
-use crate::model::value::{Record, Type, Value};
+use crate::model::value::{Record, StaticType, Type, Value};
 use compile::TemplateCompiler;
 
 /// A message that was checked at load, and whose references are filled in at each use.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Template {
     ty: Type,
     root: TemplatePart,
 }
 
 /// A part of a message, which produces a value of the type that it was compiled for.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum TemplatePart {
     Constant(Value),
     Reference(Slot, Type),
@@ -37,8 +37,18 @@ impl Template {
     /// Reads `text`, and checks its fields and literals against `ty`, which is [`Type::Any`] if unknown.
     /// An empty string means all defaults. Print an error with `{:#}` to see the field.
     pub fn compile(text: &str, ty: &Type, names: &mut impl ResolveNames) -> Result<Self> {
+        Self::compile_noting_words(text, ty, names, &mut |_, _| {})
+    }
+
+    /// Like [`Template::compile`], and calls `on_word` with each word that has no quotes, and the type of its field.
+    pub(crate) fn compile_noting_words(
+        text: &str,
+        ty: &Type,
+        names: &mut impl ResolveNames,
+        on_word: &mut dyn FnMut(&str, &Type),
+    ) -> Result<Self> {
         let root = match yaml::read_with_references(text)? {
-            Some(node) => TemplateCompiler { names: Some(names) }.part(&node, ty, None)?,
+            Some(node) => TemplateCompiler { names: Some(names), on_word }.part(&node, ty, None)?,
             None => TemplatePart::Constant(defaults(ty)?),
         };
         Ok(Self { ty: ty.clone(), root })
@@ -52,6 +62,16 @@ impl Template {
             TemplatePart::Reference(slot, Type::Any) => entries.peek(*slot),
             _ => None,
         }
+    }
+
+    /// Calls `see` with each entry that it refers to, and the type that the entry is converted to.
+    pub(crate) fn references(&self, see: &mut dyn FnMut(Slot, &Type)) {
+        self.root.references(see);
+    }
+
+    /// The type of the message, given those of the entries.
+    pub(crate) fn static_type(&self, of_entry: &dyn Fn(Slot) -> StaticType) -> StaticType {
+        self.root.static_type(of_entry)
     }
 
     /// Whether the whole message is one entry.
@@ -80,6 +100,33 @@ fn defaults(ty: &Type) -> Result<Value> {
 }
 
 impl TemplatePart {
+    fn references(&self, see: &mut dyn FnMut(Slot, &Type)) {
+        match self {
+            Self::Constant(_) | Self::Now(_) => {}
+            Self::Reference(slot, ty) => see(*slot, ty),
+            Self::List(_, parts) => parts.iter().for_each(|part| part.references(see)),
+            Self::Record(_, parts) => parts.iter().for_each(|(_, part)| part.references(see)),
+            Self::Map(_, parts) => parts.iter().for_each(|(_, part)| part.references(see)),
+        }
+    }
+
+    fn static_type(&self, of_entry: &dyn Fn(Slot) -> StaticType) -> StaticType {
+        match self {
+            Self::Constant(value) => StaticType::of_value(value),
+            Self::Reference(slot, Type::Any) => of_entry(*slot),
+            Self::List(Type::Any, parts) => {
+                StaticType::list(StaticType::union(parts.iter().map(|part| part.static_type(of_entry))))
+            }
+            Self::Map(Type::Any, parts) => {
+                StaticType::map(parts.iter().map(|(name, part)| (name.as_str(), part.static_type(of_entry))))
+            }
+            Self::Reference(_, ty) | Self::Now(ty) | Self::List(ty, _) | Self::Map(ty, _) => {
+                StaticType::of_type(ty)
+            }
+            Self::Record(base, _) => StaticType::Message(base.record_type().clone()),
+        }
+    }
+
     /// `None` for a reference to an optional port that was omitted.
     fn fill(&self, entries: &dyn Entries, clock: &dyn Clock) -> Result<Option<Value>> {
         let field =

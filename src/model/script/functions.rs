@@ -9,10 +9,11 @@ use super::expr::{EvalContext, Expr};
 use super::lambda::Iteration;
 use super::limits::StepCounter;
 use super::operators::integer;
+use super::signature::{FunctionSignature, Takes, gives};
 use super::{lists, strings};
 use crate::model::diagnostic::suggest;
 use crate::model::entries::ScriptEntries;
-use crate::model::value::{PortValue, Value};
+use crate::model::value::{PortValue, StaticType, Value};
 use FunctionBody::{Clamp, Contains, Counted, Lambda, Many, Now, One, Pi, Two, Unary, Values};
 
 /// A row of the table of functions.
@@ -22,6 +23,7 @@ pub(super) struct Function {
     /// How many arguments it takes. This is checked at load, so a body may index them.
     pub arguments: RangeInclusive<usize>,
     pub body: FunctionBody,
+    signature: FunctionSignature,
 }
 
 #[derive(Debug)]
@@ -48,17 +50,25 @@ pub(super) enum FunctionBody {
 const MANY: usize = usize::MAX;
 
 const fn function(name: &'static str, arguments: RangeInclusive<usize>, body: FunctionBody) -> Function {
-    Function { name, arguments, body }
+    let signature = match body {
+        Now | Pi | One(_) | Two(_) | Many(_) | Clamp => {
+            FunctionSignature { takes: &[Takes::Number], gives: gives::number }
+        }
+        _ => FunctionSignature { takes: &[], gives: |_| StaticType::Unknown },
+    };
+    Function { name, arguments, body, signature }
 }
 
 static FUNCTIONS: &[Function] = &[
     function("now", 0..=0, Now),
     function("pi", 0..=0, Pi),
-    function("len", 1..=1, Unary(len)),
-    function("str", 1..=1, Counted(strings::to_string)),
-    function("int", 1..=1, Unary(int)),
-    function("isnan", 1..=1, Unary(|value| Ok(f64::from_value(value)?.is_nan().into()))),
-    function("isfinite", 1..=1, Unary(|value| Ok(f64::from_value(value)?.is_finite().into()))),
+    function("len", 1..=1, Unary(len)).typed(&[Takes::Sized], gives::number),
+    function("str", 1..=1, Counted(strings::to_string)).typed(&[], gives::text),
+    function("int", 1..=1, Unary(int)).typed(&[Takes::Number], gives::number),
+    function("isnan", 1..=1, Unary(|value| Ok(f64::from_value(value)?.is_nan().into())))
+        .typed(&[Takes::Number], gives::boolean),
+    function("isfinite", 1..=1, Unary(|value| Ok(f64::from_value(value)?.is_finite().into())))
+        .typed(&[Takes::Number], gives::boolean),
     function("abs", 1..=1, One(f64::abs)),
     function("sign", 1..=1, One(|x| if x == 0.0 { 0.0 } else { x.signum() })),
     function("floor", 1..=1, One(f64::floor)),
@@ -86,16 +96,18 @@ static FUNCTIONS: &[Function] = &[
     function("min", 2..=MANY, Many(|a, b| if a < b || a.is_nan() { a } else { b })),
     function("max", 2..=MANY, Many(|a, b| if a > b || a.is_nan() { a } else { b })),
     function("clamp", 3..=3, Clamp),
-    function("append", 2..=2, Counted(lists::append)),
-    function("concat", 2..=MANY, Counted(lists::concat)),
-    function("slice", 2..=3, Counted(lists::slice)),
-    function("remove_at", 2..=2, Counted(lists::remove_at)),
-    function("reverse", 1..=1, Counted(lists::reverse)),
-    function("contains", 2..=2, Contains),
-    function("range", 1..=3, Counted(lists::range)),
-    function("keys", 1..=1, Counted(lists::keys)),
-    function("sum", 1..=1, Counted(lists::sum)),
-    function("mean", 1..=1, Counted(lists::mean)),
+    function("append", 2..=2, Counted(lists::append)).typed(&[Takes::List, Takes::Anything], gives::appended),
+    function("concat", 2..=MANY, Counted(lists::concat)).typed(&[Takes::List], gives::concatenated),
+    function("slice", 2..=3, Counted(lists::slice))
+        .typed(&[Takes::List, Takes::Number], gives::part_of_first),
+    function("remove_at", 2..=2, Counted(lists::remove_at))
+        .typed(&[Takes::Anything, Takes::Text], gives::part_of_first),
+    function("reverse", 1..=1, Counted(lists::reverse)).typed(&[Takes::List], gives::part_of_first),
+    function("contains", 2..=2, Contains).typed(&[], gives::boolean),
+    function("range", 1..=3, Counted(lists::range)).typed(&[Takes::Number], gives::numbers),
+    function("keys", 1..=1, Counted(lists::keys)).typed(&[Takes::Fields], gives::texts),
+    function("sum", 1..=1, Counted(lists::sum)).typed(&[Takes::Numbers], gives::number),
+    function("mean", 1..=1, Counted(lists::mean)).typed(&[Takes::Numbers], gives::number),
     function("filter", 2..=2, Lambda(Iteration::Filter)),
     function("map", 2..=2, Lambda(Iteration::Map)),
     function("find", 2..=3, Lambda(Iteration::Find)),
@@ -104,15 +116,24 @@ static FUNCTIONS: &[Function] = &[
     function("sort_by", 2..=2, Lambda(Iteration::SortBy)),
     function("min_by", 2..=2, Lambda(Iteration::MinBy)),
     function("max_by", 2..=2, Lambda(Iteration::MaxBy)),
-    function("split", 1..=2, Counted(strings::split)),
-    function("join", 2..=2, Counted(strings::join)),
-    function("lower", 1..=1, Counted(strings::lower)),
-    function("upper", 1..=1, Counted(strings::upper)),
-    function("starts_with", 2..=2, Values(strings::starts_with)),
-    function("ends_with", 2..=2, Values(strings::ends_with)),
+    function("split", 1..=2, Counted(strings::split)).typed(&[Takes::Text], gives::texts),
+    function("join", 2..=2, Counted(strings::join)).typed(&[Takes::List, Takes::Text], gives::text),
+    function("lower", 1..=1, Counted(strings::lower)).typed(&[Takes::Text], gives::text),
+    function("upper", 1..=1, Counted(strings::upper)).typed(&[Takes::Text], gives::text),
+    function("starts_with", 2..=2, Values(strings::starts_with)).typed(&[Takes::Text], gives::boolean),
+    function("ends_with", 2..=2, Values(strings::ends_with)).typed(&[Takes::Text], gives::boolean),
 ];
 
 impl Function {
+    /// Tells the checker what the function takes and gives. Those on numbers and those with a lambda need none.
+    const fn typed(self, takes: &'static [Takes], gives: fn(&[StaticType]) -> StaticType) -> Self {
+        Self { signature: FunctionSignature { takes, gives }, ..self }
+    }
+
+    pub fn signature(&self) -> &FunctionSignature {
+        &self.signature
+    }
+
     /// The function of this name.
     pub fn find(name: &str) -> Result<&'static Self> {
         FUNCTIONS.iter().find(|function| function.name == name).ok_or_else(|| {

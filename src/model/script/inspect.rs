@@ -16,9 +16,22 @@ impl Script {
         first.iter().chain((!is_tested).then_some(last)).any(|statement| !statement.assigns())
     }
 
-    /// Whether its truth is that of an assignment that looks like a comparison.
-    pub(crate) fn tests_assignment(&self) -> bool {
-        self.body.tests_assignment()
+    /// Whether a condition in it, or the whole script if that `is_tested`, assigns where it seems to compare.
+    pub(crate) fn tests_assignment(&self, is_tested: bool) -> bool {
+        let mut found = is_tested && self.body.tests_assignment();
+        self.body.visit(&mut |expr| {
+            found |= match expr {
+                Expr::Choice(parts) => parts[0].tests_assignment(),
+                // `a = 1 ? b : c` assigns the result of `1 ? b : c`.
+                Expr::Assign(it) if matches!(it.how, Assign::Replace) => {
+                    matches!(&it.value, Expr::Choice(parts) if matches!(parts[0], Expr::Constant(_)))
+                }
+                Expr::Not(_) => expr.tests_assignment(),
+                Expr::Until(_, operands) => operands[0].tests_assignment(),
+                _ => false,
+            };
+        });
+        found
     }
 
     /// The pairs of entries on both sides of `<`, `>`, `<=`, `>=` or `+`.

@@ -6,6 +6,8 @@ mod assignment;
 mod expr;
 mod format;
 mod functions;
+mod infer;
+mod infer_call;
 mod inspect;
 mod lambda;
 mod lexer;
@@ -14,6 +16,7 @@ mod lists;
 mod literals;
 mod operators;
 mod parser;
+mod signature;
 mod strings;
 
 use anyhow::Result;
@@ -22,6 +25,7 @@ use crate::model::clock::Clock;
 use crate::model::entries::{ResolveNames, ScriptEntries};
 use crate::model::value::Value;
 use expr::{EvalContext, Expr};
+pub(crate) use infer::EntryTypes;
 use limits::StepCounter;
 use operators::EnumConstants;
 

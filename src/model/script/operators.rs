@@ -20,6 +20,11 @@ const EXACT: f64 = (1u64 << 53) as f64;
 pub(super) struct EnumConstants(pub Arc<Constants>);
 
 impl EnumConstants {
+    /// Whether a comparison takes `value` as a number.
+    pub fn is_scalar(&self, value: &Value) -> bool {
+        self.scalar(value).is_some()
+    }
+
     /// Like [`scalar`], but a string may also be the name of a constant. A name with dots is not looked up,
     /// since that may load a message type.
     fn scalar(&self, value: &Value) -> Option<Value> {

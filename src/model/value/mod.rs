@@ -8,6 +8,8 @@ mod json;
 mod path;
 mod record;
 mod size;
+mod static_type;
+mod static_use;
 mod types;
 
 use std::any::Any;
@@ -20,6 +22,7 @@ pub(crate) use path::MAX_STEPS;
 pub use path::{Path, Step};
 pub use record::Record;
 pub(crate) use size::{MAX_PARTS, SizeCounter};
+pub(crate) use static_type::{StaticType, TypeFinding};
 pub use types::{Field, Length, Number, RecordType, Role, Type};
 
 /// A value on the blackboard. Cloning one never copies a string, list or record.

@@ -98,6 +98,9 @@ pub struct Field {
 }
 
 impl Type {
+    pub(crate) const DOUBLE: Self = Self::Number(Number::F64);
+    pub(crate) const STRING: Self = Self::Text { max: None, wide: false };
+
     /// The type of the part that `step` leads to.
     pub fn step(&self, step: &Step) -> Result<Self> {
         match (self, step) {

@@ -96,6 +96,10 @@ impl TreeStore {
         let project = ProjectInputs { entries: inputs.into(), endpoints: self.endpoint_signatures.clone() };
         let LibraryCheck { findings: mut diagnostics, trees } = check_project(&builder, &library, &project);
         let builder = builder.inputs_of(inputs);
+        // Such a tree can run, and may never come to the node that would fail.
+        for finding in diagnostics.iter_mut().filter(|it| it.is_error() && !it.stops_build()) {
+            finding.severity = Severity::Warning;
+        }
 
         let mut loaded = LoadedTrees { newest: library.clone(), ..LoadedTrees::default() };
         for (identity, checked) in trees.iter().filter(|(_, checked)| !checked.findings.is_empty()) {

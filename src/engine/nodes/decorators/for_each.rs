@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use crate::engine::nodes::budget::StepBudget;
-use crate::engine::tree::{Behavior, Board, Input, NodeState, Output, Registry, Status, UpdateRole};
+use crate::engine::tree::{Behavior, Board, Input, NodeState, Output, Registry, Status, Stored, UpdateRole};
 use crate::model::message::Template;
 use crate::model::value::{PortValue, Type, Value};
 use crate::model::xml::NodeKind;
@@ -26,6 +26,9 @@ pub(super) fn register(registry: &mut Registry) {
             ports.warn_of_missing_braces("items", key);
         }
         let item = ports.output("item");
+        if let Some(items) = &template {
+            ports.stores("items", item.slot(), || Stored::ItemOf(items.clone()));
+        }
         let (index, index_out) = ports.in_out("index", Some(0));
         ports.describe(
             "The first item. In an entry, it follows the loop, which resumes there after a failure or a halt",

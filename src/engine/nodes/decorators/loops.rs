@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::engine::tree::{Behavior, Board, Input, NodeState, Output, Registry, Status, UpdateRole};
-use crate::model::value::{PortValue, Value};
+use crate::engine::tree::{Behavior, Board, Input, NodeState, Output, Registry, Status, Stored, UpdateRole};
+use crate::model::value::{PortValue, StaticType, Value};
 use crate::model::xml::NodeKind;
 
 pub(super) fn register(registry: &mut Registry) {
@@ -22,7 +22,9 @@ fn register_loop<T: PortValue>(registry: &mut Registry, id: &str) {
         let queue = ports.input::<Items<T>>("queue");
         ports.warn_if_entry("queue");
         let if_empty = ports.input_or("if_empty", Status::Success);
-        Ok(Loop { queue, if_empty, value: ports.output("value"), items: None, next: 0, child_running: false })
+        let value = ports.output("value");
+        ports.stores("value", value.slot(), || Stored::Value(StaticType::Scalar));
+        Ok(Loop { queue, if_empty, value, items: None, next: 0, child_running: false })
     });
 }
 

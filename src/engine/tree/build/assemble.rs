@@ -5,7 +5,8 @@ use anyhow::{Result, bail};
 use super::size::{MAX_DEPTH, SizeCounter, too_deep};
 use super::summary::finish_summaries;
 use super::{
-    Assembled, BuildState, Builder, ElementSite, SubtreeCache, attributes, entries, literals, remap, unknown,
+    Assembled, BuildState, Builder, ElementSite, SubtreeCache, attributes, entries, literals, remap, types,
+    unknown,
 };
 use crate::engine::blackboard::Scope;
 use crate::engine::tree::conditions::Conditions;
@@ -57,6 +58,7 @@ impl<'a> Assembler<'a> {
         let mut load = BuildState::new(builder.registry.constants.clone());
         load.may_be_constant = builder.registry.may_be_constant.clone();
         load.declared_types = builder.declared_types.clone();
+        load.type_rules = (warnings && builder.follows_types).then(Box::default);
         let (outline, size_counter) = Default::default();
         Self {
             builder,
@@ -75,6 +77,7 @@ impl<'a> Assembler<'a> {
     pub fn assemble(mut self, tree: &TreeRef) -> Assembled {
         let inputs = self.builder.inputs.iter().map(|(key, _)| key);
         let inputs = remap::inputs(&mut self.load, inputs.chain(&self.builder.possible_inputs));
+        types::give_inputs(&mut self.load, self.builder);
         let roots = self.root(tree).map(|root| (root, self.cleanup(tree)));
         if roots.is_some() && !self.alone {
             finish_summaries(&mut self.load, false);
@@ -83,6 +86,7 @@ impl<'a> Assembler<'a> {
             }
             entries::check(&mut self.load, &self.builder.inputs, self.warnings);
             if self.warnings {
+                types::check(&mut self.load);
                 literals::check_keys(&mut self.load);
             }
         }

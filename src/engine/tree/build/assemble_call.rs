@@ -87,7 +87,13 @@ impl Assembler<'_> {
     /// `None` if the call must be expanded.
     #[inline(never)]
     fn summary(&mut self, call: &CallKey, tree: &TreeRef, depth: usize) -> Option<Arc<SubtreeSummary>> {
-        match self.cache.calls[&call.shape].by_values.get(&call.text)? {
+        let state = self.cache.calls[&call.shape].by_values.get(&call.text)?;
+        let spare = self.cache.spare_nodes.checked_sub(self.cache.sizes.get(&tree.identity())?.nodes);
+        if let Some(spare) = spare.filter(|_| self.load.type_rules.is_some()) {
+            self.cache.spare_nodes = spare;
+            return None;
+        }
+        match state {
             SummaryState::Summarised(summary) => return Some(summary.clone()),
             SummaryState::Opaque => return None,
             SummaryState::Expanded if self.nesting == MAX_NESTING => return None,

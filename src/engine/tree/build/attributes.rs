@@ -20,9 +20,10 @@ pub(super) fn conditions(ports: &mut Ports, warnings: bool) -> Option<Box<Condit
             Some(_) if given.value.trim().is_empty() => {}
             Some(which) => {
                 ports.load.node_uses.current.1 = NodePart::Script(which as u8);
-                let script = ports.compile(&given.name, |names| Script::compile(&given.value, names));
-                if let Some(script) = &script {
-                    ports.check_script(&given.name, script, is_precondition(which));
+                let first_use = ports.load.uses.len();
+                let mut script = ports.compile(&given.name, |names| Script::compile(&given.value, names));
+                if let Some(script) = &mut script {
+                    ports.check_script(&given.name, first_use, script, is_precondition(which));
                 }
                 conditions.get_or_insert_default().scripts[which] = script;
             }

@@ -46,7 +46,7 @@ pub(super) fn check(load: &mut BuildState, inputs: &[(String, Type)], warnings: 
     }
 }
 
-fn may_have_value(load: &BuildState, slot: Slot) -> bool {
+pub(super) fn may_have_value(load: &BuildState, slot: Slot) -> bool {
     let board = &load.blackboard;
     let is_constant = || load.may_be_constant.as_ref().is_some_and(|test| test(board.name(slot)));
     board.is_provided(slot) || load.open_scopes.contains(&board.scope(slot)) || is_constant()
@@ -54,7 +54,7 @@ fn may_have_value(load: &BuildState, slot: Slot) -> bool {
 
 /// The type of each entry that has a typed write: that of all its writes, or else [`Type::Any`].
 pub(super) fn written_types<'a>(
-    typed_writes: Vec<(Slot, Type)>,
+    typed_writes: impl IntoIterator<Item = (Slot, Type)>,
     uses: impl Iterator<Item = &'a Use>,
 ) -> HashMap<Slot, Type> {
     let mut typed: HashMap<Slot, (Type, isize)> = HashMap::default();
@@ -73,7 +73,7 @@ pub(super) fn written_types<'a>(
 
 /// The entries that can only ever hold one type.
 fn known_types(load: &mut BuildState, inputs: &[(String, Type)]) -> HashMap<Slot, Type> {
-    let mut types = written_types(std::mem::take(&mut load.typed_writes), load.uses.iter());
+    let mut types = written_types(load.typed_writes.iter().cloned(), load.uses.iter());
     types.retain(|slot, ty| *ty != Type::Any && load.blackboard.peek(*slot).is_none());
     for (key, ty) in inputs {
         if let Ok(path) = Path::parse(key) {

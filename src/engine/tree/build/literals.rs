@@ -105,7 +105,7 @@ fn missing_braces(key: &str) -> String {
     format!("this is the string `{key}`; for the entry, write `{{{key}}}`")
 }
 
-fn is_key_like(text: &str) -> bool {
+pub(super) fn is_key_like(text: &str) -> bool {
     text.starts_with(|first: char| first.is_alphabetic() || "@_".contains(first))
         && text.chars().all(|one| one.is_alphanumeric() || "@_.[]".contains(one))
         && Value::parse_scalar(text).is_none()

@@ -10,6 +10,7 @@ mod remap;
 mod size;
 mod state;
 mod summary;
+mod types;
 mod unknown;
 
 use std::fmt;
@@ -21,12 +22,14 @@ use parking_lot::Mutex;
 pub use size::{MAX_DEPTH, MAX_NODES};
 pub(super) use state::{BuildState, ElementSite};
 pub(crate) use summary::SubtreeCache;
+pub(crate) use types::Stored;
 
 use super::{Board, Connection, Node, Outline, Registry, Tree};
+use crate::engine::blackboard::Blackboard;
 use crate::engine::workers::{Dispatcher, Workers};
 use crate::model::clock::{Clock, SteadyClock};
 use crate::model::diagnostic::Diagnostic;
-use crate::model::value::{Type, Value};
+use crate::model::value::{StaticType, Type, Value};
 use crate::model::xml::{Library, NodeModel, TreeRef};
 use assemble::Assembler;
 
@@ -41,6 +44,10 @@ pub struct Builder<'a> {
     inputs: Vec<(String, Type)>,
     /// Root entries that some trees are given.
     possible_inputs: Vec<String>,
+    /// What a check knows of the values of `inputs`.
+    input_types: Arc<HashMap<String, StaticType>>,
+    /// Whether a check follows types through the tree.
+    follows_types: bool,
     /// The models of registered types, as far as they were needed.
     models: Arc<Mutex<HashMap<String, Arc<NodeModel>>>>,
     hints: Arc<Mutex<Hints>>,
@@ -95,6 +102,8 @@ impl<'a> Builder<'a> {
             allow_unknown: false,
             inputs: Vec::new(),
             possible_inputs: Vec::new(),
+            input_types: Arc::default(),
+            follows_types: true,
             models: Arc::default(),
             hints: Arc::default(),
             declared_types: Arc::default(),
@@ -126,6 +135,20 @@ impl<'a> Builder<'a> {
     pub(crate) fn inputs_of(self, values: &[(String, Value)]) -> Self {
         let root = |key: &'_ str| key.split(['.', '[']).next().unwrap_or(key).to_owned();
         values.iter().fold(self, |builder, (key, _)| builder.input(&root(key), Type::Any))
+    }
+
+    /// Has a check take the types of inputs from these values, which are set in order.
+    pub(crate) fn typed_by(self, values: &[(String, Value)]) -> Self {
+        let mut board = Blackboard::default();
+        let is_set = values.iter().all(|(key, value)| board.set(key, value.clone()).is_ok());
+        let entries = board.entries().filter(|_| is_set);
+        let types = entries.map(|(slot, value)| (board.name(slot).into(), StaticType::of_value(value)));
+        Self { input_types: Arc::new(types.collect()), ..self }
+    }
+
+    /// Has a check skip the findings that come from following types.
+    pub(crate) fn without_types(self) -> Self {
+        Self { follows_types: false, ..self }
     }
 
     /// Declares root entries that may be set from outside, so that reading one is no warning.
@@ -191,7 +214,7 @@ impl<'a> Builder<'a> {
     pub(crate) fn check_alone(&self, tree: &TreeRef) -> Vec<Diagnostic> {
         let mut cache = SubtreeCache::default();
         let mut assembler = Assembler::new(self, &mut cache, true);
-        assembler.alone = true;
+        (assembler.alone, assembler.load.type_rules) = (true, None);
         assembler.assemble(tree).load.diagnostics
     }
 }

@@ -8,7 +8,7 @@ use crate::engine::blackboard::{Scope, Slot};
 use crate::engine::tree::Ports;
 use crate::engine::tree::ports::structured_literal;
 use crate::model::diagnostic::{Severity, Span};
-use crate::model::value::{Path, PortValue, Value};
+use crate::model::value::{Path, PortValue, StaticType, Value};
 use crate::model::xml::{Attribute, Direction, NodeModel, PortModel};
 
 /// Creates the scope of the subtree that `ports` calls. A call by tag may only use the model's ports.
@@ -100,6 +100,10 @@ pub(super) fn root(load: &mut BuildState, model: &NodeModel, span: Span) {
         }
         let slot = load.blackboard.resolve(Scope::ROOT, &path);
         load.blackboard.provide(slot);
+        if let Some(rules) = &mut load.type_rules {
+            let is_known = port.direction == Direction::Output || load.blackboard.peek(slot).is_some();
+            rules.give(slot, if is_known { StaticType::Never } else { StaticType::Unknown });
+        }
     }
 }
 

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 
 use super::literals::PendingLiterals;
 use super::summary::SubtreeSummary;
+use super::types::TypeRules;
 use crate::engine::blackboard::{Blackboard, Constants, Resolver, Scope, Slot, Use};
 use crate::engine::tree::outline::list_callers;
 use crate::engine::tree::registry::NameTest;
@@ -54,6 +55,8 @@ pub(in crate::engine::tree) struct BuildState {
     pub open_scopes: HashSet<Scope>,
     pub node_uses: NodeUses,
     pub typed_writes: Vec<(Slot, Type)>,
+    /// `None` unless this is a check that follows types.
+    pub type_rules: Option<Box<TypeRules>>,
     pub(super) literals: PendingLiterals,
     /// The first attribute that gives an entry of the caller's own to a subtree, and how many uses precede it.
     pub remaps: HashMap<Slot, (usize, (u32, Span))>,
@@ -94,6 +97,7 @@ impl BuildState {
             open_scopes: HashSet::default(),
             node_uses: NodeUses::default(),
             typed_writes: Vec::new(),
+            type_rules: None,
             literals: PendingLiterals::default(),
             remaps: HashMap::default(),
             taken: Vec::new(),
@@ -128,6 +132,19 @@ impl BuildState {
         self.node_uses.add_attribute(self.use_places.len()..self.uses.len());
         self.use_places.resize(self.uses.len(), (self.instance, span));
         compiled
+    }
+
+    /// The instance and the attribute of `uses[index]`, unless it comes from the summary of a subtree.
+    pub fn place_of_use(&self, index: usize) -> Option<(u32, Span)> {
+        (!self.repeated_uses.contains_key(&index)).then(|| self.use_places[index])
+    }
+
+    /// Notes nodes that may read and write any entry, such as one that takes its script from an entry.
+    pub fn add_hidden_uses(&mut self, count: usize) {
+        self.hidden_uses += count;
+        if let Some(rules) = &mut self.type_rules {
+            rules.has_hidden_writer |= count > 0;
+        }
     }
 
     /// Adds a use from the summary of a subtree.

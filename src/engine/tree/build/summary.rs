@@ -20,24 +20,28 @@ use crate::model::xml::{TreeIdentity, TreeRef};
 
 /// A subtree with fewer nodes is quicker to expand.
 const MIN_NODES: usize = 32;
+/// A summary does not follow the caller's types into the subtree. So calls that have one are still
+/// expanded, up to this many nodes for a whole library.
+const SPARE_NODES: usize = 10_000;
 
 /// What the checks of one library, by one builder, have found out about its subtrees.
 pub(crate) struct SubtreeCache {
     pub(super) min_nodes: usize,
+    pub(super) spare_nodes: usize,
     pub(super) sizes: Sizes,
     pub(super) calls: HashMap<CallShape, KnownCalls>,
 }
 
 impl Default for SubtreeCache {
     fn default() -> Self {
-        Self::with_min_nodes(MIN_NODES)
+        Self::new(MIN_NODES, SPARE_NODES)
     }
 }
 
 impl SubtreeCache {
-    /// A cache that always expands the subtrees with fewer than `min_nodes` nodes.
-    pub fn with_min_nodes(min_nodes: usize) -> Self {
-        Self { min_nodes, sizes: Sizes::default(), calls: HashMap::default() }
+    /// A cache that always expands the subtrees with fewer than `min_nodes` nodes, and `spare_nodes` of others.
+    pub fn new(min_nodes: usize, spare_nodes: usize) -> Self {
+        Self { min_nodes, spare_nodes, sizes: Sizes::default(), calls: HashMap::default() }
     }
 }
 
@@ -164,7 +168,7 @@ impl SubtreeSummary {
         load.read_at_load.get_mut().extend(self.load_keys.iter().map(resolve));
         load.connections.push(self.connections.clone());
         load.diagnostics.extend(self.error.clone());
-        load.hidden_uses += self.hidden_uses;
+        load.add_hidden_uses(self.hidden_uses);
     }
 
     /// Names those of `keys` that expanding the subtree in `scope` would, so that such ports count as used.

@@ -1,0 +1,50 @@
+//! Follows types through the entries of a whole tree. Only a check does this, never the build for a run.
+//!
+//! Constructors leave rules that say what they write. The type of an entry is the union of all that is
+//! written to it, in any order, so a write that has no rule makes it unknown.
+
+mod findings;
+mod misspelt;
+mod rules;
+mod solve;
+
+pub(crate) use rules::Stored;
+pub(in crate::engine::tree) use rules::TypeRules;
+
+use foldhash::HashMap;
+
+use super::{BuildState, Builder};
+use crate::engine::blackboard::Scope;
+use crate::model::value::{Path, StaticType, Type};
+
+/// Declares the root entries that are set from outside.
+pub(super) fn give_inputs(load: &mut BuildState, builder: &Builder) {
+    let Some(rules) = &mut load.type_rules else { return };
+    let possible = builder.possible_inputs.iter().map(|key| (key, &Type::Any));
+    // A later declaration of a key replaces an earlier one.
+    let declared: HashMap<_, _> = possible.chain(builder.inputs.iter().map(|(key, ty)| (key, ty))).collect();
+    for (key, ty) in declared {
+        let Ok(path) = Path::parse(key) else { continue };
+        let of_value = builder.input_types.get(key).filter(|_| *ty == Type::Any).cloned();
+        let ty = if path.steps.is_empty() {
+            of_value.unwrap_or_else(|| StaticType::of_type(ty))
+        } else {
+            StaticType::Unknown
+        };
+        rules.give(load.blackboard.resolve(Scope::ROOT, &Path { steps: Vec::new(), ..path }), ty);
+    }
+}
+
+/// Reports what the types show to be wrong. It must come after the fields of entries are decided.
+pub(super) fn check(load: &mut BuildState) {
+    let Some(rules) = load.type_rules.take() else { return };
+    let first = load.diagnostics.len();
+    if !rules.has_hidden_writer {
+        let types = solve::solve(load, &rules);
+        for (place, finding) in findings::find(load, &rules, types) {
+            load.report_in(place, finding.severity, finding.message, None);
+        }
+        misspelt::check(load, &rules);
+    }
+    load.diagnostics[first..].iter_mut().for_each(|added| added.is_inferred = true);
+}
