@@ -5,6 +5,7 @@
 
 mod others;
 mod ours;
+mod scripts;
 mod shape;
 #[path = "../table.rs"]
 mod table;
@@ -163,6 +164,9 @@ fn main() -> Result<()> {
     }
     println!("| Work | Unit | bt_executor | BehaviorTree.CPP | Ratio | bonsai-bt | Ratio | Floor |");
     println!("|---|---|--:|--:|--:|--:|--:|--:|");
-    let wanted = |(_, row): &(usize, &Row)| arguments.first().is_none_or(|filter| row.name.contains(filter));
-    rows.iter().enumerate().filter(wanted).try_for_each(|(index, row)| row.print(index, peer.as_deref()))
+    let wanted = |name: &str| arguments.first().is_none_or(|filter| name.contains(filter));
+    for (index, row) in rows.iter().enumerate().filter(|(_, row)| wanted(&row.name)) {
+        row.print(index, peer.as_deref())?;
+    }
+    scripts::print(wanted)
 }

@@ -2,12 +2,10 @@
 
 use serde_json::{Value as Json, json};
 
-use crate::model::value::{Number, Value};
+use crate::model::value::{Number, SHOWN_ITEMS, SHOWN_PARTS, Value, more_items, shown_items};
 
-/// How much is kept: characters of a string, items of a list, and parts and levels of a value.
+/// How much is kept: characters of a string, and levels of a value.
 const CHARS: usize = 256;
-const ITEMS: usize = 16;
-const PARTS: usize = 128;
 const LEVELS: usize = 10;
 
 /// `text`, cut to `max_chars` characters and an ellipsis.
@@ -17,7 +15,7 @@ pub fn clip(text: &str, max_chars: usize) -> String {
 
 /// `value` as JSON of a bounded size, in a bounded time. An ellipsis stands for what is left out.
 pub(super) fn summarise(value: &Value) -> Json {
-    shorten(value, LEVELS, &mut { PARTS })
+    shorten(value, LEVELS, &mut { SHOWN_PARTS })
 }
 
 fn shorten(value: &Value, levels: usize, parts: &mut usize) -> Json {
@@ -37,11 +35,11 @@ fn shorten(value: &Value, levels: usize, parts: &mut usize) -> Json {
             kept.into()
         }
         (_, Some(length)) => {
-            let items = value.items().into_iter().flatten().take(if length > ITEMS { 3 } else { ITEMS });
+            let items = value.items().into_iter().flatten().take(shown_items(length));
             let mut kept: Vec<_> =
                 items.map_while(|item| has_room(*parts).then(|| shorten(&item, levels - 1, parts))).collect();
             if kept.len() < length {
-                kept.push(format!("… {length} items in all").into());
+                kept.push(more_items(length).into());
             }
             kept.into()
         }
@@ -52,7 +50,7 @@ fn shorten(value: &Value, levels: usize, parts: &mut usize) -> Json {
 /// Roughly how many bytes `value` keeps alive, in a bounded time: the items of a long list are assumed
 /// to have the size of the first.
 pub(super) fn estimate_bytes(value: &Value) -> usize {
-    estimate_parts(value, &mut { PARTS })
+    estimate_parts(value, &mut { SHOWN_PARTS })
 }
 
 fn estimate_parts(value: &Value, parts: &mut usize) -> usize {
@@ -64,7 +62,7 @@ fn estimate_parts(value: &Value, parts: &mut usize) -> usize {
         Value::Record(record) => record.values(),
         _ => return 0,
     };
-    let is_long = matches!(value, Value::List(_)) && inner.len() > ITEMS;
+    let is_long = matches!(value, Value::List(_)) && inner.len() > SHOWN_ITEMS;
     let sample = &inner[..inner.len().min(*parts).min(if is_long { 1 } else { usize::MAX })];
     *parts -= sample.len();
     let sum = sample.iter().map(|part| estimate_parts(part, parts)).fold(0, usize::saturating_add);

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use parking_lot::Mutex;
 
-use super::filter::declare_filter;
+use super::filter::{FilterEntries, declare_filter};
 use super::named_entity::NamedEntity;
 use super::ports::{TimeoutPort, TopicPorts, fixed, nonzero};
 use crate::comms::topic::{LatchAttachment, MessageLatch, TopicCache};
@@ -31,6 +31,7 @@ struct ReadTopic {
 /// The latch of `latch_if`, and the topic that it is attached to.
 struct TopicLatch {
     latch: Arc<MessageLatch>,
+    entries: FilterEntries,
     attached: Mutex<Option<(Arc<TopicCache>, Arc<LatchAttachment>)>>,
 }
 
@@ -52,8 +53,13 @@ pub(super) fn create(ports: &mut Ports, comms: &Comms) -> Result<Box<dyn Behavio
             "without it, the last message of a stalled publisher counts forever; give 0 if that is meant",
         );
     }
-    let latch = declare_filter(ports, comms, "latch_if", ty).map(|test| {
-        Arc::new(TopicLatch { latch: MessageLatch::new(comms, test, false), attached: Mutex::default() })
+    let (test, entries) = declare_filter(ports, comms, "latch_if", ty);
+    let latch = test.map(|test| {
+        Arc::new(TopicLatch {
+            latch: MessageLatch::new(comms, test, false),
+            entries,
+            attached: Mutex::default(),
+        })
     });
     ports.describe("A message for which this script is true is held until it has been read");
     let wait_for_publisher = fixed(ports, "wait_for_publisher", true);
@@ -120,6 +126,7 @@ impl ReadTopic {
             .get_or_open(name.clone(), TopicCache::release_when_unused)
             .map_err(RosError::from_any)?;
         if let Some(latch) = &self.latch {
+            latch.entries.update(board);
             latch.attach(&topic);
             if let Some(held) = latch.latch.take() {
                 return held.map(Some);

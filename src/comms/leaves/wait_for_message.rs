@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::filter::declare_filter;
+use super::filter::{FilterEntries, declare_filter};
 use super::named_entity::NamedEntity;
 use super::ports::{TimeoutPort, TopicPorts, nonzero};
 use crate::comms::topic::{LatchAttachment, MessageLatch, TopicCache};
@@ -20,6 +20,7 @@ struct WaitForMessage {
     timeout: TimeoutPort,
     topic: NamedEntity<TopicCache>,
     latch: Arc<MessageLatch>,
+    entries: FilterEntries,
     has_name_from_entry: bool,
     wait: Option<ActiveWait>,
 }
@@ -46,7 +47,7 @@ pub(super) fn create(ports: &mut Ports, comms: &Comms) -> Result<Box<dyn Behavio
     let ty = &declared.interface.parts[0];
     let (message, timeout) =
         (AttemptOutput::new(&ports.typed_output("message", ty)), ports.optional("timeout_ms"));
-    let until = declare_filter(ports, comms, "until", ty);
+    let (until, entries) = declare_filter(ports, comms, "until", ty);
     ports.describe("Wait for a message for which this script is true");
     let latch = MessageLatch::new(comms, until.unwrap_or_else(|| Box::new(|_| Ok(true))), true);
     let topic = declared.reader(ports, comms);
@@ -59,6 +60,7 @@ pub(super) fn create(ports: &mut Ports, comms: &Comms) -> Result<Box<dyn Behavio
         timeout,
         topic,
         latch,
+        entries,
         has_name_from_entry: false,
         wait: None,
     };
@@ -101,11 +103,13 @@ impl StatefulAction for WaitForMessage {
         };
         let (since, timeout) =
             ((!self.has_name_from_entry).then(|| board.tick_time()), nonzero(board.get(&self.timeout)?));
+        self.entries.update(board);
         self.wait = Some(ActiveWait { _attachment: topic.attach(&self.latch), topic, since, timeout });
         self.running(board)
     }
 
     fn running(&mut self, board: &mut Board) -> Result<Status> {
+        self.entries.update(board);
         let timed_out = || self.wait.as_mut()?.timeout_error(board).map(Err);
         match self.latch.take().or_else(timed_out) {
             None => Ok(Status::Running),

@@ -27,6 +27,8 @@ struct Entry {
     version: u64,
     /// Whether the tree has assigned to it as a whole.
     assigned: bool,
+    /// Whether a script extends a list in it. The journal then must not hold that list, or each item would copy it.
+    is_extended: bool,
     /// How many of the writes that `version` counts were to a smaller part.
     part_writes: u32,
     field: Option<Box<FieldOf>>,
@@ -304,7 +306,8 @@ impl Blackboard {
         let entry = &mut self.entries[slot.index()];
         entry.version += 1;
         if let Some(journal) = &mut self.journal {
-            journal.push((slot, entry.value.clone()));
+            let copy = if entry.is_extended { Value::abridged } else { Value::clone };
+            journal.push((slot, entry.value.as_ref().map(copy)));
         }
     }
 

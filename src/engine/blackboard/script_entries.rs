@@ -55,6 +55,7 @@ impl ScriptEntries for Blackboard {
         (items.check_size(steps.len()))
             .and_then(|()| whole.extend_at(&steps, items))
             .with_context(|| format!("cannot add to `{}`", self.name(slot)))?;
+        self.entries[entry.index()].is_extended = true;
         self.count_part_write(slot, entry);
         Ok(())
     }

@@ -67,16 +67,15 @@ pub(super) fn register(registry: &mut Registry) {
     });
     registry.action("Log", |ports| {
         ports.update_role(UpdateRole::Computes);
-        let message = ports.input::<Value>("message");
+        let message = ports.format("message");
         let value = ports.optional::<Value>("value");
         ports.describe("Shown after the message");
         let level = ports.input_or("level", Level::Info);
         ports.describe("debug, info, warn or error");
-        ports.warn_of_embedded_entries("message");
         ports.warn_of_embedded_entries("value");
         ports.warn_if_entry("value");
         move |board| {
-            let (message, level) = (board.get(&message)?, board.get(&level)?);
+            let (message, level) = (message.get(board)?, board.get(&level)?);
             match board.get(&value)?.filter(|value| value.as_str() != Some("")) {
                 Some(value) => log::log!(level, "{message} {value}"),
                 None => log::log!(level, "{message}"),

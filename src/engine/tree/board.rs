@@ -130,6 +130,11 @@ impl Board {
         script.test(&mut self.blackboard, &*self.clock)
     }
 
+    /// Runs a script, and returns its value.
+    pub(crate) fn eval(&mut self, script: &Script) -> Result<Value> {
+        script.eval(&mut self.blackboard, &*self.clock)
+    }
+
     /// The time of this tick, for measuring intervals. It stands still while the run is paused.
     pub fn now(&self) -> Duration {
         self.wake_at(Duration::ZERO);

@@ -7,6 +7,7 @@ mod conditions;
 mod connection;
 mod event;
 mod fixed;
+mod format;
 mod handles;
 mod inputs;
 mod leaf;

@@ -254,7 +254,7 @@ impl<'a> Ports<'a> {
     }
 
     /// Compiles the attribute `name`. Reports any error, and records the entries that it uses.
-    pub(super) fn compile<T>(
+    pub(crate) fn compile<T>(
         &mut self,
         name: &str,
         compile: impl FnOnce(&mut Resolver) -> Result<T>,
@@ -318,11 +318,11 @@ impl<'a> Ports<'a> {
         }
     }
 
-    fn find(&self, name: &str) -> Option<(usize, &'a Attribute)> {
+    pub(super) fn find(&self, name: &str) -> Option<(usize, &'a Attribute)> {
         self.site.attributes.iter().enumerate().find(|(_, given)| given.name == name)
     }
 
-    fn take(&mut self, name: &str) -> Option<&'a Attribute> {
+    pub(super) fn take(&mut self, name: &str) -> Option<&'a Attribute> {
         let (index, given) = self.find(name)?;
         self.load.taken[index] = true;
         Some(given)

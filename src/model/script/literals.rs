@@ -126,6 +126,10 @@ impl ScriptParser<'_> {
                 return Ok(Expr::Format(pieces.into()));
             }
             let value = self.without_assignments("an f-string")?;
+            // In a port, this is JSON or other plain text.
+            if quote.is_none() && matches!(value, Expr::Constant(_)) {
+                return Err(self.lexer.error_at(offset - 1, "write `{{` for a brace in the text"));
+            }
             pieces.push(FormatPiece { value, spec: self.format_spec(&mut offset)? });
         }
     }

@@ -1,5 +1,6 @@
 //! The values that ports, scripts and messages exchange.
 
+mod abridge;
 mod array;
 mod coerce;
 mod convert;
@@ -14,6 +15,7 @@ use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
+pub(crate) use abridge::{SHOWN_ITEMS, SHOWN_PARTS, more_items, shown_items};
 pub use array::Array;
 pub use convert::PortValue;
 pub(crate) use path::MAX_STEPS;
