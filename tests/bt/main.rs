@@ -4,6 +4,7 @@ mod bad_input;
 mod blackboard_files;
 mod check;
 mod check_findings;
+mod check_types;
 mod faults;
 mod message_types;
 mod params;

@@ -12,7 +12,7 @@ use crate::engine::tree::{Board, Ports};
 use crate::model::clock::Clock;
 use crate::model::entries::ResolveNames;
 use crate::model::script::Script;
-use crate::model::value::{Path, Step, Type, Value};
+use crate::model::value::{Path, StaticType, Step, Type, Value};
 
 /// The script calls the message `message`, or by the key that the leaf's `message` port writes.
 /// The message's fields may also stand alone. Any other name is an entry of the tree.
@@ -58,6 +58,9 @@ pub(super) fn declare_filter(
     let compiled =
         code.and_then(|code| ports.compile(port, |tree| MessageFilter::compile(code, ty, key, tree)));
     let Some(mut filter) = compiled else { return Default::default() };
+    let parts = filter.slots.parts.iter();
+    let parts = parts.map(|(slot, field)| (*slot, StaticType::of_type(ty).part(field.as_slice())));
+    ports.tests_apart(port, &filter.script, &filter.slots.board, parts);
     let (clock, entries) = (comms.context.tree_clock.clone(), filter.entries.clone());
     (Some(Box::new(move |message| filter.matches(message, &*clock))), entries)
 }

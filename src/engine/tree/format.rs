@@ -44,7 +44,10 @@ impl Ports<'_> {
                 return None;
             }
             self.take(name);
-            self.compile(name, |names| Script::compile_format(text, names))
+            let first_use = self.load.uses.len();
+            let mut script = self.compile(name, |names| Script::compile_format(text, names))?;
+            self.runs(name, first_use, &mut script, false);
+            Some(script)
         });
         filled.map_or_else(|| FormatPort::Plain(self.input(name)), FormatPort::Filled)
     }

@@ -50,8 +50,9 @@ impl TreeServer {
         let report = self.tree_store.load(&self.parameters)?;
         for diagnostic in &report.diagnostics {
             let level = match diagnostic.severity {
-                Severity::Error => Level::Error,
-                Severity::Warning => Level::Warn,
+                Severity::Error if diagnostic.stops_build() => Level::Error,
+                // The tree is loaded, since it may never tick the node that would fail.
+                Severity::Error | Severity::Warning => Level::Warn,
                 Severity::Note => Level::Info,
             };
             log::log!(level, "{diagnostic}");

@@ -45,7 +45,7 @@ struct LoadedTrees {
 pub(crate) struct LoadReport {
     /// Each finding, once.
     pub diagnostics: Vec<Diagnostic>,
-    /// For a reply. It is an error if any finding is one.
+    /// For a reply. It is an error if any finding keeps a tree from loading.
     pub summary: Result<String, String>,
 }
 
@@ -137,7 +137,7 @@ impl TreeStore {
         let mut seen = BTreeSet::new();
         diagnostics.retain(|diagnostic| seen.insert(diagnostic.to_string()));
         let errors: Vec<_> =
-            diagnostics.iter().filter(|it| it.is_error()).map(Diagnostic::to_string).collect();
+            diagnostics.iter().filter(|it| it.stops_build()).map(Diagnostic::to_string).collect();
         let is_served = |id: &str| self.endpoint_signatures.iter().any(|served| served.tree == id);
         let kept = loaded.inherit(&old, !errors.is_empty(), is_served);
         let mut summary = format!("trees loaded: {}", loaded.good.len() - kept.len());

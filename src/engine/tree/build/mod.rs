@@ -139,10 +139,9 @@ impl<'a> Builder<'a> {
 
     /// Has a check take the types of inputs from these values, which are set in order.
     pub(crate) fn typed_by(self, values: &[(String, Value)]) -> Self {
-        let mut board = Blackboard::default();
-        let is_set = values.iter().all(|(key, value)| board.set(key, value.clone()).is_ok());
-        let entries = board.entries().filter(|_| is_set);
-        let types = entries.map(|(slot, value)| (board.name(slot).into(), StaticType::of_value(value)));
+        let board = Blackboard::with_entries(values).unwrap_or_default();
+        let types =
+            board.entries().map(|(slot, value)| (board.name(slot).into(), StaticType::of_value(value)));
         Self { input_types: Arc::new(types.collect()), ..self }
     }
 

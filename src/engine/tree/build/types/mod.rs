@@ -37,14 +37,15 @@ pub(super) fn give_inputs(load: &mut BuildState, builder: &Builder) {
 
 /// Reports what the types show to be wrong. It must come after the fields of entries are decided.
 pub(super) fn check(load: &mut BuildState) {
-    let Some(rules) = load.type_rules.take() else { return };
+    let Some(mut rules) = load.type_rules.take() else { return };
     let first = load.diagnostics.len();
+    let mut found = std::mem::take(&mut rules.found);
     if !rules.has_hidden_writer {
-        let types = solve::solve(load, &rules);
-        for (place, finding) in findings::find(load, &rules, types) {
-            load.report_in(place, finding.severity, finding.message, None);
-        }
+        found.extend(findings::find(load, &rules, solve::solve(load, &rules)));
         misspelt::check(load, &rules);
+    }
+    for (place, finding) in found {
+        load.report_in(place, finding.severity, finding.message, None);
     }
     load.diagnostics[first..].iter_mut().for_each(|added| added.is_inferred = true);
 }

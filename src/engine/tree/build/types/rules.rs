@@ -7,13 +7,14 @@ use std::sync::Arc;
 use anyhow::Result;
 use compact_str::CompactString;
 
-use crate::engine::blackboard::{Scope, Slot};
+use super::solve::SolvedTypes;
+use crate::engine::blackboard::{Blackboard, Scope, Slot};
 use crate::engine::tree::build::literals::is_key_like;
 use crate::engine::tree::{Input, Ports};
 use crate::model::diagnostic::Span;
 use crate::model::message::Template;
 use crate::model::script::Script;
-use crate::model::value::{PortValue, StaticType, Type, Value};
+use crate::model::value::{PortValue, StaticType, Type, TypeFinding, Value};
 
 /// An instance, and an attribute in it.
 pub(super) type AttributePlace = (u32, Span);
@@ -28,6 +29,8 @@ pub(in crate::engine::tree) struct TypeRules {
     pub has_hidden_writer: bool,
     /// The words in messages that may be keys without their braces.
     pub(super) words: Vec<BareWord>,
+    /// What is wrong in the scripts that have a blackboard of their own.
+    pub(super) found: Vec<(AttributePlace, TypeFinding)>,
 }
 
 pub(super) struct BareWord {
@@ -107,6 +110,22 @@ impl Ports<'_> {
     ) {
         if self.load.type_rules.is_some() {
             self.add_rule(port, first_use, EntryWriter::Script { script: script.take(), is_tested });
+        }
+    }
+
+    /// In a check, follows types through a condition that runs on `board`, where `entries` are known.
+    pub(crate) fn tests_apart(
+        &mut self,
+        port: &str,
+        script: &Script,
+        board: &Blackboard,
+        entries: impl Iterator<Item = (Slot, StaticType)>,
+    ) {
+        let place = (self.load.instance, self.span_of(port));
+        if let Some(all) = &mut self.load.type_rules {
+            let mut types = SolvedTypes::of_entries(board, entries);
+            script.infer(&mut types, true);
+            all.found.extend(types.findings.into_iter().map(|finding| (place, finding)));
         }
     }
 

@@ -60,11 +60,24 @@ pub(super) fn solve<'a>(load: &'a BuildState, all: &TypeRules) -> SolvedTypes<'a
 }
 
 impl<'a> SolvedTypes<'a> {
+    fn all(board: &'a Blackboard, ty: StaticType) -> Self {
+        let entries = vec![EntryState { ty, ..EntryState::default() }; board.slots().len()];
+        Self { board, entries, changed: Vec::new(), gives_up: false, findings: Vec::new() }
+    }
+
+    /// Every other entry is unknown.
+    pub fn of_entries(board: &'a Blackboard, known: impl Iterator<Item = (Slot, StaticType)>) -> Self {
+        let mut types = Self::all(board, StaticType::Unknown);
+        for (slot, ty) in known {
+            types.entries[slot.index()].ty = ty;
+        }
+        types
+    }
+
     /// The types of all values that do not come from a rule.
     fn before_rules(load: &'a BuildState, all: &TypeRules) -> Self {
         let (board, count) = (&load.blackboard, load.blackboard.slots().len());
-        let entries = vec![EntryState::default(); count];
-        let mut types = Self { board, entries, changed: Vec::new(), gives_up: false, findings: Vec::new() };
+        let mut types = Self::all(board, StaticType::Never);
 
         // For each slot: whether anything sets it, and how many of its writes have no known type.
         let (mut is_set, mut untyped) = (vec![false; count], vec![0isize; count]);

@@ -1,0 +1,30 @@
+"""`bt check` finds a slip in one word of the shipped trees and parameter files."""
+
+from xml.etree import ElementTree
+
+import pytest
+from support import ROOT, slips
+
+
+@pytest.fixture
+def installation(tmp_path):
+    return slips.Installation(tmp_path)
+
+
+def test_the_shipped_projects_have_no_warning(installation):
+    for project, findings in installation.findings.items():
+        # Without nav2_msgs, the check says that it cannot know those types.
+        assert not [it for it in findings if "nav2" not in project or "not installed" not in it]
+
+
+def test_a_slip_leaves_the_xml_well_formed():
+    words = [word for word in slips.all_words() if word.file.suffix == ".xml"]
+    assert len(words) > 1000
+    for word in words:
+        ElementTree.fromstring(slips.with_slip((ROOT / word.file).read_text(), word, "slip"))
+
+
+def test_it_catches_95_of_100_slips(installation):
+    made = installation.try_slips(seed=14)
+    print(slips.describe(made))
+    assert slips.caught(slips.knowable(made)) >= 95

@@ -1,0 +1,201 @@
+//! `bt check` follows types through a tree, and says nothing where it does not know them.
+
+use super::{Folder, Printed, file, tree};
+
+/// Checks a tree of `nodes` beside the trees in `rest`.
+fn check_with(nodes: &str, rest: &str) -> Printed {
+    let main = tree("Main", &format!("<Sequence>{nodes}</Sequence>"));
+    Folder::new(&[("t.xml", &file(&(main + rest)))]).bt("check t.xml")
+}
+
+fn script(code: &str) -> String {
+    format!("<Script code=\"{}\"/>", code.replace('&', "&amp;").replace('<', "&lt;"))
+}
+
+fn each(items: &str, child: &str) -> String {
+    format!("<ForEach items='{items}' item='{{d}}'>{child}</ForEach>")
+}
+
+const CLEAN: &[&str] = &["0 errors, 0 warnings"];
+
+#[test]
+fn what_cannot_work_in_a_script_is_an_error() {
+    for (code, message) in [
+        ("a := [1]; b := a + 1", "`a`: expected a number, found a list"),
+        ("a := [1]; b := a == 1", "`a`: cannot compare a list with a number"),
+        ("a := [1]; b := a ? 1 : 2", "a list is neither true nor false; test its `len`"),
+        ("a := 1; b := a; c := b.x", "`b.x`: a number has no `.x`"),
+        ("a := [{x: 1}]; b := a.x", "take an item first, as in `[0].x`"),
+        ("a := 1; b := 'dock ' + a", "join them with `..`"),
+        ("a := {x: 1}; b := 'at ' .. a", "`a`: expected a string, found a map"),
+        ("a := {x: 1}; b := filter(a, d => d)", "cannot call `filter`: `a`: expected a list, found a map"),
+        ("a := sum([{x: 1}])", "expected a list of numbers"),
+        ("a := len(sqrt(4))", "cannot call `len`: expected a list, string or map, found a number"),
+        ("a := max_by([{x: 1}], d => d)", "a key must be a number"),
+        ("a := [1]; b := f'{a:.2f}'", "`a`: expected a number, found a list"),
+        ("a := map([[1]], row => map(row, x => x.y + len(row)))", "`x.y`: a number has no `.y`"),
+    ] {
+        check_with(&script(code), "").expect(1, &[message, "1 error, 0 warnings"]);
+    }
+}
+
+#[test]
+fn a_likely_slip_is_a_warning() {
+    let found = script("found := []; found := append(found, {score: 1})");
+    for (nodes, message) in [
+        (found.clone() + &each("{found}", &script("x := d.scor")), "did you mean `score`?"),
+        (found.clone() + &script("x := max_by(found, d => d.scor)"), "`d.scor`: the map has no field"),
+        (found + &script("x := any(found, d => isset(d.scor))"), "did you mean `score`?"),
+        (each("[{id: 1}]", "<Log message='at {d.idd}'/>"), "did you mean `id`?"),
+        (script("best := 1; x := isset(bset)"), "did you mean `best`?"),
+        (script("tries := 0; trise := tries + 1"), "did you mean `tries`?"),
+        (script("respons.message := 'done'"), "did you mean `response.message`?"),
+        (script("a := 1; b := (a = 2) ? 3 : 4"), "to compare, write `==`"),
+        (script("a := 1; b := a = 2 ? 3 : 4"), "to compare, write `==`"),
+        (script("state := 'idle'; state := 'busy'; x := state == 'idel'"), "did you mean 'idle'?"),
+        (script("a := 1; x := a == 'ok'"), "a number never matches the string 'ok'"),
+        (script("dock := 1") + &each("[{id: dock}]", "<AlwaysSuccess/>"), "for the entry, write `{dock}`"),
+        (script("level := 'wran'") + "<Log message='a' level='{level}'/>", "expected debug, info"),
+    ] {
+        check_with(&nodes, "").expect(0, &[message, "0 errors, 1 warning"]);
+    }
+}
+
+#[test]
+fn a_tree_that_works_has_no_finding() {
+    let set = |key: &str, value: &str| format!("<SetBlackboard output_key='{key}' value='{value}'/>");
+    for nodes in [
+        script("a := 0; a := {x: 1}; b := a.x"),
+        script("a := {x: 1}; a.y := 2; b := a; c := b.y"),
+        script("a := {x: 1}; k := 'y'; a[k] := 2; b := a.y"),
+        script("a := [1]; a[0] := {x: 1}; b := a[0].x"),
+        script("a := {x: 1}; b := isset(a.speed) ? a.speed : 0"),
+        script("a := map([{x: 1}], d => isset(d.speed) ? d.speed : 0)"),
+        script("a := [{x: 1}, {y: 2}]; b := a[1].y"),
+        script("a := '2'; b := a * 2 + sum('1;2'); c := b == '7'; e := a + 'x'"),
+        script("pose1 := 1; pose2 := pose1; goal := 1; x := isset(goals) || goal"),
+        script("a := 1; a := [a]; a := [a]; b := a[0][0]"),
+        script("response.message := 'a'; feedback.count := 1"),
+        script("dock := 1") + &each("[{id: \"dock\"}]", "<AlwaysSuccess/>"),
+        script("a := 1; key := 'a'") + &set("{key}", "{x: 1}") + &script("b := a.x"),
+        set("a", "1;2") + &each("{a}", &script("b := d + 1")),
+        script("wait := 'none'") + "<Sleep msec='{wait}' _skipIf=\"wait == 'none'\"/>",
+    ] {
+        check_with(&nodes, "").expect(0, CLEAN);
+        Folder::of_node(&format!("<Sequence>{nodes}</Sequence>")).bt("run t.xml").expect(0, &[]);
+    }
+    // Whoever runs the tree may set it.
+    check_with(&script("x := isset(target) ? target.x : 0; target := 0"), "").expect(0, CLEAN);
+}
+
+#[test]
+fn types_go_into_and_out_of_each_call_of_a_subtree() {
+    let pick = tree(
+        "Pick",
+        &format!("<Sequence>{}{}</Sequence>", script("best := list[0]"), "<AlwaysSuccess/>".repeat(40)),
+    );
+    let calls = |read: &str| {
+        let call = |index| format!("<Pick list='{{list{index}}}' best='{{best{index}}}'/>");
+        script("list0 := [1]; list1 := [2]; list2 := [[3]]") + &(0..3).map(call).collect::<String>() + read
+    };
+    check_with(&calls("<Sleep msec='{best1}'/>"), &pick).expect(0, CLEAN);
+    check_with(&calls("<Sleep msec='{best2}'/>"), &pick)
+        .expect(1, &["`best2`: this port takes", "not a list"]);
+    check_with("<Go to='dock'/>", &tree("Go", "<Log message='{to.x}'/>"))
+        .expect(0, &["an entry needs braces"]);
+}
+
+#[test]
+fn a_tree_with_a_type_error_still_runs_up_to_that_node() {
+    let nodes = script("a := [1]") + "<Sleep msec='{a}' _skipIf='true'/>";
+    let folder = Folder::of_node(&format!("<Sequence>{nodes}</Sequence>"));
+    folder.bt("check t.xml").expect(1, &["1 error"]);
+    folder.bt("run t.xml").expect(0, &["SUCCESS"]);
+}
+
+#[test]
+fn a_long_chain_of_copies_is_followed_backwards() {
+    let copies: String = (0..5000).map(|index| script(&format!("_a{index} := _a{}", index + 1))).collect();
+    let chain = tree("Chain", &format!("<Sequence>{copies}{}</Sequence>", script("_a5000 := 1; b := _a0.x")));
+    check_with("<Chain/>", &chain).expect(1, &["`_a0.x`: a number has no `.x`"]);
+}
+
+#[test]
+fn a_model_is_compared_with_its_tree_and_its_endpoint() {
+    let check = |id: &str, entry: &str| {
+        let model = format!(
+            "<TreeNodesModel><SubTree ID='{id}'><input_port name='rooms'/></SubTree></TreeNodesModel>"
+        );
+        let xml = file(&(tree("Main", &each("{rooms}", "<Log message='{d.name}'/>")) + &model));
+        let yaml = format!(
+            "/**:\n  ros__parameters:\n    tree_paths: [t.xml]\n    blackboard_files: [site.yaml]\n    \
+             endpoints: [go]\n    go: {{type: std_srvs/srv/Trigger, tree: Main}}\n"
+        );
+        Folder::new(&[("t.xml", &xml), ("p.yaml", &yaml), ("site.yaml", entry)]).bt("check --params p.yaml")
+    };
+    check("Main", "rooms: [{name: a}]").expect(0, CLEAN);
+    check("Mian", "rooms: [{name: a}]").expect(0, &["the model `Mian` has no tree"]);
+    check("Main", "romos: [{name: a}]").expect(0, &["needs the input `rooms`", "did you mean `romos`?"]);
+    check("Main", "rooms: [{nmae: a}]").expect(0, &["`d.name`: the map has no field"]);
+}
+
+#[cfg(feature = "ros")]
+mod installed {
+    use super::*;
+
+    fn read(ty: &str, key: &str, more: &str) -> String {
+        format!("<WaitForMessage topic_name='{key}' type='{ty}' message='{{{key}}}' {more}/>")
+    }
+
+    fn publish(ty: &str, message: &str) -> String {
+        format!("<Publish topic_name='out' type='{ty}' message=\"{message}\"/>")
+    }
+
+    #[test]
+    fn the_types_of_messages_are_followed() {
+        let inputs = read("nav_msgs/Path", "path", "") + &read("std_msgs/String", "health", "");
+        for (nodes, message) in [
+            (each("{path.poses}", "<Log message='{d.pos}'/>"), "no field `pos`; did you mean `pose`?"),
+            (each("{path}", "<AlwaysSuccess/>"), "did you mean its field `poses`?"),
+            (script("a := filter(path.poses, d => d.pose.positon.x > 0)"), "did you mean `position`?"),
+            (script("a := reverse(path.poses); i := 0; b := a[i].heder"), "did you mean `header`?"),
+            (script("a := health == 'ok'"), "with a string; did you mean its field `data`?"),
+            (script("path.header := health.data"), "expected a std_msgs/msg/Header, found a string"),
+            (publish("geometry_msgs/Pose", "{path.poses[0]}"), "did you mean its field `pose`?"),
+            (publish("std_msgs/String", "{data: {health}}"), "did you mean its field `data`?"),
+            (read("std_msgs/String", "b", "until=\"b == 'ok'\""), "did you mean its field `data`?"),
+        ] {
+            check_with(&(inputs.clone() + &nodes), "").expect(1, &[message, "1 error, 0 warnings"]);
+        }
+    }
+
+    #[test]
+    fn a_word_in_a_message_is_a_warning_if_an_entry_of_that_name_would_fit() {
+        let inputs = script("dock := 'a'") + &read("nav_msgs/OccupancyGrid", "map", "");
+        let check = |word: &str| {
+            check_with(&(inputs.clone() + &publish("std_msgs/Header", &format!("{{frame_id: {word}}}"))), "")
+        };
+        check("dock").expect(0, &["for the entry, write `{dock}`"]);
+        check("map.header.frame_id").expect(0, &["write `{map.header.frame_id}`"]);
+        for right in ["{dock}", "'dock'", "map", "odom"] {
+            check(right).expect(0, CLEAN);
+        }
+    }
+
+    #[test]
+    fn the_types_of_an_endpoint_are_followed() {
+        let yaml = "/**:\n  ros__parameters:\n    tree_paths: [t.xml]\n    endpoints: [go]\n    \
+                    go: {type: std_srvs/srv/SetBool, tree: Main}\n";
+        for (code, exit, message) in [
+            ("copy := request; response.success := copy.data", 0, CLEAN[0]),
+            ("copy := request; response.success := copy.dta", 1, "did you mean `data`?"),
+            ("response.success := request", 1, "expected a boolean, found a std_srvs"),
+            ("reply.message := 'a'", 0, "did you mean `response.message`?"),
+        ] {
+            let xml = file(&tree("Main", &script(code)));
+            Folder::new(&[("t.xml", &xml), ("p.yaml", yaml)])
+                .bt("check --params p.yaml")
+                .expect(exit, &[message]);
+        }
+    }
+}
