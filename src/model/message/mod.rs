@@ -1,5 +1,6 @@
 //! Messages written in YAML, with `{key}` references. `docs/messages.md` describes how to write them.
 
+mod cache;
 mod compile;
 mod compose;
 mod placeholders;
@@ -10,7 +11,7 @@ use anyhow::{Context, Result};
 use crate::model::clock::Clock;
 use crate::model::entries::{Entries, ResolveNames, Slot};
 use crate::model::value::{Record, StaticType, Type, Value};
-use compile::TemplateCompiler;
+pub(crate) use cache::TemplateCache;
 
 /// A message that was checked at load, and whose references are filled in at each use.
 #[derive(Clone, Debug)]
@@ -37,21 +38,7 @@ impl Template {
     /// Reads `text`, and checks its fields and literals against `ty`, which is [`Type::Any`] if unknown.
     /// An empty string means all defaults. Print an error with `{:#}` to see the field.
     pub fn compile(text: &str, ty: &Type, names: &mut impl ResolveNames) -> Result<Self> {
-        Self::compile_noting_words(text, ty, names, &mut |_, _| {})
-    }
-
-    /// Like [`Template::compile`], and calls `on_word` with each word that has no quotes, and the type of its field.
-    pub(crate) fn compile_noting_words(
-        text: &str,
-        ty: &Type,
-        names: &mut impl ResolveNames,
-        on_word: &mut dyn FnMut(&str, &Type),
-    ) -> Result<Self> {
-        let root = match yaml::read_with_references(text)? {
-            Some(node) => TemplateCompiler { names: Some(names), on_word }.part(&node, ty, None)?,
-            None => TemplatePart::Constant(defaults(ty)?),
-        };
-        Ok(Self { ty: ty.clone(), root })
+        TemplateCache::default().compile(text, ty, names, &mut |_, _| {})
     }
 
     /// The fast path: the message, if it is a constant, or an untyped reference to a plain entry that is set.

@@ -223,6 +223,9 @@ impl<'a> Assembler<'a> {
                 }
             }
         };
+        // A check ticks nothing, so the next node can have this one's memory.
+        let (behavior, conditions) =
+            if self.warnings { (placeholder(), None) } else { (behavior, conditions) };
         Some(BuiltNode { behavior, kind, conditions, call })
     }
 

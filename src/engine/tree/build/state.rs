@@ -15,6 +15,7 @@ use crate::engine::tree::registry::NameTest;
 use crate::engine::tree::update::NodeUses;
 use crate::engine::tree::{Connection, Ports};
 use crate::model::diagnostic::{Diagnostic, Place, Severity, SourceFile, Span};
+use crate::model::message::TemplateCache;
 use crate::model::value::Type;
 use crate::model::xml::Attribute;
 
@@ -57,6 +58,7 @@ pub(in crate::engine::tree) struct BuildState {
     pub typed_writes: Vec<(Slot, Type)>,
     /// `None` unless this is a check that follows types.
     pub type_rules: Option<Box<TypeRules>>,
+    pub(super) templates: TemplateCache,
     pub(super) literals: PendingLiterals,
     /// The first attribute that gives an entry of the caller's own to a subtree, and how many uses precede it.
     pub remaps: HashMap<Slot, (usize, (u32, Span))>,
@@ -98,6 +100,7 @@ impl BuildState {
             node_uses: NodeUses::default(),
             typed_writes: Vec::new(),
             type_rules: None,
+            templates: TemplateCache::default(),
             literals: PendingLiterals::default(),
             remaps: HashMap::default(),
             taken: Vec::new(),

@@ -132,7 +132,9 @@ impl Ports<'_> {
     /// Notes that `port` converts the value of `slot` to a `T`.
     pub(in crate::engine::tree) fn converts<T: PortValue>(&mut self, port: &str, slot: Option<Slot>) {
         if let Some(slot) = slot.filter(|_| self.load.type_rules.is_some() && is_scalar_name(T::TYPE)) {
-            self.add_need(port, slot, Need::Scalar(|value| T::from_value(value).map(drop)));
+            let place = (self.load.instance, self.span_of(port));
+            let need = Need::Scalar(|value| T::from_value(value).map(drop));
+            self.load.type_rules.get_or_insert_default().needs.push((slot, need, place));
         }
     }
 
@@ -143,19 +145,22 @@ impl Ports<'_> {
         text: &str,
         ty: &Type,
     ) -> Option<Template> {
-        let Some(mut words) = self.load.type_rules.as_mut().map(|all| std::mem::take(&mut all.words)) else {
-            return self.compile(port, |names| Template::compile(text, ty, names));
-        };
+        let (is_check, mut words) = (self.load.type_rules.is_some(), Vec::new());
         let (scope, place) = (self.site.scope, (self.load.instance, self.span_of(port)));
         let mut on_word = |word: &str, ty: &Type| {
-            if is_key_like(word) && word != text.trim() {
+            if is_check && is_key_like(word) && word != text.trim() {
                 words.push(BareWord { text: word.into(), ty: ty.clone(), scope, place });
             }
         };
-        let message =
-            self.compile(port, |names| Template::compile_noting_words(text, ty, names, &mut on_word));
-        self.load.type_rules.as_mut()?.words = words;
-        message.as_ref()?.references(&mut |slot, ty| self.add_need(port, slot, Need::Field(ty.clone())));
+        let mut cache = std::mem::take(&mut self.load.templates);
+        let message = self.compile(port, |names| cache.compile(text, ty, names, &mut on_word));
+        self.load.templates = cache;
+        if let Some(all) = &mut self.load.type_rules {
+            all.words.extend(words);
+            message
+                .as_ref()?
+                .references(&mut |slot, ty| all.needs.push((slot, Need::Field(ty.clone()), place)));
+        }
         message
     }
 
@@ -163,13 +168,6 @@ impl Ports<'_> {
         let (uses, place) = (first_use..self.load.uses.len(), (self.load.instance, self.span_of(port)));
         if let Some(all) = &mut self.load.type_rules {
             all.rules.push(TypeRule { writer, uses, place });
-        }
-    }
-
-    fn add_need(&mut self, port: &str, slot: Slot, need: Need) {
-        let place = (self.load.instance, self.span_of(port));
-        if let Some(all) = &mut self.load.type_rules {
-            all.needs.push((slot, need, place));
         }
     }
 }
