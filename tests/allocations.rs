@@ -1,6 +1,8 @@
 //! A tick allocates nothing of its own.
 
-use bt_executor::value::{Array, Record};
+use std::sync::Arc;
+
+use bt_executor::value::{Array, Field, Length, Record, RecordType, Type};
 use bt_executor::{Builder, Job, Library, Outcome, Registry, Status, ThreadedAction, Value};
 
 const TREE: &str = r#"<root BTCPP_format="4" main_tree_to_execute="Main">
@@ -10,6 +12,7 @@ const TREE: &str = r#"<root BTCPP_format="4" main_tree_to_execute="Main">
       <KeepRunningUntilFailure>
         <ReactiveSequence _while="n >= 0">
           <Script code="n += 1; half := pose.x > 0 ? n / 2 : 0; same := word"/>
+          <ScriptCondition code="all(sizes, s => s > 0) &amp;&amp; contains(sizes, max_by(sizes, s => s))"/>
           <Fallback><ScriptCondition code="word == 'other'"/><Add in="{n}" out="{m}"/></Fallback>
           <Switch2 variable="{word}" case_1="a" case_2="b"><AlwaysFailure/><Sub x="{m}"/><AlwaysFailure/></Switch2>
           <Timeout msec="1000"><Inverter><Sleep msec="0" _failureIf="true" _post="k := n"/></Inverter></Timeout>
@@ -44,6 +47,7 @@ fn a_warm_tick_allocates_nothing() {
     let mut tree = Builder::new(&registry, &library).build(&library.main_tree().unwrap()).unwrap();
     let board = tree.blackboard_mut();
     board.set("n", 0).and(board.set("word", "b")).and(board.set("pose.x", 1.5)).unwrap();
+    board.set("sizes", Array::U8(vec![1, 2])).unwrap();
     board.set("rooms.101", 1).and(board.set("door", 101)).unwrap();
 
     let mut tick = || assert_eq!(tree.tick().unwrap(), Status::Running);
@@ -77,6 +81,51 @@ fn large_values_pass_through_ports_scripts_and_messages_without_a_copy() {
     let allocated = allocation_counter::measure(|| assert_eq!(tree.tick().unwrap(), Status::Success));
     assert!(allocated.bytes_total < 2000, "{allocated:?}");
     assert!(tree.blackboard().get("path") == Some(path) && tree.blackboard().get("picture") == Some(image));
+}
+
+/// A message with a list of messages, as a `Path` has.
+fn empty_path() -> Value {
+    let message =
+        |name: &str, fields| Arc::new(RecordType { name: name.into(), fields, ..RecordType::default() });
+    let field = |name: &str, ty, default| Field { name: name.into(), ty, default };
+    let pose = Type::Record(message("Pose", vec![field("x", Type::Any, 0.into())]));
+    let poses = field("poses", Type::List(pose.into(), Length::Any), Vec::new().into());
+    message("Path", vec![field("stamp", Type::Any, 0.into()), poses]).defaults().into()
+}
+
+#[test]
+fn appending_in_a_loop_is_linear_even_while_recording() {
+    for (code, list) in [
+        ("xs := append(xs, n)", "xs"),
+        ("xs = concat(xs, [n])", "xs"),
+        ("packed := append(packed, n)", "packed"),
+        ("path.poses := append(path.poses, {x: n}); path.stamp := n", "path.poses"),
+        ("rooms[room] := append(rooms[room], n)", "rooms.lab"),
+    ] {
+        for (is_recorded, loops_in_one_tick) in [(false, false), (false, true), (true, false), (true, true)] {
+            let bytes = |count: usize| {
+                let (cycles, ticks) = if loops_in_one_tick { (count, 1) } else { (1, count) };
+                let xml = format!(
+                    r#"<root BTCPP_format="4"><BehaviorTree ID="Main">
+                         <Repeat num_cycles="{cycles}"><Script code="n += 1; {code}"/></Repeat>
+                       </BehaviorTree></root>"#
+                );
+                let library = Library::from_text("append.xml", &xml);
+                let mut tree = Builder::new(&Registry::new(), &library).build("Main").unwrap();
+                let board = tree.blackboard_mut();
+                board.set("n", 0).and(board.set("room", "lab")).and(board.set("path", empty_path())).unwrap();
+                board.set("xs", Vec::new()).and(board.set("rooms.lab", Vec::new())).unwrap();
+                board.set("packed", Array::F64(Vec::new())).unwrap();
+                tree.record(is_recorded);
+                let run = || (0..ticks).for_each(|_| while tree.tick().unwrap() == Status::Running {});
+                let allocated = allocation_counter::measure(run);
+                assert_eq!(tree.blackboard().get(list).unwrap().list_len(), Some(count));
+                allocated.bytes_total
+            };
+            let (few, many) = (bytes(1024), bytes(4096));
+            assert!(many < 6 * few, "{code}, recorded: {is_recorded}: {few} and {many} bytes");
+        }
+    }
 }
 
 #[test]

@@ -68,3 +68,13 @@ fn estimate_parts(value: &Value, parts: &mut usize) -> usize {
     let sum = sample.iter().map(|part| estimate_parts(part, parts)).fold(0, usize::saturating_add);
     (sum / sample.len().max(1)).saturating_add(size_of::<Value>()).saturating_mul(inner.len())
 }
+
+#[cfg(test)]
+#[test]
+fn an_abridged_value_has_the_same_summary() {
+    let list = |length: usize| Value::from((0..length).map(Value::from).collect::<Vec<_>>());
+    let fields = [("short", list(16)), ("long", list(17)), ("nested", vec![list(1000); 20].into())];
+    let value = Value::from(crate::model::value::Record::map(fields));
+    assert_ne!(value.abridged(), value);
+    assert_eq!(summarise(&value.abridged()), summarise(&value));
+}

@@ -34,6 +34,45 @@ fn until_tests_each_message() {
 }
 
 #[test]
+fn until_reads_entries_as_they_were_at_the_last_tick() {
+    let says = |at, word| format!("{{at: {at}, outputs: {{message: {{data: {word}}}}}}}");
+    let replies = [says("1s", "b"), says("3s", "a"), says("4s", "b")].join(", ");
+    let mocks =
+        format!("mocks: {{topic: door, replies: [{{outputs: {{message: {{data: c}}}}}}, {replies}]}}");
+    let change = "<Delay delay_msec='2000'><Script code=\"want.word := 'b'; data := 'b'\"/></Delay>";
+    for until in
+        ["data == want.word", "data == @data", "!isset(never) &amp;&amp; any([want], w => w.word == m.data)"]
+    {
+        let wait =
+            on_topic("WaitForMessage", "door", &format!("until='{until}' message='{{m}}' timeout_ms='9000'"));
+        let start = "<Script code=\"want := {word: 'a'}; data := 'a'\"/>";
+        let node = sequence(&[start, &format!("<Parallel>{wait}{change}</Parallel>")]);
+        test(&node, &format!("{mocks}\nexpect: {{outcome: SUCCESS, entries: {{m.data: b}}}}"))
+            .expect(0, &["(4s simulated)"]);
+    }
+    let unset = on_topic("WaitForMessage", "door", "until='data == nothing'");
+    test(&unset, &format!("{mocks}\nexpect: {{outcome: SUCCESS}}")).expect(1, &["`nothing` is not set"]);
+}
+
+#[test]
+fn latch_if_reads_entries_from_the_first_tick_on() {
+    let read = on_topic("ReadTopic", "t", "latch_if='data == word' message='{m}' max_age_ms='0'");
+    let node = sequence(&[
+        "<Sleep msec='1000'/><Script code=\"word := 'stop'; seen := []\"/>",
+        &format!("<Repeat num_cycles='3'><Sequence>{read}"),
+        "<Script code='seen := append(seen, m.data)'/><Sleep msec='1000'/></Sequence></Repeat>",
+    ]);
+    let replies = [("200ms", "stop"), ("300ms", "go"), ("1500ms", "stop"), ("1501ms", "go")]
+        .map(|(at, word)| format!("{{at: {at}, outputs: {{message: {{data: {word}}}}}}}"));
+    let mocks = format!(
+        "mocks: {{topic: t, replies: [{{outputs: {{message: {{data: go}}}}}}, {}]}}",
+        replies.join(", ")
+    );
+    test(&node, &format!("{mocks}\nexpect: {{outcome: SUCCESS, entries: {{seen: [go, stop, go]}}}}"))
+        .expect(0, &[]);
+}
+
+#[test]
 fn a_silent_topic_grows_old_and_can_speak_again() {
     let read = on_topic("ReadTopic", "beat", "max_age_ms='500' error='{why}'");
     let node = sequence(&[

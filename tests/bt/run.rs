@@ -138,3 +138,23 @@ fn a_field_for_another_axis_is_no_near_miss() {
     run("limit.max_y=2").expect(0, &["SUCCESS"]);
     run("limit.mx_z=2").expect(1, &["did you mean `max_z`?"]);
 }
+
+#[test]
+fn a_log_message_is_filled_in_and_a_value_is_never_code() {
+    let start = r#"<Script code="best := {label: 'cup', score: 0.875}; code := '{best.label}'; xs := [1, 2]"/>
+        <SetBlackboard output_key="arm-state" value="up"/>"#;
+    for (message, wanted) in [
+        ("{best.label} ({best.score:.2f})", "cup (0.88)"),
+        ("{best.score:.0%}", "88%"),
+        ("{len(xs)}", "2"),
+        ("{code}", "{best.label}"),
+        ("got {code} {{x}}", "got {best.label} {x}"),
+        ("{arm-state}", "up"),
+        ("{a: 1}", r#"{"a":1}"#),
+        (r#"sent {"a":1}"#, r#"sent {"a":1}"#),
+        ("open { and {unset}", "open { and {unset}"),
+    ] {
+        let node = sequence(&[start, &format!("<Log message='{message}' value='END'/>")]);
+        Folder::of_node(&node).bt("run t.xml").expect(0, &[&format!(" {wanted} END\n")]);
+    }
+}

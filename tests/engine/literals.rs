@@ -58,13 +58,14 @@ fn a_key_without_braces() {
 
 #[test]
 fn an_entry_inside_a_string() {
-    check("<Log message='room {k}'/>", &["`{k}` inside a string is not replaced"]);
+    check("<Log message='in' value='room {k}'/>", &["`{k}` inside a string is not replaced"]);
     check(
-        "<Log message='{k} of {late.x}'/><Script code='late := k'/>",
+        "<Log message='in' value='{k} of {late.x}'/><Script code='late := k'/>",
         &["`{k}` inside", "`{late.x}` inside"],
     );
     check("<SetBlackboard output_key='s' value='room {k}'/>", &["`{k}` inside"]);
-    check("<Log message='room {other} {}' value='{k}'/><Log message='{k}'/>", &[]);
+    check("<Log message='room {k}' value='room {other} {}'/><Log message='{k}'/>", &[]);
+    check("<Log message='room {other} {}'/>", &["this text is not filled in"]);
 }
 
 #[test]

@@ -22,7 +22,7 @@ pub enum Event {
     Write {
         /// The entry.
         slot: Slot,
-        /// Its whole new value, or `None` if it was removed.
+        /// Its new value, or `None` if it was removed. Once a script has appended to the entry, long lists in it are cut.
         value: Option<Value>,
     },
     /// A node reported why it is about to fail.

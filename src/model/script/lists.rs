@@ -13,6 +13,9 @@ pub(super) fn as_list<'a>(value: &'a Value, steps: &StepCounter) -> Result<Cow<'
     if value.list_len().is_some() {
         return Ok(Cow::Borrowed(value));
     }
+    if value.as_str().is_some_and(|text| text.starts_with('[') && text.ends_with(']')) {
+        bail!("expected a list, found {}; in a port, write a list like `json:[]`", value.describe());
+    }
     steps.add_pass(value)?;
     let items = Vec::<Value>::from_value(value)?;
     steps.add(items.len())?;

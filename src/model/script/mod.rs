@@ -73,4 +73,6 @@ impl Script {
 }
 
 #[cfg(test)]
+mod list_tests;
+#[cfg(test)]
 mod tests;

@@ -7,7 +7,7 @@ use crate::engine::blackboard::{Access, Scope};
 use crate::model::value::Path;
 use crate::model::value::samples::{assert_fails, json, on_small_stack, order, random_input};
 
-fn fixture() -> Fixture {
+pub(super) fn fixture() -> Fixture {
     let mut fixture =
         Fixture::with(r#"{"i": 1, "list": [10, 20, 30], "map": {"a": 1, "rows": [{"x": 5}, {"x": 6}]}}"#);
     fixture.board.set("padded", Value::from_literal("007")).unwrap();
@@ -15,15 +15,15 @@ fn fixture() -> Fixture {
     fixture
 }
 
-fn compile(fixture: &mut Fixture, code: &str) -> Result<Script> {
+pub(super) fn compile(fixture: &mut Fixture, code: &str) -> Result<Script> {
     fixture.compile(Scope::ROOT, |names| Script::compile(code, names))
 }
 
-fn eval_in(fixture: &mut Fixture, code: &str) -> Result<Value> {
+pub(super) fn eval_in(fixture: &mut Fixture, code: &str) -> Result<Value> {
     compile(fixture, code)?.eval(&mut fixture.board, &fixture.clock)
 }
 
-fn eval(code: &str) -> Result<Value> {
+pub(super) fn eval(code: &str) -> Result<Value> {
     eval_in(&mut fixture(), code)
 }
 
