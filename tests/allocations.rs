@@ -111,7 +111,8 @@ fn appending_in_a_loop_is_linear_even_while_recording() {
                        </BehaviorTree></root>"#
                 );
                 let library = Library::from_text("append.xml", &xml);
-                let mut tree = Builder::new(&Registry::new(), &library).build("Main").unwrap();
+                let mut tree =
+                    Builder::new(&Registry::new(), &library).build(&library.main_tree().unwrap()).unwrap();
                 let board = tree.blackboard_mut();
                 board.set("n", 0).and(board.set("room", "lab")).and(board.set("path", empty_path())).unwrap();
                 board.set("xs", Vec::new()).and(board.set("rooms.lab", Vec::new())).unwrap();

@@ -86,7 +86,7 @@ impl ScriptRow {
         let xml =
             format!("<root BTCPP_format='4'><BehaviorTree ID='Main'>{}</BehaviorTree></root>", self.xml);
         let (library, registry) = (Library::from_text("bench.xml", &xml), Registry::new());
-        let mut tree = Builder::new(&registry, &library).build("Main")?;
+        let mut tree = Builder::new(&registry, &library).build(&library.main_tree()?)?;
         tree.blackboard_mut().set("ds", detections(self.size))?;
         let (took, ran) = nanos(|| {
             for _ in 0..ITEMS / self.size {

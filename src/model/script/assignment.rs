@@ -19,7 +19,9 @@ pub(super) struct Assignment {
     pub value: Expr,
     /// Set for `xs := append(xs, x)` and `xs := concat(xs, more)`, which extend the list in place.
     /// It counts the parts that were added since the size of the whole list was checked.
-    unchecked_parts: Option<Box<AtomicUsize>>,
+    unchecked_parts: Option<AtomicUsize>,
+    /// Whether it only gives an entry a new value, which has a fast path.
+    replaces_entry: bool,
 }
 
 impl Assignment {
@@ -27,8 +29,15 @@ impl Assignment {
         let extends = matches!(&value, Expr::Call(function, arguments)
             if matches!(function.name, "append" | "concat")
                 && matches!(&**arguments, [list, more] if place.is_read_by(list) && !more.assigns()));
-        let unchecked_parts = (extends && !matches!(how, Assign::Combine(_))).then(Box::default);
-        Self { place, how, value, unchecked_parts }
+        let combines = matches!(how, Assign::Combine(_));
+        let replaces_entry = place.indices.is_empty() && !combines && !extends;
+        Self {
+            place,
+            how,
+            value,
+            unchecked_parts: (extends && !combines).then(AtomicUsize::default),
+            replaces_entry,
+        }
     }
 
     /// Assigns, and returns `result_of` applied to the new value.
@@ -38,13 +47,12 @@ impl Assignment {
         context: &mut EvalContext<impl ScriptEntries>,
         result_of: impl Fn(&Value) -> T,
     ) -> Result<T> {
-        if self.unchecked_parts.is_some() && self.extend(context)? {
+        if !self.replaces_entry && self.unchecked_parts.is_some() && self.extend(context)? {
             return self.place.read(context).map(|list| result_of(&list));
         }
-        let replaces_entry = self.place.indices.is_empty() && !matches!(self.how, Assign::Combine(_));
         match self.value.eval(context) {
             Ok(Value::Float(number))
-                if replaces_entry && context.board.replace_double(self.place.slot, number) =>
+                if self.replaces_entry && context.board.replace_double(self.place.slot, number) =>
             {
                 Ok(result_of(&Value::Float(number)))
             }

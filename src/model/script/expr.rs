@@ -8,9 +8,10 @@ use anyhow::{Context as _, Result};
 use super::assignment::Assignment;
 use super::format::{FormatPiece, fill};
 use super::functions::Function;
-use super::lambda::{LambdaCall, LambdaParameter, LambdaScope};
+use super::lambda::LambdaCall;
 use super::limits::StepCounter;
 use super::operators::{Arithmetic, Comparison, EnumConstants, Unary, is_compound, is_true};
+use super::parameter::{LambdaParameter, LambdaScope};
 use crate::model::clock::Clock;
 use crate::model::entries::{ScriptEntries, Slot};
 use crate::model::value::{Record, RecordType, SizeCounter, Step, Value};
@@ -26,6 +27,13 @@ pub(super) struct EvalContext<'a, E> {
 }
 
 impl<E> EvalContext<'_, E> {
+    /// The context for the body of a lambda.
+    #[inline(always)]
+    pub fn inside<'a>(&'a mut self, scope: &'a LambdaScope<'a>) -> EvalContext<'a, E> {
+        let Self { clock, enums, steps, .. } = *self;
+        EvalContext { board: self.board, clock, enums, steps, scope: Some(scope) }
+    }
+
     #[inline(always)]
     fn holds(&self, operator: Comparison, left: &Value, right: &Value) -> Result<bool> {
         match operator.holds_for_doubles(left, right) {
@@ -126,7 +134,15 @@ impl Expr {
     /// Evaluates to true or false. Comparisons and logic are done here, so that they create no `Value`.
     pub fn test(&self, context: &mut EvalContext<impl ScriptEntries>) -> Result<bool> {
         match self {
-            Self::Compare(left, rest) => left.compare_inline(rest, context),
+            Self::Compare(left, rest) => {
+                if let [(operator, right)] = &**rest
+                    && let Some(left) = left.peek(context)
+                    && let Some(right) = right.peek(context)
+                {
+                    return context.holds(*operator, left, right);
+                }
+                left.compare(rest, context)
+            }
             Self::Until(stop_at, operands) => {
                 for operand in operands {
                     if operand.test(context)? == *stop_at {
@@ -140,15 +156,6 @@ impl Expr {
                 Some(value) => is_true(value),
                 None => is_true(&self.eval(context)?),
             },
-        }
-    }
-
-    /// Like [`Expr::test`], for a loop: it saves a call for a comparison.
-    #[inline(always)]
-    pub fn test_inline(&self, context: &mut EvalContext<impl ScriptEntries>) -> Result<bool> {
-        match self {
-            Self::Compare(left, rest) => left.compare_inline(rest, context),
-            _ => self.test(context),
         }
     }
 
@@ -198,21 +205,6 @@ impl Expr {
         indices.iter().try_fold(self.eval(context)?, |whole, index| {
             Ok(whole.step(&Step::computed(&index.eval(context)?, Some(&whole))?)?.into_owned())
         })
-    }
-
-    #[inline(always)]
-    fn compare_inline(
-        &self,
-        rest: &[(Comparison, Self)],
-        context: &mut EvalContext<impl ScriptEntries>,
-    ) -> Result<bool> {
-        if let [(operator, right)] = rest
-            && let Some(left) = self.peek(context)
-            && let Some(right) = right.peek(context)
-        {
-            return context.holds(*operator, left, right);
-        }
-        self.compare(rest, context)
     }
 
     #[inline(never)]

@@ -1,17 +1,17 @@
 //! Lambdas, and the functions that call one for each item of a list.
 
-use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::ops::ControlFlow::{self, Break, Continue};
-use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context as _, Result, bail, ensure};
 
 use super::expr::{EvalContext, Expr};
+use super::limits::MAX_SCRIPT_STEPS;
 use super::lists::{as_list, pick};
-use super::operators::compare_numbers;
+use super::operators::{Comparison, compare_numbers, exact_double};
+use super::parameter::{LambdaParameter, LambdaScope};
 use crate::model::entries::ScriptEntries;
-use crate::model::value::{RecordType, SizeCounter, Step, Value};
+use crate::model::value::{SizeCounter, Value};
 
 /// A function that takes a list and a lambda.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,74 +40,6 @@ pub(super) struct LambdaCall {
     pub steps: usize,
 }
 
-/// The item that a lambda is being called with, and those of the lambdas around it.
-pub(super) struct LambdaScope<'a> {
-    item: &'a Value,
-    outer: Option<&'a LambdaScope<'a>>,
-}
-
-/// A lambda's parameter, with the fields and literal indices that follow it, such as `d.pose.position`.
-#[derive(Debug)]
-pub(super) struct LambdaParameter {
-    /// As it is written, for error messages.
-    pub text: Box<str>,
-    /// Whose parameter it is: 0 for the innermost lambda, 1 for the one around that, and so on.
-    pub level: usize,
-    pub steps: Box<[Step]>,
-    /// For each step, the first record type that it met and the field's position there. That saves a search by name.
-    positions: Box<[OnceLock<(Arc<RecordType>, usize)>]>,
-}
-
-impl LambdaParameter {
-    pub fn new(text: &str, level: usize, steps: Vec<Step>) -> Self {
-        let positions = steps.iter().map(|_| OnceLock::new()).collect();
-        Self { text: text.into(), level, steps: steps.into(), positions }
-    }
-
-    /// The whole item that the parameter stands for.
-    #[inline]
-    pub fn item<'a>(&self, scope: Option<&'a LambdaScope>) -> Option<&'a Value> {
-        (0..self.level).try_fold(scope?, |scope, _| scope.outer).map(|scope| scope.item)
-    }
-
-    /// The fast path: the value, unless it is missing or in a packed list.
-    #[inline]
-    pub fn peek<'a>(&self, scope: Option<&'a LambdaScope>) -> Option<&'a Value> {
-        let mut value = self.item(scope)?;
-        for (index, known) in self.positions.iter().enumerate() {
-            value = match (value, known.get()) {
-                (Value::Record(record), Some((ty, position))) if Arc::ptr_eq(ty, record.record_type()) => {
-                    record.values().get(*position)?
-                }
-                _ => self.search(value, index)?,
-            };
-        }
-        Some(value)
-    }
-
-    #[cold]
-    fn search<'a>(&self, whole: &'a Value, index: usize) -> Option<&'a Value> {
-        if let (Value::Record(record), Step::Field(name)) = (whole, &self.steps[index])
-            && let Some(position) = record.record_type().position(name)
-        {
-            self.positions[index].get_or_init(|| (record.record_type().clone(), position));
-            return record.values().get(position);
-        }
-        match whole.part(&self.steps[index])? {
-            Cow::Borrowed(part) => Some(part),
-            Cow::Owned(_) => None,
-        }
-    }
-
-    pub fn read(&self, scope: Option<&LambdaScope>) -> Result<Value> {
-        if let Some(value) = self.peek(scope) {
-            return Ok(value.clone());
-        }
-        let part = self.item(scope).context("it is outside its lambda").and_then(|item| item.at(&self.steps));
-        part.map(Cow::into_owned).with_context(|| format!("cannot read `{}`", self.text))
-    }
-}
-
 impl LambdaCall {
     #[inline(never)]
     pub fn eval(&self, context: &mut EvalContext<impl ScriptEntries>) -> Result<Value> {
@@ -131,20 +63,18 @@ impl LambdaCall {
         }
     }
 
-    /// Calls `visit` with each item's index, and a context in which the parameter is that item.
-    /// Returns the index at which `visit` stopped.
+    /// Calls `visit` with each item and its index. Returns the index at which `visit` stopped.
     #[inline(always)]
     fn each<E: ScriptEntries>(
         &self,
         list: &Value,
         context: &mut EvalContext<E>,
-        mut visit: impl FnMut(usize, &mut EvalContext<E>) -> Result<ControlFlow<()>>,
+        mut visit: impl FnMut(usize, &Value, &mut EvalContext<E>) -> Result<ControlFlow<()>>,
     ) -> Result<Option<usize>> {
-        let EvalContext { clock, enums, steps, scope: outer, .. } = *context;
         let plain = if let Value::List(items) = list { items.as_slice() } else { &[] };
+        let mut unpacked;
         for index in 0..list.list_len().unwrap_or(0) {
-            steps.add(self.steps)?;
-            let unpacked;
+            context.steps.add(self.steps)?;
             let item = match plain.get(index) {
                 Some(item) => item,
                 None => {
@@ -152,45 +82,84 @@ impl LambdaCall {
                     unpacked.as_ref().context("the item is missing")?
                 }
             };
-            let scope = Some(&LambdaScope { item, outer });
-            let mut inner = EvalContext { board: &mut *context.board, clock, enums, steps, scope };
-            if visit(index, &mut inner).with_context(|| format!("item {index}"))?.is_break() {
-                return Ok(Some(index));
+            match visit(index, item, context) {
+                Ok(Continue(())) => {}
+                Ok(Break(())) => return Ok(Some(index)),
+                Err(error) => return Err(error.context(format!("item {index}"))),
             }
         }
         Ok(None)
     }
 
+    #[inline(never)]
+    fn test_item(&self, item: &Value, context: &mut EvalContext<impl ScriptEntries>) -> Result<bool> {
+        self.body.test(&mut context.inside(&LambdaScope { item, outer: context.scope }))
+    }
+
+    #[inline(never)]
+    fn eval_item(&self, item: &Value, context: &mut EvalContext<impl ScriptEntries>) -> Result<Value> {
+        self.body.eval(&mut context.inside(&LambdaScope { item, outer: context.scope }))
+    }
+
+    /// The parts of a body such as `d.score > limit`, which is the most common test and has a fast path.
+    fn threshold(
+        &self,
+        context: &EvalContext<impl ScriptEntries>,
+    ) -> Option<(&LambdaParameter, Comparison, f64)> {
+        let Expr::Compare(left, rest) = &self.body else { return None };
+        let [(operator, right @ (Expr::Constant(_) | Expr::Entry(_)))] = &**rest else { return None };
+        Some((own_parameter(left)?, *operator, exact_double(right.peek(context)?)?))
+    }
+
+    /// Like [`LambdaCall::each`], but `visit` gets each index and whether the body is true there.
+    #[inline(always)]
+    fn test_each(
+        &self,
+        list: &Value,
+        context: &mut EvalContext<impl ScriptEntries>,
+        mut visit: impl FnMut(usize, bool) -> ControlFlow<()>,
+    ) -> Result<Option<usize>> {
+        let threshold = self.threshold(context);
+        self.each(list, context, |index, item, context| {
+            let holds = if let Some((parameter, operator, bound)) = threshold
+                && let Some(number) = parameter.peek_in(item).and_then(exact_double)
+            {
+                operator.numbers(number, bound)
+            } else {
+                self.test_item(item, context)?
+            };
+            Ok(visit(index, holds))
+        })
+    }
+
+    #[inline(never)]
     fn position(
         &self,
         list: &Value,
         wanted: bool,
         context: &mut EvalContext<impl ScriptEntries>,
     ) -> Result<Option<usize>> {
-        self.each(list, context, |_, inner| {
-            Ok(if self.body.test(inner)? == wanted { Break(()) } else { Continue(()) })
-        })
+        self.test_each(list, context, |_, holds| if holds == wanted { Break(()) } else { Continue(()) })
     }
 
+    #[inline(never)]
     fn filter(&self, list: &Value, context: &mut EvalContext<impl ScriptEntries>) -> Result<Value> {
         // Storing each index, and counting only those that match, leaves the processor no branch to guess.
-        let (mut kept, mut count) = (Vec::new(), 0);
-        self.each(list, context, |index, inner| {
-            if count == kept.len() {
-                kept.resize(2 * count + 16, 0);
-            }
-            kept[count] = index;
-            count += usize::from(self.body.test_inline(inner)?);
-            Ok(Continue(()))
+        // The step limit ends the loop before it passes the end of `kept`.
+        let (mut kept, mut count) = (vec![0; list.list_len().unwrap_or(0).min(MAX_SCRIPT_STEPS)], 0);
+        self.test_each(list, context, |index, holds| {
+            kept[count] = index as u32;
+            count += usize::from(holds);
+            Continue(())
         })?;
-        pick(list, kept[..count].iter().copied())
+        pick(list, kept[..count].iter().map(|index| *index as usize))
     }
 
     fn map(&self, list: &Value, context: &mut EvalContext<impl ScriptEntries>) -> Result<Value> {
         let (mut results, mut size) = (Vec::new(), SizeCounter::default());
-        self.each(list, context, |_, inner| {
-            let result = self.body.eval(inner)?;
-            inner.steps.add(size.add_item(&result, 0)?)?;
+        self.each(list, context, |_, item, context| {
+            let result = self.eval_item(item, context)?;
+            context.steps.add(size.add_item(&result, 0)?)?;
             results.push(result);
             Ok(Continue(()))
         })?;
@@ -200,9 +169,9 @@ impl LambdaCall {
     fn sort(&self, list: &Value, context: &mut EvalContext<impl ScriptEntries>) -> Result<Value> {
         let mut keys = Vec::new();
         let rounds = list.list_len().unwrap_or(0).max(1).ilog2() as usize;
-        self.each(list, context, |index, inner| {
-            let key = self.body.eval(inner)?;
-            (0..rounds.div_ceil(2)).try_for_each(|_| inner.steps.add_deep_pass(&key))?;
+        self.each(list, context, |index, item, context| {
+            let key = self.eval_item(item, context)?;
+            (0..rounds.div_ceil(2)).try_for_each(|_| context.steps.add_deep_pass(&key))?;
             check_key(&key, keys.first().map(|(first, _)| first))?;
             keys.push((key, index));
             Ok(Continue(()))
@@ -212,39 +181,39 @@ impl LambdaCall {
     }
 
     /// The first item whose key no other beats. A key beats another if they compare as `wanted`.
+    #[inline(never)]
     fn best(
         &self,
         list: &Value,
         wanted: Ordering,
         context: &mut EvalContext<impl ScriptEntries>,
     ) -> Result<Value> {
-        let mut best: Option<(Value, usize)> = None;
-        self.each(list, context, |index, inner| {
-            if let (Some(Value::Float(key)), Some((Value::Float(best), _))) = (self.body.peek(inner), &best)
+        let (parameter, mut best) = (own_parameter(&self.body), None::<(Value, usize)>);
+        self.each(list, context, |index, item, context| {
+            // The fast path, for a body such as `d.score` and an item that is no better.
+            if let Some(key) = parameter.and_then(|parameter| exact_double(parameter.peek_in(item)?))
+                && let Some(best) = best.as_ref().and_then(|(best, _)| exact_double(best))
                 && if wanted.is_gt() { key <= best } else { key >= best }
             {
                 return Ok(Continue(()));
             }
-            self.keep_best(&mut best, index, wanted, inner).map(Continue)
+            let key = self.eval_item(item, context)?;
+            context.steps.add_deep_pass(&key)?;
+            check_key(&key, best.as_ref().map(|(best, _)| best))?;
+            if best.as_ref().is_none_or(|(best, _)| compare_keys(&key, best) == wanted) {
+                best = Some((key, index));
+            }
+            Ok(Continue(()))
         })?;
         best.and_then(|(_, index)| list.item(index)).context("the list is empty; test its `len` first")
     }
+}
 
-    #[inline(never)]
-    fn keep_best(
-        &self,
-        best: &mut Option<(Value, usize)>,
-        index: usize,
-        wanted: Ordering,
-        context: &mut EvalContext<impl ScriptEntries>,
-    ) -> Result<()> {
-        let key = self.body.eval(context)?;
-        context.steps.add_deep_pass(&key)?;
-        check_key(&key, best.as_ref().map(|(best, _)| best))?;
-        if best.as_ref().is_none_or(|(best, _)| compare_keys(&key, best) == wanted) {
-            *best = Some((key, index));
-        }
-        Ok(())
+/// The parameter of the innermost lambda, if that is all of `expr`.
+fn own_parameter(expr: &Expr) -> Option<&LambdaParameter> {
+    match expr {
+        Expr::Parameter(parameter) if parameter.level == 0 => Some(parameter),
+        _ => None,
     }
 }
 

@@ -113,6 +113,8 @@ fn lambdas() {
         [map([5], i => i + @i), map([5], RED => RED), i] --> [[6], [5], 1]
         map([{a: [7]}, {a: []}, {}], m => [isset(m.a), isset(m.a[i - 1])]) --> [[true, true], [true, false], [false, false]]
         map([order], o => [o.image[0], o.image[i], o.FAST]) --> [[1, 2, 2]]
+        filter([2, '3', 0 / 0, 1, true, 9007199254740993], x => x > i) --> [2, "3", 9007199254740993]
+        map([1, 5], a => filter([2], b => a > 3)) --> [[], [2]]
         any([1, {}], x => x > 0) --> true
         "#,
     );

@@ -13,6 +13,7 @@ mod limits;
 mod lists;
 mod literals;
 mod operators;
+mod parameter;
 mod parser;
 mod strings;
 

@@ -44,7 +44,7 @@ pub(super) fn scalar(value: &Value) -> Option<Value> {
 
 /// A number or boolean that a double holds exactly, and that therefore needs no conversion.
 #[inline(always)]
-fn exact_double(value: &Value) -> Option<f64> {
+pub(super) fn exact_double(value: &Value) -> Option<f64> {
     match *value {
         Value::Float(number) => Some(number),
         Value::Int(number) if number.unsigned_abs() <= EXACT as u64 => Some(number as f64),
@@ -267,7 +267,7 @@ impl Comparison {
     }
 
     #[inline]
-    fn numbers(self, a: f64, b: f64) -> bool {
+    pub fn numbers(self, a: f64, b: f64) -> bool {
         match self {
             Self::Equal | Self::NotEqual => (a == b || (a - b).abs() <= TOLERANCE) == (self == Self::Equal),
             Self::Less => a < b,

@@ -8,9 +8,9 @@ use super::Script;
 use super::assignment::Assignment;
 use super::expr::{EntryPath, Expr};
 use super::functions::{Function, FunctionBody};
-use super::lambda::LambdaParameter;
 use super::lexer::{Assign, Lexer, Token};
 use super::operators::{Arithmetic, EnumConstants, Unary};
+use super::parameter::LambdaParameter;
 use crate::model::entries::{Access, ResolveNames};
 use crate::model::value::{MAX_STEPS, Path, Value};
 
