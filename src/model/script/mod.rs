@@ -15,6 +15,7 @@ mod limits;
 mod lists;
 mod literals;
 mod operators;
+mod parameter;
 mod parser;
 mod signature;
 mod strings;
@@ -76,5 +77,7 @@ impl Script {
     }
 }
 
+#[cfg(test)]
+mod list_tests;
 #[cfg(test)]
 mod tests;
