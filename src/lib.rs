@@ -116,8 +116,11 @@ pub mod xml {
 #[cfg(feature = "benchmarks")]
 #[doc(hidden)]
 pub mod benchmarks {
+    #[cfg(feature = "cli")]
+    pub use crate::comms::tf::TfBuffer;
     #[cfg(feature = "ros")]
     pub use crate::comms::transport::ActionRequest;
+    pub use crate::model::geometry::{GeometryKind, Isometry};
     pub use crate::monitor::{Playback, Recorder, Stream, StreamRecord};
     #[cfg(feature = "ros")]
     pub use crate::ros::rcl::{

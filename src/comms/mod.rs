@@ -11,6 +11,7 @@ pub mod leaves;
 pub mod names;
 mod pool;
 mod service;
+pub mod tf;
 mod topic;
 pub mod transport;
 pub mod type_name;
@@ -29,6 +30,7 @@ use crate::model::clock::Clock;
 use action::ActionClient;
 use context::CommsContext;
 use service::ServiceClient;
+use tf::TfListener;
 use topic::{QueuedPublisher, TopicCache};
 use transport::{Address, NameKind, Qos, Transport};
 
@@ -183,6 +185,12 @@ impl Comms {
             Some(qos),
             create,
         ))
+    }
+
+    fn tf_listener(&self) -> Result<Arc<TfListener>> {
+        let [moving, fixed] = tf::TOPICS.map(|name| self.address(name, NameKind::Topic, tf::MESSAGE_TYPE));
+        let fixed = fixed?;
+        Ok(self.context.pool.tf.get(moving?, None, |moving| TfListener::new(&self.context, [moving, fixed])))
     }
 
     fn withdraw_calls(&self, all: bool) {

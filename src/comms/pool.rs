@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 
 use super::action::ActionClient;
 use super::service::ServiceClient;
+use super::tf::TfListener;
 use super::topic::{QueuedPublisher, TopicCache};
 use super::transport::{Address, Qos};
 
@@ -22,6 +23,7 @@ pub(super) struct EntityPool {
     pub actions: EntityMap<ActionClient>,
     pub topics: EntityMap<TopicCache>,
     pub publishers: EntityMap<QueuedPublisher>,
+    pub tf: EntityMap<TfListener>,
     /// The entities whose names came from entries, the most recently used last.
     recent: Mutex<VecDeque<Arc<dyn Any + Send + Sync>>>,
 }

@@ -6,6 +6,7 @@ pub mod clock;
 pub mod diagnostic;
 pub mod entries;
 pub mod files;
+pub mod geometry;
 pub mod message;
 pub mod panic;
 pub mod script;

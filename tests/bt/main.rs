@@ -4,6 +4,7 @@ mod bad_input;
 mod check;
 mod check_findings;
 mod faults;
+mod frames;
 mod message_types;
 mod pauses;
 mod ros_mocks;

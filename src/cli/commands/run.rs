@@ -18,7 +18,8 @@ use crate::model::terminal::PrintableWriter;
 use crate::model::value::Value;
 use crate::monitor;
 use crate::ros::types::types_if_installed;
-use crate::testing::mock::{Mock, MockedRun, RunListener};
+use crate::testing::mock::{Mock, MockFrame, MockedRun, RunListener};
+use crate::testing::scenario::parse_frame;
 
 /// The longest time for which a signal goes unnoticed.
 const POLL_PERIOD: Duration = Duration::from_millis(50);
@@ -41,6 +42,9 @@ pub(in crate::cli) struct RunArgs {
     /// on each tick, in a loop: R, S or F. The name * is every ROS, threaded or unknown leaf
     #[arg(long, value_name = "NAME=RRS")]
     mock: Vec<Mock>,
+    /// Give a TF frame, as a scenario does: '{frame: base_link, parent: map, x: 1, yaw: 0.5}'
+    #[arg(long, value_name = "YAML", value_parser = parse_frame)]
+    frame: Vec<MockFrame>,
     /// Halt the tree after this many ticks
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     ticks: Option<u64>,
@@ -79,6 +83,7 @@ pub(in crate::cli) fn run(args: &RunArgs, registry: &Registry) -> Result<bool> {
     args.set.iter().try_for_each(|(key, value)| tree.blackboard_mut().set(key, value.clone()))?;
     tree.refuse_misspelt_inputs(&args.set)?;
     run.prepare(&tree);
+    run.set_frames(&args.frame);
     (0..args.mock.len()).try_for_each(|mock| run.mocks().check_mock(mock, true))?;
 
     // Prints the messages of `Log` leaves. A package's own `bt` may already have a logger.

@@ -14,10 +14,12 @@ mod publish;
 mod read_topic;
 mod send_goal;
 mod set_message;
+mod tf;
 mod wait_for_message;
 
 use anyhow::Result;
 pub use parameter::parameter_value;
+pub use tf::TF_LEAVES;
 
 use super::Comms;
 use crate::engine::tree::{Behavior, Ports, Registry};
@@ -44,7 +46,7 @@ pub static LEAVES: [RosLeafType; 8] = [
 
 /// Adds the ROS leaves, and the constants of messages for scripts.
 pub fn register(registry: &mut Registry, comms: &Comms) {
-    for leaf in &LEAVES {
+    for leaf in LEAVES.iter().chain(&TF_LEAVES) {
         let comms = comms.clone();
         registry.boxed_node(leaf.id, leaf.kind, move |ports| (leaf.create)(ports, &comms));
     }

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use super::frames::TF_GROUP;
 use super::leaf::{LeafNames, LeafRecord, LeafRole};
 use super::mock_leaf::MockLeaf;
 use super::observed_leaf::ObservedLeaf;
 use super::{MockSet, SharedMocks};
 use crate::comms::Comms;
-use crate::comms::leaves::{self, LEAVES};
+use crate::comms::leaves::{self, LEAVES, TF_LEAVES};
 use crate::engine::tree::{Registry, Tree};
 use crate::model::xml::Library;
 
@@ -21,11 +22,21 @@ pub(super) fn install(
 ) -> Registry {
     let (mut built_in, mut installed, mut ros_leaves) = (Registry::empty(), registry.clone(), Vec::new());
     leaves::register(&mut built_in, comms);
+    // A package may have replaced a leaf with a type of its own.
+    let is_built_in = |id: &str| {
+        let [own, ours] = [registry, &built_in].map(|registry| {
+            registry.model(id).map(|model| Vec::from_iter(model.ports.iter().map(|port| port.name.clone())))
+        });
+        own == ours
+    };
+    for leaf in TF_LEAVES.iter().filter(|leaf| is_built_in(leaf.id)) {
+        let comms = comms.in_group(TF_GROUP);
+        installed.boxed_node(leaf.id, leaf.kind, move |ports| (leaf.create)(ports, &comms));
+        mock_set.lock().tf.leaf_types.push(leaf.id);
+    }
     for leaf in &LEAVES {
         let Some((role, model)) = LeafRole::of(leaf.id).zip(built_in.model(leaf.id)) else { continue };
-        // A package may have replaced it with a type of its own.
-        let names = || model.ports.iter().map(|port| &port.name);
-        if registry.model(leaf.id).is_some_and(|own| own.ports.iter().map(|port| &port.name).eq(names())) {
+        if is_built_in(leaf.id) {
             let (mock_set, comms) = (mock_set.clone(), comms.clone());
             ros_leaves.push(leaf.id);
             installed.boxed_node(leaf.id, leaf.kind, move |ports| {
@@ -86,8 +97,10 @@ impl MockSet {
         }
     }
 
-    /// Whether a node of this type is real in the tree that was built: not every use of it is a mock leaf.
+    /// Whether a node of this type is real in the tree that was built: not every use of it is a mock leaf,
+    /// or has its peers played by the mocks.
     pub fn runs_as_it_is(&self, type_id: &str) -> bool {
-        self.real.contains(type_id) || !self.leaves.iter().any(|leaf| &*leaf.names.type_id == type_id)
+        let is_mocked = || self.leaves.iter().any(|leaf| &*leaf.names.type_id == type_id);
+        !self.tf.leaf_types.contains(&type_id) && (self.real.contains(type_id) || !is_mocked())
     }
 }

@@ -5,6 +5,7 @@
 //! leaf with a mock is replaced by a `mock_leaf`.
 
 mod check;
+mod frames;
 mod history;
 mod inputs;
 mod install;
@@ -27,6 +28,7 @@ use std::time::Duration;
 use anyhow::{Error, Result, bail};
 use parking_lot::Mutex;
 
+pub(crate) use frames::{MockFrame, MockPose};
 pub(crate) use history::{CallHistory, MAX_CALLS, MockCall};
 pub(crate) use leaf::same_name;
 pub(crate) use matching::mismatch;
@@ -35,6 +37,7 @@ pub(crate) use script::{Mock, MockReply, MockScript, Selector};
 
 use crate::model::value::Value;
 use crate::testing::sim::{ChannelId, SimTransport};
+use frames::FramePublisher;
 use leaf::{LeafRecord, LeafRole};
 use publishers::ServedWait;
 use servers::ServedCall;
@@ -59,6 +62,7 @@ pub(crate) struct MockSet {
     waits: Vec<ServedWait>,
     /// The full name of each action whose server is out of reach, and when it returns.
     outages: BTreeMap<String, Duration>,
+    tf: FramePublisher,
     usage: MockUsage,
     pub history: CallHistory,
     /// Whether something has happened since the last tick that the next one may see.
@@ -101,6 +105,7 @@ impl MockSet {
             served: Vec::new(),
             waits: Vec::new(),
             outages: BTreeMap::new(),
+            tf: FramePublisher::default(),
             usage: MockUsage::default(),
             history: CallHistory::new(watched),
             has_news: false,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use parking_lot::{Mutex, MutexGuard};
 
 use super::install::install;
-use super::{Mock, MockSet, SharedMocks};
+use super::{Mock, MockFrame, MockSet, SharedMocks};
 use crate::comms::Comms;
 use crate::engine::runner::{Observer, Phase, Report, Request, RunResult, Runner, Settings, State};
 use crate::engine::tree::{Event, Registry, Tree};
@@ -75,6 +75,11 @@ impl<L: RunListener> MockedRun<L> {
     /// Fits the mocks to the tree, whose initial entries are set, so that they can be checked.
     pub fn prepare(&self, tree: &Tree) {
         self.mocks().prepare(tree);
+    }
+
+    /// Sets the frames that the TF leaves look up. Call it before the start.
+    pub fn set_frames(&self, frames: &[MockFrame]) {
+        self.mocks().tf.frames = frames.into();
     }
 
     /// Requests the run. Ticks come only on the timer, so that their number does not depend on the mocks.

@@ -258,6 +258,9 @@ impl MockSet {
 
 impl Peers for MockSet {
     fn receive(&mut self, transport: &SimTransport, channel: ChannelId, outgoing: Outgoing) {
+        if self.tf.receive(transport, channel, &outgoing) {
+            return;
+        }
         if let Outgoing::Open(_, address) = &outgoing {
             self.channels.insert(channel, (address.group, address.name.clone()));
         }
@@ -294,7 +297,8 @@ impl Peers for MockSet {
 
     fn deliver_due(&mut self, transport: &SimTransport) -> bool {
         let now = transport.now();
-        let mut has_delivered = self.publish_due(now) | self.end_due_outage(now);
+        let mut has_delivered =
+            self.publish_due(now) | self.end_due_outage(now) | self.tf.publish_due(transport);
         if let Some(index) =
             self.served.iter().position(|call| self.due(call).is_some_and(|time| time <= now))
         {
@@ -311,7 +315,7 @@ impl Peers for MockSet {
 
     fn next_due(&self) -> Option<Duration> {
         let calls = self.served.iter().filter_map(|call| self.due(call));
-        calls.chain(self.next_message_due()).chain(self.next_outage_end()).min()
+        calls.chain(self.next_message_due()).chain(self.next_outage_end()).chain(self.tf.next_change()).min()
     }
 }
 

@@ -4,6 +4,7 @@ mod clock;
 mod compare;
 mod coverage;
 mod fields;
+mod frames;
 mod idle;
 mod junit;
 mod mocks;
@@ -17,6 +18,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub(crate) use coverage::Coverage;
+pub(crate) use frames::parse_frame;
 pub(crate) use junit::write_junit;
 pub(crate) use parse::read_file;
 pub(crate) use run::{Progress, ScenarioRunner};
@@ -24,7 +26,7 @@ pub(crate) use run::{Progress, ScenarioRunner};
 use crate::engine::runner::Settings;
 use crate::model::message::yaml::Position;
 use crate::model::value::Value;
-use crate::testing::mock::Mock;
+use crate::testing::mock::{Mock, MockFrame};
 use outcome::TreeOutcome;
 
 /// The scenarios of one file.
@@ -55,6 +57,7 @@ struct Setup {
     tree: Option<String>,
     blackboard: Vec<(String, Value)>,
     mocks: Vec<PlacedMock>,
+    frames: Vec<MockFrame>,
     settings: Settings,
     server_timeout: Duration,
     time_limit: Duration,

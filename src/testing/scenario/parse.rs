@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use super::fields::{Fields, map, one_of, pairs, text, time, value, value_or_null};
+use super::frames::add_frames;
 use super::mocks::{SELECTORS, mocks, selected};
 use super::{Expect, ExpectedCall, PlacedMock, Scenario, Setup, Suite, TreeOutcome};
 use crate::comms::CommsTimeouts;
@@ -18,6 +19,7 @@ const SETUP: &[&str] = &[
     "tree",
     "blackboard",
     "mocks",
+    "frames",
     "tick_period",
     "time_limit",
     "halt_at",
@@ -61,6 +63,7 @@ fn suite(root: &YamlNode, path: &Path) -> Result<Suite> {
         tree: None,
         blackboard: Vec::new(),
         mocks: Vec::new(),
+        frames: Vec::new(),
         settings: Settings::default(),
         server_timeout: CommsTimeouts::default().server,
         time_limit: Duration::from_secs(2 * 3600),
@@ -123,6 +126,7 @@ fn setup(fields: &Fields, shared: &Setup) -> Result<Setup> {
             .collect())
     };
     setup.mocks.extend(fields.list("mocks", place)?.into_iter().flatten().flatten());
+    add_frames(fields, &mut setup.frames)?;
     let settings = &mut setup.settings;
     settings.tick_period = fields.get("tick_period", period)?.unwrap_or(settings.tick_period);
     for (key, setting) in [

@@ -108,6 +108,7 @@ impl<'a> ScenarioRunner<'a> {
             ScenarioListener::new(&outline, expect.entries.iter().map(|(key, _)| key.clone()).collect());
         let timeouts = CommsTimeouts { server: setup.server_timeout, cancel: setup.settings.cancel_timeout };
         run.simulation.comms.set_timeouts(timeouts);
+        run.set_frames(&setup.frames);
         run.start(tree, setup.settings.clone());
         let on_slow = &mut |cause| progress(Progress::Slow(cause));
         let PlayedRun { end, missed_pause, missed_halt } =

@@ -90,6 +90,10 @@ impl SimTransport {
         self.clock.now()
     }
 
+    pub fn stamp(&self) -> Duration {
+        self.clock.stamp()
+    }
+
     /// Hands an event to a channel at once, unless it has been closed.
     pub fn deliver(&self, channel: ChannelId, event: SimEvent) {
         let Some(handler) = self.state.lock().channels.get(&channel).cloned() else { return };

@@ -1,0 +1,12 @@
+//! Points, poses and transforms: their maths, their messages, and the functions of scripts.
+
+pub mod functions;
+mod isometry;
+pub mod messages;
+mod placement;
+
+pub use isometry::Isometry;
+pub use placement::{GeometryKind, Placement, frame_name, quaternion};
+
+#[cfg(test)]
+mod tests;
