@@ -27,6 +27,8 @@ struct Entry {
     version: u64,
     /// Whether the tree has assigned to it as a whole.
     assigned: bool,
+    /// Whether a script extends a list in it. The journal then must not hold that list, or each item would copy it.
+    is_extended: bool,
     /// How many of the writes that `version` counts were to a smaller part.
     part_writes: u32,
     field: Option<Box<FieldOf>>,
@@ -137,6 +139,13 @@ impl Blackboard {
                 .with_context(|| format!("cannot set `{}`", self.keys[slot].name))?,
             None => return Err(self.unset(entry)),
         }
+        self.count_part_write(slot, entry);
+        Ok(())
+    }
+
+    /// Counts a write to `slot`, which is `entry` or a part of it.
+    #[inline]
+    fn count_part_write(&mut self, slot: Slot, entry: Slot) {
         self.entries[slot.index()].assigned = true;
         for (depth, part) in self.keys.self_and_parents(slot).enumerate() {
             let counts = &mut self.entries[part.index()];
@@ -147,7 +156,6 @@ impl Blackboard {
             counts.version += 1;
         }
         self.changed(entry);
-        Ok(())
     }
 
     /// Removes an entry's value, a field of a map or an item of a list, if it is there. A field of a
@@ -298,7 +306,8 @@ impl Blackboard {
         let entry = &mut self.entries[slot.index()];
         entry.version += 1;
         if let Some(journal) = &mut self.journal {
-            journal.push((slot, entry.value.clone()));
+            let copy = if entry.is_extended { Value::abridged } else { Value::clone };
+            journal.push((slot, entry.value.as_ref().map(copy)));
         }
     }
 
