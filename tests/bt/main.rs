@@ -6,6 +6,7 @@ mod check;
 mod check_findings;
 mod check_types;
 mod faults;
+mod frames;
 mod message_types;
 mod params;
 mod pauses;
