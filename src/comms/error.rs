@@ -24,11 +24,13 @@ pub enum ErrorCode {
     Failed,
     /// The name or message is wrong.
     Invalid,
+    /// Messages were lost before they could be taken.
+    Overflow,
 }
 
 impl ErrorCode {
     /// The name of each code, in order.
-    pub const NAMES: [&str; 9] = [
+    pub const NAMES: [&str; 10] = [
         "unavailable",
         "timeout",
         "rejected",
@@ -38,6 +40,7 @@ impl ErrorCode {
         "busy",
         "failed",
         "invalid",
+        "overflow",
     ];
 
     /// An error with this code.

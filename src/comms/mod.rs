@@ -172,8 +172,11 @@ impl Comms {
 
     /// With no `qos`, it receives from every kind of publisher.
     fn topic(&self, name: &str, type_name: &str, qos: Option<Qos>) -> Result<Arc<TopicCache>> {
-        let create = |address| TopicCache::new(&self.context, address, qos);
-        Ok(self.context.pool.topics.get(self.address(name, NameKind::Topic, type_name)?, qos, create))
+        Ok(self.topic_at(self.address(name, NameKind::Topic, type_name)?, qos))
+    }
+
+    fn topic_at(&self, address: Address, qos: Option<Qos>) -> Arc<TopicCache> {
+        self.context.pool.topics.get(address, qos, |address| TopicCache::new(&self.context, address, qos))
     }
 
     fn publisher(&self, name: &str, type_name: &str, qos: Qos) -> Result<Arc<QueuedPublisher>> {

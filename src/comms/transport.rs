@@ -216,6 +216,17 @@ pub struct MessageInfo {
     pub publisher: Gid,
     /// The time since the epoch, on the publisher's machine. Zero if it is not known.
     pub sent: Duration,
+    /// Its place among its publisher's messages, on the middlewares that tell.
+    pub number: Option<u64>,
+    /// Whether as many messages as the subscription holds have come in a row, so that it may have dropped some.
+    pub ends_full_queue: bool,
+}
+
+impl MessageInfo {
+    /// A message of which no more is known.
+    pub fn new(publisher: Gid, sent: Duration) -> Self {
+        Self { publisher, sent, number: None, ends_full_queue: false }
+    }
 }
 
 /// The quality-of-service settings that decide which publishers and subscriptions match.

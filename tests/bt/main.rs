@@ -3,8 +3,10 @@
 mod bad_input;
 mod check;
 mod check_findings;
+mod decorator_trees;
 mod faults;
 mod message_types;
+mod next_message;
 mod pauses;
 mod ros_mocks;
 mod run;

@@ -1,6 +1,7 @@
 //! The engine through its public API, with no ROS.
 
 mod added_nodes;
+mod child;
 mod entries;
 mod for_each;
 mod gate;

@@ -8,13 +8,16 @@ mod call_service;
 mod filter;
 mod interface;
 mod named_entity;
+mod next_message;
 mod parameter;
 mod ports;
 mod publish;
 mod read_topic;
+mod run_topics;
 mod send_goal;
 mod set_message;
 mod wait_for_message;
+mod wait_timeout;
 
 use anyhow::Result;
 pub use parameter::parameter_value;
@@ -31,12 +34,13 @@ pub struct RosLeafType {
 }
 
 /// Every ROS leaf.
-pub static LEAVES: [RosLeafType; 8] = [
+pub static LEAVES: [RosLeafType; 9] = [
     RosLeafType { id: "CallService", kind: NodeKind::Action, create: call_service::create },
     RosLeafType { id: "SendGoal", kind: NodeKind::Action, create: send_goal::create },
     RosLeafType { id: "Publish", kind: NodeKind::Action, create: publish::create },
     RosLeafType { id: "ReadTopic", kind: NodeKind::Condition, create: read_topic::create },
     RosLeafType { id: "WaitForMessage", kind: NodeKind::Action, create: wait_for_message::create },
+    RosLeafType { id: "NextMessage", kind: NodeKind::Action, create: next_message::create },
     RosLeafType { id: "GetParameter", kind: NodeKind::Action, create: parameter::create_get },
     RosLeafType { id: "SetParameter", kind: NodeKind::Action, create: parameter::create_set },
     RosLeafType { id: "SetMessage", kind: NodeKind::Action, create: set_message::create },

@@ -6,6 +6,7 @@ use anyhow::Result;
 use parking_lot::Mutex;
 
 use super::ports::NamePort;
+use crate::comms::transport::Address;
 use crate::comms::{Comms, Entity};
 use crate::engine::tree::{Connection, Ports};
 
@@ -26,19 +27,30 @@ impl<T: Entity> Connection for EntityConnection<T> {
     }
 }
 
+/// If the name is known at load, finds what it names, and declares its type.
+pub(super) fn declare_known<T>(
+    ports: &mut Ports,
+    (kind, port, name): (&str, &str, &NamePort),
+    find: impl FnOnce(&str) -> Result<Arc<T>>,
+    address: fn(&T) -> &Address,
+) -> Option<(Arc<str>, Arc<T>)> {
+    let name = ports.known(name)?;
+    let found = find(name.trim()).map_err(|error| ports.error(port, error)).ok()?;
+    let address = address(&found);
+    ports.declare_type(port, &format!("{kind} `{}`", address.name), &address.type_name);
+    Some((name, found))
+}
+
 impl<T: Entity> NamedEntity<T> {
     /// `kind` is `service`, `action` or `topic`. `find` must not open the entity.
     pub fn declare(
         ports: &mut Ports,
         comms: &Comms,
-        (kind, port, name): (&str, &str, &NamePort),
+        naming: (&str, &str, &NamePort),
         find: impl Fn(&Comms, &str) -> Result<Arc<T>> + Send + Sync + 'static,
     ) -> Self {
-        let known = ports.known(name).map(|name| find(comms, name.trim()).map(|entity| (name, entity)));
-        let known = known.transpose().map_err(|error| ports.error(port, error)).ok().flatten();
+        let known = declare_known(ports, naming, |name| find(comms, name), T::address);
         if let Some((_, entity)) = &known {
-            let address = entity.address();
-            ports.declare_type(port, &format!("{kind} `{}`", address.name), &address.type_name);
             ports.connect(Arc::new(EntityConnection(entity.clone())));
         }
         Self { comms: comms.clone(), find: Box::new(find), last: Mutex::new(known) }

@@ -1,15 +1,15 @@
 //! `WaitForMessage`. It starts to listen within its tick, so it receives the answer to a `Publish` just before it.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Result;
 
 use super::filter::declare_filter;
 use super::named_entity::NamedEntity;
 use super::ports::{TimeoutPort, TopicPorts, nonzero};
+use super::wait_timeout::WaitTimeout;
 use crate::comms::topic::{LatchAttachment, MessageLatch, TopicCache};
-use crate::comms::{Comms, Entity, ErrorCode, RosError};
+use crate::comms::{Comms, RosError};
 use crate::engine::tree::{
     AttemptOutput, Behavior, Board, Connection, Ports, Stateful, StatefulAction, Status,
 };
@@ -27,9 +27,7 @@ struct WaitForMessage {
 struct ActiveWait {
     topic: Arc<TopicCache>,
     _attachment: Arc<LatchAttachment>,
-    /// When the timeout began. A name from an entry first gets time to be discovered.
-    since: Option<Duration>,
-    timeout: Option<Duration>,
+    timeout: WaitTimeout,
 }
 
 /// Subscribes reliably at load, so that a wait misses nothing.
@@ -72,23 +70,6 @@ impl WaitForMessage {
     }
 }
 
-impl ActiveWait {
-    fn timeout_error(&mut self, board: &Board) -> Option<RosError> {
-        let timeout = self.timeout?;
-        if self.since.is_none() && !self.topic.is_discovering() {
-            self.since = Some(board.tick_time());
-        }
-        board.reached(self.since? + timeout).then(|| {
-            let silence = self.topic.newest().err().map(|error| format!(": {}", error.reason()));
-            let (name, ms) = (&self.topic.address().name, timeout.as_millis());
-            ErrorCode::Timeout.because(format!(
-                "no such message came on `{name}` in {ms} ms{}",
-                silence.unwrap_or_default()
-            ))
-        })
-    }
-}
-
 impl StatefulAction for WaitForMessage {
     fn start(&mut self, board: &mut Board) -> Result<Status> {
         let on_new_name = |topic: &TopicCache| {
@@ -101,12 +82,14 @@ impl StatefulAction for WaitForMessage {
         };
         let (since, timeout) =
             ((!self.has_name_from_entry).then(|| board.tick_time()), nonzero(board.get(&self.timeout)?));
-        self.wait = Some(ActiveWait { _attachment: topic.attach(&self.latch), topic, since, timeout });
+        let timeout = WaitTimeout { since, timeout };
+        self.wait = Some(ActiveWait { _attachment: topic.attach(&self.latch), topic, timeout });
         self.running(board)
     }
 
     fn running(&mut self, board: &mut Board) -> Result<Status> {
-        let timed_out = || self.wait.as_mut()?.timeout_error(board).map(Err);
+        let timed_out =
+            || self.wait.as_mut().and_then(|wait| wait.timeout.error(&wait.topic, board)).map(Err);
         match self.latch.take().or_else(timed_out) {
             None => Ok(Status::Running),
             Some(Err(error)) => self.fail(board, error),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::history::{Arrival, MessageHistory};
-use super::{DEPTH, LatchAttachment, MessageLatch};
+use super::{DEPTH, LatchAttachment, MessageLatch, MessageQueue};
 use crate::comms::availability::GRAPH_LAG;
 use crate::comms::context::CommsContext;
 use crate::comms::transport::{
@@ -41,6 +41,9 @@ struct TopicState {
     history: MessageHistory,
     newest: Option<ReceivedMessage>,
     attachments: Vec<Weak<LatchAttachment>>,
+    queues: Vec<Weak<MessageQueue>>,
+    /// What makes one of the publishers incompatible.
+    mismatch: Option<String>,
     /// Why there is no message.
     silence: RosError,
     check_unused_at: Option<Duration>,
@@ -85,6 +88,8 @@ impl TopicCache {
             history: MessageHistory::default(),
             newest: None,
             attachments: Vec::new(),
+            queues: Vec::new(),
+            mismatch: None,
             silence: silence(&address.name, false, None),
             check_unused_at: None,
         };
@@ -114,6 +119,14 @@ impl TopicCache {
             attachment.observe_standing(&newest.message);
         }
         attachment
+    }
+
+    /// Gives `queue` every message from now until it is dropped. They are in order only if this has a QoS.
+    pub fn attach_queue(&self, queue: &Arc<MessageQueue>) {
+        let mut state = self.state.lock();
+        state.queues.retain(|other| other.strong_count() > 0);
+        state.queues.push(Arc::downgrade(queue));
+        state.warn_queues();
     }
 
     /// Subscribes ahead of a reliable publisher, so that even its first message is resent if it is lost.
@@ -193,6 +206,9 @@ impl TopicCache {
         for attachment in state.attachments.iter().filter_map(Weak::upgrade) {
             attachment.observe(&message, arrival);
         }
+        for queue in state.queues.iter().filter_map(Weak::upgrade) {
+            queue.push(&message, &info, arrival, through.reliable);
+        }
         if arrival.is_superseded {
             return;
         }
@@ -245,6 +261,8 @@ impl TopicCache {
             state.departed.drain(..excess);
             state.history.disconnect(&compatible);
         }
+        state.mismatch.clone_from(&mismatch);
+        state.warn_queues();
         state.silence = silence(&self.address.name, !publishers.is_empty(), mismatch);
         if !publishers.is_empty() {
             state.publishers_since.get_or_insert_with(|| self.context.steady.now());
@@ -306,6 +324,12 @@ impl EventHandler<TopicEvent> for TopicCache {
 impl TopicState {
     fn standing(&self) -> Option<&ReceivedMessage> {
         self.newest.as_ref().filter(|newest| !newest.has_lost_publisher)
+    }
+
+    fn warn_queues(&self) {
+        if let Some(mismatch) = &self.mismatch {
+            self.queues.iter().filter_map(Weak::upgrade).for_each(|queue| queue.warn_of_mismatch(mismatch));
+        }
     }
 
     fn wake_at(&self, time: Duration) {

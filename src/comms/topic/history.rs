@@ -25,16 +25,23 @@ struct PublisherHistory {
     recent: VecDeque<Duration>,
     /// The stamp of its newest message, and the subscription that had it first.
     newest: Option<(Duration, Qos)>,
+    /// The greatest stamp and the greatest number of its messages.
+    latest_stamp: Duration,
+    latest_number: Option<u64>,
 }
 
 /// How a message came that was not seen before.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Arrival {
     /// Whether a later message came first, as when this one was lost and resent.
     pub is_superseded: bool,
     /// How old it already was. That is known only of a latched message from before the connection.
     /// Otherwise it is zero, so that the clocks of two machines need not agree.
     pub age: Duration,
+    /// Whether a latched publisher has kept it, and a later one has already been received.
+    pub is_replayed: bool,
+    /// How many of its publisher's messages just before it have not come, where that is known.
+    pub missed: u64,
 }
 
 impl MessageHistory {
@@ -47,7 +54,7 @@ impl MessageHistory {
         stamp: Duration,
     ) -> Option<Arrival> {
         if info.sent.is_zero() {
-            return Some(Arrival { is_superseded: false, age: Duration::ZERO });
+            return Some(Arrival::default());
         }
         if self.0.len() > MAX_PUBLISHERS {
             self.0.clear();
@@ -66,8 +73,13 @@ impl MessageHistory {
         if !is_superseded {
             history.newest = Some((info.sent, through));
         }
+        let numbers = info.number.zip(history.latest_number);
+        history.latest_number = history.latest_number.max(info.number);
+        history.latest_stamp = history.latest_stamp.max(info.sent);
         Some(Arrival {
             is_superseded,
+            is_replayed: is_backlog && info.sent < history.latest_stamp,
+            missed: numbers.map_or(0, |(number, latest)| number.saturating_sub(latest).saturating_sub(1)),
             age: if is_backlog { stamp.saturating_sub(info.sent) } else { Duration::ZERO },
         })
     }
@@ -88,8 +100,7 @@ mod tests {
     const PUBLISHER: Gid = Gid([1; 16]);
 
     fn classify(history: &mut MessageHistory, sent: u64, through: Qos, now: u64) -> Option<(bool, u64)> {
-        let (info, now) =
-            (MessageInfo { publisher: PUBLISHER, sent: Duration::from_secs(sent) }, Duration::from_secs(now));
+        let (info, now) = (MessageInfo::new(PUBLISHER, Duration::from_secs(sent)), Duration::from_secs(now));
         history
             .classify(info, through, now, now)
             .map(|arrival| (arrival.is_superseded, arrival.age.as_secs()))

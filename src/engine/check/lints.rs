@@ -7,18 +7,35 @@ use foldhash::HashMap;
 use crate::engine::tree::Builder;
 use crate::model::diagnostic::{Diagnostic, Place, Severity};
 use crate::model::value::PortValue;
-use crate::model::xml::{Document, ElementId, TreeRef};
+use crate::model::xml::{Document, ElementId, TreeIdentity, TreeRef};
 
 /// A node of a tree, as it is written.
 #[derive(Clone, Copy)]
-struct WrittenNode<'a>(&'a Arc<Document>, ElementId);
+pub(super) struct WrittenNode<'a>(pub &'a Arc<Document>, pub ElementId);
 
 impl<'a> WrittenNode<'a> {
-    fn type_id(self) -> &'a str {
+    /// Works out a `T` for each node of a tree from those of its children, and returns the root's.
+    pub fn fold<T>(tree: &'a TreeRef, mut visit: impl FnMut(Self, &[T]) -> T) -> Option<T> {
+        // The nodes are visited in reverse, so a node's children are on top of this stack, first child on top.
+        let (document, mut seen) = (&tree.document, Vec::new());
+        for element in document.descendants(tree.definition().root).rev() {
+            let first_child = seen.len() - document.children(element).count();
+            let children: Vec<_> = seen.drain(first_child..).rev().collect();
+            seen.push(visit(Self(document, element), &children));
+        }
+        seen.pop()
+    }
+
+    /// What is known of the tree that it calls.
+    pub fn of_callee<T: Copy>(self, builder: &Builder, known: &HashMap<TreeIdentity, T>) -> Option<T> {
+        known.get(&builder.callee(self.0, self.1)?.ok()?.identity()).copied()
+    }
+
+    pub fn type_id(self) -> &'a str {
         &self.0.element(self.1).id
     }
 
-    fn place(self) -> Place {
+    pub fn place(self) -> Place {
         self.0.place(self.0.element(self.1).span)
     }
 }
@@ -40,32 +57,22 @@ struct Branch<'a> {
 pub(super) fn lint(builder: &Builder, trees: &[&TreeRef]) -> Vec<Diagnostic> {
     let (mut findings, mut of_trees) = (Vec::new(), HashMap::default());
     for tree in trees {
-        let document = &tree.document;
-        // The nodes are visited in reverse, so a node's children are on top of this stack, first child on top.
-        let mut seen: Vec<Branch> = Vec::new();
-        for element in document.descendants(tree.definition().root).rev() {
-            let node = WrittenNode(document, element);
-            let first_child = seen.len() - document.children(element).count();
-            let children: Vec<_> = seen.drain(first_child..).rev().collect();
-            let branch = match builder.node_type(document, element) {
-                Some(ty) if children.is_empty() => leaf(node, ty.threaded),
-                Some(_) => {
-                    findings.extend(slow_catch(node, &children));
-                    findings.extend(service_guards(node, &children));
-                    findings.extend(reset_limiter(builder, node));
-                    parent(node, &children, false)
-                }
-                None if !children.is_empty() => parent(node, &children, false),
-                None => {
-                    let callee = builder.callee(document, element).and_then(Result::ok);
-                    let root = callee.and_then(|callee| of_trees.get(&callee.identity()).copied());
-                    root.map(|root| parent(node, &[root], true)).unwrap_or_default()
-                }
-            };
-            seen.push(branch);
-        }
-        of_trees.extend(seen.pop().map(|root| (tree.identity(), root)));
+        let root = WrittenNode::fold(tree, |node, children| match builder.node_type(node.0, node.1) {
+            Some(ty) if children.is_empty() => leaf(node, ty.threaded),
+            Some(_) => {
+                findings.extend(slow_catch(node, children));
+                findings.extend(service_guards(node, children));
+                findings.extend(reset_limiter(builder, node));
+                parent(node, children, false)
+            }
+            None if !children.is_empty() => parent(node, children, false),
+            None => {
+                node.of_callee(builder, &of_trees).map(|root| parent(node, &[root], true)).unwrap_or_default()
+            }
+        });
+        of_trees.extend(root.map(|root| (tree.identity(), root)));
     }
+    findings.extend(super::missed_messages::lint(builder, trees));
     findings
 }
 
@@ -113,9 +120,11 @@ fn service_guards(node: WrittenNode, children: &[Branch]) -> Vec<Diagnostic> {
             service.type_id(),
             node.place()
         );
-        let help =
-            "give a CallService `cache_ms`, or use ReadTopic; a wait needs `qos=\"latched\"`".to_owned();
-        Diagnostic::new(Severity::Warning, message, service.place()).with_help(help)
+        let help = match service.type_id() {
+            "NextMessage" => "put it in a Sequence, before the nodes that handle its message",
+            _ => "give a CallService `cache_ms`, or use ReadTopic; a wait needs `qos=\"latched\"`",
+        };
+        Diagnostic::new(Severity::Warning, message, service.place()).with_help(help.to_owned())
     };
     services.into_iter().map(warn).collect()
 }
@@ -132,6 +141,7 @@ fn leaf(node: WrittenNode, is_threaded: bool) -> Branch {
     match node.type_id() {
         // Of the threaded leaves, only this one is sent from a catch on halt.
         "CallService" => service,
+        "NextMessage" => service,
         // Only a latched message can be there when the wait starts.
         "WaitForMessage" if !attribute(node, "qos").is_some_and(|qos| qos.contains("latched")) => service,
         "GetParameter" | "SetParameter" => Branch { unfinished: this, ..service },
@@ -184,7 +194,7 @@ fn is_conditional(node: WrittenNode) -> bool {
     ["_skipIf", "_successIf", "_failureIf", "_while"].iter().any(|name| attribute(node, name).is_some())
 }
 
-fn attribute<'a>(node: WrittenNode<'a>, name: &str) -> Option<&'a str> {
+pub(super) fn attribute<'a>(node: WrittenNode<'a>, name: &str) -> Option<&'a str> {
     let given = node.0.attribute(node.1, name)?;
     Some(given.value.trim()).filter(|value| !value.is_empty())
 }

@@ -1,6 +1,7 @@
 //! Checking a whole library, for `bt check` and for the node's log.
 
 mod lints;
+mod missed_messages;
 #[cfg(test)]
 mod tests;
 
@@ -8,7 +9,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::engine::tree::{Builder, Inspection, Outline, Registry, SubtreeCache};
+use crate::engine::tree::{Builder, Inspection, Outline, Registry, SubtreeCache, is_about_missing_caller};
 use crate::model::diagnostic::{Diagnostic, Place, Severity, Span};
 use crate::model::xml::{FindError, Library, TreeIdentity, TreeRef};
 
@@ -79,7 +80,10 @@ fn check_with_cache(builder: &Builder, library: &Library, mut cache: SubtreeCach
             continue;
         }
         let mut inspection = builder.inspect(&trees[root], &mut cache);
-        findings.extend(inspection.findings.iter().cloned());
+        // A decorator that nothing uses yet is no mistake.
+        let is_main = main_trees.contains(&trees[root].identity());
+        let counts = |finding: &&Diagnostic| is_main || !is_about_missing_caller(finding, &trees[root]);
+        findings.extend(inspection.findings.iter().filter(counts).cloned());
         inspection.findings.retain(Diagnostic::is_error);
         // A cycle or a limit ends the check early, so it may have missed some trees.
         if !inspection.findings.is_empty() {
@@ -100,6 +104,7 @@ fn check_with_cache(builder: &Builder, library: &Library, mut cache: SubtreeCach
         let mut inspection = builder.inspect(tree, &mut cache);
         inspection.findings.retain(Diagnostic::is_error);
         if let Some(error) = inspection.findings.first()
+            && !builder.is_decorator(tree)
             && inspection.findings.iter().all(|error| !known.contains(&position(error)))
         {
             let message = format!("`{}` can only run as a subtree: {}", tree.id(), error.message);

@@ -44,6 +44,8 @@ fn random_node(random: &mut Rng, tree: usize) -> String {
         17 => format!("<UnsetBlackboard key='{key}'/>"),
         18 => format!("<SubTree ID='Far' _autoremap='{}'/>", pick(random, "true false false")),
         19 => "<AlwaysSuccess/>".into(),
+        20..24 => format!("<Around a='{{{key}}}'>{}</Around>", random_node(random, tree)),
+        24 if random.usize(..4) == 0 => "<Around a='1'/>".into(),
         _ => {
             let ports =
                 pick(random, "a='{a}' a='{a}' a='{b.x}' a='bad' a='good' a='{x:~bad}' b='{@a}' name='n'");
@@ -63,7 +65,8 @@ fn random_library(random: &mut Rng) -> String {
     };
     let model =
         "<SubTree ID='T1'><input_port name='b' default=''/><input_port name='c' default='bad'/></SubTree>";
-    let trees: String = (0..10).map(tree).collect();
+    let around = "<BehaviorTree ID='Around'><Sequence><Typed out='{a}'/><Child/></Sequence></BehaviorTree>";
+    let trees: String = (0..10).map(tree).chain([around.into()]).collect();
     format!("<root BTCPP_format='4'>{trees}<TreeNodesModel>{model}</TreeNodesModel></root>")
 }
 

@@ -68,7 +68,7 @@ impl Run {
         if matches!(run.request.policy, BusyPolicy::Update(_)) {
             run.request.tree.expect_updates();
         }
-        run.request.tree.connect();
+        run.request.tree.begin_run();
         context.observers.iter_mut().for_each(|observer| observer.run_started(&mut run.request.tree));
         run.publish_phase(context);
         run.request.caller.started();

@@ -1,5 +1,6 @@
 //! What a leaf needs outside the process, such as a client or a subscription.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use super::Ports;
@@ -11,6 +12,9 @@ pub(crate) trait Connection: Send + Sync {
     /// Called when a node has loaded the tree, and when a run of it begins. It must not block.
     fn open(&self);
 
+    /// Called when a run begins, before its caller is told. It must not block.
+    fn begin_run(&self) {}
+
     /// Whether a run may have its first tick. It must become true in bounded time.
     fn is_ready(&self) -> bool {
         true
@@ -21,6 +25,16 @@ impl Ports<'_> {
     /// Adds a connection to the tree that is being built.
     pub(crate) fn connect(&mut self, connection: Arc<dyn Connection>) {
         self.load.connections.push(connection);
+    }
+
+    /// The one `T` that all nodes of the tree that is being built share, and so those of one run.
+    pub(crate) fn shared<T: Any + Default + Send + Sync>(&mut self) -> Arc<T> {
+        let shared = &mut self.load.shared;
+        shared.iter().find_map(|other| other.clone().downcast().ok()).unwrap_or_else(|| {
+            let new = Arc::<T>::default();
+            shared.push(new.clone());
+            new
+        })
     }
 
     /// Stops the load if another node from the same builder gives `name` another type.

@@ -25,7 +25,7 @@ use std::time::Duration;
 pub(crate) use attempt_output::AttemptOutput;
 pub use board::{Board, Cause};
 pub use build::{Builder, LoadError, MAX_DEPTH, MAX_NODES};
-pub(crate) use build::{Inspection, SubtreeCache};
+pub(crate) use build::{CHILD, Inspection, SubtreeCache, is_about_missing_caller};
 pub(crate) use connection::Connection;
 pub use event::Event;
 pub use handles::{Code, Input, Key, Output};
@@ -213,6 +213,11 @@ impl Tree {
     pub(crate) fn connect(&self) -> &[Arc<dyn Connection>] {
         self.connections.iter().for_each(|connection| connection.open());
         &self.connections
+    }
+
+    /// Tells the connections that the run begins. A run that waits for its turn has not begun.
+    pub(crate) fn begin_run(&self) {
+        self.connect().iter().for_each(|connection| connection.begin_run());
     }
 
     /// Whether every connection is ready for the first tick.

@@ -42,6 +42,7 @@ pub(super) struct Row {
     pub element: ElementId,
     pub parent: Option<NodeId>,
     pub kind: NodeKind,
+    pub is_call: bool,
 }
 
 /// Every node of a built tree, and where it was written. Any thread may hold one.
@@ -96,6 +97,11 @@ impl<'a> NodeInfo<'a> {
     /// The kind.
     pub fn kind(&self) -> NodeKind {
         self.row().kind
+    }
+
+    /// Whether it only ticks what is written elsewhere: it calls a tree, or is a `<Child/>`.
+    pub(crate) fn is_call(&self) -> bool {
+        self.row().is_call
     }
 
     /// The attributes, as written.

@@ -110,8 +110,8 @@ impl Registry {
     }
 
     /// Calls `replace` for every element that has no children, whether it names a leaf, a tree or
-    /// nothing known. If it returns a behaviour, that replaces the node, and unused attributes are not
-    /// an error.
+    /// nothing known, and for every call of a decorator tree. If it returns a behaviour, that replaces the
+    /// node with any child, and unused attributes are not an error.
     pub fn intercept(
         &mut self,
         replace: impl Fn(&mut Ports) -> Option<Box<dyn Behavior>> + Send + Sync + 'static,

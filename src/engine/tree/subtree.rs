@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::{Behavior, Board, NodeState, Status};
 
-/// A call of another tree, whose root is its child.
+/// A call of another tree, whose root is its child; or a `<Child/>`.
 pub(super) struct SubTree;
 
 impl Behavior for SubTree {

@@ -8,6 +8,7 @@ use quick_xml::Writer;
 use quick_xml::events::{BytesEnd, BytesStart, Event};
 
 use super::uid;
+use crate::engine::tree::CHILD;
 use crate::model::xml::{NodeKind, NodeModel, write_model_list};
 use crate::monitor::RunInfo;
 
@@ -49,8 +50,15 @@ impl Groot2Document {
                 trees.push((path, node + 1));
             }
         }
+        // Here a `<Child/>` has the node that it stands for below it.
+        let mut models = models.to_vec();
+        if run.nodes.iter().any(|row| row.type_id == CHILD && row.kind == NodeKind::Decorator.tag())
+            && models.iter().all(|model| model.id != CHILD)
+        {
+            models.push(NodeModel { id: CHILD.into(), kind: NodeKind::Decorator, ports: Vec::new() });
+        }
         let mut xml = Vec::new();
-        writer.write(&mut Writer::new(&mut xml), &trees, models).expect("writing to memory cannot fail");
+        writer.write(&mut Writer::new(&mut xml), &trees, &models).expect("writing to memory cannot fail");
         let named = |(path, root): (String, u32)| {
             (if root == 0 { run.tree.clone() } else { path }, run.node(root).scope)
         };

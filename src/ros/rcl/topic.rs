@@ -106,7 +106,9 @@ impl Subscription {
             let sender = Gid::of(&info.publisher_gid.data);
             // SAFETY: the subscription is valid.
             let publisher = unsafe { cyclone::graph_id(self.entity.get(), sender) }.unwrap_or(sender);
-            (message, MessageInfo { publisher, sent })
+            // The greatest value is rmw's for a middleware that has no numbers.
+            let number = Some(info.publication_sequence_number).filter(|number| *number != u64::MAX);
+            (message, MessageInfo { number, ..MessageInfo::new(publisher, sent) })
         }))
     }
 

@@ -1,6 +1,7 @@
 //! Subscriptions and publishers.
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::Result;
@@ -12,7 +13,7 @@ use crate::comms::transport::{
     MessageInfo, PublisherChannel, PublisherEvent, PublisherInfo, Qos, TopicEvent,
 };
 use crate::model::value::Value;
-use crate::ros::rcl::{MessageType, Publisher, Subscription, Waitable};
+use crate::ros::rcl::{Message, MessageType, Publisher, Subscription, Waitable};
 
 pub(super) struct SubscriptionEntity {
     subscription: Subscription,
@@ -20,6 +21,8 @@ pub(super) struct SubscriptionEntity {
     reported: Mutex<Option<Vec<PublisherInfo>>>,
     /// Since the epoch.
     created_at: Duration,
+    /// How many messages have been taken since it was last empty or full.
+    in_a_row: AtomicUsize,
 }
 
 impl SubscriptionEntity {
@@ -30,7 +33,15 @@ impl SubscriptionEntity {
         let subscription =
             Subscription::new(node, &address.name, &MessageType::load(&address.type_name)?, qos)?;
         let created_at = UNIX_EPOCH.elapsed().unwrap_or_default();
-        Ok(Self { subscription, sink, reported: Mutex::default(), created_at })
+        Ok(Self { subscription, sink, reported: Mutex::default(), created_at, in_a_row: 0.into() })
+    }
+
+    /// No middleware tells when a subscription drops a message, but it can only have done so if it was full.
+    fn take_one(&self) -> Result<Option<(Message, MessageInfo)>> {
+        let (taken, count) = (self.subscription.take()?, self.in_a_row.load(Relaxed) + 1);
+        let ends_full_queue = count == self.subscription.qos.depth;
+        self.in_a_row.store(if taken.is_none() || ends_full_queue { 0 } else { count }, Relaxed);
+        Ok(taken.map(|(message, info)| (message, MessageInfo { ends_full_queue, ..info })))
     }
 
     /// How a message came. Cyclone DDS gives a latched publisher's old messages to volatile subscriptions too.
@@ -54,7 +65,7 @@ impl RclEntity for SubscriptionEntity {
 
     fn take(&self, _: &[bool], _: Duration) -> Result<()> {
         self.sink.report_all(
-            || self.subscription.take(),
+            || self.take_one(),
             |(message, info)| {
                 TopicEvent::Message(info, self.qos_of(info), Box::new(move || message.to_value()))
             },

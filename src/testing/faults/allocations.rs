@@ -32,11 +32,7 @@ impl Peers for GuardPeers {
         let event = match outgoing {
             Outgoing::Open(ChannelKind::Subscription(qos), address) if address.name == "/flag" => {
                 SimEvent::Topic(match qos.latched {
-                    true => TopicEvent::Message(
-                        MessageInfo { publisher: id, sent: Duration::ZERO },
-                        qos,
-                        is_false("data"),
-                    ),
+                    true => TopicEvent::Message(MessageInfo::new(id, Duration::ZERO), qos, is_false("data")),
                     false => TopicEvent::Graph(vec![PublisherInfo {
                         id,
                         type_name: address.type_name,

@@ -20,15 +20,17 @@ struct Generator {
 }
 
 pub fn schedule(seed: u64) -> Schedule {
-    use RosName::{Arm, Cmd, Drive, Query, State, Stop};
+    use RosName::{Arm, Cmd, Drive, Orders, Query, State, Stop};
     let mut rng = Rng::with_seed(seed);
-    let mixes: [&[RosName]; 8] = [
+    let mixes: [&[RosName]; 10] = [
         &[Drive],
         &[Drive],
         &[Drive, Arm],
         &[Drive, Query, Cmd],
         &[Query],
         &[Stop],
+        &[Orders],
+        &[Drive, Orders],
         &[Drive, State, Stop],
         &RosName::ALL,
     ];
@@ -227,6 +229,7 @@ impl Generator {
             RosName::Query if self.rng.bool() => LeafKind::CallService,
             RosName::Query => LeafKind::CachedCall { cache: self.pick([200, 2000]) },
             RosName::Cmd => LeafKind::Publish,
+            RosName::Orders => LeafKind::NextMessage,
             _ if self.one_in(3) => LeafKind::WaitForMessage,
             _ => {
                 limit = self.pick([0, 500, 7000]);

@@ -38,6 +38,8 @@ struct LeafProbe {
     world: SharedWorld,
     spec: usize,
     is_guard: bool,
+    /// Whether a tick that returns RUNNING is recorded.
+    shows_running: bool,
     attempt: Option<usize>,
     attempt_port: Output<i64>,
     error: Option<Slot>,
@@ -54,12 +56,24 @@ impl LeafProbe {
         let output = match kind {
             LeafKind::SendGoal { .. } => slot("result"),
             LeafKind::CallService | LeafKind::CachedCall { .. } => slot("response"),
-            LeafKind::ReadTopic { .. } | LeafKind::WaitForMessage => slot("message"),
+            LeafKind::ReadTopic { .. } | LeafKind::WaitForMessage | LeafKind::NextMessage => slot("message"),
             LeafKind::Publish | LeafKind::SlowLeaf { .. } => None,
         };
         let is_guard = matches!(kind, LeafKind::CachedCall { .. } | LeafKind::ReadTopic { .. });
         let (error, feedback) = (slot("error"), slot("feedback"));
-        Self { leaf, world, spec, is_guard, attempt: None, attempt_port, error, output, feedback }
+        let shows_running = is_guard || kind == LeafKind::NextMessage;
+        Self {
+            leaf,
+            world,
+            spec,
+            is_guard,
+            shows_running,
+            attempt: None,
+            attempt_port,
+            error,
+            output,
+            feedback,
+        }
     }
 }
 
@@ -75,7 +89,7 @@ impl Behavior for LeafProbe {
             board.set(&self.attempt_port, attempt as i64)?;
         }
         let status = self.leaf.tick(node, board)?;
-        if status != Status::Running || self.is_guard {
+        if status != Status::Running || self.shows_running {
             let value = |slot: Option<Slot>| board.blackboard.peek(slot?);
             let error = match value(self.error) {
                 Some(Value::Text(error)) if status == Status::Failure => Some(error.clone()),
@@ -84,7 +98,7 @@ impl Behavior for LeafProbe {
             let (output, feedback) =
                 (value(self.output).and_then(id_of), value(self.feedback).and_then(id_of));
             self.world.record(Fact::Ticked { attempt, status, error, output, feedback });
-            self.attempt.take_if(|_| !self.is_guard);
+            self.attempt.take_if(|_| !self.is_guard && status != Status::Running);
         }
         Ok(status)
     }

@@ -54,13 +54,15 @@ pub enum RosName {
     State,
     Stop,
     Cmd,
+    Orders,
 }
 
 impl RosName {
-    pub const ALL: [Self; 6] = [Self::Drive, Self::Arm, Self::Query, Self::State, Self::Stop, Self::Cmd];
+    pub const ALL: [Self; 7] =
+        [Self::Drive, Self::Arm, Self::Query, Self::State, Self::Stop, Self::Cmd, Self::Orders];
 
     pub fn text(self) -> &'static str {
-        ["drive", "arm", "query", "state", "stop", "cmd"][self as usize]
+        ["drive", "arm", "query", "state", "stop", "cmd", "orders"][self as usize]
     }
 
     pub fn is_action(self) -> bool {
@@ -69,7 +71,7 @@ impl RosName {
 
     /// Whether the node subscribes to it.
     pub fn is_read(self) -> bool {
-        matches!(self, Self::State | Self::Stop)
+        matches!(self, Self::State | Self::Stop | Self::Orders)
     }
 }
 

@@ -5,6 +5,9 @@ use std::fmt::Write;
 use super::Millis;
 use super::schedule::{RosName, Setup};
 
+/// The `depth` of each `NextMessage`.
+pub const QUEUE_DEPTH: usize = 3;
+
 #[derive(Clone, Debug)]
 pub struct TreeSpec {
     pub main: NodeSpec,
@@ -47,6 +50,7 @@ pub enum LeafKind {
         latches: bool,
     },
     WaitForMessage,
+    NextMessage,
     /// Runs until it is halted, and then takes this long to return.
     SlowLeaf {
         returns_after: Millis,
@@ -101,7 +105,7 @@ impl SpecWriter<'_> {
         self.leaves.push(*leaf);
         let name =
             if leaf.is_named_late { format!("{{@{}}}", leaf.name.text()) } else { leaf.name.text().into() };
-        let qos = self.setup.stop_qos.filter(|_| leaf.name == RosName::Stop);
+        let qos = self.setup.stop_qos.filter(|_| matches!(leaf.name, RosName::Stop | RosName::Orders));
         let qos = qos.map(|qos| format!(r#" qos="{qos}""#)).unwrap_or_default();
         let topic = || format!(r#"topic_name="{name}" type="sim/Data"{qos}"#);
         let call = || {
@@ -123,6 +127,12 @@ impl SpecWriter<'_> {
             LeafKind::WaitForMessage => {
                 format!(
                     r#"WaitForMessage {} message="{{out{n}}}" timeout_ms="{limit}" until="data""#,
+                    topic()
+                )
+            }
+            LeafKind::NextMessage => {
+                format!(
+                    r#"NextMessage {} message="{{out{n}}}" timeout_ms="{limit}" depth="{QUEUE_DEPTH}""#,
                     topic()
                 )
             }

@@ -59,7 +59,8 @@ impl MockSet {
             "`stop_delay`, `refuse_cancel` and `offline` are for goals, and `{}` is not an action",
             mock.name
         );
-        let is_read = |leaf: &&LeafRecord| matches!(leaf.role, LeafRole::Reader | LeafRole::Waiter);
+        let is_read =
+            |leaf: &&LeafRecord| matches!(leaf.role, LeafRole::Reader | LeafRole::Waiter | LeafRole::Taker);
         ensure!(
             mock.when.is_none() || !leaves.iter().all(is_read),
             "`when` chooses by what a leaf sends, and nothing is sent to `{}`; use `at`",

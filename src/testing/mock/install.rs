@@ -84,6 +84,9 @@ impl MockSet {
             let replies = fitting.iter().flat_map(|mock| self.mocks[*mock].replies());
             shape.infer(replies.filter_map(|reply| reply.output(port)));
         }
+        if record.role == LeafRole::Taker {
+            self.begin_stream(leaf);
+        }
     }
 
     /// Whether a node of this type is real in the tree that was built: not every use of it is a mock leaf.

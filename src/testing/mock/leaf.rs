@@ -58,6 +58,7 @@ pub(super) enum LeafRole {
     Publisher,
     Reader,
     Waiter,
+    Taker,
     ParameterGetter,
     ParameterSetter,
 }
@@ -71,6 +72,7 @@ impl LeafRole {
             "Publish" => Self::Publisher,
             "ReadTopic" => Self::Reader,
             "WaitForMessage" => Self::Waiter,
+            "NextMessage" => Self::Taker,
             "GetParameter" => Self::ParameterGetter,
             "SetParameter" => Self::ParameterSetter,
             _ => return None,
@@ -82,7 +84,7 @@ impl LeafRole {
         match self {
             Self::ServiceCaller => Some((Selector::Service, "service_name", InterfaceKind::Service)),
             Self::GoalSender => Some((Selector::Action, "action_name", InterfaceKind::Action)),
-            Self::Publisher | Self::Reader | Self::Waiter => {
+            Self::Publisher | Self::Reader | Self::Waiter | Self::Taker => {
                 Some((Selector::Topic, "topic_name", InterfaceKind::Message))
             }
             _ => None,
@@ -105,7 +107,7 @@ impl LeafRole {
         match self {
             Self::ServiceCaller => &[("response", 1)],
             Self::GoalSender => &[("result", 1), ("feedback", 2)],
-            Self::Reader | Self::Waiter => &[("message", 0)],
+            Self::Reader | Self::Waiter | Self::Taker => &[("message", 0)],
             Self::ParameterGetter => &[("value", 0)],
             _ => &[],
         }
@@ -116,7 +118,7 @@ impl LeafRole {
         let usual = match self {
             Self::GoalSender => "aborted",
             Self::Reader => "unavailable",
-            Self::Waiter => "timeout",
+            Self::Waiter | Self::Taker => "timeout",
             _ => "failed",
         };
         (reply.outcome == Status::Failure).then(|| reply.error.as_deref().unwrap_or(usual))

@@ -18,6 +18,7 @@ mod publishers;
 mod run;
 mod script;
 mod servers;
+mod streams;
 mod usage;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -38,6 +39,7 @@ use crate::testing::sim::{ChannelId, SimTransport};
 use leaf::{LeafRecord, LeafRole};
 use publishers::ServedWait;
 use servers::ServedCall;
+use streams::MessageStream;
 use usage::MockUsage;
 
 /// The mocks of one run, the leaves that they answer, and what has happened to them.
@@ -57,6 +59,9 @@ pub(crate) struct MockSet {
     /// The service calls and goals that a server has yet to answer.
     served: Vec<ServedCall>,
     waits: Vec<ServedWait>,
+    streams: Vec<MessageStream>,
+    /// Whether the run has begun, and so buffers what the streams send.
+    has_begun: bool,
     /// The full name of each action whose server is out of reach, and when it returns.
     outages: BTreeMap<String, Duration>,
     usage: MockUsage,
@@ -100,6 +105,8 @@ impl MockSet {
             channels: BTreeMap::new(),
             served: Vec::new(),
             waits: Vec::new(),
+            streams: Vec::new(),
+            has_begun: false,
             outages: BTreeMap::new(),
             usage: MockUsage::default(),
             history: CallHistory::new(watched),
@@ -116,7 +123,7 @@ impl MockSet {
             let is_allowed = match leaf.role {
                 // What a topic's mock gives to readers is not used up by publishing on it.
                 LeafRole::Publisher => mock.output_ports().next().is_none(),
-                LeafRole::Reader | LeafRole::Waiter => mock.when.is_none(),
+                LeafRole::Reader | LeafRole::Waiter | LeafRole::Taker => mock.when.is_none(),
                 LeafRole::Replaced { could_run } => !could_run || mock.name != "*",
                 _ => true,
             };

@@ -199,6 +199,33 @@ impl ObservedLeaf {
         Ok(status)
     }
 
+    fn take(&mut self, mocks: &mut MockSet, node: &mut NodeState, board: &mut Board) -> Result<Status> {
+        if !self.is_running {
+            let record = &mut mocks.leaves[self.leaf];
+            let inputs = record.inputs.take();
+            mocks.history.add_call(record, mocks.transport.now(), inputs.as_ref());
+            if mocks.counts_calls(self.leaf, None) {
+                board.wake_at(Duration::ZERO);
+            }
+        }
+        let mut status = self.inner.tick(node, board)?;
+        if status != Status::Running {
+            return Ok(status);
+        }
+        // A name from an entry has just been subscribed to. Discovery takes no time here.
+        mocks.transport.clone().flush(mocks);
+        let error = mocks.serve_idle_taker(self.leaf, board)?;
+        status = self.inner.tick(node, board)?;
+        if status == Status::Running
+            && let Some(error) = error.or_else(|| mocks.take_stream_failure(self.leaf, board))
+        {
+            board.wake_at(Duration::ZERO);
+            self.inner.halt(node, board);
+            return self.fail(&error, board);
+        }
+        Ok(status)
+    }
+
     /// Gives up on a goal as its `timeout_ms` would, which cancels it.
     fn time_out(&mut self, mocks: &mut MockSet, node: &mut NodeState, board: &mut Board) -> Result<Status> {
         self.inner.halt(node, board);
@@ -243,6 +270,7 @@ impl Behavior for ObservedLeaf {
         let mut status = match self.role {
             LeafRole::Publisher => self.publish(mocks, node, board)?,
             LeafRole::Reader => self.read(mocks, node, board)?,
+            LeafRole::Taker => self.take(mocks, node, board)?,
             LeafRole::Waiter => self.wait(mocks, node, board)?,
             _ if mocks.leaves[self.leaf].has_timed_out => self.time_out(mocks, node, board)?,
             _ if self.cache.is_some_and(|period| mocks.note_idle_renewal(self.leaf, period)) => {

@@ -66,6 +66,17 @@ impl TopicLink {
         self.subscriber().is_some()
     }
 
+    pub fn subscribes_to(&self, name: &str) -> bool {
+        self.subscribers.iter().any(|subscriber| subscriber.address.name == name)
+    }
+
+    /// Publishes on a topic that the leaf has subscribed to, even if it has moved on to another.
+    pub fn publish_on(&mut self, name: &str, transport: &SimTransport, message: &Value) {
+        let current = self.name.replace(name.into());
+        self.publish(transport, message);
+        self.name = current;
+    }
+
     fn subscriber(&mut self) -> Option<&mut Subscriber> {
         self.subscribers.iter_mut().find(|subscriber| Some(&subscriber.address.name) == self.name.as_ref())
     }
@@ -83,7 +94,7 @@ impl TopicLink {
     fn publish(&mut self, transport: &SimTransport, message: &Value) {
         self.set_present(transport, true);
         let (Some(subscriber), Some(record)) = (self.subscriber(), message.as_record()) else { return };
-        let info = MessageInfo { publisher: PEER, sent: Duration::ZERO };
+        let info = MessageInfo::new(PEER, Duration::ZERO);
         // A copy, since a reader tells a new message by its address. It is not latched, so each wait needs its own.
         let event =
             TopicEvent::Message(info, Qos { latched: false, ..subscriber.qos }, lazy(record.clone().into()));
@@ -239,6 +250,18 @@ impl MockSet {
         Ok(())
     }
 
+    /// The whole message for a leaf: the one that is `given`, or else what its entry held.
+    pub(super) fn topic_message(&mut self, leaf: usize, given: Option<&Value>) -> Result<Value> {
+        let record = &self.leaves[leaf];
+        let held = record.entry_value.clone().filter(|held| {
+            held.as_record().is_some_and(|held| {
+                let ty = held.record_type();
+                ty.name.is_empty() || Type::Record(ty.clone()) == record.received[0].ty
+            })
+        });
+        self.complete(leaf, 0, given.or(held.as_ref()))
+    }
+
     /// Makes a leaf's publisher do what a reply says: send its message, fall silent, or go.
     fn show(&mut self, leaf: usize, id: ReplyId) -> Result<()> {
         let mocks = self.mocks.clone();
@@ -248,15 +271,7 @@ impl MockSet {
         self.usage.replies.insert(id);
         let message = match (reply.outcome, last) {
             (Status::Success, Some((shown, message))) if shown == id && given.is_some() => message,
-            (Status::Success, _) => {
-                let ty = &record.received[0].ty;
-                let held = record.entry_value.clone().filter(|held| {
-                    held.as_record().is_some_and(|held| {
-                        held.record_type().name.is_empty() || Type::Record(held.record_type().clone()) == *ty
-                    })
-                });
-                Some(self.complete(leaf, 0, given.or(held.as_ref()))?)
-            }
+            (Status::Success, _) => Some(self.topic_message(leaf, given)?),
             (outcome, last) => {
                 // It was sent up to this moment, so its age counts from here.
                 let falls_silent = outcome == Status::Running && reply.at.is_some();

@@ -126,6 +126,7 @@ impl<L: RunListener> Observer for ListenerAdapter<L> {
 
     fn run_started(&mut self, tree: &mut Tree) {
         tree.record(true);
+        self.mock_set.lock().has_begun = true;
         self.period = tree.period();
     }
 

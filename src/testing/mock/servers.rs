@@ -294,7 +294,7 @@ impl Peers for MockSet {
 
     fn deliver_due(&mut self, transport: &SimTransport) -> bool {
         let now = transport.now();
-        let mut has_delivered = self.publish_due(now) | self.end_due_outage(now);
+        let mut has_delivered = self.publish_due(now) | self.send_due_message(now) | self.end_due_outage(now);
         if let Some(index) =
             self.served.iter().position(|call| self.due(call).is_some_and(|time| time <= now))
         {
@@ -311,7 +311,7 @@ impl Peers for MockSet {
 
     fn next_due(&self) -> Option<Duration> {
         let calls = self.served.iter().filter_map(|call| self.due(call));
-        calls.chain(self.next_message_due()).chain(self.next_outage_end()).min()
+        calls.chain(self.next_message_due()).chain(self.next_stream_due()).chain(self.next_outage_end()).min()
     }
 }
 

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use crate::engine::tree::{Event, NodeInfo, Outline, Status};
-use crate::model::xml::NodeKind;
 
 /// The nodes that do not count how often a child has finished. Events would not show such a count.
 const NON_COUNTING_NODES: &str = "Sequence AsyncSequence SequenceWithMemory SequenceStar ReactiveSequence \
@@ -63,5 +62,5 @@ fn counts(node: NodeInfo) -> bool {
                 || id.starts_with("BlackboardCheck")
         }
     };
-    !is_non_counting && node.kind() != NodeKind::SubTree
+    !is_non_counting && !node.is_call()
 }

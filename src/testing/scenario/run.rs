@@ -15,7 +15,7 @@ use super::{Coverage, Scenario, ScenarioReport, TestResult};
 use crate::comms::CommsTimeouts;
 use crate::engine::tree::{Outline, Registry, Tree};
 use crate::model::clock::Clock;
-use crate::model::xml::{Library, NodeKind};
+use crate::model::xml::Library;
 use crate::testing::mock::MockedRun;
 use crate::testing::sim::LoadTypes;
 
@@ -100,7 +100,7 @@ impl<'a> ScenarioRunner<'a> {
 
         // A node of the user's own may count ticks.
         let outline = tree.outline().clone();
-        let nodes = outline.nodes().filter(|node| node.kind() != NodeKind::SubTree);
+        let nodes = outline.nodes().filter(|node| !node.is_call());
         let types: foldhash::HashSet<_> = nodes.map(|node| node.type_id()).collect();
         let is_built_in = |id: &str| self.built_in.kind(id).is_some() || id == "SetMessage";
         let may_skip = types.iter().all(|id| is_built_in(id) || !run.mocks().runs_as_it_is(id));

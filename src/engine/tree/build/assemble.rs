@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail};
 
+use super::child::GivenChild;
 use super::size::{MAX_DEPTH, SizeCounter, too_deep};
 use super::summary::finish_summaries;
 use super::{
@@ -37,11 +38,15 @@ pub(super) struct Assembler<'a> {
 /// Where in the expanded tree an element is.
 #[derive(Clone, Copy)]
 pub(super) struct BuildPosition<'t> {
-    tree: &'t TreeRef,
-    scope: Scope,
-    instance: u32,
-    parent: Option<NodeId>,
-    depth: usize,
+    pub tree: &'t TreeRef,
+    pub scope: Scope,
+    pub instance: u32,
+    pub parent: Option<NodeId>,
+    pub depth: usize,
+    /// What a `<Child/>` stands for here.
+    pub child: Option<&'t GivenChild<'t>>,
+    /// Whether the calls here were counted with a call around them.
+    pub is_counted: bool,
 }
 
 /// A node without its children.
@@ -49,7 +54,18 @@ struct BuiltNode {
     behavior: Box<dyn Behavior>,
     kind: NodeKind,
     conditions: Option<Box<Conditions>>,
-    call: Option<(TreeRef, Scope)>,
+    below: NodesBelow,
+}
+
+/// Where the children of a node come from.
+enum NodesBelow {
+    /// The element's own.
+    Written,
+    /// Nowhere, since it has been replaced.
+    Nothing,
+    Call(TreeRef, Scope),
+    /// It is a `<Child/>`.
+    Given,
 }
 
 impl<'a> Assembler<'a> {
@@ -97,7 +113,7 @@ impl<'a> Assembler<'a> {
         let at = self.instantiate(tree, Scope::ROOT, None, 0);
         let span = tree.definition().span;
         self.size_counter.count_root(tree).map_err(|message| self.error(span, message)).ok()?;
-        if let Some(model) = self.builder.library.model(tree, &tree.document) {
+        if let Some(model) = self.builder.tree_model(tree, &tree.document) {
             remap::root(&mut self.load, model, span);
         }
         self.node(at, tree.definition().root)
@@ -133,26 +149,31 @@ impl<'a> Assembler<'a> {
             |call: NodeId| (self.outline.rows[call.index()].instance, self.outline.node(call).place().span);
         self.load.callers.push(parent.map(caller));
         self.load.instance = instance;
-        BuildPosition { tree, scope, instance, parent, depth }
+        BuildPosition { tree, scope, instance, parent, depth, child: None, is_counted: scope != Scope::ROOT }
     }
 
     /// `None` if a limit was exceeded, which ends the build. This recurses, so it keeps little on the stack.
     pub fn node(&mut self, at: BuildPosition, element: ElementId) -> Option<Node> {
         let id = NodeId::from_index(self.outline.rows.len() as u32);
         self.load.node_uses.current.0 = id.index() as u32;
-        let BuiltNode { behavior, kind, conditions, call } = self.make(at, element)?;
-        self.outline.rows.push(Row { instance: at.instance, element, parent: at.parent, kind });
-        let children = match &call {
-            Some(_) if self.alone => Vec::new(),
-            Some((tree, scope)) => {
+        let BuiltNode { behavior, kind, conditions, below } = self.make(at, element)?;
+        let is_call = matches!(below, NodesBelow::Call(..) | NodesBelow::Given);
+        self.outline.rows.push(Row { instance: at.instance, element, parent: at.parent, kind, is_call });
+        let children = match &below {
+            NodesBelow::Nothing => Vec::new(),
+            NodesBelow::Given => self.expand_child(id, at.depth, at.child?)?,
+            NodesBelow::Call(tree, scope) if !self.alone => {
                 let hidden_uses = self.load.hidden_uses;
-                let root = self.expand(id, at.depth, tree, *scope)?;
+                let root = match at.tree.document.children(element).next() {
+                    Some(child) => self.expand_decorator((id, &at), child, tree, *scope),
+                    None => self.expand(id, at.depth, tree, *scope),
+                }?;
                 if self.warnings && self.load.hidden_uses == hidden_uses {
                     self.check_call(at, element, *scope);
                 }
                 root
             }
-            None => {
+            NodesBelow::Written | NodesBelow::Call(..) => {
                 let elements = at.tree.document.children(element);
                 let mut children = Vec::with_capacity(elements.clone().count());
                 for child in elements {
@@ -194,19 +215,26 @@ impl<'a> Assembler<'a> {
         };
         let conditions = attributes::conditions(&mut self.load.ports(site), self.warnings);
         let registered = self.builder.node_type(document, id);
-        let interceptor = registry.interceptor.as_ref().filter(|_| site.children == 0);
-        let mut call = None;
-        let (behavior, kind) = if let Some(replacement) =
-            interceptor.and_then(|replace| replace(&mut self.load.ports(site)))
+        let may_replace = |_: &_| site.children == 0 || self.builder.calls_decorator(document, id);
+        let interceptor = registry.interceptor.as_ref().filter(may_replace);
+        let (mut below, is_child) = (NodesBelow::Written, self.builder.is_child_tag(document, id));
+        let (behavior, kind) = if is_child && at.child.is_some() {
+            below = NodesBelow::Given;
+            (Box::new(SubTree) as Box<dyn Behavior>, NodeKind::Decorator)
+        } else if let Some(replacement) = interceptor.and_then(|replace| replace(&mut self.load.ports(site)))
         {
             self.load.hidden_uses += 1;
+            below = NodesBelow::Nothing;
             (replacement, registered.map_or(NodeKind::Action, |ty| ty.kind))
         } else if let Some(ty) = registered {
             (self.construct(ty, site), ty.kind)
+        } else if is_child {
+            self.report_missing_child(site);
+            (placeholder(), NodeKind::Action)
         } else {
             match self.builder.library.find(site.type_id, Some(document)) {
                 Ok(tree) => {
-                    call = Some(self.call(at, site, tree, element.explicit != Some(NodeKind::SubTree))?);
+                    below = self.call(at, (id, site), tree)?;
                     (Box::new(SubTree) as Box<dyn Behavior>, NodeKind::SubTree)
                 }
                 Err(error) => {
@@ -219,7 +247,7 @@ impl<'a> Assembler<'a> {
                 }
             }
         };
-        Some(BuiltNode { behavior, kind, conditions, call })
+        Some(BuiltNode { behavior, kind, conditions, below })
     }
 
     fn construct(&mut self, ty: &NodeType, site: ElementSite) -> Box<dyn Behavior> {
@@ -250,21 +278,21 @@ impl<'a> Assembler<'a> {
     fn call(
         &mut self,
         at: BuildPosition,
-        site: ElementSite,
+        (id, site): (ElementId, ElementSite),
         tree: TreeRef,
-        as_tag: bool,
-    ) -> Option<(TreeRef, Scope)> {
-        if at.scope == Scope::ROOT && !self.alone {
+    ) -> Option<NodesBelow> {
+        let document = &at.tree.document;
+        if !at.is_counted && !self.alone {
             self.size_counter
-                .count_call(self.builder, &mut self.cache.sizes, &tree)
+                .count_call(self.builder, &mut self.cache.sizes, &tree, (document, id))
                 .map_err(|message| self.error(site.span, message))
                 .ok()?;
         }
-        let model = self.builder.library.model(&tree, &at.tree.document);
-        let mut ports = self.load.ports(site);
-        ports.expect_children(0..=0);
-        let scope = remap::call(&mut ports, model, as_tag);
-        Some((tree, scope))
+        self.check_children(site, &tree);
+        let model = self.builder.tree_model(&tree, document);
+        let as_tag = document.element(id).explicit != Some(NodeKind::SubTree);
+        let scope = remap::call(&mut self.load.ports(site), model, as_tag);
+        Some(NodesBelow::Call(tree, scope))
     }
 
     /// Notes that any entry of `scope` may be written, and so may any that its callers give it.

@@ -66,7 +66,8 @@ impl Assembler<'_> {
 
     #[inline(never)]
     fn call_key(&mut self, tree: &TreeRef, scope: Scope) -> Option<Box<CallKey>> {
-        if !self.summarises || self.cache.sizes.get(&tree.identity())?.nodes < self.cache.min_nodes {
+        let size = self.cache.sizes.get(&tree.identity()).filter(|_| self.summarises)?;
+        if size.nodes < self.cache.min_nodes || size.child_copies > 0 {
             return None;
         }
         let board = &mut self.load.blackboard;

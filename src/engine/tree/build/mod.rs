@@ -3,6 +3,7 @@
 mod assemble;
 mod assemble_call;
 mod attributes;
+mod child;
 mod entries;
 mod literals;
 mod outer_entries;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
+pub(crate) use child::{CHILD, is_about_missing_caller};
 pub use size::{MAX_DEPTH, MAX_NODES};
 pub(super) use state::{BuildState, ElementSite};
 pub(crate) use summary::SubtreeCache;

@@ -18,9 +18,17 @@ const MAX_ATTRIBUTE_BYTES: usize = 128 << 20;
 pub(super) struct Size {
     pub nodes: usize,
     attribute_bytes: usize,
+    /// How many copies it makes of the child that it is given.
+    pub child_copies: usize,
 }
 
 impl Size {
+    fn times(self, count: usize) -> Self {
+        // Beyond the limits, the amount does not matter.
+        let times = |amount: usize| amount.saturating_mul(count).min(usize::MAX / 2);
+        Self { nodes: times(self.nodes), attribute_bytes: times(self.attribute_bytes), child_copies: 0 }
+    }
+
     fn add(&mut self, other: Self) -> Result<(), String> {
         self.nodes += other.nodes;
         self.attribute_bytes += other.attribute_bytes;
@@ -57,12 +65,24 @@ impl SizeCounter {
     pub fn count_root(&mut self, tree: &TreeRef) -> Result<(), String> {
         self.chain = vec![tree.clone()];
         self.total
-            .add(Size { nodes: tree.document.descendants(tree.definition().root).len(), attribute_bytes: 0 })
+            .add(Size { nodes: tree.document.descendants(tree.definition().root).len(), ..Size::default() })
     }
 
-    /// Counts a call from a root tree, with all that it calls in turn.
-    pub fn count_call(&mut self, builder: &Builder, known: &mut Sizes, tree: &TreeRef) -> Result<(), String> {
+    /// Counts a call from a root tree, with its child and all that they call in turn.
+    pub fn count_call(
+        &mut self,
+        builder: &Builder,
+        known: &mut Sizes,
+        tree: &TreeRef,
+        (document, call): (&Arc<Document>, ElementId),
+    ) -> Result<(), String> {
         let size = self.measure(builder, known, tree)?;
+        if let Some(child) = document.children(call).next().filter(|_| size.child_copies > 0) {
+            let copies = self.measure_branch(builder, known, document, child)?.times(size.child_copies);
+            // The root's own nodes have been counted once.
+            self.total.nodes -= document.descendants(child).len();
+            self.total.add(copies)?;
+        }
         self.total.add(size)
     }
 
@@ -74,19 +94,36 @@ impl SizeCounter {
             None => {}
         }
         self.chain.push(tree.clone());
-        let mut size = Size::default();
-        for element in tree.document.descendants(tree.definition().root) {
-            let attributes = tree.document.attributes(element).iter();
-            size.add(Size {
-                nodes: 1,
-                attribute_bytes: attributes.map(|given| given.name.len() + given.value.len()).sum(),
-            })?;
-            if let Some(Ok(callee)) = builder.callee(&tree.document, element) {
-                size.add(self.measure(builder, known, &callee)?)?;
-            }
-        }
+        let size = self.measure_branch(builder, known, &tree.document, tree.definition().root)?;
         self.chain.pop();
         known.insert(tree.identity(), size);
+        Ok(size)
+    }
+
+    fn measure_branch(
+        &mut self,
+        builder: &Builder,
+        known: &mut Sizes,
+        document: &Arc<Document>,
+        root: ElementId,
+    ) -> Result<Size, String> {
+        // The elements that are still to be measured, the next one last, and how often each is created.
+        let (mut size, mut open) = (Size::default(), vec![(root, 1)]);
+        while let Some((element, mut copies)) = open.pop() {
+            let attributes = document.attributes(element).iter();
+            let attribute_bytes = attributes.map(|given| given.name.len() + given.value.len()).sum();
+            size.add(Size { nodes: 1, attribute_bytes, child_copies: 0 }.times(copies))?;
+            if builder.is_child_tag(document, element) {
+                size.child_copies += copies;
+            } else if let Some(Ok(callee)) = builder.callee(document, element) {
+                let called = self.measure(builder, known, &callee)?;
+                size.add(called.times(copies))?;
+                copies *= called.child_copies;
+            }
+            let first = open.len();
+            open.extend(document.children(element).map(|child| (child, copies)));
+            open[first..].reverse();
+        }
         Ok(size)
     }
 

@@ -73,6 +73,8 @@ pub(in crate::engine::tree) struct BuildState {
     /// How many nodes may use entries that the load does not know of.
     pub hidden_uses: usize,
     pub connections: Vec<Arc<dyn Connection>>,
+    /// See [`Ports::shared`].
+    pub shared: Vec<Arc<dyn std::any::Any + Send + Sync>>,
     pub declared_types: DeclaredTypes,
 }
 
@@ -105,6 +107,7 @@ impl BuildState {
             callers: Vec::new(),
             hidden_uses: 0,
             connections: Vec::new(),
+            shared: Vec::new(),
             declared_types: Arc::default(),
         }
     }

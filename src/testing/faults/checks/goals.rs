@@ -119,7 +119,9 @@ pub fn results_are_true(history: &History, _: &Setup) -> Finding {
                 let is_own = output.map_or(!is_success, |call| history.calls[call] == attempt);
                 require!(is_own, moment, "attempt {attempt} has the reply {output:?}");
             }
-            LeafKind::ReadTopic { .. } | LeafKind::WaitForMessage if status != Status::Running => {
+            LeafKind::ReadTopic { .. } | LeafKind::WaitForMessage | LeafKind::NextMessage
+                if status != Status::Running =>
+            {
                 require!(
                     output.is_some() == is_success,
                     moment,

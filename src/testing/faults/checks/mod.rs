@@ -1,6 +1,7 @@
 //! The guarantees, as checks of a finished history. To add one, write a function and list it in [`RULES`].
 
 mod goals;
+mod queues;
 mod reads;
 mod requests;
 mod resources;
@@ -34,6 +35,10 @@ const RULES: &[(&str, Rule)] = &[
     ("7: no stale message is passed on", reads::messages_are_fresh),
     ("7: no stale reply is passed on", reads::cached_replies_are_fresh),
     ("8: no match is missed", reads::matches_are_seen),
+    (
+        "7, 8: each message is given once and in order, or reported lost",
+        queues::messages_come_once_and_in_order,
+    ),
     ("8: a topic gets time to be discovered", reads::discovery_gets_its_time),
     ("9: each request gets exactly one reply", requests::each_gets_one_reply),
     ("9: no leaf waits for what has ended", goals::leaves_learn_of_the_end),

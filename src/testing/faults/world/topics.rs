@@ -75,7 +75,10 @@ impl World {
         // Stamps are unique and in order, and none is later than the clock.
         let sent = EPOCH + Duration::from_millis(time) - Duration::from_nanos(100_000 - message as u64);
         self.record(Fact::MessageDelivered { message, is_backlog });
-        let info = MessageInfo { publisher: Gid(publisher), sent };
+        let is_own = |moment: &&usize| matches!(self.history.facts[**moment].1, Fact::Published { peer: it, .. } if it == peer);
+        let number = (self.setup.middleware != Middleware::Cyclone)
+            .then(|| self.history.messages[..=message].iter().filter(is_own).count() as u64);
+        let info = MessageInfo { number, ..MessageInfo::new(Gid(publisher), sent) };
         SimEvent::Topic(TopicEvent::Message(info, qos, Box::new(move || numbered(message, "data", data))))
     }
 }

@@ -1,0 +1,52 @@
+"""NextMessage, against rclpy publishers."""
+
+import signal
+
+from std_msgs.msg import Int32
+from std_srvs.srv import Trigger
+from support import result, trees, wait_until
+from support.xml import check, leaf, on_topic, sequence
+
+ORDER = leaf("CallService", service_name="order", type="std_srvs/Trigger")
+
+
+def publisher_with_subscriber(world, depth):
+    orders = world.node.create_publisher(Int32, "orders", depth)
+    wait_until(lambda: orders.get_subscription_count() == 1, "the subscription")
+    return orders
+
+
+def test_a_burst_during_the_call_before_the_leaf_is_taken_in_order(world):
+    take = on_topic("NextMessage", "orders", message="{m}")
+    node = world.bt(
+        trees(Main=sequence(ORDER, *(take + check(f"m.data == first + {n}") for n in range(5))))
+    )
+    orders, numbers = publisher_with_subscriber(world, 10), iter(range(10))
+
+    def send_five(_):
+        for _ in range(5):
+            orders.publish(Int32(data=next(numbers)))
+        return {"success": True}
+
+    world.serve(Trigger, "order", send_five)
+    for first in (0, 5):
+        reply = node.execute("Main", first=first)
+        assert reply.successful, reply.reason
+
+
+def test_what_the_middleware_drops_while_the_node_is_frozen_is_reported(world):
+    take = on_topic("NextMessage", "orders", message="{m}", depth=500)
+    until_last = sequence(take, check("m.data != 2999"))
+    body = f"<KeepRunningUntilFailure>{until_last}</KeepRunningUntilFailure>"
+    node = world.bt(trees(Main=body))
+    orders = publisher_with_subscriber(world, 3000)
+    running = node.trigger_async("run")
+    node.wait_for_ticks(1)
+    node.process.send(signal.SIGSTOP)
+    try:
+        for number in range(3000):
+            orders.publish(Int32(data=number))
+    finally:
+        node.process.send(signal.SIGCONT)
+    assert "overflow: on `/orders`" in result(running).message
+    node.process.wait_for_output("NextMessage is losing messages")
