@@ -2,6 +2,8 @@
 
 import signal
 
+import pytest
+from rclpy.utilities import get_rmw_implementation_identifier
 from std_msgs.msg import Int32
 from std_srvs.srv import Trigger
 from support import result, trees, wait_until
@@ -10,8 +12,8 @@ from support.xml import check, leaf, on_topic, sequence
 ORDER = leaf("CallService", service_name="order", type="std_srvs/Trigger")
 
 
-def publisher_with_subscriber(world, depth):
-    orders = world.node.create_publisher(Int32, "orders", depth)
+def publisher_with_subscriber(world):
+    orders = world.node.create_publisher(Int32, "orders", 10)
     wait_until(lambda: orders.get_subscription_count() == 1, "the subscription")
     return orders
 
@@ -21,7 +23,7 @@ def test_a_burst_during_the_call_before_the_leaf_is_taken_in_order(world):
     node = world.bt(
         trees(Main=sequence(ORDER, *(take + check(f"m.data == first + {n}") for n in range(5))))
     )
-    orders, numbers = publisher_with_subscriber(world, 10), iter(range(10))
+    orders, numbers = publisher_with_subscriber(world), iter(range(10))
 
     def send_five(_):
         for _ in range(5):
@@ -34,19 +36,22 @@ def test_a_burst_during_the_call_before_the_leaf_is_taken_in_order(world):
         assert reply.successful, reply.reason
 
 
+@pytest.mark.skipif(
+    get_rmw_implementation_identifier() != "rmw_fastrtps_cpp",
+    reason="it needs a middleware that numbers messages and drops them for a frozen subscriber",
+)
 def test_what_the_middleware_drops_while_the_node_is_frozen_is_reported(world):
-    take = on_topic("NextMessage", "orders", message="{m}", depth=500)
-    until_last = sequence(take, check("m.data != 2999"))
-    body = f"<KeepRunningUntilFailure>{until_last}</KeepRunningUntilFailure>"
-    node = world.bt(trees(Main=body))
-    orders = publisher_with_subscriber(world, 3000)
+    take = on_topic("NextMessage", "orders", depth=100_000)
+    rest = f'<Repeat num_cycles="-1">{take}</Repeat>'
+    node = world.bt(trees(Main=sequence(take, leaf("Log", message="got the first"), rest)))
+    orders = publisher_with_subscriber(world)
     running = node.trigger_async("run")
     node.wait_for_ticks(1)
+    orders.publish(Int32())
+    node.process.wait_for_output("got the first")
     node.process.send(signal.SIGSTOP)
-    try:
-        for number in range(3000):
-            orders.publish(Int32(data=number))
-    finally:
-        node.process.send(signal.SIGCONT)
-    assert "overflow: on `/orders`" in result(running).message
+    for number in range(20_000):
+        orders.publish(Int32(data=number))
+    node.process.send(signal.SIGCONT)
+    assert "overflow: on `/orders`, the middleware lost" in result(running).message
     node.process.wait_for_output("NextMessage is losing messages")

@@ -79,6 +79,32 @@ fn a_name_from_an_entry_is_buffered_from_its_first_use() {
 }
 
 #[test]
+fn the_cleanup_gets_what_the_run_has_left() {
+    let (next, main) = (take("orders", ""), "<BehaviorTree ID='Main' _cleanup='Rest'>");
+    let xml = file(&format!("{main}<Inverter>{next}</Inverter></BehaviorTree>{}", tree("Rest", &next)));
+    let scenario = format!(
+        "trees: t.xml\ntree: Main\nblackboard: {{seen: ''}}\nmocks: {{topic: orders, replies: [{}]}}\n\
+         expect: {{outcome: FAILURE, cleanup: SUCCESS, calls: [orders, orders], entries: {{seen: ab}}}}",
+        says("abc", "")
+    );
+    Folder::new(&[("t.xml", &xml), ("s.yaml", &scenario)]).bt("test s.yaml").expect(0, &[]);
+}
+
+#[test]
+fn a_run_buffers_only_the_names_that_it_has_used_last() {
+    let from =
+        |name: &str| format!("<Script code=\"name := {name}\"/>{}", take("{name}", "timeout_ms='100'"));
+    let each = times(130, &sequence(&["<Script code='n += 1'/>", &from("'t' .. str(n)")]));
+    let node = sequence(&[&each, "<Script code=\"seen := ''\"/>", &from("'t3'"), &from("'t1'")]);
+    let scenario = format!(
+        "blackboard: {{seen: '', n: 0}}\nmocks: {{topic: '*', replies: [{}]}}\n\
+         expect: {{outcome: FAILURE, entries: {{seen: b(timeout)}}}}",
+        says("ab", "")
+    );
+    test(&node, &scenario).expect(0, &[]);
+}
+
+#[test]
 fn a_failing_reply_comes_in_its_turn() {
     let replies = says("a", "") + "{at: 1h, error: overflow}, " + &says("b", "");
     sees(&[&times(3, &take("orders", ""))], &replies, "", "a(overflow)b").expect(0, &["(1h"]);

@@ -61,7 +61,9 @@ impl MessageHistory {
         }
         let history = self.0.entry(info.publisher).or_default();
         let is_backlog = through.latched && now <= *history.connected_at.get_or_insert(now) + BACKLOG_TIME;
-        if history.recent.iter().rev().any(|sent| *sent == info.sent) {
+        // A coarse clock can give two messages of a burst the same stamp.
+        let is_next = info.number > history.latest_number;
+        if !is_next && history.recent.iter().rev().any(|sent| *sent == info.sent) {
             return None;
         }
         if history.recent.len() == 4 * DEPTH {
@@ -112,6 +114,16 @@ mod tests {
         assert_eq!(classify(history, 2, BEST_EFFORT, 2), Some((false, 0)));
         assert_eq!(classify(history, 1, Qos::reliable(1), 5), Some((true, 0)));
         assert_eq!(classify(history, 2, Qos::reliable(1), 5), None);
+    }
+
+    #[test]
+    fn numbers_tell_messages_with_one_stamp_apart_and_show_a_gap() {
+        let (history, time) = (&mut MessageHistory::default(), Duration::from_secs(1));
+        let missed = [7, 8, 8, 11].map(|number| {
+            let info = MessageInfo { number: Some(number), ..MessageInfo::new(PUBLISHER, time) };
+            history.classify(info, Qos::reliable(1), time, time).map(|arrival| arrival.missed)
+        });
+        assert_eq!(missed, [Some(0), Some(0), None, Some(2)]);
     }
 
     #[test]

@@ -121,3 +121,28 @@ impl MessageLoss {
         format!("on `{name}`, {}; raise {owner}", causes.join(", and "))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::comms::transport::Gid;
+    use crate::comms::type_name::InterfaceTypes;
+    use crate::model::clock::ManualClock;
+    use crate::testing::sim::SimTransport;
+
+    #[test]
+    fn a_full_subscription_is_reported_even_if_its_last_message_is_dropped() {
+        let clock = Arc::new(ManualClock::default());
+        let transport =
+            SimTransport::new(clock.clone(), |_, _| Ok(InterfaceTypes::Unchecked), Duration::ZERO);
+        let queue = MessageQueue::new(&Comms::new(transport, clock.clone(), clock), "/orders", 1);
+        for (number, ends_full_queue) in [(1, true), (2, false)] {
+            let info = MessageInfo { ends_full_queue, ..MessageInfo::new(Gid([1; 16]), Duration::ZERO) };
+            queue.push(&number.into(), &info, Arrival::default(), true);
+        }
+        let error = queue.take().unwrap().unwrap_err();
+        assert!(error.reason().contains("1 got dropped, and the subscription was full"), "{error}");
+        assert_eq!(queue.take().unwrap().unwrap(), 2.into());
+        assert!(queue.take().is_none());
+    }
+}

@@ -113,3 +113,30 @@ fn fingerprint(text: &[u8]) -> Vec<u8> {
     };
     [half(0), half(1)].concat()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Builder, Library, Registry};
+
+    #[test]
+    fn the_child_of_a_decorator_tree_is_below_its_tag_and_keeps_its_blackboard() {
+        let library = Library::from_text(
+            "t.xml",
+            "<root BTCPP_format='4' main_tree_to_execute='Main'>
+               <BehaviorTree ID='Main'><Work/></BehaviorTree>
+               <BehaviorTree ID='Work'><Not><AlwaysSuccess/></Not></BehaviorTree>
+               <BehaviorTree ID='Not'><Inverter><Child/></Inverter></BehaviorTree>
+             </root>",
+        );
+        let tree = Builder::new(&Registry::new(), &library).build(&library.main_tree().unwrap()).unwrap();
+        let run = RunInfo::new("run".into(), 0, tree.outline());
+        let scopes: Vec<_> =
+            run.nodes.iter().map(|row| run.scope_name(row.scope).unwrap_or_default()).collect();
+        assert_eq!(scopes, ["", "Work", "Not", "Not", "Work"]);
+
+        let xml = String::from_utf8(Groot2Document::new(&run, &[]).xml).unwrap();
+        assert!(xml.contains(r#"<Child name="Child" _uid="4"><AlwaysSuccess "#), "{xml}");
+        assert!(xml.contains(r#"<Decorator ID="Child"/>"#), "{xml}");
+    }
+}
