@@ -133,7 +133,10 @@ impl RunReads {
             let is_silent = shows_gaps && has_gap && self.last_overflow < taken;
             require!(!is_silent, moment, "the loss between messages {last} and {number} is not reported");
         }
-        self.reported.extend(skipped);
+        if is_reported {
+            // Also those from before `since`, which a leaf that is yet to be ticked may move back.
+            self.reported.extend(orders.iter().filter(|it| it.1.delivered < order.delivered).map(|it| *it.0));
+        }
         self.last_take = moment;
         orders.entry(number).and_modify(|order| order.is_taken = true);
         Ok(())
