@@ -76,19 +76,11 @@ fn a_seed_replays_identically() {
 #[test]
 fn the_schedules_reach_every_outcome() {
     let traces: String = (0..1000).map(|seed| driver::play(&generate::schedule(seed)).to_string()).collect();
-    let errors = [
-        "unavailable",
-        "timeout",
-        "rejected",
-        "aborted",
-        "canceled",
-        "server_lost",
-        "busy",
-        "failed",
-        "overflow",
-    ];
+    let errors =
+        ["unavailable", "timeout", "rejected", "aborted", "canceled", "server_lost", "busy", "failed"];
     let results = ["SUCCESS", "FAILURE", "HALTED", "PREEMPTED", "REFUSED"];
-    let facts = ["WrittenOff", "CleaningUp", "Paused", "BodyReturned", "MessageSent", "is_backlog: true"];
+    let facts =
+        ["WrittenOff", "CleaningUp", "Paused", "BodyReturned", "MessageSent", "is_backlog: true", "overflow"];
     for word in errors.into_iter().chain(results).chain(facts) {
         assert!(traces.contains(word), "no schedule shows {word}");
     }
