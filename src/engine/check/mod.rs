@@ -1,6 +1,7 @@
 //! Checking a whole library, for `bt check` and for the node's log.
 
 mod lints;
+mod missed_messages;
 mod models;
 mod project;
 #[cfg(test)]
@@ -13,7 +14,7 @@ use foldhash::{HashMap, HashSet};
 pub(crate) use crate::engine::tree::{FEEDBACK, REQUEST, RESPONSE};
 pub(crate) use project::{EndpointSignature, ProjectInputs, check_project};
 
-use crate::engine::tree::{Builder, Inspection, Outline, Registry, SubtreeCache};
+use crate::engine::tree::{Builder, Inspection, Outline, Registry, SubtreeCache, is_about_missing_caller};
 use crate::model::diagnostic::{Diagnostic, Place, Severity, Span};
 use crate::model::xml::{FindError, Library, TreeIdentity, TreeRef};
 
@@ -96,7 +97,10 @@ fn check_with_cache(
         }
         let mut inspection =
             inspect_served(builder, &trees[root], served.get(&trees[root].identity()), &mut cache);
-        findings.extend(inspection.findings.iter().cloned());
+        // A decorator that nothing uses yet is no mistake.
+        let is_main = main_trees.contains(&trees[root].identity());
+        let counts = |finding: &&Diagnostic| is_main || !is_about_missing_caller(finding, &trees[root]);
+        findings.extend(inspection.findings.iter().filter(counts).cloned());
         inspection.findings.retain(Diagnostic::stops_build);
         // A cycle or a limit ends the check early, so it may have missed some trees.
         if !inspection.findings.is_empty() {
@@ -120,6 +124,7 @@ fn check_with_cache(
         let mut inspection = builder.inspect(tree, &mut cache);
         inspection.findings.retain(Diagnostic::is_error);
         if let Some(error) = inspection.findings.first()
+            && !builder.is_decorator(tree)
             && inspection.findings.iter().all(|error| !known.contains(&position(error)))
         {
             let message = format!("`{}` can only run as a subtree: {}", tree.id(), error.message);

@@ -8,6 +8,7 @@ use quick_xml::Writer;
 use quick_xml::events::{BytesEnd, BytesStart, Event};
 
 use super::uid;
+use crate::engine::tree::CHILD;
 use crate::model::xml::{NodeKind, NodeModel, write_model_list};
 use crate::monitor::RunInfo;
 
@@ -49,8 +50,15 @@ impl Groot2Document {
                 trees.push((path, node + 1));
             }
         }
+        // Here a `<Child/>` has the node that it stands for below it.
+        let mut models = models.to_vec();
+        if run.nodes.iter().any(|row| row.type_id == CHILD && row.kind == NodeKind::Decorator.tag())
+            && models.iter().all(|model| model.id != CHILD)
+        {
+            models.push(NodeModel { id: CHILD.into(), kind: NodeKind::Decorator, ports: Vec::new() });
+        }
         let mut xml = Vec::new();
-        writer.write(&mut Writer::new(&mut xml), &trees, models).expect("writing to memory cannot fail");
+        writer.write(&mut Writer::new(&mut xml), &trees, &models).expect("writing to memory cannot fail");
         let named = |(path, root): (String, u32)| {
             (if root == 0 { run.tree.clone() } else { path }, run.node(root).scope)
         };
@@ -104,4 +112,31 @@ fn fingerprint(text: &[u8]) -> Vec<u8> {
         hasher.finish().to_le_bytes()
     };
     [half(0), half(1)].concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Builder, Library, Registry};
+
+    #[test]
+    fn the_child_of_a_decorator_tree_is_below_its_tag_and_keeps_its_blackboard() {
+        let library = Library::from_text(
+            "t.xml",
+            "<root BTCPP_format='4' main_tree_to_execute='Main'>
+               <BehaviorTree ID='Main'><Work/></BehaviorTree>
+               <BehaviorTree ID='Work'><Not><AlwaysSuccess/></Not></BehaviorTree>
+               <BehaviorTree ID='Not'><Inverter><Child/></Inverter></BehaviorTree>
+             </root>",
+        );
+        let tree = Builder::new(&Registry::new(), &library).build(&library.main_tree().unwrap()).unwrap();
+        let run = RunInfo::new("run".into(), 0, tree.outline());
+        let scopes: Vec<_> =
+            run.nodes.iter().map(|row| run.scope_name(row.scope).unwrap_or_default()).collect();
+        assert_eq!(scopes, ["", "Work", "Not", "Not", "Work"]);
+
+        let xml = String::from_utf8(Groot2Document::new(&run, &[]).xml).unwrap();
+        assert!(xml.contains(r#"<Child name="Child" _uid="4"><AlwaysSuccess "#), "{xml}");
+        assert!(xml.contains(r#"<Decorator ID="Child"/>"#), "{xml}");
+    }
 }
