@@ -41,6 +41,17 @@ def test_a_tree_that_gives_a_name_a_second_type_does_not_run(world):
     assert not refused.successful and "a name has one type" in refused.reason
 
 
+def test_a_type_error_fails_bt_check_but_the_tree_loads(world):
+    nodes = '<Script code="times := [1]"/><Sleep msec="{times}" _skipIf="true"/>'
+    node = world.bt(trees(Main=f"<Sequence>{nodes}</Sequence>"))
+    command = [binary("bt"), "check", world.folder / "bt_executor.xml"]
+    printed = subprocess.run(command, capture_output=True, text=True)
+    assert printed.returncode == 1 and "error: `times`: this port takes" in printed.stdout
+    assert node.trigger("reload").success
+    assert node.trigger("run").success
+    node.wait_for_log("`times`: this port takes")
+
+
 @pytest.mark.parametrize(
     "parameters",
     [

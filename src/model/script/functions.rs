@@ -103,7 +103,7 @@ static FUNCTIONS: &[Function] = &[
     function("remove_at", 2..=2, Counted(lists::remove_at))
         .typed(&[Takes::Anything, Takes::Text], gives::part_of_first),
     function("reverse", 1..=1, Counted(lists::reverse)).typed(&[Takes::List], gives::part_of_first),
-    function("contains", 2..=2, Contains).typed(&[], gives::boolean),
+    function("contains", 2..=2, Contains).typed(&[Takes::Searched, Takes::Anything], gives::boolean),
     function("range", 1..=3, Counted(lists::range)).typed(&[Takes::Number], gives::numbers),
     function("keys", 1..=1, Counted(lists::keys)).typed(&[Takes::Fields], gives::texts),
     function("sum", 1..=1, Counted(lists::sum)).typed(&[Takes::Numbers], gives::number),

@@ -1,5 +1,7 @@
 //! Follows types through a script without running it, and finds what cannot work.
 
+use foldhash::HashSet;
+
 use super::Script;
 use super::assignment::Assignment;
 use super::expr::{EntryPath, Expr};
@@ -22,6 +24,12 @@ pub(crate) trait EntryTypes {
     /// Notes that the script stores a `ty` in `slot`. `None` means that it changes a part of it.
     fn write(&mut self, slot: Slot, ty: Option<StaticType>);
 
+    /// Notes that the script tests which parts `slot` has, so that it expects some to be missing.
+    fn note_searched(&mut self, slot: Slot);
+
+    /// Whether any script does so, of `slot` or of what it is a part of.
+    fn is_searched(&self, slot: Slot) -> bool;
+
     fn report(&mut self, finding: TypeFinding);
 }
 
@@ -29,7 +37,7 @@ impl Script {
     /// Tells `entries` what the script writes, and what is wrong with it.
     pub(crate) fn infer(&self, entries: &mut dyn EntryTypes, is_tested: bool) {
         let mut inference =
-            Inference { entries, enums: &self.enums, items: Vec::new(), missing_parts: Vec::new() };
+            Inference { entries, enums: &self.enums, items: Vec::new(), missing_parts: HashSet::default() };
         if is_tested {
             inference.test(&self.body)
         } else {
@@ -49,8 +57,8 @@ pub(super) struct Inference<'a> {
     enums: &'a EnumConstants,
     /// The parameters of the lambdas around the expression, the innermost last.
     pub items: Vec<StaticType>,
-    /// The parts of parameters that do not exist, and that the script has tested for with `isset`.
-    pub missing_parts: Vec<Box<str>>,
+    /// The parts of parameters that the script has tested for, or searched in, and so expects to lack something.
+    pub missing_parts: HashSet<Box<str>>,
 }
 
 /// An expression, if it is written in the script, and its type.
@@ -71,6 +79,7 @@ impl Inference<'_> {
             Expr::Parameter(parameter) => self.parameter(parameter, false),
             Expr::ParameterHas(parameter, indices) => {
                 self.parameter(parameter, true);
+                self.missing_parts.extend(indices.first().map(|_| parameter.text.clone()));
                 indices.iter().for_each(|index| drop(self.type_of(index)));
                 StaticType::Bool
             }
@@ -92,6 +101,9 @@ impl Inference<'_> {
             }
             Expr::Lambda(call) => self.lambda(call),
             Expr::IsSet(place) => {
+                if !place.indices.is_empty() {
+                    self.entries.note_searched(place.slot);
+                }
                 place.indices.iter().for_each(|index| drop(self.type_of(index)));
                 StaticType::Bool
             }
@@ -240,8 +252,30 @@ impl Inference<'_> {
                 }
                 _ => ty.any_part(),
             };
-            part.map_err(|finding| self.report(Some(whole), finding)).unwrap_or(StaticType::Unknown)
+            part.unwrap_or_else(|finding| {
+                if !self.is_searched(whole) {
+                    self.report(Some(whole), finding);
+                }
+                StaticType::Unknown
+            })
         })
+    }
+
+    /// Notes that the script tests which parts `whole` has.
+    pub fn note_searched(&mut self, whole: &Expr) {
+        match whole {
+            Expr::Entry(slot) | Expr::Part(EntryPath { slot, .. }) => self.entries.note_searched(*slot),
+            Expr::Parameter(parameter) => drop(self.missing_parts.insert(parameter.text.clone())),
+            _ => {}
+        }
+    }
+
+    fn is_searched(&self, whole: &Expr) -> bool {
+        match whole {
+            Expr::Entry(slot) => self.entries.is_searched(*slot),
+            Expr::Parameter(parameter) => self.may_be_missing(parameter),
+            _ => false,
+        }
     }
 
     fn assign(&mut self, Assignment { place, how, value, .. }: &Assignment) -> StaticType {

@@ -17,6 +17,9 @@ impl Inference<'_> {
             if let Err(finding) = takes.check(Self::as_checked(&operand)) {
                 self.report_argument(function.name, argument, finding);
             }
+            if *takes == Takes::Searched && matches!(operand.1, StaticType::Map(_) | StaticType::Message(_)) {
+                self.note_searched(argument);
+            }
             types.push(operand.1);
         }
         (signature.gives)(&types)
@@ -56,18 +59,21 @@ impl Inference<'_> {
         let finding = match item.at(&parameter.steps) {
             Ok(part) => return part,
             Err(finding) if is_tested => {
-                self.missing_parts.push(parameter.text.clone());
+                self.missing_parts.insert(parameter.text.clone());
                 item.has_misspelt_field(&parameter.steps).then(|| TypeFinding::warning(finding.message))
             }
-            Err(finding) => {
-                let is_expected = self.missing_parts.iter().any(|part| parameter.text.starts_with(&**part));
-                (!is_expected).then_some(finding)
-            }
+            Err(finding) => (!self.may_be_missing(parameter)).then_some(finding),
         };
         if let Some(finding) = finding {
             self.report(None, finding.about(&parameter.text));
         }
         StaticType::Unknown
+    }
+
+    pub fn may_be_missing(&self, parameter: &LambdaParameter) -> bool {
+        let text = &parameter.text;
+        let mut ends = text.match_indices(['.', '[']).map(|(at, _)| at).chain([text.len()]);
+        ends.any(|end| self.missing_parts.contains(&text[..end]))
     }
 
     fn report_argument(&mut self, function: &str, argument: &Expr, finding: TypeFinding) {

@@ -14,6 +14,8 @@ pub(super) struct FunctionSignature {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Takes {
     Anything,
+    /// Anything, and the call tests what it has.
+    Searched,
     Number,
     Text,
     /// A list, or a string such as `a;b`.
@@ -29,7 +31,7 @@ pub(super) enum Takes {
 impl Takes {
     pub fn check(self, ty: &StaticType) -> Result<(), TypeFinding> {
         let (wanted, fits) = match (self, ty) {
-            (Self::Anything, _) => return Ok(()),
+            (Self::Anything | Self::Searched, _) => return Ok(()),
             (Self::Number, _) => return ty.check_fits(&Type::DOUBLE),
             (Self::Text, _) => return ty.check_fits(&Type::STRING),
             (Self::List, _) => return ty.items().map(drop),

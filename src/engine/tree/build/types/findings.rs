@@ -71,9 +71,10 @@ fn missing_fields(load: &BuildState, types: &SolvedTypes) -> Findings {
         };
         let (entry, steps) = board.locate(used.slot);
         // A tree that tests for a field expects that it may be missing.
-        let is_expected = board
-            .self_and_parents(used.slot)
-            .any(|slot| probed.contains(&slot) && types.lookup(slot).is_err());
+        let is_expected = types.is_searched(used.slot)
+            || board
+                .self_and_parents(used.slot)
+                .any(|slot| probed.contains(&slot) && types.lookup(slot).is_err());
         if !is_expected {
             findings.push((place, about(load, used.slot, finding)));
         } else if used.access == Access::Probe && types.read(entry).has_misspelt_field(steps) {

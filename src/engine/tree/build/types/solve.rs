@@ -20,6 +20,8 @@ struct EntryState {
     is_edited: bool,
     /// Whether it is a root entry that is used before it is written, and so may come from outside.
     may_be_input: bool,
+    /// Whether a script tests which parts it has. A field has a state too, only for this.
+    is_searched: bool,
 }
 
 /// The type of each entry.
@@ -177,6 +179,14 @@ impl EntryTypes for SolvedTypes<'_> {
             (state.ty, state.changes) = (all, state.changes + 1);
             self.changed.push(entry);
         }
+    }
+
+    fn note_searched(&mut self, slot: Slot) {
+        self.entries[slot.index()].is_searched = true;
+    }
+
+    fn is_searched(&self, slot: Slot) -> bool {
+        self.board.self_and_parents(slot).any(|slot| self.entries[slot.index()].is_searched)
     }
 
     fn report(&mut self, finding: TypeFinding) {
