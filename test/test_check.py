@@ -49,7 +49,7 @@ def test_a_type_error_fails_bt_check_but_the_tree_loads(world):
     assert printed.returncode == 1 and "error: `times`: this port takes" in printed.stdout
     assert node.trigger("reload").success
     assert node.trigger("run").success
-    node.wait_for_log("`times`: this port takes")
+    node.process.wait_for_output("`times`: this port takes")
 
 
 @pytest.mark.parametrize(

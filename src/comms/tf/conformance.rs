@@ -104,7 +104,7 @@ impl Case {
     /// The stamp and the pose of each lookup that succeeds.
     fn answers(&self) -> Vec<Option<(u64, Isometry)>> {
         let (mut buffer, name) = (TfBuffer::default(), |frame| format!("f{frame}"));
-        let info = MessageInfo { publisher: Gid([0; 16]), sent: Duration::ZERO };
+        let info = MessageInfo::new(Gid([0; 16]), Duration::ZERO);
         for &(parent, child, stamp, pose) in &self.transforms {
             let (parent, child) = (&*name(parent), &*name(child));
             // What is too late is refused, and the lookups show whether tf2 did the same.

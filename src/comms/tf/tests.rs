@@ -111,7 +111,7 @@ impl Rig {
 
     /// A publisher with a greater ID has sent its message later.
     fn send(&mut self, topic: &str, id: u8, transform: Value) {
-        let info = MessageInfo { publisher: Gid([id; 16]), sent: Duration::from_secs(id.into()) };
+        let info = MessageInfo::new(Gid([id; 16]), Duration::from_secs(id.into()));
         let message = Record::map([("transforms", vec![transform].into())]).into();
         self.deliver(topic, |qos| TopicEvent::Message(info, qos, Box::new(|| message)));
     }

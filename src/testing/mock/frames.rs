@@ -120,7 +120,7 @@ impl MockFrame {
 fn publish(transport: &SimTransport, (channel, qos): (ChannelId, Qos), transforms: Vec<Value>) {
     if !transforms.is_empty() {
         let (info, message) = (
-            MessageInfo { publisher: PEER, sent: Duration::ZERO },
+            MessageInfo::new(PEER, Duration::ZERO),
             Record::map([("transforms", transforms.into())]),
         );
         transport.deliver(channel, SimEvent::Topic(TopicEvent::Message(info, qos, lazy(message.into()))));
