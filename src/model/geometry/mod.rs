@@ -4,6 +4,7 @@ pub mod functions;
 mod isometry;
 pub mod messages;
 mod placement;
+pub(crate) mod static_types;
 
 pub use isometry::Isometry;
 pub use placement::{GeometryKind, Placement, frame_name, quaternion};

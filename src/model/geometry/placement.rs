@@ -15,6 +15,12 @@ const WRAPPERS: [&str; 3] = ["pose", "transform", "point"];
 /// The fields of a map such as `{x: 1, y: 2, yaw: 0.5}`, beside `x`, `y` and `z`.
 const ANGLES: [&str; 4] = ["roll", "pitch", "yaw", "theta"];
 
+/// Whether a message with a field of this name may be a point, a pose, a transform or a quaternion.
+pub(super) fn is_geometry_field(name: &str) -> bool {
+    let own = ["position", "orientation", "translation", "rotation", "x", "y", "z"];
+    WRAPPERS.contains(&name) || ANGLES.contains(&name) || own.contains(&name)
+}
+
 /// Which message a value is, or is shaped like.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GeometryKind {

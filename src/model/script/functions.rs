@@ -13,6 +13,7 @@ use super::signature::{FunctionSignature, Takes, gives};
 use super::{lists, strings};
 use crate::model::diagnostic::suggest;
 use crate::model::entries::ScriptEntries;
+use crate::model::geometry::{functions as geometry, static_types};
 use crate::model::value::{PortValue, StaticType, Value};
 use FunctionBody::{Clamp, Contains, Counted, Lambda, Many, Now, One, Pi, Two, Unary, Values};
 
@@ -122,6 +123,17 @@ static FUNCTIONS: &[Function] = &[
     function("upper", 1..=1, Counted(strings::upper)).typed(&[Takes::Text], gives::text),
     function("starts_with", 2..=2, Values(strings::starts_with)).typed(&[Takes::Text], gives::boolean),
     function("ends_with", 2..=2, Values(strings::ends_with)).typed(&[Takes::Text], gives::boolean),
+    function("pose", 3..=4, Values(geometry::pose))
+        .typed(&[Takes::Number, Takes::Number, Takes::Number, Takes::Text], static_types::pose),
+    function("yaw", 1..=1, Values(geometry::yaw)).typed(&[Takes::Placement], gives::number),
+    function("distance", 2..=2, Values(geometry::distance)).typed(&[Takes::Placement], gives::number),
+    function("translate", 3..=4, Values(geometry::translate))
+        .typed(&[Takes::Placement, Takes::Number], static_types::translate),
+    function("compose", 2..=2, Values(geometry::compose)).typed(&[Takes::Placement], static_types::compose),
+    function("inverse", 1..=1, Values(geometry::inverse)).typed(&[Takes::Placement], static_types::inverse),
+    function("path_length", 1..=1, Values(geometry::path_length)).typed(&[Takes::Points], gives::number),
+    function("in_polygon", 2..=2, Values(geometry::in_polygon))
+        .typed(&[Takes::Placement, Takes::Points], gives::boolean),
 ];
 
 impl Function {

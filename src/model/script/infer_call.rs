@@ -3,7 +3,8 @@
 use super::expr::Expr;
 use super::functions::Function;
 use super::infer::Inference;
-use super::lambda::{Iteration, LambdaCall, LambdaParameter};
+use super::lambda::{Iteration, LambdaCall};
+use super::parameter::LambdaParameter;
 use super::signature::Takes;
 use crate::model::value::{StaticType, TypeFinding};
 

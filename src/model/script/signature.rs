@@ -1,5 +1,6 @@
 //! The types that a function takes and gives, for the checker.
 
+use crate::model::geometry::static_types::may_be_placement;
 use crate::model::value::{StaticType, Type, TypeFinding};
 
 /// A part of a function's row. The last of `takes` is for all further arguments too.
@@ -26,6 +27,10 @@ pub(super) enum Takes {
     Sized,
     /// A map or a message.
     Fields,
+    /// A point, a pose or a transform.
+    Placement,
+    /// A path, a polygon or a list of points.
+    Points,
 }
 
 impl Takes {
@@ -42,6 +47,8 @@ impl Takes {
             (Self::Sized, _) => {
                 ("a list, string or map", !matches!(ty, StaticType::Bool | StaticType::Number))
             }
+            (Self::Placement, _) => ("a point, a pose or a transform", may_be_placement(ty)),
+            (Self::Points, _) => ("a path, a polygon or a list of points", !ty.is_scalar()),
             (Self::Fields, _) => {
                 ("a map or a message", !ty.is_scalar() && !matches!(ty, StaticType::List(_)))
             }

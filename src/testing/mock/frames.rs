@@ -119,10 +119,8 @@ impl MockFrame {
 
 fn publish(transport: &SimTransport, (channel, qos): (ChannelId, Qos), transforms: Vec<Value>) {
     if !transforms.is_empty() {
-        let (info, message) = (
-            MessageInfo::new(PEER, Duration::ZERO),
-            Record::map([("transforms", transforms.into())]),
-        );
+        let (info, message) =
+            (MessageInfo::new(PEER, Duration::ZERO), Record::map([("transforms", transforms.into())]));
         transport.deliver(channel, SimEvent::Topic(TopicEvent::Message(info, qos, lazy(message.into()))));
     }
 }
