@@ -29,6 +29,8 @@ struct Entry {
     version: u64,
     /// Whether the tree has assigned to it as a whole.
     assigned: bool,
+    /// Whether a script extends a list in it. The journal then must not hold that list, or each item would copy it.
+    is_extended: bool,
     /// How many of the writes that `version` counts were to a smaller part.
     part_writes: u32,
     field: Option<Box<FieldOf>>,
@@ -139,6 +141,13 @@ impl Blackboard {
                 .with_context(|| format!("cannot set `{}`", self.keys[slot].name))?,
             None => return Err(self.unset(entry)),
         }
+        self.count_part_write(slot, entry);
+        Ok(())
+    }
+
+    /// Counts a write to `slot`, which is `entry` or a part of it.
+    #[inline]
+    fn count_part_write(&mut self, slot: Slot, entry: Slot) {
         self.entries[slot.index()].assigned = true;
         for (depth, part) in self.keys.self_and_parents(slot).enumerate() {
             let counts = &mut self.entries[part.index()];
@@ -149,7 +158,6 @@ impl Blackboard {
             counts.version += 1;
         }
         self.changed(entry);
-        Ok(())
     }
 
     /// Removes an entry's value, a field of a map or an item of a list, if it is there. A field of a
@@ -300,7 +308,8 @@ impl Blackboard {
         let entry = &mut self.entries[slot.index()];
         entry.version += 1;
         if let Some(journal) = &mut self.journal {
-            journal.push((slot, entry.value.clone()));
+            let copy = if entry.is_extended { Value::abridged } else { Value::clone };
+            journal.push((slot, entry.value.as_ref().map(copy)));
         }
     }
 
@@ -375,6 +384,21 @@ impl Blackboard {
     /// The keys for which [`Blackboard::is_named`] holds.
     pub(crate) fn named_keys(&self, scope: Scope) -> impl Iterator<Item = &compact_str::CompactString> {
         self.keys.named(scope)
+    }
+
+    /// Every slot, in order.
+    pub(crate) fn slots(&self) -> impl ExactSizeIterator<Item = Slot> + use<> {
+        self.keys.slots()
+    }
+
+    /// The keys of a scope itself, with its ports.
+    pub(crate) fn scope_keys(&self, scope: Scope) -> impl ExactSizeIterator<Item = (&str, Slot)> {
+        self.keys.of_scope(scope)
+    }
+
+    /// The slot of a path's key as `scope` sees it, if anything has named it.
+    pub(crate) fn find_key(&self, scope: Scope, path: &Path) -> Option<Slot> {
+        self.keys.find_key(scope, path)
     }
 
     /// Whether a root key has a slot yet.

@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use log::Level;
 
 use crate::engine::blackboard::Access;
-use crate::engine::tree::{Board, Input, Registry, StatefulAction, Status, UpdateRole};
-use crate::model::value::{PortValue, Value};
+use crate::engine::tree::{Board, Input, Registry, StatefulAction, Status, Stored, UpdateRole};
+use crate::model::value::{PortValue, StaticType, Value};
 
 pub(super) fn register(registry: &mut Registry) {
     registry.action("AlwaysSuccess", |_| |_| Ok(Status::Success));
@@ -44,6 +44,7 @@ pub(super) fn register(registry: &mut Registry) {
         let value = ports.input::<Value>("value");
         let mut key = ports.key("output_key", Access::Write);
         ports.describe("The entry's name, without braces");
+        ports.stores("value", key.literal(), || Stored::input(&value));
         ports.stores_string("value");
         ports.warn_of_unmarked_json("value");
         ports.warn_of_embedded_entries("value");
@@ -60,6 +61,7 @@ pub(super) fn register(registry: &mut Registry) {
     registry.action("UnsetBlackboard", |ports| {
         ports.update_role(UpdateRole::Computes);
         let mut key = ports.key("key", Access::Update);
+        ports.stores("key", key.literal(), || Stored::Value(StaticType::Never));
         move |board| {
             let slot = key.slot(board)?;
             board.blackboard.remove_part(slot).map(|()| Status::Success)
@@ -67,16 +69,15 @@ pub(super) fn register(registry: &mut Registry) {
     });
     registry.action("Log", |ports| {
         ports.update_role(UpdateRole::Computes);
-        let message = ports.input::<Value>("message");
+        let message = ports.format("message");
         let value = ports.optional::<Value>("value");
         ports.describe("Shown after the message");
         let level = ports.input_or("level", Level::Info);
         ports.describe("debug, info, warn or error");
-        ports.warn_of_embedded_entries("message");
         ports.warn_of_embedded_entries("value");
         ports.warn_if_entry("value");
         move |board| {
-            let (message, level) = (board.get(&message)?, board.get(&level)?);
+            let (message, level) = (message.get(board)?, board.get(&level)?);
             match board.get(&value)?.filter(|value| value.as_str() != Some("")) {
                 Some(value) => log::log!(level, "{message} {value}"),
                 None => log::log!(level, "{message}"),

@@ -1,23 +1,30 @@
 //! The values that ports, scripts and messages exchange.
 
+mod abridge;
 mod array;
 mod coerce;
 mod convert;
+mod extend;
 mod json;
 mod path;
 mod record;
 mod size;
+mod static_type;
+mod static_use;
 mod types;
 
 use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
+pub(crate) use abridge::{SHOWN_ITEMS, SHOWN_PARTS, more_items, shown_items};
 pub use array::Array;
 pub use convert::PortValue;
 pub(crate) use path::MAX_STEPS;
 pub use path::{Path, Step};
 pub use record::Record;
+pub(crate) use size::{MAX_PARTS, SizeCounter};
+pub(crate) use static_type::{StaticType, TypeFinding};
 pub use types::{Field, Length, Number, RecordType, Role, Type};
 
 /// A value on the blackboard. Cloning one never copies a string, list or record.

@@ -79,7 +79,8 @@ fn the_schedules_reach_every_outcome() {
     let errors =
         ["unavailable", "timeout", "rejected", "aborted", "canceled", "server_lost", "busy", "failed"];
     let results = ["SUCCESS", "FAILURE", "HALTED", "PREEMPTED", "REFUSED"];
-    let facts = ["WrittenOff", "CleaningUp", "Paused", "BodyReturned", "MessageSent", "is_backlog: true"];
+    let facts =
+        ["WrittenOff", "CleaningUp", "Paused", "BodyReturned", "MessageSent", "is_backlog: true", "overflow"];
     for word in errors.into_iter().chain(results).chain(facts) {
         assert!(traces.contains(word), "no schedule shows {word}");
     }

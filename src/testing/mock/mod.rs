@@ -5,6 +5,7 @@
 //! leaf with a mock is replaced by a `mock_leaf`.
 
 mod check;
+mod frames;
 mod history;
 mod inputs;
 mod install;
@@ -18,6 +19,7 @@ mod publishers;
 mod run;
 mod script;
 mod servers;
+mod streams;
 mod usage;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -27,6 +29,7 @@ use std::time::Duration;
 use anyhow::{Error, Result, bail};
 use parking_lot::Mutex;
 
+pub(crate) use frames::{MockFrame, MockPose};
 pub(crate) use history::{CallHistory, MAX_CALLS, MockCall};
 pub(crate) use leaf::same_name;
 pub(crate) use matching::mismatch;
@@ -35,9 +38,11 @@ pub(crate) use script::{Mock, MockReply, MockScript, Selector};
 
 use crate::model::value::Value;
 use crate::testing::sim::{ChannelId, SimTransport};
+use frames::FramePublisher;
 use leaf::{LeafRecord, LeafRole};
 use publishers::ServedWait;
 use servers::ServedCall;
+use streams::MessageStream;
 use usage::MockUsage;
 
 /// The mocks of one run, the leaves that they answer, and what has happened to them.
@@ -57,8 +62,12 @@ pub(crate) struct MockSet {
     /// The service calls and goals that a server has yet to answer.
     served: Vec<ServedCall>,
     waits: Vec<ServedWait>,
+    streams: Vec<MessageStream>,
+    /// Whether the run has begun, and so buffers what the streams send.
+    has_begun: bool,
     /// The full name of each action whose server is out of reach, and when it returns.
     outages: BTreeMap<String, Duration>,
+    tf: FramePublisher,
     usage: MockUsage,
     pub history: CallHistory,
     /// Whether something has happened since the last tick that the next one may see.
@@ -100,7 +109,10 @@ impl MockSet {
             channels: BTreeMap::new(),
             served: Vec::new(),
             waits: Vec::new(),
+            streams: Vec::new(),
+            has_begun: false,
             outages: BTreeMap::new(),
+            tf: FramePublisher::default(),
             usage: MockUsage::default(),
             history: CallHistory::new(watched),
             has_news: false,
@@ -116,7 +128,7 @@ impl MockSet {
             let is_allowed = match leaf.role {
                 // What a topic's mock gives to readers is not used up by publishing on it.
                 LeafRole::Publisher => mock.output_ports().next().is_none(),
-                LeafRole::Reader | LeafRole::Waiter => mock.when.is_none(),
+                LeafRole::Reader | LeafRole::Waiter | LeafRole::Taker => mock.when.is_none(),
                 LeafRole::Replaced { could_run } => !could_run || mock.name != "*",
                 _ => true,
             };

@@ -4,6 +4,7 @@ mod clock;
 mod compare;
 mod coverage;
 mod fields;
+mod frames;
 mod idle;
 mod junit;
 mod mocks;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use coverage::Coverage;
+pub(crate) use frames::parse_frame;
 pub(crate) use junit::write_junit;
 pub(crate) use parse::{ScenarioFile, read_file};
 pub(crate) use run::{Progress, ScenarioRunner};
@@ -25,7 +27,7 @@ pub(crate) use run::{Progress, ScenarioRunner};
 use crate::engine::runner::Settings;
 use crate::model::message::yaml::Position;
 use crate::model::value::Value;
-use crate::testing::mock::Mock;
+use crate::testing::mock::{Mock, MockFrame};
 use crate::testing::node_setup::NodeSetup;
 use outcome::TreeOutcome;
 
@@ -59,6 +61,7 @@ struct Setup {
     /// Set after the entries of `node`.
     blackboard: Vec<(String, Value)>,
     mocks: Vec<PlacedMock>,
+    frames: Vec<MockFrame>,
     settings: Settings,
     server_timeout: Duration,
     time_limit: Duration,

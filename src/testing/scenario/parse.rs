@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use super::fields::{Fields, map, one_of, pairs, text, time, value, value_or_null};
+use super::frames::add_frames;
 use super::mocks::{SELECTORS, mocks, selected};
 use super::{Expect, ExpectedCall, PlacedMock, Scenario, Setup, Suite, TreeOutcome};
 use crate::engine::blackboard::read_entry_file;
@@ -21,6 +22,7 @@ const SETUP: &[&str] = &[
     "blackboard",
     "blackboard_files",
     "mocks",
+    "frames",
     "tick_period",
     "time_limit",
     "halt_at",
@@ -83,6 +85,7 @@ fn suite(root: &YamlNode, file: &ScenarioFile) -> Result<Suite> {
         tree,
         blackboard: Vec::new(),
         mocks: Vec::new(),
+        frames: Vec::new(),
         settings: file.node.settings.clone(),
         server_timeout: file.node.timeouts.server,
         time_limit: Duration::from_secs(2 * 3600),
@@ -156,6 +159,7 @@ fn setup(fields: &Fields, shared: &Setup, file: &ScenarioFile) -> Result<Setup> 
             .collect())
     };
     setup.mocks.extend(fields.list("mocks", place)?.into_iter().flatten().flatten());
+    add_frames(fields, &mut setup.frames)?;
     let settings = &mut setup.settings;
     settings.tick_period = fields.get("tick_period", period)?.unwrap_or(settings.tick_period);
     for (key, setting) in [
