@@ -31,7 +31,7 @@ pub(super) fn install(
     };
     for leaf in TF_LEAVES.iter().filter(|leaf| is_built_in(leaf.id)) {
         let comms = comms.in_group(TF_GROUP);
-        installed.boxed_node(leaf.id, leaf.kind, move |ports| (leaf.create)(ports, &comms));
+        installed.boxed_node(leaf.id, leaf.kind, move |ports| leaf.build(ports, &comms));
         mock_set.lock().tf.leaf_types.push(leaf.id);
     }
     for leaf in &LEAVES {
