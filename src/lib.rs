@@ -47,7 +47,7 @@ pub mod prelude {
 
 /// The blackboard: the entries of a tree.
 pub mod blackboard {
-    pub use crate::engine::blackboard::{Access, Blackboard, Entries, Scope, Slot};
+    pub use crate::engine::blackboard::{Access, Blackboard, Entries, Scope, SharedEntries, Slot};
 }
 
 /// The clocks that trees run on.

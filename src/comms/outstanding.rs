@@ -41,6 +41,10 @@ impl OutstandingWork for Comms {
         self.context.pool.services.all().iter().for_each(|client| client.withdraw(run, true));
     }
 
+    fn release_goals(&self, run: &RunHandle) {
+        self.context.pool.actions.all().iter().for_each(|client| client.release_goals(run));
+    }
+
     fn has_blocked_goal(&self, run: &RunHandle) -> bool {
         self.context.pool.actions.all().iter().any(|client| client.has_blocked_goal(run))
     }

@@ -1,6 +1,6 @@
 //! One run, as its leaves, threads, goals and messages know it.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, LazyLock, OnceLock};
 use std::task::Waker;
 use std::time::Duration;
@@ -12,13 +12,19 @@ use crate::model::resources::Resources;
 /// The run of one [`Tree`](crate::Tree). Clones are cheap, and equal. Any thread may hold one, also after the
 /// run has ended. Its lock is taken last: nothing else is locked while it is held.
 #[derive(Clone, Default)]
-pub struct RunHandle(Arc<RunShared>);
+pub struct RunHandle {
+    shared: Arc<RunShared>,
+    /// How many cleanups of subtrees the leaf that holds it is inside.
+    cleanup_depth: u32,
+}
 
 #[derive(Default)]
 struct RunShared {
     identity: OnceLock<RunIdentity>,
     /// Whether a threaded leaf has ended since the last look.
     has_leaf_ended: AtomicBool,
+    /// The depth of the deepest cleanup of a subtree that is due, or 0.
+    held_depth: AtomicU32,
     status: Mutex<RunStatus>,
 }
 
@@ -64,7 +70,7 @@ impl RunTime {
 
 impl PartialEq for RunHandle {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
+        Arc::ptr_eq(&self.shared, &other.shared)
     }
 }
 
@@ -86,21 +92,44 @@ impl RunHandle {
 
     fn identity(&self) -> &RunIdentity {
         static NOT_BEGUN: LazyLock<RunIdentity> = LazyLock::new(RunIdentity::default);
-        self.0.identity.get().unwrap_or_else(|| &NOT_BEGUN)
+        self.shared.identity.get().unwrap_or_else(|| &NOT_BEGUN)
+    }
+
+    /// A handle for the leaves of a subtree's cleanup.
+    pub(crate) fn in_cleanup(&self) -> Self {
+        Self { cleanup_depth: self.cleanup_depth + 1, ..self.clone() }
+    }
+
+    pub(crate) fn cleanup_depth(&self) -> u32 {
+        self.cleanup_depth
+    }
+
+    /// Makes the goals of the leaves that are less deep in cleanups than this wait.
+    pub(crate) fn hold_goals(&self, depth: u32) {
+        self.shared.held_depth.store(depth, Ordering::SeqCst);
+    }
+
+    pub(crate) fn held_depth(&self) -> u32 {
+        self.shared.held_depth.load(Ordering::SeqCst)
+    }
+
+    /// Whether a goal of the leaf that holds this must wait for a cleanup.
+    pub(crate) fn waits_for_cleanup(&self) -> bool {
+        self.cleanup_depth < self.held_depth()
     }
 
     /// Whether its main tree has stopped, so that what is sent now is part of its cleanup.
     pub(crate) fn is_ending(&self) -> bool {
-        self.0.status.lock().is_ending
+        self.shared.status.lock().is_ending
     }
 
     pub(crate) fn is_paused(&self) -> bool {
-        self.0.status.lock().paused_at.is_some()
+        self.shared.status.lock().paused_at.is_some()
     }
 
     /// How the run sees the time `steady`, which is now or not long ago.
     pub(crate) fn time(&self, steady: Duration) -> RunTime {
-        let status = self.0.status.lock();
+        let status = self.shared.status.lock();
         let ([start, end], until) = (status.last_pause, status.paused_at.map_or(steady, |at| at.min(steady)));
         let paused_for = status.paused_for - end.saturating_sub(until.max(start));
         RunTime {
@@ -113,40 +142,40 @@ impl RunHandle {
 
     /// Whether the run is paused. If so, `waker` is woken when it goes on.
     pub(crate) fn wake_on_resume(&self, waker: Waker) -> bool {
-        let mut status = self.0.status.lock();
+        let mut status = self.shared.status.lock();
         let is_paused = status.paused_at.is_some();
         status.on_resume.extend(is_paused.then_some(waker));
         is_paused
     }
 
     pub(crate) fn note_leaf_end(&self) {
-        self.0.has_leaf_ended.store(true, Ordering::Release);
+        self.shared.has_leaf_ended.store(true, Ordering::Release);
     }
 }
 
 /// The runner's side.
 impl RunHandle {
     pub(crate) fn begin(&self, identity: RunIdentity) {
-        self.0.identity.get_or_init(|| identity);
+        self.shared.identity.get_or_init(|| identity);
     }
 
     pub(crate) fn take_leaf_end(&self) -> bool {
-        let flag = &self.0.has_leaf_ended;
+        let flag = &self.shared.has_leaf_ended;
         flag.load(Ordering::Acquire) && flag.swap(false, Ordering::AcqRel)
     }
 
     pub(crate) fn pause(&self, now: Duration) {
-        let mut status = self.0.status.lock();
+        let mut status = self.shared.status.lock();
         status.paused_at.get_or_insert(now);
         status.resuming_since = None;
     }
 
     pub(crate) fn begin_resume(&self, now: Duration) {
-        self.0.status.lock().resuming_since = Some(now);
+        self.shared.status.lock().resuming_since = Some(now);
     }
 
     pub(crate) fn resume(&self, now: Duration) {
-        let mut status = self.0.status.lock();
+        let mut status = self.shared.status.lock();
         status.resuming_since = None;
         let Some(since) = status.paused_at.take() else { return };
         status.paused_for += now - since;
@@ -157,7 +186,7 @@ impl RunHandle {
     }
 
     pub(crate) fn stop(&self) {
-        self.0.status.lock().is_ending = true;
+        self.shared.status.lock().is_ending = true;
     }
 }
 

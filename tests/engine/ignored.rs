@@ -48,7 +48,7 @@ fn a_statement_without_effect_is_a_warning() {
 #[test]
 fn a_setting_on_the_wrong_element_is_a_warning() {
     finds("<AlwaysSuccess _autoremap='true'/>", "", &["only a subtree has this setting"]);
-    finds("<AlwaysSuccess _cleanup='Main'/>", "", &["this belongs on a `<BehaviorTree>`"]);
+    finds("<AlwaysSuccess _cleanup='Main'/>", "", &["only a tree or a subtree has a cleanup"]);
     finds("<UnsetBlackboard key='typo'/>", "", &["`typo` is read, but nothing in the tree writes it"]);
     let library = Library::from_text(
         "test.xml",

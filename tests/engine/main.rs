@@ -2,6 +2,7 @@
 
 mod added_nodes;
 mod child;
+mod cleanups;
 mod entries;
 mod for_each;
 mod gate;
@@ -14,6 +15,8 @@ mod nav2;
 mod origins;
 mod properties;
 mod rig;
+mod robot;
 mod runner;
 mod scheduling;
+mod shared_entries;
 mod subtrees;

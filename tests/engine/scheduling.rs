@@ -1,14 +1,10 @@
 //! Runs side by side, and the order of those that wait for resources.
 
-use std::sync::Arc;
-use std::sync::mpsc::{Receiver, Sender, channel};
-
 use bt_executor::Library;
-use bt_executor::runner::{
-    BusyPolicy, MAX_RUNS, Report, Request, RunHandle, RunId, RunSelection, Runner, Settings,
-};
+use bt_executor::runner::{BusyPolicy, MAX_RUNS, Request, RunSelection, Settings};
 
-use crate::rig::{Rig, WATCHDOG, ms};
+use crate::rig::{Rig, ms};
+use crate::robot::Robot;
 
 const TREES: &str = r#"<root BTCPP_format="4">
   <BehaviorTree ID="All"><Play seq="R"/></BehaviorTree>
@@ -21,76 +17,9 @@ const TREES: &str = r#"<root BTCPP_format="4">
   <BehaviorTree ID="Broken" _resources=""><Script code="a := missing"/></BehaviorTree>
 </root>"#;
 
-struct Robot {
-    runner: Runner,
-    rig: Rig,
-    library: Library,
-    /// The origin and the report of each request that has ended.
-    ends: (Sender<String>, Receiver<String>),
-}
-
-impl Robot {
-    fn new() -> Self {
-        let rig = Rig::new();
-        let runner = Runner::new(rig.clock.clone(), Arc::new(()), Vec::new()).unwrap();
-        Self { runner, rig, library: Library::from_text("runs.xml", TREES), ends: channel() }
-    }
-
-    fn request(&self, origin: &str, tree: &str, policy: BusyPolicy) -> Request {
-        let tree = self.library.find(tree, None).unwrap();
-        let tree = self.runner.builder(&self.rig.registry, &self.library).build(&tree).unwrap();
-        let (sender, name) = (self.ends.0.clone(), origin.to_owned());
-        let caller = move |report: &Report| drop(sender.send(format!("{name} {report}")));
-        Request { policy, ..Request::new(tree, origin, caller) }
-    }
-
-    fn start(&self, origin: &str, tree: &str, policy: BusyPolicy, priority: i64) -> RunId {
-        self.runner.start(Request { priority, ..self.request(origin, tree, policy) })
-    }
-
-    fn queue(&self, origin: &str, tree: &str) -> RunId {
-        self.start(origin, tree, BusyPolicy::Queue, 0)
-    }
-
-    /// Queues a call of `parent`, and returns the handle of its own run.
-    fn call(&self, parent: Option<&RunHandle>, origin: &str, tree: &str) -> RunHandle {
-        let request = Request { parent: parent.cloned(), ..self.request(origin, tree, BusyPolicy::Queue) };
-        let handle = request.tree.run().clone();
-        self.runner.start(request);
-        handle
-    }
-
-    fn reply(
-        &self,
-        command: impl FnOnce(Box<dyn FnOnce(Result<String, String>) + Send>),
-    ) -> Result<String, String> {
-        let (sender, receiver) = channel();
-        command(Box::new(move |reply| drop(sender.send(reply))));
-        receiver.recv_timeout(WATCHDOG).unwrap()
-    }
-
-    fn halt(&self, runs: impl Into<RunSelection>) -> Result<String, String> {
-        self.reply(|reply| self.runner.halt(runs, reply))
-    }
-
-    /// Each run's origin and state, once the tick thread has done what was due.
-    fn runs(&self) -> String {
-        for _ in 0..4 {
-            self.halt(Some(RunId::from_number(u64::MAX))).unwrap();
-        }
-        let runs: Vec<_> =
-            self.runner.runs().iter().map(|run| format!("{}:{}", run.origin, run.state())).collect();
-        runs.join(" ")
-    }
-
-    fn next_end(&self) -> String {
-        self.ends.1.recv_timeout(WATCHDOG).unwrap()
-    }
-}
-
 #[test]
 fn runs_with_no_resource_in_common_go_on_together() {
-    let robot = Robot::new();
+    let robot = Robot::new(TREES);
     for tree in ["Base", "Arm", "Free", "Free", "Both", "All"] {
         robot.start(tree, tree, BusyPolicy::Reject, 0);
     }
@@ -102,7 +31,7 @@ fn runs_with_no_resource_in_common_go_on_together() {
 
 #[test]
 fn a_run_also_holds_what_its_subtrees_name() {
-    let robot = Robot::new();
+    let robot = Robot::new(TREES);
     robot.queue("a", "CallsArm");
     robot.queue("b", "Arm");
     assert_eq!(robot.runs(), "a:running b:queued");
@@ -111,7 +40,7 @@ fn a_run_also_holds_what_its_subtrees_name() {
 
 #[test]
 fn the_queue_goes_by_priority_and_then_by_arrival() {
-    let robot = Robot::new();
+    let robot = Robot::new(TREES);
     let holder = robot.queue("holder", "Base");
     for (origin, priority) in [("a", 0), ("b", 5), ("c", -1), ("d", 5), ("e", 0)] {
         robot.start(origin, "Quick", BusyPolicy::Queue, priority);
@@ -125,7 +54,7 @@ fn the_queue_goes_by_priority_and_then_by_arrival() {
 
 #[test]
 fn a_free_resource_is_kept_for_the_request_that_has_waited_for_it() {
-    let robot = Robot::new();
+    let robot = Robot::new(TREES);
     let holder = robot.queue("holder", "Base");
     let both = robot.queue("both", "Both");
     robot.queue("later", "Arm");
@@ -144,7 +73,7 @@ fn a_free_resource_is_kept_for_the_request_that_has_waited_for_it() {
 
 #[test]
 fn a_preemption_displaces_all_its_rivals_or_none() {
-    let robot = Robot::new();
+    let robot = Robot::new(TREES);
     robot.queue("base", "Base");
     robot.start("arm", "Arm", BusyPolicy::Queue, 2);
     robot.queue("free", "Free");
@@ -159,7 +88,7 @@ fn a_preemption_displaces_all_its_rivals_or_none() {
 
 #[test]
 fn a_full_queue_and_too_many_runs_refuse_with_the_reason() {
-    let robot = Robot::new();
+    let robot = Robot::new(TREES);
     robot.runner.configure(Settings { max_queued: 2, ..Settings::default() });
     for origin in ["a", "b", "c", "d"] {
         robot.queue(origin, "Base");
@@ -173,7 +102,7 @@ fn a_full_queue_and_too_many_runs_refuse_with_the_reason() {
 
 #[test]
 fn a_halt_empties_the_queue_and_with_a_pause_leaves_background_runs_alone() {
-    let robot = Robot::new();
+    let robot = Robot::new(TREES);
     robot.runner.start(Request { is_background: true, ..robot.request("monitor", "All", BusyPolicy::Queue) });
     let first = robot.queue("first", "All");
     robot.queue("second", "All");
@@ -191,7 +120,7 @@ fn a_halt_empties_the_queue_and_with_a_pause_leaves_background_runs_alone() {
 
 #[test]
 fn one_run_is_paused_or_fails_alone_and_the_state_is_that_of_the_last_to_begin() {
-    let robot = Robot::new();
+    let robot = Robot::new(TREES);
     let base = RunSelection::One(robot.queue("base", "Base"));
     robot.queue("broken", "Broken");
     assert!(robot.next_end().starts_with("broken Broken: ERROR"));
@@ -207,7 +136,7 @@ fn one_run_is_paused_or_fails_alone_and_the_state_is_that_of_the_last_to_begin()
 
 #[test]
 fn a_call_that_would_wait_for_its_own_run_is_refused_and_any_other_goes_first() {
-    let robot = Robot::new();
+    let robot = Robot::new(TREES);
     let base = robot.call(None, "base", "Base");
     robot.queue("outside", "Both");
     let arm = robot.call(Some(&base), "arm", "Arm");

@@ -6,6 +6,7 @@ use super::state::GoalState;
 use super::tracker::{GoalTracker, TrackedGoal};
 use crate::comms::transport::GoalId;
 use crate::comms::{ErrorCode, RosError};
+use crate::engine::run_handle::RunHandle;
 
 /// After this, the servers are asked whether they ever got a goal that they have not answered. A
 /// request that was dropped cannot be told from one that a server is still deciding on.
@@ -25,6 +26,16 @@ impl GoalTracker<'_> {
             [leaf, goal.unconfirmed_at, goal.cancel.at, goal.probe.at].into_iter().flatten().min()
         {
             self.channel.wake_at(time);
+        }
+    }
+
+    /// Starts the wait of each unsent goal of `run` over, since a cleanup has held it back.
+    pub fn restart_waits(&mut self, run: &RunHandle) {
+        for id in self
+            .ids(|goal| goal.run == *run && goal.state == GoalState::Queued && goal.options.wait_for_cancel)
+        {
+            self.table.goals.entry(id).and_modify(|goal| goal.since = run.time(self.now).unpaused);
+            self.schedule(id);
         }
     }
 
@@ -68,6 +79,7 @@ impl GoalTracker<'_> {
         goal.owner.as_ref()?;
         let since = match goal.state {
             GoalState::Active => None,
+            _ if goal.waits_for_cleanup() => None,
             // A goal behind others waits for as long as the server keeps answering.
             GoalState::Queued if self.table.availability.is_ready && self.blocker(id).is_none() => {
                 Some(goal.since.max(goal.run.time(self.table.requests.answered_at).unpaused))
@@ -82,6 +94,7 @@ impl GoalTracker<'_> {
     fn timeout_error(&self, id: GoalId, goal: &TrackedGoal, waited: Duration) -> RosError {
         let is_own = goal.options.timeout.is_some_and(|(_, end)| end <= goal.run.time(self.now).unpaused);
         let blocker = match goal.state {
+            _ if goal.waits_for_cleanup() => Some("the cleanup of a subtree".into()),
             GoalState::Queued => self.blocker(id),
             // The run was resumed, but the goal that its pause cancelled has not ended.
             state => (state.is_halted() && !is_own).then(|| self.label(id)),

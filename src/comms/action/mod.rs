@@ -120,6 +120,11 @@ impl ActionClient {
         self.track_if_open(|tracker| tracker.pause(run));
     }
 
+    /// Sends the goals of `run` that a cleanup no longer holds back.
+    pub(super) fn release_goals(self: &Arc<Self>, run: &RunHandle) {
+        self.track_if_open(|tracker| tracker.restart_waits(run));
+    }
+
     /// Cancels every goal, and fails its leaf with `error`.
     pub(super) fn cancel_all(self: &Arc<Self>, error: &RosError) {
         self.track_if_open(|tracker| tracker.release_all(error));

@@ -203,7 +203,11 @@ impl GoalTracker<'_> {
     }
 
     pub fn has_blocked_goal(&self, run: &RunHandle) -> bool {
-        self.table.queue.iter().any(|id| self.table.goals[id].run == *run && self.blocker(*id).is_some())
+        self.table.queue.iter().any(|id| {
+            self.table.goals[id].run == *run
+                && !self.table.goals[id].waits_for_cleanup()
+                && self.blocker(*id).is_some()
+        })
     }
 
     /// Sends a request, and plans its repeat. Returns its number, unless the middleware refused it.
@@ -273,7 +277,8 @@ impl GoalTracker<'_> {
             if hosts.is_empty() {
                 return;
             }
-            if self.table.goals[&id].run.is_paused() || self.blocker(id).is_some() {
+            let goal = &self.table.goals[&id];
+            if goal.run.is_paused() || goal.waits_for_cleanup() || self.blocker(id).is_some() {
                 index += 1;
                 continue;
             }

@@ -312,6 +312,11 @@ impl GoalTracker<'_> {
 }
 
 impl TrackedGoal {
+    /// Whether it is not sent because the cleanup of a subtree goes first.
+    pub fn waits_for_cleanup(&self) -> bool {
+        self.state == GoalState::Queued && self.options.wait_for_cancel && self.run.waits_for_cleanup()
+    }
+
     fn is_wanted_and_sent(&self) -> bool {
         matches!(self.state, GoalState::Sent | GoalState::Active)
     }

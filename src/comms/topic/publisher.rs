@@ -81,7 +81,7 @@ impl QueuedPublisher {
 
     /// Queues a message of the topic's type. It neither blocks nor copies.
     pub fn publish(self: &Arc<Self>, message: Value, run: &RunHandle) -> Result<(), RosError> {
-        let (is_from_cleanup, run) = (run.is_ending(), run.clone());
+        let (is_from_cleanup, run) = (run.is_ending() || run.cleanup_depth() > 0, run.clone());
         let (channel, mut state) = (self.channel(), self.state.lock());
         if let Some(error) = &state.open_error {
             return Err(error.clone());

@@ -8,6 +8,7 @@ mod keys;
 mod reclaim;
 mod resolver;
 mod script_entries;
+mod shared;
 
 use std::borrow::Cow;
 
@@ -16,6 +17,7 @@ use anyhow::{Context, Error, Result, anyhow};
 pub(crate) use initial::read_entry_file;
 pub use keys::Scope;
 pub use resolver::{Resolver, Use};
+pub use shared::SharedEntries;
 
 pub use crate::model::entries::{Access, Constants, Entries, Slot};
 use crate::model::value::{Path, Record, Step, Value};
@@ -59,6 +61,7 @@ pub struct Blackboard {
     undecided: bool,
     /// Slots that were made at a tick, and that a node has stopped using.
     released: Vec<Slot>,
+    shared: shared::SharedCopies,
     /// The entries written since it was last drained, while anyone is recording.
     pub(crate) journal: Option<Vec<(Slot, Option<Value>)>>,
 }
@@ -252,6 +255,7 @@ impl Blackboard {
     pub fn set(&mut self, path: &str, value: impl Into<Value>) -> Result<()> {
         let Path { key, steps, .. } = Path::parse(path)?;
         let slot = self.resolve(Scope::ROOT, &Path { root: true, key, steps: Vec::new() });
+        self.take_shared();
         let empty = || Value::from(Record::map(Vec::<(String, Value)>::new()));
         let mut whole = self.peek(slot).cloned().unwrap_or_else(empty);
         let failed = || format!("cannot set `{path}`");
@@ -401,11 +405,6 @@ impl Blackboard {
         self.keys.find_key(scope, path)
     }
 
-    /// Whether a root key has a slot yet.
-    pub(crate) fn has_key(&self, path: &Path) -> bool {
-        self.keys.find_in_root(path).is_some()
-    }
-
     /// Records that something gives this slot a value.
     pub(crate) fn provide(&mut self, slot: Slot) {
         let key = &mut self.keys[slot];
@@ -421,6 +420,11 @@ impl Blackboard {
     fn add_entries(&mut self) {
         self.entries.resize_with(self.keys.slots().len(), Entry::default);
         while let Some(slot) = self.keys.added.pop_front() {
+            if self.is_shared(slot) && self.keys[slot].part_of.is_none() {
+                // Another run may set it at any time.
+                (self.keys[slot].provided, self.keys[slot].holders) = (true, None);
+                self.shared.add(slot);
+            }
             self.decide(slot);
         }
     }

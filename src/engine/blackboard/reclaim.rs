@@ -17,6 +17,7 @@ impl Blackboard {
         let compiled = compile(&mut Resolver::new(self, scope, constants, &mut uses));
         self.keys.is_ticking = false;
         self.decide_fields();
+        self.take_shared();
         for slot in held.drain(..) {
             if let Some(holders) = &mut self.keys[slot].holders {
                 *holders -= 1;

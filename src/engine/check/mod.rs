@@ -4,6 +4,7 @@ mod lints;
 mod missed_messages;
 mod models;
 mod project;
+mod shared_entries;
 #[cfg(test)]
 mod tests;
 
@@ -14,7 +15,9 @@ use foldhash::{HashMap, HashSet};
 pub(crate) use crate::engine::tree::{FEEDBACK, REQUEST, RESPONSE};
 pub(crate) use project::{EndpointSignature, ProjectInputs, check_project};
 
-use crate::engine::tree::{Builder, Inspection, Outline, Registry, SubtreeCache, is_about_missing_caller};
+use crate::engine::tree::{
+    Builder, Inspection, NamedCleanup, Outline, Registry, SubtreeCache, is_about_missing_caller,
+};
 use crate::model::diagnostic::{Diagnostic, Place, Severity, Span};
 use crate::model::xml::{FindError, Library, TreeIdentity, TreeRef};
 
@@ -73,7 +76,7 @@ fn check_with_cache(
     let mut findings = library.diagnostics().to_vec();
     findings.extend(missing_main_trees(builder, library));
     let trees: Vec<_> = library.trees().collect();
-    let calls = call_graph(builder, library, &trees);
+    let calls = call_graph(builder, &trees);
     let called: HashSet<usize> = calls.iter().flatten().copied().collect();
     let main_trees = library.documents().filter_map(|document| {
         Some(library.find(&document.main_tree.as_ref()?.value, Some(document)).ok()?.identity())
@@ -112,9 +115,13 @@ fn check_with_cache(
     findings.extend(lints::lint(builder, &callees_first));
     findings.extend(models::misspelt_ids(library, &trees));
     findings.extend(models::missing_inputs(library, inputs));
+    findings.extend(shared_entries::unwritten(
+        checked.values().flat_map(|it: &Inspection| &it.shared_uses),
+        inputs,
+    ));
 
     let subtrees: Vec<_> = trees.iter().filter(|tree| !checked.contains_key(&tree.identity())).collect();
-    // Only a main tree's `_cleanup` is built, but any tree may be run as one.
+    // A call may name another `_cleanup`, but any tree may be run as a main tree.
     for tree in subtrees.iter().filter(|tree| tree.definition().cleanup.is_some()) {
         findings.extend(builder.check_alone(tree));
     }
@@ -168,13 +175,20 @@ fn missing_main_trees(builder: &Builder, library: &Library) -> impl Iterator<Ite
 }
 
 /// For each tree, the indices of the trees that it calls or cleans up with.
-fn call_graph(builder: &Builder, library: &Library, trees: &[TreeRef]) -> Vec<Vec<usize>> {
+fn call_graph(builder: &Builder, trees: &[TreeRef]) -> Vec<Vec<usize>> {
     let indices: HashMap<_, _> = trees.iter().map(TreeRef::identity).zip(0..).collect();
     let callees = |tree: &TreeRef| {
         let (document, definition) = (&tree.document, tree.definition());
-        let calls = document.descendants(definition.root).filter_map(|node| builder.callee(document, node));
-        let cleanup = definition.cleanup.iter().map(|id| library.find(id.value.trim(), Some(document)));
-        calls.chain(cleanup).flatten().map(|callee| indices[&callee.identity()]).collect()
+        let mut called =
+            Vec::from_iter(NamedCleanup::of_tree(tree).and_then(|named| named.find(builder).ok()));
+        for node in document.descendants(definition.root) {
+            if let Some(Ok(callee)) = builder.callee(document, node) {
+                let cleanup =
+                    NamedCleanup::of_call(document, node, &callee).and_then(|it| it.find(builder).ok());
+                called.extend([callee].into_iter().chain(cleanup));
+            }
+        }
+        called.iter().map(|callee| indices[&callee.identity()]).collect()
     };
     trees.iter().map(callees).collect()
 }

@@ -1,6 +1,7 @@
 //! The tick thread: runs side by side on a timer, with a queue, halt, pause, preemption and cleanup.
 
 mod background;
+mod cleanup;
 mod cleanup_clock;
 mod context;
 mod inline;
@@ -42,6 +43,7 @@ pub use state::{Health, Observer, Overrun, Phase, State};
 pub use stops::RunSelection;
 pub(crate) use stops::{HALTED_EARLY, NOT_UNDER_WAY};
 
+use crate::engine::blackboard::SharedEntries;
 use crate::engine::tree::{Builder, Registry};
 use crate::engine::workers::Workers;
 use crate::model::clock::{Clock, SteadyClock};
@@ -101,6 +103,7 @@ struct RunnerShared {
     /// Real time, or the simulator's.
     steady: Arc<dyn Clock>,
     workers: Arc<Workers>,
+    entries: Arc<SharedEntries>,
     published: Mutex<PublishedState>,
 }
 
@@ -150,7 +153,14 @@ impl Runner {
         let workers = Arc::new(workers(waker.clone()));
         outstanding.attach(waker.clone());
         observers.iter_mut().for_each(|observer| observer.attach(waker.clone()));
-        let shared = Arc::new(RunnerShared { mailbox, clock, steady, workers, published: Mutex::default() });
+        let shared = Arc::new(RunnerShared {
+            mailbox,
+            clock,
+            steady,
+            workers,
+            entries: Arc::default(),
+            published: Mutex::default(),
+        });
         let (settings, sampler, shutdown, newest) = Default::default();
         let context = RunnerContext {
             shared: shared.clone(),
@@ -166,9 +176,17 @@ impl Runner {
         (Self { shared, requests, alive: Mutex::new(alive), shutdown_start }, context, sender)
     }
 
-    /// A builder of trees for this runner: on its clock, and with its worker threads.
+    /// A builder of trees for this runner: on its clock, and with its worker threads and `$` entries.
     pub fn builder<'a>(&self, registry: &'a Registry, library: &'a Library) -> Builder<'a> {
-        Builder::new(registry, library).clock(self.shared.clock.clone()).workers(self.shared.workers.clone())
+        Builder::new(registry, library)
+            .clock(self.shared.clock.clone())
+            .workers(self.shared.workers.clone())
+            .shared_entries(self.shared.entries.clone())
+    }
+
+    /// The `$` entries, which its runs share.
+    pub fn entries(&self) -> &Arc<SharedEntries> {
+        &self.shared.entries
     }
 
     /// Requests a run. Its [`Caller`] is notified of whether it starts, and how it ends.

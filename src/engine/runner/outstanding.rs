@@ -29,6 +29,9 @@ pub trait OutstandingWork: Send + Sync {
     /// The run and its cleanup are over. No call of theirs may go out after this.
     fn end_run(&self, _run: &RunHandle) {}
 
+    /// A cleanup of a subtree has ended, so the run's other goals may no longer have to wait.
+    fn release_goals(&self, _run: &RunHandle) {}
+
     /// Whether a new goal of the run is waiting for a halted one to end.
     fn has_blocked_goal(&self, _run: &RunHandle) -> bool {
         false

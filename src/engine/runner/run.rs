@@ -1,14 +1,13 @@
 //! One run, from its first tick to the end of its cleanup.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use super::cleanup_clock::CleanupClock;
+use super::cleanup::CleanupProgress;
 use super::context::{POLL_INTERVAL, RunnerContext};
 use super::queue::Candidate;
 use super::request::HALT_ERROR;
 use super::round::Round;
-use super::shutdown::{CLEANUP_END, CLEANUP_START, RUN_END};
+use super::shutdown::{CLEANUP_START, RUN_END};
 use super::timer::Timer;
 use super::update::UpdateTree;
 use super::{BusyPolicy, Pending, Phase, Report, Request, RunId, RunResult, State};
@@ -21,9 +20,8 @@ pub(super) struct Run {
     pub update: UpdateTree,
     phase: Phase,
     /// When the phase began, on the steady clock.
-    since: Duration,
-    /// When the cleanup's time began, and whether one of its goals was waiting for a halted one at the last step.
-    cleanup_since: (Duration, bool),
+    pub(super) since: Duration,
+    pub(super) cleanup: CleanupProgress,
     /// Whether a halt waits for its reply, which must come after the last message.
     is_halt_waiting: bool,
     /// Whether the tree was told to halt, and its threads have yet to be joined.
@@ -41,7 +39,7 @@ pub(super) struct Run {
     ticks: u64,
     /// Why the main tree stopped, once it has.
     result: Option<RunResult>,
-    errors: Vec<String>,
+    pub(super) errors: Vec<String>,
 }
 
 impl Run {
@@ -59,7 +57,7 @@ impl Run {
             update: UpdateTree::None,
             phase,
             since,
-            cleanup_since: (since, false),
+            cleanup: CleanupProgress::default(),
             is_halt_waiting: false,
             is_signalled: false,
             is_pause_wanted: false,
@@ -74,6 +72,7 @@ impl Run {
         if matches!(run.request.policy, BusyPolicy::Update(_)) {
             run.request.tree.expect_updates();
         }
+        run.request.tree.blackboard_mut().take_shared();
         run.request.tree.begin_run();
         context.list_running(id, &run.request, phase);
         context.observers.iter_mut().for_each(|observer| observer.run_started(&mut run.request.tree));
@@ -128,12 +127,18 @@ impl Run {
         if !std::mem::take(&mut self.is_signalled) {
             return;
         }
+        self.join_tree(context);
+        self.release_goals(context);
+        self.resume_work(context);
+        self.enter(Phase::Halting, context);
+    }
+
+    /// Joins the threads of the nodes that were halted.
+    pub(super) fn join_tree(&mut self, context: &mut RunnerContext) {
         if let Err(fault) = self.request.tree.finish_traversal() {
             self.errors.push(format!("{HALT_ERROR}: {fault}"));
         }
-        self.resume_work(context);
         self.notify_tree_changed(context);
-        self.enter(Phase::Halting, context);
     }
 
     pub fn signal_pause(&mut self, context: &RunnerContext) {
@@ -166,7 +171,7 @@ impl Run {
         if self.phase != Phase::Paused {
             return std::mem::take(&mut self.is_pause_wanted) && self.update.is_due();
         }
-        self.timer = Timer::default();
+        self.restart_timer();
         self.handle().begin_resume(context.now());
         context.outstanding.begin_resume(self.handle());
         // The first tick may be far off, and has nothing to halt.
@@ -232,44 +237,12 @@ impl Run {
         round.wake_at(self.timer.next().unwrap_or(round.now));
     }
 
-    fn step_cleanup(&mut self, round: &mut Round, context: &mut RunnerContext) {
-        // The cleanup's time starts after its goals' wait for halted ones.
-        let is_blocked = context.outstanding.has_blocked_goal(self.handle());
-        if std::mem::replace(&mut self.cleanup_since.1, is_blocked) || is_blocked {
-            self.cleanup_since.0 = context.now().min(self.since + context.outstanding.server_timeout());
-        }
-        let left = context.time_left(self.cleanup_since.0 + context.settings.cleanup_timeout, CLEANUP_END);
-        // On real time, so that a halt or a shutdown gets its cleanup while a simulator's clock stands still.
-        let result = self.tick_if_due(context.now(), round, context);
-        match &result {
-            Some(RunResult::Success | RunResult::Skipped) => {}
-            Some(result) => {
-                self.errors.push(format!("its cleanup failed: {}", result.reason().unwrap_or_default()))
-            }
-            None if left.is_zero() => {
-                let ms = (context.now() - self.since).as_millis();
-                self.errors.push(format!("its cleanup failed: timed out after {ms} ms"));
-            }
-            None => {
-                let until_tick = self.timer.next().unwrap_or_default().saturating_sub(context.now());
-                return round.wake_after(until_tick.min(left));
-            }
-        }
-        let result = result.unwrap_or(RunResult::Halted);
-        context
-            .observers
-            .iter_mut()
-            .for_each(|observer| observer.cleanup_ended(&mut self.request.tree, &result));
-        self.signal_halt(context);
-        self.finish_stop(context);
-        round.wake_after(Duration::ZERO);
-    }
-
     fn step_halting(&mut self, round: &mut Round, context: &mut RunnerContext) -> Option<Box<Report>> {
         let (has_detached, pending) = context.pending(&RunSet::One(self.handle().clone()));
         let step = if self.needs_cleanup(&pending) { CLEANUP_START } else { RUN_END };
         let left = context.time_left(self.since + self.time_to_stop(&pending, has_detached, context), step);
-        if !left.is_zero() {
+        // A subtree's cleanup that is running has had its wait.
+        if !left.is_zero() && self.request.tree.running_cleanup().is_none() {
             self.publish_phase(context);
             round.wake_after(left.min(POLL_INTERVAL));
             return None;
@@ -281,23 +254,23 @@ impl Run {
             context.outstanding.end_run(self.handle());
             return Some(Report { pending, ..self.report() }.into());
         }
-        self.request.tree.begin_cleanup();
-        (self.cleanup_since, self.timer) = ((context.now(), false), Timer::default());
-        let clock = CleanupClock::new(context.shared.clock.clone(), context.shared.steady.clone());
-        self.request.tree.set_clock(Arc::new(clock));
-        self.enter(Phase::CleaningUp, context);
-        self.publish_phase(context);
+        self.begin_cleanup(&self.report().ending, context);
         round.wake_after(Duration::ZERO);
         None
     }
 
     fn needs_cleanup(&self, pending: &Pending) -> bool {
         let is_success = matches!(self.result, Some(RunResult::Success)) && pending.of_this_run.is_empty();
-        self.request.tree.has_cleanup() && !is_success
+        self.request.tree.has_cleanup() && !is_success || self.request.tree.has_due_cleanups()
     }
 
     /// How long a halted tree waits for what is pending now.
-    fn time_to_stop(&self, pending: &Pending, has_detached: bool, context: &RunnerContext) -> Duration {
+    pub(super) fn time_to_stop(
+        &self,
+        pending: &Pending,
+        has_detached: bool,
+        context: &RunnerContext,
+    ) -> Duration {
         let is_stuck = pending.stuck.iter().any(|leaf| !self.stuck_before.contains(leaf));
         let delays_success =
             matches!(self.result, Some(RunResult::Success)) && !pending.of_this_run.is_empty();
@@ -315,6 +288,14 @@ impl Run {
         }
     }
 
+    pub(super) fn restart_timer(&mut self) {
+        self.timer = Timer::default();
+    }
+
+    pub(super) fn next_tick(&self) -> Option<Duration> {
+        self.timer.next()
+    }
+
     fn resume_work(&mut self, context: &RunnerContext) {
         if std::mem::take(&mut self.is_work_paused) {
             self.handle().resume(context.now());
@@ -323,17 +304,32 @@ impl Run {
     }
 
     /// Returns the result, if a tick was due and ended the tree.
-    fn tick_if_due(
+    pub(super) fn tick_if_due(
         &mut self,
         now: Duration,
         round: &mut Round,
         context: &mut RunnerContext,
     ) -> Option<RunResult> {
-        let (on_timer, leaf_ended) =
-            (self.timer.take_due(now, context.settings.tick_period), self.handle().take_leaf_end());
-        if !(on_timer || leaf_ended && context.settings.tick_on_event) {
-            return None;
+        let on_timer = self.timer.take_due(now, context.settings.tick_period);
+        let has_event = self.handle().take_leaf_end()
+            | (self.request.tree.has_unstarted_cleanup() && self.release_subtree_cleanup(round, context));
+        let is_due = on_timer || has_event && context.settings.tick_on_event;
+        let mut result = if is_due { self.tick(on_timer, round, context) } else { None };
+        if self.has_subtree_cleanups() {
+            if let Some(call) = self.watch_subtree_cleanups(round, context).filter(|_| !self.is_ending()) {
+                result = Some(RunResult::Failure(call));
+            }
+            if is_due && self.request.tree.has_cleanup_to_start() {
+                round.wake_after(Duration::ZERO);
+            }
+            if result.is_none() {
+                self.release_goals(context);
+            }
         }
+        result
+    }
+
+    fn tick(&mut self, on_timer: bool, round: &mut Round, context: &mut RunnerContext) -> Option<RunResult> {
         let result = round.tick(&mut self.request.tree, on_timer, context);
         self.ticks += 1;
         if self.is_newest(context) {
@@ -353,19 +349,19 @@ impl Run {
         }
     }
 
-    fn signal_halt(&mut self, context: &RunnerContext) {
+    pub(super) fn signal_halt(&mut self, context: &RunnerContext) {
         self.handle().stop();
         context.outstanding.stop_run(self.handle());
         self.request.tree.signal_halt();
         self.is_signalled = true;
     }
 
-    fn enter(&mut self, phase: Phase, context: &RunnerContext) {
+    pub(super) fn enter(&mut self, phase: Phase, context: &RunnerContext) {
         (self.phase, self.since) = (phase, context.now());
     }
 
     /// Publishes the phase. A halt with nothing to wait for is over before this is called.
-    fn publish_phase(&mut self, context: &mut RunnerContext) {
+    pub(super) fn publish_phase(&mut self, context: &mut RunnerContext) {
         let phase = self.phase;
         if std::mem::replace(&mut self.published_phase, phase) == phase {
             return;

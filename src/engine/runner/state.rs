@@ -89,7 +89,7 @@ pub trait Observer: Send {
     /// The tree was ticked, halted or paused.
     fn tree_changed(&mut self, _tree: &mut Tree) {}
 
-    /// The cleanup tree has ended. One that took too long is `Halted`.
+    /// A cleanup tree, of the run or of a subtree, has ended. One that took too long is `Halted`.
     fn cleanup_ended(&mut self, _tree: &mut Tree, _result: &RunResult) {}
 
     /// The run is over, cleanup included.

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Error, Result};
 
+use super::cleanups::CleanupQueue;
 use super::update::UpdateTracker;
 use super::{Event, Input, NodeId, Output, Status};
 use crate::engine::blackboard::{Blackboard, Constants, Resolver, Scope, Slot};
@@ -37,6 +38,7 @@ pub struct Board {
     pub(super) deferred: Option<(NodeId, Error)>,
     /// Only a tree whose request may be updated has one.
     pub(super) updates: Option<Box<UpdateTracker>>,
+    pub(super) cleanups: CleanupQueue,
     cause: Cause,
     /// The last reason that each node gave. It grows when a node first gives one.
     reasons: Vec<String>,
@@ -82,6 +84,7 @@ impl Board {
             error_at: None,
             deferred: None,
             updates: None,
+            cleanups: CleanupQueue::default(),
             cause: Cause::default(),
             reasons: Vec::new(),
             recorded_reasons: Vec::new(),
@@ -269,6 +272,11 @@ impl Board {
         if self.cause.0 == 0 {
             self.cause = Cause::at(node);
         }
+    }
+
+    /// The node that a tick's error came from, or that was entered last before a panic.
+    pub(super) fn take_error_node(&mut self) -> NodeId {
+        self.error_at.take().unwrap_or_else(|| NodeId::from_index(self.position.load(Ordering::Relaxed)))
     }
 
     #[cold]

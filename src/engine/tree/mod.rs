@@ -3,6 +3,7 @@
 mod attempt_output;
 mod board;
 mod build;
+mod cleanups;
 mod conditions;
 mod connection;
 mod event;
@@ -21,13 +22,16 @@ mod update;
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::AtomicU32;
 use std::time::Duration;
 
 pub(crate) use attempt_output::AttemptOutput;
 pub use board::{Board, Cause};
 pub use build::{Builder, LoadError, MAX_DEPTH, MAX_NODES};
-pub(crate) use build::{CHILD, Inspection, Stored, SubtreeCache, is_about_missing_caller};
+pub(crate) use build::{
+    CHILD, Inspection, NamedCleanup, SharedUse, Stored, SubtreeCache, is_about_missing_caller,
+};
+pub(crate) use cleanups::{CleanupCause, CleanupEnd};
 pub(crate) use connection::Connection;
 pub use event::Event;
 pub use handles::{Code, Input, Key, Output};
@@ -45,6 +49,9 @@ use crate::model::clock::Clock;
 use crate::model::panic::catch_panic;
 pub use crate::model::status::Status;
 
+/// The reason for a FAILURE whose node gave none.
+const NO_REASON: &str = "returned FAILURE";
+
 /// A tree that is ready to tick, with its blackboard. Build one for each run. Dropping it halts it.
 ///
 /// ```
@@ -61,7 +68,8 @@ pub use crate::model::status::Status;
 /// ```
 pub struct Tree {
     root: Node,
-    cleanup: Option<Node>,
+    cleanup: Option<cleanups::CleanupTree>,
+    subtree_cleanups: Vec<cleanups::CleanupTree>,
     board: Board,
     outline: Arc<Outline>,
     paused_at: Option<Duration>,
@@ -109,20 +117,29 @@ impl Tree {
         self.resume();
         self.board.now.set(None);
         self.board.reclaim_slots();
+        self.board.blackboard.take_shared();
+        let mut status = if self.has_due_cleanups() { self.tick_with_cleanups() } else { self.tick_root() };
+        if self.has_due_cleanups() {
+            status = self.hold_outcome(status);
+        }
+        self.finish_traversal().map(|()| status)
+    }
+
+    #[inline]
+    fn tick_root(&mut self) -> Status {
         let status = catch_panic(|| self.root.tick(&mut self.board)).unwrap_or_else(|error| {
-            let panicked_at = NodeId::from_index(self.board.position.load(Ordering::Relaxed));
-            let node = self.board.error_at.take().unwrap_or(panicked_at);
-            self.board.deferred = Some((node, error));
+            self.board.deferred = Some((self.board.take_error_node(), error));
             Status::Idle
         });
         if status.is_finished() {
             self.root.reset(&mut self.board);
         }
-        self.finish_traversal().map(|()| status)
+        status
     }
 
     /// Halts every RUNNING node, and joins the threaded ones. An error from an `_onHalted` script
-    /// or a catch branch is returned, but the tree is halted all the same.
+    /// or a catch branch is returned, but the tree is halted all the same. The cleanups of subtrees
+    /// go on: see [`Tree::begin_cleanup`].
     pub fn halt(&mut self) -> Result<(), Fault> {
         self.signal_halt();
         self.finish_traversal()
@@ -132,6 +149,8 @@ impl Tree {
     pub(crate) fn signal_halt(&mut self) {
         self.resume();
         self.board.now.set(None);
+        self.board.blackboard.take_shared();
+        self.forget_outcome();
         self.root.reset_all(&mut self.board);
     }
 
@@ -145,15 +164,7 @@ impl Tree {
     pub(crate) fn signal_pause(&mut self) {
         self.paused_at.get_or_insert_with(|| self.board.clock.now());
         self.root.pause(&mut self.board);
-    }
-
-    /// Makes the `_cleanup` tree the one that is ticked, if there is one that has not been started.
-    /// It halts what still runs; call [`Tree::halt`] first to get any error from that halt.
-    pub fn begin_cleanup(&mut self) -> bool {
-        let Some(cleanup) = self.cleanup.take() else { return false };
-        self.discard_root();
-        self.root = cleanup;
-        true
+        self.subtree_cleanups.iter_mut().for_each(|cleanup| cleanup.root.pause(&mut self.board));
     }
 
     /// Gives the tree another clock, which must go on from the time of the old one.
@@ -161,15 +172,10 @@ impl Tree {
         self.board.clock = clock;
     }
 
-    /// Whether [`Tree::begin_cleanup`] has a tree to run.
-    pub fn has_cleanup(&self) -> bool {
-        self.cleanup.is_some()
-    }
-
     /// Why the last tick returned FAILURE: the node where it began, and its reason.
     pub fn failure(&self) -> Option<Fault> {
         let (node, reason) = self.board.failure_origin()?;
-        Some(self.fault(node, reason.unwrap_or("returned FAILURE").into()))
+        Some(self.fault(node, reason.unwrap_or(NO_REASON).into()))
     }
 
     /// The blackboard.
@@ -196,6 +202,7 @@ impl Tree {
     pub fn statuses(&self) -> Vec<Status> {
         let mut statuses = vec![Status::Idle; self.outline.rows.len()];
         self.root.collect_statuses(&mut statuses);
+        self.subtree_cleanups.iter().for_each(|cleanup| cleanup.root.collect_statuses(&mut statuses));
         statuses
     }
 
@@ -246,7 +253,12 @@ impl Tree {
 
     /// Whether every node is ready for the first tick after a pause. See [`Behavior::prepare_resume`].
     pub(crate) fn prepare_resume(&mut self) -> bool {
-        self.paused_at.is_none() || self.root.prepare_resume(&self.board)
+        if self.paused_at.is_none() {
+            return true;
+        }
+        let cleanups = self.subtree_cleanups.iter_mut().map(|cleanup| &mut cleanup.root);
+        cleanups
+            .fold(self.root.prepare_resume(&self.board), |all, root| root.prepare_resume(&self.board) & all)
     }
 
     fn discard_root(&mut self) {
@@ -266,7 +278,12 @@ impl Tree {
     #[inline]
     pub(crate) fn finish_traversal(&mut self) -> Result<(), Fault> {
         if self.board.deferred.is_some() {
+            self.forget_outcome();
             self.root.reset_all(&mut self.board);
+        }
+        // A tree that is dropped before its first tick changes nothing.
+        if self.period() > 1 {
+            self.board.blackboard.give_shared();
         }
         let describe = |index| self.outline.node(NodeId::from_index(index)).to_string();
         self.board.dispatcher.join_and_release(describe, &self.board.position);
@@ -283,6 +300,7 @@ impl Tree {
 
 impl Drop for Tree {
     fn drop(&mut self) {
+        self.subtree_cleanups.iter_mut().for_each(|cleanup| cleanup.root.reset_all(&mut self.board));
         self.discard_root();
     }
 }

@@ -63,7 +63,8 @@ impl Outline {
         &self.instances
     }
 
-    /// Every node. A parent comes before its children; the cleanup tree, a second root, comes last.
+    /// Every node. A parent comes before its children. The cleanup of a subtree is the second child of its call,
+    /// and that of the main tree, a second root, comes last.
     pub fn nodes(&self) -> impl ExactSizeIterator<Item = NodeInfo<'_>> {
         (0..self.rows.len() as u32).map(|index| self.node(NodeId::from_index(index)))
     }

@@ -19,7 +19,9 @@ impl Tree {
     pub(crate) fn check_priority(&mut self, code: &str) -> Result<()> {
         let (_, uses) = self.compile_priority(code)?;
         let blackboard = &self.board.blackboard;
-        for Use { slot, key, .. } in uses.into_iter().filter(|used| used.access == Access::Read) {
+        for Use { slot, key, .. } in
+            uses.into_iter().filter(|used| used.access == Access::Read && !blackboard.is_shared(used.slot))
+        {
             blackboard.read(key)?;
             blackboard.check_set(slot)?;
         }
@@ -31,6 +33,7 @@ impl Tree {
         let names = &mut Resolver::new(&mut board.blackboard, Scope::ROOT, &board.constants, &mut uses);
         let script = Script::compile(code, names)?;
         board.blackboard.decide_fields();
+        board.blackboard.take_shared();
         ensure!(uses.iter().all(|used| used.access != Access::Write), "it must not assign to an entry");
         Ok((script, uses))
     }

@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::{Behavior, Board, NodeState, Status};
+use super::cleanups::CleanupSite;
+use super::{Behavior, Board, Cause, NodeState, Status};
 
 /// A call of another tree, whose root is its child; or a `<Child/>`.
 pub(super) struct SubTree;
@@ -13,5 +14,62 @@ impl Behavior for SubTree {
             node.start(board);
         }
         node.tick_child(board)
+    }
+}
+
+/// A call that has a `_cleanup`. It is RUNNING until the cleanup for its failure has ended.
+pub(super) struct SubTreeWithCleanup {
+    site: CleanupSite,
+    progress: CallProgress,
+}
+
+#[derive(Clone, Copy)]
+enum CallProgress {
+    NotBegun,
+    Begun,
+    Failed(Cause),
+}
+
+impl SubTreeWithCleanup {
+    pub fn new(site: CleanupSite) -> Self {
+        Self { site, progress: CallProgress::NotBegun }
+    }
+}
+
+impl Behavior for SubTreeWithCleanup {
+    fn tick(&mut self, node: &mut NodeState, board: &mut Board) -> Result<Status> {
+        node.start(board);
+        match self.progress {
+            CallProgress::Failed(_) if board.cleanups.has(self.site) => return Ok(Status::Running),
+            CallProgress::Failed(cause) => {
+                self.progress = CallProgress::NotBegun;
+                board.restore_cause(cause);
+                return Ok(Status::Failure);
+            }
+            // An earlier cleanup could undo its first steps.
+            CallProgress::NotBegun if board.cleanups.depth() >= self.site.depth => {
+                return Ok(Status::Running);
+            }
+            CallProgress::NotBegun | CallProgress::Begun => self.progress = CallProgress::Begun,
+        }
+        let status = node.tick_child(board)?;
+        match status {
+            Status::Running => {}
+            Status::Failure => {
+                self.progress = CallProgress::Failed(board.cause());
+                board.queue_cleanup(self.site, true);
+                return Ok(Status::Running);
+            }
+            _ => self.progress = CallProgress::NotBegun,
+        }
+        Ok(status)
+    }
+
+    fn halt(&mut self, node: &mut NodeState, board: &mut Board) {
+        if let CallProgress::Begun = std::mem::replace(&mut self.progress, CallProgress::NotBegun) {
+            // The subtrees inside go first.
+            node.children().iter_mut().for_each(|child| child.reset_all(board));
+            board.queue_cleanup(self.site, false);
+        }
     }
 }

@@ -126,7 +126,8 @@ fn scan(rest: &str) -> Result<(Token<'_>, usize), &'static str> {
         }
         [b'f', quote @ (b'\'' | b'"'), ..] => (Token::FormatStart(char::from(*quote)), 2),
         [b'@', ..] if identifier_len(&rest[1..]) == 0 => return Err("write a key directly after `@`"),
-        [b'@', ..] => name(rest, 1),
+        [b'$', ..] if identifier_len(&rest[1..]) == 0 => return Err("write a key directly after `$`"),
+        [b'@' | b'$', ..] => name(rest, 1),
         [b'.', b'.', ..] => (Token::Arithmetic(Join), 2),
         [b'.', b'0'..=b'9', ..] => return Err("write a digit before the point, as in `0.5`"),
         [b'.', ..] => match identifier_len(&rest[1..]) {

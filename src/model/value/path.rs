@@ -15,7 +15,7 @@ pub(crate) const MAX_STEPS: usize = 64;
 /// A key, and the fields and indices that lead to a part of its value.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Path<'a> {
-    /// Whether the key is in the root blackboard: `@key`.
+    /// Whether the key is in the root blackboard: `@key` or `$key`.
     pub root: bool,
     /// The key, up to the first dot or bracket.
     pub key: &'a str,
@@ -33,6 +33,14 @@ pub enum Step {
 }
 
 impl<'a> Path<'a> {
+    /// What the key of an entry that all runs share begins with.
+    pub(crate) const SHARED: char = '$';
+
+    /// Whether it is `$key`, or leads into one.
+    pub(crate) fn is_shared(&self) -> bool {
+        self.key.starts_with(Self::SHARED)
+    }
+
     /// Parses `key`, `@key`, `key.field` or `key[0]`, to any depth up to 64.
     pub fn parse(text: &'a str) -> Result<Self> {
         let name = |rest: &'a str| -> Result<(&'a str, &'a str)> {
@@ -60,7 +68,7 @@ impl<'a> Path<'a> {
             };
             steps.push(step);
         }
-        Ok(Self { root: text.starts_with('@'), key, steps })
+        Ok(Self { root: text.starts_with(['@', Self::SHARED]), key, steps })
     }
 
     /// The text between the braces, if `text` is a reference such as `{key}` and not a message.

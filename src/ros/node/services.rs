@@ -15,6 +15,7 @@ use crate::engine::blackboard::Blackboard;
 use crate::engine::runner::{Caller, Reply, Report};
 use crate::engine::tree::Tree;
 use crate::model::terminal::printable_lines;
+use crate::model::value::{Record, Value};
 use crate::ros::rcl::{MainServices, RequestArrival};
 use crate::ros::work_queue::WorkQueue;
 
@@ -29,6 +30,7 @@ const TRIGGERS: &[(&str, TriggerHandler)] = &[
     ("~/resume", |node, arrival, reply| node.admission.resume(arrival, &RunTarget::FOREGROUND, reply)),
     ("~/acknowledge", |node, _, reply| reply(node.tree_server.comms.acknowledge())),
     ("~/reload", |node, _, reply| node.reload(reply)),
+    ("~/entries", |node, _, reply| node.list_entries(reply)),
     ("~/list_trees", |node, _, reply| reply(Ok(node.tree_server.tree_store.ids().join("\n")))),
 ];
 
@@ -103,9 +105,21 @@ impl ServiceContext {
     }
 
     fn reload(&self, reply: Reply) {
+        self.reply_later(reply, TreeServer::reload);
+    }
+
+    fn list_entries(&self, reply: Reply) {
+        self.reply_later(reply, |tree_server| {
+            let entries = Value::from(Record::map(tree_server.runner.entries().all()));
+            serde_json::to_string(&entries).map_err(|error| error.to_string())
+        });
+    }
+
+    /// For work that can take long.
+    fn reply_later(&self, reply: Reply, work: fn(&TreeServer) -> Result<String, String>) {
         let tree_server = self.tree_server.clone();
         match self.reloads.has_room(0) {
-            true => self.reloads.push(0, move || reply(tree_server.reload())),
+            true => self.reloads.push(0, move || reply(work(&tree_server))),
             false => reply(Err(BACKLOG_FULL.into())),
         }
     }

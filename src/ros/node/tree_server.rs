@@ -21,7 +21,7 @@ use crate::model::value::Value;
 use crate::ros::setup::endpoints::Handler;
 use crate::ros::setup::parameters::{NODE_POLICIES, busy_policy};
 use crate::ros::setup::start::check_trees;
-use crate::ros::setup::tree_store::{InputDecl, LoadReport, TreeStore};
+use crate::ros::setup::tree_store::{InputDecl, LoadReport, TreeStore, without_shared};
 
 pub(super) struct TreeServer {
     pub runner: Runner,
@@ -58,6 +58,9 @@ impl TreeServer {
 
     fn read_files(&self) -> Result<LoadReport> {
         let report = self.tree_store.load(&self.parameters)?;
+        self.runner
+            .entries()
+            .initialise(&[&self.tree_store.file_entries()[..], &self.parameters.entries()].concat())?;
         for diagnostic in &report.diagnostics {
             let level = match diagnostic.severity {
                 Severity::Error if diagnostic.stops_build() => Level::Error,
@@ -75,7 +78,7 @@ impl TreeServer {
     pub fn build(&self, id: &str, typed: &[InputDecl], inputs: Vec<(String, Value)>) -> Result<Tree> {
         let version = self.tree_store.find_good(id)?;
         let builder = self.runner.builder(&self.tree_store.registry, &version.library);
-        version.build(builder, typed, [self.parameters.entries(), inputs].concat())
+        version.build(builder, typed, [without_shared(self.parameters.entries()), inputs].concat())
     }
 
     /// The node's own `busy_policy`.

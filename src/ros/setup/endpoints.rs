@@ -26,6 +26,7 @@ pub(crate) const NODE_SERVICES: &[&str] = &[
     "~/resume",
     "~/acknowledge",
     "~/reload",
+    "~/entries",
     "~/list_trees",
     "~/execute",
 ];

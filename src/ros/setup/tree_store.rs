@@ -182,11 +182,17 @@ impl TreeStore {
 impl TreeVersion {
     /// Builds a new instance. Its entries are those of `blackboard_files`, and then `inputs`.
     pub fn build(&self, builder: Builder, typed: &[InputDecl], inputs: Vec<(String, Value)>) -> Result<Tree> {
-        let inputs = [self.file_entries.to_vec(), inputs].concat();
+        let inputs = [without_shared(self.file_entries.to_vec()), inputs].concat();
         let mut tree = declare_inputs(builder.inputs_of(&inputs), typed).build(&self.tree)?;
         inputs.into_iter().try_for_each(|(key, value)| tree.blackboard_mut().set(&key, value))?;
         Ok(tree)
     }
+}
+
+/// Those of the node's initial `entries` that each run is given. A `$` entry is set only once.
+pub(crate) fn without_shared(mut entries: Vec<(String, Value)>) -> Vec<(String, Value)> {
+    entries.retain(|(key, _)| !key.starts_with(crate::model::value::Path::SHARED));
+    entries
 }
 
 impl LoadedTrees {

@@ -147,7 +147,14 @@ impl<L: RunListener> Observer for ListenerAdapter<L> {
     }
 
     fn cleanup_ended(&mut self, _: &mut Tree, result: &RunResult) {
-        self.cleanup = Some(result.clone());
+        // Of several, the first that did not succeed is the one to report.
+        if self
+            .cleanup
+            .as_ref()
+            .is_none_or(|earlier| matches!(earlier, RunResult::Success | RunResult::Skipped))
+        {
+            self.cleanup = Some(result.clone());
+        }
     }
 
     fn run_ended(&mut self, tree: &mut Tree, report: &Report) {

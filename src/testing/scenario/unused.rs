@@ -10,6 +10,7 @@ use humantime::format_duration;
 
 use super::{PlacedMock, Scenario};
 use crate::engine::blackboard::Blackboard;
+use crate::engine::blackboard::Scope;
 use crate::engine::tree::Status;
 use crate::model::diagnostic::did_you_mean;
 use crate::model::value::Path;
@@ -60,7 +61,11 @@ impl UsageCheck<'_> {
     /// An entry that the main tree never names is always unset. Call this before the run.
     pub fn check_unset_entries(&self, blackboard: &Blackboard, notes: &mut Vec<String>) -> Result<()> {
         for (key, _) in self.scenario.expect.entries.iter().filter(|(_, value)| value.is_none()) {
-            let Some(path) = Path::parse(key).ok().filter(|path| !blackboard.has_key(path)) else { continue };
+            let Some(path) =
+                Path::parse(key).ok().filter(|path| !blackboard.find_key(Scope::ROOT, path).is_some())
+            else {
+                continue;
+            };
             let words = self.library.documents().flat_map(|file| file.source.text.split(is_separator));
             ensure!(
                 self.is_mentioned(path.key),

@@ -3,6 +3,7 @@
 use anyhow::{Result, bail};
 
 use super::child::GivenChild;
+use super::cleanup::NamedCleanup;
 use super::size::{MAX_DEPTH, SizeCounter, too_deep};
 use super::summary::finish_summaries;
 use super::{
@@ -13,7 +14,7 @@ use crate::engine::blackboard::Scope;
 use crate::engine::tree::conditions::Conditions;
 use crate::engine::tree::outline::Row;
 use crate::engine::tree::registry::NodeType;
-use crate::engine::tree::subtree::SubTree;
+use crate::engine::tree::subtree::{SubTree, SubTreeWithCleanup};
 use crate::engine::tree::{Behavior, Board, Immediate, Instance, Node, NodeId, Outline, Status};
 use crate::model::diagnostic::{Severity, Span};
 use crate::model::panic::catch_panic;
@@ -94,7 +95,7 @@ impl<'a> Assembler<'a> {
         let inputs = self.builder.inputs.iter().map(|(key, _)| key);
         let inputs = remap::inputs(&mut self.load, inputs.chain(&self.builder.possible_inputs));
         types::give_inputs(&mut self.load, self.builder);
-        let roots = self.root(tree).map(|root| (root, self.cleanup(tree)));
+        let roots = self.root(tree).map(|root| (root, self.main_cleanup(tree)));
         if roots.is_some() && !self.alone {
             finish_summaries(&mut self.load, false);
             if self.warnings {
@@ -113,29 +114,14 @@ impl<'a> Assembler<'a> {
         Assembled { roots, outline: self.outline, load: self.load }
     }
 
-    fn root(&mut self, tree: &TreeRef) -> Option<Node> {
+    pub fn root(&mut self, tree: &TreeRef) -> Option<Node> {
         let at = self.instantiate(tree, Scope::ROOT, None, 0);
         let span = tree.definition().span;
         self.size_counter.count_root(tree).map_err(|message| self.error(span, message)).ok()?;
         if let Some(model) = self.builder.tree_model(tree, &tree.document) {
-            remap::root(&mut self.load, model, span);
+            remap::defaults(&mut self.load, Scope::ROOT, model, span);
         }
         self.node(at, tree.definition().root)
-    }
-
-    fn cleanup(&mut self, tree: &TreeRef) -> Option<Node> {
-        let named = tree.definition().cleanup.as_ref()?;
-        self.load.instance = 0;
-        match self.builder.library.find(named.value.trim(), Some(&tree.document)) {
-            Ok(cleanup) => return self.root(&cleanup),
-            Err(error) => self.load.report(
-                self.builder.severity(&error),
-                named.span,
-                format!("`_cleanup`: {error}"),
-                None,
-            ),
-        }
-        None
     }
 
     pub fn instantiate<'t>(
@@ -160,7 +146,7 @@ impl<'a> Assembler<'a> {
     pub fn node(&mut self, at: BuildPosition, element: ElementId) -> Option<Node> {
         let id = NodeId::from_index(self.outline.rows.len() as u32);
         self.load.node_uses.current.0 = id.index() as u32;
-        let BuiltNode { behavior, kind, conditions, below } = self.make(at, element)?;
+        let BuiltNode { mut behavior, kind, conditions, below } = self.make(at, element)?;
         let is_call = matches!(below, NodesBelow::Call(..) | NodesBelow::Given);
         self.outline.rows.push(Row { instance: at.instance, element, parent: at.parent, kind, is_call });
         let children = match &below {
@@ -168,10 +154,17 @@ impl<'a> Assembler<'a> {
             NodesBelow::Given => self.expand_child(id, at.depth, at.child?)?,
             NodesBelow::Call(tree, scope) if !self.alone => {
                 let hidden_uses = self.load.hidden_uses;
+                let cleanup = NamedCleanup::of_call(&at.tree.document, element, tree);
+                let callee = self.outline.instances.len() as u32;
                 let root = match at.tree.document.children(element).next() {
                     Some(child) => self.expand_decorator((id, &at), child, tree, *scope),
-                    None => self.expand(id, at.depth, tree, *scope),
+                    None => self.expand((id, at.depth), tree, *scope, cleanup.is_none()),
                 }?;
+                if let Some(named) = cleanup
+                    && let Some(site) = self.subtree_cleanup((id, &at), named, (*scope, callee))?
+                {
+                    behavior = Box::new(SubTreeWithCleanup::new(site));
+                }
                 if self.warnings && self.load.hidden_uses == hidden_uses {
                     self.check_call(at, element, *scope);
                 }
@@ -265,6 +258,9 @@ impl<'a> Assembler<'a> {
         attributes::reject_unknown(&mut ports, self.builder.registry);
         if ports.text("_autoremap").is_some_and(|text| !text.is_empty()) {
             ports.warn("_autoremap", "only a subtree has this setting, so it does nothing here");
+        }
+        if ports.text("_cleanup").is_some_and(|text| !text.is_empty()) {
+            ports.warn("_cleanup", "only a tree or a subtree has a cleanup, so it does nothing here");
         }
         ports.load.hidden_uses += usize::from(has_port_error);
         if !ports.children_checked {

@@ -26,12 +26,12 @@ impl Assembler<'_> {
     /// The children of the node `id`, which calls `tree`. `None` if a limit was exceeded.
     pub(super) fn expand(
         &mut self,
-        id: NodeId,
-        depth: usize,
+        (id, depth): (NodeId, usize),
         tree: &TreeRef,
         scope: Scope,
+        may_summarise: bool,
     ) -> Option<Vec<Node>> {
-        let call = self.call_key(tree, scope);
+        let call = may_summarise.then(|| self.call_key(tree, scope)).flatten();
         if let Some(summary) = call.as_ref().and_then(|call| self.summary(call, tree, depth))
             && depth + summary.levels < MAX_DEPTH
         {

@@ -7,6 +7,9 @@ use crate::model::diagnostic::{Severity, did_you_mean, suggest};
 use crate::model::script::Script;
 use crate::model::xml::{Attribute, NodeModel};
 
+/// What only the call of a subtree has.
+const CALL_SETTINGS: [&str; 2] = ["_autoremap", "_cleanup"];
+
 /// Whether an attribute must be a port. Editors keep their own under `_` or an XML namespace.
 pub(super) fn is_port(given: &Attribute) -> bool {
     !(given.name.starts_with('_') || given.name == "name" || given.name.contains(':'))
@@ -27,17 +30,14 @@ pub(super) fn conditions(ports: &mut Ports, warnings: bool) -> Option<Box<Condit
                 }
                 conditions.get_or_insert_default().scripts[which] = script;
             }
-            None if given.name == "_cleanup" && !given.value.is_empty() => {
-                ports.warn("_cleanup", "this belongs on a `<BehaviorTree>`, and does nothing here");
-            }
             None if given.name == "_resources" => {
                 ports.error(
                     "_resources",
                     "this belongs on a `<BehaviorTree>`; a run takes its resources at its start",
                 );
             }
-            None if warnings && given.name != "_autoremap" => {
-                if let Some(hint) = did_you_mean(&given.name, NAMES.into_iter().chain(["_autoremap"])) {
+            None if warnings && !CALL_SETTINGS.contains(&given.name.as_str()) => {
+                if let Some(hint) = did_you_mean(&given.name, NAMES.into_iter().chain(CALL_SETTINGS)) {
                     let message = format!("`{}` is not a condition, and does nothing", given.name);
                     ports.load.report(Severity::Warning, given.span, message, Some(hint));
                 }

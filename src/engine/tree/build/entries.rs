@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::BuildState;
 use crate::engine::blackboard::{Access, Scope, Slot, Use};
-use crate::model::diagnostic::{Severity, suggest};
+use crate::model::diagnostic::{Place, Severity, suggest};
 use crate::model::value::{Path, Type};
 
 /// How many unwritten entries get a "did you mean", which takes a search of all written ones.
@@ -74,7 +74,9 @@ pub(super) fn written_types<'a>(
 /// The entries that can only ever hold one type.
 fn known_types(load: &mut BuildState, inputs: &[(String, Type)]) -> HashMap<Slot, Type> {
     let mut types = written_types(load.typed_writes.iter().cloned(), load.uses.iter());
-    types.retain(|slot, ty| *ty != Type::Any && load.blackboard.peek(*slot).is_none());
+    types.retain(|slot, ty| {
+        *ty != Type::Any && load.blackboard.peek(*slot).is_none() && !load.blackboard.is_shared(*slot)
+    });
     for (key, ty) in inputs {
         if let Ok(path) = Path::parse(key) {
             types.insert(load.blackboard.resolve(Scope::ROOT, &path), ty.clone());
@@ -89,4 +91,24 @@ fn similar_entry(load: &BuildState, slot: Slot) -> Option<String> {
     let names = nearby.map(|other| board.name(other));
     // `pose` is no mistake for `pose.x`.
     suggest(board.name(slot), names.filter(|name| !name.starts_with(&format!("{}.", board.name(slot)))))
+}
+
+/// The first read, or the first write, of a `$` entry in a tree.
+pub(crate) struct SharedUse {
+    pub key: String,
+    /// Whether it gives the entry as a whole a value.
+    pub is_write: bool,
+    pub place: Place,
+}
+
+pub(super) fn shared_uses(load: &BuildState) -> Vec<SharedUse> {
+    let (board, mut seen) = (&load.blackboard, HashSet::default());
+    let shared = load.uses.iter().enumerate().filter(|(_, used)| board.is_shared(used.slot));
+    let first_use = |(index, used): (usize, &Use)| {
+        let entry = board.locate(used.slot).0;
+        let is_write = used.access == Access::Write && entry == used.slot;
+        let place = seen.insert((entry, is_write)).then(|| load.attribute_of_use(index))?;
+        Some(SharedUse { key: board.name(entry).into(), is_write, place })
+    };
+    shared.filter_map(first_use).collect()
 }

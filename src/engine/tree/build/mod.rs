@@ -4,6 +4,7 @@ mod assemble;
 mod assemble_call;
 mod attributes;
 mod child;
+mod cleanup;
 mod entries;
 mod literals;
 mod outer_entries;
@@ -21,13 +22,17 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 
 pub(crate) use child::{CHILD, is_about_missing_caller};
+pub(crate) use cleanup::NamedCleanup;
+pub(crate) use entries::SharedUse;
 pub use size::{MAX_DEPTH, MAX_NODES};
 pub(super) use state::{BuildState, ElementSite};
 pub(crate) use summary::SubtreeCache;
 pub(crate) use types::Stored;
 
+use super::cleanups::CleanupTree;
 use super::{Board, Connection, Node, Outline, Registry, Tree};
 use crate::engine::blackboard::Blackboard;
+use crate::engine::blackboard::SharedEntries;
 use crate::engine::workers::{Dispatcher, Workers};
 use crate::model::clock::{Clock, SteadyClock};
 use crate::model::diagnostic::Diagnostic;
@@ -42,6 +47,7 @@ pub struct Builder<'a> {
     library: &'a Library,
     clock: Option<Arc<dyn Clock>>,
     workers: Option<Arc<Workers>>,
+    shared_entries: Option<Arc<SharedEntries>>,
     allow_unknown: bool,
     inputs: Vec<(String, Type)>,
     /// Root entries that some trees are given.
@@ -82,13 +88,14 @@ impl std::error::Error for LoadError {}
 
 /// The result of checking one tree as a main tree.
 pub(crate) struct Inspection {
+    pub shared_uses: Vec<SharedUse>,
     pub findings: Vec<Diagnostic>,
     /// What its leaves need outside the process. None is open yet.
     pub connections: Vec<Arc<dyn Connection>>,
 }
 
 struct Assembled {
-    roots: Option<(Node, Option<Node>)>,
+    roots: Option<(Node, Option<CleanupTree>)>,
     outline: Outline,
     load: BuildState,
 }
@@ -101,6 +108,7 @@ impl<'a> Builder<'a> {
             library,
             clock: None,
             workers: None,
+            shared_entries: None,
             allow_unknown: false,
             inputs: Vec::new(),
             possible_inputs: Vec::new(),
@@ -120,6 +128,11 @@ impl<'a> Builder<'a> {
     /// Runs threaded leaves on `workers`, so that later runs reuse its threads and know which are stuck.
     pub fn workers(self, workers: Arc<Workers>) -> Self {
         Self { workers: Some(workers), ..self }
+    }
+
+    /// Lets the trees share their `$` entries. Without this, each has its own.
+    pub fn shared_entries(self, entries: Arc<SharedEntries>) -> Self {
+        Self { shared_entries: Some(entries), ..self }
     }
 
     /// Makes unknown node types and subtrees warnings. Ticking one is still an error.
@@ -168,10 +181,14 @@ impl<'a> Builder<'a> {
         };
         let clock = self.clock.clone().unwrap_or_else(|| Arc::new(SteadyClock::default()));
         let dispatcher = Dispatcher::new(self.workers.clone().unwrap_or_default(), load.run);
+        if let Some(entries) = &self.shared_entries {
+            load.blackboard.share(entries.clone());
+        }
         let board = Board::new(load.blackboard, clock, load.constants, dispatcher);
         Ok(Tree {
             root,
             cleanup,
+            subtree_cleanups: load.subtree_cleanups,
             board,
             outline: Arc::new(outline),
             paused_at: None,
@@ -197,8 +214,7 @@ impl<'a> Builder<'a> {
     /// has returned, except for the first error.
     pub(crate) fn inspect(&self, tree: &TreeRef, cache: &mut SubtreeCache) -> Inspection {
         // The defaults of a cleanup tree apply to the keys that no node names, and a summary omits some.
-        let cleanup = tree.definition().cleanup.as_ref();
-        let cleanup = cleanup.and_then(|id| self.library.find(id.value.trim(), Some(&tree.document)).ok());
+        let cleanup = NamedCleanup::of_tree(tree).and_then(|named| named.find(self).ok());
         let has_defaults = cleanup.is_some_and(|it| self.library.model(&it, &it.document).is_some());
         let mut assemble = |summarises| {
             let mut assembler = Assembler::new(self, cache, true);
@@ -208,7 +224,11 @@ impl<'a> Builder<'a> {
         let load = Some(assemble(!has_defaults))
             .filter(|load| !load.needs_expansion)
             .unwrap_or_else(|| assemble(false));
-        Inspection { findings: load.diagnostics, connections: load.connections }
+        Inspection {
+            shared_uses: entries::shared_uses(&load),
+            findings: load.diagnostics,
+            connections: load.connections,
+        }
     }
 
     /// The findings about the elements of `tree` itself, without expanding its subtrees.

@@ -96,7 +96,7 @@ impl EntryEffects {
         let mut plain: HashMap<String, _> =
             written().map(|key| (key.path().key.into(), key.whole())).collect();
         for key in written().chain(self.uses.iter().map(|used| &used.slot)) {
-            if plain.get(key.path().key).is_some_and(|whole| whole != key) {
+            if key.path().is_shared() || plain.get(key.path().key).is_some_and(|whole| whole != key) {
                 plain.remove(key.path().key);
             }
         }

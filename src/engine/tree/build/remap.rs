@@ -67,7 +67,7 @@ fn is_blank(given: &Attribute) -> bool {
 
 /// Whether `text` can only be meant as a key, although it has no braces.
 fn is_bare_key(text: &str) -> bool {
-    text.starts_with(|first: char| first.is_alphabetic() || first == '@')
+    text.starts_with(|first: char| first.is_alphabetic() || ['@', Path::SHARED].contains(&first))
         && structured_literal(text).is_none()
         && Value::parse_scalar(text).is_none()
 }
@@ -87,18 +87,19 @@ pub(super) fn warn_of_unused_ports(load: &mut BuildState, id: &str, attributes: 
     }
 }
 
-/// Gives a tree that is run directly the defaults of its model. Whoever runs it sets the other ports.
-pub(super) fn root(load: &mut BuildState, model: &NodeModel, span: Span) {
+/// Gives a tree that has no call, a main tree or a cleanup, the defaults of its model for the keys that `scope`
+/// lacks. Whoever runs it sets the other ports.
+pub(super) fn defaults(load: &mut BuildState, scope: Scope, model: &NodeModel, span: Span) {
     for port in &model.ports {
-        let path = Path { root: true, key: &port.name, steps: Vec::new() };
-        if load.blackboard.has_key(&path) {
+        let path = Path { root: false, key: &port.name, steps: Vec::new() };
+        if load.blackboard.find_key(scope, &path).is_some() {
             continue;
         }
-        if let Err(error) = bind_default(load, Scope::ROOT, Scope::ROOT, port) {
+        if let Err(error) = bind_default(load, scope, scope, port) {
             let message = format!("the default of `{}` of `{}`: {error:#}", port.name, model.id);
             load.report(Severity::Error, span, message, None);
         }
-        let slot = load.blackboard.resolve(Scope::ROOT, &path);
+        let slot = load.blackboard.resolve(scope, &path);
         load.blackboard.provide(slot);
         if let Some(rules) = &mut load.type_rules {
             let is_known = port.direction == Direction::Output || load.blackboard.peek(slot).is_some();

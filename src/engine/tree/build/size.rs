@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::Builder;
+use super::{Builder, NamedCleanup};
 use crate::model::xml::{Document, ElementId, FindError, TreeIdentity, TreeRef};
 
 /// The most nodes in a tree, with its subtrees expanded.
@@ -76,7 +76,7 @@ impl SizeCounter {
         tree: &TreeRef,
         (document, call): (&Arc<Document>, ElementId),
     ) -> Result<(), String> {
-        let size = self.measure(builder, known, tree)?;
+        let size = self.measure_call(builder, known, tree, (document, call))?;
         if let Some(child) = document.children(call).next().filter(|_| size.child_copies > 0) {
             let copies = self.measure_branch(builder, known, document, child)?.times(size.child_copies);
             // The root's own nodes have been counted once.
@@ -84,6 +84,24 @@ impl SizeCounter {
             self.total.add(copies)?;
         }
         self.total.add(size)
+    }
+
+    /// The size of `tree` with the cleanup that it has in this call.
+    fn measure_call(
+        &mut self,
+        builder: &Builder,
+        known: &mut Sizes,
+        tree: &TreeRef,
+        (document, call): (&Arc<Document>, ElementId),
+    ) -> Result<Size, String> {
+        let mut size = self.measure(builder, known, tree)?;
+        if let Some(Ok(cleanup)) =
+            NamedCleanup::of_call(document, call, tree).map(|named| named.find(builder))
+        {
+            let measured = self.measure(builder, known, &cleanup);
+            size.add(measured.map_err(|error| format!("in the `_cleanup` of `{}`: {error}", tree.id()))?)?;
+        }
+        Ok(size)
     }
 
     fn measure(&mut self, builder: &Builder, known: &mut Sizes, tree: &TreeRef) -> Result<Size, String> {
@@ -116,7 +134,7 @@ impl SizeCounter {
             if builder.is_child_tag(document, element) {
                 size.child_copies += copies;
             } else if let Some(Ok(callee)) = builder.callee(document, element) {
-                let called = self.measure(builder, known, &callee)?;
+                let called = self.measure_call(builder, known, &callee, (document, element))?;
                 size.add(called.times(copies))?;
                 copies *= called.child_copies;
             }

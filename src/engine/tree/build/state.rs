@@ -11,6 +11,7 @@ use super::summary::SubtreeSummary;
 use super::types::TypeRules;
 use crate::engine::blackboard::{Blackboard, Constants, Resolver, Scope, Slot, Use};
 use crate::engine::run_handle::RunHandle;
+use crate::engine::tree::cleanups::CleanupTree;
 use crate::engine::tree::outline::list_callers;
 use crate::engine::tree::registry::NameTest;
 use crate::engine::tree::update::NodeUses;
@@ -84,6 +85,7 @@ pub(in crate::engine::tree) struct BuildState {
     pub declared_types: DeclaredTypes,
     /// The run that the tree is built for.
     pub run: RunHandle,
+    pub subtree_cleanups: Vec<CleanupTree>,
 }
 
 /// The type of each service, action and topic that the trees of one builder use, and its first use.
@@ -120,6 +122,7 @@ impl BuildState {
             shared: Vec::new(),
             declared_types: Arc::default(),
             run: RunHandle::default(),
+            subtree_cleanups: Vec::new(),
         }
     }
 
@@ -214,10 +217,15 @@ impl BuildState {
         let Some(&(_, call)) = earlier.max_by_key(|(uses, _)| *uses) else {
             return self.report_use(index, Severity::Warning, message, Some(help));
         };
+        let read = self.attribute_of_use(index);
+        self.report_in(call, Severity::Warning, message, Some(format!("{help} (it is read at {read})")));
+    }
+
+    /// The attribute of `uses[index]`.
+    pub fn attribute_of_use(&self, index: usize) -> Place {
         let (instance, span) = self.use_places[index];
         let own = || Place { source: self.sources[instance as usize].clone(), span };
-        let read = self.repeated_uses.get(&index).cloned().unwrap_or_else(own);
-        self.report_in(call, Severity::Warning, message, Some(format!("{help} (it is read at {read})")));
+        self.repeated_uses.get(&index).cloned().unwrap_or_else(own)
     }
 
     /// Reports a diagnostic at an attribute of an instance.

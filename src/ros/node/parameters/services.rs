@@ -217,6 +217,11 @@ impl ParameterServer {
         }
         self.tree_server.parameters.set(&changes, &self.tree_server.tree_store.file_entries())?;
         self.tree_server.configure();
+        for (name, value) in changes {
+            if let Some((key, value)) = name.strip_prefix(BLACKBOARD_PREFIX).zip(value) {
+                self.tree_server.runner.entries().set(key, value)?;
+            }
+        }
         Ok(())
     }
 

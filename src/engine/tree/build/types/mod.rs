@@ -38,6 +38,12 @@ pub(super) fn give_inputs(load: &mut BuildState, builder: &Builder) {
 /// Reports what the types show to be wrong. It must come after the fields of entries are decided.
 pub(super) fn check(load: &mut BuildState) {
     let Some(mut rules) = load.type_rules.take() else { return };
+    // Other trees write these too.
+    for (_, slot) in
+        load.blackboard.scope_keys(Scope::ROOT).filter(|(_, slot)| load.blackboard.is_shared(*slot))
+    {
+        rules.give(slot, StaticType::Unknown);
+    }
     let first = load.diagnostics.len();
     let mut found = std::mem::take(&mut rules.found);
     if !rules.has_hidden_writer {

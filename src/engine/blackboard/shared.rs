@@ -1,0 +1,143 @@
+//! The `$` entries, which all runs of a node share.
+//!
+//! Each blackboard keeps its own copy of those that it names. It takes the changes of others before a tick,
+//! and gives its own after it. Ticks never overlap, so each is one step for the others.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use anyhow::Result;
+use compact_str::CompactString;
+use parking_lot::Mutex;
+
+use super::{Blackboard, Scope, Slot};
+use crate::model::value::{Path, Value};
+
+/// The `$` entries of a [`Runner`](crate::runner::Runner). Any thread may use them.
+#[derive(Debug, Default)]
+pub struct SharedEntries {
+    /// Each with the `version` of its last write.
+    values: Mutex<BTreeMap<CompactString, (u64, Value)>>,
+    /// Counts the changes.
+    version: AtomicU64,
+}
+
+impl SharedEntries {
+    /// Every entry that is set, by its key with the `$`.
+    pub fn all(&self) -> Vec<(String, Value)> {
+        self.values.lock().iter().map(|(key, (_, value))| (key.to_string(), value.clone())).collect()
+    }
+
+    /// Sets `$key`, or a field such as `$key.field`, as [`Blackboard::set`] does. Other keys are ignored.
+    pub fn set(self: &Arc<Self>, path: &str, value: Value) -> Result<()> {
+        let mut blackboard = Blackboard::default();
+        blackboard.share(self.clone());
+        blackboard.set(path, value)?;
+        blackboard.give_shared();
+        Ok(())
+    }
+
+    /// Sets, in order, those of `entries` whose `$key` has no value yet.
+    pub(crate) fn initialise(self: &Arc<Self>, entries: &[(String, Value)]) -> Result<()> {
+        let is_unset = |path: Path| path.is_shared() && !self.values.lock().contains_key(path.key);
+        let unset: Vec<_> = entries.iter().filter(|(key, _)| Path::parse(key).is_ok_and(is_unset)).collect();
+        unset.into_iter().try_for_each(|(key, value)| self.set(key, value.clone()))
+    }
+
+    /// Removes every entry.
+    pub fn clear(&self) {
+        let mut values = self.values.lock();
+        values.clear();
+        self.version.fetch_add(1, Ordering::Release);
+    }
+}
+
+/// A blackboard's copies.
+#[derive(Debug, Default)]
+pub(super) struct SharedCopies {
+    /// With none, the entries are the blackboard's own.
+    store: Option<Arc<SharedEntries>>,
+    /// The store's version when all copies were last current. `None` after a copy was added.
+    version: Option<u64>,
+    copies: Vec<SharedCopy>,
+}
+
+#[derive(Debug)]
+struct SharedCopy {
+    slot: Slot,
+    /// The versions of the stored value, which is 0 for none, and of the entry, when they were last the same.
+    stored: u64,
+    own: u64,
+}
+
+impl SharedCopies {
+    pub fn add(&mut self, slot: Slot) {
+        self.copies.push(SharedCopy { slot, stored: 0, own: 0 });
+        self.version = None;
+    }
+}
+
+impl Blackboard {
+    /// Makes the `$` entries copies of those in `store`.
+    pub(crate) fn share(&mut self, store: Arc<SharedEntries>) {
+        (self.shared.store, self.shared.version) = (Some(store), None);
+    }
+
+    /// Whether `slot` is a `$` entry, or a part of one.
+    pub(crate) fn is_shared(&self, slot: Slot) -> bool {
+        self.scope(slot) == Scope::ROOT && self.name(slot).starts_with(Path::SHARED)
+    }
+
+    /// Copies what others have written, except over what this blackboard has yet to give.
+    #[inline]
+    pub(crate) fn take_shared(&mut self) {
+        if !self.shared.copies.is_empty() {
+            self.take_copies();
+        }
+    }
+
+    /// Copies what was written here.
+    #[inline]
+    pub(crate) fn give_shared(&mut self) {
+        if !self.shared.copies.is_empty() {
+            self.give_copies();
+        }
+    }
+
+    fn take_copies(&mut self) {
+        let SharedCopies { store: Some(store), version, .. } = &self.shared else { return };
+        if *version == Some(store.version.load(Ordering::Acquire)) {
+            return;
+        }
+        let (store, mut copies) = (store.clone(), std::mem::take(&mut self.shared.copies));
+        let values = store.values.lock();
+        for SharedCopy { slot, stored, own } in &mut copies {
+            let found = values.get(self.name(*slot));
+            let newest = found.map_or(0, |(version, _)| *version);
+            if self.version(*slot) == *own && newest != *stored {
+                self.entries[slot.index()].value = found.map(|(_, value)| value.clone());
+                self.changed(*slot);
+                (*stored, *own) = (newest, self.version(*slot));
+            }
+        }
+        (self.shared.version, self.shared.copies) = (Some(store.version.load(Ordering::Acquire)), copies);
+    }
+
+    fn give_copies(&mut self) {
+        let SharedCopies { store: Some(store), copies, .. } = &mut self.shared else { return };
+        for SharedCopy { slot, stored, own } in copies {
+            let entry = &self.entries[slot.index()];
+            if std::mem::replace(own, entry.version) == entry.version {
+                continue;
+            }
+            let (key, mut values) = (&self.keys[*slot].name, store.values.lock());
+            let version = store.version.fetch_add(1, Ordering::Release) + 1;
+            *stored = if entry.value.is_some() { version } else { 0 };
+            match &entry.value {
+                Some(value) => values.insert(key.clone(), (version, value.clone())),
+                None => values.remove(key),
+            };
+        }
+    }
+}
