@@ -26,8 +26,6 @@ impl Script {
                 Expr::Assign(it) if matches!(it.how, Assign::Replace) => {
                     matches!(&it.value, Expr::Choice(parts) if matches!(parts[0], Expr::Constant(_)))
                 }
-                Expr::Not(_) => expr.tests_assignment(),
-                Expr::Until(_, operands) => operands[0].tests_assignment(),
                 _ => false,
             };
         });

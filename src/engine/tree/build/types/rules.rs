@@ -147,8 +147,10 @@ impl Ports<'_> {
     ) -> Option<Template> {
         let (is_check, mut words) = (self.load.type_rules.is_some(), Vec::new());
         let (scope, place) = (self.site.scope, (self.load.instance, self.span_of(port)));
+        // A word that stands alone, or in a plain list of names, is meant as it is.
+        let has_fields = is_check && text.contains(':');
         let mut on_word = |word: &str, ty: &Type| {
-            if is_check && is_key_like(word) && word != text.trim() {
+            if has_fields && is_key_like(word) {
                 words.push(BareWord { text: word.into(), ty: ty.clone(), scope, place });
             }
         };
