@@ -165,6 +165,20 @@ fn a_mistake_in_a_frame_is_an_error_with_its_place() {
 }
 
 #[test]
+fn scripts_find_the_nearest_dock_and_a_pose_in_front_of_it() {
+    let code = "dock := min_by(docks, d => distance(here, d)); goal := translate(dock, -0.5, 0); \
+        ahead := compose(inverse(here), pose(14, 2, 0, 'map')); way := path_length([here, dock]); \
+        inside := in_polygon(here, [[10, 0], [12, 0], [11, 3]]); heading := yaw(goal)";
+    let tree = sequence(&[r#"<GetRobotPose pose="{here}"/>"#, &format!(r#"<Script code="{code}"/>"#)]);
+    let expect = "
+blackboard: {docks: [{name: a, x: 0, y: 0, yaw: 0}, {name: b, x: 12, y: 2, yaw: 0}]}
+expect:
+  outcome: SUCCESS
+  entries: {dock.name: b, goal.position.x: 11.5, ahead.pose.position.x: 3, way: 1, inside: true, heading: 0}";
+    test(&tree, &format!("{ROBOT}{expect}")).expect(0, &[]);
+}
+
+#[test]
 fn check_knows_the_fields_of_the_outputs() {
     let tree =
         sequence(&[r#"<GetRobotPose pose="{here}"/>"#, r#"<Script code="x := here.pose.positon.x"/>"#]);

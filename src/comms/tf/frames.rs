@@ -38,10 +38,10 @@ pub(super) struct KnownFrames {
 }
 
 impl KnownFrames {
-    /// The stamp of the trees' clock. If that has jumped back, only the static frames are kept.
-    pub fn read_clock(&mut self, context: &CommsContext) -> Duration {
+    /// The stamp of the trees' clock, once that has started. If it has jumped back, only the static frames are kept.
+    pub fn read_clock(&mut self, context: &CommsContext) -> Option<Duration> {
+        let clock = Some(&context.tree_clock).filter(|clock| clock.has_started())?;
         // In this order, time that passes between the readings cannot look like a jump.
-        let clock = &context.tree_clock;
         let (before, stamp, after) = (clock.now(), clock.stamp(), clock.now());
         if let Some((then, old_stamp)) = self.last_reading.replace((after, stamp)) {
             let jump = (old_stamp + before.saturating_sub(then)).saturating_sub(stamp);
@@ -50,8 +50,11 @@ impl KnownFrames {
                 self.buffer.forget(|frame| frame.origin.is_none());
                 self.jump = Some((jump, context.steady.now() + JUMP_SETTLING));
             }
+        } else {
+            // These came before the time was known.
+            self.buffer.forget(|frame| frame.newest().is_some_and(|newest| newest > stamp + HISTORY));
         }
-        stamp
+        Some(stamp)
     }
 
     /// Takes a `TFMessage`. Only a static one has an `origin`.
@@ -59,16 +62,12 @@ impl KnownFrames {
         let Some(Value::List(transforms)) = message.as_record().and_then(|it| it.get("transforms")) else {
             return;
         };
-        // Until simulated time is known, a stamp cannot be judged.
-        if origin.is_none() && !context.tree_clock.has_started() {
-            return;
-        }
         let (now, steady) = (self.read_clock(context), context.steady.now());
         if self.buffer.is_full() && steady >= self.next_sweep {
             self.next_sweep = steady + SWEEP_PERIOD;
             self.buffer.forget(|frame| match frame.origin {
                 Some(origin) => origin.has_lost_publisher,
-                None => frame.newest().is_some_and(|newest| newest + HISTORY < now),
+                None => frame.newest().is_some_and(|newest| Some(newest + HISTORY) < now),
             });
         }
         self.jump.take_if(|(_, settled)| steady >= *settled);
@@ -89,7 +88,12 @@ impl KnownFrames {
         self.refusals.values().find_map(Option::as_deref)
     }
 
-    fn insert(&mut self, transform: &Value, origin: Option<StaticOrigin>, now: Duration) -> Result<()> {
+    fn insert(
+        &mut self,
+        transform: &Value,
+        origin: Option<StaticOrigin>,
+        now: Option<Duration>,
+    ) -> Result<()> {
         let Placement { pose, stamp, frame, child, .. } = Placement::read(transform)?;
         let rotation = || transform.as_record()?.get("transform")?.as_record()?.get("rotation");
         let length = quaternion(rotation().context("it has no rotation")?)?.length();
@@ -101,12 +105,12 @@ impl KnownFrames {
             return self.buffer.insert_static((frame, child), pose, origin);
         }
         let stamp = stamp.unwrap_or_default();
-        if self.jump.is_some_and(|(length, _)| stamp > now + length / 2) {
+        if self.jump.zip(now).is_some_and(|((length, _), now)| stamp > now + length / 2) {
             return Ok(());
         }
         // It would count as fresh long after its publisher has stopped.
         ensure!(
-            stamp <= now + HISTORY,
+            now.is_none_or(|now| stamp <= now + HISTORY),
             "its stamp is more than {HISTORY:?} in the future; check the clocks and `use_sim_time`"
         );
         self.buffer.insert(frame, child, stamp, pose)

@@ -85,7 +85,7 @@ impl TfListener {
     /// Answers from what has been received. It neither waits nor allocates.
     pub fn lookup(&self, query: &TfQuery) -> Result<TfResult, TfProblem> {
         let mut frames = self.frames.lock();
-        let (now, buffer) = (frames.read_clock(&self.context), &mut frames.buffer);
+        let (now, buffer) = (frames.read_clock(&self.context).unwrap_or_default(), &mut frames.buffer);
         let max_age = query.max_age.filter(|_| query.time.is_none());
         let is_too_old = |stamp: Duration| max_age.is_some_and(|limit| now.saturating_sub(stamp) > limit);
         let answer =

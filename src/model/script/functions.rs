@@ -12,6 +12,7 @@ use super::operators::integer;
 use super::{lists, strings};
 use crate::model::diagnostic::suggest;
 use crate::model::entries::ScriptEntries;
+use crate::model::geometry::functions as geometry;
 use crate::model::value::{PortValue, Value};
 use FunctionBody::{Clamp, Contains, Counted, Lambda, Many, Now, One, Pi, Two, Unary, Values};
 
@@ -110,6 +111,14 @@ static FUNCTIONS: &[Function] = &[
     function("upper", 1..=1, Counted(strings::upper)),
     function("starts_with", 2..=2, Values(strings::starts_with)),
     function("ends_with", 2..=2, Values(strings::ends_with)),
+    function("pose", 3..=4, Values(geometry::pose)),
+    function("yaw", 1..=1, Values(geometry::yaw)),
+    function("distance", 2..=2, Values(geometry::distance)),
+    function("translate", 3..=4, Values(geometry::translate)),
+    function("compose", 2..=2, Values(geometry::compose)),
+    function("inverse", 1..=1, Values(geometry::inverse)),
+    function("path_length", 1..=1, Values(geometry::path_length)),
+    function("in_polygon", 2..=2, Values(geometry::in_polygon)),
 ];
 
 impl Function {

@@ -69,20 +69,8 @@ impl FramePublisher {
         let (has_changed, from) =
             (self.next_change().is_some_and(|at| at <= now), self.published.replace(now));
         let from = from.map_or(Duration::ZERO, |time| time + MOMENT);
-        let mut transforms = Vec::new();
-        for frame in self.frames.iter().filter(|frame| !frame.is_static) {
-            let ends = frame.poses.iter().skip(1).map(|next| next.at - MOMENT).chain([now]);
-            for (pose, end) in frame.poses.iter().zip(ends) {
-                let end = end.min(now);
-                let start = pose.at.max(from).max(end.saturating_sub(HISTORY));
-                // After a short step of the clock, the transform before it is near enough.
-                let start =
-                    if start == from && from > pose.at { (start + PERIOD).min(end).max(from) } else { start };
-                let earlier = std::iter::successors(Some(start), |time| Some(*time + PERIOD));
-                let times = earlier.take_while(|time| *time < end).chain((start <= end).then_some(end));
-                transforms.extend(times.filter_map(|time| frame.transform(pose, self.epoch + time)));
-            }
-        }
+        let moving = self.frames.iter().filter(|frame| !frame.is_static);
+        let transforms = moving.flat_map(|frame| frame.transforms(from, now, self.epoch)).collect();
         publish(transport, channel, transforms);
         has_changed
     }
@@ -90,7 +78,7 @@ impl FramePublisher {
     /// When a frame next takes a new pose.
     pub fn next_change(&self) -> Option<Duration> {
         let published = self.published?;
-        let next = |frame: &MockFrame| Some(frame.poses.iter().find(|pose| pose.at > published)?.at);
+        let next = |frame: &MockFrame| Some(frame.poses.get(frame.count_until(published))?.at);
         self.frames.iter().filter_map(next).min().filter(|_| !self.channels.is_empty())
     }
 
@@ -112,6 +100,26 @@ impl FramePublisher {
 }
 
 impl MockFrame {
+    /// How many of its poses have begun by `time`.
+    fn count_until(&self, time: Duration) -> usize {
+        self.poses.partition_point(|pose| pose.at <= time)
+    }
+
+    /// What is published from `from` to `now`: each pose at its first and last moment, and steadily between.
+    fn transforms(&self, from: Duration, now: Duration, epoch: Duration) -> impl Iterator<Item = Value> {
+        (self.count_until(from).saturating_sub(1)..self.count_until(now)).flat_map(move |index| {
+            let pose = &self.poses[index];
+            let end = self.poses.get(index + 1).map_or(now, |next| now.min(next.at - MOMENT));
+            // A pose that goes on has just been published.
+            let start = if pose.at < from { from + PERIOD } else { pose.at };
+            let steady = std::iter::successors(Some(start.max(end.saturating_sub(HISTORY))), |time| {
+                Some(*time + PERIOD)
+            });
+            let times = steady.take_while(move |time| *time < end).chain((from <= end).then_some(end));
+            times.filter_map(move |time| self.transform(pose, epoch + time))
+        })
+    }
+
     fn transform(&self, pose: &MockPose, stamp: Duration) -> Option<Value> {
         Some(GeometryKind::Transform.stamped(pose.pose?, stamp, &pose.parent, &self.name))
     }
