@@ -18,8 +18,10 @@ use parking_lot::Mutex;
 use table::{figure, ratio, spread};
 
 const FRAMES: [&str; 5] = ["map", "odom", "base_link", "arm_link", "camera_link"];
-const ROUNDS: usize = 15;
-const REPEATS: u32 = 50_000;
+const ROUNDS: usize = 7;
+/// A round counts its fastest batch, which another process is unlikely to have interrupted.
+const BATCHES: u32 = 50;
+const REPEATS: u32 = 500;
 const END: Duration = Duration::from_secs(1_800_000_000);
 
 /// Ten seconds of each frame at 100 Hz: its index, the stamp and the pose. Each is `lag` behind its parent.
@@ -39,16 +41,20 @@ fn ours(lag: Duration, time: Option<Duration>, makes_message: bool) -> Result<(f
     for (child, stamp, pose) in history(lag) {
         buffer.lock().insert(FRAMES[child - 1], FRAMES[child], stamp, pose)?;
     }
-    let (started, mut sum) = (Instant::now(), 0.0);
-    for _ in 0..REPEATS {
-        let (target, source, time) = black_box((FRAMES[0], FRAMES[4], time));
-        let pose = buffer.lock().lookup(target, source, time).ok().context("the lookup failed")?.pose;
-        if makes_message {
-            black_box(GeometryKind::Transform.stamped(pose, END, target, source));
+    let (mut best, mut sum) = (Duration::MAX, 0.0);
+    for _ in 0..BATCHES {
+        let started = Instant::now();
+        for _ in 0..REPEATS {
+            let (target, source, time) = black_box((FRAMES[0], FRAMES[4], time));
+            let pose = buffer.lock().lookup(target, source, time).ok().context("the lookup failed")?.pose;
+            if makes_message {
+                black_box(GeometryKind::Transform.stamped(pose, END, target, source));
+            }
+            sum += black_box(pose).translation.x;
         }
-        sum += black_box(pose).translation.x;
+        best = best.min(started.elapsed());
     }
-    Ok((started.elapsed().as_secs_f64() * 1e9 / f64::from(REPEATS), sum / f64::from(REPEATS)))
+    Ok((best.as_secs_f64() * 1e9 / f64::from(REPEATS), sum / f64::from(BATCHES * REPEATS)))
 }
 
 fn theirs(peer: &str, lag: Duration, time: Option<Duration>) -> Result<(f64, f64)> {
@@ -59,7 +65,7 @@ fn theirs(peer: &str, lag: Duration, time: Option<Duration>) -> Result<(f64, f64
         input.write_all(format!("{parent} {child} {stamp} {x} {y} {z} {i} {j} {k} {w}\n").as_bytes())?;
     }
     input.rewind()?;
-    let numbers = [time.unwrap_or_default().as_nanos().to_string(), REPEATS.to_string()];
+    let numbers = [time.unwrap_or_default().as_nanos().to_string(), BATCHES.to_string(), REPEATS.to_string()];
     let output = Command::new(peer).args([FRAMES[0], FRAMES[4]]).args(numbers).stdin(input).output()?;
     ensure!(output.status.success(), "{peer} failed: {}", String::from_utf8_lossy(&output.stderr));
     let line = String::from_utf8(output.stdout)?;

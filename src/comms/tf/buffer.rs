@@ -31,6 +31,8 @@ pub struct TfBuffer {
 }
 
 pub(super) type FrameId = usize;
+/// A stamp, in a form that is quick to compare.
+pub(super) type Nanos = u64;
 
 #[derive(Default)]
 pub(super) struct TfFrame {
@@ -45,7 +47,7 @@ pub(super) struct TfFrame {
 
 #[derive(Clone, Copy)]
 pub(super) struct TfSample {
-    pub stamp: Duration,
+    pub stamp: Nanos,
     pub parent: FrameId,
     pub pose: Isometry,
 }
@@ -61,6 +63,7 @@ impl TfBuffer {
     /// Adds the pose of `child` in `parent` at a time. It replaces one with the same stamp, or a static one.
     pub fn insert(&mut self, parent: &str, child: &str, stamp: Duration, pose: Isometry) -> Result<()> {
         let (parent, child) = self.add_frames(parent, child)?;
+        let (stamp, history) = (nanos(stamp), nanos(HISTORY));
         let (frame, sample) = (&mut self.frames[child], TfSample { stamp, parent, pose });
         let (samples, before) = (&mut frame.samples, self.samples);
         let others = before - samples.len();
@@ -68,7 +71,7 @@ impl TfBuffer {
             samples.clear();
         }
         let newest = samples.back().map_or(stamp, |newest| newest.stamp.max(stamp));
-        ensure!(stamp + HISTORY >= newest, "it is more than {HISTORY:?} older than an earlier one");
+        ensure!(stamp + history >= newest, "it is more than {HISTORY:?} older than an earlier one");
         let index = match samples.back() {
             Some(last) if last.stamp >= stamp => samples.partition_point(|other| other.stamp < stamp),
             _ => samples.len(),
@@ -78,7 +81,7 @@ impl TfBuffer {
             _ => samples.insert(index, sample),
         }
         // Two are needed to interpolate.
-        while samples[0].stamp + HISTORY < newest || samples.len() > 2 && others + samples.len() > MAX_SAMPLES
+        while samples[0].stamp + history < newest || samples.len() > 2 && others + samples.len() > MAX_SAMPLES
         {
             samples.pop_front();
         }
@@ -106,7 +109,7 @@ impl TfBuffer {
         });
         if !is_superseded {
             self.samples = self.samples + 1 - frame.samples.len();
-            frame.samples = [TfSample { stamp: Duration::ZERO, parent, pose }].into();
+            frame.samples = [TfSample { stamp: 0, parent, pose }].into();
             frame.origin = Some(origin);
         }
         Ok(())
@@ -157,32 +160,46 @@ impl TfBuffer {
 impl TfFrame {
     /// The stamp of its newest transform, unless it is static or a root.
     pub fn newest(&self) -> Option<Duration> {
+        self.newest_nanos().map(Duration::from_nanos)
+    }
+
+    #[inline]
+    pub fn newest_nanos(&self) -> Option<Nanos> {
         self.samples.back().filter(|_| self.origin.is_none()).map(|sample| sample.stamp)
     }
 
     /// The index of the last sample up to `time`, or of the newest. `None` if its samples do not reach the time.
     #[inline]
-    pub fn index_at(&self, time: Option<Duration>) -> Option<usize> {
-        let last = self.samples.len().checked_sub(1)?;
+    pub fn index_at(&self, time: Option<Nanos>) -> Option<usize> {
+        let (samples, last) = (&self.samples, self.samples.len().checked_sub(1)?);
         let Some(time) = time.filter(|_| self.origin.is_none()) else { return Some(last) };
-        if time >= self.samples[last].stamp {
-            return (time == self.samples[last].stamp).then_some(last);
+        let newest = samples[last].stamp;
+        if time >= newest {
+            return (time == newest).then_some(last);
         }
-        // Most lookups are for a moment ago.
-        let recent = (last.saturating_sub(4)..last).rev().find(|index| self.samples[*index].stamp <= time);
-        recent.or_else(|| self.samples.partition_point(|sample| sample.stamp <= time).checked_sub(1))
+        // Publishers have a steady rate, so this guess is usually right.
+        let oldest = Some(samples[0].stamp).filter(|oldest| *oldest <= time)?;
+        let guess = ((time - oldest) * last as u64 / (newest - oldest)) as usize;
+        let is_right = samples[guess].stamp <= time && time < samples[guess + 1].stamp;
+        Some(if is_right { guess } else { samples.partition_point(|sample| sample.stamp <= time) - 1 })
     }
 
     /// Its pose at `time`, for which [`TfFrame::index_at`] gave `index`. It keeps a pose until its parent changes.
     #[inline]
-    pub fn pose_at(&self, index: usize, time: Option<Duration>) -> Isometry {
+    pub fn pose_at(&self, index: usize, time: Option<Nanos>) -> Isometry {
         let before = &self.samples[index];
         match self.samples.get(index + 1).zip(time) {
             Some((after, time)) if time > before.stamp && after.parent == before.parent => {
-                let ratio = (time - before.stamp).div_duration_f64(after.stamp - before.stamp);
+                let ratio = (time - before.stamp) as f64 / (after.stamp - before.stamp) as f64;
                 before.pose.interpolate(after.pose, ratio)
             }
             _ => before.pose,
         }
     }
+}
+
+/// The stamp of any message fits.
+#[inline]
+pub(super) fn nanos(time: Duration) -> Nanos {
+    time.as_nanos() as Nanos
 }

@@ -120,8 +120,8 @@ impl Case {
         let answer = |&(target, source, stamp): &(usize, usize, u64)| {
             let time = (stamp > 0).then(|| Duration::from_nanos(stamp));
             let answer = buffer.lookup(&name(target), &name(source), time).ok()?;
-            let time = time.or(answer.slowest.map(|(stamp, _)| stamp)).unwrap_or_default();
-            Some((time.as_nanos() as u64, answer.pose))
+            let time = answer.slowest.filter(|_| time.is_none()).map_or(stamp, |(latest, _)| latest);
+            Some((time, answer.pose))
         };
         self.lookups.iter().map(answer).collect()
     }

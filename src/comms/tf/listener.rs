@@ -105,6 +105,7 @@ impl TfListener {
                 expires_in: None,
             });
         };
+        let newest = Duration::from_nanos(newest);
         if is_too_old(newest) {
             return Err(TfProblem::TooOld { frame: buffer.name(slowest) });
         }

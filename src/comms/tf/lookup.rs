@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::TfProblem;
-use super::buffer::{FrameId, TfBuffer};
+use super::buffer::{FrameId, Nanos, TfBuffer, nanos};
 use crate::model::geometry::Isometry;
 
 /// The steps from two frames up to their common ancestor: each a frame, and the index of its sample.
@@ -22,7 +22,7 @@ pub struct TfAnswer {
     /// The pose of the source frame in the target frame.
     pub pose: Isometry,
     /// Of the frames on the path that change, the one whose newest transform is the oldest, and that stamp.
-    pub(super) slowest: Option<(Duration, FrameId)>,
+    pub(super) slowest: Option<(Nanos, FrameId)>,
     /// A static frame on the path whose publisher has gone.
     pub(super) abandoned: Option<FrameId>,
 }
@@ -48,7 +48,7 @@ impl TfBuffer {
         }
         let find = |name, is_target| self.ids.get(name).copied().ok_or(TfProblem::Missing { is_target });
         let ends = (find(target, true)?, find(source, false)?);
-        let mut slowest = None;
+        let (time, mut slowest) = (time.map(nanos), None);
         if time.is_none() {
             self.walk(ends, None).map_err(|failure| self.unconnected(failure))?;
             slowest = self.slowest();
@@ -81,7 +81,7 @@ impl TfBuffer {
     }
 
     /// Fills the path, with the parents that the frames have at `time`, or else their newest.
-    fn walk(&mut self, (target, source): (FrameId, FrameId), time: Option<Duration>) -> Result<(), NoPath> {
+    fn walk(&mut self, (target, source): (FrameId, FrameId), time: Option<Nanos>) -> Result<(), NoPath> {
         let TfPath { from_source, from_target, walks } = &mut self.path;
         from_source.clear();
         from_target.clear();
@@ -118,8 +118,8 @@ impl TfBuffer {
         self.path.from_source.iter().chain(&self.path.from_target).map(|(id, _)| *id)
     }
 
-    fn slowest(&self) -> Option<(Duration, FrameId)> {
-        self.on_path().filter_map(|id| Some((self.frames[id].newest()?, id))).min()
+    fn slowest(&self) -> Option<(Nanos, FrameId)> {
+        self.on_path().filter_map(|id| Some((self.frames[id].newest_nanos()?, id))).min()
     }
 
     #[cold]
@@ -133,23 +133,26 @@ impl TfBuffer {
     /// Why there is no path at the time that was `asked` for, or else at the latest. It blames a frame
     /// between the two if it can, since a walk may also stop above their common ancestor.
     #[cold]
-    fn explain(&mut self, failure: NoPath, ends: (FrameId, FrameId), asked: Option<Duration>) -> TfProblem {
+    fn explain(&mut self, failure: NoPath, ends: (FrameId, FrameId), asked: Option<Nanos>) -> TfProblem {
         let NoPath::Apart(tops) = failure else { return self.unconnected(failure) };
         if let Err(failure) = self.walk(ends, None) {
             return self.unconnected(failure);
         }
         let slowest = self.slowest();
         let time = asked.or(slowest.map(|(stamp, _)| stamp));
-        let lacks_time =
-            |id: &FrameId| self.frames[*id].newest().is_some() && self.frames[*id].index_at(time).is_none();
-        let is_behind = |id: &FrameId| self.frames[*id].newest() < time;
+        let lacks_time = |id: &FrameId| {
+            self.frames[*id].newest_nanos().is_some() && self.frames[*id].index_at(time).is_none()
+        };
+        let is_behind = |id: &FrameId| self.frames[*id].newest_nanos() < time;
         // A frame that has gone past the time comes first, since no wait can help it.
         let blamed = self.on_path().filter(lacks_time).min_by_key(is_behind);
         let Some(id) = blamed.or(tops.into_iter().find(lacks_time)) else { return self.unconnected(failure) };
         match slowest.filter(|_| asked.is_none()) {
-            Some((stamp, slowest)) => {
-                TfProblem::NoCommonTime { frame: self.name(slowest), stamp, other: self.name(id) }
-            }
+            Some((stamp, slowest)) => TfProblem::NoCommonTime {
+                frame: self.name(slowest),
+                stamp: Duration::from_nanos(stamp),
+                other: self.name(id),
+            },
             None if is_behind(&id) => TfProblem::AfterNewest { frame: self.name(id) },
             None => TfProblem::BeforeOldest { frame: self.name(id) },
         }

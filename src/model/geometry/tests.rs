@@ -104,6 +104,21 @@ fn a_result_has_exactly_the_fields_that_its_type_gives_a_map() {
 }
 
 #[test]
+fn an_interpolated_rotation_turns_at_a_steady_rate_whatever_its_size() {
+    let turned =
+        |angle: f64| Isometry { rotation: glam::DQuat::from_rotation_z(1.0 + angle), ..Isometry::IDENTITY };
+    for (angle, ratio) in
+        [0.0, 1e-9, 1e-3, 0.089, 0.09, 2.0].into_iter().flat_map(|it| [(it, 0.3), (-it, 0.9)])
+    {
+        let opposite = Isometry { rotation: -turned(angle).rotation, ..Isometry::IDENTITY };
+        for end in [turned(angle), opposite] {
+            let between = turned(0.0).interpolate(end, ratio).rotation;
+            assert!(between.abs_diff_eq(turned(angle * ratio).rotation, 1e-14), "{angle}: {between}");
+        }
+    }
+}
+
+#[test]
 fn a_path_is_as_long_as_its_segments() {
     assert_near(call(path_length, "[[0, 0], [3, 4], {x: 3, y: 4, z: 2}]"), 7.0);
     assert_near(call(path_length, &format!("{{header: {{frame_id: map}}, poses: [{ROBOT}, [1, 0]]}}")), 2.0);
