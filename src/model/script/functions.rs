@@ -117,8 +117,8 @@ static FUNCTIONS: &[Function] = &[
     function("translate", 3..=4, Values(geometry::translate)),
     function("compose", 2..=2, Values(geometry::compose)),
     function("inverse", 1..=1, Values(geometry::inverse)),
-    function("path_length", 1..=1, Values(geometry::path_length)),
-    function("in_polygon", 2..=2, Values(geometry::in_polygon)),
+    function("path_length", 1..=1, Counted(|it, steps| in_depth(it, steps, geometry::path_length))),
+    function("in_polygon", 2..=2, Counted(|it, steps| in_depth(it, steps, geometry::in_polygon))),
 ];
 
 impl Function {
@@ -206,6 +206,11 @@ impl Function {
             _ => bail!("it does not take these arguments"),
         }
     }
+}
+
+/// Calls a function that goes through every part of its arguments.
+fn in_depth(values: &[Value], steps: &StepCounter, body: fn(&[Value]) -> Result<Value>) -> Result<Value> {
+    values.iter().try_for_each(|value| steps.add_deep_pass(value)).and_then(|()| body(values))
 }
 
 fn len(value: &Value) -> Result<Value> {
