@@ -77,7 +77,7 @@ def test_a_guard_follows_simulated_time_and_a_jump_back(world, interfaces):
             <GetRobotPose pose="{here}"/><ScriptCondition code="here.pose.position.x == x"/>
         </Sequence>"""
     )
-    node = world.bt(xml, use_sim_time=True, server_timeout_ms=1000)
+    node = world.bt(xml, use_sim_time=True, server_timeout_ms=1)
 
     def run_at(sec, x, publish):
         now = Clock()

@@ -133,7 +133,7 @@ impl TfListener {
             cause = did_you_mean(blamed[0], names)
                 .or_else(|| frames.any_refusal().map(refusal))
                 .or(silence)
-                .or_else(|| frames.buffer.ids.is_empty().then(|| "no transform has been received".into()));
+                .or_else(|| frames.buffer.ids.is_empty().then(|| "no frame is known".into()));
         }
         let cause = cause.map(|cause| format!("; {cause}")).unwrap_or_default();
         problem.code().because(format!("{}{cause}", problem.sentence(query)))
