@@ -85,7 +85,7 @@ impl TfListener {
     /// Answers from what has been received. It neither waits nor allocates.
     pub fn lookup(&self, query: &TfQuery) -> Result<TfResult, TfProblem> {
         let mut frames = self.frames.lock();
-        let (now, buffer) = (frames.read_clock(&self.context), &mut frames.buffer);
+        let (now, buffer) = (frames.read_clock(&self.context).unwrap_or_default(), &mut frames.buffer);
         let max_age = query.max_age.filter(|_| query.time.is_none());
         let is_too_old = |stamp: Duration| max_age.is_some_and(|limit| now.saturating_sub(stamp) > limit);
         let answer =
@@ -105,6 +105,7 @@ impl TfListener {
                 expires_in: None,
             });
         };
+        let newest = Duration::from_nanos(newest);
         if is_too_old(newest) {
             return Err(TfProblem::TooOld { frame: buffer.name(slowest) });
         }
@@ -132,7 +133,7 @@ impl TfListener {
             cause = did_you_mean(blamed[0], names)
                 .or_else(|| frames.any_refusal().map(refusal))
                 .or(silence)
-                .or_else(|| frames.buffer.ids.is_empty().then(|| "no transform has been received".into()));
+                .or_else(|| frames.buffer.ids.is_empty().then(|| "no frame is known".into()));
         }
         let cause = cause.map(|cause| format!("; {cause}")).unwrap_or_default();
         problem.code().because(format!("{}{cause}", problem.sentence(query)))
