@@ -7,17 +7,16 @@ use anyhow::{Context, Result, ensure};
 use bt_executor::value::{Field, Number, Record, RecordType, Type, Value};
 use bt_executor::{Builder, Library, Registry, Status};
 
-use crate::ours::nanos;
 use crate::table::ratio;
 use crate::{ROUNDS, median};
 
 /// How many items each sample goes through.
 const ITEMS: usize = 2_000_000;
 
-/// Arguments: the kind of message, the size, the repeats and the code. It prints the time and the result.
+/// Arguments: the kind of message, the size, the repeats and the code. It prints the CPU time and the result.
 /// `Message` reads its fields through properties, as the classes that ROS generates do.
 const PYTHON: &str = "
-import sys, timeit
+import sys, time, timeit
 class Plain:
     __slots__ = ['id', 'label', 'score']
     def __init__(self, *values): self.id, self.label, self.score = values
@@ -31,7 +30,7 @@ class Message:
 kind, size, repeats = globals()[sys.argv[1]], int(sys.argv[2]), int(sys.argv[3])
 ds = [kind(i, 'box', i * 7919 % 10007 / 10007) for i in range(size)]
 exec('def work():\\n ' + sys.argv[4])
-print(timeit.timeit(work, number=repeats) * 1e9, work())
+print(timeit.timeit(work, timer=time.process_time, number=repeats) * 1e9, work())
 ";
 
 struct ScriptRow {
@@ -76,25 +75,31 @@ fn detections(size: usize) -> Value {
     (0..size).map(|id| Record::new(ty.clone(), values(id)).into()).collect::<Vec<Value>>().into()
 }
 
+/// The CPU time of this thread.
+fn cpu_nanos() -> Result<f64> {
+    // The kernel brings the figure up to date when it schedules.
+    std::thread::sleep(std::time::Duration::from_millis(1));
+    let figures = std::fs::read_to_string("/proc/thread-self/schedstat")?;
+    Ok(figures.split(' ').next().unwrap_or_default().parse()?)
+}
+
 impl ScriptRow {
     fn title(&self) -> String {
         format!("Lists, {}, {} messages", self.name, self.size)
     }
 
-    /// The nanoseconds for each item, and the result.
+    /// The nanoseconds of CPU time for each item, and the result.
     fn ours(&self) -> Result<(f64, String)> {
         let xml =
             format!("<root BTCPP_format='4'><BehaviorTree ID='Main'>{}</BehaviorTree></root>", self.xml);
         let (library, registry) = (Library::from_text("bench.xml", &xml), Registry::new());
         let mut tree = Builder::new(&registry, &library).build(&library.main_tree()?)?;
         tree.blackboard_mut().set("ds", detections(self.size))?;
-        let (took, ran) = nanos(|| {
-            for _ in 0..ITEMS / self.size {
-                while tree.tick()? == Status::Running {}
-            }
-            anyhow::Ok(())
-        });
-        ran?;
+        let before = cpu_nanos()?;
+        for _ in 0..ITEMS / self.size {
+            while tree.tick()? == Status::Running {}
+        }
+        let took = cpu_nanos()? - before;
         Ok((took / ITEMS as f64, tree.blackboard().get("result").context("there is no result")?.to_string()))
     }
 

@@ -6,10 +6,10 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use anyhow::{Context as _, Result, bail, ensure};
 
 use super::expr::{EvalContext, Expr};
-use super::limits::MAX_SCRIPT_STEPS;
 use super::lists::{as_list, pick};
-use super::operators::{Comparison, compare_numbers, exact_double};
+use super::operators::{compare_numbers, exact_double};
 use super::parameter::{LambdaParameter, LambdaScope};
+use super::threshold::Threshold;
 use crate::model::entries::ScriptEntries;
 use crate::model::value::{SizeCounter, Value};
 
@@ -72,15 +72,12 @@ impl LambdaCall {
         mut visit: impl FnMut(usize, &Value, &mut EvalContext<E>) -> Result<ControlFlow<()>>,
     ) -> Result<Option<usize>> {
         let plain = if let Value::List(items) = list { items.as_slice() } else { &[] };
-        let mut unpacked;
-        for index in 0..list.list_len().unwrap_or(0) {
+        let (length, mut unpacked) = (list.list_len().unwrap_or(0), None);
+        for index in 0..length {
             context.steps.add(self.steps)?;
             let item = match plain.get(index) {
                 Some(item) => item,
-                None => {
-                    unpacked = list.item(index);
-                    unpacked.as_ref().context("the item is missing")?
-                }
+                None => unpacked.insert(list.item(index).context("the item is missing")?),
             };
             match visit(index, item, context) {
                 Ok(Continue(())) => {}
@@ -101,58 +98,27 @@ impl LambdaCall {
         self.body.eval(&mut context.inside(&LambdaScope { item, outer: context.scope }))
     }
 
-    /// The parts of a body such as `d.score > limit`, which is the most common test and has a fast path.
-    fn threshold(
-        &self,
-        context: &EvalContext<impl ScriptEntries>,
-    ) -> Option<(&LambdaParameter, Comparison, f64)> {
-        let Expr::Compare(left, rest) = &self.body else { return None };
-        let [(operator, right @ (Expr::Constant(_) | Expr::Entry(_)))] = &**rest else { return None };
-        Some((own_parameter(left)?, *operator, exact_double(right.peek(context)?)?))
-    }
-
-    /// Like [`LambdaCall::each`], but `visit` gets each index and whether the body is true there.
-    #[inline(always)]
-    fn test_each(
-        &self,
-        list: &Value,
-        context: &mut EvalContext<impl ScriptEntries>,
-        mut visit: impl FnMut(usize, bool) -> ControlFlow<()>,
-    ) -> Result<Option<usize>> {
-        let threshold = self.threshold(context);
-        self.each(list, context, |index, item, context| {
-            let holds = if let Some((parameter, operator, bound)) = threshold
-                && let Some(number) = parameter.peek_in(item).and_then(exact_double)
-            {
-                operator.numbers(number, bound)
-            } else {
-                self.test_item(item, context)?
-            };
-            Ok(visit(index, holds))
-        })
-    }
-
-    #[inline(never)]
     fn position(
         &self,
         list: &Value,
         wanted: bool,
         context: &mut EvalContext<impl ScriptEntries>,
     ) -> Result<Option<usize>> {
-        self.test_each(list, context, |_, holds| if holds == wanted { Break(()) } else { Continue(()) })
+        self.each(list, context, |_, item, context| {
+            Ok(if self.test_item(item, context)? == wanted { Break(()) } else { Continue(()) })
+        })
     }
 
-    #[inline(never)]
     fn filter(&self, list: &Value, context: &mut EvalContext<impl ScriptEntries>) -> Result<Value> {
-        // Storing each index, and counting only those that match, leaves the processor no branch to guess.
-        // The step limit ends the loop before it passes the end of `kept`.
-        let (mut kept, mut count) = (vec![0; list.list_len().unwrap_or(0).min(MAX_SCRIPT_STEPS)], 0);
-        self.test_each(list, context, |index, holds| {
-            kept[count] = index as u32;
-            count += usize::from(holds);
-            Continue(())
+        if let Some(kept) = Threshold::of(&self.body, context).and_then(|threshold| threshold.filter(list)) {
+            return context.steps.add(self.steps * list.list_len().unwrap_or(0)).map(|()| kept);
+        }
+        let mut kept = Vec::new();
+        self.each(list, context, |index, item, context| {
+            kept.extend(self.test_item(item, context)?.then_some(index));
+            Ok(Continue(()))
         })?;
-        pick(list, kept[..count].iter().map(|index| *index as usize))
+        pick(list, kept.iter().copied())
     }
 
     fn map(&self, list: &Value, context: &mut EvalContext<impl ScriptEntries>) -> Result<Value> {
@@ -188,7 +154,7 @@ impl LambdaCall {
         wanted: Ordering,
         context: &mut EvalContext<impl ScriptEntries>,
     ) -> Result<Value> {
-        let (parameter, mut best) = (own_parameter(&self.body), None::<(Value, usize)>);
+        let (parameter, mut best) = (LambdaParameter::innermost(&self.body), None::<(Value, usize)>);
         self.each(list, context, |index, item, context| {
             // The fast path, for a body such as `d.score` and an item that is no better.
             if let Some(key) = parameter.and_then(|parameter| exact_double(parameter.peek_in(item)?))
@@ -206,14 +172,6 @@ impl LambdaCall {
             Ok(Continue(()))
         })?;
         best.and_then(|(_, index)| list.item(index)).context("the list is empty; test its `len` first")
-    }
-}
-
-/// The parameter of the innermost lambda, if that is all of `expr`.
-fn own_parameter(expr: &Expr) -> Option<&LambdaParameter> {
-    match expr {
-        Expr::Parameter(parameter) if parameter.level == 0 => Some(parameter),
-        _ => None,
     }
 }
 

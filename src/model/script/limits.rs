@@ -7,7 +7,7 @@ use anyhow::{Error, Result, anyhow, ensure};
 use crate::model::value::Value;
 
 /// The most steps in one run of a script.
-pub(super) const MAX_SCRIPT_STEPS: usize = 10_000_000;
+const MAX_SCRIPT_STEPS: usize = 10_000_000;
 /// The maximum size of a string that a script builds, in bytes.
 pub(super) const MAX_STRING_BYTES: usize = 1024 * 1024;
 /// How many bytes of a string, or numbers of a packed list, are read or copied in one step.

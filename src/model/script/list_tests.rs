@@ -115,6 +115,9 @@ fn lambdas() {
         map([order], o => [o.image[0], o.image[i], o.FAST]) --> [[1, 2, 2]]
         filter([2, '3', 0 / 0, 1, true, 9007199254740993], x => x > i) --> [2, "3", 9007199254740993]
         map([1, 5], a => filter([2], b => a > 3)) --> [[], [2]]
+        filter(range(30), x => x < 10 || x % 9 == 0 || x > 28) --> [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 18, 27, 29]
+        ms := map(range(20), x => {a: x % 10}); map([filter(ms, m => m.a > 8), filter(ms, m => m.a >= 8), filter(ms, m => m.a < 3), filter(ms, m => m.a <= 3), filter(ms, m => m.a != 3)], xs => len(xs)) --> [2, 4, 6, 8, 18]
+        map(filter(ds, d => d.score < 0.75), d => d.label) --> ["cup", "can"]
         any([1, {}], x => x > 0) --> true
         "#,
     );
@@ -179,8 +182,13 @@ fn a_map_fills_a_message() {
 fn what_is_unchanged_is_shared() {
     let mut fixture = fixture();
     let Some(Value::List(list)) = fixture.board.get("list") else { panic!() };
-    for code in ["filter(list, x => true)", "slice(list, 0)", "concat([], list, [])", "sort_by(list, x => x)"]
-    {
+    for code in [
+        "filter(list, x => true)",
+        "filter(list, x => x > 0)",
+        "slice(list, 0)",
+        "concat([], list, [])",
+        "sort_by(list, x => x)",
+    ] {
         assert!(
             matches!(eval_in(&mut fixture, code), Ok(Value::List(it)) if Arc::ptr_eq(&it, &list)),
             "{code}"

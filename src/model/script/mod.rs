@@ -16,6 +16,7 @@ mod operators;
 mod parameter;
 mod parser;
 mod strings;
+mod threshold;
 
 use anyhow::Result;
 

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context as _, Result};
 
+use super::expr::Expr;
 use crate::model::value::{RecordType, Step, Value};
 
 /// The item that a lambda is being called with, and those of the lambdas around it.
@@ -21,14 +22,41 @@ pub(super) struct LambdaParameter {
     /// Whose parameter it is: 0 for the innermost lambda, 1 for the one around that, and so on.
     pub level: usize,
     pub steps: Box<[Step]>,
-    /// For each step, the first record type that it met and the field's position there. That saves a search by name.
-    positions: Box<[OnceLock<(Arc<RecordType>, usize)>]>,
+    /// One for each step.
+    positions: Box<[KnownPosition]>,
 }
+
+/// The first record type that a step met, and the field's position there. That saves a search by name.
+type KnownPosition = OnceLock<(Arc<RecordType>, usize)>;
 
 impl LambdaParameter {
     pub fn new(text: &str, level: usize, steps: Vec<Step>) -> Self {
         let positions = steps.iter().map(|_| OnceLock::new()).collect();
         Self { text: text.into(), level, steps: steps.into(), positions }
+    }
+
+    /// The parameter of the innermost lambda, if that is all of `expr`.
+    pub fn innermost(expr: &Expr) -> Option<&Self> {
+        match expr {
+            Expr::Parameter(parameter) if parameter.level == 0 => Some(parameter),
+            _ => None,
+        }
+    }
+
+    /// [`LambdaParameter::peek_in`] for a loop. It is fastest for one field of items of the type of `first`.
+    #[inline(always)]
+    pub fn reader<'a>(&'a self, first: &'a Value) -> impl Fn(&'a Value) -> Option<&'a Value> {
+        let known = match (first, &*self.steps) {
+            (Value::Record(record), [Step::Field(name)]) => {
+                record.record_type().position(name).map(|at| (Arc::as_ptr(record.record_type()), at))
+            }
+            _ => None,
+        };
+        let (ty, position) = known.unwrap_or((std::ptr::null(), 0));
+        move |item| match item {
+            Value::Record(record) if Arc::as_ptr(record.record_type()) == ty => record.values().get(position),
+            _ => self.peek_in(item),
+        }
     }
 
     /// The whole item that the parameter stands for.
@@ -46,15 +74,23 @@ impl LambdaParameter {
     /// [`LambdaParameter::peek`], given the whole item.
     #[inline(always)]
     pub fn peek_in<'a>(&self, mut value: &'a Value) -> Option<&'a Value> {
+        if let [known] = &*self.positions {
+            return self.peek_step(value, 0, known);
+        }
         for (index, known) in self.positions.iter().enumerate() {
-            value = match (value, known.get()) {
-                (Value::Record(record), Some((ty, position))) if Arc::ptr_eq(ty, record.record_type()) => {
-                    record.values().get(*position)?
-                }
-                _ => self.search(value, index)?,
-            };
+            value = self.peek_step(value, index, known)?;
         }
         Some(value)
+    }
+
+    #[inline(always)]
+    fn peek_step<'a>(&self, whole: &'a Value, index: usize, known: &KnownPosition) -> Option<&'a Value> {
+        match (whole, known.get()) {
+            (Value::Record(record), Some((ty, position))) if Arc::ptr_eq(ty, record.record_type()) => {
+                record.values().get(*position)
+            }
+            _ => self.search(whole, index),
+        }
     }
 
     #[cold]
