@@ -2,12 +2,15 @@
 
 mod lints;
 mod missed_messages;
+mod project;
 #[cfg(test)]
 mod tests;
 
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
+
+pub(crate) use project::{EndpointSignature, FEEDBACK, ProjectInputs, REQUEST, RESPONSE, check_project};
 
 use crate::engine::tree::{Builder, Inspection, Outline, Registry, SubtreeCache, is_about_missing_caller};
 use crate::model::diagnostic::{Diagnostic, Place, Severity, Span};
