@@ -133,3 +133,48 @@ fn the_deepest_chain_of_subtrees_fits_a_small_stack() {
     let findings = std::thread::Builder::new().stack_size(2 << 20).spawn(check).unwrap().join().unwrap();
     assert!(findings.is_empty(), "{findings:?}");
 }
+
+/// An expression that evaluates all of its parts, and makes no empty list.
+fn random_expression(random: &mut Rng, depth: usize) -> String {
+    let forms = match depth {
+        0 => "a b c a b c 1 2 '3' 'x' true [1] {x:1} pose(1,2,0) pose(1,2,0,'map') a.x b[0] c.position",
+        _ => {
+            "# # (#+#) (#*#) (#..#) (#==#) (#>#) !# -# [#,#] {x:#} {y:#} (#).x (#)[0] (#)[0*1] len(#) str(#) \
+             int(#) append(#,#) concat(#,#) reverse(#) sum(#) keys(#) join(#,#) upper(#) contains(#,#) \
+             map([#],d=>d.x) map(#,d=>[d]) max_by(#,d=>d) any(#,d=>d) yaw(#) distance(#,#) inverse(#) \
+             compose(#,#) translate(#,1,2)"
+        }
+    };
+    let mut parts = pick(random, forms).split('#');
+    let first = parts.next().unwrap().to_owned();
+    parts.fold(first, |all, rest| all + &random_expression(random, depth - 1) + rest)
+}
+
+#[test]
+fn a_script_that_runs_has_no_error() {
+    let (registry, mut runs, mut errors) = (Registry::new(), 0, 0);
+    for seed in 0..3000 {
+        let random = &mut Rng::with_seed(seed);
+        let start = ["a", "b", "c"].map(|key| {
+            format!("{key} := {};", pick(random, "1 '2' [1,2] {x:1} [{x:1}] {x:[2]} pose(1,2,0) '1;2'"))
+        });
+        let statement = |_| {
+            let (target, depth) =
+                (pick(random, "a:= b:= c:= e:= e:= e:= a.x:= b[0]:= c+="), random.usize(..3));
+            format!("{target}{};", random_expression(random, depth))
+        };
+        let code = start.concat() + &(0..2).map(statement).collect::<String>();
+        let text = format!(
+            "<root BTCPP_format='4'><BehaviorTree ID='T'><Script code=\"{code}\"/></BehaviorTree></root>"
+        );
+        let library = Library::from_text("t.xml", &text);
+        let error = check_library(&registry, &library, false).into_iter().find(Diagnostic::is_error);
+        let mut tree = Builder::new(&registry, &library).build(&library.main_tree().unwrap()).expect(&code);
+        if tree.tick().is_ok() {
+            assert!(error.is_none(), "{code}\n{error:?}");
+            runs += 1;
+        }
+        errors += usize::from(error.is_some());
+    }
+    assert!(runs > 100 && errors > 100, "{runs} scripts ran, and {errors} had an error");
+}
