@@ -19,6 +19,7 @@ mod parameter;
 mod parser;
 mod signature;
 mod strings;
+mod threshold;
 
 use anyhow::Result;
 
