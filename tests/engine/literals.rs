@@ -97,5 +97,5 @@ fn numbers_that_are_stored_as_strings() {
 
 #[test]
 fn a_variable_index_in_a_port_points_to_a_script() {
-    check("<Log message='{kinds[k]}'/>", &["use a Script"]);
+    check("<Log message='in' value='{kinds[k]}'/>", &["use a Script"]);
 }

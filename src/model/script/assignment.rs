@@ -10,7 +10,7 @@ use super::lexer::Assign;
 use super::lists::as_list;
 use super::operators::keep_type;
 use crate::model::entries::ScriptEntries;
-use crate::model::value::{MAX_PARTS, SizeCounter, Value};
+use crate::model::value::{MAX_PARTS, PartCounter, Value};
 
 #[derive(Debug)]
 pub(super) struct Assignment {
@@ -75,7 +75,7 @@ impl Assignment {
             "append" => vec![more].into(),
             _ => as_list(&more, context.steps).with_context(failed)?.into_owned(),
         };
-        let mut size = SizeCounter::default();
+        let mut size = PartCounter::default();
         let added = size.add(&more, 0).with_context(failed)?;
         context.steps.add(added)?;
         // Checking the whole list each time would make a loop quadratic.

@@ -14,7 +14,7 @@ use super::operators::{Arithmetic, Comparison, EnumConstants, Unary, is_compound
 use super::parameter::{LambdaParameter, LambdaScope};
 use crate::model::clock::Clock;
 use crate::model::entries::{ScriptEntries, Slot};
-use crate::model::value::{Record, RecordType, SizeCounter, Step, Value};
+use crate::model::value::{PartCounter, Record, RecordType, Step, Value};
 
 /// What one run of a script works on.
 pub(super) struct EvalContext<'a, E> {
@@ -247,7 +247,7 @@ impl Expr {
 /// The items of a new list or map, which must be within the size limit.
 #[inline(never)]
 fn eval_items(items: &[Expr], context: &mut EvalContext<impl ScriptEntries>) -> Result<Vec<Value>> {
-    let (mut values, mut size) = (Vec::with_capacity(items.len()), SizeCounter::default());
+    let (mut values, mut size) = (Vec::with_capacity(items.len()), PartCounter::default());
     for item in items {
         let value = item.eval(context)?;
         context.steps.add(size.add_item(&value, 0)?)?;

@@ -11,7 +11,7 @@ use super::operators::{compare_numbers, exact_double};
 use super::parameter::{LambdaParameter, LambdaScope};
 use super::threshold::Threshold;
 use crate::model::entries::ScriptEntries;
-use crate::model::value::{SizeCounter, Value};
+use crate::model::value::{PartCounter, Value};
 
 /// A function that takes a list and a lambda.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -122,7 +122,7 @@ impl LambdaCall {
     }
 
     fn map(&self, list: &Value, context: &mut EvalContext<impl ScriptEntries>) -> Result<Value> {
-        let (mut results, mut size) = (Vec::new(), SizeCounter::default());
+        let (mut results, mut size) = (Vec::new(), PartCounter::default());
         self.each(list, context, |_, item, context| {
             let result = self.eval_item(item, context)?;
             context.steps.add(size.add_item(&result, 0)?)?;

@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 
 use super::limits::StepCounter;
 use super::operators::double_if_exact;
-use crate::model::value::{PortValue, SizeCounter, Step, Value};
+use crate::model::value::{PartCounter, PortValue, Step, Value};
 
 /// A list, packed or not. A literal such as `a;b;c` is split, as it is for a port that takes a list.
 pub(super) fn as_list<'a>(value: &'a Value, steps: &StepCounter) -> Result<Cow<'a, Value>> {
@@ -47,7 +47,7 @@ pub(super) fn append(arguments: &[Value], steps: &StepCounter) -> Result<Value> 
 
 pub(super) fn concat(arguments: &[Value], steps: &StepCounter) -> Result<Value> {
     let mut all = as_list(&arguments[0], steps)?.into_owned();
-    let mut size = SizeCounter::default();
+    let mut size = PartCounter::default();
     steps.add(size.add(&all, 0)?)?;
     for more in &arguments[1..] {
         let more = as_list(more, steps)?;
@@ -120,7 +120,7 @@ pub(super) fn range(arguments: &[Value], steps: &StepCounter) -> Result<Value> {
     };
     ensure!(stride != 0, "the step cannot be 0");
     let count = ((end - start + stride - stride.signum()) / stride).max(0);
-    SizeCounter::check_items(count as usize)?;
+    PartCounter::check_items(count as usize)?;
     steps.add(count as usize)?;
     Ok((0..count as i64)
         .map(|at| Value::Int((start + i128::from(at) * stride) as i64))

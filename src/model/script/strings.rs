@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 
 use super::limits::{MAX_STRING_BYTES, StepCounter, check_string_size};
 use super::lists::as_list;
-use crate::model::value::{MAX_PARTS, PortValue, SizeCounter, Value};
+use crate::model::value::{MAX_PARTS, PartCounter, PortValue, Value};
 
 /// Adds a value to `text`, as `str` prints it. Fails if the string becomes too long.
 pub(super) fn print(text: &mut String, value: &Value) -> Result<()> {
@@ -71,7 +71,7 @@ pub(super) fn split(arguments: &[Value], steps: &StepCounter) -> Result<Value> {
         Some(separator) => whole.split(&*separator).take(MAX_PARTS + 1).map(Value::from).collect(),
         None => whole.split_whitespace().take(MAX_PARTS + 1).map(Value::from).collect(),
     };
-    SizeCounter::check_items(parts.len())?;
+    PartCounter::check_items(parts.len())?;
     steps.add(2 * parts.len()).map(|()| parts.into())
 }
 

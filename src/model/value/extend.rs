@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 
-use super::{Array, Length, SizeCounter, Step, Type, Value};
+use super::{Array, Length, PartCounter, Step, Type, Value};
 
 impl Value {
     /// Adds the items of the list `more` to the list that `steps` lead to. In a message, they are converted
@@ -57,7 +57,7 @@ impl Value {
             }
         }
         let Some(len) = self.list_len() else { bail!("expected a list, found {}", self.describe()) };
-        SizeCounter::check_items(len + more.list_len().unwrap_or(0))?;
+        PartCounter::check_items(len + more.list_len().unwrap_or(0))?;
         match self {
             Self::List(all) => Arc::make_mut(all).extend(items()),
             _ => *self = (0..len).filter_map(|at| self.item(at)).chain(items()).collect::<Vec<_>>().into(),

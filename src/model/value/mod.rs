@@ -21,7 +21,7 @@ pub use convert::PortValue;
 pub(crate) use path::MAX_STEPS;
 pub use path::{Path, Step};
 pub use record::Record;
-pub(crate) use size::{MAX_PARTS, SizeCounter};
+pub(crate) use size::{MAX_PARTS, PartCounter};
 pub use types::{Field, Length, Number, RecordType, Role, Type};
 
 /// A value on the blackboard. Cloning one never copies a string, list or record.

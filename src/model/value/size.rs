@@ -17,16 +17,16 @@ impl Value {
     pub(crate) fn check_size(&self, depth: usize) -> Result<()> {
         match self {
             Self::Text(_) | Self::Array(_) => Ok(()),
-            _ => SizeCounter::default().add(self, depth).map(drop),
+            _ => PartCounter::default().add(self, depth).map(drop),
         }
     }
 }
 
 /// Counts the parts of a list or map while it is built.
 #[derive(Default)]
-pub(crate) struct SizeCounter(usize);
+pub(crate) struct PartCounter(usize);
 
-impl SizeCounter {
+impl PartCounter {
     /// Fails if a tree may not build a list of this many items that is not packed.
     pub fn check_items(count: usize) -> Result<()> {
         ensure!(count <= MAX_PARTS, "a list may have at most {MAX_PARTS} items");
