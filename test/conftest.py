@@ -1,5 +1,7 @@
 """Fixtures of the end-to-end tests, which drive the built node from rclpy."""
 
+import gc
+
 import pytest
 
 pytest.register_assert_rewrite("support")
@@ -16,6 +18,11 @@ def pytest_make_collect_report():
         report.outcome = "failed"
         report.longrepr = f"{report.nodeid} skips at import. Use support.optional.requires instead."
     return report
+
+
+def pytest_collection_finish():
+    """Keep the imported modules out of the garbage collection that each `World` begins with."""
+    gc.freeze()
 
 
 @pytest.fixture

@@ -87,5 +87,5 @@ def test_halted_calls_that_are_never_answered_do_not_use_up_the_service(world):
     server = Server(world)
     halted = f'<Inverter><Timeout msec="30">{call_service(-1)}</Timeout></Inverter>'
     body = f'<Repeat num_cycles="20"><Sequence>{call_service(1)}{halted}</Sequence></Repeat>'
-    node = world.bt(trees(Main=body), server_timeout_ms=600000)
+    node = world.bt(trees(Main=body))
     assert node.trigger("run").success and server.count("called") > 30

@@ -191,6 +191,8 @@ def test_no_result_is_given_while_a_goal_of_the_run_is_unconfirmed(world, end):
     ended = handle.get_result_async()
     drive.goal()
     goal = other.goal()
+    # A success waits this long for the halted goal.
+    assert node.set("server_timeout_ms", 500).successful
     {"halt": lambda: node.trigger("halt"), "failure": goal.abort, "success": goal.succeed}[end]()
     assert "unconfirmed" in node.wait_for_status(state="idle", tree="Go")["reason"]
     assert result(handle.cancel_goal_async()).goals_canceling and not ended.done()
@@ -214,7 +216,7 @@ def test_the_first_feedback_reaches_a_client_that_was_slow_to_take_its_handle(wo
     # An rclcpp client would drop this one.
     wait_until(lambda: feedback)
     results.call_async(Fibonacci.Impl.GetResultService.Request(goal_id=request.goal_id))
-    wait_until(lambda: len(feedback) == 2, "the same feedback again", 10)
+    wait_until(lambda: len(feedback) == 2, "the same feedback again")
     assert list(feedback[1].feedback.sequence) == [7]
 
 

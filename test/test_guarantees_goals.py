@@ -31,7 +31,9 @@ def wait_until_confirmed(node):
 def in_mid_goal(world, server, **more_trees):
     """A node with a goal that `server` has accepted. It logs the leaf's `error` port."""
     xml = trees(Main=noting(send_goal()), **more_trees)
-    node = world.bt(xml, tree="Main", autostart=True, cancel_timeout_ms=100)
+    # Once the goal is lost, the run's success waits for it until `server_timeout_ms`.
+    timeouts = {"cancel_timeout_ms": 100, "server_timeout_ms": 10_000}
+    node = world.bt(xml, tree="Main", autostart=True, **timeouts)
     server.wait_for("began")
     node.wait_for_ticks(int(node.status["ticks"]) + 50)
     return node
@@ -54,8 +56,7 @@ def test_cancels_go_on_when_a_second_server_appears_on_the_name(world):
     drive, arm = ActionStandIn(world, "drive"), ActionStandIn(world, "arm")
     drive.cancellable = False
     xml = trees(Main=send_goal(), FindTwin=call_service(1), Next=MOVE_ARM)
-    timeouts = {"cancel_timeout_ms": 100, "server_timeout_ms": 600000}
-    node = world.bt(xml, tree="Main", autostart=True, **timeouts)
+    node = world.bt(xml, tree="Main", autostart=True, cancel_timeout_ms=100)
     goal = drive.goal()
     Server(world, name="twin")
     assert_halt_fails(node)
@@ -133,7 +134,7 @@ def test_acknowledge_does_not_write_off_a_goal_whose_server_is_in_reach(world):
 def test_the_next_run_waits_for_a_robot_that_is_slow_to_stop(world):
     arm = ActionStandIn(world, "arm")
     xml = trees(Main=send_goal(), Next=MOVE_ARM)
-    node, drive = slow_to_stop(world, xml, server_timeout_ms=600000)
+    node, drive = slow_to_stop(world, xml)
     assert_halt_fails(node)
     running = node.execute_async({"tree": "Next"})
     assert_stays(lambda: not arm.requests, "no second motion")
@@ -145,10 +146,10 @@ def test_the_next_run_waits_for_a_robot_that_is_slow_to_stop(world):
 def test_a_cleanup_waits_for_a_robot_that_is_slow_to_stop_and_then_has_its_full_time(world):
     arm = ActionStandIn(world, "arm")
     xml = trees(Main=(send_goal(), "Stow"), Stow=MOVE_ARM)
-    node, drive = slow_to_stop(world, xml, server_timeout_ms=600000, cleanup_timeout_ms=3000)
+    node, drive = slow_to_stop(world, xml, cleanup_timeout_ms=6000)
     halting = node.trigger_async("halt")
     wait_until(lambda: drive.cancels, "the cancel")
-    assert_stays(lambda: not arm.requests, "no second motion", 3.5)
+    assert_stays(lambda: not arm.requests, "no second motion", 6.5)
     drive.may_stop.set()
     arm.goal().succeed()
     assert result(halting).success, result(halting).message
@@ -171,7 +172,7 @@ def test_a_goal_fails_with_busy_if_a_halted_one_does_not_end(world, sender):
 def test_a_run_succeeds_only_if_its_own_goals_have_ended(world, stops):
     arm = ActionStandIn(world, "arm")
     race = f'<Parallel success_count="1">{send_goal()}{MOVE_ARM}</Parallel>'
-    node, drive = slow_to_stop(world, trees(Main=race), server_timeout_ms=600000)
+    node, drive = slow_to_stop(world, trees(Main=race))
     winner = arm.goal()
     assert stops or node.set("server_timeout_ms", 500).successful
     winner.succeed()

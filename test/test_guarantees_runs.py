@@ -11,8 +11,6 @@ from test_msgs.srv import BasicTypes
 
 pytestmark = pytest.mark.stress_table
 
-PATIENT = {"cancel_timeout_ms": 600000}
-
 
 def stuck(world, cleanup=False, **parameters):
     """A node in a leaf `winch`, which ignores its halt until the returned function is called."""
@@ -26,7 +24,7 @@ def stuck(world, cleanup=False, **parameters):
 
 
 def test_a_halt_waits_for_the_thread_of_a_leaf(world):
-    node, release = stuck(world, **PATIENT)
+    node, release = stuck(world)
     halting = node.trigger_async("halt")
     assert_stays(lambda: not halting.done(), "no reply while the thread runs")
     release()
@@ -34,7 +32,7 @@ def test_a_halt_waits_for_the_thread_of_a_leaf(world):
 
 
 def test_a_cleanup_waits_for_the_thread_of_a_leaf(world):
-    node, release = stuck(world, cleanup=True, cancel_timeout_ms=100, server_timeout_ms=600000)
+    node, release = stuck(world, cleanup=True, cancel_timeout_ms=100)
     halting = node.trigger_async("halt")
     assert_stays(lambda: "tidied" not in node.process.output, "no cleanup while the thread runs")
     assert not halting.done()
@@ -93,7 +91,7 @@ def driving(world, ports, **parameters):
 
 
 def test_on_pause_resend_sends_the_goal_again(world):
-    node, drive = driving(world, {"on_pause": "resend"}, **PATIENT)
+    node, drive = driving(world, {"on_pause": "resend"})
     assert node.trigger("pause").success and drive.outcomes == ["canceled"]
     assert node.trigger("resume").success
     drive.goal(1).succeed()
@@ -101,7 +99,7 @@ def test_on_pause_resend_sends_the_goal_again(world):
 
 
 def test_on_pause_fail_fails_the_leaf_on_resume(world):
-    node, drive = driving(world, {"on_pause": "fail"}, **PATIENT)
+    node, drive = driving(world, {"on_pause": "fail"})
     assert node.trigger("pause").success and drive.outcomes == ["canceled"]
     node.wait_for_status(state="paused")
     assert node.trigger("resume").success
@@ -109,7 +107,7 @@ def test_on_pause_fail_fails_the_leaf_on_resume(world):
 
 
 def test_on_pause_finish_makes_the_pause_wait_for_the_goal(world):
-    node, drive = driving(world, {"on_pause": "finish"}, **PATIENT)
+    node, drive = driving(world, {"on_pause": "finish"})
     pausing = node.trigger_async("pause")
     assert_stays(lambda: not pausing.done(), "no reply while the goal runs")
     drive.goal().succeed()
@@ -133,14 +131,14 @@ def test_on_pause_finish_names_a_goal_that_outlasts_the_wait(world, then):
 
 def test_a_pause_freezes_the_timeout_of_a_goal(world):
     drive = ActionStandIn(world, "drive")
-    node = world.bt(trees(Main=sequence(send_goal(), noting(send_goal(timeout_ms=3000)))))
+    node = world.bt(trees(Main=sequence(send_goal(), noting(send_goal(timeout_ms=6000)))))
     world.client(Trigger, f"{node.name}/pause")
     node.start()
     # The first goal finds the server, so that discovery takes none of the second one's time.
     drive.goal(0).succeed()
     drive.goal(1)
     assert node.trigger("pause").success
-    time.sleep(3.2)
+    time.sleep(6.2)
     assert node.trigger("resume").success
     wait_until(lambda: len(drive.goals) > 2 or "noted" in node.process.output, "the resume")
     assert_stays(lambda: "noted" not in node.process.output, "the leaf to have time left", 0.2)
@@ -151,7 +149,7 @@ def test_a_pause_freezes_the_timeout_of_a_goal(world):
 def test_a_pause_does_not_renew_the_timeout_of_a_goal(world):
     drive = ActionStandIn(world, "drive")
     body = sequence(send_goal(), noting(send_goal(timeout_ms=1500)), WAIT)
-    node = world.bt(trees(Main=body), autostart=True, **PATIENT)
+    node = world.bt(trees(Main=body), autostart=True)
     drive.goal(0).succeed()
 
     def run_a_little_and_pause():
@@ -179,7 +177,7 @@ def test_a_goal_that_succeeds_during_a_pause_is_not_sent_again(world, when):
 
 
 def test_a_call_whose_server_appears_during_a_pause_goes_out_after_the_resume(world):
-    node = world.bt(trees(Main=call_service(1)), server_timeout_ms=600000)
+    node = world.bt(trees(Main=call_service(1)))
     running = node.trigger_async("run")
     node.wait_for_ticks(2)
     assert node.trigger("pause").success

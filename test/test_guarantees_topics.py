@@ -64,9 +64,10 @@ def test_the_messages_of_a_cleanup_go_out_before_the_reply_to_a_halt(world):
 
 def test_a_cached_guard_fails_once_its_server_has_exited(world):
     server = Server(world, long_lease=True)
-    guarded = f"<ReactiveSequence>{call_service(1, cache_ms=200)}{WAIT}</ReactiveSequence>"
     # No call times out within the watchdog, so only the exit can fail the guard.
-    node = world.bt(trees(Main=noting(guarded)), autostart=True, server_timeout_ms=600000)
+    guard = call_service(1, cache_ms=200, timeout_ms=600000)
+    guarded = f"<ReactiveSequence>{guard}{WAIT}</ReactiveSequence>"
+    node = world.bt(trees(Main=noting(guarded)), autostart=True)
     server.wait_for("called", 3)
     server.process.stop()
     assert errors(node) in (["server_lost"], ["unavailable"])
@@ -191,7 +192,7 @@ def test_latch_if_catches_a_stop_that_is_lost_and_resent_after_a_later_message(w
 def test_a_read_of_a_name_from_an_entry_runs_until_its_first_message(world):
     level = world.node.create_publisher(Int32, "level", 10)
     read = on_topic("ReadTopic", "{topic}", message="{m}", max_age_ms=0)
-    node = world.bt(trees(Main=sequence(read, check("m.data == 4"))), server_timeout_ms=600000)
+    node = world.bt(trees(Main=sequence(read, check("m.data == 4"))))
     running = node.execute_async({"blackboard.topic": "level"})
     wait_until(level.get_subscription_count, "the subscription")
     world.node.create_timer(0.02, lambda: level.publish(Int32(data=4)))

@@ -13,8 +13,6 @@ from test_msgs.srv import BasicTypes
 
 pytestmark = pytest.mark.stress_table
 
-PATIENT = {"cancel_timeout_ms": 30000}
-
 
 def switch(first, second):
     """Runs `first` until the service `switch` replies, and then a reactive node picks `second`."""
@@ -40,7 +38,7 @@ def lever(world):
 def test_a_goal_halted_before_its_acceptance_is_cancelled_once_accepted(world):
     drive = ActionStandIn(world, "drive")
     drive.may_accept.clear()
-    node = world.bt(trees(Main=send_goal()), autostart=True, **PATIENT)
+    node = world.bt(trees(Main=send_goal()), autostart=True)
     wait_until(lambda: drive.requests)
     halting = node.trigger_async("halt")
     node.wait_for_status(state="halting")
@@ -61,7 +59,11 @@ def test_a_goal_accepted_after_its_leaf_timed_out_is_cancelled(world, limit):
     drive.may_accept.clear()
     assert ports or node.set(limit, 300).successful
     assert node.set("cancel_timeout_ms", 100).successful
-    assert "unconfirmed" in node.trigger("run").message and errors(node) == ["timeout"]
+    running = node.trigger_async("run")
+    assert errors(node) == ["timeout"]
+    # The run's success waits this long for the goal.
+    assert node.set("server_timeout_ms", 300).successful
+    assert "unconfirmed" in result(running).message
     drive.may_accept.set()
     wait_until(lambda: drive.outcomes == ["succeeded", "canceled"])
     wait_until(lambda: node.trigger("halt").success)
@@ -85,9 +87,8 @@ def test_ticks_go_on_while_a_server_stops_slowly_and_halt_replies_once_it_has(wo
     drive.may_stop.clear()
     count = '<Repeat num_cycles="150"><AlwaysSuccess/></Repeat><Log message="counted"/>'
     other = f'<Sequence>{count}<Sleep msec="600000"/></Sequence>'
-    # These outlast the watchdog, so a tick that waited for the goal would fail the test.
-    timeouts = {"cancel_timeout_ms": 600000, "halt_timeout_ms": 600000}
-    node = world.bt(trees(Main=switch(send_goal(), other)), autostart=True, **timeouts)
+    # The timeouts outlast the watchdog, so a tick that waited for the goal would fail the test.
+    node = world.bt(trees(Main=switch(send_goal(), other)), autostart=True, halt_timeout_ms=600000)
     goal = drive.goal()
     pull()
     node.process.wait_for_output("counted")
@@ -106,7 +107,7 @@ def test_a_second_motion_is_sent_only_after_the_first_has_ended(world, second):
     drive, pull = servers["drive"], lever(world)
     drive.may_stop.clear()
     body = switch(send_goal(1), send_goal(2, second))
-    node = world.bt(trees(Main=body), autostart=True, **PATIENT)
+    node = world.bt(trees(Main=body), autostart=True)
     first = drive.goal()
     pull()
     wait_until(lambda: first.cancel_requested)
@@ -121,7 +122,7 @@ def test_wait_for_cancel_false_neither_waits_nor_is_waited_for(world, exempt):
     drive, pull = ActionStandIn(world, "drive"), lever(world)
     drive.may_stop.clear()
     leaves = [send_goal(at, wait_for_cancel=str(at != exempt).lower()) for at in (0, 1)]
-    world.bt(trees(Main=switch(*leaves)), autostart=True, cancel_timeout_ms=600000)
+    world.bt(trees(Main=switch(*leaves)), autostart=True)
     world.on_close(drive.may_stop.set)
     first = drive.goal(0)
     pull()

@@ -60,7 +60,10 @@ def test_each_failure_of_a_call_has_its_word_and_no_earlier_response(world):
     release = threading.Event()
     world.on_close(release.set)
     world.serve(Trigger, "no", lambda _: {"success": False, "message": "jammed"})
-    world.serve(Trigger, "slow", lambda _: {"success": release.wait(WATCHDOG)})
+    # The first call is answered. It finds the server, so that the second one is sure to be sent.
+    slow = world.serve(
+        Trigger, "slow", lambda _: {"success": not slow[1:] or release.wait(WATCHDOG)}
+    )
     out = 'error="{why}" response="{r}"'
     node = world.bt(
         trees(
@@ -73,7 +76,8 @@ def test_each_failure_of_a_call_has_its_word_and_no_earlier_response(world):
                 ),
                 fails(call("{name}", ports=out), "invalid"),
                 fails(call("flag", "std_srvs/SetBool", f'{out} request="{{name}}"'), "invalid"),
-                fails(call("slow", ports=f'{out} timeout_ms="1500"'), "timeout"),
+                call("slow"),
+                fails(call("slow", ports=f'{out} timeout_ms="200"'), "timeout"),
             )
         )
     )
@@ -84,7 +88,7 @@ def test_each_failure_of_a_call_has_its_word_and_no_earlier_response(world):
 def test_a_cached_call_guards_a_goal_without_restarting_it(world):
     drive, answer = ActionStandIn(world, "drive"), {"success": True}
     asked = world.serve(Trigger, "clear", lambda _: answer)
-    guard = call("clear", ports='cache_ms="20"')
+    guard = call("clear", ports='cache_ms="20" timeout_ms="600000"')
     node = world.bt(trees(Main=f"<ReactiveSequence>{guard}{DRIVE}</ReactiveSequence>"))
     running = node.trigger_async("run")
     drive.goal()

@@ -36,7 +36,9 @@ def test_a_parameter_declared_through_rclrs_gets_its_value_from_the_launch(world
 @pytest.mark.stress_table
 def test_a_leaf_that_ignores_its_halt_is_reported_and_not_started_twice(world):
     release = world.folder / "release"
-    node = start(world, f'<Stuck name="winch" until="{release}"/>', autostart=True)
+    node = start(
+        world, f'<Stuck name="winch" until="{release}"/>', autostart=True, cancel_timeout_ms=100
+    )
     node.process.wait_for_output("Stuck has begun")
     node.trigger("halt")
     assert "winch" in diagnosis(world, DiagnosticStatus.ERROR)["stuck_threads"]

@@ -13,6 +13,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_srvs.srv import Trigger
 from support import WATCHDOG, ActionStandIn, Goals, binary, ending, result, trees, wait_until
 from support.node import BtNode
+from support.world import LONG_TIMEOUTS
 
 FIBONACCI = "test_msgs/action/Fibonacci"
 DRIVE = f'<SendGoal action_name="drive" type="{FIBONACCI}" goal="{{order: 1}}"/>'
@@ -27,6 +28,8 @@ class Console:
     def __init__(self, world, xml, program="bt_executor", output=subprocess.PIPE):
         (world.folder / "trees.xml").write_text(xml)
         command = [binary(program), "--ros-args", "-p", f"tree_paths:={world.folder}/trees.xml"]
+        for name, value in LONG_TIMEOUTS.items():
+            command += ["-p", f"{name}:={value}"]
         self.popen = subprocess.Popen(
             command, env=world.env, stdout=output, stderr=subprocess.STDOUT
         )
@@ -160,7 +163,7 @@ def test_nothing_that_was_requested_before_a_halt_starts_after_it(world, way):
         else:
             reply = node.execute_async({}) if way == "execute" else node.trigger_async(way)
         assert node.trigger("halt").success
-        answer = result(reply, 10)
+        answer = result(reply)
         if way == "action":
             assert ending(answer)[0] == "aborted"
         else:
@@ -203,7 +206,7 @@ def test_a_resume_that_was_sent_before_a_pause_does_not_undo_it(world):
 
 def test_many_default_clients_that_halt_during_one_stop_all_get_their_reply(world):
     drive = ActionStandIn(world, "drive")
-    node = world.bt(TREES, tree="Drive", cancel_timeout_ms=60000)
+    node = world.bt(TREES, tree="Drive")
     clients = [world.node.create_client(Trigger, "/bt_executor/halt") for _ in range(20)]
     wait_until(lambda: all(client.service_is_ready() for client in clients))
     for index in range(3):
@@ -213,7 +216,7 @@ def test_many_default_clients_that_halt_during_one_stop_all_get_their_reply(worl
         replies = [client.call_async(Trigger.Request()) for client in clients]
         wait_until(lambda goal=goal: goal.cancel_requested)
         drive.may_stop.set()
-        assert all(result(reply, 10).success for reply in replies)
+        assert all(result(reply).success for reply in replies)
 
 
 @pytest.mark.parametrize(

@@ -13,26 +13,27 @@ from std_msgs.msg import Bool, String
 from std_srvs.srv import SetBool, Trigger
 from support import ROOT, World, binary, result, wait_until
 from support.mock_robot import MockRobot, Play, contains, name_of, seconds
-from support.world import claim_domain
+from support.world import LONG_TIMEOUTS, claim_domain
 from test_msgs.action import Fibonacci
 from test_msgs.srv import BasicTypes
 
 FILE = ROOT / "test" / "parity" / "parity.test.yaml"
 SUITE = yaml.safe_load(FILE.read_text())
 SCENARIOS = SUITE["scenarios"]
-TIMEOUTS = {"server_timeout": "10s", "cancel_timeout": "2s", "cleanup_timeout": "5s"}
 # How often a guard is asked depends on the speed of the machine.
 NOT_COUNTED = {"is_clear"}
 
 
 @pytest.fixture(scope="module")
 def robot(tmp_path_factory):
-    with claim_domain() as domain, World(domain, tmp_path_factory.mktemp("parity")) as world:
+    folder = tmp_path_factory.mktemp("parity")
+    with claim_domain() as domain, World(domain, folder, single_threaded=True) as world:
         robot = MockRobot(world)
-        for name, kind in (("note", BasicTypes), ("grip", SetBool)):
-            robot.serve(kind, name)
         for name in ("pace", "is_clear"):
             robot.serve(Trigger, name)
+        # A note may follow a call that has not been answered.
+        for name, kind in (("grip", SetBool), ("note", BasicTypes)):
+            robot.serve(kind, name)
         for name in ("drive", "lift"):
             robot.serve_action(Fibonacci, name)
         robot.serve_parameters(to_get="source", to_set="target")
@@ -48,8 +49,8 @@ def robot(tmp_path_factory):
 @pytest.fixture(scope="module")
 def node(robot):
     """A node that has found the servers, so that no scenario's timeouts include discovery."""
-    node = robot.world.bt(tree_paths=[str(FILE.with_name("trees.xml"))])
-    robot.play = Play([{"action": "drive"}, {"service": "grip"}, {"service": "note"}])
+    node = robot.world.bt(tree_paths=[str(FILE.with_name("trees.xml"))], **LONG_TIMEOUTS)
+    robot.begin([{"action": "drive"}, {"service": "grip"}, {"service": "note"}])
     for tree in ("Goal", "Call"):
         assert node.execute(tree, **SUITE["blackboard"]).successful
     return node
@@ -59,6 +60,11 @@ def node(robot):
 def bt_test():
     command = [binary("bt"), "test", FILE]
     return subprocess.run(command, capture_output=True, text=True, check=False).stdout
+
+
+def set_timeout(node, scenario, key):
+    if key in scenario:
+        assert node.set(f"{key}_ms", 1000 * seconds(scenario[key])).successful
 
 
 def timed_steps(scenario, robot, node):
@@ -71,7 +77,13 @@ def timed_steps(scenario, robot, node):
         elif service == "resume":
             assert result(reply).success
 
-    steps = [
+    def shorten_server_timeout():
+        """It also limits the wait for an acceptance, so it is set only after the first one."""
+        wait_until(lambda: robot.play.goals, "the first goal")
+        set_timeout(node, scenario, "server_timeout")
+
+    steps = [(0, shorten_server_timeout)] if "server_timeout" in scenario else []
+    steps += [
         (seconds(scenario[f"{service}_at"]), functools.partial(trigger, service))
         for service in ("pause", "resume", "halt")
         if f"{service}_at" in scenario
@@ -84,9 +96,9 @@ def timed_steps(scenario, robot, node):
 
 def run_on_node(scenario, robot, node):
     """Return the run's outcome and reason, and what the mocks saw."""
-    for key, default in TIMEOUTS.items():
-        assert node.set(f"{key}_ms", 1000 * seconds(scenario.get(key, default))).successful
-    play = robot.play = Play(scenario.get("mocks", []))
+    for key in ("cancel_timeout", "cleanup_timeout"):
+        set_timeout(node, scenario, key)
+    play = robot.begin(scenario.get("mocks", []))
     entries = {**SUITE["blackboard"], **scenario.get("blackboard", {})}
     values = {f"blackboard.{key}": value for key, value in entries.items()}
     try:
@@ -94,7 +106,7 @@ def run_on_node(scenario, robot, node):
         play.steps = [at for at, _ in steps]
         run = node.execute_async({"tree": scenario["tree"], **values})
         if steps:
-            wait_until(lambda: any(it.get("outcome") or "delay" in it for it in play.open_calls))
+            wait_until(lambda: play.has_slow_call, "a call that takes time")
         for at, act in steps:
             wait_until(lambda at=at: time.monotonic() >= play.began + at, "the time of a step")
             play.now = at
@@ -107,7 +119,8 @@ def run_on_node(scenario, robot, node):
         wait_until(lambda: len(play.cancels) >= len(expect.get("cancels", [])), "the cancels")
     finally:
         play.is_over = True
-        assert node.set("cancel_timeout_ms", 10_000).successful
+        for name, value in LONG_TIMEOUTS.items():
+            assert node.set(name, value).successful
         wait_until(lambda: node.trigger("halt").success, "every goal to end")
     return reason.split(": ")[1].split(";")[0], reason, play
 

@@ -20,7 +20,9 @@ def in_mid_work(world, **options):
     server = Server(world, **options)
     both = f"<Parallel>{noting(send_goal())}{noting(call_service(timeout_ms=600000))}</Parallel>"
     again = f"<Sequence>{send_goal(0)}{call_service(1)}</Sequence>"
-    node = world.bt(trees(Main=both, Again=again), tree="Main", autostart=True)
+    # Once the goal is lost, the run's success waits for it until the longer of these.
+    timeouts = {"cancel_timeout_ms": 2000, "server_timeout_ms": 10_000}
+    node = world.bt(trees(Main=both, Again=again), tree="Main", autostart=True, **timeouts)
     server.wait_for("began")
     server.wait_for("called")
     return server, node
@@ -120,7 +122,7 @@ def test_a_healthy_silent_long_goal_is_left_alone(world):
 
 def test_leaves_wait_for_a_late_server_without_blocking_ticks_or_losing_a_request(world):
     body = f"<Parallel>{send_goal(0)}{call_service(1)}</Parallel>"
-    node = world.bt(trees(Main=body), server_timeout_ms=40000)
+    node = world.bt(trees(Main=body))
     running = node.trigger_async("run")
     node.wait_for_ticks(250)
     server = Server(world)

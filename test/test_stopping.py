@@ -145,7 +145,7 @@ def test_a_closed_terminal_stops_the_node_except_under_nohup(world):
 @pytest.mark.stress_table
 def test_a_signal_in_a_hung_call(world, number):
     calls, _ = held_service(world)
-    node = world.bt(trees(Main=CALL), autostart=True, server_timeout_ms=600000)
+    node = world.bt(trees(Main=CALL), autostart=True)
     wait_until(lambda: calls)
     assert_exits_on(node, number)
 
@@ -171,7 +171,7 @@ def stubborn(world):
     """A node whose goal never ends, and that would wait ten minutes for it."""
     drive = ActionStandIn(world, "drive")
     drive.may_stop.clear()
-    node = world.bt(trees(Main=drive_to(1)), autostart=True, cancel_timeout_ms=600000)
+    node = world.bt(trees(Main=drive_to(1)), autostart=True)
     return node, drive.goal()
 
 

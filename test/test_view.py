@@ -224,7 +224,7 @@ def test_a_guard_that_keeps_failing_leaves_the_view_alone_but_the_end_does_not(w
     world.on_close(released.set)
     world.serve(Trigger, "stop", lambda _: released.wait() and {})
     body = f"<ReactiveSequence>{guard}<Parallel>{count}{stop}</Parallel></ReactiveSequence>"
-    node = world.bt(trees(Main=body), blackboard={"n": 0}, server_timeout_ms=60_000)
+    node = world.bt(trees(Main=body), blackboard={"n": 0})
     page = view("--node")
     node.start()
     page.wait_for("#failure", "guard")

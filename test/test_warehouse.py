@@ -28,9 +28,12 @@ class Warehouse:
         self.estop.publish(Bool(data=False))
 
     def cancel_with_the_lift_going_up(self):
-        before = len(self.deeds("moving the lift to 120"))
+        # It is still going up when the cancel comes, and has time to come down from any height.
+        assert self.node.set("cleanup_timeout_ms", 600_000).successful
+        assert self.node.set("blackboard.photo_height", 100_000).successful
+        before = len(self.deeds("moving the lift to 100000"))
         handle = self.client.send()
-        wait_until(lambda: len(self.deeds("moving the lift to 120")) > before, "the lift")
+        wait_until(lambda: len(self.deeds("moving the lift to 100000")) > before, "the lift")
         assert result(handle.cancel_goal_async()).goals_canceling
         assert ending(handle)[0] == "canceled"
 
@@ -78,6 +81,5 @@ def test_a_brief_emergency_stop_ends_the_mission_and_nothing_moves(warehouse):
     assert warehouse.deeds("")[-1].startswith("the lift was stopped")
 
     # That pulse has been consumed: neither the mission nor its cleanup sees it again.
-    assert warehouse.node.set("blackboard.photo_height", 120).successful
     warehouse.cancel_with_the_lift_going_up()
     assert warehouse.deeds("")[-1] == "  the lift is at 0 cm"

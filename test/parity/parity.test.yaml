@@ -1,8 +1,9 @@
 # test_scenario_parity.py runs these in `bt test`, and on a node against rclpy servers that play the mocks.
 # So `calls` and `cancels` list all that the servers get, and whatever has a time happens during a call.
+# On the node, a timeout that a scenario does not name never expires.
 # They need a `bt` that knows the types.
 trees: trees.xml
-blackboard: {service: grip, action: drive, timeout: 0, check: true, on_pause: resend, wait: true}
+blackboard: {service: grip, action: drive, timeout: 0, check: true, on_pause: resend, wait: true, max_age: 600000}
 scenarios:
   # Services
   - name: a response has the defaults of its type
@@ -211,9 +212,9 @@ scenarios:
     expect: {outcome: SUCCESS, calls: [drive, *done], cancels: [drive]}
   - name: a pause freezes a timeout
     tree: Goal
-    blackboard: {timeout: 1000}
+    blackboard: {timeout: 6000}
     pause_at: 50ms
-    resume_at: 1200ms
+    resume_at: 6200ms
     mocks: [*note, {action: drive, replies: [RUNNING, SUCCESS]}]
     expect: {outcome: SUCCESS, calls: [drive, drive, *done], cancels: [drive]}
   - name: a paused run can be halted
@@ -236,7 +237,7 @@ scenarios:
     expect: {outcome: SUCCESS, calls: [drive, *no_error], cancels: [drive]}
   - name: a silent topic halts a goal
     tree: TopicGuard
-    blackboard: {topic: stalled}
+    blackboard: {topic: stalled, max_age: 1000}
     mocks: [*note, *endless, {topic: stalled, replies: [{outputs: *go}, {at: 100ms, silent: true}]}]
     expect: {outcome: SUCCESS, calls: [drive, {service: note, with: {request: {string_value: timeout}}}], cancels: [drive]}
   - name: a publisher that goes halts a goal

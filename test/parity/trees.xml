@@ -2,7 +2,7 @@
 <!-- The trees of parity.test.yaml. `Note` tells a server what the tree has seen. No two scenarios read the same topic. -->
 <root BTCPP_format="4">
   <BehaviorTree ID="Note">
-    <CallService service_name="note" type="test_msgs/srv/BasicTypes" request="{string_value: {text}}"/>
+    <CallService service_name="note" type="test_msgs/srv/BasicTypes" request="{string_value: {text}}" timeout_ms="600000"/>
   </BehaviorTree>
   <BehaviorTree ID="Drive">
     <SendGoal action_name="drive" type="test_msgs/action/Fibonacci" goal="{order: {to}}"/>
@@ -61,7 +61,7 @@
         <Drive to="1"/>
         <Sequence>
           <Sleep msec="50"/>
-          <CallService service_name="pace" type="std_srvs/srv/Trigger"/>
+          <CallService service_name="pace" type="std_srvs/srv/Trigger" timeout_ms="600000"/>
         </Sequence>
       </Parallel>
       <Script code="why := ''"/>
@@ -94,7 +94,7 @@
 
   <BehaviorTree ID="CachedGuard">
     <ReactiveSequence>
-      <CallService service_name="is_clear" type="std_srvs/srv/Trigger" cache_ms="50" timeout_ms="10000"/>
+      <CallService service_name="is_clear" type="std_srvs/srv/Trigger" cache_ms="50" timeout_ms="600000"/>
       <Drive to="1"/>
     </ReactiveSequence>
   </BehaviorTree>
@@ -102,7 +102,7 @@
   <BehaviorTree ID="TopicGuard">
     <Fallback>
       <ReactiveSequence>
-        <ReadTopic topic_name="{topic}" type="std_msgs/msg/Bool" message="{stop}" max_age_ms="1000" error="{why}"/>
+        <ReadTopic topic_name="{topic}" type="std_msgs/msg/Bool" message="{stop}" max_age_ms="{max_age}" error="{why}"/>
         <ScriptCondition code="!stop.data"/>
         <Drive to="1"/>
       </ReactiveSequence>

@@ -11,6 +11,7 @@ from rcl_interfaces.srv import GetParameters, SetParameters
 from rclpy.action import ActionServer, CancelResponse, GoalResponse
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.parameter import Parameter, parameter_value_to_python
+from rclpy.task import Future
 
 POLL = 0.005
 
@@ -55,10 +56,11 @@ class Play:
     def __init__(self, mocks):
         self.replies = [reply for mock in mocks for reply in replies_of(mock)]
         self.calls, self.cancels, self.overlaps = [], [], []
-        self.open_calls, self.goals = [], []
+        self.goals = []  # The names of the actions that have a running goal.
+        self.has_slow_call = False  # Whether a call that takes time has begun.
         self.began, self.now, self.is_over = None, 0, False
         self.steps = []  # The times of the commands and messages that are still to come.
-        self._used = {}
+        self._used, self._waiting = {}, []
 
     def answer(self, name, inputs):
         """Note a call, and choose its reply."""
@@ -75,18 +77,24 @@ class Play:
         self._used[key] = self._used.get(key, -1) + 1
         return in_turn[min(self._used[key], len(in_turn) - 1)]
 
-    def work(self, reply, is_stopped=lambda: False):
+    async def work(self, reply, is_stopped=lambda: False, may_end=lambda: True):
         """Take the reply's time. On a slow machine, also wait for the steps that come before."""
         end = time.monotonic() + seconds(reply.get("delay", "0s"))
         is_endless = reply.get("outcome") == "RUNNING" or reply.get("error") == "timeout"
 
         def is_done():
             is_late = "delay" in reply and any(self.began + at < end for at in self.steps)
-            return not is_endless and time.monotonic() >= end and not is_late
+            return not is_endless and time.monotonic() >= end and not is_late and may_end()
 
-        with holding(self.open_calls, reply):
-            while not (self.is_over or is_stopped() or is_done()):
-                time.sleep(POLL)
+        self.has_slow_call |= is_endless or "delay" in reply
+        while not (self.is_over or is_stopped() or is_done()):
+            self._waiting.append(Future())
+            await self._waiting[-1]
+
+    def wake(self):
+        """Let each call that is at work look again."""
+        while self._waiting:
+            self._waiting.pop().set_result(None)
 
 
 @contextlib.contextmanager
@@ -99,19 +107,30 @@ def holding(items, item):
 
 
 class MockRobot:
-    """Serves fixed names, with the mocks of whichever `play` is current."""
+    """Serves fixed names, with the mocks of whichever `play` is current.
+
+    It needs a single-threaded `World`. Requests that have piled up are then taken in a fixed order:
+    goals first, and then calls, in the order in which their services were added.
+    """
 
     def __init__(self, world):
         self.world, self.play = world, Play([])
         self._publishers, self._messages, self._lock = {}, {}, threading.Lock()
-        self._last_given = {}
+        self._last_given, self._plays = {}, [self.play]
         world.on_close(lambda: setattr(self.play, "is_over", True))
         world.node.create_timer(0.02, self._repeat_messages)
+        world.node.create_timer(POLL, lambda: [play.wake() for play in self._plays])
+
+    def begin(self, mocks):
+        """Play these mocks from now on."""
+        self.play = Play(mocks)
+        self._plays.append(self.play)
+        return self.play
 
     def serve(self, service_type, name):
-        def handle(request):
+        async def handle(request):
             play = self.play
-            play.work(reply := play.answer(name, {"request": fields(request)}))
+            await play.work(reply := play.answer(name, {"request": fields(request)}))
             failure = {"success": False} if has_failed(reply) else {}
             return {**failure, **reply.get("outputs", {}).get("response", {})}
 
@@ -155,11 +174,17 @@ class MockRobot:
                 play.cancels.append(name)
             return CancelResponse.REJECT if reply.get("refuse_cancel") else CancelResponse.ACCEPT
 
+        async def run(handle):
+            def has_cancel():
+                return bytes(handle.goal_id.uuid) in cancelled
+
+            return await execute(action_type, name, handle, *find(handle), has_cancel)
+
         ActionServer(
             self.world.node,
             action_type,
             name,
-            lambda handle: execute(action_type, name, handle, *find(handle)),
+            run,
             goal_callback=accept,
             cancel_callback=cancel,
             callback_group=ReentrantCallbackGroup(),
@@ -198,7 +223,7 @@ class MockRobot:
                 publish()
 
 
-def execute(action_type, name, handle, play, reply):
+async def execute(action_type, name, handle, play, reply, has_cancel):
     outputs = reply.get("outputs", {})
 
     def is_cancelled():
@@ -207,9 +232,10 @@ def execute(action_type, name, handle, play, reply):
         return handle.is_cancel_requested
 
     with holding(play.goals, name):
-        play.work(reply, is_cancelled)
+        # A goal that is to refuse a cancel lasts until it has got one.
+        await play.work(reply, is_cancelled, lambda: has_cancel() or not reply.get("refuse_cancel"))
         if stops := handle.is_cancel_requested:
-            play.work({"delay": reply.get("stop_delay", "0s")})
+            await play.work({"delay": reply.get("stop_delay", "0s")})
     if stops:
         handle.canceled()
         return action_type.Result()

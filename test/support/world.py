@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import functools
+import gc
 import json
 import os
 import random
@@ -15,7 +16,13 @@ import rclpy
 import yaml
 from rclpy.action import ActionServer
 from rclpy.callback_groups import ReentrantCallbackGroup
-from rclpy.executors import ExternalShutdownException, MultiThreadedExecutor, ShutdownException
+from rclpy.executors import (
+    ExternalShutdownException,
+    MultiThreadedExecutor,
+    ShutdownException,
+    SingleThreadedExecutor,
+    await_or_execute,
+)
 from rclpy.qos import QoSProfile
 
 from .node import LATCHED, BtNode
@@ -26,6 +33,8 @@ __all__ = ["LATCHED", "ROOT", "World", "binary", "claim_domain", "trees"]
 
 ROOT = Path(__file__).resolve().parents[2]
 DEEP = QoSProfile(depth=1000)
+# These outlast the watchdog. A test shortens only the one that it wants to expire.
+LONG_TIMEOUTS = {f"{wait}_timeout_ms": 600_000 for wait in ("server", "cancel", "cleanup")}
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 
@@ -72,10 +81,14 @@ class World(contextlib.ExitStack):
     """A ROS domain, with a ROS_HOME of its own under `folder`.
 
     `node` is an rclpy node that spins in the background, for the test's clients and servers.
+    With `single_threaded`, its callbacks run one after another, and must not block.
     """
 
-    def __init__(self, domain, folder):
+    def __init__(self, domain, folder, single_threaded=False):
         super().__init__()
+        # Reference cycles keep the DDS participants of earlier tests alive. Destroy them now: the
+        # collector would do it in the middle of a test, and stop every Python thread meanwhile.
+        gc.collect()
         self.folder = folder
         home = folder / "ros_home"
         home.mkdir(exist_ok=True)
@@ -86,7 +99,10 @@ class World(contextlib.ExitStack):
         self.context = rclpy.Context()
         self.context.init(args=[], domain_id=domain)
         self.node = rclpy.create_node("test", context=self.context, start_parameter_services=False)
-        self.executor = MultiThreadedExecutor(num_threads=8, context=self.context)
+        if single_threaded:
+            self.executor = SingleThreadedExecutor(context=self.context)
+        else:
+            self.executor = MultiThreadedExecutor(num_threads=8, context=self.context)
         self.executor.add_node(self.node)
         self._closing = False
         self._spinner = threading.Thread(target=self._spin, daemon=True)
@@ -163,7 +179,10 @@ class World(contextlib.ExitStack):
 
         `name` may have a namespace, as in `robot/brain`. `args` follow `--ros-args`, and `program`
         names another binary. Other keywords are parameters, such as `blackboard={"speed": 1}`.
+        With `xml`, the timeouts default to `LONG_TIMEOUTS`.
         """
+        if xml is not None:
+            options = {**LONG_TIMEOUTS, **options}
         node = BtNode(self, self.launch(xml, name=name, **options), f"/{name}")
         node.process.wait_for_output("Ready, with")
         node.wait_for_status()
@@ -180,16 +199,18 @@ class World(contextlib.ExitStack):
         return result(self.client(service_type, name).call_async(request or service_type.Request()))
 
     def serve(self, service_type, name, handle=lambda request: {}):
-        """Serve `name` with `handle(request)`, which may block and returns the reply's fields.
+        """Serve `name` with `handle(request)`, which returns the reply's fields.
 
-        A field `success` is true by default. Returns a list to which each request is appended.
+        It may block, or be a coroutine. A field `success` is true by default.
+        Returns a list to which each request is appended.
         """
         requests = []
 
-        def callback(request, response):
+        async def callback(request, response):
             requests.append(request)
             defaults = {"success": True} if hasattr(response, "success") else {}
-            return service_type.Response(**{**defaults, **(handle(request) or {})})
+            fields = await await_or_execute(handle, request)
+            return service_type.Response(**{**defaults, **(fields or {})})
 
         self.node.create_service(
             service_type, name, callback, callback_group=ReentrantCallbackGroup()
