@@ -7,7 +7,7 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support import interfaces as test_interfaces  # noqa: E402
-from support.world import World, claim_domain  # noqa: E402
+from support.world import LONG_TIMEOUTS, World, claim_domain  # noqa: E402
 
 
 @pytest.hookimpl(wrapper=True)
@@ -28,7 +28,7 @@ def pytest_collection_finish():
 @pytest.fixture
 def world(tmp_path):
     """This test's own ROS domain and ROS_HOME. Processes started there end with the test."""
-    with claim_domain() as domain, World(domain, tmp_path) as world:
+    with claim_domain() as domain, World(domain, tmp_path, LONG_TIMEOUTS) as world:
         yield world
 
 

@@ -82,14 +82,15 @@ class World(contextlib.ExitStack):
 
     `node` is an rclpy node that spins in the background, for the test's clients and servers.
     With `single_threaded`, its callbacks run one after another, and must not block.
+    `timeouts` are the default parameters of each node that `bt` starts on a test's own XML.
     """
 
-    def __init__(self, domain, folder, single_threaded=False):
+    def __init__(self, domain, folder, timeouts=None, single_threaded=False):
         super().__init__()
         # Reference cycles keep the DDS participants of earlier tests alive. Destroy them now: the
         # collector would do it in the middle of a test, and stop every Python thread meanwhile.
         gc.collect()
-        self.folder = folder
+        self.folder, self._timeouts = folder, timeouts or {}
         home = folder / "ros_home"
         home.mkdir(exist_ok=True)
         # rclpy reads these from this process's environment.
@@ -179,10 +180,9 @@ class World(contextlib.ExitStack):
 
         `name` may have a namespace, as in `robot/brain`. `args` follow `--ros-args`, and `program`
         names another binary. Other keywords are parameters, such as `blackboard={"speed": 1}`.
-        With `xml`, the timeouts default to `LONG_TIMEOUTS`.
         """
         if xml is not None:
-            options = {**LONG_TIMEOUTS, **options}
+            options = {**self._timeouts, **options}
         node = BtNode(self, self.launch(xml, name=name, **options), f"/{name}")
         node.process.wait_for_output("Ready, with")
         node.wait_for_status()
