@@ -89,6 +89,10 @@ pub trait ServiceChannel: ClientChannel {
 
 /// An action client.
 pub trait ActionChannel: ClientChannel {
+    /// Names the servers that may be running a goal, and have left the graph. The transport searches for them
+    /// even while another server is in reach.
+    fn set_missing(&self, _servers: Vec<Gid>) {}
+
     /// Sends a request from the calling thread. Every server on the name may receive and answer it.
     fn send(&self, id: GoalId, request: ActionRequest) -> Result<RequestNumber>;
 }

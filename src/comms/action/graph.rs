@@ -118,6 +118,14 @@ impl GoalTracker<'_> {
         let hosts: Vec<_> =
             table.goals.values().flat_map(|goal| &goal.hosts).map(|(host, _)| *host).collect();
         table.servers.retain(|id, server| server.is_visible || hosts.contains(id));
+        self.report_missing_servers();
+    }
+
+    fn report_missing_servers(&self) {
+        let is_missing =
+            |host: &Gid| self.table.servers.get(host).is_some_and(|it| !it.is_visible && !it.is_dead());
+        let hosts = self.table.goals.values().flat_map(|goal| &goal.hosts).map(|(host, _)| *host);
+        self.channel.set_missing(hosts.filter(is_missing).collect());
     }
 
     /// Ends the halted goals none of whose servers is in reach, and returns their labels. Each keeps
@@ -130,7 +138,9 @@ impl GoalTracker<'_> {
             self.apply(id, GoalInput::Over);
             self.label(id)
         };
-        ids.into_iter().map(write_off).collect()
+        let labels = ids.into_iter().map(write_off).collect();
+        self.report_missing_servers();
+        labels
     }
 
     /// The halted goals that have a server in reach, or those that have none.

@@ -118,12 +118,20 @@ impl RclEntity for ActionEntity {
         self.client.is_ready()
     }
 
+    fn sees_any(&self, servers: &[Gid]) -> Result<bool> {
+        Ok(self.client.server_ids()?.iter().any(|server| servers.contains(server)))
+    }
+
     fn has_server_on(&self, node: &HelperNode) -> Result<bool> {
         Ok(self.client.clients()[0].servers_known_to(node)? > 0)
     }
 }
 
 impl ActionChannel for ChannelHandle {
+    fn set_missing(&self, servers: Vec<Gid>) {
+        self.set_missing_servers(servers);
+    }
+
     fn send(&self, id: GoalId, request: ActionRequest) -> Result<RequestNumber> {
         let entity = self.entity::<ActionEntity>()?;
         let (index, message) = entity.client.request(id, request)?;

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::reactor::{Alarm, Reactor};
 use super::rediscovery::SearchSchedule;
 use super::{DISCOVERY, POLL, TransportShared};
-use crate::comms::transport::{Channel, ClientChannel};
+use crate::comms::transport::{Channel, ClientChannel, Gid};
 use crate::ros::rcl::{HelperNode, Waitable};
 
 /// A failure to open is reported only after this. The name may be held by an entity that is about to go.
@@ -41,6 +41,11 @@ pub(super) trait RclEntity: Any + Send + Sync {
     /// Whether a request would reach a server.
     fn is_ready(&self) -> bool {
         true
+    }
+
+    /// Whether its graph has any of these servers.
+    fn sees_any(&self, _servers: &[Gid]) -> Result<bool> {
+        Ok(false)
     }
 
     /// Whether the graph of `node` has a server for it.
@@ -93,6 +98,8 @@ pub(super) struct RclChannel {
     pub timeout_alarm: Alarm,
     pub poll_alarm: Alarm,
     pub search: Mutex<SearchSchedule>,
+    /// The servers that are needed, and that its context has lost.
+    pub missing: Mutex<Vec<Gid>>,
     reactor: Arc<Reactor>,
     create: Box<CreateEntity>,
     notify: Box<NotifyHandler>,
@@ -129,13 +136,14 @@ impl RclChannel {
         create: Box<CreateEntity>,
         notify: Box<NotifyHandler>,
     ) -> ChannelHandle {
-        let (timeout_alarm, poll_alarm, search, current, created, progress) = Default::default();
+        let (timeout_alarm, poll_alarm, search, missing, current, created, progress) = Default::default();
         let (generation, keeps_time, is_needed, is_ready, is_closed) = Default::default();
         let channel = Arc::new(Self {
             name,
             timeout_alarm,
             poll_alarm,
             search,
+            missing,
             reactor: reactor.clone(),
             create,
             notify,
@@ -169,6 +177,11 @@ impl RclChannel {
     /// Whether its server was in reach at the last look.
     pub fn is_ready(&self) -> bool {
         self.is_ready.load(SeqCst)
+    }
+
+    /// Whether it has no server in reach, or lacks one that is needed.
+    pub fn is_lost(&self) -> bool {
+        !self.is_ready() || self.is_needed() && !self.missing.lock().is_empty()
     }
 
     pub fn is_delivered(&self) -> bool {
@@ -218,15 +231,18 @@ impl RclChannel {
         let state = entity.look(now, self.is_needed()).inspect_err(|_| self.poll_at(now + SLOW_POLL))?;
         self.is_ready.store(state == PeerState::Settled, SeqCst);
         match state {
-            PeerState::Settled => self.search.lock().found(),
+            PeerState::Settled if !self.is_lost() => self.search.lock().found(),
             PeerState::Matching => self.poll_at(now + POLL),
             PeerState::Incompatible => self.start_creating(progress, &node, now),
             // Matching ends a little after the graph has changed, with no signal of its own.
             PeerState::NotReady if now < progress.changed_at + DISCOVERY => self.poll_at(now + POLL),
-            PeerState::Absent | PeerState::NotReady => {}
+            PeerState::Settled | PeerState::Absent | PeerState::NotReady => {}
         }
         // Read after `is_ready` is stored, so that `set_needed` and this cannot both miss the other.
-        if matches!(state, PeerState::Absent | PeerState::NotReady) && self.is_needed() {
+        if !matches!(state, PeerState::Matching | PeerState::Incompatible)
+            && self.is_lost()
+            && self.is_needed()
+        {
             self.poll_at(now + SLOW_POLL);
             if self.search.lock().is_due(now) {
                 self.reactor.shared.rediscovery.search(&self.reactor);
@@ -300,6 +316,14 @@ impl RclChannel {
 }
 
 impl ChannelHandle {
+    pub fn set_missing_servers(&self, servers: Vec<Gid>) {
+        let has_any = !servers.is_empty();
+        *self.0.missing.lock() = servers;
+        if has_any {
+            self.0.poll_at(Duration::ZERO);
+        }
+    }
+
     /// The entity, which has the type that the channel was opened with.
     pub fn entity<T: RclEntity>(&self) -> Result<Arc<T>> {
         let entity = self.0.entity().map(|open| open.entity as Arc<dyn Any + Send + Sync>);

@@ -61,8 +61,7 @@ impl Rediscovery {
         }
         let reactor = reactor.clone();
         self.queue.push(0, move || {
-            let is_lost =
-                |channel: &Arc<RclChannel>| !channel.is_ready() && channel.search.lock().at.is_some();
+            let is_lost = |channel: &Arc<RclChannel>| channel.is_lost() && channel.search.lock().at.is_some();
             let lost: Vec<_> = reactor.channels().into_iter().filter(is_lost).collect();
             if let Err(error) = search(&reactor, &lost) {
                 log::warn!("Cannot look for lost servers from a fresh ROS context: {error:#}");
@@ -93,7 +92,14 @@ impl CandidateClient {
         {
             self.open = Some(self.channel.create_on(fresh)?);
         }
-        let is_ready = self.open.as_ref().is_some_and(|open| open.entity.is_ready());
+        let ready = self.open.as_ref().filter(|open| open.entity.is_ready());
+        // While the old client reaches some server, only a missing one is a gain.
+        let is_ready = match ready {
+            Some(open) if self.channel.is_ready() && self.channel.is_lost() => {
+                open.entity.sees_any(&self.channel.missing.lock().clone())?
+            }
+            _ => ready.is_some(),
+        };
         self.ready_since = is_ready.then(|| self.ready_since.unwrap_or_else(Instant::now));
         Ok(())
     }
@@ -101,7 +107,7 @@ impl CandidateClient {
 
 fn search(reactor: &Reactor, lost: &[Arc<RclChannel>]) -> Result<()> {
     let fresh = reactor.shared.node.fresh()?;
-    let found = wait_for_servers(reactor, &fresh, lost, |it| !it.is_ready())?;
+    let found = wait_for_servers(reactor, &fresh, lost, RclChannel::is_lost)?;
     if found.is_empty() {
         return Ok(());
     }
