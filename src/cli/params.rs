@@ -9,17 +9,20 @@ use anyhow::{Result, ensure};
 use super::diagnostics;
 use crate::comms::names;
 use crate::comms::type_name::InterfaceTypes;
+use crate::engine::blackboard::Blackboard;
 use crate::engine::check::ProjectInputs;
-use crate::engine::tree::Registry;
+use crate::engine::runner::Report;
+use crate::engine::tree::{Registry, Tree};
 use crate::model::diagnostic::{Diagnostic, Severity};
 use crate::model::value::Value;
 use crate::model::xml::Library;
 use crate::ros::setup::endpoints::{self, EndpointConfig};
 use crate::ros::setup::overrides::{Overrides, ParameterSource, other_executors};
 use crate::ros::setup::parameters::Parameters;
+use crate::ros::setup::reply::EndpointReply;
 use crate::ros::setup::tree_store::TreeStore;
 use crate::ros::setup::{DEFAULT_NAME, start};
-use crate::testing::node_setup::NodeSetup;
+use crate::testing::node_setup::{EndpointRules, EndpointSetup, NodeSetup};
 
 #[derive(clap::Args)]
 pub(super) struct ParamsArgs {
@@ -95,6 +98,14 @@ impl ParamsArgs {
             inputs: ProjectInputs { entries, endpoints: signatures },
             settings: parameters.runner_settings(),
             timeouts: parameters.timeouts(),
+            policy: parameters.policy(),
+            background_trees: parameters.strings("background_trees"),
+            endpoints: parameters
+                .strings("endpoints")
+                .into_iter()
+                .zip(endpoints)
+                .filter_map(served)
+                .collect(),
         })
     }
 
@@ -138,6 +149,28 @@ impl ParamsArgs {
             format!("`{}` is relative to the working folder, not to the parameter file", path.display());
         let help = format!("for `{}`, write a `package://` path or an absolute one", meant.display());
         Some(Diagnostic::new(Severity::Note, message, None).with_help(help))
+    }
+}
+
+fn served((key, endpoint): (String, EndpointConfig<InterfaceTypes>)) -> Option<Arc<EndpointSetup>> {
+    Some(Arc::new(EndpointSetup {
+        key,
+        name: endpoint.name.clone(),
+        signature: endpoint.signature()?,
+        policy: endpoint.policy.clone(),
+        preemptible: endpoint.preemptible,
+        rules: Box::new(endpoint),
+    }))
+}
+
+impl EndpointRules for EndpointConfig<InterfaceTypes> {
+    fn priority(&self, tree: &mut Tree) -> Result<i64> {
+        self.priority.of(tree)
+    }
+
+    fn reply(&self, report: &Report, blackboard: &Blackboard) -> (Value, Option<String>) {
+        let EndpointReply { message, succeeded, summary, .. } = EndpointReply::of(self, report, blackboard);
+        (message.into(), (report.is_success() && !succeeded).then_some(summary))
     }
 }
 

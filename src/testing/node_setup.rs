@@ -1,13 +1,15 @@
 //! What `bt run` and `bt test` take over from a node's parameters.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
 use crate::comms::CommsTimeouts;
-use crate::engine::check::ProjectInputs;
-use crate::engine::runner::Settings;
-use crate::engine::tree::Builder;
+use crate::engine::blackboard::Blackboard;
+use crate::engine::check::{EndpointSignature, ProjectInputs};
+use crate::engine::runner::{BusyPolicy, Report, Settings};
+use crate::engine::tree::{Builder, Tree};
 use crate::model::value::{Record, Type, Value};
 
 /// The default is for no parameter file.
@@ -18,19 +20,47 @@ pub(crate) struct NodeSetup {
     pub inputs: ProjectInputs,
     pub settings: Settings,
     pub timeouts: CommsTimeouts,
+    pub policy: BusyPolicy,
+    pub background_trees: Vec<String>,
+    pub endpoints: Vec<Arc<EndpointSetup>>,
+}
+
+/// An endpoint that runs one tree.
+pub(crate) struct EndpointSetup {
+    /// What `endpoints` lists it as, and its full name.
+    pub key: String,
+    pub name: String,
+    pub signature: EndpointSignature,
+    /// `None` means the node's.
+    pub policy: Option<BusyPolicy>,
+    pub preemptible: bool,
+    pub rules: Box<dyn EndpointRules>,
+}
+
+/// What the node works out for each request to an endpoint.
+pub(crate) trait EndpointRules: Send + Sync {
+    /// The priority of the request that `tree` was built for.
+    fn priority(&self, tree: &mut Tree) -> Result<i64>;
+
+    /// The response or result that the client gets, and the error if that is a failure although the run succeeded.
+    fn reply(&self, report: &Report, blackboard: &Blackboard) -> (Value, Option<String>);
 }
 
 impl NodeSetup {
-    /// The entries to set for a run of `tree`, in order, and `builder` with them declared. They are the
-    /// node's, those of the first endpoint that serves the tree, and `given`. As in a real request, the
+    /// The first endpoint that serves a tree.
+    pub fn signature_of(&self, tree: &str) -> Option<&EndpointSignature> {
+        self.inputs.endpoints.iter().find(|served| served.tree == tree)
+    }
+
+    /// The entries to set for a run, in order, and `builder` with them declared. They are the
+    /// node's, those of the endpoint that the run is `served` by, and `given`. As in a real request, the
     /// fields that `given` leaves out have their defaults.
     pub fn for_run<'a>(
         &self,
         builder: Builder<'a>,
-        tree: &str,
+        served: Option<&EndpointSignature>,
         given: &[(String, Value)],
     ) -> Result<(Builder<'a>, Vec<(String, Value)>)> {
-        let served = self.inputs.endpoints.iter().find(|served| served.tree == tree);
         let typed = served.map(|served| served.entries()).unwrap_or_default();
         let empty = Value::from(Record::map(Vec::<(String, Value)>::new()));
         let defaults: Vec<_> = typed.iter().map(|(key, _)| (key.clone(), empty.clone())).collect();

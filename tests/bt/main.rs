@@ -12,6 +12,7 @@ mod message_types;
 mod next_message;
 mod params;
 mod pauses;
+mod requests;
 mod ros_mocks;
 mod run;
 mod scenarios;

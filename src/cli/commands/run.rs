@@ -12,7 +12,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use crate::cli::params::ParamsArgs;
 use crate::cli::{self, diagnostics};
 use crate::engine::blackboard::Scope;
-use crate::engine::runner::{Phase, Report, RunResult, Settings};
+use crate::engine::runner::{Phase, Report, Request, RunResult, Settings};
 use crate::engine::tree::{Event, NodeId, Registry, Status, Tree};
 use crate::model::clock::{Clock, SteadyClock};
 use crate::model::terminal::PrintableWriter;
@@ -78,19 +78,22 @@ pub(in crate::cli) fn run(args: &RunArgs, registry: &Registry) -> Result<bool> {
         TickPrinter::default(),
     );
     let registry = run.registry(registry, &library, true);
-    let (builder, entries) = node.for_run(run.runner().builder(&registry, &library), root.id(), &args.set)?;
-    let mut tree = builder.build(&root).or_else(|error| {
-        diagnostics::print(&mut io::stderr(), &error.errors)?;
-        let hint = "; a leaf of an unknown type needs --mock NAME=S, or --mock '*=S'";
-        anyhow::bail!(
-            "`{}` cannot run{}",
-            root.id(),
-            if builder.has_unknown_name_error(&root, &error) { hint } else { "" }
-        )
+    let (builder, entries) =
+        node.for_run(run.runner().builder(&registry, &library), node.signature_of(root.id()), &args.set)?;
+    let tree = run.build(0, || {
+        let mut tree = builder.build(&root).or_else(|error| {
+            diagnostics::print(&mut io::stderr(), &error.errors)?;
+            let hint = "; a leaf of an unknown type needs --mock NAME=S, or --mock '*=S'";
+            anyhow::bail!(
+                "`{}` cannot run{}",
+                root.id(),
+                if builder.has_unknown_name_error(&root, &error) { hint } else { "" }
+            )
+        })?;
+        entries.into_iter().try_for_each(|(key, value)| tree.blackboard_mut().set(&key, value))?;
+        tree.refuse_misspelt_inputs(&args.set)?;
+        Ok(tree)
     })?;
-    entries.into_iter().try_for_each(|(key, value)| tree.blackboard_mut().set(&key, value))?;
-    tree.refuse_misspelt_inputs(&args.set)?;
-    run.prepare(&tree);
     run.set_frames(&args.frame);
     (0..args.mock.len()).try_for_each(|mock| run.mocks().check_mock(mock, true))?;
 
@@ -109,7 +112,8 @@ pub(in crate::cli) fn run(args: &RunArgs, registry: &Registry) -> Result<bool> {
         TickPrinter { started: Some(Instant::now()), statuses: tree.statuses(), ..TickPrinter::default() };
     run.simulation.comms.set_timeouts(node.timeouts);
     let tick_period = args.tick_period_ms.unwrap_or(node.settings.tick_period);
-    run.start(tree, Settings { tick_period, ..node.settings });
+    run.start([&tree], Settings { tick_period, ..node.settings });
+    run.runner().start(Request::new(tree, "bt", |_: &Report| {}));
     let (report, cleanup) = follow(&mut run, &*clock, |printer| {
         signalled.load(Ordering::Relaxed)
             || printer.write_error.is_some()
@@ -222,7 +226,7 @@ impl RunListener for TickPrinter {
         self.last_lines = lines;
     }
 
-    fn phase_changed(&mut self, phase: Phase) {
+    fn phase_changed(&mut self, _: &Tree, phase: Phase) {
         if phase == Phase::CleaningUp {
             self.print("cleanup\n");
         }

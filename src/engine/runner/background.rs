@@ -108,8 +108,7 @@ impl Caller for BackgroundCaller {
         if matches!(report.ending, RunResult::Shutdown | RunResult::Refused(_)) {
             return;
         }
-        let has_failed = matches!(report.ending.name(), "FAILURE" | "ERROR") || !report.errors.is_empty();
-        self.trees.lock()[self.index].end(has_failed.then(|| report.to_string()), self.steady.now());
+        self.trees.lock()[self.index].end(report.is_failure().then(|| report.to_string()), self.steady.now());
         self.waker.wake();
     }
 }

@@ -45,6 +45,21 @@ pub enum BusyPolicy {
     Update(String),
 }
 
+impl BusyPolicy {
+    /// Those that need no more than their name.
+    pub(crate) const BY_NAME: [Self; 3] = [Self::Reject, Self::Preempt, Self::Queue];
+
+    /// Its name as a `busy_policy`.
+    pub(crate) fn name(&self) -> &'static str {
+        match self {
+            Self::Reject => "reject",
+            Self::Queue => "queue",
+            Self::Preempt => "preempt",
+            Self::Update(_) => "update",
+        }
+    }
+}
+
 /// A tree to run, and who is waiting for it.
 pub struct Request {
     /// Built by [`Runner::builder`](super::Runner::builder), with its inputs set.
@@ -199,13 +214,18 @@ pub struct Report {
 }
 
 impl Report {
-    pub(super) fn new(tree: &str, ending: RunResult, ticks: u64) -> Self {
+    pub(crate) fn new(tree: &str, ending: RunResult, ticks: u64) -> Self {
         Self { tree: tree.into(), ending, errors: Vec::new(), pending: Pending::default(), ticks }
     }
 
     /// Whether the tree returned SUCCESS.
     pub fn is_success(&self) -> bool {
         matches!(self.ending, RunResult::Success)
+    }
+
+    /// Whether anything went wrong, in the tree or in ending it. A halt is no failure.
+    pub(crate) fn is_failure(&self) -> bool {
+        matches!(self.ending.name(), "FAILURE" | "ERROR") || !self.errors.is_empty()
     }
 
     /// Those of `errors` that came from halting the tree or its cleanup.

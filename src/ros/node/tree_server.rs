@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::endpoints::Endpoint;
 use super::parameters::Parameters;
 use crate::comms::Comms;
-use crate::engine::runner::{BackgroundTrees, BusyPolicy, Report, Request, RunResult, Runner};
+use crate::engine::runner::{BackgroundTrees, Report, Request, RunResult, Runner};
 use crate::engine::tree::Tree;
 use crate::model::clock::Clock;
 use crate::model::diagnostic::Severity;
@@ -19,7 +19,6 @@ use crate::model::panic::catch_panic;
 use crate::model::resources::Resources;
 use crate::model::value::Value;
 use crate::ros::setup::endpoints::Handler;
-use crate::ros::setup::parameters::{NODE_POLICIES, busy_policy};
 use crate::ros::setup::start::check_trees;
 use crate::ros::setup::tree_store::{InputDecl, LoadReport, TreeStore};
 
@@ -76,11 +75,6 @@ impl TreeServer {
         let version = self.tree_store.find_good(id)?;
         let builder = self.runner.builder(&self.tree_store.registry, &version.library);
         version.build(builder, typed, [self.parameters.entries(), inputs].concat())
-    }
-
-    /// The node's own `busy_policy`.
-    pub fn policy(&self) -> BusyPolicy {
-        busy_policy(&self.parameters.string("busy_policy"), NODE_POLICIES).unwrap_or_default()
     }
 
     /// Builds the tree that the parameter `tree` names.

@@ -6,6 +6,7 @@ pub(crate) mod endpoints;
 pub(crate) mod on_failure;
 pub(crate) mod overrides;
 pub(crate) mod parameters;
+pub(crate) mod reply;
 pub(crate) mod start;
 pub(crate) mod tree_store;
 

@@ -118,6 +118,11 @@ impl Parameters {
         }
     }
 
+    /// The node's own `busy_policy`.
+    pub fn policy(&self) -> BusyPolicy {
+        busy_policy(&self.string("busy_policy"), NODE_POLICIES).unwrap_or_default()
+    }
+
     pub fn timeouts(&self) -> CommsTimeouts {
         CommsTimeouts {
             server: self.duration("server_timeout_ms"),
@@ -157,12 +162,10 @@ impl Parameters {
 /// The policy with this name, which must be one of `allowed`.
 pub(crate) fn busy_policy(name: &str, allowed: &[&str]) -> Result<BusyPolicy> {
     ensure!(allowed.contains(&name), "it must be one of {}, not {name:?}", allowed.join(", "));
-    Ok(match name {
-        "preempt" => BusyPolicy::Preempt,
-        "queue" => BusyPolicy::Queue,
-        "update" => BusyPolicy::Update(REQUEST.into()),
-        _ => BusyPolicy::Reject,
-    })
+    Ok(BusyPolicy::BY_NAME
+        .into_iter()
+        .find(|it| it.name() == name)
+        .unwrap_or(BusyPolicy::Update(REQUEST.into())))
 }
 
 /// Whether the name is a declared parameter or a `blackboard.` entry.

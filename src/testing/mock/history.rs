@@ -52,6 +52,15 @@ impl CallHistory {
         (count >= MANY_HALTS).then(|| format!("`{name}` is started and halted again and again"))
     }
 
+    /// From `time` on, the tree with the number `from` has worked for the request of the tree `to`.
+    pub fn hand_over(&mut self, from: usize, to: usize, time: Duration) {
+        for call in self.calls.iter_mut().chain(&mut self.halts).chain(&mut self.cancels) {
+            if call.leaf.tree == from && call.time >= time {
+                call.leaf.tree = to;
+            }
+        }
+    }
+
     pub(super) fn next_number(&mut self) -> u64 {
         self.count += 1;
         self.count

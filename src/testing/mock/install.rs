@@ -40,7 +40,7 @@ pub(super) fn install(
             let (mock_set, comms) = (mock_set.clone(), comms.clone());
             ros_leaves.push(leaf.id);
             installed.boxed_node(leaf.id, leaf.kind, move |ports| {
-                let inner = leaf.build(ports, &comms.in_group(mock_set.lock().leaves.len()))?;
+                let inner = leaf.build(ports, &comms.in_group(mock_set.lock().next_leaf))?;
                 Ok(Box::new(ObservedLeaf::new(inner, mock_set.clone(), ports, role, &model)))
             });
         }
@@ -67,9 +67,27 @@ pub(super) fn install(
 }
 
 impl MockSet {
-    /// Takes note of the fields that the tree reads.
-    pub(super) fn prepare(&mut self, tree: &Tree) {
-        for leaf in 0..self.leaves.len() {
+    /// Starts the build of the tree with this number. If it was built before, its leaves get the same indices.
+    pub(super) fn begin_tree(&mut self, number: usize) {
+        if number == self.first_leaves.len() {
+            self.first_leaves.push(self.leaves.len());
+        }
+        self.next_leaf = self.first_leaves[number];
+    }
+
+    /// Returns the index of a leaf of the tree that is being built.
+    pub(super) fn add_leaf(&mut self, record: LeafRecord) -> usize {
+        if self.next_leaf == self.leaves.len() {
+            self.leaves.push(record);
+        }
+        self.next_leaf += 1;
+        self.next_leaf - 1
+    }
+
+    /// Takes note of the fields that a new tree reads.
+    pub(super) fn prepare(&mut self, number: usize, tree: &Tree) {
+        for leaf in self.first_leaves[number]..self.leaves.len() {
+            self.leaves[leaf].names.tree = number;
             for shape in &mut self.leaves[leaf].received {
                 shape.find_read_fields(tree.blackboard());
             }

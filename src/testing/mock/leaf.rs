@@ -19,11 +19,18 @@ pub(crate) struct LeafNames {
     pub instance: Option<Arc<str>>,
     /// Its service, action or topic, where that is known.
     pub ros: Option<(Selector, Arc<str>)>,
+    /// The number of its tree. See [`MockedRun::build`](super::MockedRun::build).
+    pub tree: usize,
 }
 
 impl LeafNames {
     pub(super) fn of(ports: &Ports) -> Self {
-        Self { type_id: ports.type_id().into(), instance: ports.text("name").map(Arc::from), ros: None }
+        Self {
+            type_id: ports.type_id().into(),
+            instance: ports.text("name").map(Arc::from),
+            ros: None,
+            tree: 0,
+        }
     }
 
     /// Its names, the most telling first.

@@ -47,8 +47,7 @@ impl MockLeaf {
             }
         }
         let outputs = written.into_iter().map(|port| (port.clone(), ports.output(&port))).collect();
-        let leaf = mocks.leaves.len();
-        mocks.leaves.push(record);
+        let leaf = mocks.add_leaf(record);
         drop(mocks);
         Self { mock_set, leaf, is_threaded, inputs, outputs, active: None }
     }

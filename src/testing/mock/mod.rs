@@ -54,6 +54,9 @@ pub(crate) struct MockSet {
     timed_replies: VecDeque<(Duration, usize, usize)>,
     /// The ROS leaves and the mocked ones. A leaf's index is the group of its channels.
     leaves: Vec<LeafRecord>,
+    /// The index of each tree's first leaf, and that of the next leaf to be built.
+    first_leaves: Vec<usize>,
+    next_leaf: usize,
     /// The names of the leaves that were left as they are.
     real: BTreeSet<String>,
     transport: Arc<SimTransport>,
@@ -104,6 +107,8 @@ impl MockSet {
             mocks: mocks.into(),
             timed_replies: timed_replies.into(),
             leaves: Vec::new(),
+            first_leaves: Vec::new(),
+            next_leaf: 0,
             real: BTreeSet::new(),
             transport,
             channels: BTreeMap::new(),

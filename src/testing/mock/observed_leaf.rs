@@ -78,8 +78,7 @@ impl ObservedLeaf {
         let cache = (role == LeafRole::ServiceCaller).then(|| ports.optional::<Duration>("cache_ms"));
         let cache = cache.and_then(|cache| ports.known(&cache)?).filter(|period| !period.is_zero());
         let error: Output<Value> = ports.output("error");
-        let (error, leaf) = (AttemptOutput::new(&error).reset_to("".into()), mocks.leaves.len());
-        mocks.leaves.push(record);
+        let (error, leaf) = (AttemptOutput::new(&error).reset_to("".into()), mocks.add_leaf(record));
         drop(mocks);
         let test_reads_clock = test.is_some_and(|test| test.contains("now"));
         let is_latched = ports.text("qos").is_some_and(|qos| qos.contains("latched"));

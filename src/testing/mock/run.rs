@@ -1,37 +1,45 @@
-//! One run of a tree against mocks, on the node's own run loop.
+//! Runs of trees against mocks, on the node's own run loop.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::Result;
 use parking_lot::{Mutex, MutexGuard};
 
 use super::install::install;
 use super::{Mock, MockFrame, MockSet, SharedMocks};
 use crate::comms::Comms;
-use crate::engine::runner::{Observer, Phase, Report, Request, RunResult, Runner, Settings, State};
-use crate::engine::tree::{Event, Registry, Tree};
+use crate::engine::run_handle::RunHandle;
+use crate::engine::runner::{Observer, Phase, Report, RunResult, Runner, Settings};
+use crate::engine::tree::{Connection, Event, Registry, Tree};
 use crate::model::clock::Clock;
 use crate::model::resources::Resources;
 use crate::model::xml::Library;
 use crate::testing::sim::{LoadTypes, SimTransport, Simulation, names};
 
-/// Follows a run.
+/// Follows the runs. [`Tree::run`] tells them apart.
 pub(crate) trait RunListener: Send + 'static {
+    fn began(&mut self, _tree: &Tree) {}
+
+    /// The mocks have done something, which only the tick that is observed next has seen so far.
+    fn mocks_acted(&mut self) {}
+
     /// Takes what a tick did, or else a halt or a pause.
     fn observe(&mut self, tree: &mut Tree, events: &[Event], is_tick: bool);
 
-    fn phase_changed(&mut self, phase: Phase);
+    fn phase_changed(&mut self, tree: &Tree, phase: Phase);
 
     /// The run is over, and so is its cleanup if that ran.
     fn ended(&mut self, tree: &Tree, report: &Report, cleanup: Option<RunResult>);
 }
 
-/// A simulated node whose peers are mocks. Build a tree with [`MockedRun::registry`], and then
-/// [`prepare`](MockedRun::prepare) and [`start`](MockedRun::start) it.
+/// A simulated node whose peers are mocks. [`build`](MockedRun::build) its trees with
+/// [`MockedRun::registry`], [`start`](MockedRun::start) it, and give its runner requests.
 pub(crate) struct MockedRun<L> {
     pub simulation: Simulation,
     mock_set: SharedMocks,
-    listener: Arc<Mutex<L>>,
+    pub listener: Arc<Mutex<L>>,
+    connections: Vec<Arc<dyn Connection>>,
 }
 
 /// Passes the runner's news on to a listener.
@@ -39,6 +47,11 @@ struct ListenerAdapter<L> {
     listener: Arc<Mutex<L>>,
     mock_set: SharedMocks,
     events: Vec<Event>,
+    runs: Vec<ObservedRun>,
+}
+
+struct ObservedRun {
+    handle: RunHandle,
     period: u64,
     cleanup: Option<RunResult>,
 }
@@ -58,14 +71,13 @@ impl<L: RunListener> MockedRun<L> {
             listener: listener.clone(),
             mock_set: mock_set.clone(),
             events: Vec::new(),
-            period: 0,
-            cleanup: None,
+            runs: Vec::new(),
         };
         let simulation = Simulation::new(clock, transport, vec![Box::new(adapter)]);
         for name in Comms::RUN_NAMES.into_iter().flat_map(names::resolve) {
             simulation.comms.add_own_name(&name, |resources| *resources == Resources::Everything);
         }
-        Self { simulation, mock_set, listener }
+        Self { simulation, mock_set, listener, connections: Vec::new() }
     }
 
     /// `registry` with the mocks in it. Unless it `allows_threads`, a threaded leaf needs a mock.
@@ -73,9 +85,17 @@ impl<L: RunListener> MockedRun<L> {
         install(&self.mock_set, &self.simulation.comms, (registry, library), allows_threads)
     }
 
-    /// Fits the mocks to the tree, whose initial entries are set, so that they can be checked.
-    pub fn prepare(&self, tree: &Tree) {
-        self.mocks().prepare(tree);
+    /// Fits the mocks to the tree that `build` makes and gives its initial entries, so that they can be checked.
+    ///
+    /// The trees are numbered from 0, in the order of their first builds. To build one again, give its number again.
+    pub fn build(&self, number: usize, build: impl FnOnce() -> Result<Tree>) -> Result<Tree> {
+        let is_new = number == self.mocks().first_leaves.len();
+        self.mocks().begin_tree(number);
+        let tree = build()?;
+        if is_new {
+            self.mocks().prepare(number, &tree);
+        }
+        Ok(tree)
     }
 
     /// Sets the frames that the TF leaves look up. Call it before the start.
@@ -83,13 +103,13 @@ impl<L: RunListener> MockedRun<L> {
         self.mocks().tf.frames = frames.into();
     }
 
-    /// Requests the run. Ticks come only on the timer, so that their number does not depend on the mocks.
-    pub fn start(&mut self, tree: Tree, settings: Settings) {
-        // As on a node, the tree has been connected since its load.
-        tree.connect();
+    /// Starts the node, which is then ready for requests. Ticks come only on the timer, so that their number
+    /// does not depend on the mocks.
+    pub fn start<'a>(&mut self, trees: impl IntoIterator<Item = &'a Tree>, settings: Settings) {
+        // As on a node, the trees are connected from their load on.
+        self.connections.extend(trees.into_iter().flat_map(Tree::connect).cloned());
         self.settle();
         self.runner().configure(Settings { tick_on_event: false, ..settings });
-        self.runner().start(Request::new(tree, "bt", |_: &Report| {}));
     }
 
     pub fn runner(&self) -> &Runner {
@@ -125,32 +145,45 @@ impl<L: RunListener> MockedRun<L> {
     }
 }
 
+impl<L> ListenerAdapter<L> {
+    fn index_of(&self, tree: &Tree) -> Option<usize> {
+        self.runs.iter().position(|run| run.handle == *tree.run())
+    }
+}
+
 impl<L: RunListener> Observer for ListenerAdapter<L> {
-    fn state_changed(&mut self, state: &State) {
-        self.listener.lock().phase_changed(state.phase);
+    fn phase_changed(&mut self, tree: &mut Tree, phase: Phase) {
+        self.listener.lock().phase_changed(tree, phase);
     }
 
     fn run_started(&mut self, tree: &mut Tree) {
         tree.record(true);
         self.mock_set.lock().has_begun = true;
-        self.period = tree.period();
+        self.runs.push(ObservedRun { handle: tree.run().clone(), period: tree.period(), cleanup: None });
+        self.listener.lock().began(tree);
     }
 
     fn tree_changed(&mut self, tree: &mut Tree) {
+        let Some(index) = self.index_of(tree) else { return };
         self.events.clear();
         if let Some(events) = tree.events() {
             std::mem::swap(events, &mut self.events);
         }
-        let is_tick = std::mem::replace(&mut self.period, tree.period()) != tree.period();
-        self.mock_set.lock().has_news &= !is_tick;
+        let is_tick = std::mem::replace(&mut self.runs[index].period, tree.period()) != tree.period();
+        if is_tick && std::mem::take(&mut self.mock_set.lock().has_news) {
+            self.listener.lock().mocks_acted();
+        }
         self.listener.lock().observe(tree, &self.events, is_tick);
     }
 
-    fn cleanup_ended(&mut self, _: &mut Tree, result: &RunResult) {
-        self.cleanup = Some(result.clone());
+    fn cleanup_ended(&mut self, tree: &mut Tree, result: &RunResult) {
+        if let Some(index) = self.index_of(tree) {
+            self.runs[index].cleanup = Some(result.clone());
+        }
     }
 
     fn run_ended(&mut self, tree: &mut Tree, report: &Report) {
-        self.listener.lock().ended(tree, report, self.cleanup.take());
+        let cleanup = self.index_of(tree).and_then(|index| self.runs.remove(index).cleanup);
+        self.listener.lock().ended(tree, report, cleanup);
     }
 }

@@ -5,8 +5,11 @@ use std::time::Duration;
 use foldhash::HashSet;
 use similar::{Algorithm, ChangeTag, capture_diff_slices};
 
-use super::outcome::{FinalState, TreeOutcome};
-use super::{Expect, ExpectedCall};
+use super::Scenario;
+use super::expect::{ExpectedCall, ExpectedEnd, ExpectedEntries, ExpectedRestarts};
+use super::listener::BackgroundRecord;
+use super::outcome::{FinalState, FoundEntry, TreeOutcome};
+use super::timeline::PlayedScenario;
 use crate::engine::tree::Status;
 use crate::testing::mock::{CallHistory, MockCall, MockSet, mismatch};
 
@@ -15,9 +18,71 @@ const LINES: usize = 40;
 /// The calls that are shown before the first that differs.
 const CONTEXT: usize = 5;
 
-/// One paragraph for each expectation that was not met by a run that took `time`.
-pub(super) fn differences(expect: &Expect, run: &FinalState, mocks: &MockSet, time: Duration) -> Vec<String> {
-    let (mut found, history) = (Vec::new(), &mocks.history);
+/// One paragraph for each expectation that was not met by a scenario that took `time`.
+pub(super) fn differences(
+    scenario: &Scenario,
+    played: &PlayedScenario,
+    mocks: &MockSet,
+    time: Duration,
+) -> Vec<String> {
+    let (mut found, history, expect) = (Vec::new(), &mocks.history, &scenario.expect);
+    for (number, (expected, end)) in expect.ends.iter().zip(&played.ends).enumerate() {
+        let label = scenario.label_of(number);
+        found.extend(compare_end(expected, end, history, time).into_iter().map(|text| label.clone() + &text));
+    }
+    for ((id, expected), record) in
+        scenario.background_trees.iter().zip(&expect.restarts).zip(&played.background)
+    {
+        found.extend(
+            compare_restarts(expected, record).map(|text| format!("the background tree `{id}`: {text}")),
+        );
+    }
+    for (title, expected, actual) in
+        [("started", &expect.started, &played.started), ("ended", &expect.ended, &played.ended)]
+    {
+        if let Some(expected) = expected.as_ref().filter(|expected| *expected != actual) {
+            let [expected, actual] = [expected, actual]
+                .map(|numbers| Vec::from_iter(numbers.iter().map(|it| scenario.name_of(*it))).join(", "));
+            found.push(format!("{title}: expected [{expected}], but got [{actual}]"));
+        }
+    }
+    if let Some(expected) = &expect.calls {
+        let mut seen = HashSet::default();
+        let named: Vec<_> = expected.iter().filter(|call| seen.insert((&call.name, call.by))).collect();
+        let is_named = |call: &&MockCall| named.is_empty() || named.iter().any(|named| named.covers(call));
+        found.extend(compare_calls(
+            scenario,
+            "calls",
+            expected,
+            history.calls.iter().filter(is_named).collect(),
+        ));
+    }
+    for unwanted in &expect.not_called {
+        let first = history.calls.iter().find(|call| unwanted.covers(call));
+        found.extend(
+            first.map(|call| format!("not_called: `{}` was called{}", unwanted.name, when(scenario, call))),
+        );
+    }
+    for (title, expected, actual) in
+        [("halts", &expect.halts, &history.halts), ("cancels", &expect.cancels, &history.cancels)]
+    {
+        found.extend(
+            expected
+                .iter()
+                .filter_map(|expected| compare_calls(scenario, title, expected, actual.iter().collect())),
+        );
+    }
+    found.extend(compare_unconfirmed(scenario, played, mocks));
+    for (number, (expected, end)) in expect.ends.iter().zip(&played.ends).enumerate() {
+        let wrong = compare_entries(&expected.entries, &end.entries);
+        found.extend(wrong.map(|text| scenario.label_of(number) + &text));
+    }
+    found.extend(compare_entries(&expect.node_entries, &played.node_entries));
+    found
+}
+
+fn compare_end(expect: &ExpectedEnd, run: &FinalState, history: &CallHistory, time: Duration) -> Vec<String> {
+    let mut found = Vec::new();
     if run.ending.outcome != expect.outcome {
         found.push(format!(
             "outcome: expected {}, but got {}",
@@ -43,48 +108,63 @@ pub(super) fn differences(expect: &Expect, run: &FinalState, mocks: &MockSet, ti
         None if expect.cleanup.is_some() => found.push("cleanup: no cleanup tree ran".into()),
         _ => {}
     }
-    if let Some(expected) = &expect.calls {
-        let names = distinct_names(expected);
-        let is_named = |call: &&MockCall| names.is_empty() || names.iter().any(|name| call.leaf.has(name));
-        found.extend(compare_calls("calls", expected, history.calls.iter().filter(is_named).collect()));
-    }
-    for ExpectedCall { name, .. } in &expect.not_called {
-        let first = history.calls.iter().find(|call| call.leaf.has(name));
-        found.extend(first.map(|call| format!("not_called: `{name}` was called at {:?}", call.time)));
-    }
-    for (title, expected, actual) in
-        [("halts", &expect.halts, &history.halts), ("cancels", &expect.cancels, &history.cancels)]
-    {
-        found.extend(
-            expected.iter().filter_map(|expected| compare_calls(title, expected, actual.iter().collect())),
-        );
-    }
-    found.extend(compare_unconfirmed(expect, run, mocks));
-    for ((key, expected), actual) in expect.entries.iter().zip(&run.entries) {
-        let wrong = match actual {
-            Ok(actual) => mismatch(key, expected.as_ref(), actual.as_ref()),
-            Err(mistake) => Some(mistake.clone()),
-        };
-        found.extend(wrong.map(|text| format!("entries: {text}")));
-    }
+    found.extend(
+        expect.response.as_ref().and_then(|wanted| mismatch("response", Some(wanted), run.response.as_ref())),
+    );
     found
 }
 
+fn compare_entries(expected: &ExpectedEntries, actual: &[FoundEntry]) -> impl Iterator<Item = String> {
+    let wrong = expected.iter().zip(actual).filter_map(|((key, expected), actual)| match actual {
+        Ok(actual) => mismatch(key, expected.as_ref(), actual.as_ref()),
+        Err(mistake) => Some(mistake.clone()),
+    });
+    wrong.map(|text| format!("entries: {text}"))
+}
+
+/// A failure is reported even if the scenario does not mention the tree.
+fn compare_restarts(expect: &ExpectedRestarts, record: &BackgroundRecord) -> impl Iterator<Item = String> {
+    let is_expected = |failure: &&String| expect.reason.as_ref().is_some_and(|part| failure.contains(part));
+    let failure = match (record.failures.iter().find(|failure| !is_expected(failure)), &expect.reason) {
+        (Some(failure), None) => Some(format!("{failure}; if that is meant, expect it as its `reason`")),
+        (Some(failure), Some(part)) => {
+            Some(format!("reason: expected it to contain {part:?}, but got {failure}"))
+        }
+        (None, Some(_)) if record.failures.is_empty() => Some("reason: it never failed".into()),
+        (None, _) => None,
+    };
+    let starts = expect.starts.filter(|starts| *starts != record.starts);
+    failure
+        .into_iter()
+        .chain(starts.map(|starts| format!("starts: expected {starts}, but got {}", record.starts)))
+}
+
 /// A goal that is left running is reported even if the scenario does not mention it.
-fn compare_unconfirmed(expect: &Expect, run: &FinalState, mocks: &MockSet) -> Option<String> {
-    let goals = if run.has_unconfirmed_goal { mocks.open_goals() } else { Vec::new() };
-    if let Some(expected) = &expect.unconfirmed {
-        return compare_calls("unconfirmed", expected, goals.iter().collect());
+fn compare_unconfirmed(scenario: &Scenario, played: &PlayedScenario, mocks: &MockSet) -> Option<String> {
+    let mut goals = mocks.open_goals();
+    let has_left_goal = played.ends.iter().any(|end| end.has_unconfirmed_goal);
+    goals.retain(|goal| has_left_goal && !played.under_way.contains(&goal.leaf.tree));
+    if let Some(expected) = &scenario.expect.unconfirmed {
+        return compare_calls(scenario, "unconfirmed", expected, goals.iter().collect());
     }
-    let is_expected = expect.reason.as_ref().is_some_and(|reason| reason.contains("unconfirmed"));
+    let number = played.ends.iter().zip(&scenario.expect.ends).position(|(end, expect)| {
+        end.has_unconfirmed_goal
+            && expect.reason.as_ref().is_none_or(|reason| !reason.contains("unconfirmed"))
+    })?;
     let names: Vec<_> = goals.iter().map(|goal| goal.leaf.first()).collect();
-    (run.has_unconfirmed_goal && !is_expected).then(|| {
-        format!(
-            "unconfirmed: the run ended with a goal that may still be running; \
-             if that is meant, expect `unconfirmed: [{}]`",
-            names.join(", ")
-        )
-    })
+    Some(format!(
+        "{}unconfirmed: the run ended with a goal that may still be running; \
+         if that is meant, expect `unconfirmed: [{}]`",
+        scenario.label_of(number),
+        names.join(", ")
+    ))
+}
+
+/// The time of a call, and who made it if there may be several.
+fn when(scenario: &Scenario, call: &MockCall) -> String {
+    let has_several = scenario.requests.len() + scenario.background_trees.len() > 1;
+    let by = has_several.then(|| format!(" by `{}`", scenario.name_of(call.leaf.tree)));
+    format!(" at {:?}{}", call.time, by.unwrap_or_default())
 }
 
 fn describe_ending(run: &FinalState, history: &CallHistory, time: Duration) -> String {
@@ -102,10 +182,17 @@ fn distinct_names(calls: &[ExpectedCall]) -> Vec<&str> {
 }
 
 /// The two lists as a diff, from just before the first difference; `None` if they match.
-fn compare_calls(title: &str, expected: &[ExpectedCall], actual: Vec<&MockCall>) -> Option<String> {
-    let wrong_input = |wanted: &ExpectedCall, call: &MockCall| {
-        mismatch("", Some(wanted.with.as_ref()?), call.inputs.as_ref())
-    };
+fn compare_calls(
+    scenario: &Scenario,
+    title: &str,
+    expected: &[ExpectedCall],
+    actual: Vec<&MockCall>,
+) -> Option<String> {
+    let wrong_input =
+        |wanted: &ExpectedCall, call: &MockCall| match wanted.by.filter(|by| *by != call.leaf.tree) {
+            Some(by) => Some(format!("it should be by `{}`", scenario.name_of(by))),
+            None => mismatch("", Some(wanted.with.as_ref()?), call.inputs.as_ref()),
+        };
     let agrees = |(wanted, call): &(&ExpectedCall, &&MockCall)| {
         call.leaf.has(&wanted.name) && wrong_input(wanted, call).is_none()
     };
@@ -132,7 +219,7 @@ fn compare_calls(title: &str, expected: &[ExpectedCall], actual: Vec<&MockCall>)
         capture_diff_slices(Algorithm::Myers, &old, &new).iter().flat_map(|op| op.iter_changes(&old, &new))
     {
         let (name, call) = (change.value(), change.new_index().map(|index| got[index]));
-        let time = call.map(|call| format!(" at {:?}", call.time)).unwrap_or_default();
+        let time = call.map(|call| when(scenario, call)).unwrap_or_default();
         let wrong = change.old_index().zip(call).and_then(|(index, call)| wrong_input(&wanted[index], call));
         lines.push(match (change.tag(), wrong) {
             (ChangeTag::Equal, Some(wrong)) => format!("  ! {name}{time}: {wrong}"),

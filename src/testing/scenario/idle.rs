@@ -44,6 +44,11 @@ impl IdleDetector {
         (self.last_events, self.idle_until) = (None, None);
     }
 
+    /// Whether its last tick changed nothing.
+    pub fn is_idle(&self) -> bool {
+        self.idle_until.is_some()
+    }
+
     /// Answers once for each tick.
     pub fn take_idle_until(&mut self) -> Option<Duration> {
         self.idle_until.take()

@@ -3,15 +3,20 @@
 mod clock;
 mod compare;
 mod coverage;
+mod expect;
 mod fields;
 mod frames;
 mod idle;
 mod junit;
+mod listener;
 mod mocks;
 mod outcome;
 mod parse;
+mod requests;
 mod run;
+mod stops;
 mod timeline;
+mod trees;
 mod unused;
 
 use std::path::PathBuf;
@@ -24,12 +29,14 @@ pub(crate) use junit::write_junit;
 pub(crate) use parse::{ScenarioFile, read_file};
 pub(crate) use run::{Progress, ScenarioRunner};
 
-use crate::engine::runner::Settings;
+use crate::engine::runner::{BusyPolicy, Settings};
 use crate::model::message::yaml::Position;
 use crate::model::value::Value;
 use crate::testing::mock::{Mock, MockFrame};
 use crate::testing::node_setup::NodeSetup;
-use outcome::TreeOutcome;
+use expect::Expect;
+use requests::TimedRequest;
+use stops::StopTimes;
 
 /// The scenarios of one file.
 pub(crate) struct Suite {
@@ -38,18 +45,36 @@ pub(crate) struct Suite {
     pub scenarios: Vec<Scenario>,
 }
 
-/// One run of one tree, and what it should do.
+/// Some requests to one node, and what should come of them.
 pub(crate) struct Scenario {
     pub name: String,
     pub at: Position,
     setup: Setup,
+    /// A scenario with no `requests` has one, for its `tree`.
+    requests: Vec<TimedRequest>,
+    background_trees: Vec<String>,
     expect: Expect,
 }
 
 impl Scenario {
     /// The root entries that it sets.
     pub fn inputs(&self) -> Vec<String> {
-        self.setup.blackboard.iter().map(|(key, _)| key.clone()).chain(self.setup.node.keys()).collect()
+        self.given_entries().map(|(key, _)| key.clone()).chain(self.setup.node.keys()).collect()
+    }
+
+    fn given_entries(&self) -> impl Iterator<Item = &(String, Value)> {
+        self.setup.blackboard.iter().chain(self.requests.iter().flat_map(|request| &request.inputs))
+    }
+
+    /// The name of a request or a background tree. Those of the requests are numbered first.
+    fn name_of(&self, number: usize) -> &str {
+        let requests = self.requests.iter().map(|request| &request.name);
+        requests.chain(&self.background_trees).nth(number).map_or("", String::as_str)
+    }
+
+    /// What a message about one request begins with.
+    fn label_of(&self, number: usize) -> String {
+        self.setup.requests.as_ref().map(|_| format!("`{}`: ", self.name_of(number))).unwrap_or_default()
     }
 }
 
@@ -65,11 +90,14 @@ struct Setup {
     settings: Settings,
     server_timeout: Duration,
     time_limit: Duration,
-    halt_at: Option<Duration>,
-    pause_at: Vec<Duration>,
-    resume_at: Vec<Duration>,
-    /// Whether the pauses are the scenario's own, so that each must happen.
-    must_pause: bool,
+    /// It goes on until this time, even if its requests have ended.
+    run_until: Option<Duration>,
+    requests: Option<Vec<TimedRequest>>,
+    background_trees: Option<Vec<String>>,
+    /// For the requests that have none of their own.
+    policy: BusyPolicy,
+    /// For all runs but the background ones.
+    stops: StopTimes,
 }
 
 #[derive(Clone)]
@@ -80,28 +108,6 @@ struct PlacedMock {
     must_fit: bool,
     /// Whether it is written in this scenario, and not for all of the file.
     is_own: bool,
-}
-
-struct Expect {
-    outcome: TreeOutcome,
-    /// A substring of the failure reason or error message.
-    reason: Option<String>,
-    cleanup: Option<TreeOutcome>,
-    calls: Option<Vec<ExpectedCall>>,
-    not_called: Vec<ExpectedCall>,
-    halts: Option<Vec<ExpectedCall>>,
-    cancels: Option<Vec<ExpectedCall>>,
-    unconfirmed: Option<Vec<ExpectedCall>>,
-    /// `None` is an entry that must be unset.
-    entries: Vec<(String, Option<Value>)>,
-}
-
-#[derive(Clone)]
-struct ExpectedCall {
-    name: String,
-    at: Position,
-    /// Some of its inputs, by port.
-    with: Option<Value>,
 }
 
 /// The result of one scenario.

@@ -14,6 +14,10 @@ pub(super) enum TreeOutcome {
     Answered(Status),
     Halted,
     Error,
+    Preempted,
+    Refused,
+    /// The request was still waiting at the time limit.
+    Queued,
 }
 
 /// How a tree ended, and why.
@@ -21,6 +25,9 @@ pub(super) struct TreeResult {
     pub outcome: TreeOutcome,
     reason: Option<String>,
 }
+
+/// The value of an expected entry, or why it cannot have one.
+pub(super) type FoundEntry = Result<Option<Value>, String>;
 
 /// All that expectations need of a run that is over, but for its calls.
 pub(super) struct FinalState {
@@ -32,18 +39,22 @@ pub(super) struct FinalState {
     pub has_unconfirmed_goal: bool,
     /// The innermost node that is RUNNING.
     pub running: Option<String>,
-    /// The value of each expected entry, or why it cannot have one.
-    pub entries: Vec<Result<Option<Value>, String>>,
+    pub entries: Vec<FoundEntry>,
+    /// What the client of its endpoint got.
+    pub response: Option<Value>,
 }
 
 impl TreeOutcome {
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 9] = [
         Self::Answered(Status::Success),
         Self::Answered(Status::Failure),
         Self::Answered(Status::Running),
         Self::Answered(Status::Skipped),
         Self::Halted,
         Self::Error,
+        Self::Preempted,
+        Self::Refused,
+        Self::Queued,
     ];
 
     pub fn name(self) -> &'static str {
@@ -51,6 +62,9 @@ impl TreeOutcome {
             Self::Answered(status) => status.name(),
             Self::Halted => "HALTED",
             Self::Error => "ERROR",
+            Self::Preempted => "PREEMPTED",
+            Self::Refused => "REFUSED",
+            Self::Queued => "QUEUED",
         }
     }
 }
@@ -74,32 +88,58 @@ impl fmt::Display for TreeResult {
 }
 
 impl FinalState {
-    /// A run with no `report` has not ended.
-    pub fn new(tree: &Tree, report: Option<&Report>, cleanup: Option<RunResult>, keys: &[String]) -> Self {
+    pub fn ended(
+        report: &Report,
+        blackboard: &Blackboard,
+        cleanup: Option<RunResult>,
+        keys: &[String],
+    ) -> Self {
+        let Report { ending, pending, .. } = report;
+        let halt_errors: Vec<_> = report.halt_errors().cloned().collect();
+        let goals = pending.sentences().take((!pending.goals_have_ended()).into());
+        Self {
+            ending: TreeResult::new(ending, halt_errors.iter().cloned().chain(goals)),
+            cleanup: cleanup.map(|cleanup| TreeResult::new(&cleanup, None)),
+            halt_errors,
+            has_unconfirmed_goal: !pending.goals_have_ended(),
+            ..Self::new(TreeOutcome::Error, blackboard, keys)
+        }
+    }
+
+    /// For a run that has not ended.
+    pub fn running(tree: &Tree, keys: &[String]) -> Self {
         let statuses = tree.statuses();
         let running =
             tree.outline().nodes().filter(|node| statuses[node.id.index()] == Status::Running).last();
-        let halt_errors: Vec<_> = report.into_iter().flat_map(Report::halt_errors).cloned().collect();
-        let ending = match report {
-            Some(Report { ending, pending, .. }) => {
-                let goals = pending.sentences().take((!pending.goals_have_ended()).into());
-                TreeResult::new(ending, halt_errors.iter().cloned().chain(goals))
-            }
-            None => TreeResult { outcome: TreeOutcome::Answered(Status::Running), reason: None },
-        };
         Self {
-            ending,
-            cleanup: cleanup.map(|cleanup| TreeResult::new(&cleanup, None)),
-            halt_errors,
-            has_unconfirmed_goal: report.is_some_and(|report| !report.pending.goals_have_ended()),
             running: running.map(|node| node.to_string()),
-            entries: keys.iter().map(|key| entry(tree.blackboard(), key)).collect(),
+            ..Self::new(TreeOutcome::Answered(Status::Running), tree.blackboard(), keys)
+        }
+    }
+
+    pub fn new(outcome: TreeOutcome, blackboard: &Blackboard, keys: &[String]) -> Self {
+        Self {
+            ending: TreeResult { outcome, reason: None },
+            cleanup: None,
+            halt_errors: Vec::new(),
+            has_unconfirmed_goal: false,
+            running: None,
+            entries: keys.iter().map(|key| entry(blackboard, key)).collect(),
+            response: None,
+        }
+    }
+
+    /// Notes an endpoint's reply. With an `error`, the client was told of no success.
+    pub fn add_reply(&mut self, (response, error): (Value, Option<String>)) {
+        self.response = Some(response);
+        if error.is_some() {
+            self.ending = TreeResult { outcome: TreeOutcome::Error, reason: error };
         }
     }
 }
 
 /// A field that a message's type does not have is a mistake, and not merely unset.
-fn entry(blackboard: &Blackboard, key: &str) -> Result<Option<Value>, String> {
+pub(super) fn entry(blackboard: &Blackboard, key: &str) -> FoundEntry {
     let (value, path) = (blackboard.get(key), Path::parse(key).map_err(|error| error.to_string())?);
     let Some(whole) = blackboard.get(path.key).filter(|_| value.is_none()) else { return Ok(value) };
     for depth in 0..path.steps.len() {

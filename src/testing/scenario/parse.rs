@@ -6,19 +6,25 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use super::fields::{Fields, map, one_of, pairs, text, time, value, value_or_null};
+use super::expect::{Expect, RunNames};
+use super::fields::{Fields, pairs, text, time, value};
 use super::frames::add_frames;
-use super::mocks::{SELECTORS, mocks, selected};
-use super::{Expect, ExpectedCall, PlacedMock, Scenario, Setup, Suite, TreeOutcome};
+use super::mocks::mocks;
+use super::requests::{TimedRequest, check_requests, policy, read_requests};
+use super::stops::StopTimes;
+use super::{PlacedMock, Scenario, Setup, Suite};
 use crate::engine::blackboard::read_entry_file;
 use crate::model::files::read_bytes;
 use crate::model::message::yaml::{self, YamlNode};
 use crate::model::xml::Packages;
-use crate::testing::mock::{MAX_CALLS, Selector};
 use crate::testing::node_setup::NodeSetup;
 
 const SETUP: &[&str] = &[
     "tree",
+    "requests",
+    "background_trees",
+    "busy_policy",
+    "run_until",
     "blackboard",
     "blackboard_files",
     "mocks",
@@ -89,10 +95,11 @@ fn suite(root: &YamlNode, file: &ScenarioFile) -> Result<Suite> {
         settings: file.node.settings.clone(),
         server_timeout: file.node.timeouts.server,
         time_limit: Duration::from_secs(2 * 3600),
-        halt_at: None,
-        pause_at: Vec::new(),
-        resume_at: Vec::new(),
-        must_pause: false,
+        run_until: None,
+        requests: None,
+        background_trees: None,
+        policy: file.node.policy.clone(),
+        stops: StopTimes::default(),
     };
     if !has_list {
         let name = file.path.file_stem().unwrap_or_default().to_string_lossy();
@@ -116,36 +123,34 @@ fn scenario(
 ) -> Result<Scenario> {
     let name = fields.get("name", text)?.or(name.map(String::from));
     let name = name.ok_or_else(|| node.at.error("this scenario has no `name`"))?;
-    let expect = fields.get("expect", expect)?;
+    let setup = setup(fields, shared, file)?;
+    setup.stops.check().map_err(|error| node.at.error(error))?;
+    let requests = setup.requests.clone().unwrap_or_else(|| vec![TimedRequest::only(node.at)]);
+    let of_node = setup.requests.as_ref().map(|_| setup.node.background_trees.clone());
+    let background_trees = setup.background_trees.clone().or(of_node).unwrap_or_default();
+    check_requests(&setup, &background_trees, node.at)?;
+    let names = RunNames { requests: setup.requests.as_deref(), background_trees: &background_trees };
+    let expect = fields.get("expect", |node| Expect::read(node, &names))?;
     let expect =
         expect.ok_or_else(|| node.at.error("this scenario has no `expect`; give it an `outcome`"))?;
-    let setup = setup(fields, shared, file)?;
-    check_pauses(&setup).map_err(|error| node.at.error(error))?;
-    Ok(Scenario { name, at: node.at, setup, expect })
-}
-
-fn check_pauses(Setup { pause_at, resume_at, .. }: &Setup) -> Result<()> {
-    ensure!(resume_at.len() <= pause_at.len(), "each time in `resume_at` needs one in `pause_at`");
-    ensure!(
-        pause_at.len() <= resume_at.len() + 1,
-        "each time in `pause_at` but the last needs one in `resume_at`"
-    );
-    let mut resumes = resume_at.iter();
-    let times: Vec<_> = pause_at.iter().flat_map(|pause| [Some(pause), resumes.next()]).flatten().collect();
-    ensure!(
-        times.is_sorted_by(|a, b| a < b),
-        "each `resume_at` must be after its `pause_at`, and before the next one"
-    );
-    Ok(())
+    Ok(Scenario { name, at: node.at, setup, requests, background_trees, expect })
 }
 
 fn setup(fields: &Fields, shared: &Setup, file: &ScenarioFile) -> Result<Setup> {
     let mut setup = shared.clone();
-    if let Some(tree) = fields.get("tree", text)?.filter(|tree| Some(tree) != shared.tree.as_ref()) {
-        setup.tree = Some(tree);
-        // The file's mocks may be meant for its other trees.
+    let (tree, requests) = (fields.get("tree", text)?, read_requests(fields, &setup.node)?);
+    let background_trees = fields.list("background_trees", text)?;
+    // The file's mocks may be meant for its other trees.
+    if tree.is_some() && (tree != shared.tree || shared.requests.is_some())
+        || requests.is_some()
+        || background_trees.is_some()
+    {
         setup.mocks.iter_mut().for_each(|mock| mock.must_fit = false);
     }
+    setup.requests = requests.or(setup.requests.filter(|_| tree.is_none()));
+    setup.tree = tree.or(setup.tree);
+    setup.background_trees = background_trees.or(setup.background_trees);
+    setup.policy = fields.get("busy_policy", policy)?.unwrap_or(setup.policy);
     for path in fields.list("blackboard_files", |name| file.beside(name))?.unwrap_or_default() {
         let earlier = [&file.node.inputs.entries[..], &setup.blackboard].concat();
         setup.blackboard.extend(read_entry_file(&path, file.packages, &earlier)?);
@@ -169,13 +174,9 @@ fn setup(fields: &Fields, shared: &Setup, file: &ScenarioFile) -> Result<Setup> 
     ] {
         *setting = fields.get(key, timeout)?.unwrap_or(*setting);
     }
-    setup.must_pause = fields.node("pause_at").is_some();
-    if let Some(times) = fields.list("pause_at", time)? {
-        (setup.pause_at, setup.resume_at) = (times, Vec::new());
-    }
-    setup.resume_at = fields.list("resume_at", time)?.unwrap_or(setup.resume_at);
+    setup.stops.read(fields)?;
     setup.time_limit = fields.get("time_limit", time)?.unwrap_or(shared.time_limit);
-    setup.halt_at = fields.get("halt_at", time)?.or(shared.halt_at);
+    setup.run_until = fields.get("run_until", time)?.or(shared.run_until);
     Ok(setup)
 }
 
@@ -188,47 +189,4 @@ fn period(node: &YamlNode) -> Result<Duration> {
     Some(time(node)?)
         .filter(|period| allowed.contains(period))
         .ok_or_else(|| node.at.error("the tick period must be from 0.1ms to 60s"))
-}
-
-fn expect(node: &YamlNode) -> Result<Expect> {
-    let known =
-        ["outcome", "reason", "cleanup", "calls", "not_called", "halts", "cancels", "unconfirmed", "entries"];
-    let fields = Fields::new(node, "`expect`", &[&known])?;
-    let outcome = |node| one_of(node, &TreeOutcome::ALL, TreeOutcome::name);
-    let list = |name: &str, keys: &[&str]| -> Result<Option<Vec<ExpectedCall>>> {
-        let mut remaining = MAX_CALLS - 1;
-        Ok(fields.list(name, |node| calls(node, keys, &mut remaining))?.map(|calls| calls.concat()))
-    };
-    Ok(Expect {
-        outcome: fields
-            .get("outcome", outcome)?
-            .ok_or_else(|| node.at.error("`expect` needs an `outcome`"))?,
-        reason: fields.get("reason", text)?,
-        cleanup: fields.get("cleanup", outcome)?,
-        calls: list("calls", &["with", "times"])?,
-        not_called: list("not_called", &[])?.unwrap_or_default(),
-        halts: list("halts", &["times"])?,
-        cancels: list("cancels", &["times"])?,
-        unconfirmed: list("unconfirmed", &["times"])?,
-        entries: fields.map("entries", value_or_null)?,
-    })
-}
-
-/// One item of a list of calls, which stands for `times` of them.
-fn calls(node: &YamlNode, keys: &[&str], remaining: &mut usize) -> Result<Vec<ExpectedCall>> {
-    if let Some(name) = node.text() {
-        return Ok(vec![ExpectedCall { name: name.into(), at: node.at, with: None }]);
-    }
-    let fields = Fields::new(node, "this item", &[&SELECTORS.map(Selector::key), keys])?;
-    let (_, name) = selected(node, &fields)?;
-    let count = |node: &YamlNode| {
-        let count = text(node)?.parse().ok().filter(|count| (1..=*remaining).contains(count));
-        count.ok_or_else(|| {
-            node.at.error(format!("`times` must be from 1 to {remaining}; for none, use `not_called`"))
-        })
-    };
-    let times = fields.get("times", count)?.unwrap_or(1);
-    *remaining = remaining.saturating_sub(times);
-    let with = fields.get("with", map)?;
-    Ok(vec![ExpectedCall { name, at: node.at, with }; times])
 }

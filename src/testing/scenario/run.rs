@@ -4,19 +4,23 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::Result;
 use humantime::format_duration;
 
 use super::clock::FakeClock;
 use super::compare::differences;
-use super::timeline::{PlayedRun, ScenarioListener, Timeline};
+use super::listener::ScenarioListener;
+use super::stops::TimedCommand;
+use super::timeline::{PlannedCommand, Timeline};
+use super::trees::ScenarioTrees;
 use super::unused::{Remarks, SharedUsage, UsageCheck};
 use super::{Coverage, Scenario, ScenarioReport, TestResult};
 use crate::comms::CommsTimeouts;
+use crate::engine::blackboard::Blackboard;
 use crate::engine::tree::{Outline, Registry, Tree};
 use crate::model::clock::Clock;
 use crate::model::xml::Library;
-use crate::testing::mock::MockedRun;
+use crate::testing::mock::{MockSet, MockedRun};
 use crate::testing::sim::LoadTypes;
 
 /// What there is to tell before a scenario has ended.
@@ -91,83 +95,81 @@ impl<'a> ScenarioRunner<'a> {
             Arc::new(clock.twin()),
             self.load_types,
             (mocks, watched),
-            ScenarioListener::default(),
+            ScenarioListener::new(scenario, clock.twin()),
         );
-        let tree = self.build(scenario, library, &run, clock)?;
-        progress(Progress::Built(tree.outline()));
+        let registry = run.registry(self.registry, library, false);
+        let builder = ScenarioTrees { scenario, library, registry, clock: clock.clone() };
+        let mut trees = builder.build_all(&run)?;
+        check_mocks(scenario, &run.mocks())?;
+        trees.iter().for_each(|tree| progress(Progress::Built(tree.outline())));
         let usage = UsageCheck { scenario, library };
-        usage.check_unset_entries(tree.blackboard(), &mut remarks.notes)?;
+        for (end, tree) in expect.ends.iter().zip(&trees) {
+            usage.check_unset_entries(&end.entries, tree.blackboard(), &mut remarks.notes)?;
+        }
+        usage.check_unset_entries(&expect.node_entries, &Blackboard::default(), &mut remarks.notes)?;
 
-        // A node of the user's own may count ticks.
-        let outline = tree.outline().clone();
-        let nodes = outline.nodes().filter(|node| !node.is_call());
-        let types: foldhash::HashSet<_> = nodes.map(|node| node.type_id()).collect();
-        let is_built_in = |id: &str| self.built_in.kind(id).is_some() || id == "SetMessage";
-        let may_skip = types.iter().all(|id| is_built_in(id) || !run.mocks().runs_as_it_is(id));
-        *run.listener() =
-            ScenarioListener::new(&outline, expect.entries.iter().map(|(key, _)| key.clone()).collect());
+        let may_skip = self.may_skip(&trees, &run.mocks());
         let timeouts = CommsTimeouts { server: setup.server_timeout, cancel: setup.settings.cancel_timeout };
         run.simulation.comms.set_timeouts(timeouts);
         run.set_frames(&setup.frames);
-        run.start(tree, setup.settings.clone());
+        run.start(&trees, setup.settings.clone());
+        // A background tree is built again for each start.
+        trees.truncate(scenario.requests.len());
         let on_slow = &mut |cause| progress(Progress::Slow(cause));
-        let PlayedRun { end, missed_pause, missed_halt } =
-            Timeline { run: &mut run, setup, clock, may_skip, on_slow }.play();
+        let played =
+            Timeline { run: &mut run, scenario, trees: &builder, clock, may_skip, on_slow }.play(trees);
 
-        self.coverage.add(&outline, std::mem::take(&mut run.listener().reached));
+        for tree in &run.listener().trees {
+            self.coverage.add(&tree.outline, tree.reached.clone());
+        }
         let mut mocks = run.mocks();
         self.guesses.append(&mut mocks.guesses);
         mocks.mistake.take().map_or(Ok(()), Err)?;
-        remarks.faults = differences(expect, &end, &mocks, clock.now());
-        remarks.faults.extend(missed_pause.filter(|_| setup.must_pause).map(|time| {
-            format!("pause_at: the tree had stopped before {}, so it was not paused", format_duration(time))
-        }));
-        remarks.notes.extend(missed_halt.map(|time| {
-            format!("halt_at: the run was over before {}, so it was not halted", format_duration(time))
-        }));
+        remarks.faults = differences(scenario, &played, &mocks, clock.now());
+        report_missed(scenario, &played.missed, remarks);
         usage.after_run(&mocks, clock.now(), &mut self.shared_usage, remarks);
         Ok(())
     }
 
-    fn build(
-        &self,
-        scenario: &Scenario,
-        library: &Library,
-        run: &MockedRun<ScenarioListener>,
-        clock: &Arc<FakeClock>,
-    ) -> Result<Tree> {
-        let Scenario { setup, expect, .. } = scenario;
-        let root = setup.tree.as_ref().map_or_else(|| library.main_tree(), |id| library.find(id, None))?;
-        let registry = run.registry(self.registry, library, false);
-        let builder = run.runner().builder(&registry, library).clock(clock.clone());
-        let (builder, entries) = setup.node.for_run(builder, root.id(), &setup.blackboard)?;
-        let mut tree = builder.build(&root).map_err(|error| {
-            let hint = if builder.has_unknown_name_error(&root, &error) {
-                "; any leaf of an unknown type needs a mock"
-            } else {
-                ""
-            };
-            anyhow!("`{}` does not load{hint}\n{error}", root.id())
-        })?;
-        for (key, value) in entries {
-            tree.blackboard_mut().set(&key, value).context("`blackboard`")?;
+    /// A node of the user's own may count ticks.
+    fn may_skip(&self, trees: &[Tree], mocks: &MockSet) -> bool {
+        let nodes = trees.iter().flat_map(|tree| tree.outline().nodes()).filter(|node| !node.is_call());
+        let types: foldhash::HashSet<_> = nodes.map(|node| node.type_id()).collect();
+        let is_built_in = |id: &str| self.built_in.kind(id).is_some() || id == "SetMessage";
+        types.iter().all(|id| is_built_in(id) || !mocks.runs_as_it_is(id))
+    }
+}
+
+/// Checks the mocks and the expected calls against the trees that were built.
+fn check_mocks(Scenario { setup, expect, .. }: &Scenario, mocks: &MockSet) -> Result<()> {
+    for (index, placed) in setup.mocks.iter().enumerate() {
+        mocks.check_mock(index, placed.must_fit).map_err(|error| placed.at.error(format!("{error:#}")))?;
+    }
+    let lists = [&expect.calls, &expect.halts, &expect.cancels, &expect.unconfirmed];
+    for call in lists.into_iter().flatten().flatten().chain(&expect.not_called) {
+        mocks.check_call(&call.name, &call.with).map_err(|error| call.at.error(format!("{error:#}")))?;
+    }
+    Ok(())
+}
+
+/// Reports the first halt and the first pause that each request, or all of them, did not get.
+fn report_missed(scenario: &Scenario, missed: &[PlannedCommand], remarks: &mut Remarks) {
+    let mut seen = BTreeSet::new();
+    for (time, command, number) in
+        missed.iter().filter(|(_, command, number)| seen.insert((*command, *number)))
+    {
+        let (label, time) =
+            (number.map(|it| scenario.label_of(it)).unwrap_or_default(), format_duration(*time));
+        let stops = number.map_or(&scenario.setup.stops, |number| &scenario.requests[number].stops);
+        match command {
+            TimedCommand::Pause if stops.must_pause => remarks
+                .faults
+                .push(format!("{label}pause_at: the tree had stopped before {time}, so it was not paused")),
+            TimedCommand::Halt => remarks
+                .notes
+                .push(format!("{label}halt_at: the run was over before {time}, so it was not halted")),
+            _ => {}
         }
-        run.prepare(&tree);
-        let mocks = run.mocks();
-        for (index, placed) in setup.mocks.iter().enumerate() {
-            mocks
-                .check_mock(index, placed.must_fit)
-                .map_err(|error| placed.at.error(format!("{error:#}")))?;
-        }
-        for call in [&expect.calls, &expect.halts, &expect.cancels, &expect.unconfirmed]
-            .into_iter()
-            .flatten()
-            .flatten()
-            .chain(&expect.not_called)
-        {
-            mocks.check_call(&call.name, &call.with).map_err(|error| call.at.error(format!("{error:#}")))?;
-        }
-        Ok(tree)
     }
 }
 

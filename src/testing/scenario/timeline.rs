@@ -1,82 +1,34 @@
 //! Moving a scenario's clock from one event to the next, past the ticks that would change nothing.
 
 use std::collections::VecDeque;
+use std::task::Waker;
 use std::time::Duration;
 
-use super::Setup;
+use super::Scenario;
 use super::clock::FakeClock;
-use super::idle::IdleDetector;
-use super::outcome::FinalState;
-use crate::engine::runner::{Phase, Report, RunResult};
-use crate::engine::tree::{Event, Outline, Tree};
+use super::listener::{BackgroundRecord, ScenarioListener};
+use super::outcome::{FinalState, FoundEntry, TreeOutcome, entry};
+use super::stops::TimedCommand;
+use super::trees::ScenarioTrees;
+use crate::engine::blackboard::Blackboard;
+use crate::engine::runner::{BackgroundTrees, RunId, RunSelection};
+use crate::engine::tree::Tree;
 use crate::model::clock::Clock;
-use crate::testing::mock::{MockedRun, RunListener};
+use crate::testing::mock::MockedRun;
 
 /// With several cached calls, fewer renewals than this in a row are all played.
 const MANY_RENEWALS: u128 = 100;
 /// After this many steps of the clock, a run says why it takes so long.
 const MANY_STEPS: u64 = 20_000;
 
-/// What a scenario learns of its run.
-#[derive(Default)]
-pub(super) struct ScenarioListener {
-    /// For each node: whether it has ever left IDLE.
-    pub reached: Vec<bool>,
-    /// The keys of the expected entries.
-    keys: Vec<String>,
-    idle: IdleDetector,
-    phase: Phase,
-    end: Option<FinalState>,
-}
-
-impl ScenarioListener {
-    pub fn new(outline: &Outline, keys: Vec<String>) -> Self {
-        Self {
-            reached: vec![false; outline.nodes().len()],
-            keys,
-            idle: IdleDetector::new(outline),
-            ..Self::default()
-        }
-    }
-}
-
-impl RunListener for ScenarioListener {
-    fn observe(&mut self, tree: &mut Tree, events: &[Event], is_tick: bool) {
-        for event in events {
-            if let Event::Transition { node, .. } = event {
-                self.reached[node.index()] = true;
-            }
-        }
-        match is_tick {
-            true => self.idle.observe_tick(events, tree.take_wake()),
-            false => self.idle.reset(),
-        }
-    }
-
-    fn phase_changed(&mut self, phase: Phase) {
-        self.phase = phase;
-        self.idle.reset();
-    }
-
-    fn ended(&mut self, tree: &Tree, report: &Report, cleanup: Option<RunResult>) {
-        self.end = Some(FinalState::new(tree, Some(report), cleanup, &self.keys));
-    }
-}
-
-/// What a scenario does to its run. At one time, they come in this order.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum TimedCommand {
-    Pause,
-    Halt,
-    /// Stop looking, with no halt and no cleanup.
-    Leave,
-    Resume,
-}
+/// A command, its time, and the number of its request. With no number, it is for all.
+pub(super) type PlannedCommand = (Duration, TimedCommand, Option<usize>);
 
 pub(super) struct Timeline<'a> {
     pub run: &'a mut MockedRun<ScenarioListener>,
-    pub setup: &'a Setup,
-    /// The clock that the tree reads.
+    pub scenario: &'a Scenario,
+    pub trees: &'a ScenarioTrees<'a>,
+    /// The clock that the trees read.
     pub clock: &'a FakeClock,
     /// Whether every node keeps its state where this can see it.
     pub may_skip: bool,
@@ -84,75 +36,127 @@ pub(super) struct Timeline<'a> {
     pub on_slow: &'a mut dyn FnMut(String),
 }
 
-/// How a run went, and the commands that came after the tree had stopped.
-pub(super) struct PlayedRun {
-    pub end: FinalState,
-    pub missed_pause: Option<Duration>,
-    pub missed_halt: Option<Duration>,
+/// How a scenario went. Requests and their trees are given by their numbers.
+pub(super) struct PlayedScenario {
+    pub ends: Vec<FinalState>,
+    pub background: Vec<BackgroundRecord>,
+    pub started: Vec<usize>,
+    pub ended: Vec<usize>,
+    /// The trees that had not ended.
+    pub under_way: Vec<usize>,
+    pub node_entries: Vec<FoundEntry>,
+    /// The commands that came after their runs had stopped.
+    pub missed: Vec<PlannedCommand>,
+}
+
+/// A request's tree, and then its run.
+enum RequestStage {
+    Unsent(Box<Tree>),
+    /// It has no ID if it did not reach the runner.
+    Sent(Option<RunId>),
 }
 
 impl Timeline<'_> {
-    /// Takes a run that has been requested to its end.
-    pub fn play(mut self) -> PlayedRun {
-        let Setup { pause_at, resume_at, halt_at, time_limit, settings, .. } = self.setup;
-        let mut commands: Vec<_> = (pause_at.iter().map(|at| (*at, TimedCommand::Pause)))
-            .chain(resume_at.iter().map(|at| (*at, TimedCommand::Resume)))
-            .chain(halt_at.map(|at| (at, TimedCommand::Halt)))
-            .chain([(*time_limit, TimedCommand::Leave)])
-            .collect();
-        commands.sort();
-        let (mut commands, mut pauses, mut cleanup_ends) = (VecDeque::from(commands), 0, None);
-        let (mut missed_halt, mut steps) = (*halt_at, 0);
-        // The first tick comes before any command.
-        self.run.turn();
-        let end = 'run: loop {
+    /// Sends each request with its tree, and takes them all to their ends.
+    pub fn play(mut self, trees: Vec<Tree>) -> PlayedScenario {
+        let Scenario { setup, background_trees, .. } = self.scenario;
+        let mut stages: Vec<_> = trees.into_iter().map(|tree| RequestStage::Unsent(tree.into())).collect();
+        let background = BackgroundTrees::new(background_trees.clone(), Waker::noop().clone());
+        let (mut commands, mut missed, mut steps) = (self.plan(), Vec::new(), 0);
+        let earliest_end =
+            setup.run_until.or(stages.is_empty().then_some(setup.time_limit)).unwrap_or_default();
+        'play: loop {
             let now = self.clock.now();
-            while let Some((_, command)) = commands.pop_front_if(|(time, _)| *time <= now) {
-                if !matches!(self.run.listener().phase, Phase::Running | Phase::Paused) {
-                    continue;
+            self.start_background_trees(&background);
+            let is_due = |(time, ..): &mut PlannedCommand| *time <= now;
+            let mut has_sent = now.is_zero();
+            while let Some((.., Some(number))) =
+                commands.pop_front_if(|it| is_due(it) && it.1 == TimedCommand::Send)
+            {
+                if let RequestStage::Unsent(tree) =
+                    std::mem::replace(&mut stages[number], RequestStage::Sent(None))
+                {
+                    stages[number] = RequestStage::Sent(self.trees.send(self.run, number, *tree));
                 }
+                has_sent = true;
+            }
+            // The first tick of a run comes before any command.
+            if has_sent {
+                self.take_turn();
+            }
+            while let Some(planned @ (_, command, number)) = commands.pop_front_if(is_due) {
                 match command {
-                    TimedCommand::Pause => self.run.runner().pause(drop),
-                    TimedCommand::Resume => self.run.runner().resume(drop),
-                    TimedCommand::Halt => self.run.runner().halt(None, drop),
-                    TimedCommand::Leave => match self.leave() {
-                        Some(state) => break 'run state,
-                        None => continue,
-                    },
-                }
-                pauses += usize::from(command == TimedCommand::Pause);
-                // What is due at this very time comes first, but a run that has just begun has sent nothing.
-                if now.is_zero() {
-                    self.run.turn()
-                } else {
-                    _ = self.run.step()
-                }
-                if command == TimedCommand::Halt {
-                    missed_halt = None;
-                    commands.clear();
+                    TimedCommand::Leave if self.may_leave() => break 'play,
+                    TimedCommand::Leave => {}
+                    _ if self.give(command, number, &stages) => self.take_turn(),
+                    _ => missed.push(planned),
                 }
             }
             self.run.settle();
-            let mut progress = self.run.listener();
-            if let Some(end) = progress.end.take() {
-                break end;
+            let has_ended = self.run.listener().ended.len() == stages.len();
+            if (has_ended && now >= earliest_end || now >= setup.time_limit) && self.may_leave() {
+                break;
             }
-            if progress.phase == Phase::CleaningUp {
-                cleanup_ends.get_or_insert(now + settings.cleanup_timeout);
-            }
-            drop(progress);
             steps += 1;
             if steps == MANY_STEPS {
                 self.explain_slowness();
             }
-            let limit = commands
-                .front()
-                .map(|(time, _)| *time)
-                .into_iter()
-                .chain(cleanup_ends.filter(|end| *end > now));
-            self.clock.set(self.next_time(limit.chain(self.run.events_due()).min()));
+            let events = [
+                commands.front().map(|(time, ..)| *time),
+                Some(earliest_end).filter(|end| *end > now),
+                self.start_background_trees(&background).map(|wait| now + wait),
+                self.run.events_due(),
+            ];
+            self.clock.set(self.next_time(events.into_iter().flatten().min()));
+        }
+        missed.extend(commands);
+        self.leave(missed)
+    }
+
+    fn plan(&self) -> VecDeque<PlannedCommand> {
+        let Scenario { setup, requests, .. } = self.scenario;
+        let of_all = setup.stops.commands().chain([(setup.time_limit, TimedCommand::Leave)]);
+        let mut commands: Vec<_> = of_all.map(|(time, command)| (time, command, None)).collect();
+        for (number, request) in requests.iter().enumerate() {
+            let own = request.stops.commands().chain([(request.time, TimedCommand::Send)]);
+            commands.extend(own.map(|(time, command)| (time, command, Some(number))));
+        }
+        commands.sort();
+        commands.into()
+    }
+
+    /// Starts those that are due, and returns how long it is until the next one.
+    fn start_background_trees(&self, background: &BackgroundTrees) -> Option<Duration> {
+        background.start_due(self.run.runner(), |id| self.trees.rebuild(self.run, id))
+    }
+
+    /// What is due at this very time comes first, but a run that has just begun has sent nothing.
+    fn take_turn(&mut self) {
+        if self.clock.now().is_zero() { self.run.turn() } else { _ = self.run.step() }
+    }
+
+    /// Halts, pauses or resumes one request, or all. Returns false if there is nothing to act on.
+    fn give(&self, command: TimedCommand, number: Option<usize>, stages: &[RequestStage]) -> bool {
+        let open_run = |number: usize| match stages[number] {
+            RequestStage::Sent(id) => id.filter(|_| self.run.listener().takes_commands(number)),
+            RequestStage::Unsent(_) => None,
         };
-        PlayedRun { end, missed_pause: pause_at.get(pauses).copied(), missed_halt }
+        let selection = match number {
+            Some(number) => open_run(number).map(RunSelection::One),
+            None => (0..stages.len()).find_map(open_run).map(|_| RunSelection::Foreground),
+        };
+        match (command, selection) {
+            (TimedCommand::Halt, Some(runs)) => self.run.runner().halt(runs, drop),
+            (TimedCommand::Pause, Some(runs)) => self.run.runner().pause_runs(runs, drop),
+            (TimedCommand::Resume, Some(runs)) => self.run.runner().resume_runs(runs, drop),
+            _ => return false,
+        }
+        true
+    }
+
+    /// A run that is ending is followed to its end, even past the time limit.
+    fn may_leave(&self) -> bool {
+        !self.run.listener().has_ending_run()
     }
 
     fn explain_slowness(&mut self) {
@@ -160,31 +164,57 @@ impl Timeline<'_> {
             true => "the ticks differ, read `now()`, or poll a leaf in `calls`".into(),
             false => "the tree has a node of your own with no mock".into(),
         });
-        let [now, limit] = [self.clock.now(), self.setup.time_limit].map(humantime::format_duration);
+        let [now, limit] = [self.clock.now(), self.scenario.setup.time_limit].map(humantime::format_duration);
         (self.on_slow)(format!(
             "still running after {now} of the `time_limit` of {limit}, and no time can be skipped: {cause}"
         ));
     }
 
-    fn leave(&mut self) -> Option<FinalState> {
-        let keys = std::mem::take(&mut self.run.listener().keys);
-        self.run.simulation.node.trees().next().map(|tree| FinalState::new(tree, None, None, &keys))
+    /// Stops looking, with no halt and no cleanup.
+    fn leave(self, missed: Vec<PlannedCommand>) -> PlayedScenario {
+        let keys = self.scenario.expect.node_entries.iter().map(|(key, _)| key);
+        let node_entries = keys.map(|key| entry(&Blackboard::default(), key)).collect();
+        let mut listener = self.run.listener.lock();
+        self.run.simulation.node.trees().for_each(|tree| listener.note_still_running(tree));
+        for (from, to, time) in &listener.takeovers {
+            self.run.mocks().history.hand_over(*from, *to, *time);
+        }
+        let ends = listener.requests.iter_mut().map(|request| {
+            let queued = || FinalState::new(TreeOutcome::Queued, &Blackboard::default(), &request.keys);
+            request.end.take().unwrap_or_else(queued)
+        });
+        PlayedScenario {
+            ends: ends.collect(),
+            background: std::mem::take(&mut listener.background),
+            started: listener.started.clone(),
+            ended: listener.ended.clone(),
+            under_way: listener.trees_under_way().collect(),
+            node_entries,
+            missed,
+        }
     }
 
     /// When something next happens, if the next thing other than a tick is at `event`.
     fn next_time(&self, event: Option<Duration>) -> Duration {
-        let (idle_until, stamp_read) =
-            (self.run.listener().idle.take_idle_until(), self.clock.take_stamp_read());
-        let mut mocks = self.run.mocks();
-        let (renewals, period) = (std::mem::take(&mut mocks.idle_renewals), self.setup.settings.tick_period);
+        let (now, settings) = (self.clock.now(), &self.scenario.setup.settings);
+        let (idle_until, cleanup_start) = {
+            let mut listener = self.run.listener();
+            (listener.take_idle_until(), listener.first_cleanup_start())
+        };
+        let (stamp_read, mut mocks) = (self.clock.take_stamp_read(), self.run.mocks());
+        let (renewals, period) = (std::mem::take(&mut mocks.idle_renewals), settings.tick_period);
         let wake = idle_until.filter(|_| self.may_skip && !stamp_read && !mocks.has_news);
-        let next_turn = match (self.run.simulation.loop_due(), event, wake) {
-            (Some(tick), Some(event), Some(wake)) => {
-                Some(skip_ticks((tick, period), wake, event, &Vec::from_iter(renewals.into_values())))
+        // A cleanup times out no earlier than this.
+        let limit =
+            event.into_iter().chain(cleanup_start.map(|start| start + settings.cleanup_timeout)).min();
+        let next_turn = match (self.run.simulation.loop_due(), limit, wake) {
+            // Any other turn is for a timeout of the run loop.
+            (Some(tick), Some(limit), Some(wake)) if tick == now + period => {
+                Some(skip_ticks((tick, period), wake, limit, &Vec::from_iter(renewals.into_values())))
             }
             (turn, ..) => turn,
         };
-        next_turn.into_iter().chain(event).min().unwrap_or(self.clock.now() + period)
+        next_turn.into_iter().chain(event).min().unwrap_or(now + period)
     }
 }
 

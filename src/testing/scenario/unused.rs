@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use humantime::format_duration;
 
+use super::expect::{ExpectedEntries, is_node_key};
 use super::{PlacedMock, Scenario};
 use crate::engine::blackboard::Blackboard;
 use crate::engine::tree::Status;
@@ -58,8 +59,13 @@ pub(super) struct UsageCheck<'a> {
 
 impl UsageCheck<'_> {
     /// An entry that the main tree never names is always unset. Call this before the run.
-    pub fn check_unset_entries(&self, blackboard: &Blackboard, notes: &mut Vec<String>) -> Result<()> {
-        for (key, _) in self.scenario.expect.entries.iter().filter(|(_, value)| value.is_none()) {
+    pub fn check_unset_entries(
+        &self,
+        expected: &ExpectedEntries,
+        blackboard: &Blackboard,
+        notes: &mut Vec<String>,
+    ) -> Result<()> {
+        for (key, _) in expected.iter().filter(|(_, value)| value.is_none()) {
             let Some(path) = Path::parse(key).ok().filter(|path| !blackboard.has_key(path)) else { continue };
             let words = self.library.documents().flat_map(|file| file.source.text.split(is_separator));
             ensure!(
@@ -68,10 +74,10 @@ impl UsageCheck<'_> {
                 path.key,
                 did_you_mean(path.key, words).unwrap_or("check how it is spelled in the tree".into())
             );
-            notes.push(format!(
-                "`entries`: the main tree does not name `{}`, so it is always unset",
-                path.key
-            ));
+            // Any run may set an entry of the node.
+            notes.extend((!is_node_key(key)).then(|| {
+                format!("`entries`: the main tree does not name `{}`, so it is always unset", path.key)
+            }));
         }
         Ok(())
     }
@@ -167,9 +173,9 @@ impl UsageCheck<'_> {
         let setup = &self.scenario.setup;
         let outputs = setup.mocks.iter().flat_map(|placed| placed.mock.replies()).flat_map(|it| &it.outputs);
         self.library.documents().any(|file| has_word(&file.source.text))
-            || setup
-                .blackboard
-                .iter()
+            || self
+                .scenario
+                .given_entries()
                 .chain(&setup.node.inputs.entries)
                 .chain(outputs)
                 .any(|(_, value)| has_word(&value.to_string()))

@@ -3,11 +3,12 @@
 use anyhow::{Context, Result};
 
 use super::Endpoint;
-use super::reply::EndpointReply;
+use crate::engine::check::RESPONSE;
 use crate::engine::runner::Pending;
 use crate::model::value::Value;
 use crate::ros::node::requests::Ticket;
-use crate::ros::rcl::{ActionServer, GoalRequest, GoalStatus, RequestId, Service};
+use crate::ros::rcl::{ActionServer, GoalRequest, GoalStatus, Message, RequestId, Service};
+use crate::ros::setup::reply::EndpointReply;
 
 pub(super) struct OpenCall<'a> {
     pub endpoint: &'a Endpoint,
@@ -74,6 +75,17 @@ impl OpenCall<'_> {
             }
         };
         log_error(self.endpoint, sent.context("cannot send the reply"));
+    }
+}
+
+impl EndpointReply {
+    /// This reply, or a failure that says why it cannot be sent. It may copy a large message.
+    pub(super) fn sendable(self, endpoint: &Endpoint) -> Self {
+        let Err(error) = Message::new(endpoint.interface.response(), &self.message.clone().into()) else {
+            return self;
+        };
+        let summary = format!("`{RESPONSE}` cannot be sent: {error:#}");
+        Self { pending: self.pending, ..Self::failure(endpoint, summary) }
     }
 }
 

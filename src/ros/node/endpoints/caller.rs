@@ -5,7 +5,6 @@ use std::sync::mpsc::Sender;
 use std::time::Instant;
 
 use super::interface::{Endpoint, InterfaceType};
-use super::reply::EndpointReply;
 use crate::engine::blackboard::{Blackboard, Slot};
 use crate::engine::check::FEEDBACK;
 use crate::engine::runner::{Caller, Report, RunResult};
@@ -13,6 +12,7 @@ use crate::model::value::{Record, Value};
 use crate::ros::node::requests::Requester;
 use crate::ros::rcl::GuardCondition;
 use crate::ros::setup::endpoints::Handler;
+use crate::ros::setup::reply::EndpointReply;
 
 /// Identifies a call.
 pub(super) type CallId = u64;

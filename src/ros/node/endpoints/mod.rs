@@ -3,7 +3,6 @@
 mod call;
 mod caller;
 mod interface;
-mod reply;
 mod server;
 
 use std::sync::{Arc, mpsc};

@@ -11,7 +11,6 @@ use anyhow::{Context, Result, bail, ensure};
 use super::call::{CallClient, GoalStage, OpenCall, log_error};
 use super::caller::{CallEvent, CallId, EndpointCaller, EventSender};
 use super::interface::{Endpoint, InterfaceType};
-use super::reply::EndpointReply;
 use crate::comms::OwnRequest;
 use crate::engine::check::REQUEST;
 use crate::engine::run_handle::RunSet;
@@ -22,6 +21,7 @@ use crate::ros::node::TreeServer;
 use crate::ros::node::requests::{Admission, BuiltRun, RunRequest};
 use crate::ros::rcl::{ActionServer, GoalId, HelperNode, Message, ServerRequest, Service, WaitSet, Waitable};
 use crate::ros::setup::endpoints::Handler;
+use crate::ros::setup::reply::EndpointReply;
 
 /// How often to check whether the unconfirmed goals of a run have ended.
 const POLL: Duration = Duration::from_millis(50);

@@ -285,7 +285,7 @@ impl Admission {
         requester.built(&tree);
         let (runner, needs_acceptance) = (&self.tree_server.runner, requester.needs_acceptance());
         let RunRequest { bytes, origin, run_id: name, policy, preemptible, parent, .. } = request;
-        let policy = policy.unwrap_or_else(|| self.tree_server.policy());
+        let policy = policy.unwrap_or_else(|| self.tree_server.parameters.policy());
         let settled = open.started.add((ticket, name.clone()), requester, |caller| {
             let request = Request::new(tree, origin, caller);
             let request = Request { policy, preemptible, priority, name, parent, bytes, ..request };

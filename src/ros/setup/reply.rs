@@ -2,16 +2,14 @@
 
 use anyhow::{Context, Result};
 
-use super::Endpoint;
+use super::endpoints::{EndpointConfig, EndpointInterface, Handler};
+use super::on_failure::{outcome_value, truncated};
 use crate::engine::blackboard::Blackboard;
 use crate::engine::check::RESPONSE;
 use crate::engine::runner::{Pending, Report, RunResult};
-use crate::model::value::{Record, Value};
-use crate::ros::rcl::Message;
-use crate::ros::setup::endpoints::Handler;
-use crate::ros::setup::on_failure::{outcome_value, truncated};
+use crate::model::value::{Record, Type, Value};
 
-pub(super) struct EndpointReply {
+pub(crate) struct EndpointReply {
     pub message: Record,
     pub succeeded: bool,
     /// Whether the run did not succeed, but nothing in `message` shows that to the client.
@@ -23,7 +21,11 @@ pub(super) struct EndpointReply {
 
 impl EndpointReply {
     /// The reply for a finished run. If the tree returned SUCCESS or FAILURE, the fields that it set are kept.
-    pub fn of(endpoint: &Endpoint, report: &Report, blackboard: &Blackboard) -> Self {
+    pub fn of(
+        endpoint: &EndpointConfig<impl EndpointInterface>,
+        report: &Report,
+        blackboard: &Blackboard,
+    ) -> Self {
         let (summary, succeeded) = (report.to_string(), report.is_success());
         let completed = matches!(report.ending, RunResult::Success | RunResult::Failure(_));
         let reply = match (&endpoint.handler, &report.ending) {
@@ -36,8 +38,7 @@ impl EndpointReply {
                     let set_by_tree =
                         |field: &str| completed && blackboard.was_assigned(&format!("{RESPONSE}.{field}"));
                     // A tree that wrote the response has reported its failure in the type's own fields.
-                    let is_written = completed
-                        && message != endpoint.interface.response().record().defaults()
+                    let is_written = completed && message != defaults(endpoint)
                         || message.fields().any(|(field, _)| set_by_tree(field));
                     let reply = Self::filled(endpoint, message, succeeded, summary, set_by_tree);
                     Self { looks_like_success: reply.looks_like_success && !is_written, ..reply }
@@ -49,30 +50,15 @@ impl EndpointReply {
     }
 
     /// The reply to a call that ran no tree.
-    pub fn failure(endpoint: &Endpoint, summary: String) -> Self {
+    pub fn failure(endpoint: &EndpointConfig<impl EndpointInterface>, summary: String) -> Self {
         match endpoint.handler {
             Handler::ExecuteTree => Self::execute_tree(endpoint, &RunResult::Refused(String::new()), summary),
-            _ => Self::filled(
-                endpoint,
-                endpoint.interface.response().record().defaults(),
-                false,
-                summary,
-                |_| false,
-            ),
+            _ => Self::filled(endpoint, defaults(endpoint), false, summary, |_| false),
         }
     }
 
-    /// This reply, or a failure that says why it cannot be sent. It may copy a large message.
-    pub fn sendable(self, endpoint: &Endpoint) -> Self {
-        let Err(error) = Message::new(endpoint.interface.response(), &self.message.clone().into()) else {
-            return self;
-        };
-        let summary = format!("`{RESPONSE}` cannot be sent: {error:#}");
-        Self { pending: self.pending, ..Self::failure(endpoint, summary) }
-    }
-
     fn filled(
-        endpoint: &Endpoint,
+        endpoint: &EndpointConfig<impl EndpointInterface>,
         mut message: Record,
         succeeded: bool,
         summary: String,
@@ -94,7 +80,11 @@ impl EndpointReply {
         }
     }
 
-    fn execute_tree(endpoint: &Endpoint, ending: &RunResult, summary: String) -> Self {
+    fn execute_tree(
+        endpoint: &EndpointConfig<impl EndpointInterface>,
+        ending: &RunResult,
+        summary: String,
+    ) -> Self {
         // The values of `btcpp_ros2_interfaces/msg/NodeStatus`. A halted tree is IDLE.
         let status = match ending {
             RunResult::Halted | RunResult::Preempted(_) | RunResult::Shutdown => 0,
@@ -104,23 +94,22 @@ impl EndpointReply {
         };
         let status = Record::map([("status", Value::Int(status))]).into();
         let message = Record::map([("node_status", status), ("return_message", truncated(&summary, None))]);
-        Self {
-            message,
-            ..Self::filled(
-                endpoint,
-                endpoint.interface.response().record().defaults(),
-                false,
-                summary,
-                |_| false,
-            )
-        }
+        Self { message, ..Self::filled(endpoint, defaults(endpoint), false, summary, |_| false) }
     }
 }
 
 /// The entry `response`, which the tree may have replaced with anything.
-fn response(endpoint: &Endpoint, blackboard: &Blackboard) -> Result<Record> {
-    let ty = endpoint.interface.response();
-    let value = blackboard.get(RESPONSE).unwrap_or_else(|| ty.defaults());
-    let fitted = ty.value_type().coerce(&value).with_context(|| format!("`{RESPONSE}` does not fit"))?;
+fn response(endpoint: &EndpointConfig<impl EndpointInterface>, blackboard: &Blackboard) -> Result<Record> {
+    let [_, ty, _] = endpoint.interface.types();
+    let value = blackboard.get(RESPONSE).unwrap_or_else(|| defaults(endpoint).into());
+    let fitted = ty.coerce(&value).with_context(|| format!("`{RESPONSE}` does not fit"))?;
     fitted.as_record().cloned().context("a message is a record")
+}
+
+/// A response with no field set. Where its type is not known, it has no fields.
+fn defaults(endpoint: &EndpointConfig<impl EndpointInterface>) -> Record {
+    match endpoint.interface.types() {
+        [_, Type::Record(response), _] => response.defaults(),
+        _ => Record::map(Vec::<(String, Value)>::new()),
+    }
 }

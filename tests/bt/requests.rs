@@ -1,0 +1,239 @@
+//! Scenarios with several requests, endpoints and background trees.
+
+use super::{Folder, Printed, file, goal, on_topic, sequence, service};
+
+const ROBOT: &str = "
+/**:
+  ros__parameters:
+    tree_paths: [t.xml]
+    busy_policy: queue
+    background_trees: [Watch]
+    endpoints: [deliver, follow]
+    deliver: {type: std_srvs/srv/SetBool, name: ~/go, tree: Deliver, priority: request.data}
+    follow: {type: test_msgs/action/Fibonacci, tree: Follow, busy_policy: update}
+";
+
+const MOCKS: &str = "
+mocks:
+  - {action: drive, delay: 10min, stop_delay: 1s}
+  - {action: wave, delay: 1min}
+  - {service: beep}
+  - {topic: battery, replies: [{outputs: {message: {data: ok}}}]}
+";
+
+fn holding(id: &str, resources: &str, node: &str) -> String {
+    format!("<BehaviorTree ID='{id}' _resources='{resources}'>{node}</BehaviorTree>\n")
+}
+
+fn project() -> Folder {
+    let battery = on_topic("ReadTopic", "battery", "message='{b}'");
+    let watch = format!(
+        "<KeepRunningUntilFailure>{}</KeepRunningUntilFailure>",
+        sequence(&[&battery, r#"<ScriptCondition code="b.data == 'ok'"/>"#])
+    );
+    let trees = [
+        holding("Drive", "base", &goal("drive", "goal='{order: {room}}'")),
+        holding("Wave", "arm", &goal("wave", "")),
+        holding(
+            "Deliver",
+            "base",
+            &sequence(&[&goal("drive", ""), r#"<Script code="response.message := 'done'"/>"#]),
+        ),
+        holding(
+            "Follow",
+            "base",
+            &format!(
+                "<ReactiveSequence>{}</ReactiveSequence>",
+                goal("drive", "goal='{order: {request.order}}'")
+            ),
+        ),
+        holding("Watch", "", &watch),
+        holding("Beep", "", &service("beep", "")),
+    ];
+    Folder::new(&[("t.xml", &file(&trees.concat())), ("robot.yaml", ROBOT)])
+}
+
+/// Runs one scenario that inherits the mocks, and may add its own.
+fn play(scenario: &str, options: &str) -> Printed {
+    let folder = project();
+    let scenario = scenario.replace('\n', "\n    ");
+    folder.write(
+        "s.yaml",
+        format!("trees: t.xml{MOCKS}blackboard: {{room: 0}}\nscenarios:\n  - name: it\n    {scenario}"),
+    );
+    folder.bt(&format!("test s.yaml{options}"))
+}
+
+const ORDERS: &str = "
+busy_policy: queue
+requests:
+  - {name: first, tree: Drive, blackboard: {room: 1}}
+  - {name: second, at: 1min, tree: Drive, blackboard: {room: 2}}
+  - {name: urgent, at: 2min, tree: Drive, blackboard: {room: 3}, priority: 5}
+  - {tree: Wave, at: 3min}
+";
+
+#[test]
+fn requests_queue_by_priority_and_run_beside_those_with_other_resources() {
+    let expect = "expect:
+  requests: {urgent: {outcome: SUCCESS, entries: {room: 3}}}
+  started: [first, Wave, urgent, second]
+  ended: [Wave, first, urgent, second]
+  calls:
+    - {action: drive, with: {goal: {order: 1}}}
+    - {action: wave, by: Wave}
+    - {action: drive, by: urgent, with: {goal: {order: 3}}}
+    - {action: drive, by: second}";
+    play(&format!("{ORDERS}{expect}"), "").expect(0, &["(30m simulated)"]);
+}
+
+#[test]
+fn each_wrong_expectation_fails_and_names_its_request() {
+    for (expect, parts) in [
+        ("{requests: {second: HALTED}}", &["`second`: outcome: expected HALTED, but got SUCCESS"][..]),
+        (
+            "{requests: {first: {outcome: SUCCESS, entries: {room: 2}}}}",
+            &["`first`: entries: `room` should be 2"],
+        ),
+        (
+            "{started: [first, second]}",
+            &["started: expected [first, second], but got [first, Wave, urgent, second]"],
+        ),
+        ("{ended: []}", &["ended: expected [], but got [Wave, "]),
+        ("{calls: [drive, {action: drive, by: second}, drive]}", &["by `urgent`: it should be by `second`"]),
+        ("{not_called: [{action: drive, by: urgent}]}", &["`drive` was called at 600s by `urgent`"]),
+    ] {
+        play(&format!("{ORDERS}expect: {expect}"), "").expect(1, &["FAILED"]).expect(1, parts);
+    }
+    play(&format!("{ORDERS}expect: {{not_called: [{{action: drive, by: Wave}}]}}"), "").expect(0, &[]);
+}
+
+#[test]
+fn a_request_that_is_not_listed_must_succeed() {
+    let requests = "requests:
+  - {name: a, tree: Drive}
+  - {name: b, at: 1s, tree: Drive}
+  - {name: c, at: 2s, tree: Drive, busy_policy: preempt}\n";
+    play(&format!("{requests}expect: {{requests: {{a: PREEMPTED}}}}"), "")
+        .expect(1, &["`b`: outcome: expected SUCCESS, but got REFUSED: busy"]);
+    let expect = "expect: {requests: {a: PREEMPTED, b: {outcome: REFUSED, reason: busy}}, cancels: [{action: drive, by: a}]}";
+    play(&format!("{requests}{expect}"), "").expect(0, &["(10m 3s simulated)"]);
+}
+
+#[test]
+fn one_run_or_all_are_halted_and_paused() {
+    let scenario = "busy_policy: queue
+requests:
+  - {name: a, tree: Drive, pause_at: 1min, resume_at: 5min}
+  - {name: b, tree: Drive, halt_at: 2min}
+  - {name: c, tree: Drive}
+  - {name: d, tree: Drive}
+  - {name: arm, tree: Wave, at: 30s}
+  - {name: late, tree: Wave, at: 30min}
+halt_at: 20min
+expect:
+  requests: {b: HALTED, c: HALTED, d: HALTED}
+  started: [a, arm, c, late]
+  cancels: [{action: drive, by: a}, {action: drive, by: c}]";
+    play(scenario, "").expect(0, &["(31m simulated)"]);
+    let all = format!(
+        "{ORDERS}pause_at: 3min 30s\nexpect:\n  requests: {{first: RUNNING, Wave: RUNNING, second: QUEUED, urgent: QUEUED}}\n  cancels: [drive, wave]"
+    );
+    play(&all, "").expect(0, &["(2h simulated)"]);
+    let missed =
+        "requests: [{tree: Wave, pause_at: 2min}, {tree: Drive}]\nexpect: {requests: {Wave: SUCCESS}}";
+    play(missed, "").expect(1, &["`Wave`: pause_at: the tree had stopped before 2m"]);
+}
+
+#[test]
+fn an_endpoint_gives_the_tree_the_policy_the_priority_and_the_response() {
+    let scenario = |response: &str| {
+        let scenario = format!(
+            "requests:
+  - {{name: a, endpoint: deliver, request: {{data: false}}}}
+  - {{name: b, endpoint: deliver, request: {{data: false}}}}
+  - {{name: c, endpoint: /bt_executor/go, request: {{data: true}}}}
+expect:
+  started: [a, c, b]
+  background_trees: {{Watch: {{starts: 1}}}}
+  requests: {{c: {{outcome: SUCCESS, response: {response}}}}}"
+        );
+        play(&scenario, " --params robot.yaml")
+    };
+    scenario("{message: done}").expect(0, &["(30m simulated)"]);
+    scenario("{message: lost}").expect(1, &["`c`: `response.message` should be"]);
+    if cfg!(feature = "ros") {
+        scenario("{success: true}").expect(0, &[]);
+    }
+}
+
+#[test]
+fn an_update_takes_over_a_run() {
+    let scenario = "requests:
+  - {name: a, endpoint: follow, request: {order: 1}}
+  - {name: b, at: 1min, endpoint: follow, request: {order: 2}}
+expect:
+  requests: {a: PREEMPTED, b: {outcome: SUCCESS, entries: {request.order: 2}}}
+  started: [a, b]
+  calls: [{action: drive, by: a}, {action: drive, by: b, with: {goal: {order: 2}}}]";
+    play(scenario, " --params robot.yaml").expect(0, &[]);
+}
+
+#[test]
+fn a_background_tree_is_restarted_and_fails_only_if_that_is_expected() {
+    let scenario = |expect: &str| {
+        let setup = "background_trees: [Watch]
+requests: [{tree: Drive}]
+halt_at: 1min
+run_until: 29days
+time_limit: 30days
+mocks:
+  - topic: battery
+    replies:
+      - {outputs: {message: {data: ok}}}
+      - {at: 20days, outputs: {message: {data: low}}}
+      - {at: 20days 250ms, outputs: {message: {data: ok}}}";
+        play(&format!("{setup}\nexpect: {{requests: {{Drive: HALTED}}, background_trees: {expect}}}"), "")
+    };
+    scenario("{Watch: {starts: 3, reason: ScriptCondition}}").expect(0, &["(29days simulated)"]);
+    scenario("{}").expect(1, &["the background tree `Watch`: FAILURE", "expect it as its `reason`"]);
+    scenario("{Watch: {starts: 1, reason: other}}")
+        .expect(1, &["to contain \"other\"", "expected 1, but got 3"]);
+    let alone = "requests: []\nbackground_trees: [Beep]\ntime_limit: 1s\nexpect: {calls: [{service: beep, by: Beep, times: 4}]}";
+    play(alone, "").expect(0, &["(1s simulated)"]);
+}
+
+#[test]
+fn a_scenario_of_one_tree_gets_no_background_tree_from_the_parameters() {
+    play("tree: Wave\nexpect: {outcome: SUCCESS, calls: [wave]}", " --params robot.yaml")
+        .expect(0, &["1 of 1 node"]);
+}
+
+#[test]
+fn a_scenario_that_checks_nothing_or_names_what_is_not_there_is_an_error() {
+    for (requests, expect, cause) in [
+        ("[{tree: Wave}]", "{}", "checks nothing"),
+        ("[{tree: Wave}]", "{requests: {}, not_called: [], entries: {}}", "checks nothing"),
+        ("[{tree: Wave}]", "{requests: {Wave: {}}}", "needs an `outcome`"),
+        ("[{tree: Wave}]", "{outcome: SUCCESS}", "has no `outcome`"),
+        ("[{tree: Wave}]", "{requests: {Wav: SUCCESS}}", "no request `Wav`; did you mean `Wave`"),
+        ("[{tree: Wave}]", "{started: [other]}", "no request `other`"),
+        (
+            "[{tree: Wave}]",
+            "{not_called: [{action: wave, by: other}]}",
+            "no request or background tree `other`",
+        ),
+        ("[{tree: Wave}]", "{background_trees: {Watch: {starts: 1}}}", "no background tree `Watch`"),
+        ("[{tree: Wave}]", "{entries: {room: 0}}", "not a `$` entry"),
+        ("[{tree: Wave}]", "{requests: {Wave: {outcome: SUCCESS, response: {}}}}", "has no `response`"),
+        ("[]", "{calls: []}", "runs nothing"),
+        ("[{tree: Wave}, {tree: Wave}]", "{calls: []}", "two runs are called `Wave`"),
+        ("[{tree: Wave, at: 3h}]", "{calls: []}", "after the `time_limit`"),
+        ("[{tree: Wave, at: 2s, halt_at: 1s}]", "{calls: []}", "before its `at`"),
+        ("[{tree: Wav}]", "{calls: []}", "did you mean `Wave`"),
+        ("[{endpoint: deliver}]", "{calls: []}", "give --params"),
+        ("[{endpoint: deliver, priority: 1}]", "{calls: []}", "a request to an endpoint has no `priority`"),
+    ] {
+        play(&format!("requests: {requests}\nexpect: {expect}"), "").expect(1, &["ERROR", cause]);
+    }
+}
