@@ -31,7 +31,18 @@ use crate::testing::sim::SimTransport;
 #[command(name = "bt", version)]
 enum Subcommand {
     #[cfg(feature = "ros")]
-    Call(commands::call::CallArgs),
+    Call(commands::node::call::CallArgs),
+    #[cfg(feature = "ros")]
+    Ps(commands::node::ps::PsArgs),
+    /// Halts one run of a node, or all and the queue; exits with 0 only if they have stopped
+    #[cfg(feature = "ros")]
+    Halt(commands::node::control::ControlArgs),
+    /// Pauses one run of a node, or all; exits with 0 only if they are paused
+    #[cfg(feature = "ros")]
+    Pause(commands::node::control::ControlArgs),
+    /// Resumes one paused run of a node, or all
+    #[cfg(feature = "ros")]
+    Resume(commands::node::control::ControlArgs),
     Check(commands::check::CheckArgs),
     Model(commands::model::ModelArgs),
     Run(commands::run::RunArgs),
@@ -58,7 +69,15 @@ pub fn main(register: impl FnOnce(&mut Registry) -> Result<()>) -> ExitCode {
     // Each command returns whether it succeeded.
     let result = register(&mut registry).and_then(|()| match command {
         #[cfg(feature = "ros")]
-        Subcommand::Call(args) => commands::call::run(args),
+        Subcommand::Call(args) => commands::node::call::run(args),
+        #[cfg(feature = "ros")]
+        Subcommand::Ps(args) => commands::node::ps::run(&args),
+        #[cfg(feature = "ros")]
+        Subcommand::Halt(args) => commands::node::control::run("halt", &args),
+        #[cfg(feature = "ros")]
+        Subcommand::Pause(args) => commands::node::control::run("pause", &args),
+        #[cfg(feature = "ros")]
+        Subcommand::Resume(args) => commands::node::control::run("resume", &args),
         Subcommand::Check(args) => commands::check::run(&args, &registry),
         Subcommand::Model(args) => commands::model::run(&args, &registry),
         Subcommand::Run(args) => commands::run::run(&args, &registry),

@@ -2,11 +2,11 @@
 //!
 //! To add a command, create its file here, and add it to `Subcommand` and `main` in the parent module.
 
-#[cfg(feature = "ros")]
-pub(super) mod call;
 pub(super) mod check;
 pub(super) mod log;
 pub(super) mod model;
+#[cfg(feature = "ros")]
+pub(super) mod node;
 pub(super) mod run;
 pub(super) mod test;
 mod test_warnings;
