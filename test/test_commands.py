@@ -68,7 +68,7 @@ def test_ps_shows_the_entries_of_the_node(world):
     assert operator.bt("ps", "--entries")[1].endswith("\nNo $ entry is set.\n")
     assert operator.node.execute("Note", text="{a} \x1b[2J\x9b\u202e\n").successful
     code, output = operator.bt("ps", "--entries")
-    assert code == 0 and output.splitlines()[-1] == r'$note = "{a} \u001b[2J\u{9b}\u{202e}\n"'
+    assert code == 0 and output.splitlines()[-1] == r'$note = "{a} \u001b[2J\u009b\u202e\n"'
 
 
 def test_one_run_is_paused_resumed_and_halted_by_its_id_or_number(world):

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use crate::comms::CommsTimeouts;
-use crate::engine::blackboard::Blackboard;
+use crate::engine::blackboard::{Blackboard, without_shared};
 use crate::engine::check::{EndpointSignature, ProjectInputs};
 use crate::engine::runner::{BusyPolicy, Report, Settings};
 use crate::engine::tree::{Builder, Tree};
@@ -53,7 +53,7 @@ impl NodeSetup {
     }
 
     /// The entries to set for a run, in order, and `builder` with them declared. They are the
-    /// node's, those of the endpoint that the run is `served` by, and `given`. As in a real request, the
+    /// node's but for its `$` entries, those of the endpoint that the run is `served` by, and `given`. As in a real request, the
     /// fields that `given` leaves out have their defaults.
     pub fn for_run<'a>(
         &self,
@@ -64,7 +64,7 @@ impl NodeSetup {
         let typed = served.map(|served| served.entries()).unwrap_or_default();
         let empty = Value::from(Record::map(Vec::<(String, Value)>::new()));
         let defaults: Vec<_> = typed.iter().map(|(key, _)| (key.clone(), empty.clone())).collect();
-        let mut entries = self.inputs.entries.clone();
+        let mut entries = without_shared(self.inputs.entries.clone());
         for (key, value) in defaults.iter().chain(given) {
             let ty = typed.iter().find(|(name, _)| name == key).map_or(&Type::Any, |(_, ty)| ty);
             let fitted =

@@ -237,3 +237,80 @@ fn a_scenario_that_checks_nothing_or_names_what_is_not_there_is_an_error() {
         play(&format!("requests: {requests}\nexpect: {expect}"), "").expect(1, &["ERROR", cause]);
     }
 }
+
+fn play_trees(trees: &[String], scenario: &str) -> Printed {
+    let yaml = format!("trees: t.xml\n{scenario}");
+    Folder::new(&[("t.xml", &file(&trees.concat())), ("s.yaml", &yaml)]).bt("test s.yaml")
+}
+
+#[test]
+fn entries_of_the_node_are_set_once_and_read_at_each_end() {
+    let trees = [
+        holding("Count", "a", &sequence(&["<Sleep msec='1000'/>", "<Script code='$n += $site.step'/>"])),
+        holding("Other", "a", "<AlwaysSuccess/>"),
+    ];
+    let scenario = |expect: &str| {
+        let setup = "blackboard: {$n: 10, $site: {step: 1, name: lab}}
+busy_policy: queue
+requests:
+  - {name: a, tree: Count}
+  - {tree: Other}
+  - {name: b, tree: Count, at: 1min, blackboard: {$site.step: 5}}";
+        play_trees(&trees, &format!("{setup}\nexpect: {expect}"))
+    };
+    scenario("{entries: {$n: 16, $site: {step: 5, name: lab}}}").expect(0, &[]);
+    scenario("{requests: {Other: {outcome: SUCCESS, entries: {$n: 11}}}}").expect(0, &[]);
+    scenario("{requests: {Other: {outcome: SUCCESS, entries: {$n: null}}}}").expect(1, &["but is 11"]);
+    scenario("{entries: {$n: 11}}").expect(1, &["`$n` should be 11, but is 16"]);
+    scenario("{entries: {$count: null}}").expect(1, &["no tree has an entry `$count`"]);
+    let one = "tree: Count\nblackboard: {$n: 1, $site.step: 2}\nexpect: {outcome: SUCCESS, entries: {$n: 3}}";
+    play_trees(&trees, one).expect(0, &[]);
+}
+
+#[test]
+fn no_time_is_skipped_past_what_one_run_tells_another() {
+    let trees = [
+        holding(
+            "Await",
+            "",
+            "<RetryUntilSuccessful num_attempts='-1'><ScriptCondition code='$go'/></RetryUntilSuccessful>",
+        ),
+        holding("Go", "", &sequence(&["<Script code='$go := true'/>"])),
+        holding(
+            "Later",
+            "",
+            &sequence(&["<Sleep msec='1728000000'/>", "<Script code='$go := true'/>", "<Sleep msec='5'/>"]),
+        ),
+    ];
+    for (other, time) in [
+        ("{tree: Go, at: 20days}", "20days 10ms"),
+        ("{tree: Go, at: 20days 3ms}", "20days 10ms"),
+        ("{tree: Later}", "20days 10ms"),
+    ] {
+        let scenario = format!(
+            "time_limit: 30days\nblackboard: {{$go: false}}\nrequests: [{{tree: Await}}, {other}]\nexpect: {{requests: {{Await: SUCCESS}}}}"
+        );
+        play_trees(&trees, &scenario).expect(0, &[&format!("({time} simulated)")]);
+    }
+}
+
+#[test]
+fn a_cleanup_in_mid_run_times_out_on_time() {
+    let trees = [
+        holding(
+            "Main",
+            "",
+            &sequence(&["<ForceSuccess><SubTree ID='Lift'/></ForceSuccess>", "<Sleep msec='60000'/>"]),
+        ),
+        "<BehaviorTree ID='Lift' _cleanup='Lower'><Raise/></BehaviorTree>".into(),
+        holding("Lower", "", "<Down/>"),
+    ];
+    let scenario = |delay: &str, expect: &str| {
+        let mocks = format!(
+            "mocks: [{{name: Raise, delay: 1min, outcome: FAILURE}}, {{name: Down, delay: {delay}}}]"
+        );
+        play_trees(&trees, &format!("tree: Main\ncleanup_timeout: 20s\n{mocks}\nexpect: {expect}"))
+    };
+    scenario("10s", "{outcome: SUCCESS, cleanup: SUCCESS}").expect(0, &["(2m simulated)"]);
+    scenario("30s", "{outcome: FAILURE, cleanup: HALTED}").expect(0, &["(1m 20s 10ms simulated)"]);
+}

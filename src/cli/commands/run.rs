@@ -77,6 +77,7 @@ pub(in crate::cli) fn run(args: &RunArgs, registry: &Registry) -> Result<bool> {
         (args.mock.clone(), Vec::new()),
         TickPrinter::default(),
     );
+    run.runner().entries().initialise(&node.inputs.entries)?;
     let registry = run.registry(registry, &library, true);
     let (builder, entries) =
         node.for_run(run.runner().builder(&registry, &library), node.signature_of(root.id()), &args.set)?;

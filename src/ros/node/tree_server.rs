@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use super::endpoints::Endpoint;
 use super::parameters::Parameters;
 use crate::comms::Comms;
+use crate::engine::blackboard::without_shared;
 use crate::engine::runner::{BackgroundTrees, Report, Request, RunResult, Runner};
 use crate::engine::tree::Tree;
 use crate::model::clock::Clock;
@@ -57,6 +58,9 @@ impl TreeServer {
 
     fn read_files(&self) -> Result<LoadReport> {
         let report = self.tree_store.load(&self.parameters)?;
+        self.runner
+            .entries()
+            .initialise(&[&self.tree_store.file_entries()[..], &self.parameters.entries()].concat())?;
         for diagnostic in &report.diagnostics {
             let level = match diagnostic.severity {
                 Severity::Error if diagnostic.stops_build() => Level::Error,
@@ -74,7 +78,7 @@ impl TreeServer {
     pub fn build(&self, id: &str, typed: &[InputDecl], inputs: Vec<(String, Value)>) -> Result<Tree> {
         let version = self.tree_store.find_good(id)?;
         let builder = self.runner.builder(&self.tree_store.registry, &version.library);
-        version.build(builder, typed, [self.parameters.entries(), inputs].concat())
+        version.build(builder, typed, [without_shared(self.parameters.entries()), inputs].concat())
     }
 
     /// Builds the tree that the parameter `tree` names.

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::parameters::Parameters;
-use crate::engine::blackboard::{Blackboard, read_entry_file};
+use crate::engine::blackboard::{Blackboard, read_entry_file, without_shared};
 use crate::engine::check::{EndpointSignature, LibraryCheck, ProjectInputs, check_project};
 use crate::engine::tree::{Builder, Connection, Inspection, LoadError, Registry, Tree};
 use crate::model::diagnostic::Diagnostic;
@@ -182,7 +182,7 @@ impl TreeStore {
 impl TreeVersion {
     /// Builds a new instance. Its entries are those of `blackboard_files`, and then `inputs`.
     pub fn build(&self, builder: Builder, typed: &[InputDecl], inputs: Vec<(String, Value)>) -> Result<Tree> {
-        let inputs = [self.file_entries.to_vec(), inputs].concat();
+        let inputs = [without_shared(self.file_entries.to_vec()), inputs].concat();
         let mut tree = declare_inputs(builder.inputs_of(&inputs), typed).build(&self.tree)?;
         inputs.into_iter().try_for_each(|(key, value)| tree.blackboard_mut().set(&key, value))?;
         Ok(tree)

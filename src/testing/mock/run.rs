@@ -177,8 +177,10 @@ impl<L: RunListener> Observer for ListenerAdapter<L> {
     }
 
     fn cleanup_ended(&mut self, tree: &mut Tree, result: &RunResult) {
-        if let Some(index) = self.index_of(tree) {
-            self.runs[index].cleanup = Some(result.clone());
+        let Some(kept) = self.index_of(tree).map(|index| &mut self.runs[index].cleanup) else { return };
+        // Of several, the first that did not succeed is the one to report.
+        if kept.as_ref().is_none_or(|earlier| matches!(earlier, RunResult::Success | RunResult::Skipped)) {
+            *kept = Some(result.clone());
         }
     }
 

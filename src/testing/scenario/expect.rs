@@ -8,7 +8,7 @@ use super::outcome::TreeOutcome;
 use super::requests::{TimedRequest, choices};
 use crate::engine::tree::Status;
 use crate::model::message::yaml::{Position, YamlNode};
-use crate::model::value::Value;
+use crate::model::value::{Path, Value};
 use crate::testing::mock::{MAX_CALLS, MockCall, Selector};
 
 const OF_ALL: &[&str] =
@@ -141,7 +141,7 @@ impl Expect {
         };
         let order = |name| fields.list(name, |node| names.request(&text(node)?, node.at));
         let mut node_entries = fields.map("entries", value_or_null)?;
-        node_entries.retain(|(key, _)| is_node_key(key));
+        node_entries.retain(|(key, _)| Path::names_shared(key));
         let expect = Self {
             ends: ends(node, &fields, names)?,
             restarts: restarts(&fields, names)?,
@@ -172,19 +172,17 @@ impl Expect {
     }
 }
 
-/// Whether a key names an entry of the node, and not one of a run.
-pub(super) fn is_node_key(key: &str) -> bool {
-    key.starts_with('$')
-}
-
 fn ends(node: &YamlNode, fields: &Fields, names: &RunNames) -> Result<Vec<ExpectedEnd>> {
     let Some(requests) = names.requests else {
         let mut end = ExpectedEnd::read(node, fields, "`expect`")?;
-        end.entries.retain(|(key, _)| !is_node_key(key));
+        end.entries.retain(|(key, _)| !Path::names_shared(key));
         return Ok(vec![end]);
     };
-    if let Some((key, _)) =
-        fields.get("entries", pairs)?.unwrap_or_default().iter().find(|(key, _)| !is_node_key(&key.name))
+    if let Some((key, _)) = fields
+        .get("entries", pairs)?
+        .unwrap_or_default()
+        .iter()
+        .find(|(key, _)| !Path::names_shared(&key.name))
     {
         return Err(key.at.error(format!(
             "`{}` is not a `$` entry; expect it in the `entries` of one of `requests`",

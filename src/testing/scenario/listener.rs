@@ -8,9 +8,10 @@ use parking_lot::Mutex;
 
 use super::Scenario;
 use super::clock::FakeClock;
+use super::expect::ExpectedEnd;
 use super::idle::IdleDetector;
-use super::outcome::FinalState;
-use crate::engine::blackboard::Blackboard;
+use super::outcome::{ExpectedKeys, FinalState};
+use crate::engine::blackboard::{Blackboard, SharedEntries};
 use crate::engine::run_handle::RunHandle;
 use crate::engine::runner::{Caller, Phase, Report, RunResult};
 use crate::engine::tree::{Event, Outline, Tree};
@@ -43,10 +44,8 @@ pub(super) struct TreeRecord {
     pub reached: Vec<bool>,
 }
 
-#[derive(Default)]
 pub(super) struct RequestRecord {
-    /// The keys of its expected entries.
-    pub keys: Vec<String>,
+    pub keys: ExpectedKeys,
     cleanup: Option<RunResult>,
     pub end: Option<FinalState>,
 }
@@ -66,6 +65,8 @@ struct FollowedRun {
     phase: Phase,
     /// When the phase began.
     since: Duration,
+    /// The number of the subtree's cleanup that is running, and when it began.
+    subtree_cleanup: Option<(u64, Duration)>,
     idle: IdleDetector,
 }
 
@@ -76,12 +77,15 @@ impl FollowedRun {
 }
 
 impl ScenarioListener {
-    pub fn new(scenario: &Scenario, clock: FakeClock) -> Self {
-        let keys =
-            scenario.expect.ends.iter().map(|end| end.entries.iter().map(|(key, _)| key.clone()).collect());
+    pub fn new(scenario: &Scenario, clock: FakeClock, shared: &Arc<SharedEntries>) -> Self {
+        let record = |end: &ExpectedEnd| RequestRecord {
+            keys: ExpectedKeys::new(&end.entries, shared),
+            cleanup: None,
+            end: None,
+        };
         Self {
             clock,
-            requests: keys.map(|keys| RequestRecord { keys, ..RequestRecord::default() }).collect(),
+            requests: scenario.expect.ends.iter().map(record).collect(),
             background: scenario.background_trees.iter().map(|_| BackgroundRecord::default()).collect(),
             ..Self::default()
         }
@@ -108,8 +112,14 @@ impl ScenarioListener {
         self.runs.iter().any(|run| run.is_ending() && run.request < self.requests.len())
     }
 
+    /// No cleanup that is being ticked, of a run or of a subtree, began before this.
     pub fn first_cleanup_start(&self) -> Option<Duration> {
-        self.runs.iter().filter(|run| run.phase == Phase::CleaningUp).map(|run| run.since).min()
+        let start = |run: &FollowedRun| match run.phase {
+            Phase::Paused => None,
+            Phase::CleaningUp => Some(run.subtree_cleanup.map_or(run.since, |(_, since)| since)),
+            _ => run.subtree_cleanup.map(|(_, since)| since),
+        };
+        self.runs.iter().filter_map(start).min()
     }
 
     pub fn trees_under_way(&self) -> impl Iterator<Item = usize> {
@@ -156,6 +166,7 @@ impl RunListener for ScenarioListener {
             request: number,
             phase: Phase::Running,
             since: self.clock.now(),
+            subtree_cleanup: None,
             idle: IdleDetector::new(tree.outline()),
         });
         if let Some(record) = self.background_of(number) {
@@ -174,9 +185,16 @@ impl RunListener for ScenarioListener {
                 self.trees[run.tree].reached[node.index()] = true;
             }
         }
-        match is_tick {
-            true => run.idle.observe_tick(events, tree.take_wake()),
-            false => run.idle.reset(),
+        let (now, cleanup) = (self.clock.now(), tree.running_cleanup());
+        if run.subtree_cleanup.map(|(number, _)| number) != cleanup {
+            run.subtree_cleanup = cleanup.map(|number| (number, now));
+        }
+        if is_tick {
+            run.idle.observe_tick(events, tree.take_wake());
+        }
+        // The run loop decides when a cleanup starts, and no node waits for that time.
+        if !is_tick || tree.has_unstarted_cleanup() {
+            run.idle.reset();
         }
         if !run.idle.is_idle() {
             self.note_change();

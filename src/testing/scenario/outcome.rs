@@ -1,8 +1,10 @@
 //! How a run ended, and what it left on the blackboard.
 
 use std::fmt;
+use std::sync::Arc;
 
-use crate::engine::blackboard::Blackboard;
+use super::expect::ExpectedEntries;
+use crate::engine::blackboard::{Blackboard, SharedEntries};
 use crate::engine::runner::{Report, RunResult};
 use crate::engine::tree::{Status, Tree};
 use crate::model::value::{Path, Type, Value};
@@ -42,6 +44,27 @@ pub(super) struct FinalState {
     pub entries: Vec<FoundEntry>,
     /// What the client of its endpoint got.
     pub response: Option<Value>,
+}
+
+/// The keys of some expected entries, and where the `$` entries are.
+pub(super) struct ExpectedKeys(Vec<String>, Arc<SharedEntries>);
+
+impl ExpectedKeys {
+    pub fn new(expected: &ExpectedEntries, shared: &Arc<SharedEntries>) -> Self {
+        Self(expected.iter().map(|(key, _)| key.clone()).collect(), shared.clone())
+    }
+
+    /// Their values now. A run's `blackboard` has only the `$` entries that it names, and those may be old.
+    pub fn find(&self, blackboard: &Blackboard) -> Vec<FoundEntry> {
+        let mut shared = Blackboard::default();
+        let copied = self.1.all().into_iter().try_for_each(|(key, value)| shared.set(&key, value));
+        let find = |key: &String| match &copied {
+            _ if !Path::names_shared(key) => entry(blackboard, key),
+            Ok(()) => entry(&shared, key),
+            Err(error) => Err(format!("{error:#}")),
+        };
+        self.0.iter().map(find).collect()
+    }
 }
 
 impl TreeOutcome {
@@ -92,7 +115,7 @@ impl FinalState {
         report: &Report,
         blackboard: &Blackboard,
         cleanup: Option<RunResult>,
-        keys: &[String],
+        keys: &ExpectedKeys,
     ) -> Self {
         let Report { ending, pending, .. } = report;
         let halt_errors: Vec<_> = report.halt_errors().cloned().collect();
@@ -107,7 +130,7 @@ impl FinalState {
     }
 
     /// For a run that has not ended.
-    pub fn running(tree: &Tree, keys: &[String]) -> Self {
+    pub fn running(tree: &Tree, keys: &ExpectedKeys) -> Self {
         let statuses = tree.statuses();
         let running =
             tree.outline().nodes().filter(|node| statuses[node.id.index()] == Status::Running).last();
@@ -117,14 +140,14 @@ impl FinalState {
         }
     }
 
-    pub fn new(outcome: TreeOutcome, blackboard: &Blackboard, keys: &[String]) -> Self {
+    pub fn new(outcome: TreeOutcome, blackboard: &Blackboard, keys: &ExpectedKeys) -> Self {
         Self {
             ending: TreeResult { outcome, reason: None },
             cleanup: None,
             halt_errors: Vec::new(),
             has_unconfirmed_goal: false,
             running: None,
-            entries: keys.iter().map(|key| entry(blackboard, key)).collect(),
+            entries: keys.find(blackboard),
             response: None,
         }
     }
@@ -139,7 +162,7 @@ impl FinalState {
 }
 
 /// A field that a message's type does not have is a mistake, and not merely unset.
-pub(super) fn entry(blackboard: &Blackboard, key: &str) -> FoundEntry {
+fn entry(blackboard: &Blackboard, key: &str) -> FoundEntry {
     let (value, path) = (blackboard.get(key), Path::parse(key).map_err(|error| error.to_string())?);
     let Some(whole) = blackboard.get(path.key).filter(|_| value.is_none()) else { return Ok(value) };
     for depth in 0..path.steps.len() {

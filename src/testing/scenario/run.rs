@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use humantime::format_duration;
 
 use super::clock::FakeClock;
@@ -95,8 +95,13 @@ impl<'a> ScenarioRunner<'a> {
             Arc::new(clock.twin()),
             self.load_types,
             (mocks, watched),
-            ScenarioListener::new(scenario, clock.twin()),
+            ScenarioListener::default(),
         );
+        let shared = run.runner().entries();
+        *run.listener() = ScenarioListener::new(scenario, clock.twin(), shared);
+        shared
+            .initialise(&[&setup.node.inputs.entries[..], &setup.blackboard].concat())
+            .context("`blackboard`")?;
         let registry = run.registry(self.registry, library, false);
         let builder = ScenarioTrees { scenario, library, registry, clock: clock.clone() };
         let mut trees = builder.build_all(&run)?;

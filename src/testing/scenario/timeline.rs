@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::Scenario;
 use super::clock::FakeClock;
 use super::listener::{BackgroundRecord, ScenarioListener};
-use super::outcome::{FinalState, FoundEntry, TreeOutcome, entry};
+use super::outcome::{ExpectedKeys, FinalState, FoundEntry, TreeOutcome};
 use super::stops::TimedCommand;
 use super::trees::ScenarioTrees;
 use crate::engine::blackboard::Blackboard;
@@ -172,8 +172,8 @@ impl Timeline<'_> {
 
     /// Stops looking, with no halt and no cleanup.
     fn leave(self, missed: Vec<PlannedCommand>) -> PlayedScenario {
-        let keys = self.scenario.expect.node_entries.iter().map(|(key, _)| key);
-        let node_entries = keys.map(|key| entry(&Blackboard::default(), key)).collect();
+        let keys = ExpectedKeys::new(&self.scenario.expect.node_entries, self.run.runner().entries());
+        let node_entries = keys.find(&Blackboard::default());
         let mut listener = self.run.listener.lock();
         self.run.simulation.node.trees().for_each(|tree| listener.note_still_running(tree));
         for (from, to, time) in &listener.takeovers {

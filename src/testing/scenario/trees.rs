@@ -7,8 +7,10 @@ use anyhow::{Context, Result, anyhow};
 use super::Scenario;
 use super::clock::FakeClock;
 use super::listener::{RequestCaller, ScenarioListener};
+use crate::engine::blackboard::without_shared;
 use crate::engine::runner::{Caller, Report, Request, RunId, RunResult};
 use crate::engine::tree::{Registry, Tree};
+use crate::model::value::Path;
 use crate::model::xml::Library;
 use crate::testing::mock::MockedRun;
 
@@ -42,21 +44,26 @@ impl ScenarioTrees<'_> {
         self.build(run, self.scenario.requests.len() + index.context("it is not a background tree")?)
     }
 
-    /// Gives the runner a request, as the node would. Returns its ID, unless it has no priority.
+    /// Gives the runner a request, as the node would. Returns its ID, unless its inputs or its priority are in error.
     pub fn send(&self, run: &ScenarioRun, number: usize, mut tree: Tree) -> Option<RunId> {
         let given = &self.scenario.requests[number];
         let endpoint = given.endpoint.as_ref();
         let caller = RequestCaller { listener: run.listener.clone(), number, endpoint: endpoint.cloned() };
+        // A field of a `$` entry is set in the value that the entry has now.
+        let mut shared = given.inputs.iter().filter(|(key, _)| Path::names_shared(key));
         let priority =
-            match endpoint.map_or(Ok(given.priority), |endpoint| endpoint.rules.priority(&mut tree)) {
-                Ok(priority) => priority,
-                Err(error) => {
-                    let report =
-                        Report::new(tree.outline().tree().id(), RunResult::Refused(format!("{error:#}")), 0);
-                    Box::new(caller).ended(&report, tree.blackboard());
-                    return None;
-                }
-            };
+            shared.try_for_each(|(key, value)| tree.blackboard_mut().set(key, value.clone())).and_then(
+                |()| endpoint.map_or(Ok(given.priority), |endpoint| endpoint.rules.priority(&mut tree)),
+            );
+        let priority = match priority {
+            Ok(priority) => priority,
+            Err(error) => {
+                let report =
+                    Report::new(tree.outline().tree().id(), RunResult::Refused(format!("{error:#}")), 0);
+                Box::new(caller).ended(&report, tree.blackboard());
+                return None;
+            }
+        };
         Some(run.runner().start(Request {
             policy: given.policy.as_ref().unwrap_or(&self.scenario.setup.policy).clone(),
             preemptible: endpoint.is_none_or(|endpoint| endpoint.preemptible),
@@ -80,15 +87,18 @@ impl ScenarioTrees<'_> {
         });
         let own = request.map_or(&[][..], |request| &request.inputs);
         let builder = run.runner().builder(&self.registry, library).clock(self.clock.clone());
-        let (builder, entries) =
-            setup.node.for_run(builder, served, &[&setup.blackboard[..], own].concat())?;
+        let (builder, entries) = setup.node.for_run(
+            builder,
+            served,
+            &[&without_shared(setup.blackboard.clone())[..], own].concat(),
+        )?;
         let tree = run.build(number, || {
             let mut tree = builder.build(&root).map_err(|error| {
                 let is_unknown = builder.has_unknown_name_error(&root, &error);
                 let hint = if is_unknown { "; any leaf of an unknown type needs a mock" } else { "" };
                 anyhow!("`{}` does not load{hint}\n{error}", root.id())
             })?;
-            for (key, value) in entries {
+            for (key, value) in without_shared(entries) {
                 tree.blackboard_mut().set(&key, value).context("`blackboard`")?;
             }
             Ok(tree)

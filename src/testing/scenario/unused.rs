@@ -8,9 +8,9 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use humantime::format_duration;
 
-use super::expect::{ExpectedEntries, is_node_key};
+use super::expect::ExpectedEntries;
 use super::{PlacedMock, Scenario};
-use crate::engine::blackboard::Blackboard;
+use crate::engine::blackboard::{Blackboard, Scope};
 use crate::engine::tree::Status;
 use crate::model::diagnostic::did_you_mean;
 use crate::model::value::Path;
@@ -66,7 +66,11 @@ impl UsageCheck<'_> {
         notes: &mut Vec<String>,
     ) -> Result<()> {
         for (key, _) in expected.iter().filter(|(_, value)| value.is_none()) {
-            let Some(path) = Path::parse(key).ok().filter(|path| !blackboard.has_key(path)) else { continue };
+            let Some(path) =
+                Path::parse(key).ok().filter(|path| blackboard.find_key(Scope::ROOT, path).is_none())
+            else {
+                continue;
+            };
             let words = self.library.documents().flat_map(|file| file.source.text.split(is_separator));
             ensure!(
                 self.is_mentioned(path.key),
@@ -75,7 +79,7 @@ impl UsageCheck<'_> {
                 did_you_mean(path.key, words).unwrap_or("check how it is spelled in the tree".into())
             );
             // Any run may set an entry of the node.
-            notes.extend((!is_node_key(key)).then(|| {
+            notes.extend((!path.is_shared()).then(|| {
                 format!("`entries`: the main tree does not name `{}`, so it is always unset", path.key)
             }));
         }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::client::{NodeArgs, NodeClient};
 use super::control::no_such_run;
 use super::run_list::{ListedRun, RunListReader};
-use crate::model::terminal::printable;
+use crate::model::terminal::{printable, printable_json};
 
 /// The keys of `~/runs` that are shown. The `run_id` is last, since it may be long.
 const COLUMNS: [&str; 8] = ["number", "tree", "state", "priority", "resources", "since", "origin", "run_id"];
@@ -45,7 +45,7 @@ pub(in crate::cli) fn run(args: &PsArgs) -> Result<bool> {
         let entries = entries(&node)?;
         writeln!(out, "{}", if entries.is_empty() { "\nNo $ entry is set." } else { "" })?;
         for (key, value) in entries {
-            writeln!(out, "{}", printable(&format!("{key} = {value}")))?;
+            writeln!(out, "{} = {}", printable(&key), printable_json(&value.to_string()))?;
         }
     }
     Ok(true)
