@@ -38,7 +38,12 @@ impl<'a> Path<'a> {
 
     /// Whether it is `$key`, or leads into one.
     pub(crate) fn is_shared(&self) -> bool {
-        self.key.starts_with(Self::SHARED)
+        Self::names_shared(self.key)
+    }
+
+    /// The same, for a path that has not been parsed.
+    pub(crate) fn names_shared(text: &str) -> bool {
+        text.starts_with(Self::SHARED)
     }
 
     /// Parses `key`, `@key`, `key.field` or `key[0]`, to any depth up to 64.
