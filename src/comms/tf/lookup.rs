@@ -104,8 +104,11 @@ impl TfBuffer {
         loop {
             let frame = &mut self.frames[id];
             match std::mem::replace(&mut frame.visit, (second, 0)) {
-                (walk, steps) if walk == first => break Ok(from_source.truncate(steps)),
-                (walk, _) if walk == second => break Err(NoPath::Cycle(id)),
+                (walk, steps) if walk == first => {
+                    from_source.truncate(steps);
+                    return Ok(());
+                }
+                (walk, _) if walk == second => return Err(NoPath::Cycle(id)),
                 _ => {}
             }
             let index = frame.index_at(time).ok_or(NoPath::Apart([id, source_top]))?;

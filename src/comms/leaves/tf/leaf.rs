@@ -46,8 +46,11 @@ pub(super) struct TfLeaf {
     attempt: Option<TfAttempt>,
     /// What the output and the error were last made from, so that a tick that repeats them does not allocate.
     written: Option<([Arc<str>; 2], Isometry, Duration)>,
-    failed: Option<((TfQuery, TfProblem, (u64, usize)), RosError)>,
+    failed: Option<(FailedLookup, RosError)>,
 }
+
+/// A query, its problem, and the [revision](TfListener::revision) at which that was described.
+type FailedLookup = (TfQuery, TfProblem, (u64, usize));
 
 /// The inputs as they were at the start, so that a wait does not chase a pose that is renewed on each tick.
 struct TfAttempt {
