@@ -34,6 +34,9 @@
   <depend>test_msgs</depend>
   <depend>unique_identifier_msgs</depend>
 
+  <exec_depend>ament_index_python</exec_depend>
+  <exec_depend>geometry_msgs</exec_depend>
+  <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>launch_xml</exec_depend>
   <exec_depend>rclpy</exec_depend>
@@ -42,8 +45,6 @@
   <exec_depend>tf2_msgs</exec_depend>
 
   <test_depend>ament_cmake</test_depend>
-  <test_depend>ament_index_python</test_depend>
-  <test_depend>geometry_msgs</test_depend>
   <test_depend>nav_msgs</test_depend>
   <test_depend>python3-pytest</test_depend>
   <test_depend>python3-yaml</test_depend>

@@ -16,20 +16,17 @@ from test_msgs.action import Fibonacci
 SECONDS_PER_METRE = 0.2
 
 
-class Robot:
-    def __init__(self, namespace: str = "demo") -> None:
-        self.metre = 0
+class Mock:
+    """What all mock robots have: a node, motions that can be cancelled, and a log."""
+
+    def __init__(self, namespace: str) -> None:
         self.node = rclpy.create_node("robot", namespace=namespace)
         self.activity = self.node.create_publisher(String, "activity", 100)
-        self.node.create_service(SetBool, "beacon", self.beacon)
-        self.node.create_service(Trigger, "take_photo", self.take_photo)
-        # `order` is the metre to drive to, and `sequence` lists the metres passed.
-        self.drive_server = self.serve_motion("drive", self.drive)
 
-    def serve_motion(self, name: str, move: Callable[[Any], Any]) -> Any:
+    def serve_motion(self, name: str, move: Callable[[Any], Any], kind: Any = Fibonacci) -> Any:
         return ActionServer(
             self.node,
-            Fibonacci,
+            kind,
             name,
             move,
             cancel_callback=lambda _: CancelResponse.ACCEPT,
@@ -47,6 +44,16 @@ class Robot:
         self.say(words)
         goal.canceled()
         return True
+
+
+class Robot(Mock):
+    def __init__(self, namespace: str = "demo") -> None:
+        super().__init__(namespace)
+        self.metre = 0
+        self.node.create_service(SetBool, "beacon", self.beacon)
+        self.node.create_service(Trigger, "take_photo", self.take_photo)
+        # `order` is the metre to drive to, and `sequence` lists the metres passed.
+        self.drive_server = self.serve_motion("drive", self.drive)
 
     def beacon(self, request: Any, _: Any) -> Any:
         self.say("beacon on" if request.data else "beacon off")
@@ -72,7 +79,7 @@ class Robot:
         return Fibonacci.Result(sequence=passed)
 
 
-def run(make: Callable[[], Robot]) -> None:
+def run(make: Callable[[], Mock]) -> None:
     rclpy.init()
     with contextlib.suppress(KeyboardInterrupt, ExternalShutdownException):
         rclpy.spin(make().node, MultiThreadedExecutor(num_threads=4))

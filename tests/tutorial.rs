@@ -1,4 +1,5 @@
-//! Follows docs/tutorial.md in an empty folder: saves its files, runs its commands and compares their output.
+//! Follows docs/tutorial.md and docs/cookbook.md in an empty folder: saves their files, runs their commands
+//! and compares the output.
 //!
 //! An `xml` or `yaml` block is saved under the name that ends the paragraph before it. In a `console` block, a
 //! command must exit with 0 unless its comment gives another code, and `...` in its output matches any text.
@@ -31,8 +32,29 @@ fn run(folder: &Path, command: &str, expected: &str) {
     assert_eq!(output.status.code(), Some(code), "`{command}` printed:\n{printed}");
     assert!(
         matches(expected.trim_end(), printed.trim_end()),
-        "`{command}` printed:\n{printed}\nbut the tutorial shows:\n{expected}"
+        "`{command}` printed:\n{printed}\nbut the page shows:\n{expected}"
     );
+}
+
+/// Saves the files of one section of a page, and runs its commands.
+fn follow(folder: &Path, step: &str) {
+    assert!(step.contains("```console\n$ "), "this step has no command:\n{step}");
+    for pair in step.split("```").collect::<Vec<_>>().chunks_exact(2) {
+        let (prose, (language, block)) = (pair[0], pair[1].split_once('\n').unwrap());
+        match language {
+            "xml" | "yaml" => {
+                let name = prose.strip_suffix("`:\n\n").and_then(|prose| prose.rsplit('`').next());
+                fs::write(folder.join(name.expect("a file name before the block")), block).unwrap();
+            }
+            "console" => {
+                for entry in block.strip_prefix("$ ").unwrap().split("\n$ ") {
+                    let (command, expected) = entry.split_once('\n').unwrap_or((entry, ""));
+                    run(folder, command, expected);
+                }
+            }
+            _ => panic!("a `{language}` block in a step would not be tested"),
+        }
+    }
 }
 
 #[test]
@@ -41,24 +63,16 @@ fn every_step_prints_what_the_page_shows() {
     let steps: Vec<_> = PAGE.split("\n## ").filter(|section| section.starts_with(char::is_numeric)).collect();
     assert_eq!(steps.len(), 5);
     for step in steps {
-        assert!(step.contains("```console\n$ "), "this step has no command:\n{step}");
-        for pair in step.split("```").collect::<Vec<_>>().chunks_exact(2) {
-            let (prose, (language, block)) = (pair[0], pair[1].split_once('\n').unwrap());
-            match language {
-                "xml" | "yaml" => {
-                    let name = prose.strip_suffix("`:\n\n").and_then(|prose| prose.rsplit('`').next());
-                    fs::write(folder.path().join(name.expect("a file name before the block")), block)
-                        .unwrap();
-                }
-                "console" => {
-                    for entry in block.strip_prefix("$ ").unwrap().split("\n$ ") {
-                        let (command, expected) = entry.split_once('\n').unwrap_or((entry, ""));
-                        run(folder.path(), command, expected);
-                    }
-                }
-                _ => panic!("a `{language}` block in a step would not be tested"),
-            }
-        }
+        follow(folder.path(), step);
+    }
+}
+
+#[test]
+fn every_recipe_of_the_cookbook_passes_its_scenario_by_itself() {
+    let recipes: Vec<_> = include_str!("../docs/cookbook.md").split("\n## ").skip(1).collect();
+    assert!(recipes.len() >= 5);
+    for recipe in recipes {
+        follow(tempfile::tempdir().unwrap().path(), recipe);
     }
 }
 

@@ -1,4 +1,4 @@
-"""The interface packages in test/interfaces, built once and kept in cargo's target folder."""
+"""The interface packages of the tests and examples, built once in cargo's target folder."""
 
 import ctypes
 import fcntl
@@ -9,15 +9,18 @@ import shutil
 import subprocess
 import sys
 
-from .world import ROOT, target_folder
+from .world import ROOT, python_folders, target_folder
 
-SOURCES = ROOT / "test" / "interfaces"
+PACKAGES = [
+    *sorted(file.parent for file in ROOT.glob("test/interfaces/*/package.xml")),
+    ROOT / "examples" / "hospital_msgs",
+]
 
 
 def build():
     """The install prefix. It is built again when the sources or the ROS installation differ."""
     digest = hashlib.sha256(os.environ["AMENT_PREFIX_PATH"].encode())
-    for file in sorted(SOURCES.rglob("*.*")):
+    for file in sorted(file for package in PACKAGES for file in package.rglob("*.*")):
         digest.update(file.name.encode() + file.read_bytes())
     folder = target_folder() / f"test-interfaces-{digest.hexdigest()[:12]}"
     with open(folder.with_suffix(".lock"), "w") as lock:
@@ -25,8 +28,7 @@ def build():
         if not (folder / "complete").exists():
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
-            packages = [file.parent for file in SOURCES.glob("*/package.xml")]
-            command = ["colcon", "build", "--merge-install", "--base-paths", *packages]
+            command = ["colcon", "build", "--merge-install", "--base-paths", *PACKAGES]
             subprocess.run(
                 [*command, "--cmake-args", "-DBUILD_TESTING=OFF"], cwd=folder, check=True
             )
@@ -38,7 +40,7 @@ def build():
 def install():
     """Make the packages importable here, and return their prefix."""
     prefix = build()
-    sys.path.extend(str(folder) for folder in prefix.glob("**/python3*/*-packages"))
+    sys.path.extend(str(folder) for folder in python_folders(prefix))
     # It is too late to change this process's library path, but a loaded library is found by name.
     waiting = sorted(prefix.glob("lib/*.so"))
     while waiting:

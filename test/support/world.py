@@ -52,6 +52,10 @@ def binary(name):
     return path
 
 
+def python_folders(prefix):
+    return prefix.glob("**/python3*/*-packages")
+
+
 def trees(**bodies):
     """An XML file with a tree for each argument. Pass `(body, cleanup ID)` to add a cleanup."""
     text = '<root BTCPP_format="4">\n'
@@ -141,6 +145,7 @@ class World(contextlib.ExitStack):
         for variable, folder in (
             ("AMENT_PREFIX_PATH", prefix),
             ("LD_LIBRARY_PATH", prefix / "lib"),
+            *(("PYTHONPATH", folder) for folder in python_folders(prefix)),
         ):
             self.env[variable] = os.pathsep.join(
                 filter(None, [str(folder), self.env.get(variable)])
