@@ -8,8 +8,12 @@
     tree: Hello
     # Start that tree at launch.
     autostart: false
-    # How to handle a start request while a tree is running: reject or preempt.
+    # How to handle a start request while another run holds its resources: reject, queue or preempt.
     busy_policy: reject
+    # How many requests may wait in the queue.
+    max_queued: 10000
+    # Trees that start with the node, and are restarted when they end. See docs/runs.md.
+    # background_trees: [BatteryMonitor]
 
     # The time between ticks, from 0.1 to 60000. A change applies at once, even during a run.
     tick_period_ms: 10
