@@ -109,10 +109,25 @@ impl Caller {
 
     /// Calls a Trigger, which must succeed.
     pub fn trigger(&mut self) -> Result<()> {
-        let reply = self.call()?;
-        ensure!(reply.field("success") == Value::Bool(true), "{}", reply.field("message"));
-        Ok(())
+        expect_success(&self.call()?)
     }
+
+    /// Sends requests without waiting for their replies.
+    pub fn send(&mut self, count: usize) -> Result<()> {
+        (0..count).try_for_each(|_| self.client.send(&self.request).map(drop))
+    }
+
+    /// Takes the replies to that many, which must all be successes.
+    pub fn take_successes(&mut self, count: usize) -> Result<()> {
+        let Self { client, waits, .. } = self;
+        (0..count)
+            .try_for_each(|_| expect_success(&take(waits, &[Waitable::Client(client)], || client.take())?.1))
+    }
+}
+
+fn expect_success(reply: &Message) -> Result<()> {
+    ensure!(reply.field("success") == Value::Bool(true), "{}", reply.field("message"));
+    Ok(())
 }
 
 /// Sleeps on `sources` until `next` yields.

@@ -9,6 +9,7 @@ mod fixture;
 mod goals;
 mod requests;
 mod roles;
+mod runs;
 #[path = "../table.rs"]
 mod table;
 
@@ -21,13 +22,15 @@ use table::{figure, ratio, spread};
 
 type Part = fn(&Fixture) -> Result<()>;
 
-const PARTS: [(&str, Part); 10] = [
+const PARTS: [(&str, Part); 12] = [
     ("calls", requests::calls),
     ("guard", goals::guard),
     ("lateness", goals::lateness),
     ("idle", requests::idle),
     ("start", requests::start),
     ("goals", goals::many),
+    ("runs", runs::side_by_side),
+    ("queue", runs::queue),
     ("topics", data::topics),
     ("path", data::path),
     ("check", commands::check),
