@@ -119,7 +119,7 @@ def with_slip(text, word, wrong):
 
 
 class Installation:
-    """A copy of the package's files in an ament prefix of its own, with a stand-in for Nav2's tree."""
+    """A copy of the package's files in an ament prefix, with a stand-in for Nav2's tree."""
 
     def __init__(self, prefix):
         self.prefix, self.share = prefix, prefix / "share" / "bt_executor"

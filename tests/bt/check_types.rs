@@ -137,11 +137,9 @@ fn a_model_is_compared_with_its_tree_and_its_endpoint() {
             "<TreeNodesModel><SubTree ID='{id}'><input_port name='rooms'/></SubTree></TreeNodesModel>"
         );
         let xml = file(&(tree("Main", &each("{rooms}", "<Log message='{d.name}'/>")) + &model));
-        let yaml = format!(
-            "/**:\n  ros__parameters:\n    tree_paths: [t.xml]\n    blackboard_files: [site.yaml]\n    \
-             endpoints: [go]\n    go: {{type: std_srvs/srv/Trigger, tree: Main}}\n"
-        );
-        Folder::new(&[("t.xml", &xml), ("p.yaml", &yaml), ("site.yaml", entry)]).bt("check --params p.yaml")
+        let yaml = "/**:\n  ros__parameters:\n    tree_paths: [t.xml]\n    blackboard_files: [site.yaml]\n    \
+             endpoints: [go]\n    go: {{type: std_srvs/srv/Trigger, tree: Main}}\n";
+        Folder::new(&[("t.xml", &xml), ("p.yaml", yaml), ("site.yaml", entry)]).bt("check --params p.yaml")
     };
     check("Main", "rooms: [{name: a}]").expect(0, CLEAN);
     check("Mian", "rooms: [{name: a}]").expect(0, &["the model `Mian` has no tree"]);

@@ -10,8 +10,8 @@ use crate::engine::tree::inputs::{FEEDBACK, RESPONSE};
 use crate::model::diagnostic::misspelling_of;
 use crate::model::value::StaticType;
 
-/// How many keys are compared for each use of an entry, at most and on average.
-const COMPARISONS_PER_USE: usize = 100;
+/// The most keys that are compared, for each use of an entry. It keeps the time linear in a very large tree.
+const COMPARISONS_PER_USE: usize = 30;
 
 /// The slot of the key that a path starts with.
 fn head(board: &Blackboard, slot: Slot) -> Slot {
@@ -27,7 +27,7 @@ pub(super) fn check(load: &mut BuildState, all: &TypeRules) {
     let mut wanted = heads(|it| matches!(it, Access::Read | Access::Probe));
     wanted.extend(all.given.iter().map(|(slot, _)| *slot));
 
-    let (mut seen, mut budget) = (HashSet::default(), COMPARISONS_PER_USE * (load.uses.len() + 100));
+    let (mut seen, mut budget) = (HashSet::default(), COMPARISONS_PER_USE * (load.uses.len() + 1000));
     for index in 0..load.uses.len() {
         let (board, Use { slot, access, .. }) = (&load.blackboard, load.uses[index]);
         let key = head(board, slot);
@@ -49,7 +49,10 @@ pub(super) fn check(load: &mut BuildState, all: &TypeRules) {
         let is_meant = |other: Slot| {
             is_port(other) || has_value(other) && (access == Access::Probe || wanted.contains(&other))
         };
-        let others = keys.filter(|(_, other)| *other != key && is_meant(*other)).map(|(name, _)| name);
+        let others = keys.filter(|(other, slot)| {
+            misspelling_of(name, [*other]).is_some() && *slot != key && is_meant(*slot)
+        });
+        let others = others.map(|(name, _)| name);
         let is_reply_like = access == Access::Write && scope == Scope::ROOT && !board.is_provided(key);
         let replies = [RESPONSE, FEEDBACK].into_iter().filter(|_| is_reply_like);
         let meant = misspelling_of(name, others.chain(replies));
