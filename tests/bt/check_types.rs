@@ -54,6 +54,7 @@ fn a_likely_slip_is_a_warning() {
         (found + &script("x := any(found, d => isset(d.scor))"), "did you mean `score`?"),
         (each("[{id: 1}]", "<Log message='at {d.idd}'/>"), "did you mean `id`?"),
         (script("best := 1; x := isset(bset)"), "did you mean `best`?"),
+        (script("best := {x: 1}; y := isset(bset.x) ? bset.x : 0"), "did you mean `best.x`?"),
         (script("tries := 0; trise := tries + 1"), "did you mean `tries`?"),
         (script("respons.message := 'done'"), "did you mean `response.message`?"),
         (script("a := 1; b := (a = 2) ? 3 : 4"), "to compare, write `==`"),

@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::BuildState;
 use crate::engine::blackboard::{Access, Scope, Slot, Use};
-use crate::model::diagnostic::{Severity, suggest};
+use crate::model::diagnostic::{Severity, misspelling_of, suggest};
 use crate::model::value::{Path, Type};
 
 /// How many unwritten entries get a "did you mean", which takes a search of all written ones.
@@ -85,8 +85,10 @@ fn known_types(load: &mut BuildState, inputs: &[(String, Type)]) -> HashMap<Slot
 
 fn similar_entry(load: &BuildState, slot: Slot) -> Option<String> {
     let board = &load.blackboard;
-    let nearby = board.provided_keys().filter(|other| board.scope(*other) == board.scope(slot));
-    let names = nearby.map(|other| board.name(other));
+    let nearby = || board.provided_keys().filter(|other| board.scope(*other) == board.scope(slot));
+    let (name, names) = (board.name(slot), || nearby().map(|other| board.name(other)));
+    let (key, fields) = name.split_at(name.find(['.', '[']).unwrap_or(name.len()));
     // `pose` is no mistake for `pose.x`.
-    suggest(board.name(slot), names.filter(|name| !name.starts_with(&format!("{}.", board.name(slot)))))
+    suggest(name, names().filter(|other| !other.starts_with(&format!("{name}."))))
+        .or_else(|| Some(format!("did you mean `{}{fields}`?", misspelling_of(key, names())?)))
 }
