@@ -139,7 +139,7 @@ fn a_model_is_compared_with_its_tree_and_its_endpoint() {
         );
         let xml = file(&(tree("Main", &each("{rooms}", "<Log message='{d.name}'/>")) + &model));
         let yaml = "/**:\n  ros__parameters:\n    tree_paths: [t.xml]\n    blackboard_files: [site.yaml]\n    \
-             endpoints: [go]\n    go: {{type: std_srvs/srv/Trigger, tree: Main}}\n";
+             endpoints: [go]\n    go: {type: std_srvs/srv/Trigger, tree: Main}\n";
         Folder::new(&[("t.xml", &xml), ("p.yaml", yaml), ("site.yaml", entry)]).bt("check --params p.yaml")
     };
     check("Main", "rooms: [{name: a}]").expect(0, CLEAN);
