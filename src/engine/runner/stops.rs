@@ -63,14 +63,16 @@ enum StopKind {
 
 impl TickLoop {
     pub(super) fn halt(&mut self, selection: RunSelection, reply: Reply) {
+        let runs = self.run_set(selection);
+        if let Some(runs) = &runs {
+            self.context.outstanding.discard_held_messages(runs);
+            self.runs.iter_mut().filter(|run| selection.includes_run(run)).for_each(Run::await_end);
+            self.stop_runs(|run| selection.includes_run(run), &RunResult::Halted);
+        }
+        // After the cancels, since a long queue takes time to empty.
         let unstarted = self.end_waiting(selection, &RunResult::Halted);
-        match self.run_set(selection) {
-            Some(runs) => {
-                self.context.outstanding.discard_held_messages(&runs);
-                self.runs.iter_mut().filter(|run| selection.includes_run(run)).for_each(Run::await_end);
-                self.stop_runs(|run| selection.includes_run(run), &RunResult::Halted);
-                self.wait_to_reply(runs, StopKind::Halt(Vec::new(), unstarted), reply);
-            }
+        match runs {
+            Some(runs) => self.wait_to_reply(runs, StopKind::Halt(Vec::new(), unstarted), reply),
             None => reply(Ok(if unstarted > 0 { HALTED_EARLY } else { NOT_UNDER_WAY }.into())),
         }
         self.start_waiting();
@@ -96,10 +98,10 @@ impl TickLoop {
     }
 
     pub(super) fn pause(&mut self, selection: RunSelection, reply: Reply) {
-        let held = self.set_waiting_paused(selection, true);
         let is_chosen = |run: &&mut Run| selection.includes_run(run);
         self.runs.iter_mut().filter(is_chosen).for_each(|run| run.signal_pause(&self.context));
         self.runs.iter_mut().filter(is_chosen).for_each(|run| run.finish_pause(&mut self.context));
+        let held = self.set_waiting_paused(selection, true);
         match self.run_set(selection) {
             Some(runs) if self.has_paused(selection) => {
                 self.wait_to_reply(runs, StopKind::Pause(selection), reply)
