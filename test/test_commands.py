@@ -72,7 +72,7 @@ def test_ps_shows_the_entries_of_the_node(world):
 
 
 def test_one_run_is_paused_resumed_and_halted_by_its_id_or_number(world):
-    drive, operator = ActionStandIn(world, "drive"), Operator(world)
+    drive, operator = ActionStandIn(world, "robot/drive"), Operator(world)
     driving, waiting = operator.request("Drive", "order"), operator.request("Wait", "1")
     drive.goal()
     assert operator.bt("pause", "order") == (0, "paused\n")
@@ -108,7 +108,7 @@ def test_with_no_run_they_act_on_all_but_the_background_trees(world):
 
 
 def test_a_halt_that_leaves_a_goal_running_fails(world):
-    drive, operator = ActionStandIn(world, "drive"), Operator(world, cancel_timeout_ms=100)
+    drive, operator = ActionStandIn(world, "robot/drive"), Operator(world, cancel_timeout_ms=100)
     drive.may_stop.clear()
     operator.request("Drive", "order")
     drive.goal()
@@ -118,7 +118,7 @@ def test_a_halt_that_leaves_a_goal_running_fails(world):
 
 
 def test_a_queued_call_says_so_and_ctrl_c_takes_it_out(world):
-    drive, operator = ActionStandIn(world, "drive"), Operator(world)
+    drive, operator = ActionStandIn(world, "robot/drive"), Operator(world)
     operator.request("Hold", "first", priority=1)
     for options, cause in [([], "busy"), (["--busy-policy", "preempt"], "a higher priority")]:
         code, output = operator.bt("call", "Drive", *options)

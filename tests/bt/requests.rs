@@ -311,6 +311,6 @@ fn a_cleanup_in_mid_run_times_out_on_time() {
         );
         play_trees(&trees, &format!("tree: Main\ncleanup_timeout: 20s\n{mocks}\nexpect: {expect}"))
     };
-    scenario("10s", "{outcome: SUCCESS, cleanup: SUCCESS}").expect(0, &["(2m simulated)"]);
+    scenario("10s", "{outcome: SUCCESS, cleanup: SUCCESS}").expect(0, &["(2m 10s 10ms simulated)"]);
     scenario("30s", "{outcome: FAILURE, cleanup: HALTED}").expect(0, &["(1m 20s 10ms simulated)"]);
 }

@@ -1,6 +1,6 @@
 //! Skipped time.
 
-use super::{Folder, file, goal, service, test, tree};
+use super::{Folder, file, goal, service, test};
 
 #[test]
 fn a_month_of_guarded_waiting_takes_a_few_ticks() {
@@ -86,6 +86,61 @@ fn skipping_idle_time_changes_nothing() {
     let pause = |n| ["", "pause_at: 405ms, resume_at: 777ms, "][n % 2];
     let scenario = |n| format!("- {{name: T{n}, tree: T{n}, {}expect: {expect}}}\n", pause(n));
     let scenarios: String = (0..nodes.len()).map(scenario).collect();
+    assert_same_as_ticking(&nodes, |_| String::new(), &scenarios);
+}
+
+#[test]
+fn skipping_idle_time_changes_nothing_for_several_runs() {
+    let mut random = fastrand::Rng::with_seed(8);
+    // Of each five trees, three are requested, one runs in the background, and the last is a cleanup.
+    let node = |n| {
+        let own = random_node(&mut random, if n % 5 == 4 { 1 } else { 3 })
+            .replace("n += n &lt; 9", "$n += $n &lt; 9")
+            .replace("<AlwaysSuccess/>", "<ScriptCondition code='$n > 3'/>");
+        match n % 5 {
+            0 => format!(
+                "<Fallback><Timeout msec='505'><SubTree ID='T{}' _cleanup='T{}'/></Timeout>{own}</Fallback>",
+                n + 1,
+                n + 4
+            ),
+            _ => own,
+        }
+    };
+    let nodes: Vec<_> = (0..400).map(node).collect();
+    let attributes = |n: usize| match n % 5 {
+        0 => "_resources='a'".into(),
+        1 => format!("_resources='{}'", ["a", "b"][n % 2]),
+        2 => format!("_resources='b' _cleanup='T{}'", n + 2),
+        _ => String::new(),
+    };
+    let scenario = |n: usize| {
+        let (second, third, background) = (n + 1, n + 2, n + 3);
+        let [a, b, c] = [(); 3].map(|()| random.u32(..900));
+        let policy = random.choice(["queue", "preempt"]).unwrap();
+        format!(
+            "- name: T{n}
+  blackboard: {{$n: 0}}
+  busy_policy: {policy}
+  cleanup_timeout: 777ms
+  background_trees: [T{background}]
+  requests:
+    - {{tree: T{n}, pause_at: {}ms, resume_at: 1501ms}}
+    - {{tree: T{second}, at: {b}ms}}
+    - {{tree: T{third}, at: {c}ms, halt_at: {}ms}}
+  expect: {{ended: [], calls: [{{name: Slow, with: {{no: 1}}}}], halts: [], cancels: [], entries: {{$n: -1}}}}\n",
+            a + 600,
+            c + 555
+        )
+    };
+    assert_same_as_ticking(
+        &nodes,
+        attributes,
+        &(0..nodes.len()).step_by(5).map(scenario).collect::<String>(),
+    );
+}
+
+/// Each of `nodes` is in a tree `T<n>`, with these `attributes`.
+fn assert_same_as_ticking(nodes: &[String], attributes: impl Fn(usize) -> String, scenarios: &str) {
     let yaml = format!(
         "trees: t.xml\ntime_limit: 3s\nblackboard: {{n: 0}}\nmocks:
 - {{name: Timed, replies: [SUCCESS, {{at: 705ms, outcome: FAILURE}}, {{at: 1500ms}}]}}
@@ -106,7 +161,8 @@ fn skipping_idle_time_changes_nothing() {
     // No tick is skipped while a script reads the clock. Both scripts are padded to the same length.
     let [skipping, ticking] = ["0 * 0 * 00", "0 * now()"].map(|time| {
         let wrap = |(n, node)| {
-            tree(&format!("T{n}"), &format!("<Sequence _while='{time:10} == 0'>{node}<Slow/></Sequence>"))
+            let root = format!("<Sequence _while='{time:10} == 0'>{node}<Slow/></Sequence>");
+            format!("<BehaviorTree ID='T{n}' {}>{root}</BehaviorTree>\n", attributes(n))
         };
         let trees: String = nodes.iter().enumerate().map(wrap).collect();
         Folder::new(&[("t.xml", &file(&trees)), ("s.yaml", &yaml)]).bt("test s.yaml")

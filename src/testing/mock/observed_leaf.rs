@@ -11,7 +11,7 @@ use anyhow::{Result, bail};
 use super::inputs::LeafInputs;
 use super::leaf::{LeafNames, LeafRecord, LeafRole};
 use super::message_shape::{MessageShape, is_empty_map};
-use super::{MockSet, SharedMocks};
+use super::{MockSet, ReplyId, SharedMocks};
 use crate::comms::transport::Transport;
 use crate::comms::type_name::InterfaceTypes;
 use crate::engine::tree::{AttemptOutput, Behavior, Board, Input, NodeState, Output, Ports, Status};
@@ -33,6 +33,8 @@ pub(super) struct ObservedLeaf {
     test_reads_clock: bool,
     /// Whether its `qos` takes only latched publishers.
     is_latched: bool,
+    /// The reply that it read last.
+    last_read: Option<ReplyId>,
     is_running: bool,
 }
 
@@ -93,6 +95,7 @@ impl ObservedLeaf {
             cache,
             test_reads_clock,
             is_latched,
+            last_read: None,
             is_running: false,
         }
     }
@@ -149,7 +152,9 @@ impl ObservedLeaf {
             }
         }
         let reply = mocks.publish_for_read(self.leaf)?;
-        if mocks.counts_calls(self.leaf, Some(reply)) || self.test_reads_clock {
+        // This read may get a message that `latch_if` has held, and only the next one the new reply.
+        let is_new = self.last_read.replace(reply) != Some(reply);
+        if mocks.counts_calls(self.leaf, Some(reply)) || self.test_reads_clock || is_new {
             board.wake_at(Duration::ZERO);
         }
         match mocks.reply(reply).outcome {
