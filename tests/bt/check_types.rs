@@ -54,6 +54,7 @@ fn a_likely_slip_is_a_warning() {
         (found + &script("x := any(found, d => isset(d.scor))"), "did you mean `score`?"),
         (each("[{id: 1}]", "<Log message='at {d.idd}'/>"), "did you mean `id`?"),
         (script("best := 1; x := isset(bset)"), "did you mean `best`?"),
+        (script("best := {x: 1}; y := isset(bset.x) ? bset.x : 0"), "did you mean `best.x`?"),
         (script("tries := 0; trise := tries + 1"), "did you mean `tries`?"),
         (script("respons.message := 'done'"), "did you mean `response.message`?"),
         (script("a := 1; b := (a = 2) ? 3 : 4"), "to compare, write `==`"),
@@ -137,11 +138,9 @@ fn a_model_is_compared_with_its_tree_and_its_endpoint() {
             "<TreeNodesModel><SubTree ID='{id}'><input_port name='rooms'/></SubTree></TreeNodesModel>"
         );
         let xml = file(&(tree("Main", &each("{rooms}", "<Log message='{d.name}'/>")) + &model));
-        let yaml = format!(
-            "/**:\n  ros__parameters:\n    tree_paths: [t.xml]\n    blackboard_files: [site.yaml]\n    \
-             endpoints: [go]\n    go: {{type: std_srvs/srv/Trigger, tree: Main}}\n"
-        );
-        Folder::new(&[("t.xml", &xml), ("p.yaml", &yaml), ("site.yaml", entry)]).bt("check --params p.yaml")
+        let yaml = "/**:\n  ros__parameters:\n    tree_paths: [t.xml]\n    blackboard_files: [site.yaml]\n    \
+             endpoints: [go]\n    go: {type: std_srvs/srv/Trigger, tree: Main}\n";
+        Folder::new(&[("t.xml", &xml), ("p.yaml", yaml), ("site.yaml", entry)]).bt("check --params p.yaml")
     };
     check("Main", "rooms: [{name: a}]").expect(0, CLEAN);
     check("Mian", "rooms: [{name: a}]").expect(0, &["the model `Mian` has no tree"]);
