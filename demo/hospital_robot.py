@@ -44,7 +44,7 @@ class HospitalRobot(Mock):
     def __init__(self) -> None:
         super().__init__("hospital")
         self.position = complex(self.node.declare_parameter("x", 0.0).value)
-        self.node.declare_parameter("hand_over_seconds", 2.0)
+        self.node.declare_parameter("hand_over_seconds", 5.0)
         self.yaw, self.height, self.charge = 0.0, 0.0, 0.8
         self.item, self.colour = "nothing", ""
         self.raised_at = math.inf

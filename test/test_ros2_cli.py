@@ -104,3 +104,13 @@ def test_a_misspelt_argument_does_not_run_the_examples(ros2, argument):
 def test_the_demo_launch_file(ros2):
     said = output(ros2("launch", "bt_executor", "demo.launch.xml"))
     assert "The halt cancelled the drive" in said and "died" not in said
+
+
+def test_the_hospital_launch_file_starts_two_robots(ros2, interfaces):
+    process = ros2("launch", "bt_executor", "hospital.launch.py")
+    for robot in ("robot1", "robot2"):
+        process.wait_for_output(f"[{robot}.bt_executor]: Ready, with")
+        order = ["hospital_msgs/action/Deliver", "{item: linen, room: ward_a}"]
+        sent = ros2("action", "send_goal", f"/{robot}/deliver", *order)
+        assert "delivered linen for ward_a" in output(sent)
+    assert process.stop() == 0 and "died" not in process.output

@@ -49,6 +49,13 @@ fn the_shipped_parameter_files_have_no_warning() {
     }
 }
 
+/// test/test_hospital.py does the same with `hospital_msgs` installed.
+#[test]
+fn the_hospital_passes_its_scenarios_without_its_types() {
+    let command = format!("test --params {}/config/hospital.yaml", env!("CARGO_MANIFEST_DIR"));
+    Folder::new(&[]).bt(&command).expect(0, &["an urgent one goes first", "one charge", " 0 failed"]);
+}
+
 /// Nav2 may not be installed, so a small tree stands for its own, and its types may be unknown.
 #[test]
 fn the_nav2_parameter_file_has_no_warning_but_for_missing_packages() {

@@ -122,3 +122,14 @@ fn a_folder_gives_junit_and_a_broken_file_stops_no_other() {
     folder.bt("test good.yml --filter a").expect(0, &["1 passed, 0 failed"]);
     folder.bt("test good.yml --filter z").expect(1, &["no scenario was found"]);
 }
+
+#[test]
+fn a_difference_shows_both_sentences() {
+    let sentence = "word ".repeat(20);
+    let folder = Folder::of_node(&format!(r#"<Script code="said := '{sentence}no'"/>"#));
+    folder.write(
+        "s.yaml",
+        format!("trees: t.xml\nexpect: {{outcome: SUCCESS, entries: {{said: {sentence}maybe}}}}"),
+    );
+    folder.bt("test s.yaml").expect(1, &[&format!("{sentence}maybe"), &format!("{sentence}no")]);
+}

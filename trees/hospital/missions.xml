@@ -5,8 +5,9 @@
 
   <BehaviorTree ID="Deliver" _resources="base;lift" _cleanup="NoteFailure">
     <Sequence>
+      <Script code="$job := f'{request.item} for {request.room}'"/>
       <ScriptCondition name="the room is in the site file" code="contains(rooms, request.room)"/>
-      <Script code="$job := f'{request.item} for {request.room}'; room := rooms[request.room]"/>
+      <Script code="room := rooms[request.room]"/>
 
       <Script code="feedback.step := 'fetching'"/>
       <GoTo place="{store}"/>
@@ -53,7 +54,7 @@
 
   <BehaviorTree ID="NoteFailure">
     <Sequence>
-      <Log level="warn" message="{_result}, with {$job}: {_reason}"/>
+      <Log level="warn" message="Not finished: {$job} ({_result})"/>
       <Script code="$job := 'no job'"/>
     </Sequence>
   </BehaviorTree>

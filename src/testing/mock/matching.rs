@@ -2,6 +2,8 @@
 
 use crate::model::value::{Record, Role, Type, Value};
 
+const MAX_SHOWN_BYTES: usize = 1000;
+
 /// The first place where `actual` is not as `expected`. A map needs only the fields that are expected.
 pub(crate) fn mismatch(path: &str, expected: Option<&Value>, actual: Option<&Value>) -> Option<String> {
     if let Some((expected, actual)) = expected.zip(actual) {
@@ -29,9 +31,17 @@ pub(crate) fn mismatch(path: &str, expected: Option<&Value>, actual: Option<&Val
             return None;
         }
     }
-    let show = |value: Option<&Value>| value.map_or("unset".into(), Value::describe);
     (expected.is_some() || actual.is_some())
         .then(|| format!("`{path}` should be {}, but is {}", show(expected), show(actual)))
+}
+
+/// Shows a longer string than an error message does, so that the reader can find the difference.
+fn show(value: Option<&Value>) -> String {
+    match value {
+        None => "unset".into(),
+        Some(Value::Text(text)) if text.len() <= MAX_SHOWN_BYTES => format!("the string {text:?}"),
+        Some(value) => value.describe(),
+    }
 }
 
 /// The fields that `expected` stands for, if it is written as a tree may write a part of a message:
