@@ -55,6 +55,15 @@ fn until_reads_entries_as_they_were_at_the_last_tick() {
 }
 
 #[test]
+fn until_reads_an_entry_although_the_type_is_not_installed() {
+    let wait = "<WaitForMessage topic_name='door' type='absent_msgs/msg/Door' until='word == want.word'/>";
+    let node = sequence(&["<Script code=\"want := {word: 'b'}; word := 'b'\"/>", wait]);
+    let replies = "[{outputs: {message: {word: a}}}, {at: 3s, outputs: {message: {word: b}}}]";
+    test(&node, &format!("mocks: {{topic: door, replies: {replies}}}\nexpect: {{outcome: SUCCESS}}"))
+        .expect(0, &["(3s simulated)"]);
+}
+
+#[test]
 fn latch_if_reads_entries_from_the_first_tick_on() {
     let read = on_topic("ReadTopic", "t", "latch_if='data == word' message='{m}' max_age_ms='0'");
     let node = sequence(&[

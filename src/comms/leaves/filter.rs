@@ -16,6 +16,7 @@ use crate::model::value::{Path, StaticType, Step, Type, Value};
 
 /// The script calls the message `message`, or by the key that the leaf's `message` port writes.
 /// The message's fields may also stand alone. Any other name is an entry of the tree.
+/// Where the type is not installed, each message decides which names are its fields.
 struct MessageFilter {
     script: Script,
     slots: FilterSlots,
@@ -28,8 +29,10 @@ struct FilterSlots {
     board: Blackboard,
     /// Each name for the message or a field, and the way from the message to its value.
     parts: Vec<(Slot, Option<Step>)>,
-    /// Each entry that the script reads: its slot here, and in the tree.
+    /// Each entry that the script may read: its slot here, and in the tree.
     entries: Vec<(Slot, Slot)>,
+    /// Whether one of `entries` is certainly no field.
+    reads_entries: bool,
 }
 
 /// The leaf's end of the entries that its script reads. It is empty if there are none.
@@ -100,10 +103,12 @@ impl MessageFilter {
 
     /// A script that reads entries matches nothing before its leaf has ticked.
     fn matches(&mut self, message: &Value, clock: &dyn Clock) -> Result<bool> {
-        let FilterSlots { board, parts, entries } = &mut self.slots;
+        let FilterSlots { board, parts, entries, reads_entries } = &mut self.slots;
+        let mut has_ticked = true;
         if let Some(snapshot) = &self.entries.0 {
             let values = snapshot.values.lock();
-            if values.is_empty() {
+            has_ticked = !values.is_empty();
+            if !has_ticked && *reads_entries {
                 return Ok(false);
             }
             for ((slot, _), value) in entries.iter().zip(values.iter()) {
@@ -114,7 +119,12 @@ impl MessageFilter {
             }
         }
         for (slot, field) in &*parts {
-            board.write(*slot, message.at(field.as_slice())?.into_owned())?;
+            match message.at(field.as_slice()) {
+                Ok(part) => board.write(*slot, part.into_owned())?,
+                Err(_) if !has_ticked => return Ok(false),
+                Err(_) if board.is_set(*slot) && entries.iter().any(|(entry, _)| entry == slot) => {}
+                Err(error) => return Err(error),
+            }
         }
         self.script.test(board, clock)
     }
@@ -154,8 +164,12 @@ impl FilterNames<'_, '_> {
         }
         let part = field.iter().chain(&path.steps).try_fold(self.ty.clone(), |ty, step| ty.step(step));
         part.map_err(|error| self.explain(&error))?;
-        let whole = self.slots.board.resolve(Scope::ROOT, &Path { steps: Vec::new(), ..*path });
+        let head = Path { steps: Vec::new(), ..*path };
+        let whole = self.slots.board.resolve(Scope::ROOT, &head);
         self.slots.board.provide(whole);
+        if field.is_some() && matches!(self.ty, Type::Any) {
+            self.slots.entries.push((whole, self.tree.script_slot(&head, Access::Probe)));
+        }
         self.slots.parts.push((whole, field));
         Ok(self.slots.board.resolve(Scope::ROOT, path))
     }
@@ -166,6 +180,7 @@ impl FilterNames<'_, '_> {
         let key = &format!("{}{}{steps}", if path.root { "@" } else { "" }, path.key);
         let slot = self.slots.board.resolve(self.entry_scope, &Path { root: false, key, steps: Vec::new() });
         self.slots.entries.push((slot, self.tree.script_slot(path, access)));
+        self.slots.reads_entries = true;
         slot
     }
 
