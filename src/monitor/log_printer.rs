@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::node_stats::NodeStats;
 use super::{Change, Snapshot, StreamRecord, StreamStep, TimelineLine, printable};
 
-/// Prints the records that it receives, in order. They may be of several runs.
+/// Prints the records that it receives, in order. They may be of several runs, one after the other.
 pub struct LogPrinter<W> {
     out: W,
     has_timeline: bool,
@@ -103,7 +103,8 @@ impl<W: Write> LogPrinter<W> {
         self.stats = vec![NodeStats::default(); run.nodes.len()];
         self.has_gap = first.state.seq > 1;
         let from = if self.has_gap { format!(", from {} s on", seconds(time)) } else { String::new() };
-        writeln!(self.out, "{}", printable(&format!("Run of {}, started {}{from}", run.tree, run.id)))?;
+        let what = if run.background { "Background run" } else { "Run" };
+        writeln!(self.out, "{}", printable(&format!("{what} of {}, started {}{from}", run.tree, run.id)))?;
         if self.has_timeline {
             self.heading("Timeline, in seconds")?;
         }

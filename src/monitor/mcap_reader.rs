@@ -10,7 +10,7 @@ use std::path::Path;
 use mcap::MAGIC;
 use mcap::records::op;
 
-use super::recorder::{SNAPSHOTS, STEPS};
+use super::part::{SNAPSHOTS, STEPS};
 
 /// The size of a record's opcode and length.
 const PREFIX: usize = 9;

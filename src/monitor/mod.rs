@@ -1,4 +1,4 @@
-//! The event stream of a run, and its sinks.
+//! The event stream of the runs, and its sinks.
 //!
 //! The tick thread passes its buffers of [`Event`]s to an [`EventProducer`]. The [`Stream`]'s thread
 //! converts them to [`StreamRecord`]s and sends those to every [`Sink`]. Readers get the same records from a
@@ -6,6 +6,7 @@
 
 mod broadcast;
 mod causes;
+mod converter;
 #[cfg(feature = "mcap")]
 mod folder;
 #[cfg(feature = "groot2")]
@@ -16,9 +17,12 @@ mod mcap_reader;
 mod names;
 mod node_stats;
 #[cfg(feature = "mcap")]
+mod part;
+#[cfg(feature = "mcap")]
 mod playback;
 mod producer;
 mod queue;
+mod reader;
 mod record;
 #[cfg(feature = "mcap")]
 mod recorder;
@@ -35,7 +39,7 @@ mod timeline;
 pub mod viewer;
 
 pub(crate) use crate::model::terminal::printable;
-pub use broadcast::{Broadcast, Publishers, StreamReader, StreamTopic};
+pub use broadcast::{Broadcast, Publishers, StreamTopic};
 #[cfg(feature = "groot2")]
 pub use groot2::Groot2;
 pub use log_printer::LogPrinter;
@@ -44,6 +48,7 @@ pub use names::short_paths;
 #[cfg(feature = "mcap")]
 pub use playback::{Playback, ReadProblem, recordings_in};
 pub use producer::EventProducer;
+pub use reader::StreamReader;
 pub use record::{Change, EntryWrite, Heartbeat, RunInfo, RunOutcome, Snapshot, StreamRecord, StreamStep};
 #[cfg(feature = "mcap")]
 pub use recorder::Recorder;

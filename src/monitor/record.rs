@@ -13,6 +13,7 @@ use super::names::ScopeOwner;
 use super::source_tag::{complete_tag, start_tag};
 use super::summary::clip;
 use crate::engine::tree::{MAX_DEPTH, Outline, Status};
+use crate::model::xml::NodeKind;
 
 /// The version of the format. Adding a field does not change it; any other change increments it.
 pub const VERSION: u32 = 1;
@@ -47,9 +48,13 @@ pub struct RunInfo {
     pub tree: String,
     /// When it was started, in nanoseconds since the epoch on the tree's clock.
     pub started_ns: u64,
+    /// Whether it is a run of a background tree.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub background: bool,
     /// The files that its nodes are written in.
     pub files: Vec<String>,
-    /// In document order. The cleanup tree, a second root, comes last.
+    /// In document order. The cleanup tree, a second root, comes last. A subtree's cleanup is the second child of
+    /// its SubTree node.
     pub nodes: Vec<NodeRow>,
     #[serde(skip)]
     pub(super) owners: OnceLock<HashMap<u32, ScopeOwner>>,
@@ -63,7 +68,7 @@ pub struct NodeRow {
     pub type_id: CompactString,
     /// The `name` attribute, or else the type.
     pub name: CompactString,
-    /// The [tag](crate::model::xml::NodeKind::tag) of its kind.
+    /// The [tag](NodeKind::tag) of its kind.
     pub kind: CompactString,
     /// Its parent's index, unless it is a root.
     pub parent: Option<u32>,
@@ -92,13 +97,16 @@ pub struct StreamStep {
     pub changes: Vec<Change>,
 }
 
-/// Says that a run is still under way, even if nothing in it changes.
+/// Says which runs are still under way, even if nothing in them changes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Heartbeat {
     /// See [`RunInfo::id`].
     pub run: String,
     /// Nanoseconds since the run started.
     pub time_ns: u64,
+    /// The runs of a lower [rank](RunInfo::rank).
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub others: Vec<Heartbeat>,
 }
 
 /// One change. Nodes are indices into [`RunInfo::nodes`].
@@ -174,8 +182,20 @@ impl RunInfo {
                 attributes: attributes.map(|one| (one.name.clone(), clip(&one.value, 1000))).collect(),
             }
         });
-        let nodes = nodes.collect();
-        Self { id, tree: outline.tree().id().into(), started_ns, files, nodes, owners: OnceLock::new() }
+        let (nodes, tree) = (nodes.collect(), outline.tree().id().into());
+        Self { id, tree, started_ns, background: false, files, nodes, owners: OnceLock::new() }
+    }
+
+    /// Where only one run is shown, it is the one with the highest rank: the foreground run that started last,
+    /// or if there is none, the background run that did.
+    pub fn rank(&self) -> (bool, &str) {
+        (!self.background, &self.id)
+    }
+
+    /// Whether `node` is the root of a subtree's cleanup.
+    pub fn is_subtree_cleanup(&self, node: u32) -> bool {
+        let is_second_child = |up: u32| up + 1 != node && self.node(up).kind == NodeKind::SubTree.tag();
+        self.node(node).parent.is_some_and(is_second_child)
     }
 
     /// One node, of a record that has been checked.
@@ -188,15 +208,17 @@ impl RunInfo {
         std::iter::successors(Some(node), |node| self.node(*node).parent)
     }
 
-    /// A node's type, and its name or else the service, action or topic that it uses.
+    /// A node's type, and its name or else the service, action or topic that it uses. The root of a
+    /// subtree's cleanup also says so.
     pub fn label(&self, node: u32) -> String {
         let row = self.node(node);
         let is_target = |port: &str| matches!(port, "service_name" | "action_name" | "topic_name");
-        match row.attributes.iter().find(|(port, _)| is_target(port)) {
+        let label = match row.attributes.iter().find(|(port, _)| is_target(port)) {
             _ if row.name != row.type_id => format!("{} \"{}\"", row.type_id, row.name),
             Some((_, target)) => format!("{} {target}", row.type_id),
             None => row.type_id.to_string(),
-        }
+        };
+        if self.is_subtree_cleanup(node) { format!("{label} (cleanup {})", row.tree) } else { label }
     }
 
     /// A node's file and line.

@@ -205,6 +205,11 @@ impl Tree {
         }
     }
 
+    /// Whether [`Tree::record`] is on.
+    pub(crate) fn is_recording(&self) -> bool {
+        self.board.is_recording()
+    }
+
     /// The events recorded and not yet taken, in order. Drain them, or swap in an empty buffer.
     pub fn events(&mut self) -> Option<&mut Vec<Event>> {
         self.board.ordered_events()

@@ -7,22 +7,22 @@ use foldhash::{HashMap, HashSet};
 use quick_xml::Writer;
 use quick_xml::events::{BytesEnd, BytesStart, Event};
 
-use super::uid;
 use crate::model::xml::{NodeKind, NodeModel, write_model_list};
 use crate::monitor::RunInfo;
 
-/// The main tree and its subtrees. The protocol has no place for a cleanup tree.
+/// The main tree and its subtrees. The protocol has no place for cleanups.
 pub(super) struct Groot2Document {
     pub xml: Vec<u8>,
     pub id: Vec<u8>,
-    /// How many of the run's nodes it has: the first ones.
-    pub nodes: usize,
+    /// For each node of the run that it has, its number, counting from 1.
+    uids: Vec<Option<u16>>,
     /// The name and the scope of each blackboard.
     pub blackboards: Vec<(String, u32)>,
 }
 
 struct XmlWriter<'a> {
     run: &'a RunInfo,
+    uids: &'a [Option<u16>],
     children: Vec<Vec<u32>>,
     /// The path of each subtree node.
     paths: HashMap<u32, String>,
@@ -30,11 +30,12 @@ struct XmlWriter<'a> {
 
 impl Groot2Document {
     pub fn new(run: &RunInfo, models: &[NodeModel]) -> Self {
-        let nodes = 1 + run.nodes.iter().skip(1).take_while(|row| row.parent.is_some()).count();
-        let mut writer = XmlWriter { run, children: vec![Vec::new(); nodes], paths: HashMap::default() };
+        let (nodes, uids) = (run.nodes.len(), number_nodes(run));
+        let mut writer =
+            XmlWriter { run, uids: &uids, children: vec![Vec::new(); nodes], paths: HashMap::default() };
         // Each use of a tree: its path and its first node.
         let (mut trees, mut taken) = (vec![(String::new(), 0)], HashSet::default());
-        for node in 0..nodes as u32 {
+        for (node, uid) in (0..).zip(&uids).filter_map(|(node, uid)| Some((node, (*uid)?))) {
             let row = run.node(node);
             if let Some(parent) = row.parent {
                 writer.children[parent as usize].push(node);
@@ -43,7 +44,7 @@ impl Groot2Document {
                 let outer = run.ancestors(node).find_map(|outer| writer.paths.get(&outer));
                 let mut path = outer.map(|outer| format!("{outer}/")).unwrap_or_default() + &row.name;
                 if row.name == row.type_id || !taken.insert(path.clone()) {
-                    path += &format!("::{}", uid(node));
+                    path += &format!("::{uid}");
                 }
                 writer.paths.insert(node, path.clone());
                 trees.push((path, node + 1));
@@ -54,8 +55,22 @@ impl Groot2Document {
         let named = |(path, root): (String, u32)| {
             (if root == 0 { run.tree.clone() } else { path }, run.node(root).scope)
         };
-        Self { id: fingerprint(&xml), xml, nodes, blackboards: trees.into_iter().map(named).collect() }
+        Self { id: fingerprint(&xml), xml, uids, blackboards: trees.into_iter().map(named).collect() }
     }
+
+    /// The number that clients know a node by, unless it is left out.
+    pub fn uid(&self, node: u32) -> Option<u16> {
+        *self.uids.get(node as usize)?
+    }
+}
+
+fn number_nodes(run: &RunInfo) -> Vec<Option<u16>> {
+    let (mut uids, mut numbers) = (Vec::<Option<u16>>::new(), 1..=u16::MAX);
+    for (row, node) in run.nodes.iter().zip(0..) {
+        let is_below_main = row.parent.map_or(node == 0, |parent| uids[parent as usize].is_some());
+        uids.push(if is_below_main && !run.is_subtree_cleanup(node) { numbers.next() } else { None });
+    }
+    uids
 }
 
 impl XmlWriter<'_> {
@@ -85,7 +100,7 @@ impl XmlWriter<'_> {
         let mut start = BytesStart::new(tag);
         start.extend_attributes(is_explicit.then_some(("ID", row.type_id.as_str())));
         start.push_attribute(path.map_or(("name", row.name.as_str()), |path| ("_fullpath", path)));
-        start.push_attribute(("_uid", uid(node).to_string().as_str()));
+        start.push_attribute(("_uid", self.uids[node as usize].unwrap_or_default().to_string().as_str()));
         let ports = row.attributes.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         start.extend_attributes(ports.filter(|(name, _)| !["ID", "_uid", "_fullpath"].contains(name)));
         out.write_event(Event::Start(start))?;

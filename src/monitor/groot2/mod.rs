@@ -21,7 +21,7 @@ const PROTOCOL: u8 = 2;
 /// The maximum number of transitions that are buffered for a client. Older ones are dropped.
 const TRANSITIONS: usize = 100_000;
 
-/// Serves the current run, or else the last, to any number of clients.
+/// Serves one run to any number of clients: of all so far, the one with the highest [rank](super::RunInfo::rank).
 pub struct Groot2 {
     monitor: Arc<Monitor>,
     address: SocketAddr,
@@ -44,7 +44,7 @@ struct Recording {
     began: Instant,
     /// `began` on the tree's clock, computed at the first step.
     origin_ns: Option<u64>,
-    /// Six bytes of microseconds, two of the node's UID, and its status.
+    /// Six bytes of microseconds, two of the node's index, and its status.
     transitions: VecDeque<[u8; 9]>,
 }
 
@@ -72,6 +72,9 @@ impl Groot2 {
 impl Sink for Groot2 {
     fn snapshot(&mut self, now: &Snapshot) {
         let mut monitored = self.monitor.monitored.lock();
+        if monitored.now.as_ref().is_some_and(|shown| shown.run.rank() > now.run.rank()) {
+            return;
+        }
         if monitored.now.replace(now.clone()).is_some_and(|before| !Arc::ptr_eq(&before.run, &now.run)) {
             monitored.document = Arc::default();
         }
@@ -79,16 +82,17 @@ impl Sink for Groot2 {
 
     fn step(&mut self, step: &StreamStep, now: &Snapshot) {
         let mut monitored = self.monitor.monitored.lock();
-        if let Some(copy) = &mut monitored.now {
-            copy.state.advance(step);
-        }
+        let Some(copy) = monitored.now.as_mut().filter(|copy| Arc::ptr_eq(&copy.run, &now.run)) else {
+            return;
+        };
+        copy.state.advance(step);
         let Some(Recording { origin_ns, began, transitions }) = &mut monitored.recording else { return };
         let time_ns = now.run.started_ns + step.time_ns;
         let origin_ns =
             *origin_ns.get_or_insert_with(|| time_ns.saturating_sub(began.elapsed().as_nanos() as u64));
         let [a, b, c, d, e, f, ..] = (time_ns.saturating_sub(origin_ns) / 1000).to_le_bytes();
         for (node, status) in step.changes.iter().filter_map(|change| change.transition()) {
-            let [low, high] = uid(node).to_le_bytes();
+            let [low, high] = (node as u16).to_le_bytes();
             transitions.push_back([a, b, c, d, e, f, low, high, status as u8]);
         }
         transitions.drain(..transitions.len().saturating_sub(TRANSITIONS));
@@ -131,9 +135,9 @@ impl Monitor {
 
 impl MonitoredRun {
     fn statuses(&self, document: &Groot2Document) -> Vec<u8> {
-        let marks = self.now.iter().flat_map(|now| &now.state.marks).take(document.nodes);
-        let each = marks.zip(0..).flat_map(|(mark, node)| {
-            let [low, high] = uid(node).to_le_bytes();
+        let marks = self.now.iter().flat_map(|now| &now.state.marks);
+        let each = marks.zip(0..).filter_map(|(mark, node)| {
+            let [low, high] = document.uid(node)?.to_le_bytes();
             // An idle node has 10 plus its status before that.
             let code = match mark {
                 NodeMark::Idle => 0,
@@ -144,9 +148,9 @@ impl MonitoredRun {
                 NodeMark::Succeeded => 12,
                 NodeMark::Failed => 13,
             };
-            [low, high, code]
+            Some([low, high, code])
         });
-        each.collect()
+        each.flatten().collect()
     }
 
     /// The blackboards with these names, or with no name all of them, in MessagePack.
@@ -170,12 +174,10 @@ impl MonitoredRun {
 
     fn take_transitions(&mut self, document: &Groot2Document) -> Vec<u8> {
         let all = self.recording.iter_mut().flat_map(|recording| recording.transitions.drain(..));
-        all.filter(|[.., low, high, _]| usize::from(u16::from_le_bytes([*low, *high])) <= document.nodes)
-            .flatten()
-            .collect()
+        let numbered = all.filter_map(|[a, b, c, d, e, f, low, high, status]| {
+            let [low, high] = document.uid(u16::from_le_bytes([low, high]).into())?.to_le_bytes();
+            Some([a, b, c, d, e, f, low, high, status])
+        });
+        numbered.flatten().collect()
     }
-}
-
-fn uid(node: u32) -> u16 {
-    (node + 1) as u16
 }

@@ -1,4 +1,4 @@
-//! The newest records, held in memory, from which the state at any of them is computed.
+//! Records that are held in memory, from which the state at any of them is computed.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -7,7 +7,7 @@ use super::moment::{Moment, ReplayedRun, StateAt, state_bytes};
 use crate::monitor::StreamRecord;
 
 /// The minimum size of the moments between two copies of the state.
-const CHECKPOINT_BYTES: usize = 512 << 10;
+const CHECKPOINT_BYTES: usize = 64 << 10;
 
 struct KeptMoment {
     moment: Moment,
@@ -24,18 +24,12 @@ pub struct History {
     dropped: usize,
     /// The state before the newest moment, which may still be repeated.
     before_newest: Option<ReplayedRun>,
-    /// The size of all moments, how much more may come before the next copy of the state, and the limit.
+    /// The size of all moments, and how much more may come before the next copy of the state.
     bytes: usize,
     until_checkpoint: usize,
-    limit: usize,
 }
 
 impl History {
-    /// Keeps the newest records that fit into roughly `bytes`.
-    pub fn new(bytes: usize) -> Self {
-        Self { limit: bytes, ..Self::default() }
-    }
-
     /// Adds the next record, which has been checked.
     pub fn push(&mut self, record: StreamRecord) {
         let record = match self.moments.back_mut() {
@@ -51,17 +45,28 @@ impl History {
         let copy_bytes = before.as_ref().map(|before| state_bytes(&before.now));
         let bytes = moment.bytes() + copy_bytes.unwrap_or(0);
         self.until_checkpoint = match copy_bytes {
-            Some(copy_bytes) => CHECKPOINT_BYTES.max(copy_bytes),
+            Some(copy_bytes) => CHECKPOINT_BYTES.max(4 * copy_bytes),
             None => self.until_checkpoint.saturating_sub(bytes),
         };
         self.moments.push_back(KeptMoment { has_failure: moment.has_failure(), moment, before, bytes });
         self.bytes += bytes;
-        while self.bytes > self.limit
-            && let Some(last) = self.moments.iter().skip(1).position(|kept| kept.before.is_some())
-        {
-            self.bytes -= self.moments.drain(..=last).map(|kept| kept.bytes).sum::<usize>();
-            self.dropped += last + 1;
-        }
+    }
+
+    /// Roughly its size in memory.
+    #[cfg(feature = "ros")]
+    pub(super) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Drops the moments before the second copy of the state. Returns whether there was one.
+    #[cfg(feature = "ros")]
+    pub(super) fn drop_oldest(&mut self) -> bool {
+        let Some(last) = self.moments.iter().skip(1).position(|kept| kept.before.is_some()) else {
+            return false;
+        };
+        self.bytes -= self.moments.drain(..=last).map(|kept| kept.bytes).sum::<usize>();
+        self.dropped += last + 1;
+        true
     }
 
     /// The numbers of the moments that are kept.
@@ -83,7 +88,7 @@ impl History {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, feature = "ros"))]
 mod tests {
     use super::*;
     use crate::monitor::{Change, EntryWrite, RunInfo, Snapshot, StreamStep};
@@ -94,7 +99,7 @@ mod tests {
         let xml = r#"<root BTCPP_format="4"><BehaviorTree ID="A"><AlwaysSuccess/></BehaviorTree></root>"#;
         let library = Library::from_text("a.xml", xml);
         let (_, outline) = Builder::new(&Registry::new(), &library).check(&library.main_tree().unwrap());
-        let mut history = History::new(1 << 20);
+        let mut history = History::default();
         history.push(StreamRecord::Snapshot(Snapshot::new(RunInfo::new("run".into(), 0, &outline))));
         // Each value is written on two ticks in a row, which make one moment.
         for seq in 2..40_002 {
@@ -104,6 +109,7 @@ mod tests {
                 time_ns: seq,
                 changes: vec![Change::Write(entry.into())],
             }));
+            while history.bytes() > 1 << 20 && history.drop_oldest() {}
         }
         let kept = history.range();
         assert!(kept.start > 10_000 && kept.end == 20_001 && kept.len() > 1000, "{kept:?}");

@@ -30,6 +30,8 @@ pub struct RecordingIndex {
     pub(super) length: usize,
     /// The end of each run.
     pub(super) runs: Vec<TimelineChoice>,
+    /// The last moment of a foreground run.
+    pub(super) last_foreground: Option<usize>,
 }
 
 /// Groups records into moments.
@@ -68,7 +70,7 @@ impl RecordingIndex {
 
     fn with_spacing(playback: Playback, limit: usize, mut spacing: usize) -> Self {
         let (mut moments, mut checkpoints, mut runs) = (MomentReader::new(playback), Vec::new(), Vec::new());
-        let (mut run, mut at) = (None::<ReplayedRun>, 0);
+        let (mut run, mut at, mut last_foreground) = (None::<ReplayedRun>, 0, None);
         let (mut until_checkpoint, mut bytes) = (0, 0);
         while let (position, Some(moment)) = (moments.position.clone(), moments.next()) {
             if until_checkpoint == 0 {
@@ -89,10 +91,13 @@ impl RecordingIndex {
                 runs.extend(run.as_ref().map(|run| run_choice(run, at - 1)));
             }
             moment.apply(&mut run);
+            if run.as_ref().is_some_and(|run| !run.now.run.background) {
+                last_foreground = Some(at);
+            }
             at += 1;
         }
         runs.extend(run.as_ref().map(|run| run_choice(run, at - 1)));
-        Self { playback: moments.playback, checkpoints, length: at, runs }
+        Self { playback: moments.playback, checkpoints, length: at, runs, last_foreground }
     }
 
     /// Whether nothing could be read.
@@ -181,7 +186,7 @@ mod tests {
         let (sink, seen) = spy(Recorder::new(folder.path(), 4_000_000));
         Fixture::start(&file(body), sink).fail();
         seen.wait_for_end();
-        let mut history = History::new(usize::MAX);
+        let mut history = History::default();
         seen.records.lock().iter().for_each(|record| history.push(record.clone()));
 
         let index =

@@ -1,23 +1,20 @@
-//! What is known of a running node: its records, and whether its run is still alive.
+//! What is known of a running node: its runs, and whether they are still alive.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::Result;
 use serde_json::{Value as Json, json};
 
+use super::live_runs::{CONTACT_TIMEOUT, LiveRun, LiveRuns};
 use super::{History, seconds};
-use crate::monitor::{Heartbeat, StreamReader, StreamRecord, StreamTopic};
-
-/// After this long without a message, a run is shown as lost. A middleware may take far longer to notice a kill.
-const CONTACT_TIMEOUT: Duration = Duration::from_secs(2);
+use crate::monitor::{Heartbeat, StreamReader, StreamTopic};
 
 /// Collects the messages of a node's topics.
 pub struct LiveNode {
-    pub(super) history: History,
+    runs: LiveRuns,
     reader: StreamReader,
-    /// The ID of the newest run, and when a message last came from it.
-    newest: Option<(String, Instant)>,
-    heartbeat: Option<(Heartbeat, Instant)>,
+    /// When a heartbeat last named a run whose tree has not arrived.
+    unknown_run: Option<Instant>,
     error: Option<String>,
     is_connected: bool,
     sends_heartbeats: bool,
@@ -26,16 +23,8 @@ pub struct LiveNode {
 impl LiveNode {
     /// Keeps the newest records that fit into roughly `bytes`.
     pub fn new(bytes: usize) -> Self {
-        let (reader, newest, heartbeat, error, is_connected, sends_heartbeats) = Default::default();
-        Self {
-            history: History::new(bytes),
-            reader,
-            newest,
-            heartbeat,
-            error,
-            is_connected,
-            sends_heartbeats,
-        }
+        let (reader, unknown_run, error, is_connected, sends_heartbeats) = Default::default();
+        Self { runs: LiveRuns::new(bytes), reader, unknown_run, error, is_connected, sends_heartbeats }
     }
 
     /// Says which topics have a publisher. An older node sends no heartbeats, so its silence means nothing.
@@ -45,43 +34,56 @@ impl LiveNode {
 
     /// Handles one message. If it cannot be read, the page says so until the next snapshot.
     pub fn receive(&mut self, topic: StreamTopic, json: &str) {
-        match self.try_receive(topic, json) {
+        match self.try_receive(topic, json, Instant::now()) {
             Ok(()) if topic == StreamTopic::Snapshot => self.error = None,
             Ok(()) => {}
             Err(error) => self.error = Some(format!("A message of the node cannot be read: {error:#}")),
         }
     }
 
-    fn try_receive(&mut self, topic: StreamTopic, json: &str) -> Result<()> {
-        let now = Instant::now();
+    fn try_receive(&mut self, topic: StreamTopic, json: &str, now: Instant) -> Result<()> {
         if topic == StreamTopic::Heartbeat {
-            let (heartbeat, _) = self.heartbeat.insert((serde_json::from_str(json)?, now));
-            if let Some((_, heard)) = self.newest.as_mut().filter(|(run, _)| *run == heartbeat.run) {
-                *heard = now;
-            }
+            let heartbeat: Heartbeat = serde_json::from_str(json)?;
+            self.unknown_run = (!self.runs.note_heartbeat(&heartbeat, now)).then_some(now);
         }
-        self.reader.receive(topic, json, |record| {
-            match (&record, &mut self.newest) {
-                (StreamRecord::Snapshot(next), newest) => *newest = Some((next.run.id.clone(), now)),
-                (StreamRecord::Step(_), Some((_, heard))) => *heard = now,
-                (StreamRecord::Step(_), None) => {}
-            }
-            self.history.push(record);
-        })
+        let received = self.reader.receive(topic, json, |run, record| self.runs.push(run, record, now));
+        self.runs.trim().iter().for_each(|dropped| self.reader.forget(&dropped.id));
+        received
     }
 
+    /// Returns the timeline of the run with this key, or else of the one that is followed.
+    pub(super) fn show(&mut self, key: Option<usize>) -> Option<&History> {
+        self.runs.show(key).map(|run| &run.history)
+    }
+
+    /// The node, its runs, and the one that was last [shown](LiveNode::show).
     pub(super) fn status(&self) -> Json {
-        let silence = self.newest.as_ref().map(|(_, heard)| heard.elapsed());
         let is_judged = self.sends_heartbeats || !self.is_connected;
-        let heartbeat = self.heartbeat.as_ref().map(|(Heartbeat { run, time_ns }, heard)| {
-            json!({"run": run, "seconds": seconds(*time_ns), "is_recent": heard.elapsed() < CONTACT_TIMEOUT})
+        let silence =
+            |run: &LiveRun| Some(run.heard.elapsed()).filter(|time| is_judged && *time >= CONTACT_TIMEOUT);
+        let shown = self.runs.shown().map(|run| {
+            json!({
+                "key": run.key,
+                "is_lost": run.is_lost,
+                "silence": silence(run).map(|time| time.as_secs()),
+                "seconds": seconds(run.heartbeat_ns),
+            })
+        });
+        let runs = self.runs.iter().rev().map(|run| {
+            json!({
+                "key": run.key,
+                "id": run.info.id,
+                "tree": run.info.tree,
+                "background": run.info.background,
+                "result": run.result.as_deref().or(run.is_lost.then_some("lost")),
+            })
         });
         json!({
             "is_connected": self.is_connected,
             "error": self.error,
-            "run": self.newest.as_ref().map(|(run, _)| run),
-            "silence": silence.filter(|silence| is_judged && *silence >= CONTACT_TIMEOUT).map(|time| time.as_secs()),
-            "heartbeat": heartbeat,
+            "shown": shown,
+            "runs": runs.collect::<Vec<_>>(),
+            "has_unknown_run": self.unknown_run.is_some_and(|heard| heard.elapsed() < CONTACT_TIMEOUT),
         })
     }
 }

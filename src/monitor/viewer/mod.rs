@@ -4,6 +4,8 @@ mod history;
 mod index;
 #[cfg(feature = "ros")]
 mod live;
+#[cfg(feature = "ros")]
+mod live_runs;
 mod moment;
 mod server;
 
@@ -55,34 +57,49 @@ pub struct TimelineChoice {
     pub at: usize,
 }
 
+/// What the page asks for.
+#[derive(Clone, Copy)]
+struct MomentQuery {
+    /// Of a node's runs, the one with this key, or else the one that is followed.
+    #[cfg_attr(not(feature = "ros"), expect(dead_code))]
+    run: Option<usize>,
+    /// The moment that is nearest to this one.
+    at: usize,
+}
+
 impl ViewModel {
-    /// What never changes.
+    /// What never changes. `first` is the moment that is shown first, unless that is the newest.
     fn source(&self) -> Json {
-        let (kind, choices) = match &self.source {
-            ViewSource::Files(trees, _) => ("files", &trees[..]),
-            ViewSource::Recording(index) => ("recording", &index.runs[..]),
+        let (kind, choices, first) = match &self.source {
+            ViewSource::Files(trees, _) => ("files", &trees[..], Some(0)),
+            ViewSource::Recording(index) => ("recording", &index.runs[..], index.last_foreground),
             #[cfg(feature = "ros")]
-            ViewSource::Node(_) => ("node", &[][..]),
+            ViewSource::Node(_) => ("node", &[][..], None),
         };
-        json!({"kind": kind, "choices": choices, "title": self.title, "notices": self.notices})
+        json!({"kind": kind, "choices": choices, "first": first, "title": self.title, "notices": self.notices})
     }
 
-    /// The moment that is nearest to `at`, and the numbers of all moments.
-    fn state_at(&self, at: usize) -> Result<(Option<StateAt>, Range<usize>)> {
+    /// A moment, the numbers of all moments on its timeline, and what is known of the node, if there is one.
+    fn state_at(&self, query: MomentQuery) -> Result<(Option<StateAt>, Range<usize>, Json)> {
+        let at = query.at;
         Ok(match &self.source {
-            ViewSource::Files(_, history) => (history.state_at(at), history.range()),
-            ViewSource::Recording(index) => (Some(index.state_at(at)?), 0..index.length),
+            ViewSource::Files(_, history) => (history.state_at(at), history.range(), Json::Null),
+            ViewSource::Recording(index) => (Some(index.state_at(at)?), 0..index.length, Json::Null),
             #[cfg(feature = "ros")]
             ViewSource::Node(node) => {
-                let history = &node.lock().history;
-                (history.state_at(at), history.range())
+                let mut node = node.lock();
+                let (state, range) = match node.show(query.run) {
+                    Some(history) => (history.state_at(at), history.range()),
+                    None => (None, 0..0),
+                };
+                (state, range, node.status())
             }
         })
     }
 
     /// The tree at a moment.
-    fn tree(&self, at: usize) -> Result<Json> {
-        let Some(run) = self.state_at(at)?.0.map(|state| state.run.now.run) else { return Ok(Json::Null) };
+    fn tree(&self, query: MomentQuery) -> Result<Json> {
+        let Some(run) = self.state_at(query)?.0.map(|state| state.run.now.run) else { return Ok(Json::Null) };
         let scopes = run.owners().iter().map(|(scope, owner)| {
             (
                 scope.to_string(),
@@ -96,13 +113,8 @@ impl ViewModel {
     }
 
     /// Everything else at a moment.
-    fn state(&self, at: usize) -> Result<Json> {
-        let (state, range) = self.state_at(at)?;
-        let node = match &self.source {
-            #[cfg(feature = "ros")]
-            ViewSource::Node(node) => node.lock().status(),
-            _ => Json::Null,
-        };
+    fn state(&self, query: MomentQuery) -> Result<Json> {
+        let (state, range, node) = self.state_at(query)?;
         Ok(json!({"node": node, "moment": state.map(|state| moment_json(&state, range))}))
     }
 }

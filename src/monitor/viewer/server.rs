@@ -9,7 +9,7 @@ use anyhow::{Result, anyhow};
 use serde_json::{Value as Json, json};
 use tiny_http::{Header, Method, Request, Response};
 
-use super::ViewModel;
+use super::{MomentQuery, ViewModel};
 
 const SCRIPT: &str = "text/javascript";
 const FILES: &[(&str, &str, &str)] = &[
@@ -20,6 +20,7 @@ const FILES: &[(&str, &str, &str)] = &[
     ("/camera.js", SCRIPT, include_str!("page/camera.js")),
     ("/panels.js", SCRIPT, include_str!("page/panels.js")),
     ("/status.js", SCRIPT, include_str!("page/status.js")),
+    ("/runs.js", SCRIPT, include_str!("page/runs.js")),
     ("/server.js", SCRIPT, include_str!("page/server.js")),
     ("/dom.js", SCRIPT, include_str!("page/dom.js")),
     ("/icon.svg", "image/svg+xml", include_str!("page/icon.svg")),
@@ -89,13 +90,7 @@ fn content(request: &Request, model: &ViewModel) -> Result<(&'static str, String
         return Err((405, "This page is read-only: use GET."));
     }
     let (path, query) = request.url().split_once('?').unwrap_or((request.url(), ""));
-    let at = || match query {
-        "" => Ok(usize::MAX),
-        _ => query
-            .strip_prefix("at=")
-            .and_then(|at| at.parse().ok())
-            .ok_or((400, "The only query is at=NUMBER.")),
-    };
+    let query = || parse_query(query).ok_or((400, "The only queries are at=NUMBER and run=NUMBER."));
     let json = |data: Result<Json>| {
         let data = data.unwrap_or_else(|error| json!({"error": format!("{error:#}")}));
         Ok(("application/json", data.to_string()))
@@ -104,8 +99,20 @@ fn content(request: &Request, model: &ViewModel) -> Result<(&'static str, String
         (_, Some((_, kind, text))) => Ok((kind, text.to_string())),
         ("/ping", _) => json(Ok(Json::Null)),
         ("/source", _) => json(Ok(model.source())),
-        ("/tree", _) => json(model.tree(at()?)),
-        ("/state", _) => json(model.state(at()?)),
+        ("/tree", _) => json(model.tree(query()?)),
+        ("/state", _) => json(model.state(query()?)),
         _ => Err((404, "There is no such page.")),
     }
+}
+
+fn parse_query(query: &str) -> Option<MomentQuery> {
+    let mut parsed = MomentQuery { run: None, at: usize::MAX };
+    for pair in query.split_terminator('&') {
+        match pair.split_once('=')? {
+            ("at", number) => parsed.at = number.parse().ok()?,
+            ("run", number) => parsed.run = Some(number.parse().ok()?),
+            _ => return None,
+        }
+    }
+    Some(parsed)
 }

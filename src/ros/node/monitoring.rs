@@ -40,7 +40,7 @@ pub(super) fn start(
         .map(|topic| format!("~/{}", topic.name()));
     let topics = Topics([
         node.create_publisher(snapshot.as_str().keep_last(1).transient_local())?,
-        node.create_publisher(events.as_str().keep_last(100))?,
+        node.create_publisher(events.as_str().keep_last(1000))?,
         node.create_publisher(heartbeat.as_str().keep_last(1))?,
     ]);
     let mut sinks: Vec<Box<dyn Sink>> = vec![Box::new(Broadcast::new(topics))];

@@ -33,7 +33,8 @@ impl NodeFollower {
         };
         let topics = [
             subscribe(StreamTopic::Events, Qos::reliable(1000))?,
-            subscribe(StreamTopic::Snapshot, Qos { depth: 16, ..Qos::LATCHED })?,
+            // A new reader is sent the snapshots of all runs at once.
+            subscribe(StreamTopic::Snapshot, Qos { depth: 2048, ..Qos::LATCHED })?,
             subscribe(StreamTopic::Heartbeat, Qos::reliable(1))?,
         ];
         Ok(Self { node, topics })

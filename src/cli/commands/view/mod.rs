@@ -96,8 +96,7 @@ fn files(library: &Library, args: &ViewArgs, registry: &Registry) -> Result<View
     let file_names: HashMap<_, _> = paths.iter().copied().zip(short_paths(&paths)).collect();
 
     let builder = Builder::new(registry, library).allow_unknown(true);
-    let (mut choices, mut history, mut has_errors) =
-        (Vec::new(), History::new(usize::MAX), !errors.is_empty());
+    let (mut choices, mut history, mut has_errors) = (Vec::new(), History::default(), !errors.is_empty());
     let mut uses = HashMap::new();
     for tree in trees {
         let (findings, outline) = builder.check(&tree);

@@ -3,6 +3,7 @@
 import { Diagram } from "./diagram.js";
 import { $, html, setText } from "./dom.js";
 import { Panels, symbol } from "./panels.js";
+import { showRuns } from "./runs.js";
 import { get } from "./server.js";
 import { showStatus } from "./status.js";
 
@@ -17,13 +18,15 @@ const diagram = new Diagram(select);
 const panels = new Panels(choose);
 // The moment that is asked for, or null for the newest, and whether its failure is to be brought into view.
 let [wanted, wantsFailure] = [null, true];
+// Of a node's runs, the keys of the one that was picked from the list, and of the one that `wanted` is a moment of.
+let [pickedRun, wantedRun] = [null, null];
 let [source, node, tree, moment] = [null, null, null, null];
 let [isBusy, isDue, error] = [false, false, null];
 // The last live failure that was seen, how often its tick was repeated, and when each node of the run last failed.
 let [lastFailure, lastRepeats] = [null, 0];
 const failedAt = new Map();
 
-const request = (path, at = null) => get(path, at, node && path === "state" ? LIVE_TIMEOUT_MS : TIMEOUT_MS);
+const request = (path, query = {}) => get(path, query, node && path === "state" ? LIVE_TIMEOUT_MS : TIMEOUT_MS);
 const updateStatus = () => showStatus({ source, node, moment, isLive: wanted === null, error });
 
 // One request at a time; calls in the meantime cause one more request.
@@ -53,11 +56,17 @@ async function poll() {
 
 async function load() {
   if (!source) begin(await request("source"));
-  const asked = wanted;
-  const state = await request("state", asked);
+  const [asked, run] = [wanted, wantedRun ?? pickedRun];
+  const state = await request("state", { at: asked, run });
+  const key = state.node?.shown?.key ?? null;
+  // A run that is no longer kept gives way to the latest.
+  if (run !== null && run !== key && run === (wantedRun ?? pickedRun)) {
+    [wanted, wantedRun, pickedRun] = [null, null, null];
+    return refresh();
+  }
   const next = state.moment;
   if (next && tree?.id !== next.run) {
-    const loaded = await request("tree", next.at);
+    const loaded = await request("tree", { at: next.at, run: key });
     if (loaded.id !== next.run) return refresh();
     const isSameShape = JSON.stringify(loaded.nodes) === JSON.stringify(tree?.nodes);
     tree = loaded;
@@ -86,7 +95,7 @@ function begin(loaded) {
   // The address keeps what was picked, for a reload or a restart.
   const picked = new URLSearchParams(location.hash.slice(1)).get("show");
   const choice = choices.find(({ label }) => label === picked);
-  wanted = choice?.at ?? (kind === "files" ? 0 : null);
+  wanted = choice?.at ?? source.first;
   if (picked === null || choice) return;
   if (choices.length > 1) source.notices.unshift(`${picked} is no longer in the list.`);
   history.replaceState(null, "", location.pathname);
@@ -116,7 +125,10 @@ function show() {
   updateStatus();
   document.title = `${tree.tree} · bt view`;
   setText("#tree-name", tree.tree);
-  if (node) setText("#title", `${source.title}, run of ${tree.id}`);
+  if (node) {
+    setText("#title", `${source.title}, ${tree.background ? "background run" : "run"} of ${tree.id}`);
+    showRuns(node.runs, wantedRun ?? pickedRun);
+  }
   $("#trees").selectedIndex = source.choices.findIndex(({ at }) => at >= moment.at);
 
   // The path to a failure is drawn until its top node starts again. Its origin is marked in its own tick in any case.
@@ -139,7 +151,13 @@ function show() {
 
 function go(at, showsFailure = false) {
   [wanted, wantsFailure] = [at, showsFailure];
+  wantedRun = at === null ? null : node?.shown.key ?? null;
   refresh();
+}
+
+function pickRun(value) {
+  pickedRun = value === "" ? null : Number(value);
+  go(null, true);
 }
 
 function pick({ label, at }) {
@@ -192,6 +210,7 @@ const clicks = {
 for (const [button, act] of Object.entries(clicks)) $(button).addEventListener("click", () => moment && act());
 $("#timeline").addEventListener("input", (event) => go(event.target.valueAsNumber));
 $("#trees").addEventListener("change", (event) => pick(source.choices[event.target.selectedIndex]));
+$("#runs").addEventListener("change", (event) => pickRun(event.target.value));
 $("#search").addEventListener("input", () => {
   findMatches();
   visitMatch(0);

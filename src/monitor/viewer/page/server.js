@@ -3,11 +3,12 @@
 // When the `bt view` that gave this page its data was started.
 let started = null;
 
-// The data at `path`, of the moment `at` or else the newest. The page is loaded again if another `bt view` answers.
-export async function get(path, at, timeoutMs) {
+// The data at `path`. `query` may name a run and a moment; null leaves one out. The page is loaded again if another `bt view` answers.
+export async function get(path, query, timeoutMs) {
+  const search = new URLSearchParams(Object.entries(query).filter(([, value]) => value !== null));
   let response, data;
   try {
-    response = await fetch(at === null ? path : `${path}?at=${at}`, { signal: AbortSignal.timeout(timeoutMs) });
+    response = await fetch(`${path}?${search}`, { signal: AbortSignal.timeout(timeoutMs) });
     if (!response.ok) throw new Error(await response.text());
     data = await response.json();
   } catch (error) {

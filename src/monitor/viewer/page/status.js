@@ -8,27 +8,26 @@ const MAX_SOURCE_NOTICES = 3;
 // `node` is null unless a node is followed. `error` is why the last request failed, if it did.
 export function showStatus({ source, node, moment, isLive, error }) {
   const isOpenEnded = Boolean(moment?.is_last_of_run && !moment.outcome && moment.phase);
-  const isNewest = isOpenEnded && node?.run === moment.run;
-  const isSilent = isNewest && node.silence !== null;
-  const hasNoEnd = isOpenEnded && !isNewest;
-  const doubt = (isSilent || (isNewest && error)) ? "contact lost" : hasNoEnd && (node ? "run lost" : "end not recorded");
+  const isUnderWay = Boolean(isOpenEnded && node && !node.shown.is_lost);
+  const isSilent = isUnderWay && node.shown.silence !== null;
+  const hasNoEnd = isOpenEnded && !isUnderWay;
+  const doubt = (isSilent || (isUnderWay && error)) ? "contact lost" : hasNoEnd && (node ? "run lost" : "end not recorded");
 
   const result = doubt || (moment?.outcome?.result ?? moment?.phase ?? "");
   Object.assign($("#result"), { hidden: !result, className: `badge ${doubt ? "unknown" : TONES[result] ?? "halted"}` });
   setText("#result", result.replace("_", " ").toUpperCase());
   document.body.classList.toggle("stale", Boolean(doubt));
 
-  const beat = node?.heartbeat;
-  const seconds = isLive && isNewest && beat?.run === moment.run ? Math.max(beat.seconds, moment.seconds) : moment?.seconds;
+  const seconds = isLive && isUnderWay ? Math.max(node.shown.seconds, moment.seconds) : moment?.seconds;
   setText("#time", moment ? `${seconds.toFixed(3)} s` : "");
 
   const notices = source?.notices ?? [];
-  const isRunPending = beat?.is_recent && beat.run !== node.run;
+  const isRunPending = node?.has_unknown_run;
   const sentences = [
     error,
     ...notices.slice(0, MAX_SOURCE_NOTICES),
     notices.length > MAX_SOURCE_NOTICES && `The terminal lists ${notices.length - MAX_SOURCE_NOTICES} more.`,
-    isSilent && `Contact with the run is lost: nothing has arrived for ${node.silence} s. ` +
+    isSilent && `Contact with the run is lost: nothing has arrived for ${node.shown.silence} s. ` +
       "The node was killed, restarted, frozen or disconnected. This is the last known state.",
     hasNoEnd && `The end of this run ${node ? "never arrived" : "is not in the recording"}. This is the last known state. ` +
       "The run may have lasted longer than the time shown, which is that of its last known change.",
