@@ -13,6 +13,7 @@ mod outstanding;
 mod own_names;
 mod pool;
 mod service;
+pub mod tf;
 mod topic;
 pub mod transport;
 pub mod type_name;
@@ -33,6 +34,7 @@ use crate::model::clock::Clock;
 use action::ActionClient;
 use context::CommsContext;
 use service::ServiceClient;
+use tf::TfListener;
 use topic::{QueuedPublisher, TopicCache};
 use transport::{Address, NameKind, Qos, Transport};
 
@@ -159,8 +161,11 @@ impl Comms {
 
     /// With no `qos`, it receives from every kind of publisher.
     fn topic(&self, name: &str, type_name: &str, qos: Option<Qos>) -> Result<Arc<TopicCache>> {
-        let create = |address| TopicCache::new(&self.context, address, qos);
-        Ok(self.context.pool.topics.get(self.address(name, NameKind::Topic, type_name)?, qos, create))
+        Ok(self.topic_at(self.address(name, NameKind::Topic, type_name)?, qos))
+    }
+
+    fn topic_at(&self, address: Address, qos: Option<Qos>) -> Arc<TopicCache> {
+        self.context.pool.topics.get(address, qos, |address| TopicCache::new(&self.context, address, qos))
     }
 
     fn publisher(&self, name: &str, type_name: &str, qos: Qos) -> Result<Arc<QueuedPublisher>> {
@@ -170,5 +175,11 @@ impl Comms {
             Some(qos),
             create,
         ))
+    }
+
+    fn tf_listener(&self) -> Result<Arc<TfListener>> {
+        let [moving, fixed] = tf::TOPICS.map(|name| self.address(name, NameKind::Topic, tf::MESSAGE_TYPE));
+        let fixed = fixed?;
+        Ok(self.context.pool.tf.get(moving?, None, |moving| TfListener::new(&self.context, [moving, fixed])))
     }
 }

@@ -1,15 +1,15 @@
 //! `WaitForMessage`. It starts to listen within its tick, so it receives the answer to a `Publish` just before it.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Result;
 
-use super::filter::declare_filter;
+use super::filter::{FilterEntries, declare_filter};
 use super::named_entity::NamedEntity;
 use super::ports::{TimeoutPort, TopicPorts, nonzero};
+use super::wait_timeout::WaitTimeout;
 use crate::comms::topic::{LatchAttachment, MessageLatch, TopicCache};
-use crate::comms::{Comms, Entity, ErrorCode, RosError};
+use crate::comms::{Comms, RosError};
 use crate::engine::tree::{
     AttemptOutput, Behavior, Board, Connection, Ports, Stateful, StatefulAction, Status,
 };
@@ -20,6 +20,7 @@ struct WaitForMessage {
     timeout: TimeoutPort,
     topic: NamedEntity<TopicCache>,
     latch: Arc<MessageLatch>,
+    entries: FilterEntries,
     has_name_from_entry: bool,
     wait: Option<ActiveWait>,
 }
@@ -27,9 +28,7 @@ struct WaitForMessage {
 struct ActiveWait {
     topic: Arc<TopicCache>,
     _attachment: Arc<LatchAttachment>,
-    /// When the timeout began. A name from an entry first gets time to be discovered.
-    since: Option<Duration>,
-    timeout: Option<Duration>,
+    timeout: WaitTimeout,
 }
 
 /// Subscribes reliably at load, so that a wait misses nothing.
@@ -46,7 +45,7 @@ pub(super) fn create(ports: &mut Ports, comms: &Comms) -> Result<Box<dyn Behavio
     let ty = &declared.interface.parts[0];
     let (message, timeout) =
         (AttemptOutput::new(&ports.typed_output("message", ty)), ports.optional("timeout_ms"));
-    let until = declare_filter(ports, comms, "until", ty);
+    let (until, entries) = declare_filter(ports, comms, "until", ty);
     ports.describe("Wait for a message for which this script is true");
     let latch = MessageLatch::new(comms, until.unwrap_or_else(|| Box::new(|_| Ok(true))), true);
     let topic = declared.reader(ports, comms);
@@ -59,6 +58,7 @@ pub(super) fn create(ports: &mut Ports, comms: &Comms) -> Result<Box<dyn Behavio
         timeout,
         topic,
         latch,
+        entries,
         has_name_from_entry: false,
         wait: None,
     };
@@ -69,23 +69,6 @@ impl WaitForMessage {
     fn fail(&mut self, board: &mut Board, error: RosError) -> Result<Status> {
         self.halt(board);
         self.ports.error.finish_tick(board, Err(error))
-    }
-}
-
-impl ActiveWait {
-    fn timeout_error(&mut self, board: &Board) -> Option<RosError> {
-        let timeout = self.timeout?;
-        if self.since.is_none() && !self.topic.is_discovering() {
-            self.since = Some(board.tick_time());
-        }
-        board.reached(self.since? + timeout).then(|| {
-            let silence = self.topic.newest().err().map(|error| format!(": {}", error.reason()));
-            let (name, ms) = (&self.topic.address().name, timeout.as_millis());
-            ErrorCode::Timeout.because(format!(
-                "no such message came on `{name}` in {ms} ms{}",
-                silence.unwrap_or_default()
-            ))
-        })
     }
 }
 
@@ -101,12 +84,16 @@ impl StatefulAction for WaitForMessage {
         };
         let (since, timeout) =
             ((!self.has_name_from_entry).then(|| board.tick_time()), nonzero(board.get(&self.timeout)?));
-        self.wait = Some(ActiveWait { _attachment: topic.attach(&self.latch), topic, since, timeout });
+        self.entries.update(board);
+        let timeout = WaitTimeout { since, timeout };
+        self.wait = Some(ActiveWait { _attachment: topic.attach(&self.latch), topic, timeout });
         self.running(board)
     }
 
     fn running(&mut self, board: &mut Board) -> Result<Status> {
-        let timed_out = || self.wait.as_mut()?.timeout_error(board).map(Err);
+        self.entries.update(board);
+        let timed_out =
+            || self.wait.as_mut().and_then(|wait| wait.timeout.error(&wait.topic, board)).map(Err);
         match self.latch.take().or_else(timed_out) {
             None => Ok(Status::Running),
             Some(Err(error)) => self.fail(board, error),

@@ -44,6 +44,8 @@ fn random_node(random: &mut Rng, tree: usize) -> String {
         17 => format!("<UnsetBlackboard key='{key}'/>"),
         18 => format!("<SubTree ID='Far' _autoremap='{}'/>", pick(random, "true false false")),
         19 => "<AlwaysSuccess/>".into(),
+        20..24 => format!("<Around a='{{{key}}}'>{}</Around>", random_node(random, tree)),
+        24 if random.usize(..4) == 0 => "<Around a='1'/>".into(),
         _ => {
             let ports =
                 pick(random, "a='{a}' a='{a}' a='{b.x}' a='bad' a='good' a='{x:~bad}' b='{@a}' name='n'");
@@ -63,7 +65,8 @@ fn random_library(random: &mut Rng) -> String {
     };
     let model =
         "<SubTree ID='T1'><input_port name='b' default=''/><input_port name='c' default='bad'/></SubTree>";
-    let trees: String = (0..10).map(tree).collect();
+    let around = "<BehaviorTree ID='Around'><Sequence><Typed out='{a}'/><Child/></Sequence></BehaviorTree>";
+    let trees: String = (0..10).map(tree).chain([around.into()]).collect();
     format!("<root BTCPP_format='4'>{trees}<TreeNodesModel>{model}</TreeNodesModel></root>")
 }
 
@@ -76,13 +79,21 @@ fn summaries_of_subtrees_change_no_finding() {
         let library = Library::from_text("t.xml", &text);
         let [summarised, expanded] = [(0, 0), (1, usize::MAX)].map(|(which, min_nodes)| {
             let builder = Builder::new(&registry, &library).allow_unknown(seed % 4 != 0);
-            let checked = check_with_cache(&builder, &library, SubtreeCache::with_min_nodes(min_nodes));
+            let checked = check_with_cache(
+                &builder,
+                &library,
+                &ProjectInputs::default(),
+                SubtreeCache::new(min_nodes, 0),
+            );
             work[which] += constructed.swap(0, Ordering::Relaxed);
             let runs = library.trees().map(|tree| checked.trees[&tree.identity()].findings.is_empty());
-            let findings = checked.findings.iter().map(|it| format!("{:?} {it}", it.severity));
-            (findings.collect::<Vec<_>>(), runs.collect::<Vec<_>>())
+            let findings = checked.findings.iter().filter(|it| !it.is_inferred);
+            let findings: Vec<_> = findings.map(|it| format!("{:?} {it}", it.severity)).collect();
+            let errors = checked.findings.iter().filter(|it| it.is_error());
+            ((findings, runs.collect::<Vec<_>>()), errors.map(position).collect::<HashSet<_>>())
         });
-        assert_eq!(summarised, expanded, "seed {seed}:\n{text}");
+        assert_eq!(summarised.0, expanded.0, "seed {seed}:\n{text}");
+        assert!(summarised.1.is_subset(&expanded.1), "a summary may only hide a type; seed {seed}:\n{text}");
     }
     assert_ne!(work[0], work[1], "no summary was used");
 }
@@ -103,7 +114,8 @@ fn a_shared_subtree_is_not_built_for_each_caller() {
         let findings = check_library(&registry(constructed.clone()), &library, false);
         assert!(!findings.iter().any(Diagnostic::is_error), "{findings:?}");
         let builds = constructed.load(Ordering::Relaxed) / 200;
-        assert!((1..10).contains(&builds), "{builds} builds with {call}");
+        // Of these, 25 use up the spare nodes.
+        assert!((1..35).contains(&builds), "{builds} builds with {call}");
     }
 }
 

@@ -74,7 +74,7 @@ impl Run {
         if matches!(run.request.policy, BusyPolicy::Update(_)) {
             run.request.tree.expect_updates();
         }
-        run.request.tree.connect();
+        run.request.tree.begin_run();
         context.list_running(id, &run.request, phase);
         context.observers.iter_mut().for_each(|observer| observer.run_started(&mut run.request.tree));
         if is_paused {

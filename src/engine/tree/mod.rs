@@ -7,6 +7,7 @@ mod conditions;
 mod connection;
 mod event;
 mod fixed;
+mod format;
 mod handles;
 mod inputs;
 mod leaf;
@@ -26,10 +27,11 @@ use std::time::Duration;
 pub(crate) use attempt_output::AttemptOutput;
 pub use board::{Board, Cause};
 pub use build::{Builder, LoadError, MAX_DEPTH, MAX_NODES};
-pub(crate) use build::{Inspection, SubtreeCache};
+pub(crate) use build::{CHILD, Inspection, Stored, SubtreeCache, is_about_missing_caller};
 pub(crate) use connection::Connection;
 pub use event::Event;
 pub use handles::{Code, Input, Key, Output};
+pub(crate) use inputs::{FEEDBACK, REQUEST, RESPONSE};
 pub use leaf::{Immediate, Stateful, StatefulAction};
 pub use node::{Behavior, Node, NodeState};
 pub use outline::{Instance, NodeId, NodeInfo, Outline};
@@ -235,6 +237,11 @@ impl Tree {
     pub(crate) fn connect(&self) -> &[Arc<dyn Connection>] {
         self.connections.iter().for_each(|connection| connection.open());
         &self.connections
+    }
+
+    /// Tells the connections that the run begins. A run that waits for its turn has not begun.
+    pub(crate) fn begin_run(&self) {
+        self.connect().iter().for_each(|connection| connection.begin_run());
     }
 
     /// Whether every connection is ready for the first tick.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use parking_lot::{Mutex, MutexGuard};
 
 use super::install::install;
-use super::{Mock, MockSet, SharedMocks};
+use super::{Mock, MockFrame, MockSet, SharedMocks};
 use crate::comms::Comms;
 use crate::engine::runner::{Observer, Phase, Report, Request, RunResult, Runner, Settings, State};
 use crate::engine::tree::{Event, Registry, Tree};
@@ -78,6 +78,11 @@ impl<L: RunListener> MockedRun<L> {
         self.mocks().prepare(tree);
     }
 
+    /// Sets the frames that the TF leaves look up. Call it before the start.
+    pub fn set_frames(&self, frames: &[MockFrame]) {
+        self.mocks().tf.frames = frames.into();
+    }
+
     /// Requests the run. Ticks come only on the timer, so that their number does not depend on the mocks.
     pub fn start(&mut self, tree: Tree, settings: Settings) {
         // As on a node, the tree has been connected since its load.
@@ -127,6 +132,7 @@ impl<L: RunListener> Observer for ListenerAdapter<L> {
 
     fn run_started(&mut self, tree: &mut Tree) {
         tree.record(true);
+        self.mock_set.lock().has_begun = true;
         self.period = tree.period();
     }
 

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 
 use super::literals::PendingLiterals;
 use super::summary::SubtreeSummary;
+use super::types::TypeRules;
 use crate::engine::blackboard::{Blackboard, Constants, Resolver, Scope, Slot, Use};
 use crate::engine::run_handle::RunHandle;
 use crate::engine::tree::outline::list_callers;
@@ -15,6 +16,7 @@ use crate::engine::tree::registry::NameTest;
 use crate::engine::tree::update::NodeUses;
 use crate::engine::tree::{Connection, Ports};
 use crate::model::diagnostic::{Diagnostic, Place, Severity, SourceFile, Span};
+use crate::model::message::TemplateCache;
 use crate::model::value::Type;
 use crate::model::xml::Attribute;
 
@@ -55,6 +57,9 @@ pub(in crate::engine::tree) struct BuildState {
     pub open_scopes: HashSet<Scope>,
     pub node_uses: NodeUses,
     pub typed_writes: Vec<(Slot, Type)>,
+    /// `None` unless this is a check that follows types.
+    pub type_rules: Option<Box<TypeRules>>,
+    pub(super) templates: TemplateCache,
     pub(super) literals: PendingLiterals,
     /// The first attribute that gives an entry of the caller's own to a subtree, and how many uses precede it.
     pub remaps: HashMap<Slot, (usize, (u32, Span))>,
@@ -74,6 +79,8 @@ pub(in crate::engine::tree) struct BuildState {
     /// How many nodes may use entries that the load does not know of.
     pub hidden_uses: usize,
     pub connections: Vec<Arc<dyn Connection>>,
+    /// See [`Ports::shared`].
+    pub shared: Vec<Arc<dyn std::any::Any + Send + Sync>>,
     pub declared_types: DeclaredTypes,
     /// The run that the tree is built for.
     pub run: RunHandle,
@@ -97,6 +104,8 @@ impl BuildState {
             open_scopes: HashSet::default(),
             node_uses: NodeUses::default(),
             typed_writes: Vec::new(),
+            type_rules: None,
+            templates: TemplateCache::default(),
             literals: PendingLiterals::default(),
             remaps: HashMap::default(),
             taken: Vec::new(),
@@ -108,6 +117,7 @@ impl BuildState {
             callers: Vec::new(),
             hidden_uses: 0,
             connections: Vec::new(),
+            shared: Vec::new(),
             declared_types: Arc::default(),
             run: RunHandle::default(),
         }
@@ -132,6 +142,19 @@ impl BuildState {
         self.node_uses.add_attribute(self.use_places.len()..self.uses.len());
         self.use_places.resize(self.uses.len(), (self.instance, span));
         compiled
+    }
+
+    /// The instance and the attribute of `uses[index]`, unless it comes from the summary of a subtree.
+    pub fn place_of_use(&self, index: usize) -> Option<(u32, Span)> {
+        (!self.repeated_uses.contains_key(&index)).then(|| self.use_places[index])
+    }
+
+    /// Notes nodes that may read and write any entry, such as one that takes its script from an entry.
+    pub fn add_hidden_uses(&mut self, count: usize) {
+        self.hidden_uses += count;
+        if let Some(rules) = &mut self.type_rules {
+            rules.has_hidden_writer |= count > 0;
+        }
     }
 
     /// Adds a use from the summary of a subtree.
