@@ -14,6 +14,7 @@ from std_srvs.srv import Trigger
 from support import LATCHED, ROOT, binary, trees, wait_until
 from support.node import BtNode
 from support.optional import is_installed, requires
+from support.xml import side_by_side
 
 if is_installed("mcap"):
     from mcap.exceptions import EndOfFile
@@ -181,6 +182,39 @@ def test_a_late_subscriber_gets_the_state_of_a_paused_run_and_then_every_step(wo
     wait_until(lambda: len(events) > 10, "events")
     counts = writes([step for one in list(events) for step in json.loads(one.data)["steps"]], "n")
     assert counts[0] > ticks and counts == list(range(counts[0], counts[0] + len(counts)))
+
+
+def test_runs_side_by_side_each_reach_a_late_subscriber_and_a_file_of_their_own(world):
+    runs, count = world.folder / "runs", 100
+    counter = '<KeepRunningUntilFailure><Script code="n += 1"/></KeepRunningUntilFailure>'
+    xml = side_by_side(trees(Count=counter, Battery='<Sleep msec="600000"/>'))
+    node = world.bt(xml, record_dir=str(runs), background_trees=["Battery"], tick_period_ms=100)
+    beats = world.listen(String, "/bt_executor/heartbeat")
+    starts = [number * 10**6 for number in range(count)]
+    for start in starts:
+        node.execute_async({"tree": "Count", "blackboard.n": start})
+    wait_until(lambda: beats and len(json.loads(beats[-1].data).get("others", [])) == count, "runs")
+
+    def runs_in(messages):
+        return [json.loads(one.data)["run"] for one in list(messages)]
+
+    events = world.listen(String, "/bt_executor/events")
+    snapshots = world.listen(String, "/bt_executor/snapshot", LATCHED)
+    wait_until(lambda: len({run["id"] for run in runs_in(snapshots)}) == count + 1, "snapshots")
+    wait_until(lambda: len(set(runs_in(events))) >= count, "the steps of every run")
+    assert {run["tree"] for run in runs_in(snapshots) if run.get("background")} == {"Battery"}
+    assert node.trigger("halt").success
+    wait_until(lambda: bt_log("--summary", runs).stdout.count("HALTED after") == count, "the ends")
+
+    assert len(list(runs.glob("*_Battery.background_0001.bt.mcap"))) == 1
+    for path in runs.glob("*_Count_0001.bt.mcap"):
+        with open(path, "rb") as file:
+            read = NonSeekingReader(file).iter_messages(log_time_order=False)
+            first, *steps = [json.loads(message.data) for *_, message in read]
+        start, counts = first["state"]["entries"]["0"]["n"], writes(steps, "n")
+        assert counts == list(range(start + 1, start + 1 + len(counts))) and counts
+        starts.remove(start)
+    assert starts == []
 
 
 def test_a_run_that_nobody_watched_still_shows_how_it_ended(world):

@@ -12,7 +12,7 @@ from std_srvs.srv import Trigger
 from support import ROOT, WATCHDOG, binary, trees, wait_until
 from support.optional import is_installed, requires
 from support.waiting import assert_stays
-from support.xml import sequence
+from support.xml import sequence, side_by_side
 
 if is_installed("selenium"):
     from selenium.webdriver import Keys
@@ -99,9 +99,11 @@ def test_a_node_is_followed_from_the_middle_of_a_run_into_the_next(world, view):
     assert page.names(".origin") == ["ready"]
 
     page.find("#timeline").send_keys(Keys.HOME)
-    page.wait_for("#tree-name", "Long")
+    page.wait_for("#result", "RUNNING")
     page.find("#live").click()
-    page.wait_for("#tree-name", "Short")
+    page.wait_for("#result", "FAILURE")
+    page.pick_run("Long")
+    page.wait_for("#result", "HALTED")
     node.process.stop()
     page.wait_for("#notice", "Waiting for the node /robot/brain")
 
@@ -169,19 +171,38 @@ def test_a_frozen_node_comes_back_and_a_killed_run_stays_lost(world, view):
     world.launch(trees(Next=WAIT), autostart=True)
     page.wait_for("#tree-name", "Next")
     page.wait_for("#result", "RUNNING")
-    page.find("#timeline").send_keys(Keys.HOME)
-    page.wait_for("#tree-name", "Long")
-    while page.texts("#result") != ["RUN LOST"]:
-        before = page.find("#timeline").get_attribute("value")
-        page.find("#forward").click()
-        wait_until(lambda at=before: page.find("#timeline").get_attribute("value") != at)
-        assert page.texts("#tree-name") == ["Long"]
+    page.pick_run("Long")
+    page.wait_for("#result", "RUN LOST")
 
-    page.find("#live").click()
+    page.pick_run("Latest run")
     page.wait_for("#result", "RUNNING")
     page.process.stop()
     page.wait_for("#result", "CONTACT LOST")
     assert "Is it still running?" in page.find("#notice").text
+
+
+def test_the_latest_foreground_run_is_followed_until_another_is_picked(world, view):
+    xml = side_by_side(trees(Drive=WAIT, Speak=WAIT, Look=WAIT, Battery=WAIT))
+    node = world.bt(xml, background_trees=["Battery"])
+    for tree in ("Drive", "Speak"):
+        node.execute_async({"tree": tree})
+        node.wait_for_status(tree=tree, state="running")
+    page = view("--node")
+    page.wait_for("#runs", "3 under way")
+    page.wait_for("#tree-name", "Speak")
+    listed = page.texts("#runs [label='Under way'] option")
+    assert [one.split(",")[0] for one in listed] == ["Speak", "Drive", "Battery"]
+
+    page.pick_run("Battery")
+    page.wait_for("#title", "background run")
+    node.execute_async({"tree": "Look"})
+    page.wait_for("#runs", "4 under way")
+    assert node.trigger("halt").success
+    page.wait_for("#runs", "1 under way")
+    assert page.texts("#tree-name") == ["Battery"] and page.names(".running") == ["wait"]
+    page.pick_run("Latest run")
+    page.wait_for("#tree-name", "Look")
+    page.wait_for("#result", "HALTED")
 
 
 def test_a_retried_failure_keeps_its_reason_and_is_brought_into_view(world, view):

@@ -50,6 +50,16 @@ class Page:
     def wait_for(self, selector, text):
         wait_until(lambda: text in "".join(self.texts(selector)), f"{text!r} in {selector}")
 
+    def pick_run(self, start):
+        """Pick the first of a node's runs whose label starts so. The list may change at any time."""
+        script = """
+            const list = document.querySelector("#runs");
+            const option = [...list.options].find((one) => one.text.startsWith(arguments[0]));
+            if (!option || list.hidden) return false;
+            option.selected = true;
+            return list.dispatchEvent(new Event("change"));"""
+        wait_until(lambda: self.driver.execute_script(script, start), f"the run {start}")
+
     def is_in_view(self, selector, frame="#diagram"):
         """Whether an element is drawn, and lies wholly within another and within the window."""
         script = """

@@ -18,3 +18,8 @@ def check(code):
 
 def sequence(*children):
     return f"<Sequence>{''.join(children)}</Sequence>"
+
+
+def side_by_side(xml):
+    """The trees of `xml`, holding no resources."""
+    return xml.replace("<BehaviorTree ", '<BehaviorTree _resources="" ')

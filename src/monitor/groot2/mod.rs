@@ -181,3 +181,34 @@ impl MonitoredRun {
         numbered.flatten().collect()
     }
 }
+
+#[cfg(all(test, feature = "mcap"))]
+mod tests {
+    use super::*;
+    use crate::engine::runner::RunResult;
+    use crate::monitor::tests::fixture::{Fixture, counter, spy};
+
+    #[test]
+    fn the_foreground_run_that_started_last_is_served_and_a_background_run_only_before_it() {
+        let monitor = Arc::new(Monitor { models: Vec::new(), monitored: Mutex::default() });
+        let groot2 = Groot2 { monitor: monitor.clone(), address: ([127, 0, 0, 1], 0).into() };
+        let (sink, seen) = spy(groot2);
+        let boards = || {
+            let reply = monitor.handle_request(&[vec![PROTOCOL, b'B', 0, 0, 0, 0], Vec::new()]).unwrap();
+            rmp_serde::from_slice::<serde_json::Value>(&reply[1]).unwrap()
+        };
+        let mut fixture = Fixture::start_with(&counter("Monitor"), true, sink);
+        fixture.ticks(1);
+        seen.wait_for(|now| now.state.entries[&0]["n"] == 1);
+        assert_eq!(boards(), json!({"Monitor": {"n": 1}}));
+
+        let runs = [("First", false), ("Second", false), ("Lights", true)];
+        let mut trees = runs.map(|(id, is_background)| fixture.start_beside(&counter(id), is_background));
+        for (tree, ticks) in trees.iter_mut().zip([5, 2, 9]) {
+            fixture.with(tree, |fixture| fixture.ticks(ticks));
+        }
+        fixture.with(&mut trees[0], |fixture| fixture.end(RunResult::Halted));
+        seen.wait_for_ends(1);
+        assert_eq!(boards(), json!({"Second": {"n": 2}}));
+    }
+}

@@ -4,10 +4,12 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use crate::engine::run_handle::RunIdentity;
 use crate::engine::runner::{Observer, Report, RunResult};
 use crate::model::clock::ManualClock;
 use crate::monitor::{
-    EventProducer, LogPrinter, Playback, Recorder, Sink, Snapshot, Stream, StreamRecord, StreamStep,
+    EventProducer, Heartbeat, LogPrinter, Playback, Recorder, Sink, Snapshot, Stream, StreamRecord,
+    StreamStep,
 };
 use crate::{Builder, Library, Registry, Status, Tree};
 use parking_lot::Mutex;
@@ -20,25 +22,55 @@ pub struct Fixture {
     pub producer: EventProducer,
     clock: Arc<ManualClock>,
     stream: Stream,
+    last_number: u64,
 }
 
 pub fn file(body: &str) -> String {
     format!(r#"<root BTCPP_format="4"><BehaviorTree ID="Main">{body}</BehaviorTree></root>"#)
 }
 
+/// A [`COUNTER`] with this ID.
+pub fn counter(id: &str) -> String {
+    file(COUNTER).replace("Main", id)
+}
+
+fn build(xml: &str, clock: &Arc<ManualClock>, identity: RunIdentity) -> Tree {
+    let (registry, library) = (Registry::new(), Library::from_text("fetch.xml", xml));
+    let builder = Builder::new(&registry, &library).clock(clock.clone());
+    let mut tree = builder.build(&library.main_tree().unwrap()).unwrap();
+    tree.blackboard_mut().set("n", 0).unwrap();
+    tree.run().begin(identity);
+    tree
+}
+
 impl Fixture {
     /// Starts a run of the main tree of `xml`, with `n` set to 0.
     pub fn start(xml: &str, sink: impl Sink + 'static) -> Self {
-        let (clock, library) = (Arc::new(ManualClock::default()), Library::from_text("fetch.xml", xml));
-        let registry = Registry::new();
-        let mut tree = Builder::new(&registry, &library)
-            .clock(clock.clone())
-            .build(&library.main_tree().unwrap())
-            .unwrap();
-        tree.blackboard_mut().set("n", 0).unwrap();
+        Self::start_with(xml, false, sink)
+    }
+
+    pub fn start_with(xml: &str, is_background: bool, sink: impl Sink + 'static) -> Self {
+        let clock = Arc::new(ManualClock::default());
+        let mut tree = build(xml, &clock, RunIdentity { is_background, ..RunIdentity::default() });
         let (stream, mut producer) = Stream::start(clock.clone(), vec![Box::new(sink)]).unwrap();
         producer.run_started(&mut tree);
-        Self { tree, producer, clock, stream }
+        Self { tree, producer, clock, stream, last_number: 0 }
+    }
+
+    /// Starts one more run. To tick or end it, use [`Fixture::with`].
+    pub fn start_beside(&mut self, xml: &str, is_background: bool) -> Tree {
+        self.last_number += 1;
+        let identity = RunIdentity { number: self.last_number, is_background, ..RunIdentity::default() };
+        let mut tree = build(xml, &self.clock, identity);
+        self.producer.run_started(&mut tree);
+        tree
+    }
+
+    /// Does `work` with `tree` in place of its own.
+    pub fn with(&mut self, tree: &mut Tree, work: impl FnOnce(&mut Self)) {
+        std::mem::swap(&mut self.tree, tree);
+        work(self);
+        std::mem::swap(&mut self.tree, tree);
     }
 
     pub fn tick(&mut self) -> Status {
@@ -81,13 +113,18 @@ pub struct Spy<S> {
 pub struct Seen {
     pub gate: Mutex<()>,
     pub records: Mutex<Vec<StreamRecord>>,
-    /// As of the last flush.
+    /// The newest run of the last flush, or the run that ended since.
     pub now: Mutex<Option<Snapshot>>,
+    pub ended: Mutex<Vec<Snapshot>>,
 }
 
 impl Seen {
     pub fn wait_for(&self, holds: impl Fn(&Snapshot) -> bool) -> Snapshot {
         wait_until(|| self.now.lock().clone().filter(&holds))
+    }
+
+    pub fn wait_for_ends(&self, count: usize) {
+        wait_until(|| (self.ended.lock().len() == count).then_some(()));
     }
 
     pub fn wait_for_end(&self) -> Snapshot {
@@ -116,9 +153,21 @@ impl<S: Sink> Sink for Spy<S> {
         self.seen.records.lock().push(StreamRecord::Step(step.clone()));
     }
 
-    fn flush(&mut self, now: &Snapshot) {
-        self.inner.flush(now);
-        *self.seen.now.lock() = Some(now.clone());
+    fn run_ended(&mut self, last: &Snapshot) {
+        self.inner.run_ended(last);
+        *self.seen.now.lock() = Some(last.clone());
+        self.seen.ended.lock().push(last.clone());
+    }
+
+    fn flush(&mut self, runs: &[&Snapshot]) {
+        self.inner.flush(runs);
+        if let Some(&newest) = runs.last() {
+            *self.seen.now.lock() = Some(newest.clone());
+        }
+    }
+
+    fn heartbeat(&mut self, heartbeat: &Heartbeat) {
+        self.inner.heartbeat(heartbeat);
     }
 }
 

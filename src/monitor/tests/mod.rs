@@ -4,4 +4,5 @@ mod broadcast;
 mod damage;
 pub(super) mod fixture;
 mod recording;
+mod side_by_side;
 mod stream;

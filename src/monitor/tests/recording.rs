@@ -10,11 +10,16 @@ use super::fixture::{COUNTER, Fixture, file, log_output, records, spy, wait_unti
 
 const LIMIT: u64 = 1 << 30;
 
-fn files(folder: &Path) -> Vec<PathBuf> {
+pub fn files(folder: &Path) -> Vec<PathBuf> {
     let mut files: Vec<_> =
         fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path()).collect();
     files.sort();
     files
+}
+
+/// The size of the files that have not been deleted meanwhile.
+pub fn bytes_in(files: impl IntoIterator<Item = PathBuf>) -> u64 {
+    files.into_iter().flat_map(fs::metadata).map(|file| file.len()).sum()
 }
 
 /// A recording of fetch.xml by the first release. It is never regenerated: users have such files.
@@ -75,7 +80,7 @@ fn an_endless_run_stays_within_the_limit_and_only_recordings_are_deleted() {
     for round in 1..=10 {
         fixture.ticks(200);
         seen.wait_for(|now| now.state.entries[&0]["n"] == round * 200);
-        assert!(parts().map(|path| fs::metadata(path).unwrap().len()).sum::<u64>() <= SMALL);
+        assert!(bytes_in(parts()) <= SMALL);
     }
     fixture.end(RunResult::Halted);
     seen.wait_for_end();

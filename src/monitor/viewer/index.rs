@@ -144,7 +144,8 @@ impl RecordingIndex {
 /// Leads to the last moment of a run, which has the number `at`.
 fn run_choice(ReplayedRun { now, .. }: &ReplayedRun, at: usize) -> TimelineChoice {
     let result = now.state.outcome.as_ref().map_or("no end recorded", |outcome| &outcome.result);
-    TimelineChoice { label: format!("{}, {result}, {}", now.run.tree, now.run.id), at }
+    let kind = if now.run.background { " (background)" } else { "" };
+    TimelineChoice { label: format!("{}{kind}, {result}, {}", now.run.tree, now.run.id), at }
 }
 
 fn join(first: Option<[usize; 2]>, second: Option<[usize; 2]>) -> Option<[usize; 2]> {

@@ -144,3 +144,75 @@ impl LiveRuns {
         runs.into_iter().rev().any(|run| run.history.drop_oldest())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::monitor::{EntryWrite, RunOutcome, Snapshot, StreamStep};
+    use crate::{Builder, Library, Registry};
+
+    /// Adds a run that is joined late, at `seq` 2.
+    fn join(runs: &mut LiveRuns, id: &str, background: bool, now: Instant) -> Arc<RunInfo> {
+        let library = Library::from_text("a.xml", &crate::monitor::tests::fixture::counter("A"));
+        let (_, outline) = Builder::new(&Registry::new(), &library).check(&library.main_tree().unwrap());
+        let mut first = Snapshot::new(RunInfo { background, ..RunInfo::new(id.into(), 0, &outline) });
+        first.state.seq = 2;
+        runs.push(&first.run, StreamRecord::Snapshot(first.clone()), now);
+        first.run
+    }
+
+    fn change(runs: &mut LiveRuns, run: &Arc<RunInfo>, change: Change) {
+        let step = StreamStep { changes: vec![change], ..StreamStep::default() };
+        runs.push(run, StreamRecord::Step(step), Instant::now());
+        runs.trim();
+    }
+
+    fn end() -> Change {
+        Change::End(RunOutcome { result: "HALTED".into(), reason: String::new(), origin: None }.into())
+    }
+
+    #[test]
+    fn the_latest_foreground_run_is_followed_and_one_that_heartbeats_leave_out_is_lost() {
+        let (mut runs, start) = (LiveRuns::new(1 << 20), Instant::now());
+        let mut followed = |id, background| {
+            join(&mut runs, id, background, start);
+            runs.show(None).unwrap().info.id.clone()
+        };
+        let joined = [("5", true), ("3", false), ("2", false), ("6", true), ("4", false)];
+        assert_eq!(joined.map(|(id, background)| followed(id, background)), ["5", "3", "3", "3", "4"]);
+        assert_eq!(runs.show(Some(3)).unwrap().info.id, "2");
+
+        let named = |id: &str| Heartbeat { run: id.into(), time_ns: 0, others: Vec::new() };
+        let heartbeat = Heartbeat { others: ["5", "6"].map(named).into(), ..named("2") };
+        assert!(runs.note_heartbeat(&heartbeat, start + CONTACT_TIMEOUT));
+        let lost = runs.iter().filter(|run| run.is_lost).map(|run| &run.info.id);
+        assert_eq!(lost.collect::<Vec<_>>(), ["3", "4"]);
+        assert!(!runs.note_heartbeat(&named("7"), start + CONTACT_TIMEOUT));
+    }
+
+    #[test]
+    fn background_runs_do_not_push_out_missions_and_a_long_mission_does() {
+        let (mut runs, now) = (LiveRuns::new(1 << 20), Instant::now());
+        let [old, mission] = ["0", "1"].map(|id| join(&mut runs, id, false, now));
+        change(&mut runs, &old, end());
+        let endless = join(&mut runs, "2", true, now);
+        let count = |runs: &mut LiveRuns, run| {
+            for n in 0..10_000 {
+                change(
+                    runs,
+                    run,
+                    Change::Write(EntryWrite { scope: 0, key: "n".into(), value: n.into() }.into()),
+                );
+            }
+            runs.iter().map(|run| run.history.bytes()).sum::<usize>()
+        };
+        assert!(count(&mut runs, &endless) < 300_000);
+        for n in 100..200 {
+            let short = join(&mut runs, &format!("3{n}"), true, now);
+            change(&mut runs, &short, end());
+        }
+        assert!(runs.runs.contains_key("0") && runs.runs.len() <= 3 + MAX_OVER[1]);
+        assert!(count(&mut runs, &mission) <= 1 << 20);
+        assert!(!runs.runs.contains_key("0") && runs.runs["1"].history.range().len() > 1000);
+    }
+}

@@ -3,7 +3,7 @@
 import { Camera } from "./camera.js";
 import { $, SYMBOLS, TARGETS, svg, target } from "./dom.js";
 
-const [HEIGHT, ROW, GAP, INSET] = [36, 44, 34, 26];
+const [HEIGHT, ROW, GAP, INSET, CAPTION] = [36, 44, 34, 26, 16];
 // The maximum text width of a leaf and of any other node.
 const [LEAF_TEXT, INNER_TEXT] = [260, 180];
 // A tree with more than UNFOLDED leaves starts folded to about ROWS rows.
@@ -55,6 +55,7 @@ export class Diagram {
     for (const node of this.nodes) {
       node.parent = this.nodes[node.parent];
       node.depth = node.parent ? node.parent.depth + 1 : 0;
+      node.isCleanup = node.parent ? node.parent.kind === "SubTree" && node.parent.children.length > 0 : node.index > 0;
       node.parent?.children.push(node);
     }
     for (const node of this.nodes.toReversed()) if (node.parent) node.parent.size += node.size + 1;
@@ -108,6 +109,7 @@ export class Diagram {
   #place(node, x, top) {
     if (!node.lines) measure(node);
     this.shown.push(node);
+    if (node.isCleanup && node.parent) top += CAPTION;
     node.x = x;
     node.y = top;
     if (node.folded || !node.children.length) return top + ROW;
@@ -122,8 +124,8 @@ export class Diagram {
     this.shown = [];
     const height = this.roots.reduce((y, root) => this.#place(root, 0, y) + ROW, 0) - ROW;
     this.extent = { height, width: this.shown.reduce((most, node) => Math.max(most, node.x + node.width + 20), 0) };
-    const captions = this.roots.slice(1).map((root) =>
-      svg("g", { class: "node" }, svg("text", { class: "detail", y: root.y - 10 }, `Cleanup: ${root.tree}`)));
+    const captions = this.shown.filter((node) => node.isCleanup).map((root) =>
+      svg("g", { class: "node caption" }, svg("text", { class: "detail", x: root.x, y: root.y - 10 }, `Cleanup: ${root.tree}`)));
     this.edgeLayers = [svg("g"), svg("g")];
     $("#world").replaceChildren(...this.edgeLayers, ...captions, svg("g", {}, this.shown.map((node) => this.#box(node))));
     for (const node of this.shown) {

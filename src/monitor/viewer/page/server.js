@@ -3,7 +3,8 @@
 // When the `bt view` that gave this page its data was started.
 let started = null;
 
-// The data at `path`. `query` may name a run and a moment; null leaves one out. The page is loaded again if another `bt view` answers.
+// The data at `path`. `query` may name a run and a moment; null leaves one out.
+// The page is loaded again if another `bt view` answers.
 export async function get(path, query, timeoutMs) {
   const search = new URLSearchParams(Object.entries(query).filter(([, value]) => value !== null));
   let response, data;
