@@ -51,7 +51,7 @@ class Page:
         wait_until(lambda: text in "".join(self.texts(selector)), f"{text!r} in {selector}")
 
     def pick_run(self, start):
-        """Pick the first of a node's runs whose label starts so. The list may change at any time."""
+        """Pick the first of a node's runs whose label starts so. The list may be changing."""
         script = """
             const list = document.querySelector("#runs");
             const option = [...list.options].find((one) => one.text.startsWith(arguments[0]));
