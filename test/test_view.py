@@ -205,6 +205,23 @@ def test_the_latest_foreground_run_is_followed_until_another_is_picked(world, vi
     page.wait_for("#result", "HALTED")
 
 
+def test_the_cleanups_of_a_tree_and_of_a_subtree_have_captions(world, view):
+    xml = trees(
+        Main=(sequence('<SubTree ID="Lift"/>', WAIT), "Stop"),
+        Lift=('<AlwaysFailure name="raise"/>', "Lower"),
+        Lower='<AlwaysSuccess name="lower"/>',
+        Stop='<AlwaysSuccess name="stop"/>',
+    )
+    (world.folder / "lift.xml").write_text(xml)
+    page = view(world.folder / "lift.xml", "--tree", "Main")
+    page.find(".node")
+    assert page.texts(".caption") == ["Cleanup: Lower", "Cleanup: Stop"]
+    above, caption, below = (
+        page.find(one).rect for one in ('[data-node="2"] .box', ".caption", '[data-node="3"] .box')
+    )
+    assert above["y"] + above["height"] <= caption["y"] <= below["y"] - caption["height"]
+
+
 def test_a_retried_failure_keeps_its_reason_and_is_brought_into_view(world, view):
     replies = iter([{"success": False, "message": "The photo is blurred."}, {}])
     world.serve(Trigger, "photo", lambda _: next(replies))

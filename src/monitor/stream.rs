@@ -19,6 +19,8 @@ use crate::model::clock::Clock;
 /// During a run, how often events are collected, and how often to poll for a reader if there is none.
 const COLLECT_PERIOD: Duration = Duration::from_millis(20);
 const READER_POLL_PERIOD: Duration = Duration::from_millis(200);
+/// The most batches between two flushes, so that a backlog does not hold up those or the heartbeats.
+const BATCHES_PER_ROUND: usize = 1024;
 /// The minimum time between two heartbeats.
 const HEARTBEAT_PERIOD: Duration = Duration::from_millis(200);
 /// How long the sinks get to finish when the stream is closed.
@@ -108,9 +110,9 @@ impl StreamThread {
         loop {
             let is_last = self.queue.is_closed.load(Ordering::Acquire);
             // Counted first, so that a run is only told of readers that were polled after its start.
-            let batches = self.queue.len();
+            let queued = self.queue.len();
             let is_wanted = self.poll_readers();
-            for _ in 0..batches {
+            for _ in 0..queued.min(BATCHES_PER_ROUND) {
                 if let Some(batch) = self.queue.pop() {
                     self.dispatch(batch, is_wanted);
                 }
@@ -126,7 +128,9 @@ impl StreamThread {
             let runs: Vec<_> =
                 self.runs.values().filter(|run| !run.is_outdated).map(|run| &run.now).collect();
             self.sinks.iter_mut().for_each(|sink| sink.flush(&runs));
-            if is_last {
+            if queued > BATCHES_PER_ROUND {
+                self.send_heartbeat();
+            } else if is_last {
                 return;
             } else if self.runs.is_empty() {
                 while self.queue.spare_buffers.pop().is_some() {}

@@ -186,17 +186,38 @@ impl MonitoredRun {
 mod tests {
     use super::*;
     use crate::engine::runner::RunResult;
-    use crate::monitor::tests::fixture::{Fixture, counter, spy};
+    use crate::monitor::tests::fixture::{Fixture, Seen, Spy, WITH_CLEANUP, counter, spy};
+
+    fn unbound() -> (Arc<Monitor>, (Spy<Groot2>, Arc<Seen>)) {
+        let monitor = Arc::new(Monitor { models: Vec::new(), monitored: Mutex::default() });
+        (monitor.clone(), spy(Groot2 { monitor, address: ([127, 0, 0, 1], 0).into() }))
+    }
+
+    fn ask(monitor: &Monitor, kind: u8, argument: &str) -> Vec<u8> {
+        monitor.handle_request(&[vec![PROTOCOL, kind, 0, 0, 0, 0], argument.into()]).unwrap().remove(1)
+    }
+
+    #[test]
+    fn the_cleanup_of_a_subtree_is_left_out_and_the_nodes_after_it_are_numbered_on() {
+        let (monitor, (sink, seen)) = unbound();
+        let mut fixture = Fixture::start(WITH_CLEANUP, sink);
+        seen.wait_for(|_| true);
+        ask(&monitor, b'r', "start");
+        fixture.ticks(30);
+        fixture.end(RunResult::Halted);
+        assert_eq!(seen.wait_for_end().state.marks[3], NodeMark::Succeeded);
+
+        let xml = String::from_utf8(ask(&monitor, b'T', "")).unwrap();
+        assert!(xml.contains(r#"name="after" _uid="4""#) && !xml.contains("Wait"), "{xml}");
+        assert_eq!(ask(&monitor, b'S', ""), [1, 0, 11, 2, 0, 13, 3, 0, 13, 4, 0, 11]);
+        let uids: Vec<_> = ask(&monitor, b't', "").chunks(9).map(|transition| transition[6]).collect();
+        assert!(uids.contains(&4) && uids.iter().all(|uid| (1..=4).contains(uid)), "{uids:?}");
+    }
 
     #[test]
     fn the_foreground_run_that_started_last_is_served_and_a_background_run_only_before_it() {
-        let monitor = Arc::new(Monitor { models: Vec::new(), monitored: Mutex::default() });
-        let groot2 = Groot2 { monitor: monitor.clone(), address: ([127, 0, 0, 1], 0).into() };
-        let (sink, seen) = spy(groot2);
-        let boards = || {
-            let reply = monitor.handle_request(&[vec![PROTOCOL, b'B', 0, 0, 0, 0], Vec::new()]).unwrap();
-            rmp_serde::from_slice::<serde_json::Value>(&reply[1]).unwrap()
-        };
+        let (monitor, (sink, seen)) = unbound();
+        let boards = || rmp_serde::from_slice::<serde_json::Value>(&ask(&monitor, b'B', "")).unwrap();
         let mut fixture = Fixture::start_with(&counter("Monitor"), true, sink);
         fixture.ticks(1);
         seen.wait_for(|now| now.state.entries[&0]["n"] == 1);

@@ -16,6 +16,13 @@ use parking_lot::Mutex;
 
 pub const PERIOD: Duration = Duration::from_millis(10);
 pub const COUNTER: &str = r#"<KeepRunningUntilFailure><Script code="n += 1"/></KeepRunningUntilFailure>"#;
+/// A subtree that fails and has a cleanup, which calls a subtree too. A `Sleep` follows.
+pub const WITH_CLEANUP: &str = r#"<root BTCPP_format="4" main_tree_to_execute="Main">
+    <BehaviorTree ID="Main"><Fallback><SubTree ID="Lift"/><Sleep name="after" msec="1000"/></Fallback></BehaviorTree>
+    <BehaviorTree ID="Lift" _cleanup="Lower"><AlwaysFailure/></BehaviorTree>
+    <BehaviorTree ID="Lower"><Sequence><Script code="height := 0"/><SubTree ID="Wait"/></Sequence></BehaviorTree>
+    <BehaviorTree ID="Wait"><Sleep name="lowering" msec="100"/></BehaviorTree>
+  </root>"#;
 
 pub struct Fixture {
     pub tree: Tree,

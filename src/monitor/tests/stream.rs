@@ -8,7 +8,7 @@ use crate::model::value::{Array, Record};
 use crate::monitor::{NodeMark, StreamRecord};
 use serde_json::json;
 
-use super::fixture::{COUNTER, Fixture, NullSink, file, log_output, spy, wait_until};
+use super::fixture::{COUNTER, Fixture, NullSink, WITH_CLEANUP, file, log_output, spy, wait_until};
 
 #[test]
 fn a_stalled_sink_loses_counted_events_and_then_receives_the_full_state() {
@@ -138,4 +138,20 @@ fn a_key_that_takes_over_a_freed_slot_is_shown_by_its_own_name() {
     fixture.end(RunResult::Halted);
     let entries = json!({"0": {"n": 20, "new": "k20", "old": "k19", "k20": 20}});
     assert_eq!(json!(seen.wait_for_end().state.entries), entries);
+}
+
+#[test]
+fn the_cleanup_of_a_subtree_is_named_in_the_log_and_is_in_a_full_state() {
+    let (sink, seen) = spy(NullSink);
+    let mut fixture = Fixture::start(WITH_CLEANUP, sink);
+    fixture.ticks(3);
+    assert_eq!(fixture.tree.statuses()[3], crate::Status::Running);
+    fixture.ticks(20);
+    fixture.end(RunResult::Halted);
+    seen.wait_for_end();
+    let output = log_output(seen.records.lock().clone());
+    for line in ["SUCCESS      Sequence (cleanup Lower)\n", "{height} in Lift = 0\n"] {
+        assert!(output.contains(line), "{output}");
+    }
+    assert!(!output.contains("AlwaysFailure (cleanup"), "{output}");
 }
