@@ -61,7 +61,6 @@ pub struct TimelineChoice {
 #[derive(Clone, Copy)]
 struct MomentQuery {
     /// Of a node's runs, the one with this key, or else the one that is followed.
-    #[cfg_attr(not(feature = "ros"), expect(dead_code))]
     run: Option<usize>,
     /// The moment that is nearest to this one.
     at: usize,
