@@ -16,10 +16,10 @@
       # How far before an item the robot stops, in metres.
       reach: 0.6
       colours:
-        idle: {g: 1.0, a: 1.0}
-        working: {b: 1.0, a: 1.0}
-        paused: {r: 1.0, g: 1.0, a: 1.0}
-        battery: {r: 1.0, a: 1.0}
+        idle: {r: 0.0, g: 1.0, b: 0.0, a: 1.0}
+        working: {r: 0.0, g: 0.0, b: 1.0, a: 1.0}
+        paused: {r: 1.0, g: 1.0, b: 0.0, a: 1.0}
+        battery: {r: 1.0, g: 0.0, b: 0.0, a: 1.0}
       # All runs share these.
       $job: no job
       $delivered: 0

@@ -56,10 +56,3 @@ fn coverage_names_the_unreached_part_of_a_child() {
     let main = "<Times><Fallback><AlwaysSuccess/><Sleep msec='1'/></Fallback></Times>";
     project(main, "expect: {outcome: SUCCESS}").bt("test s.yaml").expect(0, &["Sleep at t.xml:2", "5 of 6"]);
 }
-
-#[test]
-fn time_is_skipped_below_a_decorator() {
-    let main = "<Times><Sleep msec='1800000'/></Times>";
-    let printed = project(main, "expect: {outcome: SUCCESS}").bt("test s.yaml");
-    assert!(!printed.expect(0, &["(1h"]).text.contains("slow"), "{}", printed.text);
-}

@@ -1,6 +1,6 @@
 //! Skipped time.
 
-use super::{Folder, file, goal, service, test};
+use super::{Folder, file, goal, sequence, service, test, tree};
 
 #[test]
 fn a_month_of_guarded_waiting_takes_a_few_ticks() {
@@ -32,6 +32,15 @@ expect: {outcome: FAILURE, cancels: [drive]}";
     test(&node, scenario).expect(0, &["(29days 210ms simulated)"]);
     let two = format!("<ReactiveSequence>{}{node}</ReactiveSequence>", service("clear", "cache_ms='70'"));
     test(&two, scenario).expect(0, &["(29days "]);
+}
+
+#[test]
+fn a_subtree_that_is_mocked_in_one_call_only_does_not_stop_the_skipping() {
+    let main = tree("Main", &sequence(&["<Rest name='mocked'/><Rest/>"]));
+    let xml = file(&(main + &tree("Rest", "<Sleep msec='1800000'/>")));
+    let scenario = "trees: t.xml\ntree: Main\nmocks: {name: mocked}\nexpect: {outcome: SUCCESS}";
+    let printed = Folder::new(&[("t.xml", &xml), ("s.yaml", scenario)]).bt("test s.yaml");
+    assert!(!printed.expect(0, &["(30m"]).text.contains("slow"), "{}", printed.text);
 }
 
 fn random_node(random: &mut fastrand::Rng, depth: usize) -> String {

@@ -122,7 +122,7 @@ impl MessageFilter {
             match message.at(field.as_slice()) {
                 Ok(part) => board.write(*slot, part.into_owned())?,
                 Err(_) if !has_ticked => return Ok(false),
-                Err(_) if board.is_set(*slot) && entries.iter().any(|(entry, _)| entry == slot) => {}
+                Err(_) if entries.iter().any(|(entry, _)| entry == slot) => {}
                 Err(error) => return Err(error),
             }
         }

@@ -17,7 +17,7 @@ use super::unused::{Remarks, SharedUsage, UsageCheck};
 use super::{Coverage, Scenario, ScenarioReport, TestResult};
 use crate::comms::CommsTimeouts;
 use crate::engine::blackboard::Blackboard;
-use crate::engine::tree::{CHILD, Outline, Registry, Tree};
+use crate::engine::tree::{Outline, Registry, Tree};
 use crate::model::clock::Clock;
 use crate::model::xml::Library;
 use crate::testing::mock::{MockSet, MockedRun};
@@ -140,10 +140,9 @@ impl<'a> ScenarioRunner<'a> {
     fn may_skip(&self, trees: &[Tree], mocks: &MockSet) -> bool {
         let nodes = trees.iter().flat_map(|tree| tree.outline().nodes()).filter(|node| !node.is_call());
         let types: foldhash::HashSet<_> = nodes.map(|node| node.type_id()).collect();
-        let is_placeholder = |id: &str| id == CHILD && self.registry.kind(id).is_none();
-        let is_built_in =
-            |id: &str| self.built_in.kind(id).is_some() || id == "SetMessage" || is_placeholder(id);
-        types.iter().all(|id| is_built_in(id) || !mocks.runs_as_it_is(id))
+        let is_built_in = |id: &str| self.built_in.kind(id).is_some() || id == "SetMessage";
+        let is_mocked_subtree = |id: &str| self.registry.kind(id).is_none();
+        types.iter().all(|id| is_built_in(id) || is_mocked_subtree(id) || !mocks.runs_as_it_is(id))
     }
 }
 
