@@ -92,8 +92,10 @@ pub(super) fn time(node: &YamlNode) -> Result<Duration> {
 /// The choice that `node` names, ignoring case.
 pub(super) fn one_of<T: Clone>(node: &YamlNode, choices: &[T], name: fn(T) -> &'static str) -> Result<T> {
     let text = text(node)?;
-    choices.iter().cloned().find(|choice| name(choice.clone()).eq_ignore_ascii_case(&text)).ok_or_else(|| {
-        let names: Vec<_> = choices.iter().cloned().map(name).collect();
-        node.at.error(format!("`{text}` is not one of {}", names.join(", ")))
-    })
+    choices.iter().find(|choice| name(T::clone(choice)).eq_ignore_ascii_case(&text)).cloned().ok_or_else(
+        || {
+            let names: Vec<_> = choices.iter().cloned().map(name).collect();
+            node.at.error(format!("`{text}` is not one of {}", names.join(", ")))
+        },
+    )
 }
