@@ -12,6 +12,18 @@ pub(crate) fn printable_lines(text: &str) -> String {
     escape(&text.replace("\r\n", "\n"), &['\n', '\t'])
 }
 
+/// Compact JSON with the same value, which [`printable`] leaves as it is.
+pub(crate) fn printable_json(json: &str) -> String {
+    let mut shown = String::with_capacity(json.len());
+    for character in json.chars() {
+        match is_acted_on(character) {
+            true => shown += &format!("\\u{:04x}", u32::from(character)),
+            false => shown.push(character),
+        }
+    }
+    shown
+}
+
 /// Applies [`printable_lines`] to all that is written. Each write must be whole characters.
 pub(crate) struct PrintableWriter<W>(pub W);
 
@@ -25,11 +37,15 @@ impl<W: Write> Write for PrintableWriter<W> {
     }
 }
 
+/// Whether it is a control character, or reorders text.
+fn is_acted_on(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 fn escape(text: &str, kept: &[char]) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
-        let reorders_text = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if (character.is_control() || reorders_text) && !kept.contains(&character) {
+        if is_acted_on(character) && !kept.contains(&character) {
             shown.extend(character.escape_debug());
         } else {
             shown.push(character);

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::parameters::Parameters;
-use crate::engine::blackboard::{Blackboard, read_entry_file};
+use crate::engine::blackboard::{Blackboard, read_entry_file, without_shared};
 use crate::engine::check::{EndpointSignature, LibraryCheck, ProjectInputs, check_project};
 use crate::engine::tree::{Builder, Connection, Inspection, LoadError, Registry, Tree};
 use crate::model::diagnostic::Diagnostic;
@@ -187,12 +187,6 @@ impl TreeVersion {
         inputs.into_iter().try_for_each(|(key, value)| tree.blackboard_mut().set(&key, value))?;
         Ok(tree)
     }
-}
-
-/// Those of the node's initial `entries` that each run is given. A `$` entry is set only once.
-pub(crate) fn without_shared(mut entries: Vec<(String, Value)>) -> Vec<(String, Value)> {
-    entries.retain(|(key, _)| !key.starts_with(crate::model::value::Path::SHARED));
-    entries
 }
 
 impl LoadedTrees {
