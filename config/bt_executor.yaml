@@ -8,6 +8,8 @@
     tree: Hello
     # Start that tree at launch.
     autostart: false
+    # Be a managed node, which loads on configure and runs only while active. See docs/lifecycle.md.
+    lifecycle: false
     # How to handle a start request while a tree is running: reject or preempt.
     busy_policy: reject
 

@@ -6,6 +6,7 @@
   <arg name="tree" default="" description="The ID of the tree that ~/start and ~/run run"/>
   <arg name="tick_period_ms" default="" description="The time between ticks"/>
   <arg name="autostart" default="" description="true to start the tree at launch"/>
+  <arg name="lifecycle" default="" description="true for a managed node, which starts unconfigured"/>
   <arg name="use_sim_time" default="" description="true to follow /clock"/>
   <arg name="namespace" default="" description="The node's namespace"/>
   <arg name="node_name" default="bt_executor" description="The node's name"/>
@@ -26,6 +27,7 @@
     <param name="$(if $(and $(equals '-$(var tree)' '-') $(or $(equals '-$(var tree_paths)' '-') $(not $(equals '-$(var params_file)' '-')))) unset tree)" value="$(var tree)" type="str"/>
     <param name="$(if $(equals '-$(var tick_period_ms)' '-') unset tick_period_ms)" value="$(var tick_period_ms)"/>
     <param name="$(if $(equals '-$(var autostart)' '-') unset autostart)" value="$(var autostart)"/>
+    <param name="$(if $(equals '-$(var lifecycle)' '-') unset lifecycle)" value="$(var lifecycle)"/>
     <param name="$(if $(equals '-$(var use_sim_time)' '-') unset use_sim_time)" value="$(var use_sim_time)"/>
   </node>
 </launch>

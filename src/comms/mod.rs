@@ -125,6 +125,11 @@ impl Comms {
         self.context.pool.actions.all().iter().any(ActionClient::has_reachable_halted_goal)
     }
 
+    /// Releases the entities that are kept only because a later run may name them again.
+    pub fn release_unused(&self) {
+        self.context.pool.clear();
+    }
+
     /// Stops following goals and calls, so that each entity is released with the last tree that holds it.
     pub fn close(&self) {
         let pool = &self.context.pool;

@@ -37,6 +37,11 @@ impl Comms {
         self.own_names.0.lock().insert(name.into(), Box::new(needs_any_of));
     }
 
+    /// Undoes every [`Comms::add_own_name`].
+    pub fn clear_own_names(&self) {
+        self.own_names.0.lock().clear();
+    }
+
     /// The run that has sent a request which has just arrived at `name`, if it is one of this node.
     pub fn sender_of(&self, name: &str, request: OwnRequest) -> Option<RunHandle> {
         let pool = &self.context.pool;

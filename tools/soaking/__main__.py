@@ -15,6 +15,7 @@ PARTS = {
     "calls": endurance.calls,
     "goals": endurance.goals,
     "reloads": endurance.reloads,
+    "lifecycle": endurance.lifecycle,
     "deaths": losses.deaths,
     "freezes": losses.freezes,
     "cut": losses.cut,

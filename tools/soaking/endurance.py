@@ -5,7 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from support import trees
+from support.lifecycle import Managed
 from support.server import Server, call_service, send_goal
+from support.xml import WAIT, on_topic, sequence
 
 from . import release_node, require, run
 
@@ -85,3 +87,38 @@ def reloads(world: Any) -> None:
     counts = [server.count(event) for event in ("called", "began", "succeeded")]
     print(f"{counts[0]} calls and {counts[1]} goals arrived, and {server.active} are left running")
     require(counts == [2000] * 3, "calls or goals were lost or repeated")
+
+
+def lifecycle(world: Any) -> None:
+    """1,000 times: configure, activate, run a tree, deactivate and clean up.
+
+    Each cycle creates and releases two clients, a publisher, a subscription and two endpoints,
+    and halts a background tree.
+    """
+    server = Server(world)
+    xml = trees(
+        Round=sequence(call_service(7), send_goal(0)),
+        Served=on_topic("Publish", "said", message="{data: 1}"),
+        Monitor=f"<Parallel>{on_topic('WaitForMessage', 'heard')}{WAIT}</Parallel>",
+    )
+    node = world.bt(
+        xml,
+        program=release_node(),
+        lifecycle=True,
+        background_trees=["Monitor"],
+        endpoints=["ask", "go"],
+        ask={"type": "std_srvs/srv/Trigger", "tree": "Served"},
+        go={"type": "test_msgs/action/Fibonacci", "tree": "Served"},
+    )
+    managed = Managed(world, node.name)
+
+    def one_round(_: int) -> None:
+        for _ in range(50):
+            managed.take("configure", "activate")
+            run(node, "Round")
+            managed.take("deactivate", "cleanup")
+
+    endure(node, one_round)
+    counts = [server.count(event) for event in ("called", "began", "succeeded")]
+    print(f"{counts[0]} calls and {counts[1]} goals arrived, and {server.active} are left running")
+    require(counts == [1000] * 3, "calls or goals were lost or repeated")

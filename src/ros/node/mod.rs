@@ -1,8 +1,10 @@
 //! The ROS 2 node: starting it, serving until a signal, and stopping it. `docs/node.md` is its manual.
 
 mod arguments;
+mod create;
 mod endpoints;
 mod execute;
+mod lifecycle;
 mod log_queue;
 mod logging;
 mod monitoring;
@@ -16,6 +18,7 @@ mod shutdown;
 pub mod signals;
 mod sim_time;
 mod status;
+mod steps;
 mod tree_server;
 
 use std::process::ExitCode;
@@ -27,29 +30,27 @@ use std::time::Instant;
 
 use anyhow::{Context as _, Result};
 use futures::channel::oneshot;
-use rclrs::{CreateBasicExecutor, IntoNodeOptions, RclrsErrorFilter, SpinOptions};
+use rclrs::{RclrsErrorFilter, SpinOptions};
 
-use super::rcl::{self, NameKind};
-use super::setup::overrides::{Overrides, ParameterSource};
-use super::setup::tree_store::TreeStore;
-use super::setup::{self, DEFAULT_NAME};
 use super::transport::RclTransport;
 use super::work_queue::spawn;
-use crate::comms::{Comms, leaves};
-use crate::engine::runner::{Observer, Runner, SHUTDOWN_TIME};
+use crate::comms::Comms;
+use crate::engine::runner::SHUTDOWN_TIME;
 use crate::engine::tree::Registry;
 use crate::model::clock::{Clock, SteadyClock};
 use crate::model::panic::catch_panic;
-use crate::model::value::Value;
-use crate::monitor::Stream;
-use endpoints::Endpoint;
+use create::{NodeCore, create_core, create_nodes};
+use lifecycle::Lifecycle;
 use parameters::Parameters;
-use requests::RequestServers;
+use requests::{Admission, RequestServers};
 use rivals::RivalServers;
 use shutdown::Shutdown;
 use sim_time::TopicClock;
-use status::StatusInbox;
+use steps::NodeSteps;
 use tree_server::TreeServer;
+
+/// The reason for a refusal once the process is stopping.
+const SHUTTING_DOWN: &str = "shutting down";
 
 /// Runs the whole `bt_executor` node on the process's arguments, until SIGINT or SIGTERM.
 ///
@@ -85,28 +86,12 @@ fn exit_code(result: Result<()>) -> u8 {
     result.is_err().into()
 }
 
-/// The main node, the helper node, and the parameters that they were given.
-struct RosNodes {
-    main: rclrs::Node,
-    helper: Arc<rcl::HelperNode>,
-    overrides: Overrides,
-}
-
-/// What is there before any tree is loaded.
-struct NodeCore {
-    tree_server: Arc<TreeServer>,
-    stream: Stream,
-    states: StatusInbox,
-    endpoints: Vec<Endpoint>,
-    /// The given parameters that a package has declared, and still holds.
-    user_parameters: Vec<String>,
-}
-
 /// The threads that serve, as far as they were started.
 #[derive(Default)]
 struct ServingThreads {
     status: Option<JoinHandle<Result<()>>>,
     requests: Option<RequestServers>,
+    lifecycle: Option<Lifecycle>,
     /// The executor's thread, and what ends it.
     spin: Option<(JoinHandle<Result<()>>, oneshot::Sender<()>)>,
 }
@@ -126,7 +111,7 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
     let transport = RclTransport::start(nodes.helper.clone(), steady.clone())?;
     let comms = Comms::new(transport.clone(), steady, clock.clone());
     let core = catch_panic(|| create_core(&nodes, parameters, comms.clone(), clock, register));
-    let NodeCore { tree_server, stream, states, endpoints, user_parameters } = match core {
+    let NodeCore { tree_server, stream, states, user_parameters } = match core {
         Ok(core) => core,
         Err(error) => {
             comms.close();
@@ -135,20 +120,34 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
     };
 
     has_failed.store(true, Ordering::SeqCst);
+    let admission = Admission::new(tree_server.clone());
+    let steps = NodeSteps::new(&admission, &nodes.helper, states.waker(), stop.clone());
     let mut threads = ServingThreads::default();
     let started = catch_panic(|| {
-        tree_server.load(&endpoints)?;
-        let rivals = RivalServers::new(&nodes.helper, &endpoints)?;
-        let status_waker = states.waker();
+        let is_managed = tree_server.parameters.boolean("lifecycle");
+        let endpoints = (!is_managed).then(|| steps.load()).transpose()?;
+        if is_managed {
+            steps.unload()?;
+            admission.close(&lifecycle::first_refusal());
+        }
+        let rivals = RivalServers::new(&nodes.helper)?;
         threads.status = Some(status::start(&nodes.main, &tree_server, states, rivals, stop.clone())?);
-        let (ros, served) = ((&nodes.main, &nodes.helper), (user_parameters, endpoints));
-        threads.requests = Some(RequestServers::start(ros, &tree_server, served, stop.clone())?);
-        threads.spin = Some(spin(executor, stop)?);
-        log::info!("Ready, with {} trees.", tree_server.tree_store.ids().len());
+        threads.requests =
+            Some(RequestServers::start(&nodes.main, &admission, user_parameters, stop.clone())?);
+        threads.spin = Some(spin(executor, stop.clone())?);
+        match endpoints {
+            Some(endpoints) => {
+                steps.serve(endpoints)?;
+                log::info!("Ready, with {} trees.", tree_server.tree_store.ids().len());
+            }
+            None => {
+                threads.lifecycle = Some(Lifecycle::start(&nodes.helper, &nodes.main.name(), &steps, stop)?);
+                log::info!("Ready, with no trees until the transition `configure`.");
+            }
+        }
         if stopped.try_recv().is_err() {
-            tree_server.start_background_trees(status_waker);
-            if tree_server.parameters.boolean("autostart") {
-                tree_server.autostart()?;
+            if !is_managed {
+                steps.activate()?;
             }
             let _ = stopped.recv();
         }
@@ -158,6 +157,9 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
 
     let join = |thread: JoinHandle<Result<()>>| thread.join().unwrap_or(Ok(()));
     let shutdown = Shutdown::begin(&tree_server, &transport);
+    if let Some(lifecycle) = &threads.lifecycle {
+        lifecycle.begin_exit();
+    }
     if tree_server.runner.panic().is_some() {
         comms.cancel_all();
     }
@@ -171,9 +173,13 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
     let ticked = threads.status.filter(|_| stopped_in_time).map_or(Ok(()), join);
     let result = started.and(ticked).and(goals_ended);
     has_failed.fetch_or(result.is_err(), Ordering::SeqCst);
-    let (served, threads_ended) =
-        threads.requests.map_or((Ok(()), true), |requests| requests.close(shutdown.reply_deadline()));
-    let threads_ended = shutdown.close() && threads_ended;
+    let (managed, has_settled) =
+        threads.lifecycle.map_or((Ok(()), true), |lifecycle| lifecycle.close(result.is_ok()));
+    admission.close(SHUTTING_DOWN);
+    let endpoints_served = steps.close_endpoints(shutdown.reply_deadline());
+    let (served, work_ended) = threads.requests.map_or((Ok(()), true), RequestServers::close);
+    let served = served.and(endpoints_served).and(managed);
+    let threads_ended = shutdown.close() && work_ended && has_settled;
     stream.close();
     let spun = threads.spin.map_or(Ok(()), |(thread, end)| {
         let _ = end.send(());
@@ -191,67 +197,6 @@ fn exit_unless(threads_ended: bool, result: Result<()>) -> Result<()> {
         signal_hook::low_level::exit(exit_code(result).into());
     }
     result
-}
-
-/// The nodes, and the main one's executor. This also installs the log.
-fn create_nodes() -> Result<(rclrs::Executor, RosNodes)> {
-    let all = arguments::of_process()?;
-    let plain = arguments::without_parameters(&all);
-    let context = rclrs::Context::new(plain.clone(), Default::default()).context("cannot start ROS")?;
-    let options = || DEFAULT_NAME.start_parameter_services(false);
-    // Which parameters apply depends on the node's remapped name, so create a temporary node to get it.
-    let (name, namespace) = {
-        let probe = context.create_basic_executor().create_node(options().enable_rosout(false))?;
-        (probe.name(), probe.namespace())
-    };
-    let helper = rcl::HelperNode::new(&plain, &name, &namespace)?;
-    let sources = arguments::parameters(&all).map(|(flag, value)| ParameterSource::read(flag, value));
-    let overrides = Overrides::new(&sources.collect::<Result<Vec<_>>>()?, &helper.main_name())?;
-    let for_rclrs = overrides.values().filter(|(name, value)| match *name {
-        "use_sim_time" => matches!(value, Value::Bool(_)),
-        name => !parameters::is_own(name),
-    });
-    let executor = context.create_executor(rcl::MainRuntime::default());
-    let main = executor.create_node(options().arguments(arguments::from_parameters(for_rclrs)))?;
-    logging::install(main.logger().clone());
-    arguments::refuse_ignored(&all, &helper.unknown_arguments()?, overrides.has_trees())?;
-    Ok((executor, RosNodes { main, helper, overrides }))
-}
-
-fn create_core(
-    RosNodes { main, helper, overrides }: &RosNodes,
-    parameters: Parameters,
-    comms: Comms,
-    clock: Arc<dyn Clock>,
-    register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>,
-) -> Result<NodeCore> {
-    let mut registry = Registry::new();
-    leaves::register(&mut registry, &comms);
-    let mut declared = overrides.declared_by(main, || register(&mut registry, main))?;
-    let is_declared =
-        |name: &str| declared.contains(name) || parameters::declared_in_rclrs(main, name).is_some();
-    for ignored in overrides.refuse_unknown(&parameters, &is_declared)? {
-        log::warn!("{ignored}.");
-    }
-    declared.retain(|name| parameters::declared_in_rclrs(main, name).is_some());
-    let endpoints: Vec<Endpoint> =
-        setup::endpoints::read(&parameters, &|name| helper.resolve(name, NameKind::Service))?;
-    let resolve = |name| Ok((name, helper.resolve(name, NameKind::Service)?));
-    let run_services = Comms::RUN_NAMES.into_iter().map(resolve).collect::<Result<_>>()?;
-
-    let (status, states) = status::observer();
-    let (stream, event_producer) = monitoring::start(main, &parameters, &registry, clock.clone())?;
-    let observers: Vec<Box<dyn Observer>> =
-        vec![status, Box::new(event_producer), Box::new(logging::RunLog(clock.clone()))];
-    let runner = Runner::new(clock.clone(), Arc::new(comms.clone()), observers)?;
-    let endpoint_signatures = endpoints.iter().filter_map(Endpoint::signature).collect();
-    let tree_store = TreeStore::new(registry, endpoint_signatures);
-    let background = Default::default();
-    let tree_server =
-        Arc::new(TreeServer { runner, comms, clock, tree_store, parameters, run_services, background });
-    tree_server.add_own_names(&endpoints);
-    tree_server.configure();
-    Ok(NodeCore { tree_server, stream, states, endpoints, user_parameters: declared.into_iter().collect() })
 }
 
 /// Starts the executor's thread, and returns it with what ends it. If it fails, it sends on `stop`.

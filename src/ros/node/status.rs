@@ -94,8 +94,7 @@ pub(super) fn start(
 ) -> Result<JoinHandle<Result<()>>> {
     let mut publisher = StatusPublisher {
         rivals,
-        // Nobody gets the reply of this run, so its failure is a matter for the diagnostics.
-        is_autostarted: tree_server.parameters.boolean("autostart"),
+        is_autostarted: false,
         changed_at: Instant::now(),
         tree_server: tree_server.clone(),
         name: node.fully_qualified_name().trim_start_matches('/').into(),
@@ -114,7 +113,7 @@ pub(super) fn start(
 struct StatusPublisher {
     tree_server: Arc<TreeServer>,
     rivals: RivalServers,
-    /// Whether the state is that of the autostarted run.
+    /// Whether the state is that of the autostarted run. Nobody gets its reply, so its failure is a matter for the diagnostics.
     is_autostarted: bool,
     /// When the phase or the count of ticks last changed.
     changed_at: Instant,
@@ -138,7 +137,9 @@ impl StatusPublisher {
             let waits = until_list.into_iter().chain(self.tree_server.restart_background_trees());
             match events.recv_timeout(waits.fold(INTERVAL.saturating_sub(since.elapsed()), Duration::min)) {
                 Ok(StatusEvent::State(changed)) => {
-                    self.is_autostarted &= state.result.is_empty() || !changed.result.is_empty();
+                    if changed.result.is_empty() && (state.phase == Phase::Idle || !state.result.is_empty()) {
+                        self.is_autostarted = self.tree_server.has_autostarted.swap(false, Ordering::SeqCst);
+                    }
                     state = changed;
                     self.publish_status(&state);
                 }
@@ -190,7 +191,8 @@ impl StatusPublisher {
     }
 
     fn publish_diagnostics(&mut self, state: &State, [before, health]: [&Health; 2], elapsed: Duration) {
-        let rival = self.rivals.check().unwrap_or_default();
+        let endpoint_services = self.tree_server.endpoint_services.lock().clone();
+        let rival = self.rivals.check(&endpoint_services).unwrap_or_default();
         let (stuck, unconfirmed) =
             (self.tree_server.runner.stuck(), self.tree_server.comms.pending(&RunSet::ALL).unconfirmed);
         let overrun = health.last_overrun.as_ref();

@@ -1,10 +1,11 @@
 //! The state that all services and endpoints share. It builds a tree from its ID and starts the run.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Waker;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use log::Level;
 use parking_lot::Mutex;
 
@@ -33,6 +34,12 @@ pub(super) struct TreeServer {
     pub run_services: Vec<(&'static str, String)>,
     /// `None` while they are not wanted.
     pub background: Mutex<Option<BackgroundTrees>>,
+    /// Held while the files are read, so that a reload cannot undo [`TreeServer::unload`].
+    pub is_loaded: Mutex<bool>,
+    /// The services that the endpoints' requests come to.
+    pub endpoint_services: Mutex<Vec<String>>,
+    /// Set by [`TreeServer::autostart`], until the status thread has seen that run begin.
+    pub has_autostarted: AtomicBool,
 }
 
 impl TreeServer {
@@ -44,6 +51,10 @@ impl TreeServer {
 
     /// Reads the files again. A running tree is not touched.
     pub fn reload(&self) -> Result<String, String> {
+        let is_loaded = self.is_loaded.lock();
+        if !*is_loaded {
+            return Err("nothing was reloaded: the node is not configured".into());
+        }
         catch_panic(|| self.read_files()).map(|report| report.summary).unwrap_or_else(|error| {
             log::error!("Nothing was reloaded: {error:#}");
             Err(format!("nothing was reloaded: {error:#}"))
@@ -52,8 +63,25 @@ impl TreeServer {
 
     /// Reads the files for the first time. Fails if the node could not do what its parameters ask for.
     /// A broken tree that they do not name is only logged.
-    pub fn load(&self, endpoints: &[Endpoint]) -> Result<()> {
-        check_trees(&self.tree_store, &self.read_files()?, &self.parameters, endpoints)
+    pub fn load(self: &Arc<Self>, endpoints: &[Endpoint]) -> Result<()> {
+        let mut is_loaded = self.is_loaded.lock();
+        self.tree_store.reset(endpoints.iter().filter_map(Endpoint::signature).collect());
+        check_trees(&self.tree_store, &self.read_files()?, &self.parameters, endpoints)?;
+        self.add_own_names(endpoints);
+        *self.endpoint_services.lock() = endpoints.iter().map(Endpoint::request_service).collect();
+        *is_loaded = true;
+        Ok(())
+    }
+
+    /// Forgets the trees, which releases their clients, publishers and subscriptions. No run may be under way.
+    /// A client stays for as long as it has a halted goal to follow.
+    pub fn unload(&self) {
+        let mut is_loaded = self.is_loaded.lock();
+        self.tree_store.reset(Vec::new());
+        self.comms.clear_own_names();
+        self.comms.release_unused();
+        self.endpoint_services.lock().clear();
+        *is_loaded = false;
     }
 
     fn read_files(&self) -> Result<LoadReport> {
@@ -89,7 +117,7 @@ impl TreeServer {
     }
 
     /// Tells the leaves which of their calls to this node would wait for their own run.
-    pub fn add_own_names(self: &Arc<Self>, endpoints: &[Endpoint]) {
+    fn add_own_names(self: &Arc<Self>, endpoints: &[Endpoint]) {
         let add = |name: &str, trees: Box<dyn Fn(&Self) -> Vec<String> + Send + Sync>| {
             let server = Arc::downgrade(self);
             self.comms.add_own_name(name, move |held| {
@@ -135,17 +163,14 @@ impl TreeServer {
         self.background.lock().as_ref()?.start_due(&self.runner, build)
     }
 
-    pub fn autostart(&self) -> Result<()> {
+    /// Starts a run that nobody waits for.
+    pub fn autostart(&self, tree: Tree) {
         let refused = |report: &Report| {
             if let RunResult::Refused(reason) = &report.ending {
                 log::error!("Cannot autostart: {reason}");
             }
         };
-        self.runner.start(Request::new(
-            self.build_default().context("cannot autostart")?,
-            "autostart",
-            refused,
-        ));
-        Ok(())
+        self.has_autostarted.store(true, Ordering::SeqCst);
+        self.runner.start(Request::new(tree, "autostart", refused));
     }
 }

@@ -24,21 +24,34 @@ pub(crate) enum ParameterKind {
     StringList(&'static [&'static str]),
 }
 
+/// When a parameter can be set.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Mutability {
+    Dynamic,
+    AtLoad,
+    ReadOnly,
+}
+
 pub(crate) struct ParameterSpec {
     pub name: &'static str,
     pub kind: ParameterKind,
-    pub read_only: bool,
+    pub mutability: Mutability,
     pub description: &'static str,
 }
 
 /// A parameter whose change applies at once.
 const fn dynamic(name: &'static str, kind: ParameterKind, description: &'static str) -> ParameterSpec {
-    ParameterSpec { name, kind, read_only: false, description }
+    ParameterSpec { name, kind, mutability: Mutability::Dynamic, description }
+}
+
+/// A parameter that is read when the trees are loaded. Only a managed node that is unconfigured lets it change.
+const fn at_load(name: &'static str, kind: ParameterKind, description: &'static str) -> ParameterSpec {
+    ParameterSpec { name, kind, mutability: Mutability::AtLoad, description }
 }
 
 /// A parameter that is read when the node starts.
 const fn read_only(name: &'static str, kind: ParameterKind, description: &'static str) -> ParameterSpec {
-    ParameterSpec { name, kind, read_only: true, description }
+    ParameterSpec { name, kind, mutability: Mutability::ReadOnly, description }
 }
 
 /// Milliseconds, up to a day.
@@ -47,12 +60,12 @@ const fn timeout(default: i64) -> ParameterKind {
 }
 
 pub(crate) const PARAMETERS: &[ParameterSpec] = &[
-    read_only(
+    at_load(
         "tree_paths",
         ParameterKind::StringList(&["package://bt_executor/trees/examples"]),
         "Files, folders or package://name/path to load trees from",
     ),
-    read_only(
+    at_load(
         "blackboard_files",
         ParameterKind::StringList(&[]),
         "YAML files of initial blackboard entries; a later one wins",
@@ -64,7 +77,7 @@ pub(crate) const PARAMETERS: &[ParameterSpec] = &[
     ),
     dynamic("tick_period_ms", ParameterKind::Number(10, 0.1, 60_000.0), "The time between ticks"),
     dynamic("tick_on_event", ParameterKind::Bool(true), "Also tick as soon as a threaded leaf ends"),
-    read_only("autostart", ParameterKind::Bool(false), "Start `tree` at launch"),
+    at_load("autostart", ParameterKind::Bool(false), "Start `tree` at launch, or on `activate`"),
     dynamic(
         "busy_policy",
         ParameterKind::Choice(NODE_POLICIES),
@@ -75,7 +88,7 @@ pub(crate) const PARAMETERS: &[ParameterSpec] = &[
         ParameterKind::Integer(10_000, 0, 1_000_000),
         "The most requests that may wait for resources",
     ),
-    read_only(
+    at_load(
         "background_trees",
         ParameterKind::StringList(&[]),
         "The trees that start with the node, and are restarted when they end",
@@ -88,7 +101,7 @@ pub(crate) const PARAMETERS: &[ParameterSpec] = &[
         timeout(10_000),
         "The longest wait for a server, a reply or a goal's acceptance",
     ),
-    read_only(
+    at_load(
         "endpoints",
         ParameterKind::StringList(&[]),
         "The trees that are served as a service or an action",
@@ -109,6 +122,7 @@ pub(crate) const PARAMETERS: &[ParameterSpec] = &[
         "The port to serve Groot2 on, usually 1667; 0 means none",
     ),
     read_only("groot2_address", ParameterKind::String("127.0.0.1"), "The IP address to serve Groot2 on"),
+    read_only("lifecycle", ParameterKind::Bool(false), "Be a managed node, which starts unconfigured"),
     read_only("use_sim_time", ParameterKind::Bool(false), "Use /clock for ticks and timers"),
 ];
 

@@ -30,6 +30,15 @@ pub(crate) const NODE_SERVICES: &[&str] = &[
     "~/execute",
 ];
 
+/// The further services of a managed node.
+pub(crate) const LIFECYCLE_SERVICES: [&str; 5] = [
+    "~/change_state",
+    "~/get_state",
+    "~/get_available_states",
+    "~/get_available_transitions",
+    "~/get_transition_graph",
+];
+
 /// Gives the full name of a service, after remapping.
 pub(crate) type ResolveService<'a> = &'a dyn Fn(&str) -> Result<String>;
 
@@ -146,8 +155,9 @@ fn read_endpoint<I: EndpointInterface>(
         |setting: &str| text(setting)?.with_context(|| format!("set the parameter `{key}.{setting}`"));
     let name = resolve(text("name")?.as_deref().unwrap_or(key))?;
     let is_builtin = |service: &&str| resolve(service).is_ok_and(|own| own == name);
+    let managed = LIFECYCLE_SERVICES.iter().filter(|_| parameters.boolean("lifecycle"));
     ensure!(
-        !NODE_SERVICES.iter().chain(&parameters::SERVICES).any(is_builtin),
+        !NODE_SERVICES.iter().chain(&parameters::SERVICES).chain(managed).any(is_builtin),
         "the node itself serves {name}"
     );
     let ty = match text("type")? {

@@ -5,12 +5,13 @@
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
 
-use super::declarations::{self, PARAMETERS};
+use super::declarations::{self, Mutability, PARAMETERS};
 use super::overrides::Overrides;
 use crate::comms::CommsTimeouts;
 use crate::engine::blackboard::Blackboard;
@@ -38,7 +39,10 @@ pub(crate) const ENDPOINT_POLICIES: &[&str] = &["reject", "preempt", "queue", "u
 type Values = BTreeMap<String, Value>;
 
 /// Every value has been checked. The getters panic on a name that is not declared.
-pub(crate) struct Parameters(Mutex<Values>);
+pub(crate) struct Parameters {
+    values: Mutex<Values>,
+    is_unconfigured: AtomicBool,
+}
 
 impl Parameters {
     /// The defaults, and over them the `overrides` that are the node's own. Fails on an invalid one.
@@ -49,31 +53,31 @@ impl Parameters {
             assign(&mut values, name, Some(value), &[])
                 .with_context(|| format!("in {}", overrides.source(name)))?;
         }
-        let parameters = Self(Mutex::new(values));
+        let parameters = Self { values: Mutex::new(values), is_unconfigured: false.into() };
         for endpoint in parameters.strings("endpoints") {
             let prefix = format!("{endpoint}.");
             let settings = overrides.values().filter(|(name, _)| name.starts_with(&prefix));
-            parameters.0.lock().extend(settings.map(|(name, value)| (name.into(), value.clone())));
+            parameters.values.lock().extend(settings.map(|(name, value)| (name.into(), value.clone())));
         }
         Ok(parameters)
     }
 
     /// The value of any parameter that is set.
     pub fn get(&self, name: &str) -> Option<Value> {
-        self.0.lock().get(name).cloned()
+        self.values.lock().get(name).cloned()
     }
 
     /// The names of the parameters that are set.
     pub fn names(&self) -> Vec<String> {
-        self.0.lock().keys().cloned().collect()
+        self.values.lock().keys().cloned().collect()
     }
 
     pub fn boolean(&self, name: &str) -> bool {
-        self.0.lock()[name] == true.into()
+        self.values.lock()[name] == true.into()
     }
 
     pub fn number(&self, name: &str) -> f64 {
-        self.0.lock()[name].as_f64().unwrap_or_default()
+        self.values.lock()[name].as_f64().unwrap_or_default()
     }
 
     /// A number of milliseconds.
@@ -82,14 +86,12 @@ impl Parameters {
     }
 
     pub fn string(&self, name: &str) -> String {
-        self.0.lock()[name].to_string()
+        self.values.lock()[name].to_string()
     }
 
     /// A list of strings or one string, without the empty ones: a parameter file cannot hold an empty list.
     pub fn strings(&self, name: &str) -> Vec<String> {
-        let value = self.0.lock()[name].clone();
-        let items = value.items().map_or_else(|| vec![value.clone()], Iterator::collect);
-        items.iter().map(Value::to_string).filter(|text| !text.is_empty()).collect()
+        strings(&self.values.lock()[name])
     }
 
     /// A list of paths. A relative one is relative to the working folder.
@@ -99,7 +101,7 @@ impl Parameters {
 
     /// The parameters under a prefix, without it.
     pub fn under(&self, prefix: &str) -> Vec<(String, Value)> {
-        under(&self.0.lock(), prefix)
+        under(&self.values.lock(), prefix)
     }
 
     /// The `blackboard.` entries, by key. They are set after those of `blackboard_files`.
@@ -137,16 +139,36 @@ impl Parameters {
         Ok(Some(SocketAddr::new(ip, port)))
     }
 
+    /// Whether those that are read at load can be set. That is so only on a managed node with no trees.
+    pub fn is_unconfigured(&self) -> bool {
+        self.is_unconfigured.load(Ordering::SeqCst)
+    }
+
+    pub fn set_unconfigured(&self, is_unconfigured: bool) {
+        self.is_unconfigured.store(is_unconfigured, Ordering::SeqCst);
+    }
+
+    /// Whether `name` is set, and can never change.
+    pub fn is_read_only(&self, name: &str) -> bool {
+        mutability(&self.values.lock(), name) == Some(Mutability::ReadOnly)
+    }
+
     /// Makes all of the changes or none. `None` removes an entry. Entries must fit over `file_entries`.
     pub fn set(&self, changes: &[(String, Option<Value>)], file_entries: &[(String, Value)]) -> Result<()> {
-        let mut values = self.0.lock();
+        let mut values = self.values.lock();
         let mut changed = values.clone();
         for (name, value) in changes {
-            match values.get(name).filter(|_| is_read_only(name)) {
-                Some(old) => {
-                    ensure!(value.as_ref() == Some(old), "`{name}` is read-only; set it when the node starts")
+            let is_same = values.get(name) == value.as_ref();
+            match mutability(&changed, name) {
+                Some(Mutability::ReadOnly) => {
+                    ensure!(is_same, "`{name}` is read-only; set it when the node starts")
                 }
-                None => assign(&mut changed, name, value.as_ref(), file_entries)?,
+                Some(Mutability::AtLoad) if !self.is_unconfigured() => {
+                    ensure!(is_same, "`{name}` is read by `configure`; set it while the node is unconfigured")
+                }
+                // An endpoint's settings are checked together, when they are read.
+                Some(Mutability::AtLoad) if !is_own(name) => store(&mut changed, name, value.as_ref()),
+                _ => assign(&mut changed, name, value.as_ref(), file_entries)?,
             }
         }
         *values = changed;
@@ -170,8 +192,30 @@ pub(crate) fn is_own(name: &str) -> bool {
     name.starts_with(BLACKBOARD_PREFIX) || declarations::lookup(name).is_some()
 }
 
-pub(crate) fn is_read_only(name: &str) -> bool {
-    !name.starts_with(BLACKBOARD_PREFIX) && declarations::lookup(name).is_none_or(|spec| spec.read_only)
+/// `None` for a name that is unknown. Any other than the node's own is the setting of an endpoint.
+fn mutability(values: &Values, name: &str) -> Option<Mutability> {
+    let is_managed = values["lifecycle"] == true.into();
+    let is_under = |endpoint: &String| name.strip_prefix(endpoint).is_some_and(|rest| rest.starts_with('.'));
+    let mutability = match declarations::lookup(name) {
+        Some(spec) => spec.mutability,
+        None if name.starts_with(BLACKBOARD_PREFIX) => Mutability::Dynamic,
+        None if values.contains_key(name) => Mutability::AtLoad,
+        None if is_managed && strings(&values["endpoints"]).iter().any(is_under) => Mutability::AtLoad,
+        None => return None,
+    };
+    Some(if mutability == Mutability::AtLoad && !is_managed { Mutability::ReadOnly } else { mutability })
+}
+
+fn strings(value: &Value) -> Vec<String> {
+    let items = value.items().map_or_else(|| vec![value.clone()], Iterator::collect);
+    items.iter().map(Value::to_string).filter(|text| !text.is_empty()).collect()
+}
+
+fn store(values: &mut Values, name: &str, value: Option<&Value>) {
+    match value {
+        Some(value) => values.insert(name.into(), value.clone()),
+        None => values.remove(name),
+    };
 }
 
 fn under(values: &Values, prefix: &str) -> Vec<(String, Value)> {
@@ -195,10 +239,7 @@ fn assign(
             value.with_context(|| format!("`{name}` cannot be unset; give {}", kind.constraint()))?,
         )?;
     }
-    match value {
-        Some(value) => values.insert(name.into(), value.clone()),
-        None => values.remove(name),
-    };
+    store(values, name, value);
     let entries = [file_entries, &under(values, BLACKBOARD_PREFIX)].concat();
     Blackboard::with_entries(&entries).map(drop).with_context(|| format!("`{name}`"))
 }

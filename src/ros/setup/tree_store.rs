@@ -25,7 +25,7 @@ pub(crate) struct TreeStore {
     /// Whether unknown node types and subtrees are only warnings, as they can be in `bt`.
     pub allow_unknown: bool,
     /// Trees that are served with typed entries. Such a tree is good only if it fits each of them.
-    endpoint_signatures: Vec<EndpointSignature>,
+    endpoint_signatures: Mutex<Vec<EndpointSignature>>,
     loaded: Mutex<Arc<LoadedTrees>>,
 }
 
@@ -62,7 +62,19 @@ pub(crate) struct TreeVersion {
 impl TreeStore {
     /// The store is empty until [`TreeStore::load`].
     pub fn new(registry: Registry, endpoint_signatures: Vec<EndpointSignature>) -> Self {
-        Self { registry, allow_unknown: false, endpoint_signatures, loaded: Mutex::default() }
+        Self {
+            registry,
+            allow_unknown: false,
+            endpoint_signatures: endpoint_signatures.into(),
+            loaded: Mutex::default(),
+        }
+    }
+
+    /// Makes it as [`TreeStore::new`] does: no tree has a last good version.
+    pub fn reset(&self, endpoint_signatures: Vec<EndpointSignature>) {
+        *self.endpoint_signatures.lock() = endpoint_signatures;
+        // The trees are dropped outside the lock.
+        let _old = std::mem::take(&mut *self.loaded.lock());
     }
 
     /// The files as last read.
@@ -112,7 +124,7 @@ impl TreeStore {
             .context("a `blackboard.` parameter does not fit `blackboard_files`")?;
         let library = Arc::new(Library::load(&parameters.paths("tree_paths"), &package_folder));
         let builder = Builder::new(&self.registry, &library).allow_unknown(self.allow_unknown);
-        let project = ProjectInputs { entries, endpoints: self.endpoint_signatures.clone() };
+        let project = ProjectInputs { entries, endpoints: self.endpoint_signatures.lock().clone() };
         let LibraryCheck { findings: mut diagnostics, trees } = check_project(&builder, &library, &project);
         let builder = builder.inputs_of(&project.entries);
 
@@ -138,7 +150,7 @@ impl TreeStore {
         diagnostics.retain(|diagnostic| seen.insert(diagnostic.to_string()));
         let errors: Vec<_> =
             diagnostics.iter().filter(|it| it.stops_build()).map(Diagnostic::to_string).collect();
-        let is_served = |id: &str| self.endpoint_signatures.iter().any(|served| served.tree == id);
+        let is_served = |id: &str| project.endpoints.iter().any(|served| served.tree == id);
         let kept = loaded.inherit(&old, !errors.is_empty(), is_served);
         let mut summary = format!("trees loaded: {}", loaded.good.len() - kept.len());
         if !kept.is_empty() {
@@ -166,7 +178,7 @@ impl TreeStore {
         diagnostics: &mut Vec<Diagnostic>,
     ) -> Option<Vec<Arc<dyn Connection>>> {
         let mut is_good = checked.findings.is_empty();
-        for served in self.endpoint_signatures.iter().filter(|served| served.tree == tree.id()) {
+        for served in self.endpoint_signatures.lock().iter().filter(|served| served.tree == tree.id()) {
             if let Err(error) = declare_inputs(builder.clone(), &served.entries()).build(tree) {
                 // The check has reported each unknown name once.
                 diagnostics.extend(error.errors.into_iter().filter(|error| !error.is_grouped));

@@ -24,7 +24,7 @@ pub(super) enum CallEvent {
     Acceptance(CallId, bool),
     Feedback(CallId, Value),
     Ended(CallId, Box<EndpointReply>),
-    /// The node is stopping, and no run will send more events.
+    /// Serving ends, and no run will send more events.
     Close(Instant),
 }
 

@@ -44,13 +44,15 @@ impl Endpoints {
                 EndpointServer::new(&admission, &servers, &thread_events).serve(waits, &receiver)
             });
             // A node that can no longer receive a cancel request must stop the robot.
-            let _ = stop.send(());
+            if served.is_err() {
+                let _ = stop.send(());
+            }
             served.context("the endpoints stopped serving")
         })?;
         Ok(Self { events, thread })
     }
 
-    /// Sends the last replies, lets clients fetch them until `time`, and stops. Call it when the runner has shut down.
+    /// Sends the last replies, lets clients fetch them until `time`, and stops. Call it when no run is left.
     pub fn close(self, time: Instant) -> Result<()> {
         self.events.send(CallEvent::Close(time));
         self.thread.join().unwrap_or(Ok(()))

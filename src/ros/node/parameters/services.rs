@@ -19,7 +19,7 @@ use crate::ros::node::requests::BACKLOG_FULL;
 use crate::ros::node::{TreeServer, publish, stamp};
 use crate::ros::rcl::MainServices;
 use crate::ros::setup::declarations::{self, ParameterKind};
-use crate::ros::setup::parameters::{BLACKBOARD_PREFIX, SERVICES, is_own, is_read_only};
+use crate::ros::setup::parameters::{BLACKBOARD_PREFIX, SERVICES, is_own};
 use crate::ros::work_queue::WorkQueue;
 
 struct ParameterServer {
@@ -149,7 +149,7 @@ impl ParameterServer {
         let mut descriptor = ParameterDescriptor {
             name: name.into(),
             type_: self.get(name).unwrap_or_default().type_,
-            read_only: self.tree_server.parameters.get(name).is_some() && is_read_only(name),
+            read_only: self.tree_server.parameters.is_read_only(name),
             ..Default::default()
         };
         if let Some(spec) = declarations::lookup(name) {
@@ -211,6 +211,7 @@ impl ParameterServer {
             ensure!(self.declared_in_rclrs(name).is_none(), "`{name}` can only be set by itself");
             if let Some(id) =
                 value.as_ref().and_then(Value::as_str).filter(|id| name == "tree" && !id.is_empty())
+                && !self.tree_server.parameters.is_unconfigured()
             {
                 self.tree_server.build(id, &[], Vec::new())?;
             }

@@ -8,9 +8,9 @@ use std::time::Duration;
 use anyhow::Result;
 use parking_lot::Mutex;
 
-use super::BACKLOG_FULL;
 use super::started::StartedRequests;
 use super::stops::{RecentStops, StopRequest};
+use super::{BACKLOG_FULL, bounded_queue};
 use crate::engine::blackboard::Blackboard;
 use crate::engine::run_handle::RunHandle;
 use crate::engine::runner::{
@@ -87,7 +87,7 @@ impl RunTarget {
 /// Every request for a run, and every halt, pause and resume, goes through here. No method blocks.
 pub(in crate::ros::node) struct Admission {
     pub tree_server: Arc<TreeServer>,
-    builds: Arc<WorkQueue>,
+    pub(super) builds: Arc<WorkQueue>,
     requests: Mutex<OpenRequests>,
 }
 
@@ -100,7 +100,8 @@ struct OpenRequests {
     stops: RecentStops,
     /// Pauses that are repeated when no request up to this ticket is waiting.
     pauses: Vec<(Ticket, RunTarget, Reply)>,
-    closed: bool,
+    /// Why every request is refused, if it is.
+    refusal: Option<String>,
 }
 
 impl OpenRequests {
@@ -119,8 +120,8 @@ impl OpenRequests {
 }
 
 impl Admission {
-    pub fn new(tree_server: Arc<TreeServer>, builds: Arc<WorkQueue>) -> Arc<Self> {
-        Arc::new(Self { tree_server, builds, requests: Mutex::default() })
+    pub fn new(tree_server: Arc<TreeServer>) -> Arc<Self> {
+        Arc::new(Self { tree_server, builds: bounded_queue("bt-build"), requests: Mutex::default() })
     }
 
     /// Queues a request. `build` is called on the build thread.
@@ -134,8 +135,8 @@ impl Admission {
             open.last_ticket += 1;
             let (ticket, run_id) = (open.last_ticket, request.run_id.as_deref());
             let refused = |reason: &str| RunResult::Refused(reason.into());
-            let result = if open.closed {
-                refused("shutting down")
+            let result = if let Some(reason) = &open.refusal {
+                refused(reason)
             } else if open.stops.cover(&request.arrival, run_id) {
                 RunResult::Halted
             } else if run_id.is_some_and(|name| open.has_name(name)) {
@@ -225,14 +226,19 @@ impl Admission {
         });
     }
 
-    /// Refuses the requests that are waiting, and all later ones.
-    pub fn close(&self) {
+    /// Refuses the requests that are waiting, and all later ones. When this returns, no more reach the runner.
+    pub fn close(&self, reason: &str) {
         self.update(|open| {
-            open.closed = true;
+            open.refusal = Some(reason.into());
             for (request, requester) in std::mem::take(&mut open.waiting).into_values() {
-                self.end_unstarted(&request, requester, RunResult::Refused("shutting down".into()));
+                self.end_unstarted(&request, requester, RunResult::Refused(reason.into()));
             }
         });
+    }
+
+    /// Undoes [`Admission::close`].
+    pub fn open(&self) {
+        self.requests.lock().refusal = None;
     }
 
     /// Makes a change, and then gives the runner the pauses that have nothing more to wait for.

@@ -16,10 +16,9 @@ use anyhow::{Context, Result};
 
 pub(super) use admission::{Admission, BuiltRun, Requester, RunRequest, RunTarget, Ticket};
 
-use super::endpoints::{Endpoint, Endpoints};
-use super::{TreeServer, parameters, services};
+use super::{parameters, services};
 use crate::model::panic::catch_panic;
-use crate::ros::rcl::{self, HelperNode, MainServices};
+use crate::ros::rcl::{self, MainServices};
 use crate::ros::work_queue::WorkQueue;
 
 /// How many requests may wait in a queue, and how many bytes they may hold together.
@@ -29,12 +28,15 @@ const MAX_WAITING_BYTES: usize = 32 << 20;
 pub(super) const BACKLOG_FULL: &str = "busy: too many requests are waiting; try again later";
 
 /// The longest wait for replies that are still queued when serving has stopped.
-const REPLY_TIME: Duration = Duration::from_millis(250);
+pub(super) const REPLY_TIME: Duration = Duration::from_millis(250);
+
+/// A queue for the slow part of requests.
+pub(super) fn bounded_queue(thread_name: &'static str) -> Arc<WorkQueue> {
+    WorkQueue::new(thread_name, MAX_WAITING, MAX_WAITING_BYTES)
+}
 
 pub(super) struct RequestServers {
-    admission: Arc<Admission>,
     work: [Arc<WorkQueue>; 2],
-    endpoints: Endpoints,
     stop_services: Box<dyn Fn() + Send>,
     services: JoinHandle<Result<()>>,
 }
@@ -42,18 +44,15 @@ pub(super) struct RequestServers {
 impl RequestServers {
     /// Starts serving. A later failure sends on `stop`.
     pub fn start(
-        (node, helper): (&rclrs::Node, &Arc<HelperNode>),
-        tree_server: &Arc<TreeServer>,
-        (user_parameters, endpoints): (Vec<String>, Vec<Endpoint>),
+        node: &rclrs::Node,
+        admission: &Arc<Admission>,
+        user_parameters: Vec<String>,
         stop: mpsc::Sender<()>,
     ) -> Result<Self> {
-        let [builds, reloads] =
-            ["bt-build", "bt-reload"].map(|name| WorkQueue::new(name, MAX_WAITING, MAX_WAITING_BYTES));
-        let admission = Admission::new(tree_server.clone(), builds.clone());
+        let (builds, reloads) = (admission.builds.clone(), bounded_queue("bt-reload"));
         let mut main = MainServices::new(node);
-        parameters::serve(node, &mut main, tree_server, user_parameters, &builds)?;
-        services::serve(&mut main, &admission, reloads.clone())?;
-        let endpoints = Endpoints::start(endpoints, helper, &admission, stop.clone())?;
+        parameters::serve(node, &mut main, &admission.tree_server, user_parameters, &builds)?;
+        services::serve(&mut main, admission, reloads.clone())?;
         let stop_services = Box::new(main.stopper());
         let services = super::spawn("bt-services", move || {
             let served = catch_panic(|| main.serve());
@@ -61,18 +60,15 @@ impl RequestServers {
             let _ = stop.send(());
             served.context("the node stopped serving")
         })?;
-        Ok(Self { admission, work: [builds, reloads], endpoints, stop_services, services })
+        Ok(Self { work: [builds, reloads], stop_services, services })
     }
 
-    /// Refuses the requests that have not started, serves until `time` so that clients can fetch their
-    /// results, and sends the last replies. Call it when the runner has shut down.
+    /// Stops serving, and sends the last replies. Call it when the runner has shut down.
     ///
     /// Also returns whether all work has ended. A long build or reload has not.
-    pub fn close(self, time: Instant) -> (Result<()>, bool) {
-        self.admission.close();
-        let served = self.endpoints.close(time);
+    pub fn close(self) -> (Result<()>, bool) {
         (self.stop_services)();
-        let served = self.services.join().unwrap_or(Ok(())).and(served);
+        let served = self.services.join().unwrap_or(Ok(()));
         let deadline = Instant::now() + REPLY_TIME;
         let ended = self.work.map(|queue| queue.flush(deadline - REPLY_TIME / 2));
         rcl::flush_replies(deadline);

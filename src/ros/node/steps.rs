@@ -1,0 +1,111 @@
+//! The steps between a node with no trees and one that runs them.
+//!
+//! A plain node takes the forward steps once, when it starts. A managed one takes a step at each transition.
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, Sender};
+use std::task::Waker;
+use std::time::Instant;
+
+use anyhow::{Context, Result, anyhow};
+use parking_lot::Mutex;
+
+use super::TreeServer;
+use super::endpoints::{Endpoint, Endpoints};
+use super::requests::{Admission, RunTarget};
+use crate::engine::runner::RunSelection;
+use crate::engine::runner::shutdown::REPLY_WAIT;
+use crate::ros::rcl::{HelperNode, NameKind, RequestArrival};
+use crate::ros::setup;
+
+/// Each step may block, so take it on a thread that serves no request.
+pub(super) struct NodeSteps {
+    pub tree_server: Arc<TreeServer>,
+    pub admission: Arc<Admission>,
+    helper: Arc<HelperNode>,
+    /// Has the status thread restart the background trees.
+    status_waker: Waker,
+    stop: Sender<()>,
+    endpoints: Mutex<Option<Endpoints>>,
+    /// Until when the callers of halted runs may take their replies, which are lost with the endpoints.
+    reply_deadline: Mutex<Instant>,
+}
+
+impl NodeSteps {
+    /// If the endpoints later fail, they send on `stop`.
+    pub fn new(
+        admission: &Arc<Admission>,
+        helper: &Arc<HelperNode>,
+        status_waker: Waker,
+        stop: Sender<()>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            tree_server: admission.tree_server.clone(),
+            admission: admission.clone(),
+            helper: helper.clone(),
+            status_waker,
+            stop,
+            endpoints: Mutex::default(),
+            reply_deadline: Instant::now().into(),
+        })
+    }
+
+    /// Loads what the parameters name, and returns the endpoints for [`NodeSteps::serve`].
+    pub fn load(&self) -> Result<Vec<Endpoint>> {
+        let parameters = &self.tree_server.parameters;
+        parameters.set_unconfigured(false);
+        let endpoints =
+            setup::endpoints::read(parameters, &|name| self.helper.resolve(name, NameKind::Service))?;
+        self.tree_server.load(&endpoints)?;
+        Ok(endpoints)
+    }
+
+    pub fn serve(&self, endpoints: Vec<Endpoint>) -> Result<()> {
+        let endpoints = Endpoints::start(endpoints, &self.helper, &self.admission, self.stop.clone())?;
+        *self.endpoints.lock() = Some(endpoints);
+        Ok(())
+    }
+
+    /// Admits requests, and starts the trees that need none. If it fails, it has done neither.
+    pub fn activate(&self) -> Result<()> {
+        let autostart = self.tree_server.parameters.boolean("autostart");
+        let tree =
+            autostart.then(|| self.tree_server.build_default()).transpose().context("cannot autostart")?;
+        self.admission.open();
+        self.tree_server.start_background_trees(self.status_waker.clone());
+        if let Some(tree) = tree {
+            self.tree_server.autostart(tree);
+        }
+        Ok(())
+    }
+
+    /// Halts every run and waits, for a request that came at `arrival`. It fails where `~/halt` would.
+    /// Close the admission first.
+    pub fn halt_all(&self, arrival: RequestArrival) -> Result<()> {
+        // A restart holds this lock until the runner has its request, so the halt comes after that.
+        *self.tree_server.background.lock() = None;
+        let (was_busy, (sender, reply)) = (self.tree_server.runner.is_busy(), mpsc::channel());
+        let everything = RunTarget::Selected(RunSelection::All);
+        self.admission.halt(arrival, &everything, Box::new(move |outcome| drop(sender.send(outcome))));
+        let outcome = reply.recv().context("the tick thread has ended")?;
+        if was_busy {
+            *self.reply_deadline.lock() = Instant::now() + REPLY_WAIT;
+        }
+        outcome.map(drop).map_err(|message| anyhow!(message))
+    }
+
+    /// Undoes [`NodeSteps::load`] and [`NodeSteps::serve`], however far they came. No run may be under way.
+    pub fn unload(&self) -> Result<()> {
+        let deadline = *self.reply_deadline.lock();
+        let served = self.close_endpoints(deadline);
+        self.tree_server.unload();
+        self.tree_server.parameters.set_unconfigured(true);
+        served
+    }
+
+    /// Sends the endpoints' last replies, lets clients take them until `time`, and removes the endpoints.
+    pub fn close_endpoints(&self, time: Instant) -> Result<()> {
+        let endpoints = self.endpoints.lock().take();
+        endpoints.map_or(Ok(()), |endpoints| endpoints.close(time))
+    }
+}

@@ -1,0 +1,15 @@
+<?xml version="1.0"?>
+<package format="3">
+  <name>bond</name>
+  <version>0.0.0</version>
+  <description>The message of a bond, for the tests of bt_executor</description>
+  <maintainer email="maintainers@users.noreply.btexecutor.example">Btexecutor maintainers</maintainer>
+  <license>Apache-2.0</license>
+  <buildtool_depend>ament_cmake</buildtool_depend>
+  <buildtool_depend>rosidl_default_generators</buildtool_depend>
+  <depend>std_msgs</depend>
+  <member_of_group>rosidl_interface_packages</member_of_group>
+  <export>
+    <build_type>ament_cmake</build_type>
+  </export>
+</package>
