@@ -23,7 +23,7 @@ pub use convert::PortValue;
 pub(crate) use path::MAX_STEPS;
 pub use path::{Path, Step};
 pub use record::Record;
-pub(crate) use size::{MAX_PARTS, SizeCounter};
+pub(crate) use size::{MAX_PARTS, PartCounter};
 pub(crate) use static_type::{StaticType, TypeFinding};
 pub use types::{Field, Length, Number, RecordType, Role, Type};
 
