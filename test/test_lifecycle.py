@@ -1,6 +1,7 @@
 """The managed node of `lifecycle: true`, and its bond."""
 
 import importlib
+import json
 import signal
 
 import pytest
@@ -220,6 +221,25 @@ def test_cleanup_releases_what_the_trees_and_endpoints_hold(world):
         wait_until(lambda: held(world) == everything, "the entities")
         managed.take("deactivate", "cleanup")
         wait_until(lambda: held(world) == set(), "their release")
+
+
+def test_shared_entries_outlast_a_deactivate_but_not_a_cleanup(world):
+    (world.folder / "site.yaml").write_text("$trips: {count: 0, limit: 1}")
+    xml = trees(Main='<Script code="$trips.count += 1"/>')
+    node, managed = start(world, xml, blackboard_files=[str(world.folder / "site.yaml")])
+
+    def entries():
+        return json.loads(node.trigger("entries").message)
+
+    assert node.set("blackboard.$trips.limit", 5).successful
+    managed.take("configure", "activate")
+    assert node.trigger("run").success
+    managed.take("deactivate", "activate")
+    assert entries() == {"$trips": {"count": 1, "limit": 5}}
+    managed.take("deactivate", "cleanup")
+    assert entries() == {}
+    managed.take("configure")
+    assert entries() == {"$trips": {"count": 0, "limit": 5}}
 
 
 @pytest.mark.stress_table

@@ -31,6 +31,7 @@ class Managed:
     def listen(self):
         """Subscribe to the events, and wait until the node publishes to this subscription."""
         self._events = self.world.listen(TransitionEvent, f"{self.name}/transition_event")
+
         # The topic is not latched, so only an event that arrives proves that.
         def is_heard():
             self.take("configure", "cleanup")

@@ -66,6 +66,8 @@ impl TreeServer {
     pub fn load(self: &Arc<Self>, endpoints: &[Endpoint]) -> Result<()> {
         let mut is_loaded = self.is_loaded.lock();
         self.tree_store.reset(endpoints.iter().filter_map(Endpoint::signature).collect());
+        // A parameter that was set before now must not keep a file from giving an entry its other fields.
+        self.runner.entries().clear();
         check_trees(&self.tree_store, &self.read_files()?, &self.parameters, endpoints)?;
         self.add_own_names(endpoints);
         *self.endpoint_services.lock() = endpoints.iter().map(Endpoint::request_service).collect();
@@ -73,11 +75,12 @@ impl TreeServer {
         Ok(())
     }
 
-    /// Forgets the trees, which releases their clients, publishers and subscriptions. No run may be under way.
-    /// A client stays for as long as it has a halted goal to follow.
+    /// Forgets the `$` entries and the trees, which releases their clients, publishers and subscriptions.
+    /// No run may be under way. A client stays for as long as it has a halted goal to follow.
     pub fn unload(&self) {
         let mut is_loaded = self.is_loaded.lock();
         self.tree_store.reset(Vec::new());
+        self.runner.entries().clear();
         self.comms.clear_own_names();
         self.comms.release_unused();
         self.endpoint_services.lock().clear();
