@@ -1,11 +1,13 @@
 """Fixtures of the end-to-end tests, which drive the built node from rclpy."""
 
+import gc
+
 import pytest
 
 pytest.register_assert_rewrite("support")
 
 from support import interfaces as test_interfaces  # noqa: E402
-from support.world import World, claim_domain  # noqa: E402
+from support.world import LONG_TIMEOUTS, World, claim_domain  # noqa: E402
 
 
 @pytest.hookimpl(wrapper=True)
@@ -18,10 +20,15 @@ def pytest_make_collect_report():
     return report
 
 
+def pytest_collection_finish():
+    """Keep the imported modules out of the garbage collection that each `World` begins with."""
+    gc.freeze()
+
+
 @pytest.fixture
 def world(tmp_path):
     """This test's own ROS domain and ROS_HOME. Processes started there end with the test."""
-    with claim_domain() as domain, World(domain, tmp_path) as world:
+    with claim_domain() as domain, World(domain, tmp_path, LONG_TIMEOUTS) as world:
         yield world
 
 
