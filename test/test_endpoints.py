@@ -334,7 +334,7 @@ def test_a_reload_keeps_the_last_version_that_fits_the_endpoint(world):
         ({"name": "no spaces"}, "not a valid ROS name"),
         ({"name": "~/halt"}, "the node itself serves"),
         ({"name": "~/set_parameters"}, "the node itself serves"),
-        ({"busy_policy": "queue"}, "reject, preempt or update"),
+        ({"busy_policy": "wait"}, "reject, preempt, queue, update"),
         ({"type": "std_srvs/srv/Empty"}, "set `dock.on_failure`"),
         ({"type": "std_srvs/srv/Empty", "on_failure": "ignore"}, "`dock.on_failure` must be"),
         ({"on_failure": "no_reply"}, "would have no effect"),

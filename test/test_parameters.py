@@ -40,7 +40,7 @@ def test_a_bad_value_is_refused_with_the_reason_and_the_old_one_stays(world):
         ("speed", 5, "`blackboard.speed`"),
         ("halt_timeout_ms", -1, "must be a number from"),
         ("tick_on_event", 1, "true or false"),
-        ("busy_policy", "queue", "reject, preempt"),
+        ("busy_policy", "wait", "reject, preempt, queue"),
         ("tree", "Lung", "did you mean `Long`"),
         ("tree", "Typo", "bt_executor.xml:3"),
         ("tree_paths", ["elsewhere"], "read-only"),
@@ -51,7 +51,7 @@ def test_a_bad_value_is_refused_with_the_reason_and_the_old_one_stays(world):
         assert not reply.successful and cause in reply.reason, (name, reply)
         assert node.get(name) == old
 
-    both = messages({"tick_period_ms": 5, "busy_policy": "queue"})
+    both = messages({"tick_period_ms": 5, "busy_policy": "wait"})
     request = SetParametersAtomically.Request(parameters=both)
     reply = world.call(SetParametersAtomically, "/bt_executor/set_parameters_atomically", request)
     assert not reply.result.successful and node.get("tick_period_ms") == 10

@@ -57,7 +57,7 @@ def test_a_file_that_misses_the_node_or_a_parameter(world, sections, cause):
         ({"tick_period_ms": "5"}, "`tick_period_ms` must be a number"),
         ({"cancel_timeout_ms": -5}, "bt_executor.yaml`: `cancel_timeout_ms` must be a number"),
         ({"use_sim_time": 1}, "`use_sim_time` must be true or false"),
-        ({"busy_policy": "queue"}, "one of reject, preempt"),
+        ({"busy_policy": "wait"}, "one of reject, preempt, queue"),
         ({"groot2_port": 1667.5}, "must be an integer"),
         ({"groot2_port": 1667, "groot2_address": "robot"}, "must be an IP address"),
         ({"record_dir": "/dev/null/runs"}, "`record_dir`: cannot write"),
