@@ -3,10 +3,10 @@
 import importlib
 import json
 import signal
+import sys
 
 import pytest
 from lifecycle_msgs.srv import GetAvailableStates, GetAvailableTransitions
-from rclpy.lifecycle import LifecycleNode
 from std_srvs.srv import Trigger
 from support import ActionStandIn, Goals, assert_stays, ending, result, trees, wait_until
 from support.lifecycle import Managed
@@ -14,7 +14,11 @@ from support.server import call_service, send_goal
 from support.xml import DRIVE, WAIT, check, on_topic, sequence
 
 DONE = "<AlwaysSuccess/>"
-PATIENT = {"cancel_timeout_ms": 600000}
+REAL_NODE = """
+import rclpy, rclpy.lifecycle
+rclpy.init()
+rclpy.spin(rclpy.lifecycle.LifecycleNode("real"))
+"""
 ENDPOINTS = {
     "endpoints": ["ask", "go"],
     "ask": {"type": "std_srvs/srv/Trigger", "tree": "Main"},
@@ -44,9 +48,7 @@ def held(world):
 
 
 def test_its_states_and_transitions_are_those_of_rcl_lifecycle(world):
-    real = LifecycleNode("real", context=world.context)
-    world.executor.add_node(real)
-    world.on_close(lambda: world.executor.remove_node(real))
+    world.spawn(sys.executable, "-c", REAL_NODE)
     _, ours = start(world, trees(Main=DONE))
     theirs = Managed(world, "/real")
 
@@ -147,7 +149,7 @@ def test_deactivate_halts_every_run_and_waits_for_its_goals(world):
     drive, scan = ActionStandIn(world, "drive"), ActionStandIn(world, "scan")
     xml = trees(Main=DRIVE, Monitor=send_goal(name="scan"))
     options = {"tree": "Main", "autostart": True, "background_trees": ["Monitor"]}
-    node, managed = start(world, xml, "configure", **options, **ENDPOINTS, **PATIENT)
+    node, managed = start(world, xml, "configure", **options, **ENDPOINTS)
     goals = Goals(world, "go")
     assert_stays(lambda: not drive.requests and not scan.requests, "no goal while inactive")
     managed.take("activate")
@@ -187,7 +189,7 @@ def test_no_run_slips_past_a_deactivate(world):
 def test_an_unconfirmed_goal_fails_the_transition_and_is_still_followed(world):
     drive = ActionStandIn(world, "drive")
     drive.may_stop.clear()
-    node, managed = start(world, trees(Main=DRIVE), cancel_timeout_ms=100, server_timeout_ms=600000)
+    node, managed = start(world, trees(Main=DRIVE), cancel_timeout_ms=100)
     managed.listen()
     managed.take("configure", "activate")
     node.start()
@@ -248,7 +250,7 @@ def test_shutdown_halts_the_run_and_the_process_stays(world, stops):
     drive = ActionStandIn(world, "drive")
     if not stops:
         drive.may_stop.clear()
-    timeout = PATIENT if stops else {"cancel_timeout_ms": 100}
+    timeout = {} if stops else {"cancel_timeout_ms": 100}
     node, managed = start(world, trees(Main=DRIVE), "configure", "activate", **timeout)
     node.start()
     drive.goal(0)
@@ -268,7 +270,7 @@ def test_a_signal_ends_it_in_each_state(world, transitions):
 def test_a_signal_ends_it_during_a_transition(world):
     drive = ActionStandIn(world, "drive")
     drive.may_stop.clear()
-    node, managed = start(world, trees(Main=DRIVE), "configure", "activate", **PATIENT)
+    node, managed = start(world, trees(Main=DRIVE), "configure", "activate")
     node.start()
     drive.goal(0)
     managed.change_async("deactivate")
@@ -276,7 +278,6 @@ def test_a_signal_ends_it_during_a_transition(world):
     assert node.process.stop() == 1
 
 
-@pytest.mark.timeout(900)
 def test_it_keeps_a_bond_while_it_is_active(world, interfaces):
     status = importlib.import_module("bond.msg").Status
     heard = world.listen(status, "/robot/bond")
