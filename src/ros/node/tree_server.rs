@@ -24,6 +24,9 @@ use crate::ros::setup::parameters::{NODE_POLICIES, busy_policy};
 use crate::ros::setup::start::check_trees;
 use crate::ros::setup::tree_store::{InputDecl, LoadReport, TreeStore, without_shared};
 
+/// Gives the IDs of the trees that a request to one name may run.
+type TreesOfName = Box<dyn Fn(&TreeServer) -> Vec<String> + Send + Sync>;
+
 pub(super) struct TreeServer {
     pub runner: Runner,
     pub comms: Comms,
@@ -124,7 +127,7 @@ impl TreeServer {
 
     /// Tells the leaves which of their calls to this node would wait for their own run.
     fn add_own_names(self: &Arc<Self>, endpoints: &[Endpoint]) {
-        let add = |name: &str, trees: Box<dyn Fn(&Self) -> Vec<String> + Send + Sync>| {
+        let add = |name: &str, trees: TreesOfName| {
             let server = Arc::downgrade(self);
             self.comms.add_own_name(name, move |held| {
                 server

@@ -62,7 +62,7 @@ impl UsageCheck<'_> {
     pub fn check_unset_entries(&self, blackboard: &Blackboard, notes: &mut Vec<String>) -> Result<()> {
         for (key, _) in self.scenario.expect.entries.iter().filter(|(_, value)| value.is_none()) {
             let Some(path) =
-                Path::parse(key).ok().filter(|path| !blackboard.find_key(Scope::ROOT, path).is_some())
+                Path::parse(key).ok().filter(|path| blackboard.find_key(Scope::ROOT, path).is_none())
             else {
                 continue;
             };
