@@ -1,18 +1,22 @@
 //! Playing a schedule: its steps, then the healing of all faults, and then the node's last commands.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::Wake;
 use std::time::Duration;
 
 use super::Millis;
-use super::history::{Fact, History};
+use super::history::{Fact, History, NEVER};
 use super::probes::{self, Requester};
-use super::schedule::{LAUNCH, NodeCommand, RosName, Schedule, ScheduleStep, StartPolicy};
+use super::schedule::{LAUNCH, NodeCommand, RosName, RunChoice, Schedule, ScheduleStep, StartPolicy, StartSpec};
 use super::trees::to_xml;
 use super::world::SharedWorld;
 use crate::comms::CommsTimeouts;
-use crate::engine::run_handle::RunSet;
-use crate::engine::runner::{BusyPolicy, OutstandingWork, Request, RunId, Settings};
+use crate::engine::run_handle::{RunHandle, RunSet};
+use crate::engine::runner::{BackgroundTrees, BusyPolicy, OutstandingWork, Request, RunId, RunSelection, Settings};
 use crate::engine::tree::{Connection, Registry, Tree};
 use crate::model::value::Type;
 use crate::model::xml::Library;
@@ -25,8 +29,11 @@ const QUIET: Millis = 130_000;
 pub const RECOVERY_TICK: Millis = 5000;
 
 pub fn play(schedule: &Schedule) -> History {
-    let (xml, leaves) = to_xml(&schedule.trees, &schedule.setup);
-    let world = SharedWorld::new(schedule.setup, leaves);
+    let mut trees = to_xml(&schedule.trees, &schedule.setup);
+    let xml = std::mem::take(&mut trees.xml);
+    let holdings = schedule.trees.iter().map(|tree| (tree.held(), tree.is_background)).collect();
+    let history = History { trees, holdings, facts: Vec::with_capacity(256), ..History::default() };
+    let world = SharedWorld::new(schedule.setup, history);
     if let Err(panic) = catch_unwind(AssertUnwindSafe(|| Driver::new(schedule, &xml, &world).play())) {
         let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
         world.record(Fact::Panicked(text.unwrap_or_default().into()));
@@ -42,8 +49,24 @@ struct Driver<'a> {
     library: Library,
     /// What the loaded trees hold open between runs.
     loaded: Vec<Arc<dyn Connection>>,
-    last_run: Option<RunId>,
+    /// The run of each start, by its request.
+    starts: RefCell<BTreeMap<usize, RunHandle>>,
+    /// The offers that have had no `Proceed`, oldest first.
+    offers: Vec<usize>,
+    background: Option<BackgroundTrees>,
+    /// When the background trees are next looked after, unless they ask for it earlier.
+    background_due: Option<Millis>,
+    background_waker: Arc<WakeFlag>,
     has_exited: bool,
+}
+
+#[derive(Default)]
+struct WakeFlag(AtomicBool);
+
+impl Wake for WakeFlag {
+    fn wake(self: Arc<Self>) {
+        self.0.store(true, Ordering::Relaxed);
+    }
 }
 
 impl<'a> Driver<'a> {
@@ -60,7 +83,11 @@ impl<'a> Driver<'a> {
             registry,
             library,
             loaded: Vec::new(),
-            last_run: None,
+            starts: RefCell::default(),
+            offers: Vec::new(),
+            background: None,
+            background_due: None,
+            background_waker: Arc::default(),
             has_exited: false,
         }
     }
@@ -71,19 +98,32 @@ impl<'a> Driver<'a> {
         self.set_tick_period(setup.tick_period);
         before.iter().for_each(|step| self.step(step));
         self.run_until(LAUNCH);
+        self.sim.node.runner.entries().set("$count", 0.into()).unwrap();
         self.load();
+        let ids = self.schedule.trees.iter().enumerate().filter(|(_, tree)| tree.is_background);
+        let waker = self.background_waker.clone().into();
+        self.background = Some(BackgroundTrees::new(ids.map(|(index, _)| index.to_string()), waker));
+        self.background_due = Some(LAUNCH);
         after.iter().for_each(|step| self.step(step));
 
         self.run_until(*heal_at);
         self.world.lock().heal();
         self.set_tick_period(RECOVERY_TICK);
-        self.command(NodeCommand::Resume);
+        while !self.offers.is_empty() && !self.has_exited {
+            self.command(NodeCommand::Proceed);
+        }
+        self.command(NodeCommand::Resume(RunChoice::All));
         self.run_until(heal_at + RECOVERY);
         self.world.record(Fact::Recovered);
-        self.command(NodeCommand::Halt);
+        self.command(NodeCommand::Halt(RunChoice::Foreground));
+        (self.background, self.background_due) = (None, None);
+        if self.schedule.trees.iter().any(|tree| tree.is_background) {
+            self.command(NodeCommand::Halt(RunChoice::All));
+        }
         self.run_until(heal_at + RECOVERY + QUIET);
+        self.command(NodeCommand::Count);
         self.command(NodeCommand::Acknowledge);
-        self.command(NodeCommand::Halt);
+        self.command(NodeCommand::Halt(RunChoice::All));
         self.loaded.clear();
         self.run_until(heal_at + RECOVERY + QUIET + 25_000);
         self.world.record(Fact::Unloaded);
@@ -111,8 +151,12 @@ impl<'a> Driver<'a> {
                 let reports_goal = !self.sim.comms.pending(&RunSet::ALL).goals_have_ended();
                 self.world.record(Fact::NodeExited { reports_goal });
             }
+            if self.start_background() {
+                continue;
+            }
             let loop_due = self.sim.loop_due().filter(|_| !self.has_exited);
-            let due = loop_due.into_iter().chain(self.sim.events_due(&self.world)).min();
+            let background_due = self.background_due.map(Duration::from_millis);
+            let due = [loop_due, background_due, self.sim.events_due(&self.world)].into_iter().flatten().min();
             let (next, mut world) =
                 (due.map(|due| due.as_micros().div_ceil(1000) as Millis), self.world.lock());
             if world.now() == end {
@@ -122,18 +166,34 @@ impl<'a> Driver<'a> {
         }
     }
 
+    /// Looks after the background trees if they have asked for it, and returns whether they had.
+    fn start_background(&mut self) -> bool {
+        let now = self.world.lock().now();
+        let is_due = self.background_due.take_if(|due| *due <= now).is_some()
+            | self.background_waker.0.swap(false, Ordering::Relaxed);
+        let Some(background) = self.background.as_ref().filter(|_| is_due && !self.has_exited) else {
+            return false;
+        };
+        let wait = background.start_due(&self.sim.node.runner, |id| {
+            let start = StartSpec::new(id.parse()?, StartPolicy::Background);
+            Ok(self.build_run(self.announce(NodeCommand::Start(start), None), start.tree))
+        });
+        self.mark(Fact::Handled);
+        self.background_due = wait.map(|wait| now + wait.as_millis() as Millis);
+        true
+    }
+
     fn set_tick_period(&self, period: Millis) {
-        self.sim
-            .node
-            .runner
-            .configure(Settings { tick_period: Duration::from_millis(period), ..Settings::default() });
+        let (tick_period, max_queued) = (Duration::from_millis(period), self.schedule.setup.max_queued);
+        self.sim.node.runner.configure(Settings { tick_period, max_queued, ..Settings::default() });
     }
 
     fn build(&self, tree: usize) -> Tree {
-        let builder = self.sim.node.runner.builder(&self.registry, &self.library).input("target", Type::Any);
+        let builder = self.sim.node.runner.builder(&self.registry, &self.library);
+        let builder = builder.input("target", Type::Any).input("request", Type::Any);
         let builder =
             RosName::ALL.iter().fold(builder, |builder, name| builder.input(name.text(), Type::Any));
-        let id = format!("T{}", tree.min(self.schedule.trees.len() - 1));
+        let id = format!("T{tree}");
         builder.build(&self.library.find(&id, None).unwrap()).unwrap_or_else(|error| panic!("{error}"))
     }
 
@@ -142,31 +202,96 @@ impl<'a> Driver<'a> {
             (0..self.schedule.trees.len()).flat_map(|tree| self.build(tree).connect().to_vec()).collect();
     }
 
-    fn command(&mut self, command: NodeCommand) {
-        if self.has_exited {
-            return;
-        }
+    fn build_run(&self, request: usize, tree: usize) -> Tree {
+        let mut tree = self.build(tree);
+        let board = tree.blackboard_mut();
+        board.set("request", request as i64).unwrap();
+        board.set("target", 1000 * request as i64).unwrap();
+        RosName::ALL.iter().for_each(|name| board.set(name.text(), name.text()).unwrap());
+        self.starts.borrow_mut().insert(request, tree.run().clone());
+        tree
+    }
+
+    /// Has `fact` recorded when the tick thread gets this far in its commands. No run has the number 0.
+    fn mark(&self, fact: Fact) {
+        let world = self.world.clone();
+        self.sim.node.runner.pause_runs(RunSelection::One(RunId::from_number(0)), move |_| world.record(fact));
+    }
+
+    /// Records a request that is about to be made, and returns its number.
+    fn announce(&self, command: NodeCommand, target: Option<usize>) -> usize {
         let request = self.world.lock().history.requests.len();
-        self.world.record(Fact::Requested { request, command });
-        let (runner, caller) = (&self.sim.node.runner, Requester { request, world: self.world.clone() });
+        self.world.record(Fact::Requested { request, command, target });
+        self.mark(Fact::Taken { request });
+        request
+    }
+
+    fn id_of(&self, start: usize) -> RunId {
+        RunId::from_number(self.starts.borrow().range(..=start).count() as u64)
+    }
+
+    /// What `command` names. The outer `None` is for a command that needs something which is not there.
+    fn target_of(&mut self, command: NodeCommand) -> Option<Option<usize>> {
+        let round = |all: Vec<usize>, index: usize| all.get(index % all.len().max(1)).copied();
+        let starts = self.starts.get_mut().keys().copied();
         match command {
-            NodeCommand::Start { tree, policy } => {
-                let mut tree = self.build(tree);
-                let board = tree.blackboard_mut();
-                board.set("target", 1000 * request as i64).unwrap();
-                RosName::ALL.iter().for_each(|name| board.set(name.text(), name.text()).unwrap());
-                let origin = format!("{policy:?}");
-                let policy = match policy {
-                    StartPolicy::Reject => BusyPolicy::Reject,
-                    StartPolicy::Preempt => BusyPolicy::Preempt,
-                    StartPolicy::Update => BusyPolicy::Update("target".into()),
-                };
-                self.last_run = Some(runner.start(Request { policy, ..Request::new(tree, origin, caller) }));
+            NodeCommand::Start(StartSpec { parent: Some(index), .. }) => {
+                let requests = &self.world.lock().history.requests;
+                let is_under_way = |run: &usize| requests[*run].began != NEVER && requests[*run].ended == NEVER;
+                Some(round(starts.filter(is_under_way).collect(), index))
             }
-            NodeCommand::Halt => runner.halt(None, |reply| caller.reply(reply)),
-            NodeCommand::HaltLast => runner.halt(self.last_run, |reply| caller.reply(reply)),
-            NodeCommand::Pause => runner.pause(|reply| caller.reply(reply)),
-            NodeCommand::Resume => runner.resume(|reply| caller.reply(reply)),
+            NodeCommand::Proceed => (!self.offers.is_empty()).then(|| Some(self.offers.remove(0))),
+            _ => match command.runs() {
+                Some(RunChoice::Recent(index)) => round(starts.rev().collect(), index).map(Some),
+                _ => Some(None),
+            },
+        }
+    }
+
+    fn start(&mut self, start: StartSpec, parent: Option<usize>, caller: Requester) {
+        let (number, runner) = (caller.request, &self.sim.node.runner);
+        let policy = match start.policy {
+            StartPolicy::Reject => BusyPolicy::Reject,
+            StartPolicy::Queue | StartPolicy::Background => BusyPolicy::Queue,
+            StartPolicy::Preempt => BusyPolicy::Preempt,
+            StartPolicy::Update => BusyPolicy::Update("target".into()),
+        };
+        // The trees of one origin hold the same, as those of an endpoint do.
+        let origin = format!("{:?}{}", start.policy, self.schedule.trees[start.tree].held());
+        let request = Request::new(self.build_run(number, start.tree), origin, caller);
+        let parent = parent.map(|run| self.starts.borrow()[&run].clone());
+        let request = Request { policy, priority: start.priority, parent, ..request };
+        let id = if start.is_offer { runner.offer(request) } else { runner.start(request) };
+        assert_eq!(id, self.id_of(number));
+        self.offers.extend(start.is_offer.then_some(number));
+    }
+
+    fn command(&mut self, mut command: NodeCommand) {
+        if let NodeCommand::Start(start) = &mut command {
+            // A shrunk schedule has fewer trees. The first is never a background tree.
+            let trees = &self.schedule.trees;
+            start.tree = trees.iter().take(start.tree + 1).rposition(|tree| !tree.is_background).unwrap();
+        }
+        let Some(target) = self.target_of(command).filter(|_| !self.has_exited) else { return };
+        let request = self.announce(command, target);
+        let (runner, caller) = (&self.sim.node.runner, Requester { request, world: self.world.clone() });
+        let id = target.map(|start| self.id_of(start));
+        let selection = if command.runs() == Some(RunChoice::All) { RunSelection::All } else { id.into() };
+        match command {
+            NodeCommand::Start(start) => self.start(start, target, caller),
+            NodeCommand::Proceed => {
+                runner.proceed(id.unwrap());
+                caller.reply(Ok(String::new()));
+            }
+            NodeCommand::Halt(_) => runner.halt(selection, |reply| caller.reply(reply)),
+            NodeCommand::Pause(_) => runner.pause_runs(selection, |reply| caller.reply(reply)),
+            NodeCommand::Resume(_) => runner.resume_runs(selection, |reply| caller.reply(reply)),
+            NodeCommand::Count => {
+                let count = runner.entries().all()[0].1.as_integer().unwrap() as i64;
+                runner.entries().set("$count", (count + 1).into()).unwrap();
+                self.world.record(Fact::Counted(count));
+                caller.reply(Ok(String::new()));
+            }
             NodeCommand::Acknowledge => {
                 let reply = self.sim.comms.acknowledge();
                 let (Ok(text) | Err(text)) = &reply;
@@ -182,5 +307,6 @@ impl<'a> Driver<'a> {
                 caller.reply(Ok(String::new()));
             }
         }
+        self.mark(Fact::Handled);
     }
 }

@@ -4,9 +4,9 @@ use fastrand::Rng;
 
 use super::Millis;
 use super::schedule::{
-    Habits, LAUNCH, Middleware, NodeCommand, PeerFault, RosName, Schedule, ScheduleStep, Setup, StartPolicy,
+    Habits, LAUNCH, Middleware, NodeCommand, PeerFault, RosName, RunChoice, Schedule, ScheduleStep, Setup, StartPolicy, StartSpec,
 };
-use super::trees::{LeafKind, LeafSpec, NodeSpec, TreeSpec};
+use super::trees::{LeafKind, LeafSpec, NodeSpec, ResourceBits, TreeSpec, section_tag};
 use crate::comms::transport::Qos;
 
 struct Generator {
@@ -16,6 +16,11 @@ struct Generator {
     /// Bit sets of the kinds that it uses.
     faults: u32,
     commands: u32,
+    /// Whether it has resources, the queue and background trees; and whether it has subtrees and errors.
+    has_many_runs: bool,
+    has_subtrees: bool,
+    /// How many more subtrees the present tree may have.
+    subtrees_left: u32,
     steps: Vec<(Millis, ScheduleStep)>,
 }
 
@@ -36,7 +41,9 @@ pub fn schedule(seed: u64) -> Schedule {
     ];
     let (names, faults, commands) =
         (rng.choice(mixes).unwrap().to_vec(), rng.u32(..), rng.u32(..) | rng.u32(..));
-    Generator { rng, names, faults, commands, steps: Vec::new() }.schedule()
+    let (has_many_runs, has_subtrees) =
+        rng.choice([(false, false), (false, false), (false, true), (true, false), (true, true)]).unwrap();
+    Generator { rng, names, faults, commands, has_many_runs, has_subtrees, subtrees_left: 0, steps: Vec::new() }.schedule()
 }
 
 impl Generator {
@@ -60,29 +67,33 @@ impl Generator {
             lease: self.pick([1000, if middleware == Middleware::FastDds { 20_000 } else { 10_000 }]),
             tick_period: length / self.pick([40, 100]),
             server_timeout: self.pick([1000, 3000, 10_000]),
+            max_queued: self.pick([0, 2, 4, 10_000]),
             stop_qos: self.pick([None, None, None, Some("reliable"), Some("best_effort"), Some("latched")]),
             loss: self.pick([0, 0, 5, 30]),
             late_bodies: self.pick([0, 0, 30]),
             delay: self.pick([0, 5, 50, 300]),
             noise: self.rng.u64(..),
         };
-        let trees: Vec<_> = (0..self.rng.usize(1..=2)).map(|_| self.tree()).collect();
+        let count = self.rng.usize(if self.has_many_runs { 2..=5 } else { 1..=2 });
+        let trees: Vec<_> = (0..count).map(|index| self.tree(index)).collect();
         for name in self.names.clone() {
             let (early, late) = (self.rng.u64(..LAUNCH), LAUNCH + self.rng.u64(..length));
             let time = if self.one_in(8) { late } else { early };
             self.spawn(time, name);
         }
         let first = LAUNCH + self.pick([0, 0, length / 10, length / 3]);
-        self.command(first, NodeCommand::Start { tree: 0, policy: StartPolicy::Update });
+        self.command(first, NodeCommand::Start(StartSpec::new(0, StartPolicy::Update)));
         let mut time = first;
-        for _ in 0..self.rng.u32(2..24) {
+        for _ in 0..self.rng.u32(2..if self.has_many_runs { 40 } else { 24 }) {
             // Races need steps that are close together.
             time = if self.one_in(3) {
                 time + self.pick([0, 1, 20, 150])
             } else {
                 LAUNCH + self.rng.u64(..length)
             };
-            if self.rng.bool() {
+            if self.has_many_runs && self.one_in(3) {
+                self.add_start(time, trees.len())
+            } else if self.rng.bool() {
                 self.add_command(time, trees.len())
             } else {
                 self.add_fault(time, middleware)
@@ -102,20 +113,43 @@ impl Generator {
         let kind = self.rng.u32(..10);
         let command = match kind {
             _ if self.commands & 1 << kind == 0 => return,
-            0 | 1 => NodeCommand::Halt,
-            2 => NodeCommand::HaltLast,
-            3 | 4 => NodeCommand::Pause,
-            5 => self.pick([NodeCommand::Acknowledge, NodeCommand::Resume]),
+            0 | 1 => NodeCommand::Halt(self.runs()),
+            2 => NodeCommand::Halt(RunChoice::Recent(0)),
+            3 | 4 => NodeCommand::Pause(self.runs()),
+            5 if self.one_in(2) => NodeCommand::Resume(self.runs()),
+            5 => NodeCommand::Acknowledge,
             6 if self.one_in(2) => self.pick([NodeCommand::Reload, NodeCommand::Shutdown]),
-            _ => {
-                let policy = self.pick([StartPolicy::Reject, StartPolicy::Preempt, StartPolicy::Update]);
-                NodeCommand::Start { tree: self.rng.usize(..trees), policy }
-            }
+            7 if self.has_many_runs => NodeCommand::Count,
+            _ => return self.add_start(time, trees),
         };
         self.command(time, command);
-        if command == NodeCommand::Pause {
+        if let NodeCommand::Pause(runs) = command {
             let length = self.pick([0, 30, 700, 3000]);
-            self.command(time + length, NodeCommand::Resume);
+            self.command(time + length, NodeCommand::Resume(runs));
+        }
+    }
+
+    fn runs(&mut self) -> RunChoice {
+        match self.rng.u32(..8) {
+            0 if self.has_many_runs => RunChoice::All,
+            1..6 if self.has_many_runs => RunChoice::Recent(self.rng.usize(..6)),
+            _ => RunChoice::Foreground,
+        }
+    }
+
+    fn add_start(&mut self, time: Millis, trees: usize) {
+        let policy = self.pick([StartPolicy::Reject, StartPolicy::Preempt, StartPolicy::Update]);
+        let mut start = StartSpec::new(self.rng.usize(..trees), policy);
+        if self.has_many_runs {
+            start.policy = self.pick([policy, StartPolicy::Queue]);
+            start.priority = self.pick([0, 0, 0, 0, -1, 1]);
+            start.is_offer = self.one_in(5);
+            start.parent = self.one_in(5).then(|| self.rng.usize(..4));
+        }
+        self.command(time, NodeCommand::Start(start));
+        if start.is_offer {
+            let delay = self.pick([0, 20, 700]);
+            self.command(time + delay, NodeCommand::Proceed);
         }
     }
 
@@ -179,8 +213,14 @@ impl Generator {
         self.steps.push((time, ScheduleStep::Spawn(name, habits)));
     }
 
-    fn tree(&mut self) -> TreeSpec {
-        let depth = self.rng.u32(..4);
+    fn resources(&mut self) -> Option<ResourceBits> {
+        let resources = self.pick([None, Some(0), Some(1), Some(1), Some(2), Some(2), Some(3), Some(4), Some(6)]);
+        resources.filter(|_| self.has_many_runs)
+    }
+
+    fn tree(&mut self, index: usize) -> TreeSpec {
+        self.subtrees_left = if self.has_subtrees { 4 } else { 0 };
+        let depth = self.rng.u32(..if self.has_many_runs { 3 } else { 4 });
         let mut main = self.node(depth);
         if self.one_in(3) {
             main = builtin("KeepRunningUntilFailure", vec![builtin("ForceSuccess", vec![main])]);
@@ -193,10 +233,33 @@ impl Generator {
                 vec![builtin("KeepRunningUntilFailure", vec![change]), main],
             );
         }
-        TreeSpec { main, cleanup: self.one_in(3).then(|| self.node(depth.min(1))) }
+        let cleanup = self.one_in(3).then(|| self.node(depth.min(1)));
+        let is_background = self.has_many_runs && index > 0 && self.one_in(5);
+        TreeSpec { main, cleanup, resources: self.resources(), is_background }
+    }
+
+    fn subtree(&mut self, depth: u32) -> NodeSpec {
+        self.subtrees_left -= 1;
+        let (main, cleanup_depth) = (self.node(depth), self.rng.u32(..2));
+        let mut cleanup = self.node(cleanup_depth);
+        // Most leaves that fail or never end would end the run.
+        if !self.one_in(4) {
+            let limit = format!("Timeout msec=\"{}\"", self.pick([50, 600, 3000]));
+            cleanup = builtin("ForceSuccess", vec![builtin(limit, vec![cleanup])]);
+        }
+        NodeSpec::Subtree(self.resources().filter(|_| self.one_in(4)), Box::new([main, cleanup]))
     }
 
     fn node(&mut self, depth: u32) -> NodeSpec {
+        if self.subtrees_left > 0 && self.one_in(3) {
+            return self.subtree(depth);
+        }
+        if self.has_many_runs && self.one_in(6) {
+            return builtin(section_tag(0), vec![self.node(depth)]);
+        }
+        if (self.has_many_runs || self.has_subtrees) && self.one_in(24) {
+            return builtin("Sequence", vec![self.node(depth), builtin("Throw", vec![])]);
+        }
         if depth == 0 {
             return self.leaf();
         }

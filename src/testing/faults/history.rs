@@ -1,13 +1,15 @@
 //! What happened in a simulation, in order. Checks read it, and a failure prints it.
 //!
 //! Goals, attempts, messages, calls, requests and peers are numbered from 0, each in order of appearance.
+//! A run has the number of the request whose tree it ticks.
 
 use std::fmt;
 use std::sync::Arc;
 
 use super::Millis;
+use super::requests::RequestRecord;
 use super::schedule::{NodeCommand, RosName, ScheduleStep};
-use super::trees::LeafSpec;
+use super::trees::{LeafSpec, NodePlace, ResourceBits, SectionRole, WrittenTrees};
 use crate::comms::transport::GoalStatus;
 use crate::engine::runner::Phase;
 use crate::engine::tree::Status;
@@ -25,7 +27,14 @@ pub enum Fact {
     Requested {
         request: usize,
         command: NodeCommand,
+        /// The request that a halt, pause, resume or proceed names, or the parent run of a start.
+        target: Option<usize>,
     },
+    /// The tick thread turns to a request. What follows up to the next `Taken` or `Handled` is its doing.
+    Taken {
+        request: usize,
+    },
+    Handled,
     Healed,
     /// The time to recover from the faults is over, and what still runs is about to be halted.
     Recovered,
@@ -35,10 +44,34 @@ pub enum Fact {
     Panicked(String),
 
     // The node, as its callers and its trees see it.
+    /// Its own tree has begun, or it has taken over a run.
     RunStarted {
         request: usize,
     },
-    Entered(Phase),
+    RunBegan {
+        run: usize,
+    },
+    /// The phase is `Idle` when the run is over, and only then is there a result.
+    Entered {
+        run: usize,
+        phase: Phase,
+        result: &'static str,
+    },
+    SectionBegan {
+        run: usize,
+        role: SectionRole,
+    },
+    /// The status is `Idle` if it was halted.
+    SectionEnded {
+        run: usize,
+        role: SectionRole,
+        status: Status,
+    },
+    /// Someone has read this from `$count`, and written the next number.
+    Counted(i64),
+    Thrown {
+        run: usize,
+    },
     /// `result` is a run's, and empty for any other request.
     Replied {
         request: usize,
@@ -54,6 +87,7 @@ pub enum Fact {
     },
     LeafStarted {
         attempt: usize,
+        run: usize,
         spec: usize,
     },
     /// `output` and `feedback` are the numbers of the goal, reply or message that those ports hold.
@@ -68,6 +102,7 @@ pub enum Fact {
         attempt: usize,
     },
     BodyHalted {
+        run: usize,
         body: usize,
     },
     BodyReturned {
@@ -167,11 +202,26 @@ pub enum Fact {
     },
 }
 
+impl Fact {
+    /// The phase that `run` enters with this.
+    pub fn phase_of(&self, run: usize) -> Option<Phase> {
+        match *self {
+            Self::Entered { run: other, phase, .. } if other == run => Some(phase),
+            _ => None,
+        }
+    }
+
+    pub fn pauses(&self, run: usize) -> bool {
+        self.phase_of(run) == Some(Phase::Paused)
+    }
+}
+
 /// One run of a leaf, from its first tick to its result or halt. A guard has one for its whole tree.
 pub struct AttemptRecord {
     pub leaf: LeafSpec,
-    /// When its run began.
-    pub run: Moment,
+    pub place: NodePlace,
+    pub run: usize,
+    pub run_began: Moment,
     pub started: Moment,
     pub ended: Moment,
 }
@@ -204,31 +254,28 @@ impl GoalRecord {
 #[derive(Default)]
 pub struct History {
     pub facts: Vec<(Millis, Fact)>,
-    pub leaves: Vec<LeafSpec>,
+    pub trees: WrittenTrees,
+    /// What a run of each tree holds, and whether it is a background tree.
+    pub holdings: Vec<(ResourceBits, bool)>,
     pub attempts: Vec<AttemptRecord>,
     pub goals: Vec<GoalRecord>,
-    /// The attempt that made each call, and when each message was published and each request was made.
+    /// The attempt that made each call, and when each message was published.
     pub calls: Vec<usize>,
     pub messages: Vec<Moment>,
-    pub requests: Vec<(Moment, NodeCommand)>,
-    /// When each run began.
-    pub runs: Vec<Moment>,
-    pub phase: Phase,
+    pub requests: Vec<RequestRecord>,
+    /// The request that the tick thread is handling.
+    pub in_hand: Option<usize>,
 }
 
 impl History {
     pub fn record(&mut self, time: Millis, fact: Fact) {
         let now = self.facts.len();
         let first = |moment: &mut Moment| *moment = now.min(*moment);
+        self.follow_requests(&fact);
         match fact {
-            Fact::Requested { command, .. } => self.requests.push((now, command)),
-            Fact::Entered(phase) => {
-                let was_idle = std::mem::replace(&mut self.phase, phase) == Phase::Idle;
-                self.runs.extend((was_idle && phase != Phase::Idle).then_some(now));
-            }
-            Fact::LeafStarted { spec, .. } => {
-                let (leaf, run) = (self.leaves[spec], *self.runs.last().unwrap());
-                self.attempts.push(AttemptRecord { leaf, run, started: now, ended: NEVER });
+            Fact::LeafStarted { spec, run, .. } => {
+                let ((leaf, place), run_began) = (self.trees.leaves[spec], self.requests[run].began);
+                self.attempts.push(AttemptRecord { leaf, place, run, run_began, started: now, ended: NEVER });
             }
             Fact::Ticked { status: Status::Running, .. } => {}
             Fact::Ticked { attempt, .. } | Fact::LeafHalted { attempt } => {
@@ -249,9 +296,8 @@ impl History {
             }),
             Fact::CancelSent { goal } => first(&mut self.goals[goal].first_cancel),
             Fact::WrittenOff { goal } => {
-                let (written_off, (asked, _)) =
-                    (&mut self.goals[goal].written_off, self.requests.last().unwrap());
-                *written_off = (*asked).min(*written_off);
+                let written_off = &mut self.goals[goal].written_off;
+                *written_off = self.requests.last().unwrap().asked.min(*written_off);
             }
             Fact::GoalReceived { goal, .. } => self.goals[goal].receivers += 1,
             Fact::GoalStarted { goal, peer } => {
@@ -295,11 +341,12 @@ impl History {
         found.map(|moment| (moment, &self.facts[moment].1))
     }
 
-    pub fn is_paused_at(&self, moment: Moment) -> bool {
-        matches!(
-            self.last(moment, |it| matches!(it, Fact::Entered(_))),
-            Some((_, Fact::Entered(Phase::Paused)))
-        )
+    pub fn is_paused_at(&self, run: usize, moment: Moment) -> bool {
+        self.last(moment, |it| it.phase_of(run).is_some()).is_some_and(|(_, fact)| fact.pauses(run))
+    }
+
+    pub fn run_of(&self, goal: &GoalRecord) -> usize {
+        self.attempts[goal.attempt].run
     }
 
     pub fn leaf_of(&self, goal: &GoalRecord) -> &LeafSpec {

@@ -10,6 +10,7 @@ mod driver;
 mod generate;
 mod history;
 mod probes;
+mod requests;
 mod schedule;
 mod shrink;
 mod trees;
@@ -78,10 +79,11 @@ fn the_schedules_reach_every_outcome() {
     let traces: String = (0..1000).map(|seed| driver::play(&generate::schedule(seed)).to_string()).collect();
     let errors =
         ["unavailable", "timeout", "rejected", "aborted", "canceled", "server_lost", "busy", "failed"];
-    let results = ["SUCCESS", "FAILURE", "HALTED", "PREEMPTED", "REFUSED"];
+    let results = ["SUCCESS", "FAILURE", "HALTED", "PREEMPTED", "REFUSED", "ERROR"];
     let facts =
         ["WrittenOff", "CleaningUp", "Paused", "BodyReturned", "MessageSent", "is_backlog: true", "overflow"];
-    for word in errors.into_iter().chain(results).chain(facts) {
+    let runs = ["Background", "CleanupOf", "queue is full", "goes first", "higher priority", "that called it", "will begin paused"];
+    for word in errors.into_iter().chain(results).chain(facts).chain(runs) {
         assert!(traces.contains(word), "no schedule shows {word}");
     }
 }

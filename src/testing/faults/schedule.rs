@@ -27,6 +27,7 @@ pub struct Setup {
     pub lease: Millis,
     pub tick_period: Millis,
     pub server_timeout: Millis,
+    pub max_queued: usize,
     /// The `qos` port of the leaves that read `/stop`.
     pub stop_qos: Option<&'static str>,
     /// The chances, in percent, that a packet is lost, and that a leaf's thread is late for a step.
@@ -94,25 +95,62 @@ pub enum ScheduleStep {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum NodeCommand {
-    Start {
-        tree: usize,
-        policy: StartPolicy,
-    },
-    Halt,
-    /// Halts the run of the last `Start`, as its caller would.
-    HaltLast,
-    Pause,
-    Resume,
+    Start(StartSpec),
+    /// Accepts the oldest offer.
+    Proceed,
+    Halt(RunChoice),
+    Pause(RunChoice),
+    Resume(RunChoice),
+    /// Adds 1 to `$count` from outside the runs.
+    Count,
     Acknowledge,
     Reload,
     Shutdown,
 }
 
+impl NodeCommand {
+    pub fn runs(self) -> Option<RunChoice> {
+        match self {
+            Self::Halt(runs) | Self::Pause(runs) | Self::Resume(runs) => Some(runs),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct StartSpec {
+    pub tree: usize,
+    pub policy: StartPolicy,
+    pub priority: i64,
+    /// Whether it has no effect until a `Proceed`.
+    pub is_offer: bool,
+    /// Which of the runs that are under way makes the request, counted round from the oldest.
+    pub parent: Option<usize>,
+}
+
+impl StartSpec {
+    pub fn new(tree: usize, policy: StartPolicy) -> Self {
+        Self { tree, policy, priority: 0, is_offer: false, parent: None }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum StartPolicy {
     Reject,
+    Queue,
     Preempt,
     Update,
+    /// The start of a background tree, which no schedule has as a step.
+    Background,
+}
+
+/// The runs that a command is for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RunChoice {
+    Foreground,
+    All,
+    /// That of one `Start`, counted round from the last.
+    Recent(usize),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -173,6 +211,6 @@ impl Habits {
 
 impl fmt::Display for Schedule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{:?}\n{}", self.setup, to_xml(&self.trees, &self.setup).0)
+        writeln!(f, "{:?}\n{}", self.setup, to_xml(&self.trees, &self.setup).xml)
     }
 }

@@ -2,7 +2,7 @@
 
 use super::checks::Violation;
 use super::first_violation;
-use super::schedule::{Habits, Schedule, ScheduleStep};
+use super::schedule::{Habits, NodeCommand, Schedule, ScheduleStep, StartSpec};
 use super::trees::NodeSpec;
 
 pub fn shrink(mut schedule: Schedule, mut violation: Violation) -> (Schedule, Violation) {
@@ -38,6 +38,10 @@ fn smaller_schedules(schedule: &Schedule) -> Vec<Schedule> {
         });
         add(&|it| match &mut it.steps[index].1 {
             ScheduleStep::Spawn(_, habits) => std::mem::replace(habits, Habits::GOOD) != Habits::GOOD,
+            ScheduleStep::Command(NodeCommand::Start(start)) => {
+                let plain = StartSpec::new(start.tree, start.policy);
+                std::mem::replace(start, plain) != plain
+            }
             _ => false,
         });
     }
@@ -58,6 +62,12 @@ fn smaller_schedules(schedule: &Schedule) -> Vec<Schedule> {
 
 /// Each child in place of the node, the node without one child, and the node with one child made smaller.
 fn smaller_nodes(node: &NodeSpec) -> Vec<NodeSpec> {
+    if let NodeSpec::Subtree(resources, roots) = node {
+        let ([main, cleanup], call) = (&**roots, |roots| NodeSpec::Subtree(*resources, Box::new(roots)));
+        let mains = smaller_nodes(main).into_iter().map(|main| call([main, cleanup.clone()]));
+        let cleanups = smaller_nodes(cleanup).into_iter().map(|cleanup| call([main.clone(), cleanup]));
+        return roots.iter().cloned().chain(mains).chain(cleanups).collect();
+    }
     let NodeSpec::Builtin(tag, children) = node else { return Vec::new() };
     let mut all = children.clone();
     for (index, child) in children.iter().enumerate() {

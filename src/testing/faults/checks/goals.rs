@@ -2,23 +2,22 @@
 
 use super::{Finding, require};
 use crate::comms::transport::GoalStatus;
-use crate::engine::runner::Phase;
 use crate::engine::tree::Status;
 use crate::testing::faults::Millis;
 use crate::testing::faults::driver::RECOVERY_TICK;
 use crate::testing::faults::history::{Fact, GoalRecord, History, Moment, NEVER};
 use crate::testing::faults::schedule::Setup;
-use crate::testing::faults::trees::LeafKind;
+use crate::testing::faults::trees::{LeafKind, SectionRole};
 
 /// A server's queue is short, so this many cancels go out at once, and the next may wait this long.
 const AT_ONCE: usize = 8;
 const TURN: Millis = 500;
 
 /// When a goal stopped being wanted.
-fn halted_at(history: &History, goal: &GoalRecord) -> Moment {
+pub fn halted_at(history: &History, goal: &GoalRecord) -> Moment {
     let paused = match history.leaf_of(goal).kind {
         LeafKind::SendGoal { on_pause: "finish", .. } => NEVER,
-        _ => history.next(goal.sent, |fact| matches!(fact, Fact::Entered(Phase::Paused))),
+        _ => history.next(goal.sent, |fact| fact.pauses(history.run_of(goal))),
     };
     history.attempts[goal.attempt].ended.min(goal.first_cancel).min(paused)
 }
@@ -79,6 +78,14 @@ pub fn none_is_left_running(history: &History, _: &Setup) -> Finding {
     Ok(())
 }
 
+/// Whether a goal of `attempt` must not go out while `goal` is halted and has not ended.
+pub fn could_collide(history: &History, goal: &GoalRecord, attempt: usize) -> bool {
+    let (old, new) = (&history.attempts[goal.attempt], &history.attempts[attempt]);
+    let holds_nothing = |run: usize| history.requests[run].held == 0;
+    history.are_related(old.run, new.run)
+        || (holds_nothing(old.run) || holds_nothing(new.run)) && old.leaf.name == new.leaf.name
+}
+
 pub fn motions_do_not_overlap(history: &History, _: &Setup) -> Finding {
     let waits =
         |goal: &&GoalRecord| matches!(history.leaf_of(goal).kind, LeafKind::SendGoal { waits: true, .. });
@@ -87,7 +94,7 @@ pub fn motions_do_not_overlap(history: &History, _: &Setup) -> Finding {
         for new in history.goals[number + 1..].iter().take_while(|new| old.outlives(new.sent)).filter(waits) {
             let replaces = resends && new.attempt == old.attempt;
             require!(
-                replaces || new.sent < halted_at(history, old),
+                replaces || !could_collide(history, old, new.attempt) || new.sent < halted_at(history, old),
                 new.sent,
                 "halted goal {number} has not ended"
             );
@@ -170,7 +177,12 @@ pub fn leaves_learn_of_the_end(history: &History, setup: &Setup) -> Finding {
             LeafKind::CallService => false,
             _ => true,
         };
-        require!(has_cause, recovered, "attempt {number} is still waiting");
+        // A goal waits for as long as its run has cleanups to do.
+        let is_held = || {
+            let is_cleanup = |it: &Fact| matches!(*it, Fact::SectionEnded { run, role: SectionRole::CleanupOf(_), .. } if run == attempt.run);
+            matches!(attempt.leaf.kind, LeafKind::SendGoal { waits: true, .. }) && history.any(healed, recovered, is_cleanup)
+        };
+        require!(has_cause || is_held(), recovered, "attempt {number} is still waiting");
     }
     Ok(())
 }

@@ -1,10 +1,13 @@
 //! The guarantees, as checks of a finished history. To add one, write a function and list it in [`RULES`].
 
+mod cleanups;
 mod goals;
+mod isolation;
 mod queues;
 mod reads;
 mod requests;
 mod resources;
+mod turns;
 
 use std::fmt;
 
@@ -17,7 +20,7 @@ use crate::engine::tree::Status;
 type Finding = Result<(), (Moment, String)>;
 type Rule = fn(&History, &Setup) -> Finding;
 
-/// Each starts with the numbers of its guarantees.
+/// Each starts with the numbers of its guarantees, or with its topic.
 const RULES: &[(&str, Rule)] = &[
     ("the simulation runs to its end", nothing_breaks),
     ("1: only goals of servers that are gone are written off", goals::write_offs_are_of_absent_servers),
@@ -26,7 +29,7 @@ const RULES: &[(&str, Rule)] = &[
     ("1, 3: motions do not overlap", goals::motions_do_not_overlap),
     ("1, 4: nothing goes on after a halt succeeds", requests::halts_are_true),
     ("1, 4: nothing goes on after a pause succeeds", requests::pauses_are_true),
-    ("4: a cleanup waits for halted threads", requests::cleanups_wait_for_threads),
+    ("4: a cleanup waits for halted threads", cleanups::wait_for_threads),
     ("4: a shutdown is on time, and reports the goals that it leaves", requests::shutdowns_are_true),
     ("1, 5: a run's success is true", requests::successes_are_true),
     ("5, 7: a leaf's result and outputs are its own attempt's", goals::results_are_true),
@@ -44,6 +47,13 @@ const RULES: &[(&str, Rule)] = &[
     ("9: no leaf waits for what has ended", goals::leaves_learn_of_the_end),
     ("9: our traffic costs other clients nothing", resources::traffic_is_modest),
     ("10: channels are released", resources::channels_are_released),
+    ("runs: each starts, waits, pauses, makes way or is refused by the rules", turns::follow_the_rules),
+    ("runs: a command touches only the runs that it is for", isolation::commands_touch_only_their_runs),
+    ("runs: a goal waits only for what it could collide with", isolation::goals_are_not_held_up),
+    ("runs: a halt waits only for what its run has to do with", isolation::halts_are_not_held_up),
+    ("runs: background trees are restarted", isolation::background_trees_are_restarted),
+    ("runs: no write to a `$` entry is lost", isolation::no_write_is_lost),
+    ("cleanups: each runs once, innermost first, and ahead of other goals", cleanups::run_once_and_in_order),
 ];
 
 pub struct Violation {
@@ -83,7 +93,10 @@ use require;
 fn nothing_breaks(history: &History, _: &Setup) -> Finding {
     for (moment, fact) in history.since(0) {
         let is_broken = match fact {
-            Fact::Panicked(_) | Fact::Replied { result: "ERROR", .. } => true,
+            Fact::Panicked(_) => true,
+            Fact::Entered { run, result: "ERROR", .. } => {
+                !history.any(0, moment, |it| matches!(it, Fact::Thrown { run: other } if other == run))
+            }
             Fact::Ticked { status: Status::Failure, error, .. } => {
                 matches!(error.as_deref(), None | Some("" | "invalid"))
             }

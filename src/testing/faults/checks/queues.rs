@@ -14,7 +14,6 @@ struct OrderRecord {
     /// Its first delivery, and whether that was of a backlog.
     delivered: Moment,
     is_backlog: bool,
-    is_taken: bool,
 }
 
 /// What the leaves of one run have been told.
@@ -25,6 +24,7 @@ struct RunReads {
     since: Moment,
     /// By peer: the last message that was taken, and when.
     last_taken: BTreeMap<usize, (usize, Moment)>,
+    taken: BTreeSet<usize>,
     last_take: Moment,
     last_overflow: Moment,
     /// The messages that an overflow has accounted for.
@@ -32,14 +32,14 @@ struct RunReads {
 }
 
 pub fn messages_come_once_and_in_order(history: &History, setup: &Setup) -> Finding {
-    let (mut orders, mut reads) = (BTreeMap::<usize, OrderRecord>::new(), RunReads::default());
+    let (mut orders, mut runs) = (BTreeMap::<usize, OrderRecord>::new(), BTreeMap::new());
     for (moment, fact) in history.since(0) {
         match *fact {
             Fact::Published { message, peer, name: RosName::Orders, .. } => {
                 let (published, delivered) = (moment, NEVER);
                 orders.insert(
                     message,
-                    OrderRecord { peer, published, delivered, is_backlog: false, is_taken: false },
+                    OrderRecord { peer, published, delivered, is_backlog: false },
                 );
             }
             Fact::MessageDelivered { message, is_backlog } => {
@@ -52,14 +52,13 @@ pub fn messages_come_once_and_in_order(history: &History, setup: &Setup) -> Find
                 if attempt.leaf.kind != LeafKind::NextMessage {
                     continue;
                 }
-                if reads.run != attempt.run {
-                    reads = RunReads { run: attempt.run, since: attempt.started, ..RunReads::default() };
-                }
+                let (run, since) = (attempt.run_began, attempt.started);
+                let reads = runs.entry(run).or_insert_with(|| RunReads { run, since, ..RunReads::default() });
                 if !attempt.leaf.is_named_late {
-                    reads.since = attempt.run;
+                    reads.since = run;
                 }
                 match output.filter(|_| status == Status::Success) {
-                    Some(number) => reads.take(history, setup, &mut orders, (moment, number))?,
+                    Some(number) => reads.take(history, setup, &orders, (moment, number))?,
                     None if error.as_deref() == Some("overflow") => reads.overflow(&orders, moment)?,
                     None => {
                         let waiting = reads.waiting(history, &orders).next();
@@ -82,16 +81,16 @@ impl RunReads {
     ) -> impl Iterator<Item = usize> {
         let since = history.time(self.since);
         let waits = move |order: &OrderRecord| {
-            history.time(order.published) > since && order.delivered != NEVER && !order.is_taken
+            history.time(order.published) > since && order.delivered != NEVER
         };
         orders
             .iter()
-            .filter(move |(number, order)| waits(order) && !self.reported.contains(number))
+            .filter(move |(number, order)| waits(order) && !self.taken.contains(number) && !self.reported.contains(number))
             .map(|it| *it.0)
     }
 
     fn overflow(&mut self, orders: &BTreeMap<usize, OrderRecord>, moment: Moment) -> Finding {
-        let untaken = orders.values().filter(|it| !it.is_taken && (self.run..moment).contains(&it.delivered));
+        let untaken = orders.iter().filter(|(number, it)| !self.taken.contains(number) && (self.run..moment).contains(&it.delivered));
         // A message that had not come when a later one of its publisher did.
         let has_gap = orders.values().any(|lost| {
             let overtakes = |it: &OrderRecord| (self.run..lost.delivered).contains(&it.delivered);
@@ -110,11 +109,11 @@ impl RunReads {
         &mut self,
         history: &History,
         setup: &Setup,
-        orders: &mut BTreeMap<usize, OrderRecord>,
+        orders: &BTreeMap<usize, OrderRecord>,
         (moment, number): (Moment, usize),
     ) -> Finding {
         let order = &orders[&number];
-        require!(!order.is_taken, moment, "message {number} is given twice");
+        require!(!self.taken.contains(&number), moment, "message {number} is given twice");
         let is_old = order.is_backlog && history.time(order.published) < history.time(self.run);
         require!(order.delivered > self.run && !is_old, moment, "message {number} is from before the run");
         let skipped = self.waiting(history, orders).filter(|other| orders[other].delivered < order.delivered);
@@ -138,7 +137,7 @@ impl RunReads {
             self.reported.extend(orders.iter().filter(|it| it.1.delivered < order.delivered).map(|it| *it.0));
         }
         self.last_take = moment;
-        orders.entry(number).and_modify(|order| order.is_taken = true);
+        self.taken.insert(number);
         Ok(())
     }
 }

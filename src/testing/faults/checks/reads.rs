@@ -1,10 +1,9 @@
 //! What leaves pass on from topics and from cached replies, and what they must not miss.
 
 use super::{Finding, require};
-use crate::engine::runner::Phase;
 use crate::engine::tree::Status;
 use crate::testing::faults::Millis;
-use crate::testing::faults::history::{Fact, History, Moment, NEVER};
+use crate::testing::faults::history::{AttemptRecord, Fact, History, Moment, NEVER};
 use crate::testing::faults::schedule::{DISCOVERY_TIME, Middleware, RosName, Setup};
 use crate::testing::faults::trees::LeafKind;
 
@@ -104,8 +103,8 @@ pub fn messages_are_fresh(history: &History, setup: &Setup) -> Finding {
             let is_new = message.delivered > attempt.started;
             let stood = || message.is_latched && later.clone().all(|it| it.delivered > attempt.started);
             require!(is_new || stood(), moment, "message {number} is from before the wait");
-            if is_new && history.is_paused_at(message.delivered) {
-                let resumed = history.next(message.delivered, |it| matches!(it, Fact::Entered(_)));
+            if is_new && history.is_paused_at(attempt.run, message.delivered) {
+                let resumed = history.next(message.delivered, |it| it.phase_of(attempt.run).is_some());
                 let holds = later.rfind(|it| it.delivered < resumed).is_none_or(|it| it.data);
                 require!(holds, moment, "message {number} came during a pause, and no longer holds");
             }
@@ -114,7 +113,7 @@ pub fn messages_are_fresh(history: &History, setup: &Setup) -> Finding {
         // A match is held until it is read, once.
         if attempt.leaf.kind == (LeafKind::ReadTopic { latches: true })
             && message.data
-            && message.delivered > attempt.run
+            && message.delivered > attempt.run_began
         {
             let is_same_read = |it: &Fact| {
                 matches!(*it, Fact::Ticked { attempt: other, output, .. }
@@ -172,7 +171,7 @@ pub fn matches_are_seen(history: &History, setup: &Setup) -> Finding {
         let attempt = &history.attempts[number];
         let from = match attempt.leaf.kind {
             LeafKind::ReadTopic { latches: false } => return Ok(()),
-            LeafKind::ReadTopic { .. } if !attempt.leaf.is_named_late => attempt.run,
+            LeafKind::ReadTopic { .. } if !attempt.leaf.is_named_late => attempt.run_began,
             _ => attempt.started,
         };
         if output.is_some_and(|message| view.messages[message].data) {
@@ -199,10 +198,10 @@ pub fn matches_are_seen(history: &History, setup: &Setup) -> Finding {
                 );
             // A match from during a pause counts only if it still holds, and so does a backlog.
             let is_excused = || {
-                history.is_paused_at(it.published)
-                    || history.any(it.published, moment, |fact| matches!(fact, Fact::Entered(Phase::Paused)))
+                history.is_paused_at(attempt.run, it.published)
+                    || history.any(it.published, moment, |fact| fact.pauses(attempt.run))
                         && (it.delivered == NEVER
-                            || history.is_paused_at(it.delivered)
+                            || history.is_paused_at(attempt.run, it.delivered)
                             || attempt.leaf.kind == LeafKind::WaitForMessage)
             };
             require!(
@@ -238,7 +237,7 @@ pub fn cached_replies_are_fresh(history: &History, setup: &Setup) -> Finding {
         match *fact {
             Fact::ReplyDelivered { call, peer } => drop(replies[call].get_or_insert((moment, peer))),
             Fact::Ticked { attempt, status: Status::Success, output: Some(call), .. } => {
-                let leaf = history.attempts[attempt].leaf;
+                let AttemptRecord { leaf, run, .. } = history.attempts[attempt];
                 let (LeafKind::CachedCall { cache }, Some((replied, peer))) =
                     (leaf.kind, replies.get(call).copied().flatten())
                 else {
@@ -263,8 +262,8 @@ pub fn cached_replies_are_fresh(history: &History, setup: &Setup) -> Finding {
                 // Ticks are few after the faults have healed, and a pause freezes the renewal's timeout.
                 let is_delayed = || {
                     history.any(0, moment, |it| matches!(it, Fact::Healed))
-                        || history.is_paused_at(replied)
-                        || history.any(replied, moment, |it| matches!(it, Fact::Entered(Phase::Paused)))
+                        || history.is_paused_at(run, replied)
+                        || history.any(replied, moment, |it| it.pauses(run))
                 };
                 require!(age <= limit || is_delayed(), moment, "reply {call} is {age} ms old");
             }

@@ -1,22 +1,17 @@
 //! Whether the node's replies are true.
 
 use super::{Finding, require};
-use crate::engine::runner::{Phase, SHUTDOWN_TIME};
+use crate::engine::runner::SHUTDOWN_TIME;
 use crate::engine::tree::Status;
 use crate::testing::faults::Millis;
 use crate::testing::faults::history::{Fact, History, Moment, NEVER};
-use crate::testing::faults::schedule::{NodeCommand, Setup, StartPolicy};
+use crate::testing::faults::requests::RequestRecord;
+use crate::testing::faults::schedule::{NodeCommand, Setup};
 use crate::testing::faults::trees::LeafKind;
 
-/// The successful replies: when each came, when it was asked for, and the command.
-fn successes(history: &History) -> impl Iterator<Item = (Moment, Moment, NodeCommand, &str)> {
-    history.since(0).filter_map(|(moment, fact)| match fact {
-        Fact::Replied { request, is_ok: true, text, .. } => {
-            let (asked, command) = history.requests[*request];
-            Some((moment, asked, command, text.as_str()))
-        }
-        _ => None,
-    })
+/// The requests that have succeeded, with their numbers.
+fn successes(history: &History) -> impl Iterator<Item = (usize, &RequestRecord)> {
+    history.requests.iter().enumerate().filter(|(_, request)| request.is_ok)
 }
 
 /// The attempt that a goal, call or message is from.
@@ -29,76 +24,52 @@ fn sender(fact: &Fact) -> Option<usize> {
     }
 }
 
-/// When the bodies were halted that have not returned at `moment`.
-fn stuck_bodies(history: &History, moment: Moment) -> impl Iterator<Item = Moment> {
+/// The bodies that have not returned at `moment`: when each was halted, and its run.
+pub fn stuck_bodies(history: &History, moment: Moment) -> impl Iterator<Item = (Moment, usize)> {
     history.since(0).take(moment).filter_map(move |(halted, fact)| {
-        let Fact::BodyHalted { body } = *fact else { return None };
+        let Fact::BodyHalted { run, body } = *fact else { return None };
         let returns = |it: &Fact| matches!(it, Fact::BodyReturned { body: other } if *other == body);
-        (!history.any(halted, moment, returns)).then_some(halted)
+        (!history.any(halted, moment, returns)).then_some((halted, run))
     })
 }
 
-fn run_at(history: &History, moment: Moment) -> Option<Moment> {
-    history.runs.iter().copied().rfind(|run| *run < moment)
-}
-
 pub fn halts_are_true(history: &History, _: &Setup) -> Finding {
-    for (replied, asked, command, text) in successes(history) {
-        let only_run = match command {
-            NodeCommand::Halt => None,
-            NodeCommand::HaltLast if !text.starts_with("that run") => run_at(history, replied),
-            _ => continue,
-        };
-        let is_meant = |attempt: usize| {
-            let run = history.attempts[attempt].run;
-            only_run.map_or(run < replied, |only| run == only)
-        };
+    for (halt, request) in successes(history).filter(|(_, it)| matches!(it.command, NodeCommand::Halt(_))) {
+        let (replied, is_meant) = (request.replied, |run: usize| history.is_for(halt, run));
         for (number, goal) in history.goals.iter().enumerate() {
-            require!(
-                !(goal.outlives(replied) && is_meant(goal.attempt)),
-                replied,
-                "goal {number} has not ended"
-            );
+            let is_left = goal.outlives(replied) && is_meant(history.run_of(goal));
+            require!(!is_left, replied, "goal {number} has not ended");
         }
-        require!(stuck_bodies(history, replied).next().is_none(), replied, "a halted body has not returned");
+        let is_stuck = stuck_bodies(history, replied).any(|(_, run)| history.answers_for(halt, run));
+        require!(!is_stuck, replied, "a halted body has not returned");
         for (moment, fact) in history.since(replied) {
-            let starts = matches!(*fact, Fact::RunStarted { request } if history.requests[request].0 < asked);
-            require!(
-                !(starts && only_run.is_none() || sender(fact).is_some_and(is_meant)),
-                moment,
-                "{fact:?}"
-            );
+            let run = match *fact {
+                Fact::RunStarted { request: run } | Fact::RunBegan { run } => Some(run),
+                _ => sender(fact).map(|attempt| history.attempts[attempt].run),
+            };
+            require!(!run.is_some_and(is_meant), moment, "{fact:?}");
         }
     }
     Ok(())
 }
 
 pub fn pauses_are_true(history: &History, _: &Setup) -> Finding {
-    for (replied, ..) in successes(history).filter(|(_, _, command, _)| *command == NodeCommand::Pause) {
+    for (pause, request) in successes(history).filter(|(_, it)| matches!(it.command, NodeCommand::Pause(_))) {
+        let replied = request.replied;
         for (number, goal) in history.goals.iter().enumerate() {
             let finishes =
                 matches!(history.leaf_of(goal).kind, LeafKind::SendGoal { on_pause: "finish", .. })
                     && replied < history.attempts[goal.attempt].ended;
-            require!(finishes || !goal.outlives(replied), replied, "goal {number} has not ended");
+            let is_left = goal.outlives(replied) && history.answers_for(pause, history.run_of(goal));
+            require!(finishes || !is_left, replied, "goal {number} has not ended");
         }
-        // A halt is not published as a phase until its leaves have been halted.
-        let end = history.next(replied, |it| matches!(it, Fact::Entered(_)));
-        for (moment, fact) in history.since(replied).take_while(|(moment, _)| *moment < end) {
-            let is_of_halt = |attempt: usize| history.attempts[attempt].started > replied;
-            require!(sender(fact).is_none_or(is_of_halt), moment, "{fact:?}");
-        }
-    }
-    Ok(())
-}
-
-pub fn cleanups_wait_for_threads(history: &History, setup: &Setup) -> Finding {
-    let shutdown = history.next(0, |it| matches!(it, Fact::Requested { command: NodeCommand::Shutdown, .. }));
-    for (moment, _) in
-        history.since(0).take(shutdown).filter(|(_, it)| matches!(it, Fact::Entered(Phase::CleaningUp)))
-    {
-        for halted in stuck_bodies(history, moment).filter(|halted| run_at(history, moment) < Some(*halted)) {
-            let has_waited = history.time(moment) >= history.time(halted) + setup.server_timeout;
-            require!(has_waited, moment, "the cleanup starts beside a halted body");
+        for (moment, fact) in history.since(replied) {
+            let Some(attempt) = sender(fact).map(|attempt| &history.attempts[attempt]) else { continue };
+            // A halt is not published as a phase until its leaves have been halted.
+            if attempt.started < replied && history.is_for(pause, attempt.run) {
+                let has_moved_on = history.any(replied, moment, |it| it.phase_of(attempt.run).is_some());
+                require!(has_moved_on, moment, "{fact:?}");
+            }
         }
     }
     Ok(())
@@ -120,27 +91,16 @@ pub fn shutdowns_are_true(history: &History, _: &Setup) -> Finding {
 }
 
 pub fn successes_are_true(history: &History, _: &Setup) -> Finding {
-    for (replied, ..) in successes(history).filter(|(_, _, it, _)| matches!(it, NodeCommand::Start { .. })) {
-        let run = run_at(history, replied);
+    for (ended, fact) in history.since(0) {
+        let Fact::Entered { run, result: "SUCCESS", .. } = *fact else { continue };
         for (number, goal) in history.goals.iter().enumerate() {
-            let is_own = Some(history.attempts[goal.attempt].run) == run;
-            require!(!(is_own && goal.outlives(replied)), replied, "goal {number} has not ended");
+            require!(!(history.run_of(goal) == run && goal.outlives(ended)), ended, "goal {number} has not ended");
         }
     }
-    // A request that is refused displaces nothing, and one that is not displaces at most one.
-    let results = |name| {
-        history.since(0).filter_map(move |(moment, fact)| match *fact {
-            Fact::Replied { request, result, .. } if result == name => Some((moment, request)),
-            _ => None,
-        })
-    };
-    for (count, (moment, _)) in results("PREEMPTED").enumerate() {
-        let displacing = history.requests.iter().enumerate().filter(|&(request, &(asked, command))| {
-            matches!(command, NodeCommand::Start { policy, .. } if policy != StartPolicy::Reject)
-                && asked < moment
-                && results("REFUSED").all(|(_, refused)| refused != request)
-        });
-        require!(displacing.count() > count, moment, "a run is preempted by no request");
+    for (number, request) in successes(history).filter(|(_, it)| it.start().is_some()) {
+        let has_succeeded = |it: &Fact| matches!(*it, Fact::Entered { run, result: "SUCCESS", .. } if Some(run) == request.run);
+        let is_true = history.any(request.taken, request.replied, has_succeeded);
+        require!(is_true, request.replied, "request {number} succeeds, and its run has not");
     }
     Ok(())
 }
@@ -158,12 +118,12 @@ pub fn messages_go_out(history: &History, _: &Setup) -> Finding {
         let is_queued =
             matches!(history.facts[attempt.ended].1, Fact::Ticked { status: Status::Success, .. });
         let may_be_discarded = || {
-            history.requests.iter().any(|&(asked, command)| {
-                let discards =
-                    matches!(command, NodeCommand::Halt | NodeCommand::HaltLast | NodeCommand::Start { .. });
+            history.requests.iter().enumerate().any(|(number, &RequestRecord { asked, command, .. })| {
+                let discards = matches!(command, NodeCommand::Halt(_) | NodeCommand::Start(_) | NodeCommand::Proceed)
+                    && history.is_for(number, attempt.run);
                 // A pause can hold a message for any time.
                 let is_held = history.time(asked) <= history.time(attempt.ended) + 4000
-                    || history.any(attempt.ended, asked, |it| matches!(it, Fact::Entered(Phase::Paused)));
+                    || history.any(attempt.ended, asked, |it| it.pauses(attempt.run));
                 discards && asked > attempt.ended && is_held
             })
         };
@@ -185,8 +145,8 @@ pub fn each_gets_one_reply(history: &History, _: &Setup) -> Finding {
     }
     for (request, count) in replies.into_iter().enumerate() {
         require!(
-            count == 1,
-            history.requests[request].0,
+            count == usize::from(!history.requests[request].is_background),
+            history.requests[request].asked,
             "request {request} is made, which gets {count} replies"
         );
     }

@@ -21,7 +21,6 @@ use parking_lot::{Mutex, MutexGuard};
 use super::Millis;
 use super::history::{Fact, History};
 use super::schedule::{DISCOVERY_TIME, RosName, Setup};
-use super::trees::LeafSpec;
 use crate::comms::transport::GoalId;
 use crate::comms::type_name::InterfaceTypes;
 use crate::model::clock::Clock;
@@ -179,10 +178,9 @@ impl World {
 pub struct SharedWorld(Arc<Mutex<World>>, Arc<SimTransport>);
 
 impl SharedWorld {
-    pub fn new(setup: Setup, leaves: Vec<LeafSpec>) -> Self {
+    pub fn new(setup: Setup, history: History) -> Self {
         let (clock, discovery) = (Arc::<WorldClock>::default(), Duration::from_millis(DISCOVERY_TIME));
         let transport = SimTransport::new(clock.clone(), |_, _| Ok(InterfaceTypes::Unchecked), discovery);
-        let history = History { leaves, facts: Vec::with_capacity(256), ..History::default() };
         let (events, event_count, steps_now, ready, channels, peers, goals, is_healed) = Default::default();
         let rng = Rng::with_seed(setup.noise);
         let world = World {
