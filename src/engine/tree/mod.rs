@@ -152,6 +152,16 @@ impl Tree {
         self.board.blackboard.take_shared();
         self.forget_outcome();
         self.root.reset_all(&mut self.board);
+        // The next run may be halted before this one is joined.
+        self.give_shared();
+    }
+
+    /// A tree that is dropped before its first tick changes nothing.
+    #[inline]
+    fn give_shared(&mut self) {
+        if self.period() > 1 {
+            self.board.blackboard.give_shared();
+        }
     }
 
     /// Stops the RUNNING leaves but keeps the tree's progress, and freezes its timers until the next tick.
@@ -281,10 +291,7 @@ impl Tree {
             self.forget_outcome();
             self.root.reset_all(&mut self.board);
         }
-        // A tree that is dropped before its first tick changes nothing.
-        if self.period() > 1 {
-            self.board.blackboard.give_shared();
-        }
+        self.give_shared();
         let describe = |index| self.outline.node(NodeId::from_index(index)).to_string();
         self.board.dispatcher.join_and_release(describe, &self.board.position);
         match self.board.deferred.take() {

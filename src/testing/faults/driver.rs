@@ -11,12 +11,16 @@ use std::time::Duration;
 use super::Millis;
 use super::history::{Fact, History, NEVER};
 use super::probes::{self, Requester};
-use super::schedule::{LAUNCH, NodeCommand, RosName, RunChoice, Schedule, ScheduleStep, StartPolicy, StartSpec};
+use super::schedule::{
+    LAUNCH, NodeCommand, RosName, RunChoice, Schedule, ScheduleStep, StartPolicy, StartSpec,
+};
 use super::trees::to_xml;
 use super::world::SharedWorld;
 use crate::comms::CommsTimeouts;
 use crate::engine::run_handle::{RunHandle, RunSet};
-use crate::engine::runner::{BackgroundTrees, BusyPolicy, OutstandingWork, Request, RunId, RunSelection, Settings};
+use crate::engine::runner::{
+    BackgroundTrees, BusyPolicy, OutstandingWork, Request, RunId, RunSelection, Settings,
+};
 use crate::engine::tree::{Connection, Registry, Tree};
 use crate::model::value::Type;
 use crate::model::xml::Library;
@@ -156,7 +160,8 @@ impl<'a> Driver<'a> {
             }
             let loop_due = self.sim.loop_due().filter(|_| !self.has_exited);
             let background_due = self.background_due.map(Duration::from_millis);
-            let due = [loop_due, background_due, self.sim.events_due(&self.world)].into_iter().flatten().min();
+            let due =
+                [loop_due, background_due, self.sim.events_due(&self.world)].into_iter().flatten().min();
             let (next, mut world) =
                 (due.map(|due| due.as_micros().div_ceil(1000) as Millis), self.world.lock());
             if world.now() == end {
@@ -215,7 +220,10 @@ impl<'a> Driver<'a> {
     /// Has `fact` recorded when the tick thread gets this far in its commands. No run has the number 0.
     fn mark(&self, fact: Fact) {
         let world = self.world.clone();
-        self.sim.node.runner.pause_runs(RunSelection::One(RunId::from_number(0)), move |_| world.record(fact));
+        self.sim
+            .node
+            .runner
+            .pause_runs(RunSelection::One(RunId::from_number(0)), move |_| world.record(fact));
     }
 
     /// Records a request that is about to be made, and returns its number.
@@ -237,7 +245,8 @@ impl<'a> Driver<'a> {
         match command {
             NodeCommand::Start(StartSpec { parent: Some(index), .. }) => {
                 let requests = &self.world.lock().history.requests;
-                let is_under_way = |run: &usize| requests[*run].began != NEVER && requests[*run].ended == NEVER;
+                let is_under_way =
+                    |run: &usize| requests[*run].began != NEVER && requests[*run].ended == NEVER;
                 Some(round(starts.filter(is_under_way).collect(), index))
             }
             NodeCommand::Proceed => (!self.offers.is_empty()).then(|| Some(self.offers.remove(0))),

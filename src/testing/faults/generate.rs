@@ -4,7 +4,8 @@ use fastrand::Rng;
 
 use super::Millis;
 use super::schedule::{
-    Habits, LAUNCH, Middleware, NodeCommand, PeerFault, RosName, RunChoice, Schedule, ScheduleStep, Setup, StartPolicy, StartSpec,
+    Habits, LAUNCH, Middleware, NodeCommand, PeerFault, RosName, RunChoice, Schedule, ScheduleStep, Setup,
+    StartPolicy, StartSpec,
 };
 use super::trees::{LeafKind, LeafSpec, NodeSpec, ResourceBits, TreeSpec, section_tag};
 use crate::comms::transport::Qos;
@@ -43,7 +44,17 @@ pub fn schedule(seed: u64) -> Schedule {
         (rng.choice(mixes).unwrap().to_vec(), rng.u32(..), rng.u32(..) | rng.u32(..));
     let (has_many_runs, has_subtrees) =
         rng.choice([(false, false), (false, false), (false, true), (true, false), (true, true)]).unwrap();
-    Generator { rng, names, faults, commands, has_many_runs, has_subtrees, subtrees_left: 0, steps: Vec::new() }.schedule()
+    Generator {
+        rng,
+        names,
+        faults,
+        commands,
+        has_many_runs,
+        has_subtrees,
+        subtrees_left: 0,
+        steps: Vec::new(),
+    }
+    .schedule()
 }
 
 impl Generator {
@@ -214,7 +225,8 @@ impl Generator {
     }
 
     fn resources(&mut self) -> Option<ResourceBits> {
-        let resources = self.pick([None, Some(0), Some(1), Some(1), Some(2), Some(2), Some(3), Some(4), Some(6)]);
+        let resources =
+            self.pick([None, Some(0), Some(1), Some(1), Some(2), Some(2), Some(3), Some(4), Some(6)]);
         resources.filter(|_| self.has_many_runs)
     }
 

@@ -82,7 +82,15 @@ fn the_schedules_reach_every_outcome() {
     let results = ["SUCCESS", "FAILURE", "HALTED", "PREEMPTED", "REFUSED", "ERROR"];
     let facts =
         ["WrittenOff", "CleaningUp", "Paused", "BodyReturned", "MessageSent", "is_backlog: true", "overflow"];
-    let runs = ["Background", "CleanupOf", "queue is full", "goes first", "higher priority", "that called it", "will begin paused"];
+    let runs = [
+        "Background",
+        "CleanupOf",
+        "queue is full",
+        "goes first",
+        "higher priority",
+        "that called it",
+        "will begin paused",
+    ];
     for word in errors.into_iter().chain(results).chain(facts).chain(runs) {
         assert!(traces.contains(word), "no schedule shows {word}");
     }

@@ -46,7 +46,9 @@ impl RequestRecord {
 
     /// Whether both are updates from one origin.
     pub fn updates(&self, other: &Self) -> bool {
-        self.has_policy(StartPolicy::Update) && other.has_policy(StartPolicy::Update) && self.held == other.held
+        self.has_policy(StartPolicy::Update)
+            && other.has_policy(StartPolicy::Update)
+            && self.held == other.held
     }
 }
 
@@ -68,7 +70,19 @@ impl History {
                 let [taken, handled, replied, began, ended] = [NEVER; _];
                 let (asked, is_ok, result, run) = (now, false, "", None);
                 self.requests.push(RequestRecord {
-                    command, target, asked, taken, handled, replied, is_ok, result, run, held, is_background, began, ended,
+                    command,
+                    target,
+                    asked,
+                    taken,
+                    handled,
+                    replied,
+                    is_ok,
+                    result,
+                    run,
+                    held,
+                    is_background,
+                    began,
+                    ended,
                 });
             }
             Fact::Taken { request } => {
@@ -124,7 +138,9 @@ impl History {
             }
             None if record.command == NodeCommand::Shutdown => true,
             None => self.admitted_by(request).map(|start| &self.requests[start]).is_some_and(|start| {
-                start.displaces() && start.result != "REFUSED" && (start.shares_with(other) || start.updates(other))
+                start.displaces()
+                    && start.result != "REFUSED"
+                    && (start.shares_with(other) || start.updates(other))
             }),
         }
     }

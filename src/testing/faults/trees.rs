@@ -22,7 +22,9 @@ impl TreeSpec {
     /// What its runs hold.
     pub fn held(&self) -> ResourceBits {
         let unnamed = if self.is_background { 0 } else { ResourceBits::MAX };
-        self.cleanup.iter().fold(self.resources.unwrap_or(unnamed) | self.main.held(), |all, it| all | it.held())
+        self.cleanup
+            .iter()
+            .fold(self.resources.unwrap_or(unnamed) | self.main.held(), |all, it| all | it.held())
     }
 }
 
@@ -123,12 +125,16 @@ pub fn to_xml(trees: &[TreeSpec], setup: &Setup) -> WrittenTrees {
         }
         writer.tree(&format!("ID=\"T{index}\"{attributes}"), &tree.main, place);
     }
-    WrittenTrees { xml: format!("<root BTCPP_format=\"4\">\n{}</root>", writer.written.xml), ..writer.written }
+    WrittenTrees {
+        xml: format!("<root BTCPP_format=\"4\">\n{}</root>", writer.written.xml),
+        ..writer.written
+    }
 }
 
 fn resources_attribute(resources: Option<ResourceBits>) -> String {
     let Some(bits) = resources else { return String::new() };
-    let names: Vec<_> = (0..RESOURCES.len()).filter(|bit| bits & 1 << bit != 0).map(|bit| RESOURCES[bit]).collect();
+    let names: Vec<_> =
+        (0..RESOURCES.len()).filter(|bit| bits & 1 << bit != 0).map(|bit| RESOURCES[bit]).collect();
     format!(" _resources=\"{}\"", names.join(";"))
 }
 
@@ -172,13 +178,23 @@ impl SpecWriter<'_> {
     }
 
     /// Every second call has the `_cleanup` itself.
-    fn call_tag(&mut self, resources: Option<ResourceBits>, roots: &[NodeSpec; 2], place: NodePlace) -> String {
+    fn call_tag(
+        &mut self,
+        resources: Option<ResourceBits>,
+        roots: &[NodeSpec; 2],
+        place: NodePlace,
+    ) -> String {
         let n = self.written.subtrees.len();
         self.written.subtrees.push(place);
         let cleanup = format!(" _cleanup=\"U{n}\"");
         let (on_call, on_tree) = if n.is_multiple_of(2) { (&*cleanup, "") } else { ("", &*cleanup) };
         let attributes = format!("ID=\"S{n}\"{on_tree}{}", resources_attribute(resources));
-        self.section_tree(&attributes, SectionRole::Subtree(n), &roots[0], NodePlace { subtree: Some(n), ..place });
+        self.section_tree(
+            &attributes,
+            SectionRole::Subtree(n),
+            &roots[0],
+            NodePlace { subtree: Some(n), ..place },
+        );
         let inside = NodePlace { subtree: None, depth: place.depth + 1 };
         self.section_tree(&format!("ID=\"U{n}\""), SectionRole::CleanupOf(n), &roots[1], inside);
         format!("SubTree ID=\"S{n}\"{on_call}")

@@ -18,9 +18,11 @@ struct OwedCleanup {
 /// The run and the subtree whose cleanup becomes due with `fact`.
 fn makes_due(fact: &Fact) -> Option<(usize, usize)> {
     match *fact {
-        Fact::SectionEnded { run, role: SectionRole::Subtree(subtree), status: Status::Failure | Status::Idle } => {
-            Some((run, subtree))
-        }
+        Fact::SectionEnded {
+            run,
+            role: SectionRole::Subtree(subtree),
+            status: Status::Failure | Status::Idle,
+        } => Some((run, subtree)),
         _ => None,
     }
 }
@@ -46,7 +48,11 @@ pub fn run_once_and_in_order(history: &History, _: &Setup) -> Finding {
         match *fact {
             Fact::SectionBegan { run, role: SectionRole::Subtree(subtree) } => {
                 let other = first(run, &|it| it.subtree == subtree);
-                require!(other.is_none(), moment, "subtree {subtree} begins again before its cleanup has ended");
+                require!(
+                    other.is_none(),
+                    moment,
+                    "subtree {subtree} begins again before its cleanup has ended"
+                );
             }
             Fact::SectionBegan { run, role: SectionRole::CleanupOf(subtree) } => {
                 let depth = places[subtree].depth;
@@ -54,7 +60,11 @@ pub fn run_once_and_in_order(history: &History, _: &Setup) -> Finding {
                     let its_depth = places[it.subtree].depth;
                     is_inside(it.subtree, subtree) || its_depth > depth || its_depth == depth && it.has_begun
                 });
-                require!(other.is_none(), moment, "the cleanup of {subtree} does not wait for that of {other:?}");
+                require!(
+                    other.is_none(),
+                    moment,
+                    "the cleanup of {subtree} does not wait for that of {other:?}"
+                );
                 match owed.iter_mut().find(|it| (it.run, it.subtree) == (run, subtree)) {
                     Some(cleanup) => cleanup.has_begun = true,
                     None => require!(false, moment, "the cleanup of {subtree} runs, and is not due"),
@@ -64,19 +74,30 @@ pub fn run_once_and_in_order(history: &History, _: &Setup) -> Finding {
                 owed.retain(|it| (it.run, it.subtree) != (run, subtree));
                 failed.extend((status != Status::Success).then_some(run));
             }
-            Fact::SectionBegan { run, role: SectionRole::MainCleanup } | Fact::Entered { run, phase: Phase::Idle, .. } => {
+            Fact::SectionBegan { run, role: SectionRole::MainCleanup }
+            | Fact::Entered { run, phase: Phase::Idle, .. } => {
                 let other = first(run, &|_| true);
-                require!(other.is_none(), moment, "run {run} goes on to its end without the cleanup of {other:?}");
-                let hides_failure = matches!(fact, Fact::Entered { result: "SUCCESS", .. }) && failed.contains(&run);
+                require!(
+                    other.is_none(),
+                    moment,
+                    "run {run} goes on to its end without the cleanup of {other:?}"
+                );
+                let hides_failure =
+                    matches!(fact, Fact::Entered { result: "SUCCESS", .. }) && failed.contains(&run);
                 require!(!hides_failure, moment, "run {run} succeeds, though a cleanup did not");
             }
             Fact::GoalSent { goal, attempt } => {
                 let attempt = &history.attempts[attempt];
                 let waits = matches!(attempt.leaf.kind, LeafKind::SendGoal { waits: true, .. });
-                let other = first(attempt.run, &|it| waits && places[it.subtree].depth >= attempt.place.depth);
+                let other =
+                    first(attempt.run, &|it| waits && places[it.subtree].depth >= attempt.place.depth);
                 require!(other.is_none(), moment, "goal {goal} does not wait for the cleanup of {other:?}");
             }
-            _ => owed.extend(makes_due(fact).map(|(run, subtree)| OwedCleanup { run, subtree, has_begun: false })),
+            _ => owed.extend(makes_due(fact).map(|(run, subtree)| OwedCleanup {
+                run,
+                subtree,
+                has_begun: false,
+            })),
         }
     }
     Ok(())
@@ -95,7 +116,11 @@ pub fn wait_for_threads(history: &History, setup: &Setup) -> Finding {
         };
         for (halted, _) in stuck_bodies(history, moment).filter(|(_, other)| *other == run) {
             let has_waited = history.time(moment) >= history.time(halted) + setup.server_timeout;
-            require!(has_waited || history.time(halted) > history.time(due), moment, "the cleanup starts beside a halted body");
+            require!(
+                has_waited || history.time(halted) > history.time(due),
+                moment,
+                "the cleanup starts beside a halted body"
+            );
         }
     }
     Ok(())

@@ -180,7 +180,8 @@ pub fn leaves_learn_of_the_end(history: &History, setup: &Setup) -> Finding {
         // A goal waits for as long as its run has cleanups to do.
         let is_held = || {
             let is_cleanup = |it: &Fact| matches!(*it, Fact::SectionEnded { run, role: SectionRole::CleanupOf(_), .. } if run == attempt.run);
-            matches!(attempt.leaf.kind, LeafKind::SendGoal { waits: true, .. }) && history.any(healed, recovered, is_cleanup)
+            matches!(attempt.leaf.kind, LeafKind::SendGoal { waits: true, .. })
+                && history.any(healed, recovered, is_cleanup)
         };
         require!(has_cause || is_held(), recovered, "attempt {number} is still waiting");
     }

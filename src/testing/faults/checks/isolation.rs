@@ -20,11 +20,14 @@ const BACKOFF: [Millis; 2] = [100, 5000];
 /// That includes a request that is refused or only offered, which is for no run.
 pub fn commands_touch_only_their_runs(history: &History, _: &Setup) -> Finding {
     for (number, request) in history.requests.iter().enumerate() {
-        for (moment, fact) in history.since(request.taken).take_while(|(moment, _)| *moment < request.handled) {
+        for (moment, fact) in history.since(request.taken).take_while(|(moment, _)| *moment < request.handled)
+        {
             let run = match *fact {
                 Fact::LeafHalted { attempt } => history.attempts[attempt].run,
                 Fact::CancelSent { goal } => history.run_of(&history.goals[goal]),
-                Fact::Entered { run, .. } | Fact::SectionEnded { run, .. } | Fact::BodyHalted { run, .. } => run,
+                Fact::Entered { run, .. } | Fact::SectionEnded { run, .. } | Fact::BodyHalted { run, .. } => {
+                    run
+                }
                 _ => continue,
             };
             let is_new = history.requests[run].began > request.taken;
@@ -39,7 +42,9 @@ fn first_fault(history: &History) -> Moment {
     let mut servers = [0; RosName::ALL.len()];
     let is_fault = |(_, fact): &(Moment, &Fact)| match **fact {
         Fact::Spawned { name, .. } => std::mem::replace(&mut servers[name as usize], 1) > 0,
-        Fact::Step(ScheduleStep::Reconnect(_) | ScheduleStep::Fault { fault: PeerFault::OtherFloods, .. }) => true,
+        Fact::Step(
+            ScheduleStep::Reconnect(_) | ScheduleStep::Fault { fault: PeerFault::OtherFloods, .. },
+        ) => true,
         Fact::Lost { .. } | Fact::Reachable { .. } | Fact::Overflowed { .. } => true,
         _ => false,
     };
@@ -56,8 +61,9 @@ pub fn goals_are_not_held_up(history: &History, setup: &Setup) -> Finding {
         if let Some((_, Fact::Ticked { error: Some(error), .. })) = history.facts.get(attempt.ended)
             && &**error == "busy"
         {
-            let has_cause = history.goals.iter().any(|goal| goal.attempt == number || may_block(goal, attempt.ended))
-                || has_due_cleanup(history, attempt.run, attempt.started, attempt.ended);
+            let has_cause =
+                history.goals.iter().any(|goal| goal.attempt == number || may_block(goal, attempt.ended))
+                    || has_due_cleanup(history, attempt.run, attempt.started, attempt.ended);
             require!(has_cause, attempt.ended, "attempt {number} is busy with nothing that concerns it");
         }
 
@@ -70,7 +76,8 @@ pub fn goals_are_not_held_up(history: &History, setup: &Setup) -> Finding {
         let is_recent = |moment: Moment| history.time(moment) + NEWS_TIME > time;
         let earlier = || history.goals.iter().take_while(|goal| goal.sent < later);
         let same_server = || earlier().filter(|goal| history.leaf_of(goal).name == attempt.leaf.name);
-        let has_cause = earlier().any(|goal| goal.attempt == number || is_recent(goal.ended) && may_block(goal, later))
+        let has_cause = earlier()
+            .any(|goal| goal.attempt == number || is_recent(goal.ended) && may_block(goal, later))
             || same_server().all(|goal| goal.started > attempt.started)
             || same_server().filter(|goal| is_recent(goal.started)).count() >= AT_ONCE
             || history.any(attempt.started, later, |it| it.pauses(attempt.run))
@@ -89,19 +96,26 @@ pub fn halts_are_not_held_up(history: &History, _: &Setup) -> Finding {
             Fact::LeafStarted { attempt, run: other, .. } => {
                 history.are_related(run, other) && history.attempts[attempt].leaf.kind == LeafKind::Publish
             }
-            Fact::BodyHalted { run: other, .. } | Fact::Thrown { run: other } => history.are_related(run, other),
+            Fact::BodyHalted { run: other, .. } | Fact::Thrown { run: other } => {
+                history.are_related(run, other)
+            }
             Fact::Entered { run: other, phase: Phase::CleaningUp, .. } => other == run,
             _ => false,
         });
         let is_prompt = halt.is_ok && history.time(halt.replied) == history.time(halt.asked);
         let has_cause = || has_cause || has_due_cleanup(history, run, 0, halt.replied);
-        require!(is_prompt || has_cause(), halt.asked, "halt {number} is held up by a run that shares nothing");
+        require!(
+            is_prompt || has_cause(),
+            halt.asked,
+            "halt {number} is held up by a run that shares nothing"
+        );
     }
     Ok(())
 }
 
 pub fn background_trees_are_restarted(history: &History, _: &Setup) -> Finding {
-    let last = history.next(0, |it| matches!(it, Fact::Recovered | Fact::Requested { command: NodeCommand::Shutdown, .. }));
+    let last = history
+        .next(0, |it| matches!(it, Fact::Recovered | Fact::Requested { command: NodeCommand::Shutdown, .. }));
     for (run, request) in history.requests.iter().enumerate().filter(|(_, it)| it.is_background) {
         let mut later = history.requests.iter().enumerate().skip(run + 1);
         let is_halt = |(number, it): &(usize, &RequestRecord)| {

@@ -37,10 +37,7 @@ pub fn messages_come_once_and_in_order(history: &History, setup: &Setup) -> Find
         match *fact {
             Fact::Published { message, peer, name: RosName::Orders, .. } => {
                 let (published, delivered) = (moment, NEVER);
-                orders.insert(
-                    message,
-                    OrderRecord { peer, published, delivered, is_backlog: false },
-                );
+                orders.insert(message, OrderRecord { peer, published, delivered, is_backlog: false });
             }
             Fact::MessageDelivered { message, is_backlog } => {
                 if let Some(order) = orders.get_mut(&message).filter(|order| order.delivered == NEVER) {
@@ -80,17 +77,20 @@ impl RunReads {
         orders: &BTreeMap<usize, OrderRecord>,
     ) -> impl Iterator<Item = usize> {
         let since = history.time(self.since);
-        let waits = move |order: &OrderRecord| {
-            history.time(order.published) > since && order.delivered != NEVER
-        };
+        let waits =
+            move |order: &OrderRecord| history.time(order.published) > since && order.delivered != NEVER;
         orders
             .iter()
-            .filter(move |(number, order)| waits(order) && !self.taken.contains(number) && !self.reported.contains(number))
+            .filter(move |(number, order)| {
+                waits(order) && !self.taken.contains(number) && !self.reported.contains(number)
+            })
             .map(|it| *it.0)
     }
 
     fn overflow(&mut self, orders: &BTreeMap<usize, OrderRecord>, moment: Moment) -> Finding {
-        let untaken = orders.iter().filter(|(number, it)| !self.taken.contains(number) && (self.run..moment).contains(&it.delivered));
+        let untaken = orders.iter().filter(|(number, it)| {
+            !self.taken.contains(number) && (self.run..moment).contains(&it.delivered)
+        });
         // A message that had not come when a later one of its publisher did.
         let has_gap = orders.values().any(|lost| {
             let overtakes = |it: &OrderRecord| (self.run..lost.delivered).contains(&it.delivered);

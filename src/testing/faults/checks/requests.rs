@@ -94,7 +94,11 @@ pub fn successes_are_true(history: &History, _: &Setup) -> Finding {
     for (ended, fact) in history.since(0) {
         let Fact::Entered { run, result: "SUCCESS", .. } = *fact else { continue };
         for (number, goal) in history.goals.iter().enumerate() {
-            require!(!(history.run_of(goal) == run && goal.outlives(ended)), ended, "goal {number} has not ended");
+            require!(
+                !(history.run_of(goal) == run && goal.outlives(ended)),
+                ended,
+                "goal {number} has not ended"
+            );
         }
     }
     for (number, request) in successes(history).filter(|(_, it)| it.start().is_some()) {
@@ -119,8 +123,9 @@ pub fn messages_go_out(history: &History, _: &Setup) -> Finding {
             matches!(history.facts[attempt.ended].1, Fact::Ticked { status: Status::Success, .. });
         let may_be_discarded = || {
             history.requests.iter().enumerate().any(|(number, &RequestRecord { asked, command, .. })| {
-                let discards = matches!(command, NodeCommand::Halt(_) | NodeCommand::Start(_) | NodeCommand::Proceed)
-                    && history.is_for(number, attempt.run);
+                let discards =
+                    matches!(command, NodeCommand::Halt(_) | NodeCommand::Start(_) | NodeCommand::Proceed)
+                        && history.is_for(number, attempt.run);
                 // A pause can hold a message for any time.
                 let is_held = history.time(asked) <= history.time(attempt.ended) + 4000
                     || history.any(attempt.ended, asked, |it| it.pauses(attempt.run));

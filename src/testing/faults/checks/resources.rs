@@ -61,8 +61,9 @@ pub fn channels_are_released(history: &History, _: &Setup) -> Finding {
             Fact::Unloaded if !history.any(0, NEVER, |it| matches!(it, Fact::NodeExited { .. })) => {
                 for name in RosName::ALL.into_iter().filter(|name| open[*name as usize] > 0) {
                     // A client whose name came from an entry is kept for a later use.
-                    let is_kept = history.trees.leaves.iter().any(|(it, _)| it.name == name && it.is_named_late)
-                        && !name.is_read();
+                    let is_kept =
+                        history.trees.leaves.iter().any(|(it, _)| it.name == name && it.is_named_late)
+                            && !name.is_read();
                     // A goal that was written off is cancelled if its server returns.
                     let is_watching = history
                         .goals

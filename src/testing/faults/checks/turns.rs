@@ -74,7 +74,9 @@ impl TurnModel<'_> {
 
     /// The waiting requests that go before `request`. None goes before the call of a run.
     fn ahead(&self, request: usize, is_successor: bool) -> impl Iterator<Item = usize> {
-        let rank = |it: usize, is_successor: bool| (self.parent(it).is_none(), Reverse(self.priority(it)), !is_successor, it);
+        let rank = |it: usize, is_successor: bool| {
+            (self.parent(it).is_none(), Reverse(self.priority(it)), !is_successor, it)
+        };
         let is_ahead = move |(other, live): &(usize, LiveRequest)| {
             live.run.is_none() && rank(*other, live.is_successor) < rank(request, is_successor)
         };
@@ -89,7 +91,8 @@ impl TurnModel<'_> {
     fn would_deadlock(&self, request: usize) -> bool {
         let (mut open, mut seen): (Vec<_>, _) = (self.holders(request).collect(), BTreeSet::new());
         while let Some(run) = open.pop() {
-            let calls = self.live.iter().filter(|(call, live)| !live.is_offered && self.parent(**call) == Some(run));
+            let calls =
+                self.live.iter().filter(|(call, live)| !live.is_offered && self.parent(**call) == Some(run));
             for (&call, live) in calls.filter(|_| !seen.contains(&run)) {
                 match live.run {
                     Some((run, _)) => open.push(run),
@@ -103,7 +106,10 @@ impl TurnModel<'_> {
 
     /// Those that would have to make way for `request`.
     fn rivals(&self, request: usize) -> Vec<usize> {
-        self.sharing(request).filter(|(_, live)| live.run.is_some() || live.is_successor).map(|it| it.0).collect()
+        self.sharing(request)
+            .filter(|(_, live)| live.run.is_some() || live.is_successor)
+            .map(|it| it.0)
+            .collect()
     }
 
     /// Whether `request` must be refused, and whether it may be. Callers cannot see whether a run can still be updated.
@@ -114,7 +120,8 @@ impl TurnModel<'_> {
         }
         if !record.displaces() {
             let waiting = self.live.values().filter(|live| live.run.is_none() && !live.is_offered).count();
-            let may_wait = record.is_background || record.has_policy(StartPolicy::Queue) && waiting < self.max_queued;
+            let may_wait =
+                record.is_background || record.has_policy(StartPolicy::Queue) && waiting < self.max_queued;
             let is_refused = self.obstacle(request, false).is_some() && !may_wait;
             return (is_refused, is_refused);
         }
@@ -127,9 +134,14 @@ impl TurnModel<'_> {
             let waits_anyway = rivals.iter().any(|rival| self.record(*rival).shares_with(self.record(other)));
             !waits_anyway || self.priority(other) > priority || self.parent(other).is_some()
         });
-        let is_updated = |(other, live): &(&usize, &LiveRequest)| live.run.is_some() && record.updates(self.record(**other));
+        let is_updated = |(other, live): &(&usize, &LiveRequest)| {
+            live.run.is_some() && record.updates(self.record(**other))
+        };
         let updated = self.live.iter().filter(is_updated).map(|(other, _)| self.priority(*other)).max();
-        (is_protected || overtakes && updated.is_none(), is_protected || overtakes || updated > Some(priority))
+        (
+            is_protected || overtakes && updated.is_none(),
+            is_protected || overtakes || updated > Some(priority),
+        )
     }
 
     fn take(&mut self, request: usize, moment: Moment) -> Finding {
@@ -139,7 +151,8 @@ impl TurnModel<'_> {
             return self.decide(start, admitted.is_some(), (moment, self.record(request).handled));
         }
         self.is_shutting_down |= command == NodeCommand::Shutdown;
-        let is_meant = |start: usize, live: &LiveRequest| history.is_for(request, live.run.map_or(start, |it| it.0));
+        let is_meant =
+            |start: usize, live: &LiveRequest| history.is_for(request, live.run.map_or(start, |it| it.0));
         for (_, live) in self.live.iter_mut().filter(|(start, live)| is_meant(**start, live)) {
             match command {
                 NodeCommand::Halt(_) | NodeCommand::Shutdown => live.is_halted = true,
@@ -149,7 +162,9 @@ impl TurnModel<'_> {
             }
         }
         // The start of a background tree has no caller here to be told.
-        self.live.retain(|start, live| !(live.is_halted && live.run.is_none() && history.requests[*start].is_background));
+        self.live.retain(|start, live| {
+            !(live.is_halted && live.run.is_none() && history.requests[*start].is_background)
+        });
         Ok(())
     }
 
@@ -164,9 +179,14 @@ impl TurnModel<'_> {
         require!(!must_refuse, moment, "request {request} is not refused");
         live.is_offered = !is_final;
         let takes_over = record.began > handled
-            && self.history.any(moment, handled, |it| matches!(*it, Fact::RunStarted { request: it } if it == request));
+            && self.history.any(
+                moment,
+                handled,
+                |it| matches!(*it, Fact::RunStarted { request: it } if it == request),
+            );
         if takes_over {
-            let is_replaced = |old: &usize| record.updates(self.record(*old)) && self.record(*old).replied < handled;
+            let is_replaced =
+                |old: &usize| record.updates(self.record(*old)) && self.record(*old).replied < handled;
             let old = self.live.keys().copied().find(is_replaced).filter(|_| is_final);
             let old = old.filter(|old| self.priority(*old) <= self.priority(request));
             let Some(old) = old.and_then(|old| self.live.remove(&old)) else {
@@ -184,19 +204,26 @@ impl TurnModel<'_> {
     }
 
     fn begin(&mut self, run: usize, moment: Moment) -> Finding {
-        let may_begin = |it: &LiveRequest| it.run.is_none() && !(it.is_offered || it.is_halted || it.is_displaced);
+        let may_begin =
+            |it: &LiveRequest| it.run.is_none() && !(it.is_offered || it.is_halted || it.is_displaced);
         let Some(live) = self.live.get(&run).copied().filter(may_begin) else {
             return Err((moment, format!("run {run} begins, and was not waiting to")));
         };
         let (holder, ahead) = (self.holders(run).next(), self.ahead(run, live.is_successor).next());
-        require!(holder.is_none(), moment, "run {run} begins, while run {holder:?} holds one of its resources");
+        require!(
+            holder.is_none(),
+            moment,
+            "run {run} begins, while run {holder:?} holds one of its resources"
+        );
         require!(ahead.is_none(), moment, "run {run} overtakes request {ahead:?}");
         self.live.insert(run, LiveRequest { run: Some((run, Phase::Running)), is_successor: false, ..live });
         Ok(())
     }
 
     fn enter(&mut self, run: usize, phase: Phase, result: &str, moment: Moment) -> Finding {
-        let Some((&request, live)) = self.live.iter_mut().find(|(_, it)| it.run.is_some_and(|it| it.0 == run)) else {
+        let Some((&request, live)) =
+            self.live.iter_mut().find(|(_, it)| it.run.is_some_and(|it| it.0 == run))
+        else {
             return Err((moment, format!("run {run} is not under way")));
         };
         live.run = Some((run, phase));
@@ -229,7 +256,11 @@ impl TurnModel<'_> {
             match live.run {
                 Some((run, phase @ (Phase::Running | Phase::Paused))) => {
                     require!(!is_stopped, moment, "run {run} was stopped, and is {phase:?}");
-                    require!(live.is_paused == (phase == Phase::Paused), moment, "run {run} is wrongly {phase:?}");
+                    require!(
+                        live.is_paused == (phase == Phase::Paused),
+                        moment,
+                        "run {run} is wrongly {phase:?}"
+                    );
                 }
                 Some(_) => {}
                 None => {
