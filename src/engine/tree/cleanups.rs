@@ -154,6 +154,8 @@ impl Tree {
     /// [`Tree::finish_traversal`] must follow.
     pub(crate) fn abort_cleanup(&mut self) -> Option<Fault> {
         let site = self.board.cleanups.started().pop()?;
+        self.board.now.set(None);
+        self.board.blackboard.take_shared();
         self.end_cleanup(site);
         Some(self.fault_of_call(site))
     }

@@ -288,6 +288,7 @@ impl Tree {
     #[inline]
     pub(crate) fn finish_traversal(&mut self) -> Result<(), Fault> {
         if self.board.deferred.is_some() {
+            self.board.blackboard.take_shared();
             self.forget_outcome();
             self.root.reset_all(&mut self.board);
         }
