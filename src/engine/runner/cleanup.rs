@@ -19,8 +19,8 @@ pub(super) struct CleanupProgress {
     main: Option<CleanupTimer>,
     /// The number and the timer of the subtree's cleanup that is running.
     subtree: Option<(u64, CleanupTimer)>,
-    /// Since when the next cleanup of a subtree has waited for halted work.
-    held_since: Option<Duration>,
+    /// The number of the subtree's cleanup whose turn it is, and since when it has waited for halted work.
+    held_since: Option<(u64, Duration)>,
     /// The depth of the cleanup that goals last had to wait for.
     held_goals: u32,
     has_own_clock: bool,
@@ -61,7 +61,8 @@ impl Run {
         let is_main = !self.request.tree.has_due_cleanups();
         self.cleanup.main = is_main.then(|| CleanupTimer::new(self.request.tree.run(), context));
         // The wait for halted work is over.
-        self.cleanup.held_since = Some(self.handle().time(self.since).unpaused);
+        let since = self.handle().time(self.since).unpaused;
+        self.cleanup.held_since = self.request.tree.cleanup_in_turn().map(|number| (number, since));
         let reason = result.reason().unwrap_or_default();
         self.request.tree.set_run_end(CleanupCause(result.name(), reason.into()));
         self.request.tree.begin_cleanup();
@@ -103,8 +104,11 @@ impl Run {
     /// Whether the next tick starts the cleanup of a subtree. That first waits for what was halted to stop.
     pub(super) fn release_subtree_cleanup(&mut self, round: &mut Round, context: &RunnerContext) -> bool {
         let (has_detached, pending) = context.pending(&RunSet::One(self.handle().clone()));
-        let now = self.handle().time(context.now());
-        let waited = now.unpaused.saturating_sub(*self.cleanup.held_since.get_or_insert(now.unpaused));
+        let (now, in_turn) = (self.handle().time(context.now()), self.request.tree.cleanup_in_turn());
+        let earlier = self.cleanup.held_since.filter(|(number, _)| Some(*number) == in_turn);
+        let since = earlier.map_or(now.unpaused, |(_, since)| since);
+        self.cleanup.held_since = in_turn.map(|number| (number, since));
+        let waited = now.unpaused.saturating_sub(since);
         let left = self.time_to_stop(&pending, has_detached, context).saturating_sub(waited);
         let left = context.time_left(now.steady + left, CLEANUP_START);
         self.request.tree.hold_cleanups(!left.is_zero());
@@ -122,7 +126,6 @@ impl Run {
     ) -> Option<Fault> {
         let mut failed = None;
         for CleanupEnd { call, fault } in self.request.tree.take_ended_cleanups() {
-            self.cleanup.held_since = None;
             if let Some(fault) = &fault {
                 self.errors.push(format!("a cleanup failed: {fault}"));
                 failed.get_or_insert(call);
@@ -132,11 +135,14 @@ impl Run {
         let (running, run) = (self.request.tree.running_cleanup(), self.request.tree.run());
         if self.cleanup.subtree.as_ref().map(|(number, _)| *number) != running {
             self.cleanup.subtree = running.map(|number| (number, CleanupTimer::new(run, context)));
-            self.cleanup.held_since = None;
         }
         match self.cleanup.subtree.as_mut().map(|(_, timer)| timer.time_left(run, context)) {
             Some(Ok(left)) => round.wake_after(left),
-            Some(Err(timeout)) => failed = failed.or(self.abort_subtree_cleanup(&timeout, context)),
+            Some(Err(timeout)) => {
+                failed = failed.or(self.abort_subtree_cleanup(&timeout, context));
+                // For the next one.
+                round.wake_after(Duration::ZERO);
+            }
             None => {}
         }
         failed

@@ -87,11 +87,16 @@ impl CleanupQueue {
     }
 
     /// The one whose turn it is, unless it has started.
-    fn next(&self, period: u64) -> Option<usize> {
+    fn in_turn(&self) -> Option<usize> {
         let depth = self.depth();
-        let at = self.due.iter().position(|due| due.site.depth == depth)?;
+        self.due.iter().position(|due| due.site.depth == depth).filter(|at| self.due[*at].number.is_none())
+    }
+
+    /// The same, unless it has already run in `period`.
+    fn next(&self, period: u64) -> Option<usize> {
+        let at = self.in_turn()?;
         let is_repeat = self.started_in.0 == period && self.started_in.1.contains(&self.due[at].site.index);
-        (self.due[at].number.is_none() && !is_repeat).then_some(at)
+        (!is_repeat).then_some(at)
     }
 
     /// Those that have started, deepest first.
@@ -133,6 +138,11 @@ impl Tree {
     #[inline]
     pub(crate) fn has_unstarted_cleanup(&self) -> bool {
         self.board.cleanups.due.iter().any(|due| due.number.is_none())
+    }
+
+    /// The number that the next one to start will have, if it has no other to wait for.
+    pub(crate) fn cleanup_in_turn(&self) -> Option<u64> {
+        self.board.cleanups.in_turn().map(|_| self.board.cleanups.started + 1)
     }
 
     /// Whether a tick in this period would start one, unless they are held.

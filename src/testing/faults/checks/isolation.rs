@@ -5,6 +5,7 @@ use super::goals::{could_collide, halted_at};
 use super::{Finding, require};
 use crate::engine::runner::Phase;
 use crate::testing::faults::Millis;
+use crate::testing::faults::driver::RECOVERY_TICK;
 use crate::testing::faults::history::{Fact, GoalRecord, History, Moment, NEVER};
 use crate::testing::faults::requests::RequestRecord;
 use crate::testing::faults::schedule::{NodeCommand, PeerFault, RosName, ScheduleStep, Setup};
@@ -53,6 +54,7 @@ fn first_fault(history: &History) -> Moment {
 
 pub fn goals_are_not_held_up(history: &History, setup: &Setup) -> Finding {
     let first_fault = first_fault(history);
+    let healed = history.time(history.next(0, |it| matches!(it, Fact::Healed)));
     for (number, attempt) in history.attempts.iter().enumerate() {
         let LeafKind::SendGoal { waits, .. } = attempt.leaf.kind else { continue };
         let may_block = |goal: &GoalRecord, moment: Moment| {
@@ -67,9 +69,10 @@ pub fn goals_are_not_held_up(history: &History, setup: &Setup) -> Finding {
             require!(has_cause, attempt.ended, "attempt {number} is busy with nothing that concerns it");
         }
 
-        // With no fault and a server that has taken a goal, it goes out before any time has passed.
+        // With no fault and a server that has taken a goal, it goes out at the next tick at the latest.
         let time = history.time(attempt.started);
-        let later = history.facts.partition_point(|(other, _)| *other <= time);
+        let period = if time + setup.tick_period < healed { setup.tick_period } else { RECOVERY_TICK };
+        let later = history.facts.partition_point(|(other, _)| *other <= time + period);
         if setup.late_bodies > 0 || first_fault < later || attempt.ended < later {
             continue;
         }
