@@ -78,7 +78,7 @@ impl Generator {
             lease: self.pick([1000, if middleware == Middleware::FastDds { 20_000 } else { 10_000 }]),
             tick_period: length / self.pick([40, 100]),
             server_timeout: self.pick([1000, 3000, 10_000]),
-            max_queued: self.pick([0, 2, 4, 10_000]),
+            max_queued: self.pick([0, 2, 4, 4, 10_000, 10_000]),
             stop_qos: self.pick([None, None, None, Some("reliable"), Some("best_effort"), Some("latched")]),
             loss: self.pick([0, 0, 5, 30]),
             late_bodies: self.pick([0, 0, 30]),
@@ -103,7 +103,7 @@ impl Generator {
                 LAUNCH + self.rng.u64(..length)
             };
             if self.has_many_runs && self.one_in(3) {
-                self.add_start(time, trees.len())
+                (0..self.pick([1, 1, 3])).for_each(|_| self.add_start(time, trees.len()))
             } else if self.rng.bool() {
                 self.add_command(time, trees.len())
             } else {
@@ -152,7 +152,8 @@ impl Generator {
         let policy = self.pick([StartPolicy::Reject, StartPolicy::Preempt, StartPolicy::Update]);
         let mut start = StartSpec::new(self.rng.usize(..trees), policy);
         if self.has_many_runs {
-            start.policy = self.pick([policy, StartPolicy::Queue]);
+            start.policy =
+                self.pick([policy, policy, StartPolicy::Queue, StartPolicy::Queue, StartPolicy::Queue]);
             start.priority = self.pick([0, 0, 0, 0, -1, 1]);
             start.is_offer = self.one_in(5);
             start.parent = self.one_in(5).then(|| self.rng.usize(..4));
@@ -250,21 +251,30 @@ impl Generator {
         TreeSpec { main, cleanup, resources: self.resources(), is_background }
     }
 
+    fn cut_short(&mut self, node: NodeSpec) -> NodeSpec {
+        let limit = format!("Timeout msec=\"{}\"", self.pick([50, 600, 3000]));
+        builtin("ForceSuccess", vec![builtin(limit, vec![node])])
+    }
+
     fn subtree(&mut self, depth: u32) -> NodeSpec {
         self.subtrees_left -= 1;
         let (main, cleanup_depth) = (self.node(depth), self.rng.u32(..2));
         let mut cleanup = self.node(cleanup_depth);
         // Most leaves that fail or never end would end the run.
         if !self.one_in(4) {
-            let limit = format!("Timeout msec=\"{}\"", self.pick([50, 600, 3000]));
-            cleanup = builtin("ForceSuccess", vec![builtin(limit, vec![cleanup])]);
+            cleanup = self.cut_short(cleanup);
         }
         NodeSpec::Subtree(self.resources().filter(|_| self.one_in(4)), Box::new([main, cleanup]))
     }
 
     fn node(&mut self, depth: u32) -> NodeSpec {
         if self.subtrees_left > 0 && self.one_in(3) {
-            return self.subtree(depth);
+            let call = self.subtree(depth);
+            // The tree halts the subtree, and goes on beside its cleanup.
+            return match self.one_in(3) {
+                true => builtin("Sequence", vec![self.cut_short(call), self.leaf()]),
+                false => call,
+            };
         }
         if self.has_many_runs && self.one_in(6) {
             return builtin(section_tag(0), vec![self.node(depth)]);
