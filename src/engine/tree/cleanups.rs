@@ -87,11 +87,16 @@ impl CleanupQueue {
     }
 
     /// The one whose turn it is, unless it has started.
-    fn next(&self, period: u64) -> Option<usize> {
+    fn in_turn(&self) -> Option<usize> {
         let depth = self.depth();
-        let at = self.due.iter().position(|due| due.site.depth == depth)?;
+        self.due.iter().position(|due| due.site.depth == depth).filter(|at| self.due[*at].number.is_none())
+    }
+
+    /// The same, unless it has already run in `period`.
+    fn next(&self, period: u64) -> Option<usize> {
+        let at = self.in_turn()?;
         let is_repeat = self.started_in.0 == period && self.started_in.1.contains(&self.due[at].site.index);
-        (self.due[at].number.is_none() && !is_repeat).then_some(at)
+        (!is_repeat).then_some(at)
     }
 
     /// Those that have started, deepest first.
@@ -135,6 +140,11 @@ impl Tree {
         self.board.cleanups.due.iter().any(|due| due.number.is_none())
     }
 
+    /// The number that the next one to start will have, if it has no other to wait for.
+    pub(crate) fn cleanup_in_turn(&self) -> Option<u64> {
+        self.board.cleanups.in_turn().map(|_| self.board.cleanups.started + 1)
+    }
+
     /// Whether a tick in this period would start one, unless they are held.
     pub(crate) fn has_cleanup_to_start(&self) -> bool {
         self.board.cleanups.next(self.period()).is_some()
@@ -154,6 +164,8 @@ impl Tree {
     /// [`Tree::finish_traversal`] must follow.
     pub(crate) fn abort_cleanup(&mut self) -> Option<Fault> {
         let site = self.board.cleanups.started().pop()?;
+        self.board.now.set(None);
+        self.board.blackboard.take_shared();
         self.end_cleanup(site);
         Some(self.fault_of_call(site))
     }
