@@ -84,9 +84,9 @@ def test_one_run_is_paused_resumed_and_halted_by_its_id_or_number(world):
     drive.goal(1)
     assert operator.bt("halt", "2") == (0, "Wait: HALTED\n")
     assert result(waiting).result.reason == "Wait: HALTED"
-    for command, code in [("halt", 0), ("pause", 1), ("resume", 1)]:
+    for command in ("halt", "pause", "resume"):
         assert operator.bt(command, "1", "--by", "run_id") == (
-            code,
+            1,
             "no run `1` is under way or queued\n",
         )
     drive.goal(1).succeed()

@@ -56,7 +56,8 @@ fn command_one(node: &NodeClient, command: &str, run: &str, by: Option<RunKey>) 
     execute.ensure_one_server()?;
     let request = execute.send_parameters(vec![(command.into(), target(node, run, by)?)])?;
     Ok(match execute.reply(request)? {
-        (succeeded, message) if message == NOT_UNDER_WAY => (succeeded, no_such_run(run)),
+        // A mistyped run must not look as if it had been halted.
+        (_, message) if message == NOT_UNDER_WAY => (false, no_such_run(run)),
         reply => reply,
     })
 }
