@@ -1,10 +1,11 @@
 //! The state that all services and endpoints share. It builds a tree from its ID and starts the run.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Waker;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use log::Level;
 use parking_lot::Mutex;
 
@@ -23,6 +24,9 @@ use crate::ros::setup::endpoints::Handler;
 use crate::ros::setup::start::check_trees;
 use crate::ros::setup::tree_store::{InputDecl, LoadReport, TreeStore};
 
+/// Gives the IDs of the trees that a request to one name may run.
+type TreesOfName = Box<dyn Fn(&TreeServer) -> Vec<String> + Send + Sync>;
+
 pub(super) struct TreeServer {
     pub runner: Runner,
     pub comms: Comms,
@@ -33,6 +37,12 @@ pub(super) struct TreeServer {
     pub run_services: Vec<(&'static str, String)>,
     /// `None` while they are not wanted.
     pub background: Mutex<Option<BackgroundTrees>>,
+    /// Held while the files are read, so that a reload cannot undo [`TreeServer::unload`].
+    pub is_loaded: Mutex<bool>,
+    /// The services that the endpoints' requests come to.
+    pub endpoint_services: Mutex<Vec<String>>,
+    /// Set by [`TreeServer::autostart`], until the status thread has seen that run begin.
+    pub has_autostarted: AtomicBool,
 }
 
 impl TreeServer {
@@ -44,6 +54,10 @@ impl TreeServer {
 
     /// Reads the files again. A running tree is not touched.
     pub fn reload(&self) -> Result<String, String> {
+        let is_loaded = self.is_loaded.lock();
+        if !*is_loaded {
+            return Err("nothing was reloaded: the node is not configured".into());
+        }
         catch_panic(|| self.read_files()).map(|report| report.summary).unwrap_or_else(|error| {
             log::error!("Nothing was reloaded: {error:#}");
             Err(format!("nothing was reloaded: {error:#}"))
@@ -52,8 +66,28 @@ impl TreeServer {
 
     /// Reads the files for the first time. Fails if the node could not do what its parameters ask for.
     /// A broken tree that they do not name is only logged.
-    pub fn load(&self, endpoints: &[Endpoint]) -> Result<()> {
-        check_trees(&self.tree_store, &self.read_files()?, &self.parameters, endpoints)
+    pub fn load(self: &Arc<Self>, endpoints: &[Endpoint]) -> Result<()> {
+        let mut is_loaded = self.is_loaded.lock();
+        self.tree_store.reset(endpoints.iter().filter_map(Endpoint::signature).collect());
+        // A parameter that was set before now must not keep a file from giving an entry its other fields.
+        self.runner.entries().clear();
+        check_trees(&self.tree_store, &self.read_files()?, &self.parameters, endpoints)?;
+        self.add_own_names(endpoints);
+        *self.endpoint_services.lock() = endpoints.iter().map(Endpoint::request_service).collect();
+        *is_loaded = true;
+        Ok(())
+    }
+
+    /// Forgets the `$` entries and the trees, which releases their clients, publishers and subscriptions.
+    /// No run may be under way. A client stays for as long as it has a halted goal to follow.
+    pub fn unload(&self) {
+        let mut is_loaded = self.is_loaded.lock();
+        self.tree_store.reset(Vec::new());
+        self.runner.entries().clear();
+        self.comms.clear_own_names();
+        self.comms.release_unused();
+        self.endpoint_services.lock().clear();
+        *is_loaded = false;
     }
 
     fn read_files(&self) -> Result<LoadReport> {
@@ -87,8 +121,8 @@ impl TreeServer {
     }
 
     /// Tells the leaves which of their calls to this node would wait for their own run.
-    pub fn add_own_names(self: &Arc<Self>, endpoints: &[Endpoint]) {
-        let add = |name: &str, trees: Box<dyn Fn(&Self) -> Vec<String> + Send + Sync>| {
+    fn add_own_names(self: &Arc<Self>, endpoints: &[Endpoint]) {
+        let add = |name: &str, trees: TreesOfName| {
             let server = Arc::downgrade(self);
             self.comms.add_own_name(name, move |held| {
                 server
@@ -133,17 +167,14 @@ impl TreeServer {
         self.background.lock().as_ref()?.start_due(&self.runner, build)
     }
 
-    pub fn autostart(&self) -> Result<()> {
+    /// Starts a run that nobody waits for.
+    pub fn autostart(&self, tree: Tree) {
         let refused = |report: &Report| {
             if let RunResult::Refused(reason) = &report.ending {
                 log::error!("Cannot autostart: {reason}");
             }
         };
-        self.runner.start(Request::new(
-            self.build_default().context("cannot autostart")?,
-            "autostart",
-            refused,
-        ));
-        Ok(())
+        self.has_autostarted.store(true, Ordering::SeqCst);
+        self.runner.start(Request::new(tree, "autostart", refused));
     }
 }
