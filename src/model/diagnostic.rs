@@ -199,6 +199,16 @@ pub(crate) fn misspelling_of<'a>(
     candidates.into_iter().filter(is_misspelling).min()
 }
 
+/// Whether `word` is a slip for a name such as `yaw` or `z`, which may be too short for [`misspelling_of`].
+/// A word that starts with another letter, as `raw` or `vz` does, is not, and neither is one with a digit.
+pub(crate) fn is_near_miss(word: &str, name: &str) -> bool {
+    let first = word.bytes().next().unwrap_or_default().to_ascii_lowercase();
+    name.bytes().take(2).any(|letter| letter == first)
+        && word.len().abs_diff(name.len()) <= 1
+        && !word.contains(|one: char| one.is_ascii_digit())
+        && strsim::osa_distance(&word.to_lowercase(), name) <= 1
+}
+
 /// Like [`did_you_mean`], for a word that is known to be wrong. It may also be the start or a part of
 /// a candidate, as `percent` is of `percentage`, and `yaw` of `target_yaw`.
 pub fn suggest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
@@ -227,8 +237,8 @@ fn best_match<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>, par
     let near = candidates.into_iter().filter(|other| other.len() < 200);
     let near = near.filter(|other| parts || other.len().abs_diff(word.len()) <= limit);
     let same_start = |other: &str| word.bytes().zip(other.bytes()).take_while(|(a, b)| a == b).count();
-    let (.., best) =
-        near.filter_map(|other| Some((rank(other)?, Reverse(same_start(other)), other))).min()?;
+    let likeness = |other: &str| Reverse((same_start(other), word.bytes().last() == other.bytes().last()));
+    let (.., best) = near.filter_map(|other| Some((rank(other)?, likeness(other), other))).min()?;
     Some(best)
 }
 
@@ -254,6 +264,7 @@ mod tests {
             let expected = expected.map(|name| format!("did you mean `{name}`?"));
             assert_eq!(suggest(word, names.split(' ')), expected, "{word}");
         }
+        assert_eq!(closest("yw", ["x", "y", "yaw"]), Some("yaw"));
         assert_eq!(did_you_mean("volt", names.split(' ')), None, "a shorter word is no typo");
     }
 

@@ -21,6 +21,11 @@ fn a_failure_names_the_node_where_it_began() {
     for (body, name, reason) in [
         (format!("<Sequence>{GOOD}<Fallback>{other}{BAD}</Fallback></Sequence>"), "bad", "`1 > 2` is false"),
         (format!("<TryCatch>{BAD}{other}</TryCatch>"), "bad", "`1 > 2` is false"),
+        (
+            format!("<RetryUntilSuccessful num_attempts='2'><TryCatch>{BAD}<Play seq='RS'/></TryCatch></RetryUntilSuccessful>"),
+            "bad",
+            "`1 > 2` is false",
+        ),
         (format!("<ParallelAll>{BAD}{GOOD}</ParallelAll>"), "bad", "`1 > 2` is false"),
         (format!("<Inverter><Fallback>{BAD}{GOOD}</Fallback></Inverter>"), "Inverter", "its child succeeded"),
         (

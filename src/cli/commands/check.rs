@@ -11,7 +11,7 @@ use crate::cli;
 use crate::cli::diagnostics::{self, counted};
 use crate::cli::params::{ParamsArgs, StartFindings};
 use crate::engine::check::check_library;
-use crate::engine::tree::Registry;
+use crate::engine::tree::{LoadError, Registry};
 use crate::model::diagnostic::{Diagnostic, Severity};
 
 /// Reports every error and warning in tree files; exits with 1 on an error
@@ -38,8 +38,7 @@ pub(in crate::cli) fn run(args: &CheckArgs, registry: &Registry) -> Result<bool>
     let mut start_error = None;
     if args.parameters.is_given() {
         let error = args.parameters.start(&args.paths, registry, args.allow_unknown, &mut found).err();
-        let message = error.map(|error| format!("the node would not start: {error:#}"));
-        start_error = message.map(|message| Diagnostic::new(Severity::Error, message, None));
+        start_error = error.map(|error| start_finding(&error, &found.of_trees));
     } else {
         found.library = Arc::new(cli::load(&args.paths));
         found.of_trees = check_library(registry, &found.library, args.allow_unknown);
@@ -61,4 +60,17 @@ pub(in crate::cli) fn run(args: &CheckArgs, registry: &Registry) -> Result<bool>
     }
     ensure!(files > 0 || errors > 0, "there is no tree file to check");
     Ok(errors == 0 && !(args.deny_warnings && warnings > 0))
+}
+
+/// Why the node would not start. Errors in a tree that are `shown` already are not repeated.
+fn start_finding(error: &anyhow::Error, shown: &[Diagnostic]) -> Diagnostic {
+    let place = |finding: &Diagnostic| finding.place.as_ref().map(ToString::to_string);
+    let is_shown = |cause: &Diagnostic| {
+        shown.iter().any(|it| it.is_error() && it.message.starts_with(&cause.message) && place(it) == place(cause))
+    };
+    if error.downcast_ref::<LoadError>().is_some_and(|load| load.errors.iter().all(is_shown)) {
+        return Diagnostic::new(Severity::Note, format!("the node would not start: {error}"), None)
+            .with_help("correct the errors above".to_owned());
+    }
+    Diagnostic::new(Severity::Error, format!("the node would not start: {error:#}"), None)
 }

@@ -75,7 +75,7 @@ impl RunTopics {
         let is_full = late.len() > MAX_LATE_TOPICS;
         let unused = late.iter().position(|(_, topic)| is_full && Arc::strong_count(topic) == 1);
         if let Some((_, oldest)) = unused.and_then(|index| late.remove(index)) {
-            let (name, count) = (&oldest.address.name, oldest.queue().count());
+            let (name, count) = (&oldest.address.name, oldest.queue().discard());
             let level = if count > 0 { log::Level::Warn } else { log::Level::Debug };
             log::log!(
                 level,
@@ -123,6 +123,15 @@ impl BufferedTopic {
             self.cache().attach_queue(&queue);
             queue
         })
+    }
+}
+
+impl Drop for BufferedTopic {
+    fn drop(&mut self) {
+        if let Some(count) = self.queue.get().map(|queue| queue.discard()).filter(|count| *count > 0) {
+            let name = &self.address.name;
+            log::warn!("NextMessage drops the messages on `{name}` that the run has not taken ({count}).");
+        }
     }
 }
 

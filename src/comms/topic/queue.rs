@@ -54,9 +54,10 @@ impl MessageQueue {
         state.depth = state.depth.max(depth);
     }
 
-    /// How many messages it holds.
-    pub fn count(&self) -> usize {
-        self.state.lock().messages.len()
+    /// Drops the messages that it holds, and returns how many there were.
+    pub fn discard(&self) -> usize {
+        let messages = std::mem::take(&mut self.state.lock().messages);
+        messages.len()
     }
 
     /// The oldest message. If any were lost before it, that is reported first, once.

@@ -3,6 +3,7 @@
 mod lints;
 mod missed_messages;
 mod models;
+mod odd_items;
 mod project;
 mod shared_entries;
 #[cfg(test)]
@@ -115,6 +116,7 @@ fn check_with_cache(
     findings.extend(lints::lint(builder, &callees_first));
     findings.extend(models::misspelt_ids(library, &trees));
     findings.extend(models::missing_inputs(library, inputs));
+    findings.extend(odd_items::lint(&trees, &inputs.entries));
     findings.extend(shared_entries::unwritten(
         checked.values().flat_map(|it: &Inspection| &it.shared_uses),
         inputs,

@@ -85,6 +85,7 @@ pub(super) fn register(registry: &mut Registry) {
             Ok(Status::Success)
         }
     });
+    registry.mark_format_port("Log", "message");
 }
 
 impl PortValue for Level {

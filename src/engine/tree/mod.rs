@@ -34,6 +34,7 @@ pub(crate) use build::{
 pub(crate) use cleanups::{CleanupCause, CleanupEnd};
 pub(crate) use connection::Connection;
 pub use event::Event;
+pub(crate) use format::FormatPort;
 pub use handles::{Code, Input, Key, Output};
 pub(crate) use inputs::{FEEDBACK, REQUEST, RESPONSE};
 pub use leaf::{Immediate, Stateful, StatefulAction};

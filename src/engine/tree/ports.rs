@@ -12,6 +12,7 @@ use super::handles::{Compiled, resolve_key};
 use super::{Code, Input, Key, Output};
 use crate::engine::blackboard::{Access, Constants, Resolver, Slot};
 use crate::model::diagnostic::{Severity, Span};
+use crate::model::entries::ResolveNames;
 use crate::model::message::{Template, parse_yaml};
 use crate::model::script::Script;
 use crate::model::value::{Path, PortValue, Type, Value};
@@ -141,7 +142,7 @@ impl<'a> Ports<'a> {
     /// Like [`Ports::code`]. Unless it `is_tested`, the script is run only for its assignments.
     pub(crate) fn script(&mut self, name: &str, is_tested: bool) -> Code {
         let first_use = self.load.uses.len();
-        let mut code = self.compiled(name, |code, names| Script::compile(code, names));
+        let mut code = self.compiled(name, compile_script);
         if let Some((_, script)) = &mut code.last {
             self.check_script(name, first_use, script, is_tested);
         }
@@ -157,6 +158,7 @@ impl<'a> Ports<'a> {
         is_tested: bool,
     ) {
         self.note_operands(name, script);
+        self.warn_of_unfilled_strings(name, script);
         if script.tests_assignment(is_tested) {
             self.warn(name, "this condition assigns a value; to compare, write `==`");
         }
@@ -366,6 +368,18 @@ impl<'a> Ports<'a> {
     pub(super) fn about_port(&self, port: &str, problem: impl Display) -> String {
         format!("`{port}` of `{}`: {problem:#}", self.site.type_id)
     }
+}
+
+/// Compiles a script at load. One with an error still counts as writing each key before a `:=`, so that
+/// their readers get no warning.
+pub(super) fn compile_script(code: &str, names: &mut Resolver) -> Result<Script> {
+    Script::compile(code, names).inspect_err(|_| {
+        let is_outside_key = |one: char| !one.is_alphanumeric() && !"_@$.".contains(one);
+        let keys = code.rsplit(":=").skip(1).filter_map(|before| before.trim_end().rsplit(is_outside_key).next());
+        for path in keys.filter_map(|key| Path::parse(key).ok()) {
+            names.script_slot(&path, Access::Write);
+        }
+    })
 }
 
 /// The key that a port refers to, if it is written as `{key}`, `{=}` or `=`.

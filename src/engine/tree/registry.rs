@@ -21,6 +21,7 @@ pub(crate) struct NodeType {
     pub kind: NodeKind,
     pub make: Arc<Constructor>,
     pub threaded: bool,
+    pub format_port: Option<&'static str>,
 }
 
 /// Node types by ID. Registering an ID again replaces the earlier type, built-in or not.
@@ -89,6 +90,16 @@ impl Registry {
         self.types.entry(id.into()).and_modify(|ty| ty.threaded = true);
     }
 
+    /// Marks the port that a registered type fills in like an f-string, so that its mock does so too.
+    pub(crate) fn mark_format_port(&mut self, id: &str, port: &'static str) {
+        self.types.entry(id.into()).and_modify(|ty| ty.format_port = Some(port));
+    }
+
+    /// See [`Registry::mark_format_port`].
+    pub(crate) fn format_port(&self, id: &str) -> Option<&'static str> {
+        self.types.get(id)?.format_port
+    }
+
     /// Adds a node of any kind. An error from `make` stops the load.
     pub fn node<B: Behavior>(
         &mut self,
@@ -106,7 +117,7 @@ impl Registry {
         kind: NodeKind,
         make: impl Fn(&mut Ports) -> Result<Box<dyn Behavior>> + Send + Sync + 'static,
     ) {
-        self.types.insert(id.into(), NodeType { kind, make: Arc::new(make), threaded: false });
+        self.types.insert(id.into(), NodeType { kind, make: Arc::new(make), threaded: false, format_port: None });
     }
 
     /// Calls `replace` for every element that has no children, whether it names a leaf, a tree or

@@ -7,6 +7,7 @@ mod placement;
 pub(crate) mod static_types;
 
 pub use isometry::Isometry;
+pub(crate) use placement::is_geometry_field;
 pub use placement::{GeometryKind, Placement, frame_name, quaternion};
 
 #[cfg(test)]

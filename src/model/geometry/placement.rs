@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use glam::{DQuat, DVec3};
 
 use super::{Isometry, messages};
-use crate::model::diagnostic::did_you_mean;
+use crate::model::diagnostic::{did_you_mean, is_near_miss};
 use crate::model::value::{PortValue, Record, RecordType, Type, Value};
 
 /// The fields in which a stamped form, or another message, holds its geometry.
@@ -16,7 +16,7 @@ const WRAPPERS: [&str; 3] = ["pose", "transform", "point"];
 const ANGLES: [&str; 4] = ["roll", "pitch", "yaw", "theta"];
 
 /// Whether a message with a field of this name may be a point, a pose, a transform or a quaternion.
-pub(super) fn is_geometry_field(name: &str) -> bool {
+pub(crate) fn is_geometry_field(name: &str) -> bool {
     let own = ["position", "orientation", "translation", "rotation", "x", "y", "z"];
     WRAPPERS.contains(&name) || ANGLES.contains(&name) || own.contains(&name)
 }
@@ -39,7 +39,7 @@ pub struct Placement<'a> {
     pub kind: GeometryKind,
     /// Its numbers are finite. A point has the axes of its frame.
     pub pose: Isometry,
-    /// `None` unless it has a header.
+    /// `None` unless it has a header or a `frame_id`.
     pub stamp: Option<Duration>,
     /// The frame that it is in. Empty if that is not known.
     pub frame: &'a str,
@@ -101,6 +101,7 @@ impl<'a> Placement<'a> {
                     refuse_stand_in(record, linear, &["x", "y", "z"]).map(|()| (None, rotation))?
                 }
                 (translation, None) => {
+                    refuse_near_miss(record, &["yaw", "theta"])?;
                     refuse_stand_in(record, angular, &ANGLES).map(|()| (translation, None))?
                 }
             };
@@ -127,6 +128,12 @@ impl<'a> Placement<'a> {
             );
         }
         let point = DVec3::new(number(record, "x")?, number(record, "y")?, number(record, "z")?);
+        if !has("z") {
+            refuse_near_miss(record, &["z"])?;
+        }
+        if !has("yaw") && !has("theta") {
+            refuse_near_miss(record, &["yaw", "theta", "orientation"])?;
+        }
         if !ANGLES.into_iter().any(has) {
             return Ok(Self::plain(GeometryKind::Point, Isometry::at(point)));
         }
@@ -148,6 +155,17 @@ fn refuse_stand_in(record: &Record, missing: &str, parts: &[&str]) -> Result<()>
     Ok(())
 }
 
+/// Other fields are ignored, unless one seems to be meant for one of the `missing` ones.
+fn refuse_near_miss(record: &Record, missing: &[&str]) -> Result<()> {
+    for (name, _) in record.fields() {
+        let stem = ["_deg", "_rad"].iter().find_map(|unit| name.strip_suffix(unit)).unwrap_or(name);
+        if let Some(meant) = missing.iter().find(|meant| is_near_miss(stem, meant)) {
+            bail!("there is a field `{name}`; did you mean `{meant}`?");
+        }
+    }
+    Ok(())
+}
+
 /// A frame's name as TF compares it: with no leading slash.
 pub fn frame_name(written: &str) -> &str {
     written.strip_prefix('/').unwrap_or(written)
@@ -162,9 +180,12 @@ pub(super) fn common_frame<'a>(a: &'a str, b: &'a str) -> Result<&'a str> {
     Ok(if a.is_empty() { b } else { a })
 }
 
-/// The stamp and the frame of a record's `header`, if it has one.
+/// The stamp and the frame of a record's `header`. A `frame_id` of its own stands for one with a zero stamp.
 pub(super) fn header(record: &Record) -> Result<Option<(Duration, &str)>> {
-    let Some(given) = record.get("header") else { return Ok(None) };
+    let own = record.get("frame_id").map_or(Ok(""), frame_field).context("field `frame_id`")?;
+    let Some(given) = record.get("header") else {
+        return Ok((!own.is_empty()).then_some((Duration::ZERO, own)));
+    };
     let read = || {
         let whole = Type::Record(messages::HEADER.clone()).coerce(given)?;
         let stamp = whole.as_record().and_then(|header| header.get("stamp")?.as_record());
@@ -172,7 +193,7 @@ pub(super) fn header(record: &Record) -> Result<Option<(Duration, &str)>> {
         let (sec, nanosec) = part("sec").zip(part("nanosec")).context("the stamp is negative")?;
         let frame =
             given.as_record().and_then(|header| header.get("frame_id")).map_or(Ok(""), frame_field)?;
-        anyhow::Ok(Some((Duration::new(sec.into(), nanosec), frame)))
+        anyhow::Ok(Some((Duration::new(sec.into(), nanosec), common_frame(frame, own)?)))
     };
     read().context("field `header`")
 }

@@ -150,6 +150,14 @@ fn bad_input_is_an_error_that_names_the_cause() {
     let cases: &[(GeometryFunction, &str, &str)] = &[
         (distance, &format!("{ROBOT}, {odom}"), differ),
         (compose, &format!("{ROBOT}, {odom}"), differ),
+        (distance, &format!("{ROBOT}, {{x: 3, y: 4, frame_id: odom}}"), differ),
+        (in_polygon, &format!("{ROBOT}, {{frame_id: odom, points: [[0, 0], [1, 0], [0, 1]]}}"), differ),
+        (translate, "{x: 3, y: 0, yw: 1.57}, -1, 0", "a field `yw`; did you mean `yaw`?"),
+        (translate, "{x: 3, y: 0, yaw_deg: 90}, -1, 0", "did you mean `yaw`?"),
+        (translate, "{x: 3, y: 0, pitch: 0, Theta: 1}, -1, 0", "did you mean `theta`?"),
+        (translate, "{x: 3, y: 0, yaw: 0, Z: 1}, -1, 0", "did you mean `z`?"),
+        (translate, "{x: 3, y: 0, orientaton: {w: 1}}, -1, 0", "did you mean `orientation`?"),
+        (translate, "{position: {x: 3}, yw: 1}, -1, 0", "did you mean `yaw`?"),
         (path_length, &format!("{{header: {{frame_id: map}}, poses: [{odom}]}}"), differ),
         (in_polygon, &format!("{ROBOT}, [{odom}, {odom}, {odom}]"), differ),
         (yaw, "{orientation: {x: 0, y: 0, z: 0, w: 0}}", "field `orientation`: the quaternion is zero"),
@@ -174,4 +182,12 @@ fn bad_input_is_an_error_that_names_the_cause() {
         let error = format!("{:#}", call(*function, arguments).unwrap_err());
         assert!(error.contains(part), "{arguments}: {error}");
     }
+}
+
+#[test]
+fn a_map_keeps_its_frame_id_and_may_have_other_fields() {
+    let extras = "name: a, zone: 1, raw: 2, vz: 3, bay: 4, beta: 5, role: b, z1: 6";
+    let moved = |more: &str| call(translate, &format!("{{x: 3, y: 0, {more}}}, -1, 0"));
+    assert_placed(moved(extras), "Point", "", [2.0, 0.0, 0.0, 0.0]);
+    assert_placed(moved("theta: 0, frame_id: odom"), "PoseStamped", "odom", [2.0, 0.0, 0.0, 0.0]);
 }

@@ -40,6 +40,12 @@ impl Assignment {
         }
     }
 
+    /// For `xs := append(xs, x)` and `xs := concat(xs, more)`: the name of the function, and its second argument.
+    pub fn extension(&self) -> Option<(&str, &Expr)> {
+        let Expr::Call(function, arguments) = &self.value else { return None };
+        self.unchecked_parts.as_ref().map(|_| (function.name, &arguments[1]))
+    }
+
     /// Assigns, and returns `result_of` applied to the new value.
     #[inline]
     pub fn run<T>(

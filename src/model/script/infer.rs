@@ -6,7 +6,7 @@ use super::Script;
 use super::assignment::Assignment;
 use super::expr::{EntryPath, Expr};
 use super::lexer::Assign;
-use super::operators::{Arithmetic, Comparison, EnumConstants};
+use super::operators::{ADDED_LISTS, Arithmetic, Comparison, EnumConstants};
 use crate::model::diagnostic::misspelling_of;
 use crate::model::entries::Slot;
 use crate::model::value::{StaticType, Step, Type, TypeFinding, Value};
@@ -29,6 +29,12 @@ pub(crate) trait EntryTypes {
 
     /// Whether any script does so, of `slot` or of what it is a part of.
     fn is_searched(&self, slot: Slot) -> bool;
+
+    /// Notes that the script compares `slot` with a string, which may be a placeholder such as `none`.
+    fn note_compared(&mut self, slot: Slot);
+
+    /// Whether any script does so.
+    fn is_compared(&self, slot: Slot) -> bool;
 
     fn report(&mut self, finding: TypeFinding);
 }
@@ -94,7 +100,7 @@ impl Inference<'_> {
                 for piece in pieces {
                     let operand = self.operand(&piece.value);
                     if piece.spec.as_ref().and_then(|spec| spec.kind).is_some_and(|kind| kind != 's') {
-                        self.expect(&operand, &Type::DOUBLE);
+                        self.expect_formatted_number(&operand);
                     }
                 }
                 StaticType::TEXT
@@ -181,11 +187,23 @@ impl Inference<'_> {
         }
     }
 
+    fn expect_formatted_number(&mut self, operand: &Operand) {
+        if matches!(operand.0, Some(Expr::Entry(slot)) if self.entries.is_compared(*slot)) {
+            self.expect(operand, &Type::DOUBLE);
+        } else if let Err(finding) = operand.1.check_fits(&Type::DOUBLE) {
+            self.report(operand.0, finding);
+        }
+    }
+
     fn arithmetic(&mut self, operator: Arithmetic, left: &Operand, right: &Operand) -> StaticType {
         let is_number = |(_, ty): &Operand| matches!(ty, StaticType::Bool | StaticType::Number);
         let (wanted, result) = match (operator, &left.1, &right.1) {
             (Arithmetic::Join, ..) | (Arithmetic::Add, StaticType::Text(_), StaticType::Text(_)) => {
                 (Type::STRING, StaticType::TEXT)
+            }
+            (Arithmetic::Add, StaticType::List(_), StaticType::List(_)) => {
+                self.report(None, TypeFinding::error(ADDED_LISTS));
+                return StaticType::Unknown;
             }
             (Arithmetic::Add, StaticType::Never, _) | (Arithmetic::Add, _, StaticType::Never) => {
                 (Type::STRING, StaticType::Never)
@@ -224,6 +242,9 @@ impl Inference<'_> {
                 });
                 return self
                     .report(*expr, TypeFinding::error(format!("cannot compare {ty} with {other}{hint}")));
+            }
+            if let (Some(Expr::Entry(slot)), StaticType::Text(_)) = (expr, other) {
+                self.entries.note_compared(*slot);
             }
             let Some(Expr::Constant(Value::Text(word))) = other_expr else { continue };
             if matches!(ty, StaticType::Bool | StaticType::Number)
@@ -278,7 +299,24 @@ impl Inference<'_> {
         }
     }
 
-    fn assign(&mut self, Assignment { place, how, value, .. }: &Assignment) -> StaticType {
+    /// Checks what is added to a list in a message. The type of the longer list does not show it.
+    fn check_extension(&mut self, assignment: &Assignment) -> Option<()> {
+        let (function, more) = assignment.extension().filter(|_| assignment.place.indices.is_empty())?;
+        let Type::List(wanted, _) = self.entries.field_type(assignment.place.slot)? else { return None };
+        let added = self.type_of(more);
+        let item = if function == "append" { added } else { added.items().ok()? };
+        let finding = item.check_fits(&wanted).err()?;
+        let name = self.entries.name(assignment.place.slot);
+        let message = format!("cannot add to `{name}`: {}", finding.message);
+        // The second list of `concat` may be empty.
+        let finding = if function == "append" { TypeFinding { message, ..finding } } else { TypeFinding::warning(message) };
+        self.report(None, finding);
+        Some(())
+    }
+
+    fn assign(&mut self, assignment: &Assignment) -> StaticType {
+        let Assignment { place, how, value, .. } = assignment;
+        self.check_extension(assignment);
         let mut value = self.operand(value);
         if let Assign::Combine(operator) = how {
             let old =

@@ -1,10 +1,14 @@
 //! What can be told about a script without running it, for the checker.
 
+use foldhash::HashSet;
+
 use super::Script;
 use super::expr::Expr;
+use super::format::FormatSpec;
 use super::lexer::Assign;
 use super::operators::{Arithmetic, Comparison};
 use crate::model::entries::Slot;
+use crate::model::value::Value;
 
 impl Script {
     /// Whether a statement neither assigns nor gives the script's value, which only a script that `is_tested` has.
@@ -66,6 +70,39 @@ impl Script {
             }
         });
         copies
+    }
+
+    /// The entry of each assignment such as `xs := append(xs, x)`, which needs the value that it replaces.
+    pub(crate) fn extended_entries(&self) -> Vec<Slot> {
+        let mut slots = Vec::new();
+        self.body.visit(&mut |expr| {
+            if let Expr::Assign(it) = expr
+                && it.how == Assign::Create
+                && it.place.indices.is_empty()
+            {
+                slots.extend(it.extension().map(|_| it.place.slot));
+            }
+        });
+        slots
+    }
+
+    /// What is before the format in each `{a}` or `{a:.2f}` of a string that is not an f-string.
+    pub(crate) fn unfilled_values(&self) -> Vec<String> {
+        let (mut values, mut escaped) = (Vec::new(), HashSet::default());
+        self.body.visit(&mut |expr| match expr {
+            Expr::Format(pieces) => escaped.extend(pieces.iter().map(|piece| std::ptr::from_ref(&piece.value))),
+            Expr::Constant(Value::Text(text)) if !escaped.contains(&std::ptr::from_ref(expr)) => {
+                for (inside, _) in text.split('{').skip(1).filter_map(|rest| rest.split_once('}')) {
+                    // `{x:1}` is more likely YAML.
+                    let (value, format) = inside.split_once(':').unwrap_or((inside, "s"));
+                    if FormatSpec::parse(format).is_ok_and(|spec| spec.kind.is_some()) {
+                        values.push(value.to_owned());
+                    }
+                }
+            }
+            _ => {}
+        });
+        values
     }
 }
 

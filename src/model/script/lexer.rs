@@ -67,6 +67,13 @@ impl<'a> Lexer<'a> {
         &self.code[self.start..self.end]
     }
 
+    /// Whether the current token starts Python's `in` or `not in`, and is not an entry of that name.
+    pub fn is_at_in_operator(&self) -> bool {
+        let rest = &self.code[self.start..];
+        let operand = rest.strip_prefix("not ").unwrap_or(rest).strip_prefix("in ").map(str::trim_start);
+        operand.is_some_and(|it| it.starts_with(|next: char| next.is_alphabetic() || "_@$['\"".contains(next)))
+    }
+
     /// Takes the current token.
     pub fn advance(&mut self) -> Result<Token<'a>> {
         let rest = self.code[self.end..].trim_start();

@@ -30,6 +30,7 @@ use expr::{EvalContext, Expr};
 pub(crate) use infer::EntryTypes;
 use limits::StepCounter;
 use operators::EnumConstants;
+pub(crate) use operators::are_equal_numbers;
 
 /// Compiled code. It may only be run on the blackboard that it was compiled against.
 #[derive(Debug)]

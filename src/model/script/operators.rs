@@ -16,6 +16,8 @@ const TOLERANCE: f64 = f32::EPSILON as f64;
 /// Doubles hold every integer up to this one exactly: 2^53.
 const EXACT: f64 = (1u64 << 53) as f64;
 
+pub(super) const ADDED_LISTS: &str = "`+` does not join lists; write `concat(a, b)`";
+
 /// The registered constants, so that a string such as `'RED'` can stand for one.
 pub(super) struct EnumConstants(pub Arc<Constants>);
 
@@ -73,6 +75,11 @@ pub(super) fn integer(number: i128) -> Option<Value> {
 /// Whether a value is neither a number, a boolean nor a string.
 pub(super) fn is_compound(value: &Value) -> bool {
     value.as_f64().is_none() && value.as_str().is_none()
+}
+
+/// Whether `a == b` holds in a script.
+pub(crate) fn are_equal_numbers(a: f64, b: f64) -> bool {
+    Comparison::Equal.numbers(a, b)
 }
 
 /// The exact order of two numbers, with no tolerance.
@@ -186,6 +193,7 @@ impl Arithmetic {
         if self == Self::Join || (self == Self::Add && as_strings(left, right).is_some()) {
             return join(left, right);
         }
+        ensure!(self != Self::Add || left.list_len().is_none() || right.list_len().is_none(), ADDED_LISTS);
         let rounded = self.doubles(f64::from_value(left)?, f64::from_value(right)?);
         let exact = match (rounded, left, right) {
             (None, ..) => self.integers(bits(left)?, bits(right)?),

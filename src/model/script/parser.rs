@@ -123,6 +123,9 @@ impl<'a> ScriptParser<'a> {
             Token::Arrow => {
                 "a lambda can only follow the list in a call such as `filter`; to compare, write `>=`"
             }
+            Token::Name(_) if self.lexer.is_at_in_operator() => {
+                "there is no operator `in`; for `a in b`, write `contains(b, a)`"
+            }
             _ => "",
         };
         if !problem.is_empty() {

@@ -135,7 +135,8 @@ impl TreeStore {
         let main = main_tree(&library, old.main.as_ref().map(|main| main.tree.id()));
         loaded.main = main.ok().and_then(|tree| prepare(tree, &loaded));
         let mut seen = BTreeSet::new();
-        diagnostics.retain(|diagnostic| seen.insert(diagnostic.to_string()));
+        // The help is left out, since it names the callers, which differ for one mistake in a subtree.
+        diagnostics.retain(|it| seen.insert((it.place.as_ref().map(ToString::to_string), it.message.clone())));
         let errors: Vec<_> =
             diagnostics.iter().filter(|it| it.stops_build()).map(Diagnostic::to_string).collect();
         let is_served = |id: &str| self.endpoint_signatures.iter().any(|served| served.tree == id);

@@ -123,10 +123,11 @@ fn check_replies(mock: &Mock, leaf: &LeafRecord) -> Result<()> {
     }
     for ((port, _), shape) in leaf.role.receives().iter().zip(&leaf.received) {
         for value in mock.replies().iter().filter_map(|reply| reply.output(port)) {
+            let complete = || shape.complete(Some(value), std::time::Duration::ZERO);
             match leaf.role {
                 LeafRole::ParameterGetter => parameter_value(value, None),
-                LeafRole::ServiceCaller => shape.check_success_field(value).and(shape.complete(Some(value))),
-                _ => shape.complete(Some(value)),
+                LeafRole::ServiceCaller => shape.check_success_field(value).and(complete()),
+                _ => complete(),
             }
             .with_context(|| format!("`{port}`"))?;
         }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::engine::tree::{Board, Input, Ports};
+use crate::engine::tree::{Board, FormatPort, Input, Ports};
 use crate::model::message::{Template, parse_yaml};
 use crate::model::value::{Path, Record, Type, Value};
 
@@ -13,6 +13,7 @@ enum Argument {
     Literal(Value),
     Entry(Input<Option<Value>>),
     Message(Template),
+    Filled(FormatPort),
 }
 
 impl LeafInputs {
@@ -27,12 +28,20 @@ impl LeafInputs {
         self.0.push((port.into(), argument));
     }
 
+    /// Like [`LeafInputs::add`], for a port whose text is filled in like an f-string.
+    pub fn add_filled(&mut self, ports: &mut Ports, port: &str) {
+        match ports.format(port) {
+            FormatPort::Plain(_) => self.add(ports, port),
+            filled => self.0.push((port.into(), Argument::Filled(filled))),
+        }
+    }
+
     pub fn add_message(&mut self, ports: &mut Ports, port: &str, ty: &Type) {
         self.0.extend(ports.message(port, ty).map(|message| (port.into(), Argument::Message(message))));
     }
 
     /// A map from port to value.
-    pub fn read(&self, board: &Board) -> Result<Value> {
+    pub fn read(&self, board: &mut Board) -> Result<Value> {
         let mut values = Vec::new();
         for (port, argument) in &self.0 {
             let value = match argument {
@@ -41,6 +50,7 @@ impl LeafInputs {
                 Argument::Entry(input) => board.get_if_set(input)?.flatten(),
                 // The leaf itself reports a message that cannot be built.
                 Argument::Message(message) => board.fill(message).ok(),
+                Argument::Filled(text) => Some(text.get(board)?),
             };
             values.extend(value.map(|value| (port, value)));
         }

@@ -61,7 +61,7 @@ pub(super) fn install(
             return None;
         }
         drop(mocks);
-        Some(Box::new(MockLeaf::new(mock_set.clone(), ports, record, is_threaded)))
+        Some(Box::new(MockLeaf::new(mock_set.clone(), ports, record, &real)))
     });
     installed
 }

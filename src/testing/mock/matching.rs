@@ -1,5 +1,6 @@
 //! Comparing a value with what a scenario says of it, for `with`, `when` and `entries`.
 
+use crate::model::script::are_equal_numbers;
 use crate::model::value::{Record, Role, Type, Value};
 
 /// The first place where `actual` is not as `expected`. A map needs only the fields that are expected.
@@ -28,10 +29,28 @@ pub(crate) fn mismatch(path: &str, expected: Option<&Value>, actual: Option<&Val
         if same_scalar(expected, actual) {
             return None;
         }
+        if let Some(difference) = expected.as_str().zip(actual.as_str()).and_then(long_difference) {
+            return Some(format!("`{path}` {difference}"));
+        }
     }
     let show = |value: Option<&Value>| value.map_or("unset".into(), Value::describe);
     (expected.is_some() || actual.is_some())
         .then(|| format!("`{path}` should be {}, but is {}", show(expected), show(actual)))
+}
+
+/// Where two strings first differ, if either is too long to be shown whole.
+fn long_difference((expected, actual): (&str, &str)) -> Option<String> {
+    const SHOWN: usize = 60;
+    let same = expected.chars().zip(actual.chars()).take_while(|(a, b)| a == b).count();
+    let from = same.saturating_sub(SHOWN / 2);
+    let excerpt = |text: &str| {
+        let mut rest = text.chars().skip(from);
+        let shown: String = rest.by_ref().take(SHOWN).collect();
+        format!("{}{shown:?}{}", if from > 0 { "..." } else { "" }, rest.next().map_or("", |_| "..."))
+    };
+    (expected.len().max(actual.len()) > SHOWN).then(|| {
+        format!("differs at character {}: it should be {}, but is {}", same + 1, excerpt(expected), excerpt(actual))
+    })
 }
 
 /// The fields that `expected` stands for, if it is written as a tree may write a part of a message:
@@ -64,9 +83,9 @@ fn same_scalar(expected: &Value, actual: &Value) -> bool {
         return expected.as_integer().is_none() || expected == actual;
     }
     match (expected, actual) {
-        // Sums of doubles are rarely exact.
+        // Sums of doubles are rarely exact, and large ones are out by more than a script allows.
         (Value::Float(a), b) | (b, Value::Float(a)) if a.is_finite() => {
-            b.as_f64().is_some_and(|b| (a - b).abs() <= 1e-12 * a.abs().max(1.0))
+            b.as_f64().is_some_and(|b| are_equal_numbers(a, b) || (a - b).abs() <= 1e-12 * a.abs())
         }
         (a, b) => a == b,
     }

@@ -3,8 +3,11 @@
 //! An installed type checks them and supplies the rest. Any other type is taken to have the fields
 //! that the leaf's mocks give, and those that the tree reads.
 
+use std::time::Duration;
+
 use anyhow::{Result, bail, ensure};
 
+use super::stamps::stamped;
 use crate::engine::blackboard::{Blackboard, Slot};
 use crate::model::diagnostic::did_you_mean;
 use crate::model::value::{Path, Record, Step, Type, Value};
@@ -67,9 +70,10 @@ impl MessageShape {
         }
     }
 
-    /// The message with the fields of `given`, and defaults for the others.
-    pub fn complete(&self, given: Option<&Value>) -> Result<Value> {
-        match (&self.ty, given) {
+    /// The message with the fields of `given`, and defaults for the others, when it is sent at `now`.
+    pub fn complete(&self, given: Option<&Value>, now: Duration) -> Result<Value> {
+        let stamped = given.and_then(|given| stamped(given, &self.ty, now));
+        match (&self.ty, stamped.as_ref().or(given)) {
             (Type::Any, None) => Ok(self.blank.clone()),
             (Type::Any, Some(given)) => {
                 ensure!(

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::inputs::LeafInputs;
 use super::leaf::LeafRecord;
 use super::{Mock, MockScript, MockSet, ReplyId, SharedMocks};
-use crate::engine::tree::{Behavior, Board, NodeState, Output, Ports, Status};
+use crate::engine::tree::{Behavior, Board, NodeState, Output, Ports, Registry, Status};
 use crate::model::value::Value;
 
 pub(super) struct MockLeaf {
@@ -30,7 +30,8 @@ struct ActiveCall {
 }
 
 impl MockLeaf {
-    pub fn new(mock_set: SharedMocks, ports: &mut Ports, mut record: LeafRecord, is_threaded: bool) -> Self {
+    pub fn new(mock_set: SharedMocks, ports: &mut Ports, mut record: LeafRecord, real: &Registry) -> Self {
+        let (is_threaded, format_port) = (real.is_threaded(ports.type_id()), real.format_port(ports.type_id()));
         let mut mocks = mock_set.lock();
         let fitting = mocks.mocks.iter().filter(|mock| mock.rank(&record.names).is_some());
         let mut written: Vec<_> = fitting.flat_map(Mock::output_ports).map(String::from).collect();
@@ -43,7 +44,10 @@ impl MockLeaf {
             record.output_ports.push(given.name.to_string());
             if !written.iter().any(|port| given.name == port) {
                 record.input_ports.push(given.name.to_string());
-                inputs.add(ports, &given.name);
+                match format_port.filter(|port| given.name == port) {
+                    Some(port) => inputs.add_filled(ports, port),
+                    None => inputs.add(ports, &given.name),
+                }
             }
         }
         let outputs = written.into_iter().map(|port| (port.clone(), ports.output(&port))).collect();

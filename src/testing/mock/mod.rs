@@ -19,6 +19,7 @@ mod publishers;
 mod run;
 mod script;
 mod servers;
+mod stamps;
 mod streams;
 mod usage;
 

@@ -98,7 +98,7 @@ impl ObservedLeaf {
         }
     }
 
-    fn note_start(&self, mocks: &mut MockSet, board: &Board) -> Result<()> {
+    fn note_start(&self, mocks: &mut MockSet, board: &mut Board) -> Result<()> {
         if let Some(((selector, ..), name)) = self.role.peer().zip(self.name.as_ref()) {
             let (name, names) = (board.get(name)?, &mut mocks.leaves[self.leaf].names);
             if names.ros.as_ref().is_none_or(|(_, last)| *last != name) {

@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 
 use super::leaf::LeafRole;
 use super::servers::{PEER, lazy};
+use super::stamps::stamped;
 use super::{MockScript, MockSet, ReplyId, script};
 use crate::comms::transport::{Address, MessageInfo, PublisherInfo, Qos, TopicEvent};
 use crate::engine::tree::Status;
@@ -269,8 +270,9 @@ impl MockSet {
         let record = &mut self.leaves[leaf];
         let (last, given) = (record.topic.shown.take(), mocks[id.mock].message(id.index));
         self.usage.replies.insert(id);
+        let is_fixed = |given: &Value| stamped(given, &record.received[0].ty, Duration::ZERO).is_none();
         let message = match (reply.outcome, last) {
-            (Status::Success, Some((shown, message))) if shown == id && given.is_some() => message,
+            (Status::Success, Some((shown, message))) if shown == id && given.is_some_and(is_fixed) => message,
             (Status::Success, _) => Some(self.topic_message(leaf, given)?),
             (outcome, last) => {
                 // It was sent up to this moment, so its age counts from here.

@@ -248,7 +248,7 @@ impl MockSet {
         let record = &self.leaves[leaf];
         let (shape, (port, _)) = (&record.received[index], record.role.receives()[index]);
         self.guesses.extend(shape.guesses(port, given));
-        shape.complete(given).with_context(|| format!("the mock of `{}`: `{port}`", record.names.first()))
+        shape.complete(given, self.transport.stamp()).with_context(|| format!("the mock of `{}`: `{port}`", record.names.first()))
     }
 
     pub(super) fn tell_action(&self, channel: ChannelId, event: ActionEvent) {

@@ -166,7 +166,7 @@ impl<'a> Assembler<'a> {
                     behavior = Box::new(SubTreeWithCleanup::new(site));
                 }
                 if self.warnings && self.load.hidden_uses == hidden_uses {
-                    self.check_call(at, element, *scope);
+                    self.check_call(at, element, tree, *scope);
                 }
                 root
             }
@@ -186,10 +186,12 @@ impl<'a> Assembler<'a> {
 
     /// Checks a call whose subtree has been created in `inner`.
     #[inline(never)]
-    fn check_call(&mut self, at: BuildPosition, id: ElementId, inner: Scope) {
+    fn check_call(&mut self, at: BuildPosition, id: ElementId, tree: &TreeRef, inner: Scope) {
         let document = &at.tree.document;
         self.load.instance = at.instance;
-        remap::warn_of_unused_ports(&mut self.load, &document.element(id).id, document.attributes(id), inner);
+        let element = document.element(id);
+        let enforced = self.builder.tree_model(tree, document).filter(|_| element.explicit != Some(NodeKind::SubTree));
+        remap::warn_of_unused_ports(&mut self.load, (&element.id, document.attributes(id)), enforced, inner);
     }
 
     #[inline(never)]

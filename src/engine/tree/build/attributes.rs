@@ -1,10 +1,10 @@
 //! The attributes that are not ports of a node: its conditions, and unknown attributes.
 
 use crate::engine::tree::conditions::{Conditions, NAMES, is_precondition};
+use crate::engine::tree::ports::compile_script;
 use crate::engine::tree::update::NodePart;
 use crate::engine::tree::{Ports, Registry};
 use crate::model::diagnostic::{Severity, did_you_mean, suggest};
-use crate::model::script::Script;
 use crate::model::xml::{Attribute, NodeModel};
 
 /// What only the call of a subtree has.
@@ -24,7 +24,7 @@ pub(super) fn conditions(ports: &mut Ports, warnings: bool) -> Option<Box<Condit
             Some(which) => {
                 ports.load.node_uses.current.1 = NodePart::Script(which as u8);
                 let first_use = ports.load.uses.len();
-                let mut script = ports.compile(&given.name, |names| Script::compile(&given.value, names));
+                let mut script = ports.compile(&given.name, |names| compile_script(&given.value, names));
                 if let Some(script) = &mut script {
                     ports.check_script(&given.name, first_use, script, is_precondition(which));
                 }

@@ -42,6 +42,7 @@ impl Assembler<'_> {
     /// The cleanup of the main tree.
     pub(super) fn main_cleanup(&mut self, tree: &TreeRef) -> Option<CleanupTree> {
         let cleanup = self.find_cleanup(NamedCleanup::of_tree(tree)?, 0)?;
+        self.load.cleanup_instances.insert(self.outline.instances.len() as u32);
         let root = self.root(&cleanup)?;
         Some(self.with_cause_slots(root, Scope::ROOT))
     }
@@ -60,6 +61,7 @@ impl Assembler<'_> {
             return Some(None);
         };
         let inside = self.instantiate(&cleanup, scope, Some(call), at.depth + 1);
+        self.load.cleanup_instances.insert(inside.instance);
         if let Some(model) = self.builder.tree_model(&cleanup, &cleanup.document) {
             remap::defaults(&mut self.load, scope, model, cleanup.definition().span);
         }

@@ -4,7 +4,8 @@ use foldhash::{HashMap, HashSet};
 
 use super::BuildState;
 use crate::engine::blackboard::{Access, Scope, Slot, Use};
-use crate::model::diagnostic::{Place, Severity, misspelling_of, suggest};
+use crate::engine::tree::cleanups::CAUSE_KEYS;
+use crate::model::diagnostic::{Place, Severity, did_you_mean, misspelling_of, suggest};
 use crate::model::value::{Path, Type};
 
 /// How many unwritten entries get a "did you mean", which takes a search of all written ones.
@@ -37,8 +38,14 @@ pub(super) fn check(load: &mut BuildState, inputs: &[(String, Type)], warnings: 
             if hint.is_none() && board.scope(slot) == Scope::ROOT && tested.contains(&slot) {
                 continue;
             }
-            let help = hint.unwrap_or_else(|| match board.scope(slot) {
+            let name = board.name(slot);
+            let is_in_cleanup = load.place_of_use(index).is_some_and(|(at, _)| load.cleanup_instances.contains(&at));
+            let cause = is_in_cleanup.then(|| did_you_mean(name, CAUSE_KEYS)).flatten();
+            let help = cause.or(hint).unwrap_or_else(|| match board.scope(slot) {
                 Scope::ROOT => "whoever runs the tree must set it".into(),
+                _ if inputs.iter().any(|(input, _)| name.split(['.', '[']).next() == Some(input.as_str())) => {
+                    format!("did you mean `@{name}`? Or else pass it to the subtree as a port")
+                }
                 _ => "pass it to the subtree as a port".into(),
             });
             load.warn_of_entry(index, message, help);

@@ -94,6 +94,21 @@ impl<'a> Ports<'a> {
         }
     }
 
+    /// Has a check warn if a string of `script` has `{key}` inside it, but no `f` before it.
+    pub(in crate::engine::tree) fn warn_of_unfilled_strings(&mut self, port: &str, script: &Script) {
+        if self.load.type_rules.is_none() {
+            return;
+        }
+        for key in script.unfilled_values().iter().filter(|key| is_key_like(key)) {
+            let entry = key.split(['.', '[']).next().unwrap_or(key);
+            let problem = format!(
+                "a string has `{entry}` in braces, but is not filled in; write `f` before its quote, \
+                 and `{{{{` for a brace that is meant"
+            );
+            self.add_possible_key(port, key, &problem);
+        }
+    }
+
     fn add_possible_key(&mut self, port: &str, key: &str, problem: &str) {
         let message = self.about_port(port, problem);
         let place = (self.load.instance, self.span_of(port));
@@ -101,7 +116,7 @@ impl<'a> Ports<'a> {
     }
 }
 
-fn missing_braces(key: &str) -> String {
+pub(super) fn missing_braces(key: &str) -> String {
     format!("this is the string `{key}`; for the entry, write `{{{key}}}`")
 }
 

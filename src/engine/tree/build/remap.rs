@@ -34,6 +34,8 @@ pub(super) fn call(ports: &mut Ports, model: Option<&NodeModel>, as_tag: bool) -
             ports.warn_of_unmarked_json(&given.name);
             if given.name == given.value {
                 ports.warn_if_entry(&given.name);
+            } else {
+                ports.warn_if_field(&given.name);
             }
             bind(ports.load, outer, inner, &given.name, &given.value)
         };
@@ -73,8 +75,15 @@ fn is_bare_key(text: &str) -> bool {
 }
 
 /// Warns of each port in a call that the subtree, whose keys are in `inner`, never names.
-pub(super) fn warn_of_unused_ports(load: &mut BuildState, id: &str, attributes: &[Attribute], inner: Scope) {
-    for given in attributes.iter().filter(|given| is_port(given) && !is_blank(given)) {
+/// One that the `enforced` model lacks is an error already.
+pub(super) fn warn_of_unused_ports(
+    load: &mut BuildState,
+    (id, attributes): (&str, &[Attribute]),
+    enforced: Option<&NodeModel>,
+    inner: Scope,
+) {
+    let is_allowed = |given: &Attribute| enforced.is_none_or(|it| it.ports.iter().any(|port| given.name == port.name));
+    for given in attributes.iter().filter(|given| is_port(given) && !is_blank(given) && is_allowed(given)) {
         if !load.blackboard.is_named(inner, &given.name) {
             let message = format!("`{id}` does not use the port `{}`, so it has no effect", given.name);
             load.report(

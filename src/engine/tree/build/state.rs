@@ -86,6 +86,8 @@ pub(in crate::engine::tree) struct BuildState {
     /// The run that the tree is built for.
     pub run: RunHandle,
     pub subtree_cleanups: Vec<CleanupTree>,
+    /// The instances that are cleanup trees.
+    pub(super) cleanup_instances: HashSet<u32>,
 }
 
 /// The type of each service, action and topic that the trees of one builder use, and its first use.
@@ -123,6 +125,7 @@ impl BuildState {
             declared_types: Arc::default(),
             run: RunHandle::default(),
             subtree_cleanups: Vec::new(),
+            cleanup_instances: HashSet::default(),
         }
     }
 

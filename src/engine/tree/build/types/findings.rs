@@ -4,8 +4,9 @@ use foldhash::HashSet;
 
 use super::rules::{AttributePlace, BareWord, EntryWriter, Need, TypeRules};
 use super::solve::SolvedTypes;
-use crate::engine::blackboard::{Access, Slot};
+use crate::engine::blackboard::{Access, Scope, Slot};
 use crate::engine::tree::build::BuildState;
+use crate::engine::tree::build::literals;
 use crate::model::script::EntryTypes;
 use crate::model::value::{Path, Record, StaticType, Type, TypeFinding, Value};
 
@@ -37,7 +38,7 @@ pub(super) fn find(load: &BuildState, all: &TypeRules, mut types: SolvedTypes) -
     findings
 }
 
-/// The words in messages that name an entry whose value would fit there.
+/// The words in messages and in calls that name an entry whose value would fit there.
 fn missing_braces(load: &BuildState, all: &TypeRules, types: &SolvedTypes) -> Findings {
     if all.words.is_empty() {
         return Findings::new();
@@ -45,9 +46,14 @@ fn missing_braces(load: &BuildState, all: &TypeRules, types: &SolvedTypes) -> Fi
     let (board, used) = (&load.blackboard, load.uses.iter().map(|used| used.key).collect::<HashSet<_>>());
     let warn = |BareWord { text, ty, scope, place }: &BareWord| {
         let path = Path::parse(text).ok()?;
-        let key =
-            board.find_key(*scope, &path).filter(|key| board.is_provided(*key) || used.contains(key))?;
+        let may_be_input = |key: Slot| used.contains(&key) && board.scope(key) == Scope::ROOT;
+        let key = board.find_key(*scope, &path).filter(|key| board.is_provided(*key) || may_be_input(*key))?;
         let value = types.read(key).at(&path.steps).ok()?;
+        let Some(ty) = ty else {
+            // `map.yaml` is no mistake beside an entry `map` whose fields are not known.
+            let is_field = !matches!(value, StaticType::Unknown | StaticType::Never);
+            return is_field.then(|| (*place, TypeFinding::warning(literals::missing_braces(text))));
+        };
         // `frame_id: map` is no mistake beside an entry `map` that holds a grid.
         let fits = if *ty == Type::Any { !value.is_compound() } else { value.check_fits(ty).is_ok() };
         let is_same = value.words().any(|word| word == text);

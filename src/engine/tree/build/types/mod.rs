@@ -5,6 +5,7 @@
 
 mod findings;
 mod misspelt;
+mod never_created;
 mod rules;
 mod solve;
 
@@ -49,6 +50,9 @@ pub(super) fn check(load: &mut BuildState) {
     if !rules.has_hidden_writer {
         found.extend(findings::find(load, &rules, solve::solve(load, &rules)));
         misspelt::check(load, &rules);
+        if load.hidden_uses == 0 {
+            never_created::check(load, &rules);
+        }
     }
     for (place, finding) in found {
         load.report_in(place, finding.severity, finding.message, None);

@@ -35,8 +35,8 @@ pub(in crate::engine::tree) struct TypeRules {
 
 pub(super) struct BareWord {
     pub text: CompactString,
-    /// The type of its field.
-    pub ty: Type,
+    /// The type of its field. `None` if it is the whole port of a subtree.
+    pub ty: Option<Type>,
     pub scope: Scope,
     pub place: AttributePlace,
 }
@@ -151,7 +151,7 @@ impl Ports<'_> {
         let has_fields = is_check && text.contains(':');
         let mut on_word = |word: &str, ty: &Type| {
             if has_fields && is_key_like(word) {
-                words.push(BareWord { text: word.into(), ty: ty.clone(), scope, place });
+                words.push(BareWord { text: word.into(), ty: Some(ty.clone()), scope, place });
             }
         };
         let mut cache = std::mem::take(&mut self.load.templates);
@@ -164,6 +164,17 @@ impl Ports<'_> {
                 .references(&mut |slot, ty| all.needs.push((slot, Need::Field(ty.clone()), place)));
         }
         message
+    }
+
+    /// Has a check warn if the literal of a subtree's port is the path of a field, such as `request.name`.
+    pub(in crate::engine::tree) fn warn_if_field(&mut self, port: &str) {
+        let is_path = |text: &str| self.load.type_rules.is_some() && text.contains(['.', '[']);
+        let Some(text) = self.text(port).filter(|text| is_path(text)).and_then(|_| self.bare_key(port)) else {
+            return;
+        };
+        let (scope, place) = (self.site.scope, (self.load.instance, self.span_of(port)));
+        let word = BareWord { text: text.into(), ty: None, scope, place };
+        self.load.type_rules.get_or_insert_default().words.push(word);
     }
 
     fn add_rule(&mut self, port: &str, first_use: usize, writer: EntryWriter) {

@@ -22,6 +22,8 @@ struct EntryState {
     may_be_input: bool,
     /// Whether a script tests which parts it has. A field has a state too, only for this.
     is_searched: bool,
+    /// Whether a script compares it, or this field, with a string.
+    is_compared: bool,
 }
 
 /// The type of each entry.
@@ -187,6 +189,14 @@ impl EntryTypes for SolvedTypes<'_> {
 
     fn is_searched(&self, slot: Slot) -> bool {
         self.board.self_and_parents(slot).any(|slot| self.entries[slot.index()].is_searched)
+    }
+
+    fn note_compared(&mut self, slot: Slot) {
+        self.entries[slot.index()].is_compared = true;
+    }
+
+    fn is_compared(&self, slot: Slot) -> bool {
+        self.entries[slot.index()].is_compared
     }
 
     fn report(&mut self, finding: TypeFinding) {
