@@ -36,6 +36,20 @@ def test_a_burst_during_the_call_before_the_leaf_is_taken_in_order(world):
         assert reply.successful, reply.reason
 
 
+def test_the_messages_that_a_run_leaves_are_counted_in_the_log(world):
+    # The second message overflows a queue of one, which shows that both have arrived.
+    never = on_topic("NextMessage", "orders", depth=1, _skipIf="true")
+    node = world.bt(trees(Main=sequence(never, leaf("Sleep", msec=3_600_000))))
+    orders = publisher_with_subscriber(world)
+    node.trigger_async("run")
+    node.wait_for_ticks(1)
+    for number in range(2):
+        orders.publish(Int32(data=number))
+    node.process.wait_for_output("NextMessage is losing messages")
+    assert node.trigger("halt").success
+    node.process.wait_for_output("`/orders` that the run has not taken (1)")
+
+
 @pytest.mark.skipif(
     get_rmw_implementation_identifier() != "rmw_fastrtps_cpp",
     reason="it needs a middleware that numbers messages and drops them for a frozen subscriber",

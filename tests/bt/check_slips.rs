@@ -64,7 +64,8 @@ fn an_error_is_reported_once_and_causes_no_warning() {
         check_project(&job(&(script(code) + "<Log message='{a} {b}'/>")), SITE)
             .expect(1, &[message, "1 error, 0 warnings"]);
     }
-    let model = "<TreeNodesModel><SubTree ID='Wait'><input_port name='ms' default='1'/></SubTree></TreeNodesModel>";
+    let model =
+        "<TreeNodesModel><SubTree ID='Wait'><input_port name='ms' default='1'/></SubTree></TreeNodesModel>";
     check_project(&(job("<Wait mss='5'/>") + &tree("Wait", "<Sleep msec='{ms}'/>") + model), SITE)
         .expect(1, &["has no port `mss`", "note: the node would not start", "1 error, 0 warnings"]);
 }
@@ -100,7 +101,10 @@ fn a_cleanup_is_pointed_to_its_own_entries() {
 fn an_odd_item_of_a_site_file_is_a_warning() {
     let trees = job(&script("a := map(@shelves, s => [s.name, s.yaw, s.room, distance(s, [0, 0])])"));
     let check = |item: &str| {
-        check_project(&trees, &format!("shelves: [{{name: A, x: 1, y: 0, yaw: 0, room: 12, note: 0.5}}, {{{item}}}]"))
+        check_project(
+            &trees,
+            &format!("shelves: [{{name: A, x: 1, y: 0, yaw: 0, room: 12, note: 0.5}}, {{{item}}}]"),
+        )
     };
     for (item, message) in [
         ("name: B, x: 1, y: 0, yw: 0", "has the field `yw`, where other items have `yaw`"),
@@ -110,7 +114,8 @@ fn an_odd_item_of_a_site_file_is_a_warning() {
     ] {
         check(item).expect(0, &["`shelves[1]`", message, "0 errors, 1 warning"]);
     }
-    for item in ["name: B, x: 1, y: 0", "x: '1', y: 0, room: 12b, note: tall", "x: 1, y: 0, raw: 1, nite: 2"] {
+    for item in ["name: B, x: 1, y: 0", "x: '1', y: 0, room: 12b, note: tall", "x: 1, y: 0, raw: 1, nite: 2"]
+    {
         check(item).expect(0, CLEAN);
     }
 }

@@ -17,7 +17,7 @@ fn numbers_are_equal_as_in_a_script() {
 fn long_strings_are_shown_where_they_differ() {
     let start = "é".repeat(100);
     entry(&format!("'{start} pit'"), &format!("'{start} pat'"))
-        .expect(1, &["`a` differs at character 103", "é pat\"", "é pit\""]);
+        .expect(1, &[r#"from character 103, "it" should be "at""#]);
 }
 
 #[test]
@@ -31,10 +31,15 @@ fn a_mocked_log_is_filled_in() {
 #[test]
 fn a_mock_stamps_each_message_that_it_sends() {
     let read = |key: &str| {
-        format!("<Sleep msec='5000'/><ReadTopic topic_name='p' type='geometry_msgs/msg/PointStamped' message='{{{key}}}'/>")
+        format!(
+            "<Sleep msec='5000'/><ReadTopic topic_name='p' type='geometry_msgs/msg/PointStamped' message='{{{key}}}'/>"
+        )
     };
     let ages = "<Script code='gap := b.header.stamp.sec - a.header.stamp.sec; age := int(now()) - b.header.stamp.sec'/>";
-    let repeated = format!("<Repeat num_cycles='2'><Sequence><Script code='a := b' _skipIf='!isset(b)'/>{}</Sequence></Repeat>", read("b"));
+    let repeated = format!(
+        "<Repeat num_cycles='2'><Sequence><Script code='a := b' _skipIf='!isset(b)'/>{}</Sequence></Repeat>",
+        read("b")
+    );
     for header in ["{stamp: now, frame_id: now}", "auto"] {
         let scenario = format!(
             "mocks: [{{topic: p, outputs: {{message: {{header: {header}}}}}}}]\n\

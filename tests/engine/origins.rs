@@ -22,7 +22,9 @@ fn a_failure_names_the_node_where_it_began() {
         (format!("<Sequence>{GOOD}<Fallback>{other}{BAD}</Fallback></Sequence>"), "bad", "`1 > 2` is false"),
         (format!("<TryCatch>{BAD}{other}</TryCatch>"), "bad", "`1 > 2` is false"),
         (
-            format!("<RetryUntilSuccessful num_attempts='2'><TryCatch>{BAD}<Play seq='RS'/></TryCatch></RetryUntilSuccessful>"),
+            format!(
+                "<RetryUntilSuccessful num_attempts='2'><TryCatch>{BAD}<Play seq='RS'/></TryCatch></RetryUntilSuccessful>"
+            ),
             "bad",
             "`1 > 2` is false",
         ),

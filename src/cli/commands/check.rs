@@ -66,7 +66,9 @@ pub(in crate::cli) fn run(args: &CheckArgs, registry: &Registry) -> Result<bool>
 fn start_finding(error: &anyhow::Error, shown: &[Diagnostic]) -> Diagnostic {
     let place = |finding: &Diagnostic| finding.place.as_ref().map(ToString::to_string);
     let is_shown = |cause: &Diagnostic| {
-        shown.iter().any(|it| it.is_error() && it.message.starts_with(&cause.message) && place(it) == place(cause))
+        shown
+            .iter()
+            .any(|it| it.is_error() && it.message.starts_with(&cause.message) && place(it) == place(cause))
     };
     if error.downcast_ref::<LoadError>().is_some_and(|load| load.errors.iter().all(is_shown)) {
         return Diagnostic::new(Severity::Note, format!("the node would not start: {error}"), None)

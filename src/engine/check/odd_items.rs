@@ -56,7 +56,9 @@ impl<'a> WrittenWords<'a> {
             let nodes = tree.document.descendants(tree.definition().root);
             for text in nodes.flat_map(|node| tree.document.attributes(node)).map(|it| it.value.as_str()) {
                 words.all.extend(split_words(text));
-                words.fields.extend(text.split('.').skip(1).filter_map(|it| it.split(is_between_words).next()));
+                words
+                    .fields
+                    .extend(text.split('.').skip(1).filter_map(|it| it.split(is_between_words).next()));
             }
         }
         words
@@ -106,7 +108,8 @@ impl<'a> WrittenWords<'a> {
             return Some(format!("has the field `{own}`, where other items have `{name}`"));
         };
         // A word that a tree names may be a placeholder. Integers may be IDs, such as rooms 12 and 12b.
-        let text = value.as_str().filter(|text| Value::parse_scalar(text).is_none() && !self.all.contains(text))?;
+        let text =
+            value.as_str().filter(|text| Value::parse_scalar(text).is_none() && !self.all.contains(text))?;
         let is_quantity = count.has_fraction || is_geometry_field(name);
         (is_quantity && count.numbers > 0 && 2 * count.numbers >= count.items)
             .then(|| format!("has the string {text:?} in `{name}`, where other items have a number"))

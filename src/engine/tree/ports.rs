@@ -375,7 +375,8 @@ impl<'a> Ports<'a> {
 pub(super) fn compile_script(code: &str, names: &mut Resolver) -> Result<Script> {
     Script::compile(code, names).inspect_err(|_| {
         let is_outside_key = |one: char| !one.is_alphanumeric() && !"_@$.".contains(one);
-        let keys = code.rsplit(":=").skip(1).filter_map(|before| before.trim_end().rsplit(is_outside_key).next());
+        let keys =
+            code.rsplit(":=").skip(1).filter_map(|before| before.trim_end().rsplit(is_outside_key).next());
         for path in keys.filter_map(|key| Path::parse(key).ok()) {
             names.script_slot(&path, Access::Write);
         }

@@ -117,7 +117,8 @@ impl Registry {
         kind: NodeKind,
         make: impl Fn(&mut Ports) -> Result<Box<dyn Behavior>> + Send + Sync + 'static,
     ) {
-        self.types.insert(id.into(), NodeType { kind, make: Arc::new(make), threaded: false, format_port: None });
+        self.types
+            .insert(id.into(), NodeType { kind, make: Arc::new(make), threaded: false, format_port: None });
     }
 
     /// Calls `replace` for every element that has no children, whether it names a leaf, a tree or

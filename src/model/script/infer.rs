@@ -309,7 +309,11 @@ impl Inference<'_> {
         let name = self.entries.name(assignment.place.slot);
         let message = format!("cannot add to `{name}`: {}", finding.message);
         // The second list of `concat` may be empty.
-        let finding = if function == "append" { TypeFinding { message, ..finding } } else { TypeFinding::warning(message) };
+        let finding = if function == "append" {
+            TypeFinding { message, ..finding }
+        } else {
+            TypeFinding::warning(message)
+        };
         self.report(None, finding);
         Some(())
     }

@@ -90,7 +90,9 @@ impl Script {
     pub(crate) fn unfilled_values(&self) -> Vec<String> {
         let (mut values, mut escaped) = (Vec::new(), HashSet::default());
         self.body.visit(&mut |expr| match expr {
-            Expr::Format(pieces) => escaped.extend(pieces.iter().map(|piece| std::ptr::from_ref(&piece.value))),
+            Expr::Format(pieces) => {
+                escaped.extend(pieces.iter().map(|piece| std::ptr::from_ref(&piece.value)))
+            }
             Expr::Constant(Value::Text(text)) if !escaped.contains(&std::ptr::from_ref(expr)) => {
                 for (inside, _) in text.split('{').skip(1).filter_map(|rest| rest.split_once('}')) {
                     // `{x:1}` is more likely YAML.

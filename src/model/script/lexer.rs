@@ -71,7 +71,8 @@ impl<'a> Lexer<'a> {
     pub fn is_at_in_operator(&self) -> bool {
         let rest = &self.code[self.start..];
         let operand = rest.strip_prefix("not ").unwrap_or(rest).strip_prefix("in ").map(str::trim_start);
-        operand.is_some_and(|it| it.starts_with(|next: char| next.is_alphabetic() || "_@$['\"".contains(next)))
+        operand
+            .is_some_and(|it| it.starts_with(|next: char| next.is_alphabetic() || "_@$['\"".contains(next)))
     }
 
     /// Takes the current token.

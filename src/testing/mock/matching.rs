@@ -3,6 +3,8 @@
 use crate::model::script::are_equal_numbers;
 use crate::model::value::{Record, Role, Type, Value};
 
+const MAX_SHOWN_BYTES: usize = 1000;
+
 /// The first place where `actual` is not as `expected`. A map needs only the fields that are expected.
 pub(crate) fn mismatch(path: &str, expected: Option<&Value>, actual: Option<&Value>) -> Option<String> {
     if let Some((expected, actual)) = expected.zip(actual) {
@@ -29,28 +31,28 @@ pub(crate) fn mismatch(path: &str, expected: Option<&Value>, actual: Option<&Val
         if same_scalar(expected, actual) {
             return None;
         }
-        if let Some(difference) = expected.as_str().zip(actual.as_str()).and_then(long_difference) {
-            return Some(format!("`{path}` {difference}"));
-        }
     }
-    let show = |value: Option<&Value>| value.map_or("unset".into(), Value::describe);
+    let place = first_difference(expected, actual).unwrap_or_default();
     (expected.is_some() || actual.is_some())
-        .then(|| format!("`{path}` should be {}, but is {}", show(expected), show(actual)))
+        .then(|| format!("`{path}` should be {}, but is {}{place}", show(expected), show(actual)))
 }
 
-/// Where two strings first differ, if either is too long to be shown whole.
-fn long_difference((expected, actual): (&str, &str)) -> Option<String> {
-    const SHOWN: usize = 60;
+/// Where two strings first differ, as the end of a sentence, if they are too long to see that at a glance.
+fn first_difference(expected: Option<&Value>, actual: Option<&Value>) -> Option<String> {
+    const SHOWN: usize = 30;
+    let (expected, actual) = (expected?.as_str()?, actual?.as_str()?);
     let same = expected.chars().zip(actual.chars()).take_while(|(a, b)| a == b).count();
-    let from = same.saturating_sub(SHOWN / 2);
-    let excerpt = |text: &str| {
-        let mut rest = text.chars().skip(from);
-        let shown: String = rest.by_ref().take(SHOWN).collect();
-        format!("{}{shown:?}{}", if from > 0 { "..." } else { "" }, rest.next().map_or("", |_| "..."))
-    };
-    (expected.len().max(actual.len()) > SHOWN).then(|| {
-        format!("differs at character {}: it should be {}, but is {}", same + 1, excerpt(expected), excerpt(actual))
-    })
+    let [wanted, got] = [expected, actual].map(|text| String::from_iter(text.chars().skip(same).take(SHOWN)));
+    (same >= SHOWN).then(|| format!("; from character {}, {got:?} should be {wanted:?}", same + 1))
+}
+
+/// Shows a longer string than an error message does, so that the reader can find the difference.
+fn show(value: Option<&Value>) -> String {
+    match value {
+        None => "unset".into(),
+        Some(Value::Text(text)) if text.len() <= MAX_SHOWN_BYTES => format!("the string {text:?}"),
+        Some(value) => value.describe(),
+    }
 }
 
 /// The fields that `expected` stands for, if it is written as a tree may write a part of a message:

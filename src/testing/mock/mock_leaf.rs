@@ -31,7 +31,8 @@ struct ActiveCall {
 
 impl MockLeaf {
     pub fn new(mock_set: SharedMocks, ports: &mut Ports, mut record: LeafRecord, real: &Registry) -> Self {
-        let (is_threaded, format_port) = (real.is_threaded(ports.type_id()), real.format_port(ports.type_id()));
+        let (is_threaded, format_port) =
+            (real.is_threaded(ports.type_id()), real.format_port(ports.type_id()));
         let mut mocks = mock_set.lock();
         let fitting = mocks.mocks.iter().filter(|mock| mock.rank(&record.names).is_some());
         let mut written: Vec<_> = fitting.flat_map(Mock::output_ports).map(String::from).collect();
@@ -51,8 +52,7 @@ impl MockLeaf {
             }
         }
         let outputs = written.into_iter().map(|port| (port.clone(), ports.output(&port))).collect();
-        let leaf = mocks.leaves.len();
-        mocks.leaves.push(record);
+        let leaf = mocks.add_leaf(record);
         drop(mocks);
         Self { mock_set, leaf, is_threaded, inputs, outputs, active: None }
     }

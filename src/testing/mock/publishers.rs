@@ -272,7 +272,9 @@ impl MockSet {
         self.usage.replies.insert(id);
         let is_fixed = |given: &Value| stamped(given, &record.received[0].ty, Duration::ZERO).is_none();
         let message = match (reply.outcome, last) {
-            (Status::Success, Some((shown, message))) if shown == id && given.is_some_and(is_fixed) => message,
+            (Status::Success, Some((shown, message))) if shown == id && given.is_some_and(is_fixed) => {
+                message
+            }
             (Status::Success, _) => Some(self.topic_message(leaf, given)?),
             (outcome, last) => {
                 // It was sent up to this moment, so its age counts from here.

@@ -40,5 +40,6 @@ fn stamp_field(name: &str, given: &Value, ty: &Type, now: Duration) -> Option<Va
 /// `old`, with each value that has a `new` one replaced. `None` if none has.
 fn replaced(old: &[Value], new: Vec<Option<Value>>) -> Option<Vec<Value>> {
     let is_changed = new.iter().any(Option::is_some);
-    is_changed.then(|| new.into_iter().zip(old).map(|(new, old)| new.unwrap_or_else(|| old.clone())).collect())
+    is_changed
+        .then(|| new.into_iter().zip(old).map(|(new, old)| new.unwrap_or_else(|| old.clone())).collect())
 }

@@ -190,7 +190,8 @@ impl<'a> Assembler<'a> {
         let document = &at.tree.document;
         self.load.instance = at.instance;
         let element = document.element(id);
-        let enforced = self.builder.tree_model(tree, document).filter(|_| element.explicit != Some(NodeKind::SubTree));
+        let enforced =
+            self.builder.tree_model(tree, document).filter(|_| element.explicit != Some(NodeKind::SubTree));
         remap::warn_of_unused_ports(&mut self.load, (&element.id, document.attributes(id)), enforced, inner);
     }
 

@@ -39,11 +39,15 @@ pub(super) fn check(load: &mut BuildState, inputs: &[(String, Type)], warnings: 
                 continue;
             }
             let name = board.name(slot);
-            let is_in_cleanup = load.place_of_use(index).is_some_and(|(at, _)| load.cleanup_instances.contains(&at));
+            let is_in_cleanup =
+                load.place_of_use(index).is_some_and(|(at, _)| load.cleanup_instances.contains(&at));
             let cause = is_in_cleanup.then(|| did_you_mean(name, CAUSE_KEYS)).flatten();
             let help = cause.or(hint).unwrap_or_else(|| match board.scope(slot) {
                 Scope::ROOT => "whoever runs the tree must set it".into(),
-                _ if inputs.iter().any(|(input, _)| name.split(['.', '[']).next() == Some(input.as_str())) => {
+                _ if inputs
+                    .iter()
+                    .any(|(input, _)| name.split(['.', '[']).next() == Some(input.as_str())) =>
+                {
                     format!("did you mean `@{name}`? Or else pass it to the subtree as a port")
                 }
                 _ => "pass it to the subtree as a port".into(),

@@ -82,7 +82,8 @@ pub(super) fn warn_of_unused_ports(
     enforced: Option<&NodeModel>,
     inner: Scope,
 ) {
-    let is_allowed = |given: &Attribute| enforced.is_none_or(|it| it.ports.iter().any(|port| given.name == port.name));
+    let is_allowed =
+        |given: &Attribute| enforced.is_none_or(|it| it.ports.iter().any(|port| given.name == port.name));
     for given in attributes.iter().filter(|given| is_port(given) && !is_blank(given) && is_allowed(given)) {
         if !load.blackboard.is_named(inner, &given.name) {
             let message = format!("`{id}` does not use the port `{}`, so it has no effect", given.name);

@@ -47,7 +47,8 @@ fn missing_braces(load: &BuildState, all: &TypeRules, types: &SolvedTypes) -> Fi
     let warn = |BareWord { text, ty, scope, place }: &BareWord| {
         let path = Path::parse(text).ok()?;
         let may_be_input = |key: Slot| used.contains(&key) && board.scope(key) == Scope::ROOT;
-        let key = board.find_key(*scope, &path).filter(|key| board.is_provided(*key) || may_be_input(*key))?;
+        let key =
+            board.find_key(*scope, &path).filter(|key| board.is_provided(*key) || may_be_input(*key))?;
         let value = types.read(key).at(&path.steps).ok()?;
         let Some(ty) = ty else {
             // `map.yaml` is no mistake beside an entry `map` whose fields are not known.

@@ -169,7 +169,8 @@ impl Ports<'_> {
     /// Has a check warn if the literal of a subtree's port is the path of a field, such as `request.name`.
     pub(in crate::engine::tree) fn warn_if_field(&mut self, port: &str) {
         let is_path = |text: &str| self.load.type_rules.is_some() && text.contains(['.', '[']);
-        let Some(text) = self.text(port).filter(|text| is_path(text)).and_then(|_| self.bare_key(port)) else {
+        let Some(text) = self.text(port).filter(|text| is_path(text)).and_then(|_| self.bare_key(port))
+        else {
             return;
         };
         let (scope, place) = (self.site.scope, (self.load.instance, self.span_of(port)));
