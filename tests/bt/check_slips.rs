@@ -128,7 +128,8 @@ fn what_is_added_to_a_list_in_a_message_must_fit() {
         let nodes = format!("<SetMessage type='nav_msgs/msg/Path' output='{{path}}'/>{}", script(&code));
         check_project(&job(&nodes), SITE)
     };
-    check("pose(1, 2, 0)").expect(1, &["cannot add to `path.poses`", "PoseStamped", "1 error, 0 warnings"]);
+    check("pose(1, 2, 0)")
+        .expect(1, &["cannot add to `path.poses`", "fits in the field `pose`", "1 error, 0 warnings"]);
     check("pose(1, 2, 0, 'map')").expect(0, CLEAN);
     check("{pose: pose(1, 2, 0)}").expect(0, CLEAN);
 }

@@ -11,7 +11,7 @@ use crate::cli;
 use crate::cli::diagnostics::{self, counted};
 use crate::cli::params::{ParamsArgs, StartFindings};
 use crate::engine::check::check_library;
-use crate::engine::tree::{LoadError, Registry};
+use crate::engine::tree::Registry;
 use crate::model::diagnostic::{Diagnostic, Severity};
 
 /// Reports every error and warning in tree files; exits with 1 on an error
@@ -62,17 +62,13 @@ pub(in crate::cli) fn run(args: &CheckArgs, registry: &Registry) -> Result<bool>
     Ok(errors == 0 && !(args.deny_warnings && warnings > 0))
 }
 
-/// Why the node would not start. Errors in a tree that are `shown` already are not repeated.
+/// Why the node would not start. If the cause goes on with errors that are `shown` already, it ends there.
 fn start_finding(error: &anyhow::Error, shown: &[Diagnostic]) -> Diagnostic {
-    let place = |finding: &Diagnostic| finding.place.as_ref().map(ToString::to_string);
-    let is_shown = |cause: &Diagnostic| {
-        shown
-            .iter()
-            .any(|it| it.is_error() && it.message.starts_with(&cause.message) && place(it) == place(cause))
-    };
-    if error.downcast_ref::<LoadError>().is_some_and(|load| load.errors.iter().all(is_shown)) {
-        return Diagnostic::new(Severity::Note, format!("the node would not start: {error}"), None)
-            .with_help("correct the errors above".to_owned());
+    let message = format!("the node would not start: {error:#}");
+    let places = shown.iter().filter(|it| it.is_error()).filter_map(|it| it.place.as_ref());
+    match places.filter_map(|place| message.find(&format!("{place}: "))).min() {
+        Some(end) => Diagnostic::new(Severity::Note, message[..end].trim_end_matches([':', ' ', '\n']), None)
+            .with_help("correct the errors above".to_owned()),
+        None => Diagnostic::new(Severity::Error, message, None),
     }
-    Diagnostic::new(Severity::Error, format!("the node would not start: {error:#}"), None)
 }

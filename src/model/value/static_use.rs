@@ -142,6 +142,11 @@ impl StaticType {
 
     /// For a message where a `wanted` is needed: the field that was probably meant, as the end of a sentence.
     pub fn field_hint(&self, wanted: &Type) -> String {
+        if let (Self::Message(_), Type::Record(outer)) = (self, wanted)
+            && let Some(field) = outer.fields.iter().find(|field| Self::of_type(&field.ty) == *self)
+        {
+            return format!("; it fits in the field `{}`", field.name);
+        }
         self.hint_of(|ty| Self::of_type(ty) == Self::of_type(wanted))
     }
 
