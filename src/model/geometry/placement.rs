@@ -101,8 +101,8 @@ impl<'a> Placement<'a> {
                     refuse_stand_in(record, linear, &["x", "y", "z"]).map(|()| (None, rotation))?
                 }
                 (translation, None) => {
-                    refuse_near_miss(record, &["yaw", "theta"])?;
-                    refuse_stand_in(record, angular, &ANGLES).map(|()| (translation, None))?
+                    refuse_stand_in(record, angular, &ANGLES)?;
+                    refuse_near_miss(record, &["yaw", "theta"]).map(|()| (translation, None))?
                 }
             };
             let translation = translation.map_or(Ok(DVec3::ZERO), vector);
