@@ -38,8 +38,7 @@ pub(in crate::cli) fn run(args: &CheckArgs, registry: &Registry) -> Result<bool>
     let mut start_error = None;
     if args.parameters.is_given() {
         let error = args.parameters.start(&args.paths, registry, args.allow_unknown, &mut found).err();
-        let message = error.map(|error| format!("the node would not start: {error:#}"));
-        start_error = message.map(|message| Diagnostic::new(Severity::Error, message, None));
+        start_error = error.map(|error| start_finding(&error, &found.of_trees));
     } else {
         found.library = Arc::new(cli::load(&args.paths));
         found.of_trees = check_library(registry, &found.library, args.allow_unknown);
@@ -61,4 +60,15 @@ pub(in crate::cli) fn run(args: &CheckArgs, registry: &Registry) -> Result<bool>
     }
     ensure!(files > 0 || errors > 0, "there is no tree file to check");
     Ok(errors == 0 && !(args.deny_warnings && warnings > 0))
+}
+
+/// Why the node would not start. If the cause goes on with errors that are `shown` already, it ends there.
+fn start_finding(error: &anyhow::Error, shown: &[Diagnostic]) -> Diagnostic {
+    let message = format!("the node would not start: {error:#}");
+    let places = shown.iter().filter(|it| it.is_error()).filter_map(|it| it.place.as_ref());
+    match places.filter_map(|place| message.find(&format!("{place}: "))).min() {
+        Some(end) => Diagnostic::new(Severity::Note, message[..end].trim_end_matches([':', ' ', '\n']), None)
+            .with_help("correct the errors above".to_owned()),
+        None => Diagnostic::new(Severity::Error, message, None),
+    }
 }

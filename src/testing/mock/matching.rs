@@ -1,5 +1,6 @@
 //! Comparing a value with what a scenario says of it, for `with`, `when` and `entries`.
 
+use crate::model::script::are_equal_numbers;
 use crate::model::value::{Record, Role, Type, Value};
 
 const MAX_SHOWN_BYTES: usize = 1000;
@@ -31,8 +32,18 @@ pub(crate) fn mismatch(path: &str, expected: Option<&Value>, actual: Option<&Val
             return None;
         }
     }
+    let place = first_difference(expected, actual).unwrap_or_default();
     (expected.is_some() || actual.is_some())
-        .then(|| format!("`{path}` should be {}, but is {}", show(expected), show(actual)))
+        .then(|| format!("`{path}` should be {}, but is {}{place}", show(expected), show(actual)))
+}
+
+/// Where two strings first differ, as the end of a sentence, if they are too long to see that at a glance.
+fn first_difference(expected: Option<&Value>, actual: Option<&Value>) -> Option<String> {
+    const SHOWN: usize = 30;
+    let (expected, actual) = (expected?.as_str()?, actual?.as_str()?);
+    let same = expected.chars().zip(actual.chars()).take_while(|(a, b)| a == b).count();
+    let [wanted, got] = [expected, actual].map(|text| String::from_iter(text.chars().skip(same).take(SHOWN)));
+    (same >= SHOWN).then(|| format!("; from character {}, {got:?} should be {wanted:?}", same + 1))
 }
 
 /// Shows a longer string than an error message does, so that the reader can find the difference.
@@ -74,9 +85,9 @@ fn same_scalar(expected: &Value, actual: &Value) -> bool {
         return expected.as_integer().is_none() || expected == actual;
     }
     match (expected, actual) {
-        // Sums of doubles are rarely exact.
+        // Sums of doubles are rarely exact, and large ones are out by more than a script allows.
         (Value::Float(a), b) | (b, Value::Float(a)) if a.is_finite() => {
-            b.as_f64().is_some_and(|b| (a - b).abs() <= 1e-12 * a.abs().max(1.0))
+            b.as_f64().is_some_and(|b| are_equal_numbers(a, b) || (a - b).abs() <= 1e-12 * a.abs())
         }
         (a, b) => a == b,
     }
