@@ -76,8 +76,15 @@ impl Run {
     }
 
     pub(super) fn step_cleanup(&mut self, round: &mut Round, context: &mut RunnerContext) {
+        // No timeout runs between two cleanups, so the next does not wait for a tick, which may be far off.
+        if self.is_between_cleanups() {
+            self.restart_timer();
+        }
         // On real time, so that a halt or a shutdown gets its cleanup while a simulator's clock stands still.
         let result = self.tick_if_due(context.now(), round, context);
+        if self.is_between_cleanups() {
+            round.wake_after(POLL_INTERVAL);
+        }
         let time_left =
             self.cleanup.main.as_mut().map(|timer| timer.time_left(self.request.tree.run(), context));
         let (result, problem) = match (result, time_left) {
@@ -159,6 +166,10 @@ impl Run {
     /// Whether a subtree's cleanup is due, or was at the last look.
     pub(super) fn has_subtree_cleanups(&self) -> bool {
         self.cleanup.held_goals > 0 || self.request.tree.has_due_cleanups()
+    }
+
+    fn is_between_cleanups(&self) -> bool {
+        self.cleanup.main.is_none() && self.request.tree.running_cleanup().is_none()
     }
 
     fn abort_subtree_cleanup(&mut self, timeout: &str, context: &mut RunnerContext) -> Option<Fault> {

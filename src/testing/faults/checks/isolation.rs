@@ -69,10 +69,11 @@ pub fn goals_are_not_held_up(history: &History, setup: &Setup) -> Finding {
             require!(has_cause, attempt.ended, "attempt {number} is busy with nothing that concerns it");
         }
 
-        // With no fault and a server that has taken a goal, it goes out at the next tick at the latest.
+        // With no fault and a server that has taken a goal, it goes out at the next tick at the latest. A run
+        // may wait a period more for that, to tick together with the others.
         let time = history.time(attempt.started);
-        let period = if time + setup.tick_period < healed { setup.tick_period } else { RECOVERY_TICK };
-        let later = history.facts.partition_point(|(other, _)| *other <= time + period);
+        let period = if time + 2 * setup.tick_period < healed { setup.tick_period } else { RECOVERY_TICK };
+        let later = history.facts.partition_point(|(other, _)| *other <= time + 2 * period);
         if setup.late_bodies > 0 || first_fault < later || attempt.ended < later {
             continue;
         }
@@ -98,6 +99,11 @@ pub fn halts_are_not_held_up(history: &History, _: &Setup) -> Finding {
             Fact::GoalSent { attempt, .. } => history.are_related(run, history.attempts[attempt].run),
             Fact::LeafStarted { attempt, run: other, .. } => {
                 history.are_related(run, other) && history.attempts[attempt].leaf.kind == LeafKind::Publish
+            }
+            // What a catch branch starts during a halt is left to finish.
+            Fact::LeafHalted { attempt } => {
+                let attempt = &history.attempts[attempt];
+                attempt.run == run && history.time(attempt.started) == history.time(attempt.ended)
             }
             Fact::BodyHalted { run: other, .. } | Fact::Thrown { run: other } => {
                 history.are_related(run, other)

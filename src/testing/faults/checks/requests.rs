@@ -68,7 +68,13 @@ pub fn pauses_are_true(history: &History, _: &Setup) -> Finding {
             // A halt is not published as a phase until its leaves have been halted.
             if attempt.started < replied && history.is_for(pause, attempt.run) {
                 let has_moved_on = history.any(replied, moment, |it| it.phase_of(attempt.run).is_some());
-                require!(has_moved_on, moment, "{fact:?}");
+                // The end of a paused run lets the cleanup of a subtree go on.
+                let is_stop = |it: &Fact| {
+                    matches!(*it, Fact::Taken { request } if history.is_for(request, attempt.run)
+                        && !matches!(history.requests[request].command, NodeCommand::Pause(_)))
+                };
+                let is_cleaning_up = || attempt.place.depth > 0 && history.any(replied, moment, is_stop);
+                require!(has_moved_on || is_cleaning_up(), moment, "{fact:?}");
             }
         }
     }
