@@ -53,6 +53,12 @@ impl SharedEntries {
     }
 }
 
+/// Those of the node's initial `entries` that each run is given. A `$` entry is set only once.
+pub(crate) fn without_shared(mut entries: Vec<(String, Value)>) -> Vec<(String, Value)> {
+    entries.retain(|(key, _)| !Path::names_shared(key));
+    entries
+}
+
 /// A blackboard's copies.
 #[derive(Debug, Default)]
 pub(super) struct SharedCopies {

@@ -21,7 +21,7 @@ const PROTOCOL: u8 = 2;
 /// The maximum number of transitions that are buffered for a client. Older ones are dropped.
 const TRANSITIONS: usize = 100_000;
 
-/// Serves the current run, or else the last, to any number of clients.
+/// Serves one run to any number of clients: of all so far, the one with the highest [rank](super::RunInfo::rank).
 pub struct Groot2 {
     monitor: Arc<Monitor>,
     address: SocketAddr,
@@ -44,7 +44,7 @@ struct Recording {
     began: Instant,
     /// `began` on the tree's clock, computed at the first step.
     origin_ns: Option<u64>,
-    /// Six bytes of microseconds, two of the node's UID, and its status.
+    /// Six bytes of microseconds, two of the node's index, and its status.
     transitions: VecDeque<[u8; 9]>,
 }
 
@@ -72,6 +72,9 @@ impl Groot2 {
 impl Sink for Groot2 {
     fn snapshot(&mut self, now: &Snapshot) {
         let mut monitored = self.monitor.monitored.lock();
+        if monitored.now.as_ref().is_some_and(|shown| shown.run.rank() > now.run.rank()) {
+            return;
+        }
         if monitored.now.replace(now.clone()).is_some_and(|before| !Arc::ptr_eq(&before.run, &now.run)) {
             monitored.document = Arc::default();
         }
@@ -79,16 +82,17 @@ impl Sink for Groot2 {
 
     fn step(&mut self, step: &StreamStep, now: &Snapshot) {
         let mut monitored = self.monitor.monitored.lock();
-        if let Some(copy) = &mut monitored.now {
-            copy.state.advance(step);
-        }
+        let Some(copy) = monitored.now.as_mut().filter(|copy| Arc::ptr_eq(&copy.run, &now.run)) else {
+            return;
+        };
+        copy.state.advance(step);
         let Some(Recording { origin_ns, began, transitions }) = &mut monitored.recording else { return };
         let time_ns = now.run.started_ns + step.time_ns;
         let origin_ns =
             *origin_ns.get_or_insert_with(|| time_ns.saturating_sub(began.elapsed().as_nanos() as u64));
         let [a, b, c, d, e, f, ..] = (time_ns.saturating_sub(origin_ns) / 1000).to_le_bytes();
         for (node, status) in step.changes.iter().filter_map(|change| change.transition()) {
-            let [low, high] = uid(node).to_le_bytes();
+            let [low, high] = (node as u16).to_le_bytes();
             transitions.push_back([a, b, c, d, e, f, low, high, status as u8]);
         }
         transitions.drain(..transitions.len().saturating_sub(TRANSITIONS));
@@ -131,9 +135,9 @@ impl Monitor {
 
 impl MonitoredRun {
     fn statuses(&self, document: &Groot2Document) -> Vec<u8> {
-        let marks = self.now.iter().flat_map(|now| &now.state.marks).take(document.nodes);
-        let each = marks.zip(0..).flat_map(|(mark, node)| {
-            let [low, high] = uid(node).to_le_bytes();
+        let marks = self.now.iter().flat_map(|now| &now.state.marks);
+        let each = marks.zip(0..).filter_map(|(mark, node)| {
+            let [low, high] = document.uid(node)?.to_le_bytes();
             // An idle node has 10 plus its status before that.
             let code = match mark {
                 NodeMark::Idle => 0,
@@ -144,9 +148,9 @@ impl MonitoredRun {
                 NodeMark::Succeeded => 12,
                 NodeMark::Failed => 13,
             };
-            [low, high, code]
+            Some([low, high, code])
         });
-        each.collect()
+        each.flatten().collect()
     }
 
     /// The blackboards with these names, or with no name all of them, in MessagePack.
@@ -170,12 +174,62 @@ impl MonitoredRun {
 
     fn take_transitions(&mut self, document: &Groot2Document) -> Vec<u8> {
         let all = self.recording.iter_mut().flat_map(|recording| recording.transitions.drain(..));
-        all.filter(|[.., low, high, _]| usize::from(u16::from_le_bytes([*low, *high])) <= document.nodes)
-            .flatten()
-            .collect()
+        let numbered = all.filter_map(|[a, b, c, d, e, f, low, high, status]| {
+            let [low, high] = document.uid(u16::from_le_bytes([low, high]).into())?.to_le_bytes();
+            Some([a, b, c, d, e, f, low, high, status])
+        });
+        numbered.flatten().collect()
     }
 }
 
-fn uid(node: u32) -> u16 {
-    (node + 1) as u16
+#[cfg(all(test, feature = "mcap"))]
+mod tests {
+    use super::*;
+    use crate::engine::runner::RunResult;
+    use crate::monitor::tests::fixture::{Fixture, Seen, Spy, WITH_CLEANUP, counter, spy};
+
+    fn unbound() -> (Arc<Monitor>, (Spy<Groot2>, Arc<Seen>)) {
+        let monitor = Arc::new(Monitor { models: Vec::new(), monitored: Mutex::default() });
+        (monitor.clone(), spy(Groot2 { monitor, address: ([127, 0, 0, 1], 0).into() }))
+    }
+
+    fn ask(monitor: &Monitor, kind: u8, argument: &str) -> Vec<u8> {
+        monitor.handle_request(&[vec![PROTOCOL, kind, 0, 0, 0, 0], argument.into()]).unwrap().remove(1)
+    }
+
+    #[test]
+    fn the_cleanup_of_a_subtree_is_left_out_and_the_nodes_after_it_are_numbered_on() {
+        let (monitor, (sink, seen)) = unbound();
+        let mut fixture = Fixture::start(WITH_CLEANUP, sink);
+        seen.wait_for(|_| true);
+        ask(&monitor, b'r', "start");
+        fixture.ticks(30);
+        fixture.end(RunResult::Halted);
+        assert_eq!(seen.wait_for_end().state.marks[3], NodeMark::Succeeded);
+
+        let xml = String::from_utf8(ask(&monitor, b'T', "")).unwrap();
+        assert!(xml.contains(r#"name="after" _uid="4""#) && !xml.contains("Wait"), "{xml}");
+        assert_eq!(ask(&monitor, b'S', ""), [1, 0, 11, 2, 0, 13, 3, 0, 13, 4, 0, 11]);
+        let uids: Vec<_> = ask(&monitor, b't', "").chunks(9).map(|transition| transition[6]).collect();
+        assert!(uids.contains(&4) && uids.iter().all(|uid| (1..=4).contains(uid)), "{uids:?}");
+    }
+
+    #[test]
+    fn the_foreground_run_that_started_last_is_served_and_a_background_run_only_before_it() {
+        let (monitor, (sink, seen)) = unbound();
+        let boards = || rmp_serde::from_slice::<serde_json::Value>(&ask(&monitor, b'B', "")).unwrap();
+        let mut fixture = Fixture::start_with(&counter("Monitor"), true, sink);
+        fixture.ticks(1);
+        seen.wait_for(|now| now.state.entries[&0]["n"] == 1);
+        assert_eq!(boards(), json!({"Monitor": {"n": 1}}));
+
+        let runs = [("First", false), ("Second", false), ("Lights", true)];
+        let mut trees = runs.map(|(id, is_background)| fixture.start_beside(&counter(id), is_background));
+        for (tree, ticks) in trees.iter_mut().zip([5, 2, 9]) {
+            fixture.with(tree, |fixture| fixture.ticks(ticks));
+        }
+        fixture.with(&mut trees[0], |fixture| fixture.end(RunResult::Halted));
+        seen.wait_for_ends(1);
+        assert_eq!(boards(), json!({"Second": {"n": 2}}));
+    }
 }

@@ -14,7 +14,7 @@ use crate::comms::OwnRequest;
 use crate::engine::blackboard::Blackboard;
 use crate::engine::runner::{Caller, Reply, Report};
 use crate::engine::tree::Tree;
-use crate::model::terminal::printable_lines;
+use crate::model::terminal::{printable_json, printable_lines};
 use crate::model::value::{Record, Value};
 use crate::ros::rcl::{MainServices, RequestArrival};
 use crate::ros::work_queue::WorkQueue;
@@ -111,7 +111,9 @@ impl ServiceContext {
     fn list_entries(&self, reply: Reply) {
         self.reply_later(reply, |tree_server| {
             let entries = Value::from(Record::map(tree_server.runner.entries().all()));
-            serde_json::to_string(&entries).map_err(|error| error.to_string())
+            serde_json::to_string(&entries)
+                .map(|json| printable_json(&json))
+                .map_err(|error| error.to_string())
         });
     }
 
