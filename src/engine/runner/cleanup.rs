@@ -76,8 +76,8 @@ impl Run {
     }
 
     pub(super) fn step_cleanup(&mut self, round: &mut Round, context: &mut RunnerContext) {
-        // No timeout runs between two cleanups, so the next does not wait for a tick, which may be far off.
-        if self.is_between_cleanups() {
+        // No timeout runs between two cleanups, so one that has just run does not wait for the next period.
+        if self.is_between_cleanups() && !self.request.tree.has_cleanup_to_start() {
             self.restart_timer();
         }
         // On real time, so that a halt or a shutdown gets its cleanup while a simulator's clock stands still.
