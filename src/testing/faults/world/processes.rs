@@ -28,6 +28,7 @@ pub(super) struct PeerProcess {
     /// Whether the node's middleware exchanges packets with it, and whether its graph lists it.
     pub is_connected: bool,
     pub is_listed: bool,
+    listed_at: Millis,
     pub connected_at: Option<Millis>,
     pub deaf_until: Millis,
     /// When the last packet of each lane arrives.
@@ -107,6 +108,7 @@ impl World {
             epoch: 0,
             is_connected: false,
             is_listed: false,
+            listed_at: 0,
             connected_at: None,
             deaf_until: 0,
             lanes: BTreeMap::new(),
@@ -215,7 +217,10 @@ impl World {
                 let time = self.rng.u64(..=self.setup.delay);
                 self.after(time, WorldEvent::Process(peer, ProcessEvent::ListIfConnected));
                 for channel in self.channels_of(name) {
-                    if !(is_back && self.setup.middleware == Middleware::Zenoh) {
+                    // On Zenoh, only a subscription that is new to the peer gets what it has kept.
+                    let process = &self.peers[peer];
+                    let is_new = process.is_listed && self.channels[&channel].opened_at >= process.listed_at;
+                    if is_new || !(is_back && self.setup.middleware == Middleware::Zenoh) {
                         self.send_latched(peer, channel);
                     }
                     self.report_graph(channel);
@@ -251,6 +256,7 @@ impl World {
     fn set_listed(&mut self, peer: usize, is_listed: bool) {
         if std::mem::replace(&mut self.peers[peer].is_listed, is_listed) != is_listed {
             let name = self.peers[peer].name;
+            self.peers[peer].listed_at = self.now();
             self.record(Fact::InGraph { peer, name, is_listed });
             self.channels_of(name).into_iter().for_each(|channel| self.report_graph(channel));
         }
