@@ -112,5 +112,6 @@ def test_a_signal_cancels_the_goals_and_ends_a_node_whose_tick_thread_is_blocked
     drive.goal()
     node.process.wait_for_output("Block has begun")
     # The leaf blocks for longer than the watchdog waits, so the node must exit without it.
-    assert node.process.stop() == 0
+    assert node.process.stop() == 1
+    node.process.wait_for_output("a cleanup may not have run")
     wait_until(lambda: drive.outcomes == ["canceled"])

@@ -208,3 +208,38 @@ mod installed {
         }
     }
 }
+
+#[test]
+fn a_script_that_tests_a_field_may_be_given_messages_of_several_types() {
+    let calls = "<GetRobotPose pose='{a}'/><D v='{a}'/><D v='{a.pose}'/>";
+    let callee = |code| tree("D", &script(&format!("@sum += {code}")));
+    let either = callee("isset(v.pose) ? v.pose.position.x : v.position.x");
+    let main = script("sum := 0") + calls;
+    check_with(&main, &either).expect(0, CLEAN);
+    let xml = file(&(tree("Main", &format!("<Sequence>{main}</Sequence>")) + &either));
+    let scenario = "trees: t.xml\ntree: Main\nframes: {frame: base_link, parent: map, x: 2}
+expect: {outcome: SUCCESS, entries: {sum: 4}}";
+    Folder::new(&[("t.xml", &xml), ("s.yaml", scenario)]).bt("test s.yaml").expect(0, &[]);
+    check_with(&main, &callee("isset(v.pose) ? v.pose.position.q : 0")).expect(1, &["no field `q`"]);
+    check_with(&main, &callee("isset(v.pose) ? 0 : v.positon.x")).expect(0, &["did you mean `position`?"]);
+}
+
+#[test]
+fn a_whole_message_is_not_searched_among_strings() {
+    check_with(&script("a := pose(0, 0, 0); b := contains(['ok'], a)"), "")
+        .expect(1, &["`a`: cannot compare"]);
+}
+
+#[test]
+fn a_subtree_of_a_cleanup_reads_its_cause_through_autoremap() {
+    let call = |id: &str| format!("<SubTree ID='{id}' _autoremap='true'/>");
+    let trees = "<BehaviorTree ID='Main' _cleanup='K'><SubTree ID='Fail' _cleanup='K'/></BehaviorTree>"
+        .to_owned()
+        + &tree("Fail", "<AlwaysFailure name='jam'/>")
+        + &tree("K", &call("J"))
+        + &tree("J", &call("Show"))
+        + &tree("Show", "<Log message='after {_result}:' value='{_reason}'/>");
+    let folder = Folder::new(&[("t.xml", &file(&trees))]);
+    folder.bt("check t.xml").expect(0, CLEAN);
+    folder.bt("run t.xml --tree Main").expect(1, &["after FAILURE: AlwaysFailure \"jam\""; 2]);
+}

@@ -34,7 +34,7 @@ expect:
   outcome: SUCCESS
   entries:
     why: ''
-    here: {header: {frame_id: map, stamp: 61}, pose: {position: {x: 15, y: 2}, orientation: {w: 1}}}
+    here: {header: {frame_id: map, stamp: 60.999}, pose: {position: {x: 15, y: 2}, orientation: {w: 1}}}
     t: {header: {frame_id: camera}, child_frame_id: map, transform: {translation: {x: -15, y: -2, z: -1}}}
     back: {header: {frame_id: camera}, pose: {position: {x: 0, y: 0, z: -1}}}";
     test(&tree, &format!("{ROBOT}{expect}")).expect(0, &[]);
@@ -52,7 +52,9 @@ fn a_pose_is_transformed_at_its_stamp_and_waits_for_that_time() {
     at(65.0, "59.95", "", &x(11.5));
     at(65.0, "0", "", &x(15.5));
     at(59.5, "60.25", "", &x(15.5));
-    at(59.5, "now", r#"timeout_ms="0""#, &x(11.5));
+    at(59.5, "now", "", &x(11.5));
+    at(59.5, "now", r#"timeout_ms="0""#, &fails("`base_link` is too old"));
+    at(50.0, "59", r#"timeout_ms="60000""#, &x(11.5));
     at(
         59.5,
         "60.75",
@@ -196,4 +198,57 @@ fn run_takes_frames() {
     let output =
         folder.command("run t.xml").args(frames.iter().flat_map(|it| ["--frame", it])).output().unwrap();
     assert!(output.status.success(), "{output:?}");
+}
+
+#[test]
+fn a_pose_from_the_first_tick_keeps_its_time_and_the_clock_starts_at_zero() {
+    let start = r#"<ScriptCondition code="now() * 1e9 == 0"/><GetRobotPose pose="{p}"/>"#;
+    let back = r#"<TransformPose pose="{p}" target_frame="base_link" output="{out}"/>"#;
+    for (wait, expect) in [
+        (5.0, "{outcome: SUCCESS, entries: {out.pose.position.x: 0}}"),
+        (60.0, "{outcome: FAILURE, reason: is too old}"),
+    ] {
+        let frames = "frames: {frame: base_link, parent: map, poses: [{x: 1}, {at: 2s, x: 5}]}";
+        test(&sequence(&[start, &sleep(wait), back]), &format!("{frames}\nexpect: {expect}")).expect(0, &[]);
+    }
+}
+
+#[test]
+fn a_stamp_of_now_is_no_guard_and_needs_a_timeout() {
+    let guard = |stamp| format!("<ReactiveSequence>{}{}</ReactiveSequence>", seen_at(stamp, ""), sleep(0.3));
+    let check = |node: &str| Folder::of_node(node).bt("check t.xml");
+    check(&guard("now")).expect(0, &["`TransformPose` is a guard", "leave out the stamp"]);
+    check(&seen_at("now", r#"timeout_ms="0""#)).expect(0, &["TF has not reached `now`"]);
+    check(&sequence(&[&guard("0"), &seen_at("now", "")])).expect(0, &["0 warnings"]);
+    for (stamp, outcome) in [("now", "FAILURE"), ("0", "SUCCESS")] {
+        let tree = format!(r#"<Timeout msec="2000">{}</Timeout>"#, guard(stamp));
+        test(&tree, &format!("{ROBOT}expect: {{outcome: {outcome}}}")).expect(0, &[]);
+    }
+}
+
+#[test]
+fn a_lookup_within_a_cycle_or_from_an_unknown_frame_to_itself_fails() {
+    let frames = "frames: [{frame: a, parent: b, x: 1}, {frame: b, parent: a, x: 1}, {frame: c, parent: a}]";
+    for (target, source, why) in [
+        ("a", "b", "invalid"),
+        ("b", "a", "invalid"),
+        ("b", "c", "invalid"),
+        ("a", "c", ""),
+        ("c", "c", ""),
+        ("mpa", "mpa", "unavailable"),
+    ] {
+        let leaf =
+            format!(r#"<GetRobotPose global_frame="{target}" robot_base_frame="{source}" error="{{why}}"/>"#);
+        let outcome = if why.is_empty() { "SUCCESS" } else { "FAILURE" };
+        test(&leaf, &format!("{frames}\nexpect: {{outcome: {outcome}, entries: {{why: '{why}'}}}}"))
+            .expect(0, &[]);
+    }
+}
+
+#[test]
+fn a_pose_in_an_entry_may_leave_out_fields() {
+    let tree = r#"<TransformPose pose="{p}" target_frame="map" output="{out}"/>"#;
+    let scenario = "blackboard: {p: {header: {frame_id: odom}}}
+expect: {outcome: SUCCESS, entries: {out.pose.position.x: 10}}";
+    test(tree, &format!("{ROBOT}{scenario}")).expect(0, &[]);
 }

@@ -152,9 +152,25 @@ fn a_log_message_is_filled_in_and_a_value_is_never_code() {
         ("{arm-state}", "up"),
         ("{a: 1}", r#"{"a":1}"#),
         (r#"sent {"a":1}"#, r#"sent {"a":1}"#),
+        ("{unset}", "{unset}"),
+        (
+            "use {name} in {best.label}, {xs[5]} {best.label:.2f}",
+            "use {name} in cup, {xs[5]} {best.label:.2f}",
+        ),
         ("open { and {unset}", "open { and {unset}"),
     ] {
         let node = sequence(&[start, &format!("<Log message='{message}' value='END'/>")]);
         Folder::of_node(&node).bt("run t.xml").expect(0, &[&format!(" {wanted} END\n")]);
     }
+}
+
+#[test]
+fn a_huge_shared_value_is_printed_in_part() {
+    let code = "p := pose(0, 0, 0, f'{1:1000}'); l := [p]; \
+        p.header.frame_id := join(map(range(1000), x => p.header.frame_id), ''); l := map(range(100000), x => p)";
+    let node = format!(
+        r#"<Script code="{code}"/><Log message="v" value="{{l}}"/><Log message="{{l}}"/><Log message="is {{l}}"/>"#
+    );
+    let printed = Folder::of_node(&sequence(&[&node])).bt("run t.xml");
+    assert!(printed.expect(0, &["is {l}"]).text.len() < 300_000);
 }

@@ -261,5 +261,8 @@ fn unambiguous(value: &Value) -> String {
             || text.trim() != *text
             || ["", "unset"].contains(text)
     };
-    value.as_str().filter(needs_quotes).map_or_else(|| value.to_string(), |text| format!("{text:?}"))
+    value.as_str().filter(needs_quotes).map_or_else(
+        || value.to_string_up_to(char::MAX.len_utf8() * VALUE_LENGTH),
+        |text| format!("{text:?}"),
+    )
 }

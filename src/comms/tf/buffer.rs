@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use foldhash::HashMap;
 
+use super::arrival::TfArrival;
 use super::lookup::TfPath;
 use crate::comms::transport::MessageInfo;
 use crate::model::geometry::Isometry;
@@ -41,6 +42,8 @@ pub(super) struct TfFrame {
     pub samples: VecDeque<TfSample>,
     /// `None` unless it is static.
     pub origin: Option<StaticOrigin>,
+    /// `None` until a transform has arrived at a known time.
+    pub arrival: Option<TfArrival>,
     /// The last walk that came through it, and after how many steps.
     pub visit: (u64, usize),
 }
@@ -62,7 +65,16 @@ pub(super) struct StaticOrigin {
 impl TfBuffer {
     /// Adds the pose of `child` in `parent` at a time. It replaces one with the same stamp, or a static one.
     pub fn insert(&mut self, parent: &str, child: &str, stamp: Duration, pose: Isometry) -> Result<()> {
-        let (parent, child) = self.add_frames(parent, child)?;
+        let frames = self.add_frames(parent, child)?;
+        self.insert_sample(frames, stamp, pose)
+    }
+
+    pub(super) fn insert_sample(
+        &mut self,
+        (parent, child): (FrameId, FrameId),
+        stamp: Duration,
+        pose: Isometry,
+    ) -> Result<()> {
         let (stamp, history) = (nanos(stamp), nanos(HISTORY));
         let (frame, sample) = (&mut self.frames[child], TfSample { stamp, parent, pose });
         let (samples, before) = (&mut frame.samples, self.samples);
@@ -125,7 +137,7 @@ impl TfBuffer {
         for (id, frame) in self.frames.iter_mut().enumerate() {
             if is_unwanted(frame) {
                 self.samples -= std::mem::take(&mut frame.samples).len();
-                frame.origin = None;
+                (frame.origin, frame.arrival) = (None, None);
             }
             for sample in &frame.samples {
                 (is_named[id], is_named[sample.parent]) = (true, true);
@@ -134,7 +146,7 @@ impl TfBuffer {
         self.free.extend(self.ids.extract_if(|_, id| !is_named[*id]).map(|(_, id)| id));
     }
 
-    fn add_frames(&mut self, parent: &str, child: &str) -> Result<(FrameId, FrameId)> {
+    pub(super) fn add_frames(&mut self, parent: &str, child: &str) -> Result<(FrameId, FrameId)> {
         ensure!(!parent.is_empty(), "its `header.frame_id` is empty");
         ensure!(!child.is_empty(), "its `child_frame_id` is empty");
         ensure!(parent != child, "it is its own parent");

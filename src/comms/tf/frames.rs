@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use super::buffer::{MAX_NAME_BYTES, StaticOrigin};
+use super::arrival::TfArrival;
+use super::buffer::{MAX_NAME_BYTES, StaticOrigin, nanos};
 use super::{HISTORY, TfBuffer};
 use crate::comms::context::CommsContext;
 use crate::model::geometry::{Placement, frame_name, quaternion};
@@ -53,6 +54,9 @@ impl KnownFrames {
         } else {
             // These came before the time was known.
             self.buffer.forget(|frame| frame.newest().is_some_and(|newest| newest > stamp + HISTORY));
+            for frame in &mut self.buffer.frames {
+                frame.arrival = frame.newest_nanos().map(|newest| TfArrival::new(newest, nanos(stamp), None));
+            }
         }
         Some(stamp)
     }
@@ -108,12 +112,12 @@ impl KnownFrames {
         if self.jump.zip(now).is_some_and(|((length, _), now)| stamp > now + length / 2) {
             return Ok(());
         }
-        // It would count as fresh long after its publisher has stopped.
+        let Some(now) = now else { return self.buffer.insert(frame, child, stamp, pose) };
         ensure!(
-            now.is_none_or(|now| stamp <= now + HISTORY),
+            stamp <= now + HISTORY,
             "its stamp is more than {HISTORY:?} in the future; check the clocks and `use_sim_time`"
         );
-        self.buffer.insert(frame, child, stamp, pose)
+        self.buffer.insert_received((frame, child), stamp, pose, now)
     }
 
     /// Remembers what became of a transform. The first that is ignored of each frame is logged.

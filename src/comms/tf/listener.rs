@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use super::frames::KnownFrames;
 use super::subscription::TfSubscription;
-use super::{HISTORY, TfProblem};
+use super::{HISTORY, MIN_LATENCY, TfProblem};
 use crate::comms::RosError;
 use crate::comms::context::CommsContext;
 use crate::comms::transport::Address;
@@ -33,6 +33,8 @@ pub struct TfQuery {
     pub max_age: Option<Duration>,
     /// Whether a static frame counts only while its publisher is there.
     pub require_publisher: bool,
+    /// Whether a frame must be known for a lookup from it to itself. In tf2 it need not be.
+    pub require_known: bool,
 }
 
 /// The answer to a [`TfQuery`].
@@ -77,15 +79,19 @@ impl TfListener {
             && first.max(second).is_none_or(|found_at| now < found_at + discovery)
     }
 
-    /// How long it is until the trees' clock reaches a stamp.
+    /// How long it is until a transform with this stamp can have arrived.
     pub fn time_until(&self, stamp: Duration) -> Duration {
-        stamp.saturating_sub(self.context.tree_clock.stamp())
+        (stamp + MIN_LATENCY).saturating_sub(self.context.tree_clock.stamp())
     }
 
     /// Answers from what has been received. It neither waits nor allocates.
     pub fn lookup(&self, query: &TfQuery) -> Result<TfResult, TfProblem> {
         let mut frames = self.frames.lock();
         let (now, buffer) = (frames.read_clock(&self.context).unwrap_or_default(), &mut frames.buffer);
+        if query.require_known && query.target() == query.source() && !buffer.ids.contains_key(query.target())
+        {
+            return Err(TfProblem::Missing { is_target: true });
+        }
         let max_age = query.max_age.filter(|_| query.time.is_none());
         let is_too_old = |stamp: Duration| max_age.is_some_and(|limit| now.saturating_sub(stamp) > limit);
         let answer =
@@ -95,6 +101,9 @@ impl TfListener {
                 }
                 other => other,
             })?;
+        if let Some(id) = buffer.cycle_on_path() {
+            return Err(TfProblem::Cycle { frame: buffer.name(id) });
+        }
         if let Some(id) = answer.abandoned.filter(|_| query.require_publisher) {
             return Err(TfProblem::PublisherGone { frame: buffer.name(id) });
         }
@@ -105,13 +114,14 @@ impl TfListener {
                 expires_in: None,
             });
         };
-        let newest = Duration::from_nanos(newest);
-        if is_too_old(newest) {
-            return Err(TfProblem::TooOld { frame: buffer.name(slowest) });
+        let (age_start, oldest) = buffer.oldest_on_path(slowest).unwrap_or((newest, slowest));
+        let [newest, age_start] = [newest, age_start].map(Duration::from_nanos);
+        if is_too_old(age_start) {
+            return Err(TfProblem::TooOld { frame: buffer.name(oldest) });
         }
         let stamp = query.time.unwrap_or(newest);
-        let limits = [max_age, Some(HISTORY)].into_iter().flatten();
-        let expires_in = limits.filter_map(|limit| stamp.saturating_add(limit).checked_sub(now)).min();
+        let limits = [max_age.map(|age| age_start.saturating_add(age)), Some(stamp.saturating_add(HISTORY))];
+        let expires_in = limits.into_iter().filter_map(|limit| limit?.checked_sub(now)).min();
         Ok(TfResult { pose: answer.pose, stamp, expires_in })
     }
 

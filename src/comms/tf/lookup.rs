@@ -44,6 +44,8 @@ impl TfBuffer {
         time: Option<Duration>,
     ) -> Result<TfAnswer, TfProblem> {
         if target == source {
+            self.path.from_source.clear();
+            self.path.from_target.clear();
             return Ok(TfAnswer { pose: Isometry::IDENTITY, slowest: None, abandoned: None });
         }
         let find = |name, is_target| self.ids.get(name).copied().ok_or(TfProblem::Missing { is_target });
@@ -117,7 +119,19 @@ impl TfBuffer {
         }
     }
 
-    fn on_path(&self) -> impl Iterator<Item = FrameId> {
+    /// A frame on the path of the last lookup that is its own ancestor. tf2 answers within a cycle, but
+    /// differently in the two directions.
+    pub(super) fn cycle_on_path(&self) -> Option<FrameId> {
+        let parent = |id: &FrameId| Some(self.frames[*id].samples.back()?.parent);
+        let is_own_ancestor = |id: &FrameId| {
+            std::iter::successors(parent(id), parent).take(self.frames.len()).any(|above| above == *id)
+        };
+        // All that is above a frame of a cycle is in the cycle too.
+        let tops = [self.path.from_source.last(), self.path.from_target.last()];
+        tops.into_iter().flatten().map(|(id, _)| *id).find(is_own_ancestor)
+    }
+
+    pub(super) fn on_path(&self) -> impl Iterator<Item = FrameId> {
         self.path.from_source.iter().chain(&self.path.from_target).map(|(id, _)| *id)
     }
 

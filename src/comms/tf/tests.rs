@@ -119,8 +119,13 @@ impl Rig {
     /// The x of `source` in `map`, or the error.
     fn latest(&self, source: &str) -> Result<f64, String> {
         let (listener, max_age) = (self.listener.as_ref().unwrap(), Some(Duration::from_millis(500)));
-        let query =
-            TfQuery { frames: ["map".into(), source.into()], time: None, max_age, require_publisher: true };
+        let query = TfQuery {
+            frames: ["map".into(), source.into()],
+            time: None,
+            max_age,
+            require_publisher: true,
+            require_known: true,
+        };
         let found = listener.lookup(&query).map(|found| found.pose.translation.x);
         found.map_err(|problem| listener.describe(&query, &problem).to_string())
     }
@@ -300,4 +305,63 @@ fn a_flood_of_transforms_is_bounded_and_the_newest_are_kept() {
     buffer.insert("map", "late", Duration::from_nanos(count), at_x(1.0)).unwrap();
     assert_eq!(buffer.frames.iter().map(|frame| frame.samples.len()).sum::<usize>(), MAX_SAMPLES + 1);
     assert_eq!(buffer.lookup("late", "flood", None).unwrap().pose, at_x(count as f64 - 1.0));
+}
+
+#[test]
+fn an_outlier_from_the_future_does_not_outlive_the_next_transform() {
+    for (lead, at_once) in [(9.0, 1.0), (1.5, 77.0)] {
+        let mut rig = Rig::new();
+        rig.send("/tf", 1, transform("map", "base_link", START, 1.0));
+        for time in [START + 0.1, START + 0.2] {
+            rig.send("/tf", 1, transform("map", "base_link", time + lead, 77.0));
+            assert_eq!(rig.latest("base_link"), Ok(at_once));
+            rig.set_time(time);
+            rig.send("/tf", 1, transform("map", "base_link", time, 1.0));
+            assert_eq!(rig.latest("base_link"), Ok(1.0));
+        }
+        rig.set_time(START + 0.8);
+        rig.assert_fails("base_link", "`base_link` is too old");
+    }
+}
+
+#[test]
+fn a_frame_whose_clock_is_ahead_grows_old_when_its_publisher_stops() {
+    for (lead, parent) in [(1.5, "map"), (5.0, "map"), (5.0, "odom")] {
+        let mut rig = Rig::new();
+        for step in 0..=210 {
+            let time = START + f64::from(step) / 30.0;
+            rig.set_time(time);
+            rig.send("/tf", 1, transform("map", "odom", time, 0.0));
+            if step <= 180 {
+                rig.send("/tf", 1, transform(parent, "base_link", time + lead, 1.0));
+            }
+            match step {
+                180..=194 => assert_eq!(rig.latest("base_link"), Ok(1.0)),
+                197.. => rig.assert_fails("base_link", "`base_link` is too old"),
+                _ => {}
+            }
+        }
+    }
+}
+
+#[test]
+fn a_frame_that_is_stamped_ahead_at_a_low_rate_counts_until_it_stops() {
+    for (lead, period) in [(1.0, 10), (2.0, 20), (1.0, 1)] {
+        let mut rig = Rig::new();
+        for step in 0..=90 {
+            let time = START + f64::from(step) / 10.0;
+            rig.set_time(time);
+            rig.send("/tf", 1, transform("odom", "base_link", time, 1.0));
+            if step % period == 0 && step <= 60 {
+                rig.send("/tf", 2, transform("map", "odom", time + lead, 2.0));
+            }
+            if (21..=60).contains(&step) {
+                assert_eq!(rig.latest("odom"), Ok(2.0));
+            }
+            if (21..=69).contains(&step) {
+                assert_eq!(rig.latest("base_link"), Ok(3.0));
+            }
+        }
+        rig.assert_fails("base_link", "`odom` is too old");
+    }
 }

@@ -89,6 +89,17 @@ impl Keys {
         Scope(self.scopes.len() as u32 - 1)
     }
 
+    pub fn scope_count(&self) -> usize {
+        self.scopes.len()
+    }
+
+    /// The scopes from the index `first` on that inherit from `outer`, directly or not.
+    pub fn inheriting(&self, outer: Scope, first: usize) -> impl Iterator<Item = Scope> {
+        let parent = |scope: &Scope| self.scopes[scope.index()].inherits;
+        let scopes = (first..self.scopes.len()).map(|index| Scope(index as u32));
+        scopes.filter(move |scope| std::iter::successors(parent(scope), parent).any(|it| it == outer))
+    }
+
     pub fn alias(&mut self, scope: Scope, key: &str, slot: Slot) {
         self.scopes[scope.index()].slots.insert(key.into(), ScopeKey { slot, is_named: false });
     }

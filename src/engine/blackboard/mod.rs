@@ -336,6 +336,15 @@ impl Blackboard {
         self.keys.add_scope(inherits)
     }
 
+    pub(crate) fn scope_count(&self) -> usize {
+        self.keys.scope_count()
+    }
+
+    /// The scopes from the index `first` on that see the entries of `outer` through `_autoremap`.
+    pub(crate) fn inheriting_scopes(&self, outer: Scope, first: usize) -> impl Iterator<Item = Scope> {
+        self.keys.inheriting(outer, first)
+    }
+
     pub(crate) fn alias(&mut self, scope: Scope, key: &str, slot: Slot) {
         self.keys.alias(scope, key, slot);
     }

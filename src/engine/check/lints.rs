@@ -58,7 +58,10 @@ pub(super) fn lint(builder: &Builder, trees: &[&TreeRef]) -> Vec<Diagnostic> {
     let (mut findings, mut of_trees) = (Vec::new(), HashMap::default());
     for tree in trees {
         let root = WrittenNode::fold(tree, |node, children| match builder.node_type(node.0, node.1) {
-            Some(ty) if children.is_empty() => leaf(node, ty.threaded),
+            Some(ty) if children.is_empty() => {
+                findings.extend(hasty_transform(node));
+                leaf(node, ty.threaded)
+            }
             Some(_) => {
                 findings.extend(slow_catch(node, children));
                 findings.extend(service_guards(node, children));
@@ -102,6 +105,26 @@ fn reset_limiter(builder: &Builder, node: WrittenNode) -> Option<Diagnostic> {
     Some(Diagnostic::new(Severity::Warning, message, child.place()).with_help(help.to_owned()))
 }
 
+/// Whether it is a `TransformPose` of a pose that is stamped at the tick.
+fn transforms_at_now(node: WrittenNode) -> bool {
+    let is_stamped_now = |pose: &str| {
+        let pose = pose.replace(char::is_whitespace, "");
+        ["stamp:now", "header:auto"].iter().any(|field| pose.contains(field))
+    };
+    node.type_id() == "TransformPose" && attribute(node, "pose").is_some_and(is_stamped_now)
+}
+
+const NO_STAMP_HELP: &str = "leave out the stamp, which then means the latest time that TF has reached";
+
+fn hasty_transform(node: WrittenNode) -> Option<Diagnostic> {
+    let message =
+        "this `TransformPose` fails on a frame that moves: TF has not reached `now`, and `timeout_ms` is 0";
+    (transforms_at_now(node) && attribute(node, "timeout_ms") == Some("0")).then(|| {
+        Diagnostic::new(Severity::Warning, message.to_owned(), node.place())
+            .with_help(NO_STAMP_HELP.to_owned())
+    })
+}
+
 fn service_guards(node: WrittenNode, children: &[Branch]) -> Vec<Diagnostic> {
     let guards = &children[..children.len().saturating_sub(1)];
     let services: Vec<_> = match node.type_id() {
@@ -121,6 +144,7 @@ fn service_guards(node: WrittenNode, children: &[Branch]) -> Vec<Diagnostic> {
             node.place()
         );
         let help = match service.type_id() {
+            "TransformPose" => NO_STAMP_HELP,
             "NextMessage" => "put it in a Sequence, before the nodes that handle its message",
             _ => "give a CallService `cache_ms`, or use ReadTopic; a wait needs `qos=\"latched\"`",
         };
@@ -142,6 +166,7 @@ fn leaf(node: WrittenNode, is_threaded: bool) -> Branch {
         // Of the threaded leaves, only this one is sent from a catch on halt.
         "CallService" => service,
         "NextMessage" => service,
+        "TransformPose" if transforms_at_now(node) && attribute(node, "timeout_ms") != Some("0") => service,
         // Only a latched message can be there when the wait starts.
         "WaitForMessage" if !attribute(node, "qos").is_some_and(|qos| qos.contains("latched")) => service,
         "GetParameter" | "SetParameter" => Branch { unfinished: this, ..service },

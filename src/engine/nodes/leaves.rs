@@ -9,6 +9,9 @@ use crate::engine::blackboard::Access;
 use crate::engine::tree::{Board, Input, Registry, StatefulAction, Status, Stored, UpdateRole};
 use crate::model::value::{PortValue, StaticType, Value};
 
+/// The most bytes that a `Log` prints of its message, and of its value.
+const MAX_LOGGED_BYTES: usize = 128 * 1024;
+
 pub(super) fn register(registry: &mut Registry) {
     registry.action("AlwaysSuccess", |_| |_| Ok(Status::Success));
     registry.action("AlwaysFailure", |_| |_| Ok(Status::Failure));
@@ -77,10 +80,11 @@ pub(super) fn register(registry: &mut Registry) {
         ports.warn_of_embedded_entries("value");
         ports.warn_if_entry("value");
         move |board| {
-            let (message, level) = (message.get(board)?, board.get(&level)?);
+            let (message, level) = (message.get(board), board.get(&level)?);
+            let shown = |value: &Value| value.to_string_up_to(MAX_LOGGED_BYTES);
             match board.get(&value)?.filter(|value| value.as_str() != Some("")) {
-                Some(value) => log::log!(level, "{message} {value}"),
-                None => log::log!(level, "{message}"),
+                Some(value) => log::log!(level, "{} {}", shown(&message), shown(&value)),
+                None => log::log!(level, "{}", shown(&message)),
             }
             Ok(Status::Success)
         }

@@ -16,8 +16,8 @@ pub(super) const CAUSE_KEYS: [&str; 2] = ["_result", "_reason"];
 /// A cleanup tree, of a subtree or of the main tree.
 pub(super) struct CleanupTree {
     pub root: Node,
-    /// Those of [`CAUSE_KEYS`] that it uses.
-    pub cause_slots: [Option<Slot>; 2],
+    /// Those of [`CAUSE_KEYS`] that it and its subtrees use.
+    pub cause_slots: [Vec<Slot>; 2],
 }
 
 /// The result of what a cleanup runs for, such as `HALTED`, and the reason.
@@ -120,9 +120,11 @@ impl Board {
 
 impl CleanupTree {
     pub fn set_cause(&self, CleanupCause(result, reason): CleanupCause, board: &mut Board) {
-        for (slot, value) in self.cause_slots.into_iter().zip([result.into(), reason]) {
-            // Only a write to a field can fail.
-            let _ = slot.map(|slot| board.blackboard.write(slot, Value::Text(value)));
+        for (slots, value) in self.cause_slots.iter().zip([result.into(), reason]) {
+            for slot in slots {
+                // Only a write to a field can fail.
+                let _ = board.blackboard.write(*slot, Value::Text(value.clone()));
+            }
         }
     }
 }

@@ -1,6 +1,6 @@
 //! A port whose text is filled in like an f-string.
 
-use anyhow::Result;
+use std::sync::Arc;
 
 use super::ports::{reference, structured_literal};
 use super::{Board, Input, Ports};
@@ -9,17 +9,24 @@ use crate::model::script::Script;
 use crate::model::value::{Path, Value};
 
 /// Only the text in the tree is compiled. A value that is read from an entry stays as it is.
-pub(crate) enum FormatPort {
+pub(crate) struct FormatPort {
+    source: FormatSource,
+    written: Arc<str>,
+}
+
+enum FormatSource {
     Plain(Input<Value>),
     Filled(Script),
 }
 
 impl FormatPort {
-    pub fn get(&self, board: &mut Board) -> Result<Value> {
-        match self {
-            Self::Plain(input) => board.get(input),
-            Self::Filled(script) => board.eval(script),
-        }
+    /// What cannot be filled in stays as it is written.
+    pub fn get(&self, board: &mut Board) -> Value {
+        let filled = match &self.source {
+            FormatSource::Plain(input) => board.get(input),
+            FormatSource::Filled(script) => board.eval(script),
+        };
+        filled.unwrap_or_else(|_| Value::Text(self.written.clone()))
     }
 }
 
@@ -49,7 +56,8 @@ impl Ports<'_> {
             self.runs(name, first_use, &mut script, false);
             Some(script)
         });
-        filled.map_or_else(|| FormatPort::Plain(self.input(name)), FormatPort::Filled)
+        let source = filled.map_or_else(|| FormatSource::Plain(self.input(name)), FormatSource::Filled);
+        FormatPort { source, written: self.text(name).unwrap_or_default().into() }
     }
 }
 

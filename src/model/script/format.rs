@@ -16,6 +16,8 @@ const MAX_WIDTH: usize = 1000;
 pub(super) struct FormatPiece {
     pub value: Expr,
     pub spec: Option<FormatSpec>,
+    /// What stands for it if it cannot be filled in. With `None`, that is an error.
+    pub fallback: Option<Box<str>>,
 }
 
 /// What follows the `:` in `{x:>8.2f}`.
@@ -36,14 +38,22 @@ pub(super) struct FormatSpec {
 pub(super) fn fill(pieces: &[FormatPiece], context: &mut EvalContext<impl ScriptEntries>) -> Result<Value> {
     let mut text = String::new();
     for piece in pieces {
-        let mut value = piece.value.eval(context)?;
-        if let Some(spec) = &piece.spec {
+        if let Err(error) = piece.add_to(&mut text, context) {
+            text.push_str(piece.fallback.as_deref().ok_or(error)?);
+        }
+    }
+    built(text, context.steps)
+}
+
+impl FormatPiece {
+    fn add_to(&self, text: &mut String, context: &mut EvalContext<impl ScriptEntries>) -> Result<()> {
+        let mut value = self.value.eval(context)?;
+        if let Some(spec) = &self.spec {
             context.steps.add_deep_pass(&value)?;
             value = spec.apply(&value).context("cannot format a value")?.into();
         }
-        print(&mut text, &value)?;
+        print(text, &value)
     }
-    built(text, context.steps)
 }
 
 impl FormatSpec {

@@ -99,8 +99,7 @@ static FUNCTIONS: &[Function] = &[
     function("clamp", 3..=3, Clamp),
     function("append", 2..=2, Counted(lists::append)).typed(&[Takes::List, Takes::Anything], gives::appended),
     function("concat", 2..=MANY, Counted(lists::concat)).typed(&[Takes::List], gives::concatenated),
-    function("slice", 2..=3, Counted(lists::slice))
-        .typed(&[Takes::List, Takes::Number], gives::part_of_first),
+    function("slice", 2..=3, Counted(lists::slice)).typed(&[Takes::List, Takes::Number], gives::sliced),
     function("remove_at", 2..=2, Counted(lists::remove_at))
         .typed(&[Takes::Anything, Takes::Text], gives::part_of_first),
     function("reverse", 1..=1, Counted(lists::reverse)).typed(&[Takes::List], gives::part_of_first),

@@ -213,7 +213,7 @@ impl Inference<'_> {
         result
     }
 
-    fn compare(&mut self, operator: Comparison, left: &Operand, right: &Operand) {
+    pub fn compare(&mut self, operator: Comparison, left: &Operand, right: &Operand) {
         let is_equality = matches!(operator, Comparison::Equal | Comparison::NotEqual);
         for ((expr, ty), (other_expr, other)) in [(left, right), (right, left)] {
             if ty.is_compound() && (other.is_scalar() || !is_equality) {

@@ -4,6 +4,7 @@ use super::expr::Expr;
 use super::functions::Function;
 use super::infer::Inference;
 use super::lambda::{Iteration, LambdaCall};
+use super::operators::Comparison;
 use super::parameter::LambdaParameter;
 use super::signature::Takes;
 use crate::model::value::{StaticType, TypeFinding};
@@ -22,6 +23,10 @@ impl Inference<'_> {
                 self.note_searched(argument);
             }
             types.push(operand.1);
+        }
+        if let ([Takes::Searched, _], [list @ StaticType::List(_), wanted]) = (signature.takes, &types[..]) {
+            let item = list.items().unwrap_or(StaticType::Unknown);
+            self.compare(Comparison::Equal, &(None, item), &(arguments.get(1), wanted.clone()));
         }
         (signature.gives)(&types)
     }

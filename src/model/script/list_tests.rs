@@ -70,17 +70,19 @@ fn list_functions_work_alike_on_each_kind_of_list() {
         append(xs, 4) --> [3, 1, 2, 4]
         append(xs, 'a') --> [3, 1, 2, "a"]
         concat(xs, [], [0.5], xs) --> [3, 1, 2, 0.5, 3, 1, 2]
-        [slice(xs, 1), slice(xs, -2, -1), slice(xs, 2, 1), slice(xs, -9, 9)] --> [[1, 2], [1], [], [3, 1, 2]]
-        [remove_at(xs, 0), remove_at(xs, -1), reverse(xs)] --> [[1, 2], [3, 1], [2, 1, 3]]
-        [contains(xs, 2), contains(xs, '2'), contains(xs, 4), contains(xs, 'x')] --> [true, true, false, false]
+        [remove_at(xs, 0), remove_at(xs, -1)] --> [[1, 2], [3, 1]]
         [sum(xs), mean(xs), join(xs, '-')] --> [6, 2, "3-1-2"]
         [filter(xs, x => x > i), map(xs, x => x * 2), sort_by(xs, x => x)] --> [[3, 2], [6, 2, 4], [1, 2, 3]]
         [find(xs, x => x < 3), find(xs, x => x > 3, -1), min_by(xs, x => x), max_by(xs, x => -x)] --> [1, -1, 1, 1]
         [any(xs, x => x == 2), any(xs, x => x > 3), all(xs, x => x), all(xs, x => x > 1)] --> [true, false, true, false]
         old := xs; xs := append(xs, 300); xs := concat(xs, [0.5]); [xs, sum(old)] --> [[3, 1, 2, 300, 0.5], 6]"#;
-    for list in ["[3, 1, 2]", "order.image", "'3;1;2'"] {
+    let not_for_strings = "
+        [slice(xs, 1), slice(xs, -2, -1), slice(xs, 2, 1), slice(xs, -9, 9)] --> [[1, 2], [1], [], [3, 1, 2]]
+        reverse(xs) --> [2, 1, 3]
+        [contains(xs, 2), contains(xs, '2'), contains(xs, 4), contains(xs, 'x')] --> [true, true, false, false]";
+    for (list, more) in [("[3, 1, 2]", not_for_strings), ("order.image", not_for_strings), ("'3;1;2'", "")] {
         let start = format!("\norder.image := [3, 1, 2]; xs := {list};");
-        assert_json(&table.replace('\n', &start));
+        assert_json(&[table, more].concat().replace('\n', &start));
     }
 }
 
@@ -90,8 +92,9 @@ fn other_functions() {
         r#"
         [range(3), range(1, 3), range(5, 0, -2), range(-1), range(0, 5, 5)] --> [[0, 1, 2], [1, 2], [5, 3, 1], [], [0]]
         [keys(map), keys(order.goal), remove_at({a: 1, b: 2}, 'a')] --> [["a", "rows"], ["x", "y"], {"b": 2}]
-        [contains(map, 'a'), contains(map, 'b'), contains(ds, ds[1]), contains(ds, 1)] --> [true, false, true, false]
-        [contains('dock 3', 'ock'), contains('r10;r2', 'r1'), contains('r10;r2', 'r2')] --> [true, false, true]
+        [contains(map, 'a'), contains(map, 'b'), contains(ds, ds[1]), contains([], ds)] --> [true, false, true, false]
+        [contains('dock 3', 'ock'), contains('error; motor hot', 'motor'), contains(split('r10;r2', ';'), 'r1')] --> [true, true, false]
+        [slice('héllo', 1, 3), slice('a;b', -2), slice('ab', 2, 1)] --> ["él", ";b", ""]
         [sum([]), sum([9007199254740993, 2]), all([], x => false)] --> [0, 9007199254740995, true]
         [split('a,,b', ','), split(' a  b '), join([], ','), join([1.5, 'a', [1]], ' ')] --> [["a", "", "b"], ["a", "b"], "", "1.5 a [1]"]
         [lower('ÄB'), upper('äb'), starts_with(padded, '00'), ends_with('ab', 'a')] --> ["äb", "ÄB", true, false]
@@ -223,6 +226,10 @@ fn mistakes_get_a_clear_error() {
         f'{0.5:d}' --> needs an integer
         f'{list:.2f}' --> expected a number
         max_by([], x => x) --> cannot call `max_by`: the list is empty
+        reverse('abc') --> make one with `split(text, ';')`
+        contains(['ok'], order) --> cannot compare a
+        contains(ds, 'cup') --> with items such as a map
+        order.image := [1, 2, 3]; order.image := append(order.image, 300) --> item 3
         mean([]) --> the list is empty
         max_by([1.0, 0 / 0], x => x) --> item 1: its key is NaN
         sort_by([[0 / 0]], x => x) --> its key is NaN

@@ -1,11 +1,13 @@
 //! The functions on lists that take no lambda.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use anyhow::{Context as _, Result, bail, ensure};
 
 use super::limits::StepCounter;
-use super::operators::double_if_exact;
+use super::operators::{double_if_exact, is_compound};
+use super::strings::built;
 use crate::model::value::{PartCounter, PortValue, Step, Value};
 
 /// A list, packed or not. A literal such as `a;b;c` is split, as it is for a port that takes a list.
@@ -61,14 +63,23 @@ pub(super) fn concat(arguments: &[Value], steps: &StepCounter) -> Result<Value> 
 }
 
 /// As in Python, a negative bound counts from the end, and a bound beyond the list is its end.
+/// Of a string, it takes characters.
 pub(super) fn slice(arguments: &[Value], steps: &StepCounter) -> Result<Value> {
+    if let Some(text) = arguments[0].original_text() {
+        steps.add_pass(&arguments[0])?;
+        let part = bounds(arguments, text.chars().count())?;
+        return built(text.chars().skip(part.start).take(part.len()).collect(), steps);
+    }
     let list = as_list(&arguments[0], steps)?;
-    let len = length(&list);
+    counted(pick(&list, bounds(arguments, length(&list))?)?, steps)
+}
+
+fn bounds(arguments: &[Value], len: usize) -> Result<Range<usize>> {
     let bound = |given: &Value| {
         let index = i64::from_value(given)?;
         anyhow::Ok((if index < 0 { index + len as i64 } else { index }).clamp(0, len as i64) as usize)
     };
-    counted(pick(&list, bound(&arguments[1])?..arguments.get(2).map_or(Ok(len), bound)?)?, steps)
+    Ok(bound(&arguments[1])?..arguments.get(2).map_or(Ok(len), bound)?)
 }
 
 pub(super) fn remove_at(arguments: &[Value], steps: &StepCounter) -> Result<Value> {
@@ -82,7 +93,13 @@ pub(super) fn remove_at(arguments: &[Value], steps: &StepCounter) -> Result<Valu
     whole.without(&step)
 }
 
+/// Of a string it is not clear whether the characters or the items of `a;b` are meant.
 pub(super) fn reverse(arguments: &[Value], steps: &StepCounter) -> Result<Value> {
+    ensure!(
+        arguments[0].as_str().is_none(),
+        "expected a list, found {}; make one with `split(text, ';')`",
+        arguments[0].describe()
+    );
     let list = as_list(&arguments[0], steps)?;
     counted(pick(&list, (0..length(&list)).rev())?, steps)
 }
@@ -97,13 +114,17 @@ pub(super) fn contains(
     if whole.as_record().is_some() {
         return Ok(whole.has(&[Step::computed(part, Some(whole))?]));
     }
-    if let Some(text) = whole.as_str() {
-        let part = String::from_value(part)?;
-        if !text.contains(';') || part.contains(';') {
-            return Ok(text.contains(&part));
-        }
+    if let Some(text) = whole.original_text() {
+        return Ok(text.contains(&String::from_value(part)?));
     }
-    for item in as_list(whole, steps)?.items().into_iter().flatten() {
+    let list = as_list(whole, steps)?;
+    let items = || list.items().into_iter().flatten();
+    if let Some(first) =
+        items().next().filter(|_| items().all(|item| is_compound(&item) != is_compound(part)))
+    {
+        bail!("cannot compare {} with items such as {}; name a field", part.describe(), first.describe());
+    }
+    for item in items() {
         if is_equal(&item)? {
             return Ok(true);
         }

@@ -119,7 +119,7 @@ impl ScriptParser<'_> {
         loop {
             let (text, has_value) = self.format_text(&mut offset, quote)?;
             if !text.is_empty() {
-                pieces.push(FormatPiece { value: Expr::Constant(text.into()), spec: None });
+                pieces.push(FormatPiece { value: Expr::Constant(text.into()), spec: None, fallback: None });
             }
             self.lexer.seek(offset)?;
             if !has_value {
@@ -130,8 +130,15 @@ impl ScriptParser<'_> {
             if quote.is_none() && matches!(value, Expr::Constant(_)) {
                 return Err(self.lexer.error_at(offset - 1, "write `{{` for a brace in the text"));
             }
-            pieces.push(FormatPiece { value, spec: self.format_spec(&mut offset)? });
+            pieces.push(self.placeholder(value, &mut offset, quote.is_none())?);
         }
+    }
+
+    /// Completes the placeholder whose value starts at `offset`, and moves that past it.
+    #[inline(never)]
+    fn placeholder(&self, value: Expr, offset: &mut usize, is_in_port: bool) -> Result<FormatPiece> {
+        let (brace, spec) = (*offset - 1, self.format_spec(offset)?);
+        Ok(FormatPiece { value, spec, fallback: is_in_port.then(|| self.lexer.code[brace..*offset].into()) })
     }
 
     /// Moves `offset` past plain text, and the `{` or the quote after it. Returns the text, and whether a value follows.

@@ -45,6 +45,7 @@ impl Script {
     }
 
     /// Compiles `text` as the inside of an f-string, so that [`Script::eval`] fills it in.
+    /// A placeholder that it cannot fill in stays as it is written.
     pub(crate) fn compile_format(text: &str, names: &mut impl ResolveNames) -> Result<Self> {
         parser::parse_format(text, names)
     }

@@ -93,6 +93,14 @@ pub(super) mod gives {
         }
     }
 
+    pub fn sliced(arguments: &[StaticType]) -> StaticType {
+        match &arguments[0] {
+            StaticType::Text(_) => StaticType::TEXT,
+            other if other.is_scalar() => StaticType::Unknown,
+            _ => part_of_first(arguments),
+        }
+    }
+
     pub fn appended(arguments: &[StaticType]) -> StaticType {
         StaticType::list(item(&arguments[0]).or(&arguments[1]))
     }

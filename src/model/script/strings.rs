@@ -1,6 +1,5 @@
 //! The functions on strings.
 
-use std::io::Write;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
@@ -16,30 +15,10 @@ pub(super) fn print(text: &mut String, value: &Value) -> Result<()> {
         text.push_str(more);
         return Ok(());
     }
-    let mut printed = BoundedBuffer(Vec::new());
-    // Printing fails only when the buffer is full, which the size check reports.
-    let _ = match value {
-        Value::List(_) | Value::Array(_) | Value::Record(_) => {
-            serde_json::to_writer(&mut printed, value).ok()
-        }
-        _ => write!(printed, "{value}").ok(),
-    };
-    check_string_size(text.len() + printed.0.len())?;
-    text.push_str(std::str::from_utf8(&printed.0)?);
+    let printed = value.to_string_up_to(MAX_STRING_BYTES + 1);
+    check_string_size(text.len() + printed.len())?;
+    text.push_str(&printed);
     Ok(())
-}
-
-/// A buffer that stops growing one byte past [`MAX_STRING_BYTES`].
-struct BoundedBuffer(Vec<u8>);
-
-impl Write for BoundedBuffer {
-    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        self.0.write(&bytes[..bytes.len().min(MAX_STRING_BYTES + 1 - self.0.len())])
-    }
-
-    fn flush(&mut self) -> std::io::Result<()> {
-        Ok(())
-    }
 }
 
 /// The value of a string that a script has built.

@@ -1,5 +1,7 @@
 //! A short copy of a value, for showing it.
 
+use std::io::Write;
+
 use super::{Record, Value};
 
 /// The most items of a list that are shown in full.
@@ -17,7 +19,37 @@ pub(crate) fn more_items(length: usize) -> String {
     format!("… {length} items in all")
 }
 
+/// A buffer that takes no more than `limit` bytes.
+struct BoundedBuffer {
+    bytes: Vec<u8>,
+    limit: usize,
+}
+
+impl Write for BoundedBuffer {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        self.bytes.write(&bytes[..bytes.len().min(self.limit - self.bytes.len())])
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
 impl Value {
+    /// What `to_string` gives, with an ellipsis in place of all beyond `limit` bytes. That part takes no time.
+    pub(crate) fn to_string_up_to(&self, limit: usize) -> String {
+        let mut printed = BoundedBuffer { bytes: Vec::new(), limit };
+        // Printing fails only when the buffer is full.
+        let is_whole = match self {
+            Self::List(_) | Self::Array(_) | Self::Record(_) => {
+                serde_json::to_writer(&mut printed, self).is_ok()
+            }
+            _ => write!(printed, "{self}").is_ok(),
+        };
+        let text = printed.bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+        [text, if is_whole { "" } else { "…" }].concat()
+    }
+
     /// A copy in which long lists are cut, and which therefore does not hold them. It is only for showing:
     /// a message's field may not have its type.
     pub(crate) fn abridged(&self) -> Self {

@@ -16,8 +16,14 @@ impl Value {
     fn extend_typed(&mut self, steps: &[Step], ty: &Type, more: &Self) -> Result<()> {
         let Some((step, rest)) = steps.split_first() else {
             let Type::List(item, length) = ty else { return self.extend(more) };
-            length.check(self.list_len().unwrap_or(0) + more.list_len().unwrap_or(0))?;
-            return self.extend(&Type::List(item.clone(), Length::Any).coerce(more)?);
+            let len = self.list_len().unwrap_or(0);
+            length.check(len + more.list_len().unwrap_or(0))?;
+            let converted = Type::List(item.clone(), Length::Any).coerce(more).map_err(|error| {
+                // An item is named by its place in the whole list.
+                let blame = |(index, one)| item.coerce(&one).with_context(|| format!("item {index}")).err();
+                (len..).zip(more.items().into_iter().flatten()).find_map(blame).unwrap_or(error)
+            });
+            return self.extend(&converted?);
         };
         let position = match (&*self, step) {
             (Self::Record(record), _) => record.record_type().position(&step.field_name()),

@@ -57,7 +57,7 @@ const SHUTTING_DOWN: &str = "shutting down";
 /// `register` is called once, before any tree is loaded, to add a package's own node types. It may
 /// create clients, subscriptions and parameters on the node, which is spun on a thread of its own.
 /// Declare parameters there and no later. An error or a panic in it stops the start. This installs the process's `log` logger and signal handlers.
-/// The exit code is 1 if the start failed, or a goal may still be running.
+/// The exit code is 1 if the start failed, a goal may still be running, or the tick thread was blocked.
 /// If a leaf is still blocked at the end, it exits the process instead of returning.
 ///
 /// ```no_run
@@ -164,14 +164,14 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
         comms.cancel_all();
     }
     let stopped_in_time = shutdown.stop_work();
-    let goals_ended = shutdown.check_goals();
+    let work_ended = shutdown.check_work(stopped_in_time);
     // Before any join: a blocked log line holds the lock that a thread needs to drop its rclrs entities.
     has_failed.store(
-        started.is_err() || goals_ended.is_err() || tree_server.runner.panic().is_some(),
+        started.is_err() || work_ended.is_err() || tree_server.runner.panic().is_some(),
         Ordering::SeqCst,
     );
     let ticked = threads.status.filter(|_| stopped_in_time).map_or(Ok(()), join);
-    let result = started.and(ticked).and(goals_ended);
+    let result = started.and(ticked).and(work_ended);
     has_failed.fetch_or(result.is_err(), Ordering::SeqCst);
     let (managed, has_settled) =
         threads.lifecycle.map_or((Ok(()), true), |lifecycle| lifecycle.close(result.is_ok()));

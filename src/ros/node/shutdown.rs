@@ -52,11 +52,12 @@ impl<'a> Shutdown<'a> {
         has_stopped
     }
 
-    /// An error if a goal may still be running.
-    pub fn check_goals(&self) -> Result<()> {
+    /// An error if a goal may still be running, or the tick thread has not stopped.
+    pub fn check_work(&self, has_stopped: bool) -> Result<()> {
         let Pending { ending, unconfirmed, .. } = self.tree_server.comms.pending(&RunSet::ALL);
         let goals = Pending { ending, unconfirmed, ..Pending::default() };
         ensure!(goals.goals_have_ended(), "the node stopped with {}", goals.sentences().collect::<String>());
+        ensure!(has_stopped, "the node stopped with its tick thread blocked, so a cleanup may not have run");
         Ok(())
     }
 

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use super::servers::{PEER, lazy};
-use crate::comms::tf::HISTORY;
+use crate::comms::tf::{HISTORY, MIN_LATENCY};
 use crate::comms::transport::{Address, MessageInfo, PublisherInfo, Qos, TopicEvent};
 use crate::model::geometry::{GeometryKind, Isometry};
 use crate::model::value::{Record, Value};
@@ -116,13 +116,18 @@ impl MockFrame {
                 Some(*time + PERIOD)
             });
             let times = steady.take_while(move |time| *time < end).chain((from <= end).then_some(end));
-            times.filter_map(move |time| self.transform(pose, epoch + time))
+            times.filter_map(move |time| self.transform(pose, stamp(epoch + time)))
         })
     }
 
     fn transform(&self, pose: &MockPose, stamp: Duration) -> Option<Value> {
         Some(GeometryKind::Transform.stamped(pose.pose?, stamp, &pose.parent, &self.name))
     }
+}
+
+/// The stamp of a transform that arrives at `time`. It lags, as on a robot. It is never zero, which means the latest.
+fn stamp(time: Duration) -> Duration {
+    time.saturating_sub(MIN_LATENCY).max(MOMENT)
 }
 
 fn publish(transport: &SimTransport, (channel, qos): (ChannelId, Qos), transforms: Vec<Value>) {

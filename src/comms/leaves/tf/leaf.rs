@@ -14,6 +14,7 @@ use crate::engine::tree::{
 };
 use crate::model::geometry::{GeometryKind, Isometry, Placement};
 use crate::model::message::Template;
+use crate::model::value::Record;
 
 const DEFAULT_MAX_AGE: Duration = Duration::from_millis(500);
 
@@ -101,6 +102,7 @@ impl TfLeaf {
             time: None,
             max_age: None,
             require_publisher,
+            require_known: true,
         });
         ports.connect(Arc::new(TfConnection { listener: listener.clone(), query }));
         Ok(Box::new(Stateful::new(Self {
@@ -123,7 +125,12 @@ impl TfLeaf {
             TfSource::Frame(source) => (board.get(source)?, None, Isometry::IDENTITY),
             TfSource::Pose(pose) => {
                 let value = board.fill(pose.as_ref().context("`pose` is missing")?).context("`pose`")?;
-                let pose = Placement::read(&value).context("`pose`")?;
+                // As in YAML, a map may leave out any field of a `PoseStamped`.
+                let is_partial =
+                    value.as_record().is_some_and(Record::is_map) && Placement::read(&value).is_err();
+                let whole =
+                    is_partial.then(|| GeometryKind::Pose.stamped_type().coerce(&value).ok()).flatten();
+                let pose = Placement::read(whole.as_ref().unwrap_or(&value)).context("`pose`")?;
                 ensure!(!pose.frame.is_empty(), "`pose` has no `header.frame_id`, so its frame is not known");
                 (pose.frame.into(), nonzero(pose.stamp), pose.pose)
             }
@@ -133,6 +140,7 @@ impl TfLeaf {
             time,
             max_age: nonzero(Some(board.get(&self.max_age)?)),
             require_publisher: self.require_publisher,
+            require_known: matches!(self.declared.source, TfSource::Frame(_)),
         };
         ensure!(!query.target().is_empty() && !query.source().is_empty(), "the name of a frame is empty");
         Ok(TfAttempt { query, offset, timeout: board.get(&self.timeout)?, since: None })

@@ -42,8 +42,9 @@ impl Assembler<'_> {
     /// The cleanup of the main tree.
     pub(super) fn main_cleanup(&mut self, tree: &TreeRef) -> Option<CleanupTree> {
         let cleanup = self.find_cleanup(NamedCleanup::of_tree(tree)?, 0)?;
+        let first_scope = self.load.blackboard.scope_count();
         let root = self.root(&cleanup)?;
-        Some(self.with_cause_slots(root, Scope::ROOT))
+        Some(self.with_cause_slots(root, Scope::ROOT, first_scope))
     }
 
     /// Adds the cleanup of the node `call`, whose subtree has been created in `scope` as the instance `callee`.
@@ -65,9 +66,11 @@ impl Assembler<'_> {
         }
         let deeper = self.load.run.in_cleanup();
         let outer = std::mem::replace(&mut self.load.run, deeper);
+        let first_scope = self.load.blackboard.scope_count();
         let root = self.node(inside, cleanup.definition().root);
         let depth = std::mem::replace(&mut self.load.run, outer).cleanup_depth();
-        let (cleanup, index) = (self.with_cause_slots(root?, scope), self.load.subtree_cleanups.len());
+        let (cleanup, index) =
+            (self.with_cause_slots(root?, scope, first_scope), self.load.subtree_cleanups.len());
         self.load.subtree_cleanups.push(cleanup);
         Some(Some(CleanupSite { call, index, depth }))
     }
@@ -82,9 +85,12 @@ impl Assembler<'_> {
         found.map_err(report).ok()
     }
 
-    /// An entry that the trees write themselves is left to them.
-    fn with_cause_slots(&mut self, root: Node, scope: Scope) -> CleanupTree {
-        let cause_slots = CAUSE_KEYS.map(|key| {
+    /// An entry that the trees write themselves is left to them. The scopes of the cleanup's subtrees start at
+    /// `first_scope`. The keys are private, so each subtree with `_autoremap` has entries of its own.
+    fn with_cause_slots(&mut self, root: Node, scope: Scope, first_scope: usize) -> CleanupTree {
+        let scopes: Vec<_> =
+            self.load.blackboard.inheriting_scopes(scope, first_scope).chain([scope]).collect();
+        let mut provide = |scope: Scope, key| {
             let board = &mut self.load.blackboard;
             let slot = board.find_key(scope, &Path { root: false, key, steps: Vec::new() })?;
             (!board.is_provided(slot)).then(|| board.provide(slot))?;
@@ -92,7 +98,9 @@ impl Assembler<'_> {
                 rules.give(slot, StaticType::of_type(&Type::Text { max: None, wide: false }));
             }
             Some(slot)
-        });
+        };
+        let cause_slots =
+            CAUSE_KEYS.map(|key| scopes.iter().filter_map(|scope| provide(*scope, key)).collect());
         CleanupTree { root, cause_slots }
     }
 }

@@ -1,8 +1,11 @@
 //! Checks on the entries of a whole tree, once every port and script has been seen.
 
+use std::cell::OnceCell;
+
 use foldhash::{HashMap, HashSet};
 
 use super::BuildState;
+use super::field_tests::FieldTests;
 use crate::engine::blackboard::{Access, Scope, Slot, Use};
 use crate::model::diagnostic::{Place, Severity, misspelling_of, suggest};
 use crate::model::value::{Path, Type};
@@ -13,21 +16,26 @@ const MAX_HINTS: usize = 50;
 pub(super) fn check(load: &mut BuildState, inputs: &[(String, Type)], warnings: bool) {
     load.blackboard.decide_fields();
     let types = known_types(load, inputs);
-    let mut unwritten = HashSet::default();
+    let (mut unwritten, field_tests) = (HashSet::default(), OnceCell::new());
     let is_test = |used: &&Use| warnings && used.access == Access::Probe;
     let tested: HashSet<_> = load.uses.iter().filter(is_test).map(|used| used.slot).collect();
     for index in 0..load.uses.len() {
         let Use { slot, key, access } = load.uses[index];
         let board = &load.blackboard;
-        let (entry, steps) = board.locate(slot);
-        let field_type = |ty: &Type| steps.iter().try_fold(ty.clone(), |ty, step| ty.step(step));
+        let type_error = |slot: Slot| {
+            let (entry, steps) = board.locate(slot);
+            steps.iter().try_fold(types.get(&entry)?.clone(), |ty, step| ty.step(step)).err()
+        };
         if matches!(access, Access::Write | Access::Update) && board.locate(key).0 != key {
             let message =
                 format!("this writes to a port that is remapped to the field `{}`", board.name(key));
             let help = "a remap to a field is read-only; remap to an entry, and assign the field from it";
             load.report_use(index, Severity::Error, message, Some(help.into()));
-        } else if let Some(Err(error)) = types.get(&entry).map(field_type) {
-            load.report_use(index, Severity::Error, format!("`{}`: {error}", board.name(slot)), None);
+        } else if let Some(error) = type_error(slot) {
+            let tests = field_tests.get_or_init(|| FieldTests::of(load));
+            if !tests.expects_missing(load, index, |whole| type_error(whole).is_none()) {
+                load.report_use(index, Severity::Error, format!("`{}`: {error}", board.name(slot)), None);
+            }
         } else if warnings && access != Access::Probe && !may_have_value(load, slot) && unwritten.insert(slot)
         {
             let message =

@@ -6,6 +6,7 @@ mod attributes;
 mod child;
 mod cleanup;
 mod entries;
+mod field_tests;
 mod literals;
 mod outer_entries;
 mod remap;

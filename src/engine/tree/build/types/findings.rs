@@ -6,6 +6,7 @@ use super::rules::{AttributePlace, BareWord, EntryWriter, Need, TypeRules};
 use super::solve::SolvedTypes;
 use crate::engine::blackboard::{Access, Slot};
 use crate::engine::tree::build::BuildState;
+use crate::engine::tree::build::field_tests::FieldTests;
 use crate::model::script::EntryTypes;
 use crate::model::value::{Path, Record, StaticType, Type, TypeFinding, Value};
 
@@ -62,7 +63,7 @@ fn missing_fields(load: &BuildState, types: &SolvedTypes) -> Findings {
     let board = &load.blackboard;
     let probes = load.uses.iter().filter(|used| used.access == Access::Probe);
     let probed: HashSet<_> = probes.map(|used| used.slot).collect();
-    let mut findings = Findings::new();
+    let (mut findings, tests) = (Findings::new(), FieldTests::of(load));
     for (index, used) in
         load.uses.iter().enumerate().filter(|(_, used)| board.locate(used.slot).0 != used.slot)
     {
@@ -75,9 +76,13 @@ fn missing_fields(load: &BuildState, types: &SolvedTypes) -> Findings {
             || board
                 .self_and_parents(used.slot)
                 .any(|slot| probed.contains(&slot) && types.lookup(slot).is_err());
-        if !is_expected {
+        let is_alternative =
+            !is_expected && tests.expects_missing(load, index, |whole| types.lookup(whole).is_ok());
+        if !is_expected && !is_alternative {
             findings.push((place, about(load, used.slot, finding)));
-        } else if used.access == Access::Probe && types.read(entry).has_misspelt_field(steps) {
+        } else if (is_alternative || used.access == Access::Probe)
+            && types.read(entry).has_misspelt_field(steps)
+        {
             findings.push((place, TypeFinding::warning(finding.message).about(board.name(used.slot))));
         }
     }
