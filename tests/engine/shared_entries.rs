@@ -40,7 +40,7 @@ fn an_entry_outlives_its_run_and_is_the_same_in_every_subtree() {
     }
     assert_eq!([robot.next_end(), robot.next_end()], ["a Deep: SUCCESS", "a Read: SUCCESS"]);
     let end = robot.next_end();
-    assert!(!end.contains("SUCCESS") && end.contains("`$robot"), "{end}");
+    assert!(!end.contains("SUCCESS") && end.contains("`{$robot.room}` is not set"), "{end}");
     assert_eq!(["$seen", "$twice", "$robot"].map(|key| robot.entry(key)), ["2", "4", ""]);
 }
 
