@@ -20,6 +20,11 @@ enum FormatSource {
 }
 
 impl FormatPort {
+    /// Whether it is an ordinary input, with nothing to fill in.
+    pub fn is_plain(&self) -> bool {
+        matches!(self.source, FormatSource::Plain(_))
+    }
+
     /// What cannot be filled in stays as it is written.
     pub fn get(&self, board: &mut Board) -> Value {
         let filled = match &self.source {

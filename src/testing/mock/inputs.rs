@@ -31,7 +31,7 @@ impl LeafInputs {
     /// Like [`LeafInputs::add`], for a port whose text is filled in like an f-string.
     pub fn add_filled(&mut self, ports: &mut Ports, port: &str) {
         match ports.format(port) {
-            FormatPort::Plain(_) => self.add(ports, port),
+            plain if plain.is_plain() => self.add(ports, port),
             filled => self.0.push((port.into(), Argument::Filled(filled))),
         }
     }
@@ -50,7 +50,7 @@ impl LeafInputs {
                 Argument::Entry(input) => board.get_if_set(input)?.flatten(),
                 // The leaf itself reports a message that cannot be built.
                 Argument::Message(message) => board.fill(message).ok(),
-                Argument::Filled(text) => Some(text.get(board)?),
+                Argument::Filled(text) => Some(text.get(board)),
             };
             values.extend(value.map(|value| (port, value)));
         }
