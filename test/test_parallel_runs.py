@@ -1,16 +1,19 @@
 """Runs side by side, the queue, background trees and `$` entries, on a real node."""
 
 import json
+import signal
+import threading
 
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray
 from std_srvs.srv import SetBool
-from support import LATCHED, assert_stays, result, wait_until
+from support import LATCHED, WATCHDOG, assert_stays, result, wait_until
 from support.goals import Goals, ending
 from support.node import key_values
 from support.robot import ActionStandIn
 
 GOAL = '<SendGoal action_name="{}" type="test_msgs/action/Fibonacci" goal="{{order: {}}}"/>'
+TRAY = '<CallService service_name="tray" type="std_srvs/srv/SetBool" request="{{data: {}}}"/>'
 TREES = f"""<root BTCPP_format="4">
   <BehaviorTree ID="Drive" _resources="base">{GOAL.format("drive", "{to}")}</BehaviorTree>
   <BehaviorTree ID="Order" _resources="base">
@@ -31,6 +34,18 @@ TREES = f"""<root BTCPP_format="4">
     <Sequence>
       <Script code="$starts += 1"/>
       <KeepRunningUntilFailure><ScriptCondition code="$level &gt; 0"/></KeepRunningUntilFailure>
+    </Sequence>
+  </BehaviorTree>
+  <BehaviorTree ID="Parks" _resources="arm" _cleanup="Relay">{GOAL.format("arm", 0)}</BehaviorTree>
+  <BehaviorTree ID="Via" _resources="arm">
+    <CallService service_name="~/run" type="std_srvs/srv/Trigger"/>
+  </BehaviorTree>
+  <BehaviorTree ID="Tray" _cleanup="TrayDown">{TRAY.format("true")}</BehaviorTree>
+  <BehaviorTree ID="TrayDown">{TRAY.format("false")}</BehaviorTree>
+  <BehaviorTree ID="TrayAgain">
+    <Sequence>
+      <ForceSuccess><SubTree ID="Tray" _while="$level &gt; 0"/></ForceSuccess>
+      {TRAY.format("true")}
     </Sequence>
   </BehaviorTree>
   <BehaviorTree ID="Guarded">
@@ -172,6 +187,46 @@ def test_a_goal_waits_for_the_cleanup_of_a_subtree_that_a_guard_has_halted(world
     lower.succeed()
     robot.drive.goal().succeed()
     assert result(run).result.reason == "Guarded: SUCCESS"
+
+
+def test_a_cleanup_waits_for_the_halted_call_and_the_next_call_for_the_cleanup(world):
+    may_reply = threading.Event()
+    world.on_close(may_reply.set)
+    requests = world.serve(SetBool, "tray", lambda _: may_reply.wait(WATCHDOG) and {})
+    robot = Robot(world)
+    run = robot.start("TrayAgain")
+    wait_until(lambda: requests, "the first call")
+    assert robot.node.set("blackboard.$level", 0).successful
+    assert_stays(lambda: len(requests) == 1, "the later calls to wait")
+    may_reply.set()
+    assert result(run).result.successful
+    assert [request.data for request in requests] == [True, False, True]
+
+
+def test_a_queued_call_of_a_halted_run_never_starts(world):
+    robot = Robot(world, busy_policy="queue", tree="Drive")
+    assert robot.node.set("blackboard.to", 9).successful
+    drive = robot.start("Drive")
+    robot.drive.goal()
+    robot.start("Via", run_id="via")
+    robot.wait_for_runs("Drive running", "Via running", "Drive queued")
+    assert robot.command("halt", "via").successful
+    robot.drive.goal().succeed()
+    assert result(drive).result.successful
+    robot.wait_for_runs()
+    assert [goal.order for goal in robot.drive.requests] == [1]
+
+
+def test_a_cleanup_may_call_its_own_node_during_a_shutdown(world):
+    robot = Robot(world)
+    robot.start("Relay")
+    robot.drive.goal().succeed()
+    robot.wait_for_runs()
+    robot.start("Parks")
+    robot.arm.goal()
+    robot.node.process.send(signal.SIGTERM)
+    robot.drive.goal(1).succeed()
+    assert robot.node.process.wait() == 0
 
 
 @pytest.mark.parametrize(

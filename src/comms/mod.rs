@@ -26,7 +26,7 @@ use std::time::Duration;
 use anyhow::Result;
 pub use context::CommsTimeouts;
 pub use error::{ErrorCode, RosError};
-pub use own_names::OwnRequest;
+pub use own_names::{OwnRequest, OwnSender};
 use parking_lot::Mutex;
 
 use crate::engine::run_handle::{RunHandle, RunSet, RunTime};

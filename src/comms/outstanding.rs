@@ -43,6 +43,7 @@ impl OutstandingWork for Comms {
 
     fn release_goals(&self, run: &RunHandle) {
         self.context.pool.actions.all().iter().for_each(|client| client.release_goals(run));
+        self.context.pool.services.all().iter().for_each(|client| client.wake());
     }
 
     fn has_blocked_goal(&self, run: &RunHandle) -> bool {

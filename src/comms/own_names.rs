@@ -23,6 +23,13 @@ pub enum OwnRequest {
     Goal(GoalId),
 }
 
+/// The run of this node that has sent a request.
+pub struct OwnSender {
+    pub run: RunHandle,
+    /// Whether its leaf still waits for the reply.
+    pub is_waiting: Box<dyn Fn() -> bool + Send>,
+}
+
 impl Comms {
     /// The services by which every node runs trees. See [`Comms::add_own_name`].
     pub const RUN_NAMES: [&str; 3] = ["~/run", "~/start", "~/execute"];
@@ -43,7 +50,7 @@ impl Comms {
     }
 
     /// The run that has sent a request which has just arrived at `name`, if it is one of this node.
-    pub fn sender_of(&self, name: &str, request: OwnRequest) -> Option<RunHandle> {
+    pub fn sender_of(&self, name: &str, request: OwnRequest) -> Option<OwnSender> {
         let pool = &self.context.pool;
         match request {
             OwnRequest::Call(sequence) => {

@@ -12,7 +12,7 @@ use super::context::CommsContext;
 use super::transport::{
     Address, ChannelEvent, EventHandler, LazyValue, RequestNumber, ServiceChannel, ServiceEvent,
 };
-use super::{Entity, ErrorCode, RosError};
+use super::{Entity, ErrorCode, OwnSender, RosError};
 use crate::engine::run_handle::{RunHandle, RunSet, RunTime};
 use crate::model::value::Value;
 
@@ -156,10 +156,15 @@ impl ServiceClient {
 
     /// The run that has sent the request with this sequence number. It is given only once, since
     /// other clients count from 1 too.
-    pub(super) fn take_sender(&self, sequence: RequestNumber) -> Option<RunHandle> {
-        let mut table = self.calls.lock();
-        let call = table.calls.values_mut().find(|call| call.number() == Some(sequence))?;
-        (!std::mem::replace(&mut call.has_come_back, true)).then(|| call.options.run.clone())
+    pub(super) fn take_sender(self: &Arc<Self>, sequence: RequestNumber) -> Option<OwnSender> {
+        let (mut table, client) = (self.calls.lock(), self.clone());
+        let (&key, call) = table.calls.iter_mut().find(|(_, call)| call.number() == Some(sequence))?;
+        let is_waiting = move || {
+            let table = client.calls.lock();
+            table.calls.get(&key).is_some_and(|call| call.number().is_some() && !call.is_abandoned)
+        };
+        let sender = OwnSender { run: call.options.run.clone(), is_waiting: Box::new(is_waiting) };
+        (!std::mem::replace(&mut call.has_come_back, true)).then_some(sender)
     }
 
     /// Fails the calls of `run` that are not yet sent: all of them, or only those in the background.
@@ -212,7 +217,8 @@ impl ServiceClient {
             let may_go = |key: &u64| {
                 let CallOptions { run, in_background, .. } = &table.calls[key].options;
                 let RunTime { is_paused, resuming_since, .. } = run.time(now);
-                !is_paused || resuming_since.is_some() && *in_background
+                let is_held = !in_background && run.waits_for_cleanup_of(&self.address.name);
+                !is_held && (!is_paused || resuming_since.is_some() && *in_background)
             };
             let Some(key) = table.queued.iter().position(may_go).and_then(|at| table.queued.remove(at))
             else {

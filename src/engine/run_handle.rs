@@ -48,6 +48,8 @@ struct RunStatus {
     paused_for: Duration,
     last_pause: [Duration; 2],
     on_resume: Vec<Waker>,
+    /// The full names that the cleanups of its subtrees use, as far as they are known at load.
+    cleanup_names: Vec<String>,
 }
 
 /// A time on the steady clock, as one run sees it.
@@ -116,6 +118,18 @@ impl RunHandle {
     /// Whether a goal of the leaf that holds this must wait for a cleanup.
     pub(crate) fn waits_for_cleanup(&self) -> bool {
         self.cleanup_depth < self.held_depth()
+    }
+
+    /// Notes that the leaf which holds this uses the service, action or topic `name`.
+    pub(crate) fn note_use(&self, name: &str) {
+        if self.cleanup_depth > 0 {
+            self.shared.status.lock().cleanup_names.push(name.into());
+        }
+    }
+
+    /// Whether a call of `name` must wait too, because a cleanup could undo it.
+    pub(crate) fn waits_for_cleanup_of(&self, name: &str) -> bool {
+        self.waits_for_cleanup() && self.shared.status.lock().cleanup_names.iter().any(|used| used == name)
     }
 
     /// Whether its main tree has stopped, so that what is sent now is part of its cleanup.

@@ -155,6 +155,25 @@ fn a_call_that_would_wait_for_its_own_run_is_refused_and_any_other_goes_first() 
 }
 
 #[test]
+fn a_call_keeps_its_place_while_nothing_waits_for_its_caller() {
+    let robot = Robot::new(TREES);
+    let monitor = robot.call(None, "monitor", "Free");
+    robot.queue("holder", "Base");
+    robot.start("urgent", "Both", BusyPolicy::Queue, 1);
+    robot.call(Some(&monitor), "call", "Arm");
+    assert_eq!(robot.runs(), "monitor:running holder:running urgent:queued call:queued");
+}
+
+#[test]
+fn a_chain_of_calls_is_bounded() {
+    let robot = Robot::new(TREES);
+    (0..17).fold(None, |parent, _| Some(robot.call(parent.as_ref(), "chain", "Free")));
+    assert!(
+        robot.next_end().ends_with("REFUSED: 16 runs have called each other; a tree may be calling itself")
+    );
+}
+
+#[test]
 fn resources_that_cannot_be_read_stop_the_load() {
     let rig = Rig::new();
     for (attribute, node, expected) in [

@@ -27,7 +27,7 @@ use super::context::CommsContext;
 use super::transport::{
     ActionChannel, ActionEvent, Address, ChannelEvent, EventHandler, GoalId, GoalStatus, LazyValue,
 };
-use super::{Entity, RosError};
+use super::{Entity, OwnSender, RosError};
 use crate::engine::run_handle::{RunHandle, RunSet};
 use crate::model::value::Value;
 
@@ -150,8 +150,11 @@ impl ActionClient {
     }
 
     /// The run that has sent this goal.
-    pub(super) fn sender(&self, id: GoalId) -> Option<RunHandle> {
-        self.table.lock().goals.get(&id).map(|goal| goal.run.clone())
+    pub(super) fn sender(self: &Arc<Self>, id: GoalId) -> Option<OwnSender> {
+        let (run, client) = (self.table.lock().goals.get(&id)?.run.clone(), self.clone());
+        let is_waiting =
+            move || client.table.lock().goals.get(&id).is_some_and(|goal| !goal.state.is_halted());
+        Some(OwnSender { run, is_waiting: Box::new(is_waiting) })
     }
 
     /// Looks at the queue and the deadlines again. It takes no lock.

@@ -51,6 +51,7 @@ impl<T: Entity> NamedEntity<T> {
     ) -> Self {
         let known = declare_known(ports, naming, |name| find(comms, name), T::address);
         if let Some((_, entity)) = &known {
+            comms.run.note_use(&entity.address().name);
             ports.connect(Arc::new(EntityConnection(entity.clone())));
         }
         Self { comms: comms.clone(), find: Box::new(find), last: Mutex::new(known) }

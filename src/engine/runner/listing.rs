@@ -49,6 +49,14 @@ impl Runner {
         listings
     }
 
+    /// Like [`Runner::is_busy`], once the tick thread has taken every earlier request. This blocks until then,
+    /// and is false if that thread has ended.
+    pub(crate) fn has_requests(&self) -> bool {
+        let (sender, reply) = std::sync::mpsc::channel();
+        self.halt(Some(RunId::from_number(0)), move |outcome| drop(sender.send(outcome)));
+        reply.recv().is_ok_and(|outcome| outcome.is_ok()) && self.is_busy()
+    }
+
     /// Whether any run is under way or waiting.
     pub fn is_busy(&self) -> bool {
         !self.shared.published.lock().runs.is_empty()

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use super::{Request, RunId};
+use crate::engine::run_handle::RunHandle;
 use crate::model::resources::Resources;
 
 /// The most memory that the waiting requests may hold together.
@@ -33,8 +34,6 @@ pub(super) enum WaitKind {
 /// A place in the queue. The lowest goes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Rank {
-    /// False for the call of a run that is under way. What is ahead may be waiting for that very run.
-    pub is_from_outside: bool,
     pub priority: Reverse<i64>,
     pub kind: WaitKind,
     id: RunId,
@@ -46,8 +45,7 @@ impl Candidate {
     }
 
     pub fn rank(&self, kind: WaitKind) -> Rank {
-        let (is_from_outside, priority) = (self.request.parent.is_none(), Reverse(self.request.priority));
-        Rank { is_from_outside, priority, kind, id: self.id }
+        Rank { priority: Reverse(self.request.priority), kind, id: self.id }
     }
 
     fn bytes(&self) -> usize {
@@ -56,7 +54,8 @@ impl Candidate {
 }
 
 /// Only the first of a lane can be the next to start, so the work for each request does not grow with their number.
-type LaneKey = (Resources, WaitKind, bool);
+/// The calls of a run have lanes of their own, by its number.
+type LaneKey = (Resources, WaitKind, Option<u64>);
 
 #[derive(Default)]
 pub(super) struct RunQueue {
@@ -80,7 +79,8 @@ impl RunQueue {
 
     pub fn push(&mut self, candidate: Candidate, kind: WaitKind) {
         let rank = candidate.rank(kind);
-        let lane = (candidate.resources.clone(), kind, rank.is_from_outside);
+        let lane =
+            (candidate.resources.clone(), kind, candidate.request.parent.as_ref().map(RunHandle::number));
         self.bytes += candidate.bytes();
         self.places.insert(candidate.id, (lane.clone(), rank));
         self.lanes.entry(lane).or_default().insert(rank, candidate);
@@ -117,7 +117,7 @@ impl RunQueue {
 
     /// The calls that runs have made, and that wait.
     pub fn calls_of_runs(&self) -> impl Iterator<Item = &Candidate> {
-        let lanes = self.lanes.iter().filter(|((.., is_from_outside), _)| !is_from_outside);
+        let lanes = self.lanes.iter().filter(|((.., parent), _)| parent.is_some());
         lanes.flat_map(|(_, lane)| lane.values())
     }
 

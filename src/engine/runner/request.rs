@@ -130,6 +130,11 @@ pub trait Caller: Send {
     /// The request was not refused, and waits for its resources. It may be called more than once.
     fn queued(&mut self) {}
 
+    /// Whether nobody waits for the request any more. If so, it is halted instead of leaving the queue.
+    fn has_left(&self) -> bool {
+        false
+    }
+
     /// The run has begun, or the request has taken over a run. It is called again if an update's own
     /// tree starts, which has another blackboard.
     fn started(&mut self) {}

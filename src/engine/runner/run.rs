@@ -278,7 +278,9 @@ impl Run {
             true => is_stuck,
             false => self.is_halt_waiting && !pending.unsent.is_empty(),
         };
-        let is_stopping = has_detached || !pending.ending.is_empty() || is_stuck;
+        // A halted call may yet take effect, and so undo what the cleanup does.
+        let awaits_reply = self.needs_cleanup(pending) && !pending.unanswered.is_empty();
+        let is_stopping = has_detached || !pending.ending.is_empty() || is_stuck || awaits_reply;
         match () {
             _ if delays_success || delays_next_step => context.long_timeout(),
             _ if is_stopping || self.is_halt_waiting && !pending.stuck.is_empty() => {

@@ -14,6 +14,9 @@ use crate::model::resources::Resources;
 /// The most runs that are under way at once, apart from background runs.
 pub const MAX_RUNS: usize = 1024;
 
+/// The most runs in a chain of calls.
+const MAX_CALL_DEPTH: usize = 16;
+
 enum Decision {
     Start,
     Queue,
@@ -64,9 +67,7 @@ impl TickLoop {
         };
         candidate.request.caller.queued();
         self.enqueue(candidate, kind);
-        if kind == WaitKind::Successor {
-            self.start_waiting();
-        }
+        self.start_waiting();
     }
 
     pub(super) fn enqueue(&mut self, candidate: Candidate, kind: WaitKind) {
@@ -74,11 +75,28 @@ impl TickLoop {
         self.queue.push(candidate, kind);
     }
 
-    /// Starts every request whose turn has come. Call it when a run has ended, or a request has left the queue.
+    /// Starts every request whose turn has come. Call it when a run has ended, or the queue has changed.
     pub(super) fn start_waiting(&mut self) {
         while let Some(candidate) = self.next_in_turn().and_then(|id| self.queue.remove(id)) {
-            self.begin(candidate);
+            match candidate.request.caller.has_left() {
+                true => self.end_unstarted(candidate, RunResult::Halted),
+                false => self.begin(candidate),
+            }
         }
+    }
+
+    /// The run that has made `request`, then the one that has called that, and so on, as far as they are under way.
+    pub(super) fn callers_of<'a>(&'a self, mut request: &'a Request) -> Vec<&'a Run> {
+        let mut callers = Vec::<&Run>::new();
+        // An update can make a run its own caller.
+        while let Some(parent) = &request.parent
+            && callers.iter().all(|run| run.handle() != parent)
+            && let Some(run) = self.runs.iter().find(|run| run.handle() == parent)
+        {
+            callers.push(run);
+            request = &run.request;
+        }
+        callers
     }
 
     pub(super) fn end_unstarted(&mut self, candidate: Candidate, result: RunResult) {
@@ -95,7 +113,7 @@ impl TickLoop {
         let may_start = |(rank, candidate): &&(Rank, &Candidate)| {
             self.has_room_for(candidate)
                 && self.holders(&candidate.resources).next().is_none()
-                && ahead_of(&heads, candidate, *rank).next().is_none()
+                && self.ahead_of(&heads, candidate, *rank).next().is_none()
         };
         heads.iter().find(may_start).map(|(_, candidate)| candidate.id)
     }
@@ -118,8 +136,13 @@ impl TickLoop {
                 "it would wait for the run that called it; give the two trees other `_resources`".into()
             );
         }
+        if self.callers_of(request).len() >= MAX_CALL_DEPTH {
+            return Err(format!(
+                "{MAX_CALL_DEPTH} runs have called each other; a tree may be calling itself"
+            ));
+        }
         let holder = self.holders(&candidate.resources).next();
-        let ahead = ahead_of(&heads, candidate, candidate.rank(WaitKind::Queued)).next();
+        let ahead = self.ahead_of(&heads, candidate, candidate.rank(WaitKind::Queued)).next();
         match (&request.policy, ahead, holder) {
             (BusyPolicy::Preempt | BusyPolicy::Update(_), ..) => self.decide_displacing(candidate, &heads),
             (_, None, None) if self.has_room_for(candidate) => Ok(Decision::Start),
@@ -170,7 +193,7 @@ impl TickLoop {
             rank.kind == WaitKind::Queued && (!is_blocked || *rank < candidate.rank(WaitKind::Successor))
         };
         if let Some((_, first)) =
-            ahead_of(heads, candidate, candidate.rank(WaitKind::Queued)).find(stays_ahead)
+            self.ahead_of(heads, candidate, candidate.rank(WaitKind::Queued)).find(stays_ahead)
         {
             return Err(is_waiting(&first.request));
         }
@@ -198,16 +221,21 @@ impl TickLoop {
         }
         awaited.contains(&parent)
     }
-}
 
-/// The waiting requests that `candidate` must let go first, if it has `rank`.
-fn ahead_of<'a>(
-    heads: &'a [(Rank, &'a Candidate)],
-    candidate: &'a Candidate,
-    rank: Rank,
-) -> impl Iterator<Item = &'a (Rank, &'a Candidate)> {
-    let earlier = heads.iter().take_while(move |(other, _)| rank.is_from_outside && *other < rank);
-    earlier.filter(|(_, other)| other.resources.overlaps(&candidate.resources))
+    /// The waiting requests that `candidate` must let go first, if it has `rank`. There are none for a call
+    /// while any request waits for its callers, since that could be what the others wait for.
+    fn ahead_of<'a>(
+        &self,
+        heads: &'a [(Rank, &'a Candidate)],
+        candidate: &'a Candidate,
+        rank: Rank,
+    ) -> impl Iterator<Item = &'a (Rank, &'a Candidate)> {
+        let is_awaited =
+            |run: &Run| heads.iter().any(|(_, other)| other.resources.overlaps(run.handle().resources()));
+        let may_pass = self.callers_of(&candidate.request).into_iter().any(is_awaited);
+        let earlier = heads.iter().take_while(move |(other, _)| !may_pass && *other < rank);
+        earlier.filter(|(_, other)| other.resources.overlaps(&candidate.resources))
+    }
 }
 
 fn is_running(request: &Request) -> String {

@@ -57,7 +57,8 @@ impl TickLoop {
 
     fn handle_command(&mut self, command: Command) {
         match command {
-            Command::Start { .. } if self.context.shutdown.is_some() => refuse(command),
+            // A cleanup may still call its own node.
+            Command::Start { ref request, .. } if self.is_too_late(request) => refuse(command),
             Command::Start { id, request, is_offer } => {
                 self.last_number = self.last_number.max(id.number());
                 let candidate = Candidate::new(id, *request);
@@ -74,6 +75,22 @@ impl TickLoop {
                 self.stop_runs(|_| true, &RunResult::Shutdown);
                 self.end_waiting(RunSelection::All, &RunResult::Shutdown);
             }
+        }
+    }
+
+    fn is_too_late(&self, request: &Request) -> bool {
+        self.context.shutdown.is_some() && self.callers_of(request).is_empty()
+    }
+
+    /// During a shutdown, stops what was called by runs that are over.
+    fn stop_late_calls(&mut self) {
+        let late: Vec<_> =
+            self.runs.iter().filter(|run| self.is_too_late(&run.request)).map(|run| run.id).collect();
+        self.stop_runs(|run| late.contains(&run.id), &RunResult::Shutdown);
+        let waiting =
+            self.queue.iter().chain(self.offered.values()).filter(|it| self.is_too_late(&it.request));
+        for id in waiting.map(|candidate| candidate.id).collect::<Vec<_>>() {
+            self.end_waiting(RunSelection::One(id), &RunResult::Shutdown);
         }
     }
 
@@ -99,6 +116,9 @@ impl TickLoop {
         for (removed, (index, report)) in ended.into_iter().enumerate() {
             let run = self.runs.remove(index - removed);
             self.finish(run, &report);
+        }
+        if self.context.shutdown.is_some() {
+            self.stop_late_calls();
         }
         self.reply_to_waiting();
         self.start_waiting();

@@ -84,10 +84,18 @@ impl NodeSteps {
     pub fn halt_all(&self, arrival: RequestArrival) -> Result<()> {
         // A restart holds this lock until the runner has its request, so the halt comes after that.
         *self.tree_server.background.lock() = None;
-        let (was_busy, (sender, reply)) = (self.tree_server.runner.is_busy(), mpsc::channel());
+        let (runner, (sender, replies)) = (&self.tree_server.runner, mpsc::channel());
+        let (was_busy, other) = (runner.is_busy(), sender.clone());
         let everything = RunTarget::Selected(RunSelection::All);
         self.admission.halt(arrival, &everything, Box::new(move |outcome| drop(sender.send(outcome))));
-        let outcome = reply.recv().context("the tick thread has ended")?;
+        let mut outcome = replies.recv().context("the tick thread has ended")?;
+        // A cleanup may have called this node, and left that run behind.
+        self.admission.refuse_waiting();
+        while runner.has_requests() {
+            let sender = other.clone();
+            runner.halt(RunSelection::All, move |outcome| drop(sender.send(outcome)));
+            outcome = outcome.and(replies.recv().context("the tick thread has ended")?);
+        }
         if was_busy {
             *self.reply_deadline.lock() = Instant::now() + REPLY_WAIT;
         }

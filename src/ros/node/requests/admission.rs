@@ -11,8 +11,8 @@ use parking_lot::Mutex;
 use super::started::StartedRequests;
 use super::stops::{RecentStops, StopRequest};
 use super::{BACKLOG_FULL, bounded_queue};
+use crate::comms::OwnSender;
 use crate::engine::blackboard::Blackboard;
-use crate::engine::run_handle::RunHandle;
 use crate::engine::runner::{
     BusyPolicy, Caller, HALTED_EARLY, NOT_UNDER_WAY, Pending, Reply, Report, Request, RunResult, RunSelection,
 };
@@ -55,7 +55,7 @@ pub(in crate::ros::node) struct RunRequest {
     pub policy: Option<BusyPolicy>,
     pub preemptible: bool,
     /// The run of this node that has sent it, if any.
-    pub parent: Option<RunHandle>,
+    pub parent: Option<OwnSender>,
 }
 
 /// A request's tree, and its priority.
@@ -135,7 +135,9 @@ impl Admission {
             open.last_ticket += 1;
             let (ticket, run_id) = (open.last_ticket, request.run_id.as_deref());
             let refused = |reason: &str| RunResult::Refused(reason.into());
-            let result = if let Some(reason) = &open.refusal {
+            let is_from_cleanup =
+                request.parent.as_ref().is_some_and(|it| it.run.is_ending() && (it.is_waiting)());
+            let result = if let Some(reason) = open.refusal.as_ref().filter(|_| !is_from_cleanup) {
                 refused(reason)
             } else if open.stops.cover(&request.arrival, run_id) {
                 RunResult::Halted
@@ -241,6 +243,14 @@ impl Admission {
         self.requests.lock().refusal = None;
     }
 
+    /// After [`Admission::close`], refuses the calls of cleanups that are still waiting.
+    pub fn refuse_waiting(&self) {
+        let reason = self.requests.lock().refusal.clone();
+        if let Some(reason) = reason {
+            self.close(&reason);
+        }
+    }
+
     /// Makes a change, and then gives the runner the pauses that have nothing more to wait for.
     fn update<T>(&self, change: impl FnOnce(&mut OpenRequests) -> T) -> T {
         let mut open = self.requests.lock();
@@ -290,9 +300,10 @@ impl Admission {
     ) -> Option<Receiver<()>> {
         requester.built(&tree);
         let (runner, needs_acceptance) = (&self.tree_server.runner, requester.needs_acceptance());
-        let RunRequest { bytes, origin, run_id: name, policy, preemptible, parent, .. } = request;
+        let RunRequest { bytes, origin, run_id: name, policy, preemptible, parent: sender, .. } = request;
         let policy = policy.unwrap_or_else(|| self.tree_server.parameters.policy());
-        let settled = open.started.add((ticket, name.clone()), requester, |caller| {
+        let parent = sender.as_ref().map(|sender| sender.run.clone());
+        let settled = open.started.add((ticket, name.clone()), (requester, sender), |caller| {
             let request = Request::new(tree, origin, caller);
             let request = Request { policy, preemptible, priority, name, parent, bytes, ..request };
             if needs_acceptance { runner.offer(request) } else { runner.start(request) }

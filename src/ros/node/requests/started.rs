@@ -5,6 +5,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use foldhash::HashMap;
 
 use super::{Requester, Ticket};
+use crate::comms::OwnSender;
 use crate::engine::blackboard::Blackboard;
 use crate::engine::runner::{Caller, Report, RunId};
 
@@ -34,12 +35,17 @@ impl StartedRequests {
     pub fn add(
         &mut self,
         (ticket, name): (Ticket, Option<String>),
-        requester: Box<dyn Requester>,
+        (requester, sender): (Box<dyn Requester>, Option<OwnSender>),
         start: impl FnOnce(TrackedCaller) -> RunId,
     ) -> Receiver<()> {
         let (settled, receiver) = mpsc::channel();
-        let run =
-            start(TrackedCaller { requester, ticket, ended: self.ended.0.clone(), settled: settled.clone() });
+        let run = start(TrackedCaller {
+            requester,
+            sender,
+            ticket,
+            ended: self.ended.0.clone(),
+            settled: settled.clone(),
+        });
         self.by_name.extend(name.clone().map(|name| (name, run)));
         self.by_ticket.insert(ticket, StartedRequest { run, name, settled });
         receiver
@@ -73,6 +79,7 @@ impl StartedRequests {
 /// Notes the end before it tells the requester.
 pub(super) struct TrackedCaller {
     requester: Box<dyn Requester>,
+    sender: Option<OwnSender>,
     ticket: Ticket,
     ended: Sender<Ticket>,
     settled: Sender<()>,
@@ -81,6 +88,10 @@ pub(super) struct TrackedCaller {
 impl Caller for TrackedCaller {
     fn queued(&mut self) {
         self.requester.queued();
+    }
+
+    fn has_left(&self) -> bool {
+        self.sender.as_ref().is_some_and(|sender| !(sender.is_waiting)())
     }
 
     fn started(&mut self) {

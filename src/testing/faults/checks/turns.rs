@@ -72,15 +72,26 @@ impl TurnModel<'_> {
         self.sharing(request).filter_map(|(_, live)| live.run).map(|(run, _)| run)
     }
 
-    /// The waiting requests that go before `request`. None goes before the call of a run.
+    /// The waiting requests that go before `request`. None goes before a call while any waits for its callers.
     fn ahead(&self, request: usize, is_successor: bool) -> impl Iterator<Item = usize> {
-        let rank = |it: usize, is_successor: bool| {
-            (self.parent(it).is_none(), Reverse(self.priority(it)), !is_successor, it)
-        };
+        let rank = |it: usize, is_successor: bool| (Reverse(self.priority(it)), !is_successor, it);
         let is_ahead = move |(other, live): &(usize, LiveRequest)| {
             live.run.is_none() && rank(*other, live.is_successor) < rank(request, is_successor)
         };
-        self.sharing(request).filter(is_ahead).filter(move |_| self.parent(request).is_none()).map(|it| it.0)
+        let may_pass = self.callers(request).any(|run| self.sharing(run).any(|(_, live)| live.run.is_none()));
+        self.sharing(request).filter(is_ahead).filter(move |_| !may_pass).map(|it| it.0)
+    }
+
+    /// The run that has made `request`, the one that has called that, and so on, as far as they are under way.
+    fn callers(&self, request: usize) -> impl Iterator<Item = usize> {
+        let caller = |request: usize| {
+            let run = self.parent(request)?;
+            self.live
+                .iter()
+                .find(|(_, live)| live.run.is_some_and(|it| it.0 == run))
+                .map(|(request, _)| *request)
+        };
+        std::iter::successors(caller(request), move |request| caller(*request)).take(self.live.len())
     }
 
     fn obstacle(&self, request: usize, is_successor: bool) -> Option<usize> {
@@ -115,7 +126,7 @@ impl TurnModel<'_> {
     /// Whether `request` must be refused, and whether it may be. Callers cannot see whether a run can still be updated.
     fn refusal(&self, request: usize) -> (bool, bool) {
         let (record, priority) = (self.record(request), self.priority(request));
-        if self.is_shutting_down || self.would_deadlock(request) {
+        if self.is_shutting_down && self.callers(request).next().is_none() || self.would_deadlock(request) {
             return (true, true);
         }
         if !record.displaces() {
@@ -132,7 +143,7 @@ impl TurnModel<'_> {
         });
         let overtakes = self.ahead(request, false).filter(|other| !rivals.contains(other)).any(|other| {
             let waits_anyway = rivals.iter().any(|rival| self.record(*rival).shares_with(self.record(other)));
-            !waits_anyway || self.priority(other) > priority || self.parent(other).is_some()
+            !waits_anyway || self.priority(other) > priority
         });
         let is_updated = |(other, live): &(&usize, &LiveRequest)| {
             live.run.is_some() && record.updates(self.record(**other))
@@ -238,6 +249,11 @@ impl TurnModel<'_> {
             // Its own tree runs next, for an update that came too late.
             require!(request != run, moment, "run {run} ends, and its caller is not told");
             (live.run, live.is_successor) = (None, true);
+        }
+        // What a cleanup has called during a shutdown ends with it.
+        let is_late = |request: &usize| self.is_shutting_down && self.callers(*request).next().is_none();
+        for request in self.live.keys().copied().filter(is_late).collect::<Vec<_>>() {
+            self.live.entry(request).and_modify(|live| live.is_halted = true);
         }
         Ok(())
     }
