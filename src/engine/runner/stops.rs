@@ -112,6 +112,15 @@ impl TickLoop {
     }
 
     pub(super) fn resume(&mut self, selection: RunSelection) -> Result<String, String> {
+        let paused = self.selected_waiting(selection).filter(|candidate| candidate.is_paused);
+        let paused: Vec<_> = paused.map(|it| (it.id, it.request.is_background)).collect();
+        let is_overtaken = |it: &mut WaitingReply| match it.kind {
+            StopKind::Pause(runs) => {
+                paused.iter().any(|(id, is_background)| runs.includes(*id, *is_background))
+            }
+            StopKind::Halt(..) => false,
+        };
+        self.waiting.extract_if(.., is_overtaken).for_each(|it| (it.reply)(Err(PAUSE_OVERTAKEN.into())));
         let mut was_paused = self.set_waiting_paused(selection, false) > 0;
         let mut is_alive = !self.waiting_ids(selection).is_empty();
         for run in self.runs.iter_mut().filter(|run| selection.includes_run(run)) {
