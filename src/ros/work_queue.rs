@@ -56,9 +56,15 @@ impl WorkQueue {
 
     /// Whether work that holds `bytes` is within the limits. Any size is, when nothing waits.
     pub fn has_room(&self, bytes: usize) -> bool {
+        self.has_room_with(0, bytes)
+    }
+
+    /// The same, if `extra_items` more may wait.
+    pub fn has_room_with(&self, extra_items: usize, bytes: usize) -> bool {
         let backlog = self.backlog.lock();
         backlog.items.is_empty()
-            || backlog.items.len() < self.max_items && backlog.bytes + bytes <= self.max_bytes
+            || backlog.items.len() < self.max_items.saturating_add(extra_items)
+                && backlog.bytes + bytes <= self.max_bytes
     }
 
     /// Queues work that holds `bytes`, even if there is no room. It never blocks.
@@ -142,6 +148,7 @@ mod tests {
             queue.push(40, move || sender.send(number).unwrap());
             assert_eq!([0, 60, 61].map(|bytes| queue.has_room(bytes)), rooms);
         }
+        assert_eq!([20, 21].map(|bytes| queue.has_room_with(1, bytes)), [true, false]);
         assert!(!queue.flush(Instant::now()));
         drop(release);
         assert!(queue.flush(Instant::now() + Duration::from_secs(60)));

@@ -21,7 +21,7 @@ pub(crate) const EXIT: Duration = Duration::from_millis(3850);
 
 /// The longest wait for a call that was just sent to be answered, or for subscribers to acknowledge the last messages.
 pub(crate) const DELIVERY_WAIT: Duration = Duration::from_millis(500);
-/// How long the caller of an interrupted run gets to take its reply, which is lost with the server.
+/// How long callers get to take their replies, which are lost with the server, if the runs end late.
 pub(crate) const REPLY_WAIT: Duration = Duration::from_millis(200);
 
 const _: () = assert!(EXIT.as_millis() < 4000);

@@ -173,10 +173,14 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
     let ticked = threads.status.filter(|_| stopped_in_time).map_or(Ok(()), join);
     let result = started.and(ticked).and(work_ended);
     has_failed.fetch_or(result.is_err(), Ordering::SeqCst);
-    let (managed, has_settled) =
-        threads.lifecycle.map_or((Ok(()), true), |lifecycle| lifecycle.close(result.is_ok()));
     admission.close(SHUTTING_DOWN);
     let endpoints_served = steps.close_endpoints(shutdown.reply_deadline());
+    shutdown.wait_for_replies();
+    let (managed, has_settled) =
+        threads.lifecycle.map_or((Ok(()), true), |lifecycle| lifecycle.close(result.is_ok()));
+    // A transition that was under way may have undone both.
+    admission.close(SHUTTING_DOWN);
+    let endpoints_served = endpoints_served.and(steps.close_endpoints(Instant::now()));
     let (served, work_ended) = threads.requests.map_or((Ok(()), true), RequestServers::close);
     let served = served.and(endpoints_served).and(managed);
     let threads_ended = shutdown.close() && work_ended && has_settled;

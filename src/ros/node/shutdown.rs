@@ -9,13 +9,14 @@ use super::TreeServer;
 use crate::engine::run_handle::RunSet;
 use crate::engine::runner::shutdown::{DELIVERY_WAIT, FLUSH_END, REPLY_WAIT, RUN_END};
 use crate::engine::runner::{OutstandingWork, Pending};
+use crate::ros::rcl::ReplyWatch;
 use crate::ros::transport::RclTransport;
 
 pub(super) struct Shutdown<'a> {
     tree_server: &'a TreeServer,
     transport: &'a RclTransport,
     start: Instant,
-    /// Whether a caller may be waiting for a reply.
+    /// Whether a run or its goals were interrupted.
     was_busy: bool,
 }
 
@@ -61,9 +62,15 @@ impl<'a> Shutdown<'a> {
         Ok(())
     }
 
-    /// Until when to go on serving. A reply is lost with its server, so a caller gets time to receive it.
+    /// Until when to go on serving while replies are left. A reply is lost with its server.
     pub fn reply_deadline(&self) -> Instant {
-        self.within(if self.was_busy { REPLY_WAIT } else { Duration::ZERO })
+        self.within(REPLY_WAIT).max(self.start + RUN_END)
+    }
+
+    /// Lets the clients take the replies that are queued by now.
+    pub fn wait_for_replies(&self) {
+        let mut replies = ReplyWatch::start();
+        wait_until(self.reply_deadline(), || replies.is_done());
     }
 
     /// Releases every client, subscription and publisher. Returns whether their threads have ended.
@@ -78,7 +85,7 @@ impl<'a> Shutdown<'a> {
 }
 
 /// Returns whether `is_done` by `deadline`.
-fn wait_until(deadline: Instant, is_done: impl Fn() -> bool) -> bool {
+fn wait_until(deadline: Instant, mut is_done: impl FnMut() -> bool) -> bool {
     while !is_done() {
         if Instant::now() >= deadline {
             return false;

@@ -11,10 +11,11 @@ use anyhow::{Context, Result, anyhow};
 use parking_lot::Mutex;
 
 use super::TreeServer;
-use super::endpoints::{Endpoint, Endpoints};
+use super::endpoints::{CloseDeadlines, Endpoint, Endpoints};
 use super::requests::{Admission, RunTarget};
-use crate::engine::runner::RunSelection;
-use crate::engine::runner::shutdown::REPLY_WAIT;
+use crate::engine::run_handle::RunSet;
+use crate::engine::runner::shutdown::RUN_END;
+use crate::engine::runner::{OutstandingWork, RunSelection};
 use crate::ros::rcl::{HelperNode, NameKind, RequestArrival};
 use crate::ros::setup;
 
@@ -26,9 +27,8 @@ pub(super) struct NodeSteps {
     /// Has the status thread restart the background trees.
     status_waker: Waker,
     stop: Sender<()>,
-    endpoints: Mutex<Option<Endpoints>>,
-    /// Until when the callers of halted runs may take their replies, which are lost with the endpoints.
-    reply_deadline: Mutex<Instant>,
+    /// After [`NodeSteps::unload`], those that may still hold a result back.
+    endpoints: Mutex<Option<Arc<Endpoints>>>,
 }
 
 impl NodeSteps {
@@ -46,12 +46,14 @@ impl NodeSteps {
             status_waker,
             stop,
             endpoints: Mutex::default(),
-            reply_deadline: Instant::now().into(),
         })
     }
 
     /// Loads what the parameters name, and returns the endpoints for [`NodeSteps::serve`].
     pub fn load(&self) -> Result<Vec<Endpoint>> {
+        // Two servers of one name would both answer.
+        let closing = self.endpoints.lock().clone();
+        self.join_endpoints(closing)?;
         let parameters = &self.tree_server.parameters;
         parameters.set_unconfigured(false);
         let endpoints =
@@ -62,7 +64,7 @@ impl NodeSteps {
 
     pub fn serve(&self, endpoints: Vec<Endpoint>) -> Result<()> {
         let endpoints = Endpoints::start(endpoints, &self.helper, &self.admission, self.stop.clone())?;
-        *self.endpoints.lock() = Some(endpoints);
+        *self.endpoints.lock() = Some(endpoints.into());
         Ok(())
     }
 
@@ -85,7 +87,7 @@ impl NodeSteps {
         // A restart holds this lock until the runner has its request, so the halt comes after that.
         *self.tree_server.background.lock() = None;
         let (runner, (sender, replies)) = (&self.tree_server.runner, mpsc::channel());
-        let (was_busy, other) = (runner.is_busy(), sender.clone());
+        let other = sender.clone();
         let everything = RunTarget::Selected(RunSelection::All);
         self.admission.halt(arrival, &everything, Box::new(move |outcome| drop(sender.send(outcome))));
         let mut outcome = replies.recv().context("the tick thread has ended")?;
@@ -96,24 +98,41 @@ impl NodeSteps {
             runner.halt(RunSelection::All, move |outcome| drop(sender.send(outcome)));
             outcome = outcome.and(replies.recv().context("the tick thread has ended")?);
         }
-        if was_busy {
-            *self.reply_deadline.lock() = Instant::now() + REPLY_WAIT;
-        }
         outcome.map(drop).map_err(|message| anyhow!(message))
     }
 
     /// Undoes [`NodeSteps::load`] and [`NodeSteps::serve`], however far they came. No run may be under way.
+    /// While a halted goal has not ended, it returns before the endpoints are gone.
     pub fn unload(&self) -> Result<()> {
-        let deadline = *self.reply_deadline.lock();
-        let served = self.close_endpoints(deadline);
+        let held_results = Instant::now() + self.tree_server.parameters.duration("server_timeout_ms");
+        let served = if self.tree_server.comms.pending(&RunSet::ALL).goals_have_ended() {
+            self.close_endpoints(Instant::now() + RUN_END)
+        } else {
+            self.begin_closing(CloseDeadlines { held_results, replies: held_results + RUN_END });
+            Ok(())
+        };
         self.tree_server.unload();
         self.tree_server.parameters.set_unconfigured(true);
         served
     }
 
-    /// Sends the endpoints' last replies, lets clients take them until `time`, and removes the endpoints.
-    pub fn close_endpoints(&self, time: Instant) -> Result<()> {
-        let endpoints = self.endpoints.lock().take();
-        endpoints.map_or(Ok(()), |endpoints| endpoints.close(time))
+    /// Sends the endpoints' last replies, and removes the endpoints when those are taken, or at `deadline`.
+    /// It does not wait for a result that is held back.
+    pub fn close_endpoints(&self, deadline: Instant) -> Result<()> {
+        self.join_endpoints(
+            self.begin_closing(CloseDeadlines { held_results: Instant::now(), replies: deadline }),
+        )
+    }
+
+    fn begin_closing(&self, deadlines: CloseDeadlines) -> Option<Arc<Endpoints>> {
+        self.endpoints.lock().clone().inspect(|endpoints| endpoints.close(deadlines))
+    }
+
+    /// They stay in their place meanwhile, so that a signal can cut the wait short.
+    fn join_endpoints(&self, closing: Option<Arc<Endpoints>>) -> Result<()> {
+        let Some(endpoints) = closing else { return Ok(()) };
+        let served = endpoints.join();
+        self.endpoints.lock().take_if(|current| Arc::ptr_eq(current, &endpoints));
+        served
     }
 }

@@ -63,6 +63,8 @@ struct ServerGoal {
     listed: Option<(GoalStatus, Value)>,
     result: Value,
     waiting: Vec<RequestId>,
+    /// When it ended, while nobody has asked for its result.
+    unfetched_since: Option<Instant>,
     forget_at: Option<Instant>,
     feedback: FeedbackGate,
 }
@@ -118,6 +120,11 @@ impl ActionServer {
         self.goals.lock().iter().any(|goal| goal.id == id)
     }
 
+    /// Whether a goal has ended within the last `time`, and nobody has asked for its result.
+    pub fn has_unfetched_result(&self, time: Duration) -> bool {
+        self.goals.lock().iter().filter_map(|goal| goal.unfetched_since).any(|end| end.elapsed() < time)
+    }
+
     /// Accepts a goal at the time `stamp`, as EXECUTING. Another thread tells `done` whether the
     /// response was sent; pass that to [`ActionServer::confirm`]. An ID that is in use is rejected, with
     /// an error.
@@ -141,6 +148,7 @@ impl ActionServer {
             listed: None,
             result: self.ty.result.defaults(),
             waiting: Vec::new(),
+            unfetched_since: None,
             forget_at: None,
             feedback: FeedbackGate::default(),
         });
@@ -195,6 +203,7 @@ impl ActionServer {
         if fits.is_ok() {
             (goal.status, goal.result) = (status, result.clone());
         }
+        goal.unfetched_since = Some(Instant::now());
         goal.forget_at = Some(Instant::now() + KEEP_UNFETCHED);
         self.deliver(goal);
         self.publish_statuses(&mut goals);
@@ -223,7 +232,7 @@ impl ActionServer {
                 &to,
                 [("status", goal.status.to_value()), ("result", goal.result.clone())],
             );
-            goal.forget_at = Some(Instant::now() + KEEP_FETCHED);
+            (goal.unfetched_since, goal.forget_at) = (None, Some(Instant::now() + KEEP_FETCHED));
         }
     }
 

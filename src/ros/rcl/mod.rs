@@ -38,7 +38,7 @@ pub use main_services::MainServices;
 pub use message::Message;
 pub use node::{HelperNode, middleware};
 pub use overrides::{parse_parameter_file, parse_parameters};
-pub use replies::flush_replies;
+pub use replies::{ReplyWatch, flush_replies};
 pub use runtime::MainRuntime;
 pub use service::{Client, RequestArrival, RequestId, Service};
 pub use topic::{Publisher, Subscription};

@@ -4,8 +4,9 @@ use super::Qos;
 use super::ffi::{self, rmw_qos_profile_t};
 
 impl Qos {
-    /// For clients and servers: deep enough that a burst is not dropped on this side.
-    pub(super) const SERVICE: Self = Self::reliable(1000);
+    /// For clients and servers: as deep as Fast DDS allows with its default `max_samples`. A deeper reader
+    /// that once holds more than that loses the rest, and can then stop receiving for good.
+    pub(super) const SERVICE: Self = Self::reliable(5000);
 
     pub(super) fn apply(self, profile: &mut rmw_qos_profile_t) {
         profile.history = ffi::RMW_QOS_POLICY_HISTORY_KEEP_LAST;

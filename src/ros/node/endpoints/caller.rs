@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
-use std::time::Instant;
 
+use super::CloseDeadlines;
 use super::interface::{Endpoint, InterfaceType};
 use crate::engine::blackboard::{Blackboard, Slot};
 use crate::engine::check::FEEDBACK;
@@ -24,8 +24,8 @@ pub(super) enum CallEvent {
     Acceptance(CallId, bool),
     Feedback(CallId, Value),
     Ended(CallId, Box<EndpointReply>),
-    /// Serving ends, and no run will send more events.
-    Close(Instant),
+    /// Serving ends, and no run will send more events. A second one replaces the deadlines.
+    Close(CloseDeadlines),
 }
 
 /// Sends events to the endpoint thread and wakes it. It never blocks.

@@ -2,15 +2,17 @@
 
 mod call;
 mod caller;
+mod closing;
 mod interface;
 mod server;
 
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
-use std::time::Instant;
 
 use anyhow::{Context, Result};
+use parking_lot::Mutex;
 
+pub(super) use closing::CloseDeadlines;
 pub(super) use interface::Endpoint;
 
 use super::requests::Admission;
@@ -22,7 +24,7 @@ use server::{EndpointServer, ServedEndpoint};
 /// The thread that serves every endpoint.
 pub(super) struct Endpoints {
     events: EventSender,
-    thread: JoinHandle<Result<()>>,
+    thread: Mutex<Option<JoinHandle<Result<()>>>>,
 }
 
 impl Endpoints {
@@ -48,13 +50,18 @@ impl Endpoints {
             }
             served.context("the endpoints stopped serving")
         })?;
-        Ok(Self { events, thread })
+        Ok(Self { events, thread: Some(thread).into() })
     }
 
-    /// Sends the last replies, lets clients fetch them until `time`, and stops. Call it when no run is left.
-    pub fn close(self, time: Instant) -> Result<()> {
-        self.events.send(CallEvent::Close(time));
-        self.thread.join().unwrap_or(Ok(()))
+    /// Sends the last replies, lets clients take them, and stops. Call it when no run is left. It does not wait.
+    pub fn close(&self, deadlines: CloseDeadlines) {
+        self.events.send(CallEvent::Close(deadlines));
+    }
+
+    /// Waits until they are gone. Several threads may, and the first gets any error.
+    pub fn join(&self) -> Result<()> {
+        let mut thread = self.thread.lock();
+        thread.take().and_then(|thread| thread.join().ok()).unwrap_or(Ok(()))
     }
 }
 

@@ -10,11 +10,13 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::call::{CallClient, GoalStage, OpenCall, log_error};
 use super::caller::{CallEvent, CallId, EndpointCaller, EventSender};
+use super::closing::Closing;
 use super::interface::{Endpoint, InterfaceType};
 use crate::comms::OwnRequest;
 use crate::engine::check::REQUEST;
 use crate::engine::run_handle::RunSet;
 use crate::engine::runner::OutstandingWork;
+use crate::engine::runner::shutdown::RUN_END;
 use crate::engine::tree::Tree;
 use crate::model::value::{Record, Value};
 use crate::ros::node::TreeServer;
@@ -23,8 +25,12 @@ use crate::ros::rcl::{ActionServer, GoalId, HelperNode, Message, ServerRequest, 
 use crate::ros::setup::endpoints::Handler;
 use crate::ros::setup::reply::EndpointReply;
 
-/// How often to check whether the unconfirmed goals of a run have ended.
+/// How often to check whether the unconfirmed goals of a run have ended, and whether closing is over.
 const POLL: Duration = Duration::from_millis(50);
+
+/// How many requests of one service are taken after a wait. A wait costs more than a request, so with one
+/// each a burst would overflow the middleware's queue. With no limit, it would keep a cancel waiting.
+const BATCH: usize = 64;
 
 pub(super) struct ServedEndpoint {
     endpoint: Arc<Endpoint>,
@@ -56,6 +62,11 @@ impl ServedEndpoint {
             ServerHandle::Service(service) => vec![Waitable::Service(service)],
             ServerHandle::Action(server) => server.sources().into(),
         }
+    }
+
+    /// A client that has not asked for as long as a shutdown waits is taken to want no result.
+    fn has_unfetched_result(&self) -> bool {
+        matches!(&self.handle, ServerHandle::Action(server) if server.has_unfetched_result(RUN_END))
     }
 
     fn deadline(&self) -> Option<Instant> {
@@ -92,10 +103,10 @@ impl<'a> EndpointServer<'a> {
     pub fn serve(mut self, mut waits: WaitSet, receiver: &Receiver<CallEvent>) -> Result<()> {
         let sources = self.servers.iter().flat_map(ServedEndpoint::sources);
         let sources: Vec<_> = sources.chain([Waitable::Guard(&self.events.1)]).collect();
-        let mut closes_at: Option<Instant> = None;
-        while closes_at.is_none_or(|time| Instant::now() < time) {
-            let poll = (!self.ended.is_empty()).then(|| Instant::now() + POLL);
-            let wake = self.servers.iter().filter_map(ServedEndpoint::deadline).chain(closes_at).chain(poll);
+        let mut closing: Option<Closing> = None;
+        while !closing.as_mut().is_some_and(|closing| self.may_close(closing)) {
+            let poll = (!self.ended.is_empty() || closing.is_some()).then(|| Instant::now() + POLL);
+            let wake = self.servers.iter().filter_map(ServedEndpoint::deadline).chain(poll);
             let ready = waits
                 .wait(&sources, wake.min().map(|time| time.saturating_duration_since(Instant::now())))?;
             for event in receiver.try_iter() {
@@ -104,9 +115,9 @@ impl<'a> EndpointServer<'a> {
                     CallEvent::Acceptance(call_id, was_sent) => self.confirm(call_id, was_sent),
                     CallEvent::Feedback(call_id, feedback) => self.send_feedback(call_id, feedback),
                     CallEvent::Ended(call_id, reply) => self.end(call_id, *reply),
-                    CallEvent::Close(time) => {
+                    CallEvent::Close(deadlines) => {
                         self.abort_all();
-                        closes_at = Some(time);
+                        closing = Some(Closing::new(deadlines));
                     }
                 }
             }
@@ -129,20 +140,31 @@ impl<'a> EndpointServer<'a> {
         Ok(())
     }
 
+    fn may_close(&self, closing: &mut Closing) -> bool {
+        // A goal whose acceptance is still queued is not held back: its client is about to ask.
+        let is_accepting =
+            |call: &OpenCall| matches!(call.client, CallClient::Action(.., GoalStage::Accepting));
+        let has_unfetched_result = self.calls.values().any(is_accepting)
+            || self.servers.iter().any(ServedEndpoint::has_unfetched_result);
+        closing.is_over(!self.ended.is_empty(), has_unfetched_result)
+    }
+
     fn take(&mut self, server: &'a ServedEndpoint) -> Result<()> {
         match &server.handle {
-            // One at a time, so that a flood of requests cannot keep a cancel waiting.
-            ServerHandle::Service(service) => match (service.take()?, &server.endpoint.handler) {
-                (Some((from, _)), Handler::GetTrees) => {
-                    let ids = self.admission.tree_server.tree_store.ids().into_iter().map(Value::from);
-                    service.respond(
-                        &from,
-                        &Record::map([("tree_ids", ids.collect::<Vec<_>>().into())]).into(),
-                    )?;
+            ServerHandle::Service(service) => {
+                for _ in 0..BATCH {
+                    let Some((from, request)) = service.take()? else { break };
+                    if let Handler::GetTrees = server.endpoint.handler {
+                        let ids = self.admission.tree_server.tree_store.ids().into_iter().map(Value::from);
+                        service.respond(
+                            &from,
+                            &Record::map([("tree_ids", ids.collect::<Vec<_>>().into())]).into(),
+                        )?;
+                    } else {
+                        self.begin(server, CallClient::Service(service, from), request);
+                    }
                 }
-                (Some((from, request)), _) => self.begin(server, CallClient::Service(service, from), request),
-                (None, _) => {}
-            },
+            }
             ServerHandle::Action(action) => {
                 for event in action.take()? {
                     match event {

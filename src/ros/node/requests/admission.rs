@@ -6,6 +6,7 @@ use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
 use anyhow::Result;
+use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::started::StartedRequests;
@@ -96,6 +97,8 @@ struct OpenRequests {
     last_ticket: Ticket,
     /// Those that are not built yet.
     waiting: BTreeMap<Ticket, (RunRequest, Box<dyn Requester>)>,
+    /// The last ticket of each `run_id` that is waiting, and of some that are not.
+    names: HashMap<String, Ticket>,
     started: StartedRequests,
     stops: RecentStops,
     /// Pauses that are repeated when no request up to this ticket is waiting.
@@ -115,7 +118,7 @@ impl OpenRequests {
 
     fn has_name(&self, name: &str) -> bool {
         self.started.named(name).is_some()
-            || self.waiting.values().any(|(it, _)| it.run_id.as_deref() == Some(name))
+            || self.names.get(name).is_some_and(|ticket| self.waiting.contains_key(ticket))
     }
 }
 
@@ -143,17 +146,23 @@ impl Admission {
                 RunResult::Halted
             } else if run_id.is_some_and(|name| open.has_name(name)) {
                 refused("a run with this `run_id` is under way; give each run its own")
-            } else if !self.builds.has_room(request.bytes) {
+            } else if !self.has_room(&request) {
                 refused(BACKLOG_FULL)
             } else {
                 let admission = self.clone();
                 self.builds.push(request.bytes, move || admission.build(ticket, build));
+                open.names.extend(request.run_id.clone().map(|name| (name, ticket)));
                 open.waiting.insert(ticket, (request, Box::new(requester)));
                 return ticket;
             };
             self.end_unstarted(&request, Box::new(requester), result);
             ticket
         })
+    }
+
+    /// A burst that the runner's queue could hold may come faster than it is built.
+    fn has_room(&self, request: &RunRequest) -> bool {
+        self.builds.has_room_with(self.tree_server.parameters.number("max_queued") as usize, request.bytes)
     }
 
     /// Starts a request whose acceptance was delivered.
@@ -256,6 +265,10 @@ impl Admission {
         let mut open = self.requests.lock();
         open.started.forget_ended();
         let result = change(&mut open);
+        if open.names.len() > 2 * open.waiting.len() {
+            let names = std::mem::take(&mut open.names).into_iter();
+            open.names = names.filter(|(_, ticket)| open.waiting.contains_key(ticket)).collect();
+        }
         let first_waiting = open.waiting.keys().next().copied().unwrap_or(Ticket::MAX);
         let due: Vec<_> = open.pauses.extract_if(.., |(last, ..)| *last < first_waiting).collect();
         for (_, target, reply) in due {

@@ -44,6 +44,27 @@ pub(super) fn send(service: usize, request: &RequestArrival, reply: QueuedReply)
     CHANGED.notify_all();
 }
 
+/// Follows the replies that were queued before it was made. A reply that its client has not taken is lost
+/// with its service, so remove a service only after [`ReplyWatch::is_done`].
+pub struct ReplyWatch {
+    start: Instant,
+    /// Known once they are all sent, so that later replies cannot put it off.
+    taken_at: Option<Instant>,
+}
+
+impl ReplyWatch {
+    /// Begins to follow.
+    pub fn start() -> Self {
+        Self { start: Instant::now(), taken_at: None }
+    }
+
+    /// Whether they are sent, and their clients have had the time to take them.
+    pub fn is_done(&mut self) -> bool {
+        self.taken_at = self.taken_at.or_else(|| SENDERS.lock().queue.taken_at(self.start));
+        self.taken_at.is_some_and(|time| time <= Instant::now())
+    }
+}
+
 /// Waits until the queued replies are sent. At `deadline` it drops the rest, and waits only for the
 /// attempts under way, so that no thread holds a service afterwards.
 pub fn flush_replies(deadline: Instant) {

@@ -12,6 +12,9 @@ use crate::ros::rcl::RequestArrival;
 const BURST: usize = 8;
 /// How long a client gets to take its reply.
 const TAKE_TIME: Duration = Duration::from_millis(200);
+/// How much longer it gets for each reply that is ahead of its own, and at most for all of them.
+const BACKLOG_TIME: Duration = Duration::from_millis(2);
+const MAX_BACKLOG_TIME: Duration = Duration::from_secs(4);
 /// How long the replies to a client that is not matched are tried again. Discovery can take 3 s.
 pub(super) const RETRY_TIME: Duration = Duration::from_secs(6);
 /// The least time between two attempts.
@@ -27,24 +30,34 @@ pub(super) struct ReplyQueue<T> {
     clients: BTreeMap<Route, ClientQueue<T>>,
     /// The last [`BURST`] replies of each service. `None` is one that needs no more time to be taken.
     recent: BTreeMap<usize, VecDeque<Option<(Route, Instant)>>>,
+    /// When a slow client has worked through all the replies that were sent.
+    backlog_end: Option<Instant>,
 }
 
 struct ClientQueue<T> {
     /// Each with the time at which it was queued.
     replies: VecDeque<(Instant, T)>,
-    sending: bool,
+    /// When the reply that is in an attempt was queued.
+    sending: Option<Instant>,
     /// When the last attempt ended, if it failed.
     failed: Option<Instant>,
 }
 
 impl<T> ReplyQueue<T> {
     pub const fn new() -> Self {
-        Self { clients: BTreeMap::new(), recent: BTreeMap::new() }
+        Self { clients: BTreeMap::new(), recent: BTreeMap::new(), backlog_end: None }
     }
 
     /// Whether no reply is waiting or being sent.
     pub fn is_empty(&self) -> bool {
         self.clients.is_empty()
+    }
+
+    /// When the replies that were queued up to `time` will have been taken. `None` while one is not sent.
+    pub fn taken_at(&self, time: Instant) -> Option<Instant> {
+        let oldest = |client: &ClientQueue<T>| client.sending.or(client.replies.front().map(|it| it.0));
+        let are_sent = self.clients.values().filter_map(oldest).all(|queued| queued > time);
+        are_sent.then(|| self.backlog_end.map_or(time, |end| end + TAKE_TIME))
     }
 
     pub fn push(&mut self, service: usize, request: &RequestArrival, reply: T, now: Instant) {
@@ -53,16 +66,19 @@ impl<T> ReplyQueue<T> {
         for sent in self.recent.get_mut(&service).into_iter().flatten() {
             sent.take_if(|(to, time)| *to == route && *time < request.received);
         }
-        let new = || ClientQueue { replies: VecDeque::new(), sending: false, failed: None };
+        let new = || ClientQueue { replies: VecDeque::new(), sending: None, failed: None };
         self.clients.entry(route).or_insert_with(new).replies.push_back((now, reply));
     }
 
     /// The reply that is next, and when it is due.
     pub fn next(&self) -> Option<(Instant, Route)> {
-        let retrying =
-            self.clients.values().filter(|client| client.sending && client.failed.is_some()).count();
+        let retrying = self
+            .clients
+            .values()
+            .filter(|client| client.sending.is_some() && client.failed.is_some())
+            .count();
         let due = |(route, client): (&Route, &ClientQueue<T>)| {
-            let is_held = client.sending || client.failed.is_some() && retrying >= MAX_RETRYING;
+            let is_held = client.sending.is_some() || client.failed.is_some() && retrying >= MAX_RETRYING;
             let (queued, _) = client.replies.front().filter(|_| !is_held)?;
             let ready = client.failed.map_or(*queued, |failed| failed + RETRY_PERIOD);
             let paced = match self.recent.get(&route.0).filter(|recent| recent.len() == BURST).map(|it| it[0])
@@ -78,7 +94,9 @@ impl<T> ReplyQueue<T> {
     /// Begins an attempt at the reply that [`ReplyQueue::next`] gave. Call `sent` or `failed` after it.
     pub fn begin(&mut self, route: Route, now: Instant) -> Option<(Instant, T)> {
         let client = self.clients.get_mut(&route)?;
-        client.sending = true;
+        client.sending = client.replies.front().map(|(queued, _)| *queued);
+        let backlog_end = self.backlog_end.map_or(now, |end| end.max(now)) + BACKLOG_TIME;
+        self.backlog_end = Some(backlog_end.min(now + MAX_BACKLOG_TIME));
         // A client with more calls under way than a default queue holds must have a deeper one.
         let needs_time = client.replies.len() <= BURST;
         self.recent.retain(|_, recent| recent.iter().flatten().any(|(_, sent)| now < *sent + TAKE_TIME));
@@ -93,19 +111,19 @@ impl<T> ReplyQueue<T> {
     /// Ends an attempt that need not be repeated.
     pub fn sent(&mut self, route: Route) {
         if let Some(client) = self.clients.get_mut(&route) {
-            (client.sending, client.failed) = (false, None);
+            (client.sending, client.failed) = (None, None);
         }
-        self.clients.retain(|_, client| client.sending || !client.replies.is_empty());
+        self.clients.retain(|_, client| client.sending.is_some() || !client.replies.is_empty());
     }
 
     /// Ends an attempt whose client was not matched. Returns the replies to it that have run out of time.
     pub fn failed(&mut self, route: Route, reply: (Instant, T), now: Instant) -> Vec<T> {
         let Some(client) = self.clients.get_mut(&route) else { return vec![reply.1] };
-        (client.sending, client.failed) = (false, Some(now));
+        (client.sending, client.failed) = (None, Some(now));
         client.replies.push_front(reply);
         let count = client.replies.iter().take_while(|(queued, _)| now >= *queued + RETRY_TIME).count();
         let expired = client.replies.drain(..count).map(|(_, reply)| reply).collect();
-        self.clients.retain(|_, client| client.sending || !client.replies.is_empty());
+        self.clients.retain(|_, client| client.sending.is_some() || !client.replies.is_empty());
         expired
     }
 }
@@ -142,6 +160,22 @@ mod tests {
         (0..20).for_each(|client| push(&mut queue, client, now));
         let expected: Vec<_> = (0..20).map(|index| TAKE_TIME * (index / BURST as u32)).collect();
         assert_eq!(send_all(&mut queue, now), expected);
+    }
+
+    #[test]
+    fn the_time_to_take_replies_begins_when_they_are_sent_and_grows_with_their_number() {
+        for (count, backlog) in [(1, BACKLOG_TIME), (100, BACKLOG_TIME * 100), (5000, MAX_BACKLOG_TIME)] {
+            let (mut queue, now) = (ReplyQueue::new(), Instant::now());
+            assert_eq!(queue.taken_at(now), Some(now));
+            (0..count).for_each(|_| push(&mut queue, 0, now));
+            assert_eq!(queue.taken_at(now), None);
+            queue.begin((0, [0; 16]), now);
+            assert_eq!(queue.taken_at(now), None);
+            queue.sent((0, [0; 16]));
+            send_all(&mut queue, now);
+            push(&mut queue, 1, now + RETRY_PERIOD);
+            assert_eq!(queue.taken_at(now), Some(now + backlog + TAKE_TIME));
+        }
     }
 
     #[test]
