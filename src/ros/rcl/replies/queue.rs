@@ -1,7 +1,8 @@
 //! Which reply may be sent when. It has no I/O and no clock.
 //!
 //! All clients of a service receive all of its replies, each into a queue that by default keeps the
-//! last 10. So a reply is lost if 10 more follow before its client has taken it.
+//! last 10. So a reply is lost if 10 more follow before its client has taken it. Even the deepest queue keeps
+//! only 5,000 on Fast DDS, so the replies to thousands of calls that have waited are spread out too.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
@@ -15,6 +16,10 @@ const TAKE_TIME: Duration = Duration::from_millis(200);
 /// How much longer it gets for each reply that is ahead of its own, and at most for all of them.
 const BACKLOG_TIME: Duration = Duration::from_millis(2);
 const MAX_BACKLOG_TIME: Duration = Duration::from_secs(4);
+/// How many replies to calls that have waited one client gets at once, and the time between further ones.
+/// Other replies come no faster than the client calls.
+const DEEP_BURST: u32 = 2000;
+const DEEP_PERIOD: Duration = Duration::from_micros(250);
 /// How long the replies to a client that is not matched are tried again. Discovery can take 3 s.
 pub(super) const RETRY_TIME: Duration = Duration::from_secs(6);
 /// The least time between two attempts.
@@ -32,6 +37,8 @@ pub(super) struct ReplyQueue<T> {
     recent: BTreeMap<usize, VecDeque<Option<(Route, Instant)>>>,
     /// When a slow client has worked through all the replies that were sent.
     backlog_end: Option<Instant>,
+    /// When each client may get a whole [`DEEP_BURST`] again.
+    rested: BTreeMap<Route, Instant>,
 }
 
 struct ClientQueue<T> {
@@ -39,13 +46,15 @@ struct ClientQueue<T> {
     replies: VecDeque<(Instant, T)>,
     /// When the reply that is in an attempt was queued.
     sending: Option<Instant>,
+    /// Whether one of its calls has waited for longer than [`TAKE_TIME`].
+    has_waited: bool,
     /// When the last attempt ended, if it failed.
     failed: Option<Instant>,
 }
 
 impl<T> ReplyQueue<T> {
     pub const fn new() -> Self {
-        Self { clients: BTreeMap::new(), recent: BTreeMap::new(), backlog_end: None }
+        Self { clients: BTreeMap::new(), recent: BTreeMap::new(), backlog_end: None, rested: BTreeMap::new() }
     }
 
     /// Whether no reply is waiting or being sent.
@@ -66,8 +75,10 @@ impl<T> ReplyQueue<T> {
         for sent in self.recent.get_mut(&service).into_iter().flatten() {
             sent.take_if(|(to, time)| *to == route && *time < request.received);
         }
-        let new = || ClientQueue { replies: VecDeque::new(), sending: None, failed: None };
-        self.clients.entry(route).or_insert_with(new).replies.push_back((now, reply));
+        let new = || ClientQueue { replies: VecDeque::new(), sending: None, has_waited: false, failed: None };
+        let client = self.clients.entry(route).or_insert_with(new);
+        client.has_waited |= now > request.received + TAKE_TIME;
+        client.replies.push_back((now, reply));
     }
 
     /// The reply that is next, and when it is due.
@@ -86,7 +97,8 @@ impl<T> ReplyQueue<T> {
                 Some(Some((to, sent))) if to != *route => ready.max(sent + TAKE_TIME),
                 _ => ready,
             };
-            Some((paced, ready, *route))
+            let spread = self.rested.get(route).and_then(|it| it.checked_sub(DEEP_PERIOD * (DEEP_BURST - 1)));
+            Some((spread.map_or(paced, |spread| spread.max(paced)), ready, *route))
         };
         self.clients.iter().filter_map(due).min().map(|(due, _, route)| (due, route))
     }
@@ -97,6 +109,10 @@ impl<T> ReplyQueue<T> {
         client.sending = client.replies.front().map(|(queued, _)| *queued);
         let backlog_end = self.backlog_end.map_or(now, |end| end.max(now)) + BACKLOG_TIME;
         self.backlog_end = Some(backlog_end.min(now + MAX_BACKLOG_TIME));
+        self.rested.retain(|_, rested| *rested > now);
+        if client.has_waited {
+            *self.rested.entry(route).or_insert(now) += DEEP_PERIOD;
+        }
         // A client with more calls under way than a default queue holds must have a deeper one.
         let needs_time = client.replies.len() <= BURST;
         self.recent.retain(|_, recent| recent.iter().flatten().any(|(_, sent)| now < *sent + TAKE_TIME));
@@ -176,6 +192,16 @@ mod tests {
             push(&mut queue, 1, now + RETRY_PERIOD);
             assert_eq!(queue.taken_at(now), Some(now + backlog + TAKE_TIME));
         }
+    }
+
+    #[test]
+    fn thousands_of_replies_to_calls_that_have_waited_are_spread_out() {
+        let (mut queue, received) = (ReplyQueue::new(), Instant::now());
+        let request = RequestArrival { sequence: 1, client: [0; 16], sent: 0, received };
+        let now = received + TAKE_TIME * 2;
+        (0..10_000).for_each(|_| queue.push(0, &request, 0, now));
+        let expected = (1..=10_000u32).map(|count| DEEP_PERIOD * count.saturating_sub(DEEP_BURST));
+        assert!(send_all(&mut queue, now).into_iter().eq(expected));
     }
 
     #[test]
