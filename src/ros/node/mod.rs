@@ -174,8 +174,7 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
     let result = started.and(ticked).and(work_ended);
     has_failed.fetch_or(result.is_err(), Ordering::SeqCst);
     admission.close(SHUTTING_DOWN);
-    let endpoints_served = steps.close_endpoints(shutdown.reply_deadline());
-    shutdown.wait_for_replies();
+    let endpoints_served = shutdown.finish_replies(&steps);
     let (managed, has_settled) =
         threads.lifecycle.map_or((Ok(()), true), |lifecycle| lifecycle.close(result.is_ok()));
     // A transition that was under way may have undone both.

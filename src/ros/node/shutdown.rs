@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
-use super::TreeServer;
+use super::{NodeSteps, TreeServer};
 use crate::engine::run_handle::RunSet;
 use crate::engine::runner::shutdown::{DELIVERY_WAIT, FLUSH_END, REPLY_WAIT, RUN_END};
 use crate::engine::runner::{OutstandingWork, Pending};
@@ -62,15 +62,14 @@ impl<'a> Shutdown<'a> {
         Ok(())
     }
 
-    /// Until when to go on serving while replies are left. A reply is lost with its server.
-    pub fn reply_deadline(&self) -> Instant {
-        self.within(REPLY_WAIT).max(self.start + RUN_END)
-    }
-
-    /// Lets the clients take the replies that are queued by now.
-    pub fn wait_for_replies(&self) {
+    /// Removes the endpoints, and returns when the clients of every service have had time to take their
+    /// replies. A reply is lost with its server.
+    pub fn finish_replies(&self, steps: &NodeSteps) -> Result<()> {
+        let deadline = self.within(REPLY_WAIT).max(self.start + RUN_END);
         let mut replies = ReplyWatch::start();
-        wait_until(self.reply_deadline(), || replies.is_done());
+        let served = steps.close_endpoints(deadline);
+        wait_until(deadline, || replies.is_done());
+        served
     }
 
     /// Releases every client, subscription and publisher. Returns whether their threads have ended.
