@@ -39,6 +39,8 @@ pub struct CallOptions {
     /// Woken when the call is sent late, and when it ends.
     pub waker: Waker,
     pub run: RunHandle,
+    /// Whether it waits for the cleanup of a subtree that names the service too.
+    pub waits_for_cleanup: bool,
 }
 
 /// One call. Dropping it withdraws a request that is not yet sent, and discards any reply.
@@ -215,9 +217,9 @@ impl ServiceClient {
         while table.availability.is_ready && table.has_room() {
             // Read under the lock, so that a pause that has looked at this client cannot be overtaken.
             let may_go = |key: &u64| {
-                let CallOptions { run, in_background, .. } = &table.calls[key].options;
+                let CallOptions { run, in_background, waits_for_cleanup, .. } = &table.calls[key].options;
                 let RunTime { is_paused, resuming_since, .. } = run.time(now);
-                let is_held = !in_background && run.waits_for_cleanup_of(&self.address.name);
+                let is_held = *waits_for_cleanup && run.waits_for_cleanup_of(&self.address.name);
                 !is_held && (!is_paused || resuming_since.is_some() && *in_background)
             };
             let Some(key) = table.queued.iter().position(may_go).and_then(|at| table.queued.remove(at))

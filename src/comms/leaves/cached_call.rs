@@ -128,7 +128,13 @@ impl CachedCall {
             changes = client.changes();
             service.comms.refuse_own_name(&*client)?;
             let (generation, timeout) = (client.generation(), self.timeout(board)?);
-            let options = CallOptions { timeout, in_background: true, waker, run: service.comms.run.clone() };
+            let options = CallOptions {
+                timeout,
+                in_background: true,
+                waits_for_cleanup: false,
+                waker,
+                run: service.comms.run.clone(),
+            };
             Ok((client.call(board.fill(&self.leaf.request)?, options), generation))
         };
         match start() {

@@ -1,7 +1,7 @@
 //! `CallService`. A call cannot be cancelled, so a halt only withdraws one that is not yet sent.
 
 use std::sync::Arc;
-use std::task::{Poll, Waker, ready};
+use std::task::{Poll, ready};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -53,13 +53,16 @@ pub(super) fn start_call(
     service: &NamedEntity<ServiceClient>,
     name: Arc<str>,
     request: Value,
-    (timeout, waker): (Option<Duration>, Waker),
+    (timeout, job): (Option<Duration>, &Job),
 ) -> Result<(Arc<ServiceClient>, Call)> {
     let client = service.get(name)?;
     service.comms.refuse_own_name(&*client)?;
-    let run = service.comms.run.clone();
-    let call =
-        client.call(request, CallOptions { timeout: nonzero(timeout), in_background: false, waker, run });
+    // A cleanup waits for a call from a `catch_on_halt` branch, and not the other way round.
+    let (run, waker, waits_for_cleanup) = (service.comms.run.clone(), job.waker(), !job.is_detached());
+    let call = client.call(
+        request,
+        CallOptions { timeout: nonzero(timeout), in_background: false, waker, run, waits_for_cleanup },
+    );
     Ok((client, call))
 }
 
@@ -81,12 +84,7 @@ impl CallService {
             None => {
                 let (name, request) = (job.get(&self.name)?, job.fill(&self.request)?);
                 job.check_halt()?;
-                state.insert(start_call(
-                    &self.service,
-                    name,
-                    request,
-                    (job.get(&self.timeout)?, job.waker()),
-                )?)
+                state.insert(start_call(&self.service, name, request, (job.get(&self.timeout)?, job))?)
             }
         };
         if job.is_detached() && call.is_sent() {

@@ -91,7 +91,7 @@ impl ParameterPorts {
     fn call(&self, job: &Job, service: &NamedEntity<ServiceClient>, list: &str, item: Value) -> Result<Call> {
         let request = Record::map([(list, vec![item].into())]).into();
         job.check_halt()?;
-        Ok(start_call(service, job.get(&self.node)?, request, (job.get(&self.timeout)?, job.waker()))?.1)
+        Ok(start_call(service, job.get(&self.node)?, request, (job.get(&self.timeout)?, job))?.1)
     }
 
     /// The index in [`FIELDS`] of the parameter's type, and its value, if it is set.

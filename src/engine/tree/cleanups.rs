@@ -197,6 +197,10 @@ impl Tree {
             return false;
         }
         self.discard_root();
+        if self.running_cleanup().is_none() {
+            // Time has passed with no tick, so a guard's last answer is not from the period before.
+            self.board.dispatcher.begin_period();
+        }
         if self.has_due_cleanups() {
             self.board.cleanups.outcome = Some((Status::Success, Cause::default()));
         } else if let Some(cleanup) = self.cleanup.take() {
