@@ -43,9 +43,10 @@ scenarios:
     tree: RetryCall
     mocks: [*lift, {service: grip, outcome: FAILURE}]
     expect: {outcome: FAILURE, reason: failed, cleanup: SUCCESS, calls: [{service: grip, times: 3}, lift]}
-  - name: a halt does not wait for a call
+  - name: a cleanup waits for a halted call only as long as for a goal
     tree: RetryCall
     halt_at: 50ms
+    cancel_timeout: 100ms
     mocks: [*lift, {service: grip, outcome: RUNNING}]
     expect: {outcome: HALTED, cleanup: SUCCESS, calls: [grip, lift]}
   - name: a cached guard halts its goal

@@ -1,20 +1,16 @@
 """The robot of `server_main.py` as a test sees it, and leaves that talk to such servers."""
 
-import os
 import re
 import sys
 from pathlib import Path
 
 from .waiting import WATCHDOG, wait_until
-from .world import ROOT
+from .world import PROFILES, ROOT
 from .xml import leaf
 
-LIBRARY = "FASTRTPS" if os.environ["ROS_DISTRO"] == "jazzy" else "FASTDDS"
-SHORT_LEASE = f"{LIBRARY}_DEFAULT_PROFILES_FILE={ROOT / 'config' / 'short_lease.xml'}"
-LONG_LEASE = f"{LIBRARY}_DEFAULT_PROFILES_FILE={Path(__file__).with_name('long_lease.xml')}"
-ONE_SECOND_LEASE = (
-    f"{LIBRARY}_DEFAULT_PROFILES_FILE={Path(__file__).with_name('one_second_lease.xml')}"
-)
+SHORT_LEASE = f"{PROFILES}={ROOT / 'config' / 'short_lease.xml'}"
+LONG_LEASE = f"{PROFILES}={Path(__file__).with_name('long_lease.xml')}"
+ONE_SECOND_LEASE = f"{PROFILES}={Path(__file__).with_name('one_second_lease.xml')}"
 
 
 class Server:

@@ -11,6 +11,7 @@ import subprocess
 import tempfile
 import threading
 from pathlib import Path
+from unittest.mock import patch
 
 import rclpy
 import yaml
@@ -35,6 +36,9 @@ ROOT = Path(__file__).resolve().parents[2]
 DEEP = QoSProfile(depth=1000)
 # These outlast the watchdog. A test shortens only the one that it wants to expire.
 LONG_TIMEOUTS = {f"{wait}_timeout_ms": 600_000 for wait in ("server", "cancel", "cleanup")}
+
+LIBRARY = "FASTRTPS" if os.environ["ROS_DISTRO"] == "jazzy" else "FASTDDS"
+PROFILES = f"{LIBRARY}_DEFAULT_PROFILES_FILE"
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 
@@ -103,7 +107,13 @@ class World(contextlib.ExitStack):
         self._clients, self._processes, self._releases = {}, [], []
         self.context = rclpy.Context()
         self.context.init(args=[], domain_id=domain)
-        self.node = rclpy.create_node("test", context=self.context, start_parameter_services=False)
+        # Only for this process: the nodes under test keep the defaults.
+        with patch.dict(
+            os.environ, {PROFILES: str(Path(__file__).with_name("patient_replies.xml"))}
+        ):
+            self.node = rclpy.create_node(
+                "test", context=self.context, start_parameter_services=False
+            )
         if single_threaded:
             self.executor = SingleThreadedExecutor(context=self.context)
         else:
