@@ -162,6 +162,18 @@ def test_a_halt_empties_the_queue_and_a_background_tree_goes_on_and_is_restarted
     assert robot.node.status["tree"] == "Drive"
 
 
+def test_an_endpoint_gives_each_request_its_run_id(world):
+    robot = Robot(world, order={**ENDPOINTS["order"], "run_id": "f'order-{request.order}'"})
+    orders = Goals(world, "order")
+    assert [orders.send(order=order).accepted for order in (1, 2, 2)] == [True, True, False]
+    runs = robot.wait_for_runs("Order running", "Order queued")
+    assert [run["run_id"] for run in runs] == ["order-1", "order-2"]
+    started = f'Order: started (run {runs[0]["number"]}, run_id "order-1")'
+    robot.node.process.wait_for_output(started)
+    assert robot.command("halt", "order-2").successful
+    robot.wait_for_runs("Order running")
+
+
 def test_a_tree_calls_its_own_node_unless_it_would_wait_for_itself(world):
     robot = Robot(world, busy_policy="queue")
     relay = robot.start("Relay")

@@ -24,6 +24,13 @@ def test_reload_takes_changes_additions_and_removals(world):
     assert node.execute("A").successful and not node.execute("Old").successful
 
 
+def test_a_background_tree_that_was_removed_keeps_its_last_good_version(world):
+    node = world.bt(trees(Monitor=GOOD, A=GOOD), background_trees=["Monitor"])
+    reply = reload(world, node, trees(A=GOOD))
+    assert not reply.success and "kept the last good version of Monitor" in reply.message
+    assert node.trigger("list_trees").message.split() == ["A", "Monitor"]
+
+
 def test_a_tree_that_no_longer_loads_keeps_its_last_good_version(world):
     node = world.bt(trees(Main="<Step/>", Step=GOOD, Other=BAD), tree="Main")
     reply = reload(world, node, trees(Main="<Step/>", Step="<Typo/>", Other=GOOD))
@@ -76,7 +83,9 @@ def test_fifty_clients_at_once_each_get_a_true_reply(world):
     runs = [reply for name, reply in replies if name == "run"]
     assert all(reply.success == (reply.message == "Nap: SUCCESS") for reply in runs)
     logged = [
-        line.split("Nap: ")[1] for line in node.process.output.splitlines() if "Nap: " in line
+        line.split("Nap: ")[1].split(" (run ")[0]
+        for line in node.process.output.splitlines()
+        if "Nap: " in line
     ]
     # Starts and ends alternate, so there were never two runs at a time.
     assert set(logged[::2]) == {"started"} and "started" not in logged[1::2]

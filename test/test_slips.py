@@ -5,6 +5,9 @@ from xml.etree import ElementTree
 import pytest
 from support import ROOT, slips
 
+# The first test may have to build `hospital_msgs`.
+pytestmark = pytest.mark.timeout(900)
+
 
 @pytest.fixture
 def installation(tmp_path):

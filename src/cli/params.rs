@@ -7,8 +7,8 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 
 use super::diagnostics;
-use crate::comms::names;
 use crate::comms::type_name::InterfaceTypes;
+use crate::comms::{Comms, names};
 use crate::engine::blackboard::Blackboard;
 use crate::engine::check::ProjectInputs;
 use crate::engine::runner::Report;
@@ -21,7 +21,7 @@ use crate::ros::setup::overrides::{Overrides, ParameterSource, other_executors};
 use crate::ros::setup::parameters::Parameters;
 use crate::ros::setup::reply::EndpointReply;
 use crate::ros::setup::tree_store::TreeStore;
-use crate::ros::setup::{DEFAULT_NAME, start};
+use crate::ros::setup::{DEFAULT_NAME, own_names, resource_lints, start};
 use crate::testing::node_setup::{EndpointRules, EndpointSetup, NodeSetup};
 
 #[derive(clap::Args)]
@@ -90,7 +90,19 @@ impl ParamsArgs {
         store.allow_unknown = allow_unknown;
         let report = store.load(&parameters)?;
         (found.of_trees, found.library) = (report.diagnostics.clone(), store.library());
-        start::check_trees(&store, &report, &parameters, &endpoints)?;
+        found.of_trees.extend(start::check_trees(&store, &report, &parameters, &endpoints)?);
+        let run_services: Vec<_> =
+            Comms::RUN_NAMES.into_iter().map(|short| Ok((short, resolve(short)?))).collect::<Result<_>>()?;
+        let own_names: Vec<_> = (own_names::list(&run_services, &endpoints).into_iter())
+            .map(|(name, called)| (name, called.resources(&store, &parameters)))
+            .collect();
+        found.of_trees.extend(resource_lints::self_waits(
+            &store,
+            &parameters,
+            &signatures,
+            &own_names,
+            &resolve,
+        ));
         let entries = [&store.file_entries()[..], &parameters.entries()].concat();
         Ok(NodeSetup {
             tree_paths: parameters.paths("tree_paths").into_iter().map(PathBuf::from).collect(),
@@ -100,6 +112,9 @@ impl ParamsArgs {
             timeouts: parameters.timeouts(),
             policy: parameters.policy(),
             background_trees: parameters.strings("background_trees"),
+            own_names: (own_names.iter())
+                .flat_map(|(name, needs)| simulated_names(name, &node).map(|name| (name, needs.clone())))
+                .collect(),
             endpoints: parameters
                 .strings("endpoints")
                 .into_iter()
@@ -152,6 +167,14 @@ impl ParamsArgs {
     }
 }
 
+/// The names that a leaf's call to `full` may have among mocks, where `node` is always `/bt_executor`.
+fn simulated_names(full: &str, node: &str) -> impl Iterator<Item = String> + use<> {
+    let below = |parent: &str| full.strip_prefix(parent).filter(|rest| rest.starts_with('/'));
+    let private = below(node).map(|rest| format!("/{DEFAULT_NAME}{rest}"));
+    let relative = below(node.rsplit_once('/').unwrap_or_default().0).map(String::from);
+    [Some(full.into()), private, relative].into_iter().flatten()
+}
+
 fn served((key, endpoint): (String, EndpointConfig<InterfaceTypes>)) -> Option<Arc<EndpointSetup>> {
     Some(Arc::new(EndpointSetup {
         key,
@@ -166,6 +189,10 @@ fn served((key, endpoint): (String, EndpointConfig<InterfaceTypes>)) -> Option<A
 impl EndpointRules for EndpointConfig<InterfaceTypes> {
     fn priority(&self, tree: &mut Tree) -> Result<i64> {
         self.priority.of(tree)
+    }
+
+    fn run_id(&self, tree: &mut Tree) -> Result<Option<String>> {
+        self.run_id_of(tree)
     }
 
     fn reply(&self, report: &Report, blackboard: &Blackboard) -> (Value, Option<String>) {

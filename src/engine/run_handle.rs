@@ -26,7 +26,13 @@ struct RunShared {
     /// The depth of the deepest cleanup of a subtree that is due, or 0.
     held_depth: AtomicU32,
     status: Mutex<RunStatus>,
+    #[cfg(feature = "ros")]
+    name: OnceLock<String>,
 }
+
+/// Why a request is refused whose `run_id` is in use.
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the node and scenarios have them"))]
+pub(crate) const RUN_ID_TAKEN: &str = "a run with this `run_id` is under way; give each run its own";
 
 /// What is known of a run once it has begun.
 #[derive(Default)]
@@ -80,6 +86,17 @@ impl RunHandle {
     /// The [number](crate::runner::RunId::number) of the request that began the run, or 0 until then.
     pub fn number(&self) -> u64 {
         self.identity().number
+    }
+
+    /// The `run_id` that the node has given it.
+    #[cfg(feature = "ros")]
+    pub(crate) fn name(&self) -> Option<&str> {
+        self.shared.name.get().map(String::as_str)
+    }
+
+    #[cfg(feature = "ros")]
+    pub(crate) fn set_name(&self, name: &str) {
+        self.shared.name.get_or_init(|| name.into());
     }
 
     /// What the run holds.

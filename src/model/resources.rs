@@ -48,6 +48,11 @@ impl Resources {
         }
     }
 
+    /// Whether a request that needs one of `choices` is sure to wait for a run that holds these.
+    pub(crate) fn overlaps_each(&self, choices: &[Self]) -> bool {
+        choices.iter().all(|needed| self.overlaps(needed))
+    }
+
     /// Adds those of `other`.
     pub(crate) fn extend(&mut self, other: &Self) {
         match (&mut *self, other) {

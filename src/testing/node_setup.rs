@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use crate::comms::CommsTimeouts;
+use crate::comms::{Comms, CommsTimeouts};
 use crate::engine::blackboard::{Blackboard, without_shared};
 use crate::engine::check::{EndpointSignature, ProjectInputs};
 use crate::engine::runner::{BusyPolicy, Report, Settings};
 use crate::engine::tree::{Builder, Tree};
+use crate::model::resources::Resources;
 use crate::model::value::{Record, Type, Value};
 
 /// The default is for no parameter file.
@@ -23,6 +24,8 @@ pub(crate) struct NodeSetup {
     pub policy: BusyPolicy,
     pub background_trees: Vec<String>,
     pub endpoints: Vec<Arc<EndpointSetup>>,
+    /// Each name that runs a tree on the node, and the resources of each tree that it may run.
+    pub own_names: Vec<(String, Vec<Resources>)>,
 }
 
 /// An endpoint that runs one tree.
@@ -42,11 +45,21 @@ pub(crate) trait EndpointRules: Send + Sync {
     /// The priority of the request that `tree` was built for.
     fn priority(&self, tree: &mut Tree) -> Result<i64>;
 
+    /// Its `run_id`, if the endpoint gives it one.
+    fn run_id(&self, tree: &mut Tree) -> Result<Option<String>>;
+
     /// The response or result that the client gets, and the error if that is a failure although the run succeeded.
     fn reply(&self, report: &Report, blackboard: &Blackboard) -> (Value, Option<String>);
 }
 
 impl NodeSetup {
+    /// Makes the leaves fail whose calls to the node would wait for their own run.
+    pub fn add_own_names(&self, comms: &Comms) {
+        for (name, choices) in self.own_names.clone() {
+            comms.add_own_name(&name, move |held| held.overlaps_each(&choices));
+        }
+    }
+
     /// The first endpoint that serves a tree.
     pub fn signature_of(&self, tree: &str) -> Option<&EndpointSignature> {
         self.inputs.endpoints.iter().find(|served| served.tree == tree)

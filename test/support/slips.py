@@ -25,6 +25,7 @@ import tempfile
 from collections import namedtuple
 from pathlib import Path
 
+from . import interfaces
 from .optional import is_installed
 from .world import ROOT, binary
 
@@ -32,6 +33,7 @@ from .world import ROOT, binary
 PROJECTS = {
     "config/bt_executor.yaml": ["trees/examples/*.xml"],
     "config/warehouse.yaml": ["trees/warehouse/*.xml"],
+    "config/hospital.yaml": ["trees/hospital/*.xml"],
     "config/nav2.yaml": ["trees/nav2/*.xml", "config/nav2_navigator.xml"],
 }
 NAV2_TREE = "behavior_trees/navigate_to_pose_w_replanning_and_recovery.xml"
@@ -132,14 +134,20 @@ class Installation:
         index.mkdir(parents=True)
         for package in ["bt_executor", "nav2_bt_navigator"]:
             (index / package).touch()
+        built = interfaces.build()
+        self.env = dict(os.environ)
+        for variable, folders in [
+            ("AMENT_PREFIX_PATH", f"{prefix}:{built}"),
+            ("LD_LIBRARY_PATH", str(built / "lib")),
+        ]:
+            self.env[variable] = ":".join(filter(None, [folders, self.env.get(variable)]))
         self.findings = {project: self.check(project)[1] for project in PROJECTS}
 
     def check(self, project):
         """The exit code, and the errors and warnings."""
-        prefixes = f"{self.prefix}:{os.environ['AMENT_PREFIX_PATH']}"
         done = subprocess.run(
             [binary("bt"), "check", "--params", self.share / project, "--deny-warnings", "--json"],
-            env={**os.environ, "AMENT_PREFIX_PATH": prefixes},
+            env=self.env,
             capture_output=True,
             check=False,
         )

@@ -15,6 +15,7 @@ mod next_message;
 mod params;
 mod pauses;
 mod requests;
+mod resources;
 mod ros_mocks;
 mod run;
 mod scenarios;

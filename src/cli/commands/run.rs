@@ -112,6 +112,7 @@ pub(in crate::cli) fn run(args: &RunArgs, registry: &Registry) -> Result<bool> {
     *run.listener() =
         TickPrinter { started: Some(Instant::now()), statuses: tree.statuses(), ..TickPrinter::default() };
     run.simulation.comms.set_timeouts(node.timeouts);
+    node.add_own_names(&run.simulation.comms);
     let tick_period = args.tick_period_ms.unwrap_or(node.settings.tick_period);
     run.start([&tree], Settings { tick_period, ..node.settings });
     run.runner().start(Request::new(tree, "bt", |_: &Report| {}));

@@ -17,7 +17,11 @@ impl Blackboard {
     /// A blackboard on which these entries or fields were set, in order.
     pub(crate) fn with_entries(entries: &[(String, Value)]) -> Result<Self> {
         let mut blackboard = Self::default();
-        entries.iter().try_for_each(|(key, value)| blackboard.set(key, value.clone()))?;
+        for (key, value) in entries {
+            let is_nameless = crate::model::value::Path::parse(key).is_ok_and(|path| path.key == "$");
+            ensure!(!is_nameless, "`$` is not a key: write a name after it, as in `$count`");
+            blackboard.set(key, value.clone())?;
+        }
         Ok(blackboard)
     }
 }

@@ -5,16 +5,19 @@ mod missed_messages;
 mod models;
 mod odd_items;
 mod project;
+mod resource_names;
 mod shared_entries;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
 pub(crate) use crate::engine::tree::{FEEDBACK, REQUEST, RESPONSE};
 pub(crate) use project::{EndpointSignature, ProjectInputs, check_project};
+pub(crate) use shared_entries::help_for_unwritten;
 
 use crate::engine::tree::{
     Builder, Inspection, NamedCleanup, Outline, Registry, SubtreeCache, is_about_missing_caller,
@@ -29,6 +32,8 @@ pub(crate) struct LibraryCheck {
     /// Each tree as a main tree, with only its errors.
     #[cfg_attr(not(feature = "ros"), allow(dead_code, reason = "only the node runs the trees"))]
     pub trees: HashMap<TreeIdentity, Inspection>,
+    /// The `$` entries that have a first value, or that some tree writes.
+    pub shared_keys: BTreeSet<String>,
 }
 
 /// The findings of [`check`], for trees that are given no entries.
@@ -117,10 +122,10 @@ fn check_with_cache(
     findings.extend(models::misspelt_ids(library, &trees));
     findings.extend(models::missing_inputs(library, inputs));
     findings.extend(odd_items::lint(&trees, &inputs.entries));
-    findings.extend(shared_entries::unwritten(
-        checked.values().flat_map(|it: &Inspection| &it.shared_uses),
-        inputs,
-    ));
+    findings.extend(resource_names::misspelt(&trees));
+    let shared_uses = checked.values().flat_map(|it: &Inspection| &it.shared_uses);
+    let shared_keys = shared_entries::written(shared_uses.clone(), inputs);
+    findings.extend(shared_entries::unwritten(shared_uses, &shared_keys));
 
     let subtrees: Vec<_> = trees.iter().filter(|tree| !checked.contains_key(&tree.identity())).collect();
     // A call may name another `_cleanup`, but any tree may be run as a main tree.
@@ -141,7 +146,7 @@ fn check_with_cache(
         }
         checked.insert(tree.identity(), inspection);
     }
-    LibraryCheck { findings: grouped(in_order(findings, library)), trees: checked }
+    LibraryCheck { findings: grouped(in_order(findings, library)), trees: checked, shared_keys }
 }
 
 /// Inspects a tree with the types of each endpoint that serves it, or with none.

@@ -7,19 +7,30 @@ use crate::engine::tree::SharedUse;
 use crate::model::diagnostic::{Diagnostic, Severity, suggest};
 use crate::model::value::Path;
 
-pub(super) fn unwritten<'a>(
-    uses: impl Iterator<Item = &'a SharedUse> + Clone,
+/// The keys that have a first value, or that some tree writes.
+pub(super) fn written<'a>(
+    uses: impl Iterator<Item = &'a SharedUse>,
     inputs: &'a ProjectInputs,
-) -> Vec<Diagnostic> {
+) -> BTreeSet<String> {
     let initial = inputs.entries.iter().filter_map(|(key, _)| Path::parse(key).ok());
-    let written: BTreeSet<_> = (uses.clone().filter(|used| used.is_write).map(|used| used.key.as_str()))
+    (uses.filter(|used| used.is_write).map(|used| used.key.as_str()))
         .chain(initial.filter(Path::is_shared).map(|path| path.key))
-        .collect();
+        .map(String::from)
+        .collect()
+}
+
+pub(super) fn unwritten<'a>(
+    uses: impl Iterator<Item = &'a SharedUse>,
+    written: &BTreeSet<String>,
+) -> Vec<Diagnostic> {
     let warn = |SharedUse { key, place, .. }: &SharedUse| {
-        let help = suggest(key, written.iter().copied())
-            .unwrap_or_else(|| format!("give it a first value with the parameter `blackboard.{key}`"));
         let message = format!("the entry `{key}` is read, but no tree writes it");
-        Diagnostic::new(Severity::Warning, message, place.clone()).with_help(Some(help))
+        Diagnostic::new(Severity::Warning, message, place.clone()).with_help(help_for_unwritten(key, written))
     };
     uses.filter(|used| !written.contains(used.key.as_str())).map(warn).collect()
+}
+
+pub(crate) fn help_for_unwritten(key: &str, written: &BTreeSet<String>) -> String {
+    suggest(key, written.iter().map(String::as_str))
+        .unwrap_or_else(|| format!("give it a first value with the parameter `blackboard.{key}`"))
 }

@@ -102,15 +102,9 @@ impl Request {
         }
     }
 
-    /// What the run holds: the `_resources` of its tree, and any that its subtrees and cleanups name.
+    /// What the run holds.
     pub(super) fn resources(&self) -> Resources {
-        let outline = self.tree.outline();
-        let is_named = self.is_background || outline.tree().definition().resources.is_some();
-        let mut resources = if is_named { Resources::nothing() } else { return Resources::Everything };
-        for named in outline.instances().iter().filter_map(|it| it.tree.definition().resources.as_ref()) {
-            resources.extend(named);
-        }
-        resources
+        self.tree.outline().resources(self.is_background)
     }
 
     pub(super) fn tree_id(&self) -> &str {

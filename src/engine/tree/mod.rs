@@ -15,8 +15,8 @@ mod leaf;
 mod node;
 mod outline;
 mod ports;
-mod priority;
 mod registry;
+mod request_script;
 mod subtree;
 mod update;
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use crate::engine::blackboard::Scope;
 use crate::model::diagnostic::Place;
+use crate::model::resources::Resources;
 use crate::model::xml::{Attribute, Document, ElementId, NodeKind, TreeRef};
 
 /// A node of a built tree. Nodes are numbered in document order, with subtrees expanded.
@@ -61,6 +62,16 @@ impl Outline {
     /// The main tree, then each subtree and the cleanup tree, in the order of their nodes.
     pub fn instances(&self) -> &[Instance] {
         &self.instances
+    }
+
+    /// What a run holds: the `_resources` of the main tree, and any that its subtrees and cleanups name.
+    pub(crate) fn resources(&self, is_background: bool) -> Resources {
+        let is_named = is_background || self.tree().definition().resources.is_some();
+        let mut resources = if is_named { Resources::nothing() } else { return Resources::Everything };
+        for named in self.instances.iter().filter_map(|it| it.tree.definition().resources.as_ref()) {
+            resources.extend(named);
+        }
+        resources
     }
 
     /// Every node. A parent comes before its children. The cleanup of a subtree is the second child of its call,

@@ -78,7 +78,8 @@ pub(super) struct RunLog(pub Arc<dyn Clock>);
 impl Observer for RunLog {
     fn run_started(&mut self, tree: &mut Tree) {
         let id = tree.outline().tree().id();
-        log::info!("{id}: started");
+        let run_id = tree.run().name().map(|name| format!(", run_id {name:?}")).unwrap_or_default();
+        log::info!("{id}: started (run {}{run_id})", tree.run().number());
         if !self.0.has_started() {
             log::warn!("{id} is waiting for the first message on /clock, since `use_sim_time` is set.");
         }

@@ -101,7 +101,7 @@ fn once(send: impl FnOnce(bool, String) + Send + 'static) -> Reply {
 impl ServiceContext {
     fn run(&self, origin: &str, arrival: RequestArrival, caller: ServiceCaller) {
         let request = run_request(origin, arrival, &self.tree_server);
-        self.admission.submit(request, caller, |tree_server| Ok((tree_server.build_default()?, 0)));
+        self.admission.submit(request, caller, |tree_server| Ok((tree_server.build_default()?, 0, None)));
     }
 
     fn reload(&self, reply: Reply) {

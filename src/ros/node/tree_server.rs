@@ -18,14 +18,10 @@ use crate::engine::tree::Tree;
 use crate::model::clock::Clock;
 use crate::model::diagnostic::Severity;
 use crate::model::panic::catch_panic;
-use crate::model::resources::Resources;
 use crate::model::value::Value;
-use crate::ros::setup::endpoints::Handler;
+use crate::ros::setup::own_names;
 use crate::ros::setup::start::check_trees;
 use crate::ros::setup::tree_store::{InputDecl, LoadReport, TreeStore};
-
-/// Gives the IDs of the trees that a request to one name may run.
-type TreesOfName = Box<dyn Fn(&TreeServer) -> Vec<String> + Send + Sync>;
 
 pub(super) struct TreeServer {
     pub runner: Runner,
@@ -71,7 +67,9 @@ impl TreeServer {
         self.tree_store.reset(endpoints.iter().filter_map(Endpoint::signature).collect());
         // A parameter that was set before now must not keep a file from giving an entry its other fields.
         self.runner.entries().clear();
-        check_trees(&self.tree_store, &self.read_files()?, &self.parameters, endpoints)?;
+        for warning in check_trees(&self.tree_store, &self.read_files()?, &self.parameters, endpoints)? {
+            log::warn!("{warning}");
+        }
         self.add_own_names(endpoints);
         *self.endpoint_services.lock() = endpoints.iter().map(Endpoint::request_service).collect();
         *is_loaded = true;
@@ -122,36 +120,14 @@ impl TreeServer {
 
     /// Tells the leaves which of their calls to this node would wait for their own run.
     fn add_own_names(self: &Arc<Self>, endpoints: &[Endpoint]) {
-        let add = |name: &str, trees: TreesOfName| {
+        for (name, called) in own_names::list(&self.run_services, endpoints) {
             let server = Arc::downgrade(self);
-            self.comms.add_own_name(name, move |held| {
-                server
-                    .upgrade()
-                    .is_some_and(|server| trees(&server).iter().all(|id| server.needs_any_of(id, held)))
+            self.comms.add_own_name(&name, move |held| {
+                server.upgrade().is_some_and(|server| {
+                    held.overlaps_each(&called.resources(&server.tree_store, &server.parameters))
+                })
             });
-        };
-        for (short, name) in &self.run_services {
-            match *short {
-                super::execute::EXECUTE => add(name, Box::new(|server| server.tree_store.ids())),
-                _ => add(name, Box::new(|server| vec![server.parameters.string("tree")])),
-            }
         }
-        for Endpoint { name, handler, .. } in endpoints {
-            match handler {
-                Handler::Tree(id) => {
-                    let id = id.clone();
-                    add(name, Box::new(move |_| vec![id.clone()]))
-                }
-                Handler::ExecuteTree => add(name, Box::new(|server| server.tree_store.ids())),
-                Handler::GetTrees => {}
-            }
-        }
-    }
-
-    fn needs_any_of(&self, id: &str, held: &Resources) -> bool {
-        let named =
-            self.tree_store.find(id).ok().and_then(|version| version.tree.definition().resources.clone());
-        named.unwrap_or_default().overlaps(held)
     }
 
     /// Starts the `background_trees`. When `waker` is woken, call [`TreeServer::restart_background_trees`].

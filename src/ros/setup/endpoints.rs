@@ -12,7 +12,8 @@ use crate::model::diagnostic::did_you_mean;
 use crate::model::value::{PortValue, Type, Value};
 use crate::ros::types::types_if_installed;
 
-const SETTINGS: [&str; 7] = ["name", "type", "tree", "busy_policy", "priority", "preemptible", "on_failure"];
+const SETTINGS: [&str; 8] =
+    ["name", "type", "tree", "busy_policy", "priority", "run_id", "preemptible", "on_failure"];
 
 /// The name and the type of BehaviorTree.ROS2's action.
 const EXECUTE_TREE: (&str, &str) = ("bt_execution", "btcpp_ros2_interfaces/action/ExecuteTree");
@@ -60,6 +61,8 @@ pub(crate) struct EndpointConfig<I> {
     /// `None` means the node's `busy_policy`.
     pub(crate) policy: Option<BusyPolicy>,
     pub(crate) priority: EndpointPriority,
+    /// A script.
+    run_id: Option<String>,
     pub(crate) preemptible: bool,
     pub(crate) on_failure: OnFailure,
 }
@@ -122,6 +125,7 @@ pub(crate) fn read<I: EndpointInterface>(
                     handler,
                     policy: None,
                     priority: EndpointPriority::Fixed(0),
+                    run_id: None,
                     preemptible: true,
                     on_failure,
                 };
@@ -186,6 +190,11 @@ fn read_endpoint<I: EndpointInterface>(
                     .with_context(|| format!("`{key}.priority` must be an integer or a script"))?,
             ),
         },
+        run_id: match get("run_id") {
+            None => None,
+            Some(Value::Text(code)) => Some(code.to_string()),
+            Some(other) => bail!("`{key}.run_id` must be a script, not {}", other.describe()),
+        },
         preemptible: match get("preemptible") {
             None => true,
             Some(Value::Bool(flag)) => flag,
@@ -218,6 +227,21 @@ impl EndpointInterface for InterfaceTypes {
 }
 
 impl<I: EndpointInterface> EndpointConfig<I> {
+    /// The `run_id` of the request that `tree` was built for.
+    pub fn run_id_of(&self, tree: &mut Tree) -> Result<Option<String>> {
+        let Some(code) = &self.run_id else { return Ok(None) };
+        tree.run_id(code).with_context(|| format!("its `run_id`, `{code}`"))
+    }
+
+    /// The name and the code of each setting that is a script.
+    pub fn scripts(&self) -> impl Iterator<Item = (&str, &String)> {
+        let priority = if let EndpointPriority::Script(code) = &self.priority { Some(code) } else { None };
+        priority
+            .map(|code| ("priority", code))
+            .into_iter()
+            .chain(self.run_id.iter().map(|code| ("run_id", code)))
+    }
+
     /// The ID of the tree that it runs, and the typed entries that the tree must accept.
     pub fn signature(&self) -> Option<EndpointSignature> {
         let Handler::Tree(tree) = &self.handler else { return None };

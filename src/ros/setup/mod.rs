@@ -5,8 +5,10 @@ pub(crate) mod declarations;
 pub(crate) mod endpoints;
 pub(crate) mod on_failure;
 pub(crate) mod overrides;
+pub(crate) mod own_names;
 pub(crate) mod parameters;
 pub(crate) mod reply;
+pub(crate) mod resource_lints;
 pub(crate) mod start;
 pub(crate) mod tree_store;
 

@@ -2,20 +2,22 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::endpoints::{EndpointConfig, EndpointInterface, EndpointPriority};
+use super::endpoints::{EndpointConfig, EndpointInterface};
 use super::parameters::Parameters;
+use super::resource_lints::blocking_background_trees;
 use super::tree_store::{InputDecl, LoadReport, TreeStore};
-use crate::engine::check::REQUEST;
-use crate::engine::tree::Builder;
+use crate::engine::check::{REQUEST, help_for_unwritten};
+use crate::model::diagnostic::{Diagnostic, Severity};
 use crate::model::value::{Record, Value};
 
 /// Fails if the node must not start after its first load. A broken tree that no parameter names is no reason.
+/// Returns the warnings about the trees and the parameters together.
 pub(crate) fn check_trees<I: EndpointInterface>(
     store: &TreeStore,
     report: &LoadReport,
     parameters: &Parameters,
     endpoints: &[EndpointConfig<I>],
-) -> Result<()> {
+) -> Result<Vec<Diagnostic>> {
     // An error with no place is about a path that could not be read at all.
     if let Some(error) = store.library().diagnostics().iter().find(|it| it.is_error() && it.place.is_none()) {
         return Err(error.clone()).context("the parameter `tree_paths`");
@@ -26,11 +28,7 @@ pub(crate) fn check_trees<I: EndpointInterface>(
         "the parameter `tree_paths` has no tree that can run: {:?}; {summary}",
         parameters.strings("tree_paths"),
     );
-    let build = |id: &str, typed: &[InputDecl]| {
-        let version = store.find_good(id)?;
-        let builder = Builder::new(&store.registry, &version.library).allow_unknown(store.allow_unknown);
-        version.build(builder, typed, parameters.entries())
-    };
+    let build = |id: &str, typed: &[InputDecl]| store.build_for_check(id, typed, parameters);
     match parameters.string("tree").as_str() {
         "" if parameters.boolean("autostart") => _ = build("", &[]).context("cannot autostart")?,
         "" => {}
@@ -41,18 +39,23 @@ pub(crate) fn check_trees<I: EndpointInterface>(
         ensure!(!background[..index].contains(id), "the parameter `background_trees` names `{id}` twice");
         build(id, &[]).context("the parameter `background_trees`")?;
     }
+    let mut warnings = blocking_background_trees(store, parameters, endpoints);
     for endpoint in endpoints {
-        if let Some(served) = endpoint.signature() {
-            let built = build(&served.tree, &served.entries());
-            let mut tree =
-                built.with_context(|| format!("the endpoint {} cannot run its tree", endpoint.name))?;
-            if let EndpointPriority::Script(code) = &endpoint.priority {
-                let request = served.request.coerce(&Record::map(Vec::<(String, Value)>::new()).into())?;
-                tree.blackboard_mut().set(REQUEST, request)?;
-                tree.check_priority(code)
-                    .with_context(|| format!("the `priority` of the endpoint {}", endpoint.name))?;
+        let Some(served) = endpoint.signature() else { continue };
+        let built = build(&served.tree, &served.entries());
+        let mut tree =
+            built.with_context(|| format!("the endpoint {} cannot run its tree", endpoint.name))?;
+        for (setting, code) in endpoint.scripts() {
+            let request = served.request.coerce(&Record::map(Vec::<(String, Value)>::new()).into())?;
+            tree.blackboard_mut().set(REQUEST, request)?;
+            let script = format!("the `{setting}` of the endpoint {}", endpoint.name);
+            let read = tree.check_request_script(code).with_context(|| script.clone())?;
+            for key in read.difference(&report.shared_keys) {
+                let message = format!("{script} reads the entry `{key}`, but no tree writes it");
+                let help = help_for_unwritten(key, &report.shared_keys);
+                warnings.push(Diagnostic::new(Severity::Warning, message, None).with_help(help));
             }
         }
     }
-    Ok(())
+    Ok(warnings)
 }

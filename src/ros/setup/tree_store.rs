@@ -45,6 +45,8 @@ struct LoadedTrees {
 pub(crate) struct LoadReport {
     /// Each finding, once.
     pub diagnostics: Vec<Diagnostic>,
+    /// The `$` entries that have a first value, or that some tree writes.
+    pub shared_keys: BTreeSet<String>,
     /// For a reply. It is an error if any finding keeps a tree from loading.
     pub summary: Result<String, String>,
 }
@@ -115,6 +117,13 @@ impl TreeStore {
         }
     }
 
+    /// Builds an instance that is only looked at, and never run.
+    pub fn build_for_check(&self, id: &str, typed: &[InputDecl], parameters: &Parameters) -> Result<Tree> {
+        let version = self.find_good(id)?;
+        let builder = Builder::new(&self.registry, &version.library).allow_unknown(self.allow_unknown);
+        version.build(builder, typed, parameters.entries())
+    }
+
     /// Reads and checks the files that `parameters` name, which also opens the trees' clients.
     /// If a file of entries is bad, it fails and changes nothing.
     pub fn load(&self, parameters: &Parameters) -> Result<LoadReport> {
@@ -125,7 +134,8 @@ impl TreeStore {
         let library = Arc::new(Library::load(&parameters.paths("tree_paths"), &package_folder));
         let builder = Builder::new(&self.registry, &library).allow_unknown(self.allow_unknown);
         let project = ProjectInputs { entries, endpoints: self.endpoint_signatures.lock().clone() };
-        let LibraryCheck { findings: mut diagnostics, trees } = check_project(&builder, &library, &project);
+        let LibraryCheck { findings: mut diagnostics, trees, shared_keys } =
+            check_project(&builder, &library, &project);
         let builder = builder.inputs_of(&project.entries);
 
         let mut loaded = LoadedTrees {
@@ -152,8 +162,9 @@ impl TreeStore {
             .retain(|it| seen.insert((it.place.as_ref().map(ToString::to_string), it.message.clone())));
         let errors: Vec<_> =
             diagnostics.iter().filter(|it| it.stops_build()).map(Diagnostic::to_string).collect();
-        let is_served = |id: &str| project.endpoints.iter().any(|served| served.tree == id);
-        let kept = loaded.inherit(&old, !errors.is_empty(), is_served);
+        let mut needed = parameters.strings("background_trees");
+        needed.extend(project.endpoints.iter().map(|served| served.tree.clone()));
+        let kept = loaded.inherit(&old, !errors.is_empty(), &needed);
         let mut summary = format!("trees loaded: {}", loaded.good.len() - kept.len());
         if !kept.is_empty() {
             summary += &format!("; kept the last good version of {}", kept.join(", "));
@@ -167,7 +178,7 @@ impl TreeStore {
                 Err(format!("{summary}\n{}\nand {} more in the log", shown.join("\n"), more.len()))
             }
         };
-        Ok(LoadReport { diagnostics, summary })
+        Ok(LoadReport { diagnostics, shared_keys, summary })
     }
 
     /// Opens a tree's connections. `None` if it cannot run by itself, or with the signature of an endpoint
@@ -210,8 +221,8 @@ impl LoadedTrees {
     }
 
     /// Takes over from `old` the trees that no longer load, as opposed to those that were removed,
-    /// and those that an endpoint serves.
-    fn inherit(&mut self, old: &Self, has_errors: bool, is_served: impl Fn(&str) -> bool) -> Vec<String> {
+    /// and those that are `needed` by an endpoint or as background trees.
+    fn inherit(&mut self, old: &Self, has_errors: bool, needed: &[String]) -> Vec<String> {
         let library = self.newest.clone();
         let is_broken = |version: &TreeVersion| {
             let file = &version.tree.document.source.name;
@@ -225,10 +236,9 @@ impl LoadedTrees {
                 || library.diagnostics().iter().any(in_file)
                 || has_errors && Path::new(file).exists() && !was_read()
         };
-        let lost = old
-            .good
-            .iter()
-            .filter(|(id, version)| !self.good.contains_key(*id) && (is_served(id) || is_broken(version)));
+        let lost = old.good.iter().filter(|(id, version)| {
+            !self.good.contains_key(*id) && (needed.contains(id) || is_broken(version))
+        });
         let kept: BTreeMap<_, _> = lost.map(|(id, version)| (id.clone(), version.clone())).collect();
         // While its file is broken, no other tree may become the main one in its place.
         let old_main = old.main.as_ref().filter(|main| kept.contains_key(main.tree.id()));

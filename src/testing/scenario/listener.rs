@@ -226,6 +226,8 @@ pub(super) struct RequestCaller {
     pub listener: Arc<Mutex<ScenarioListener>>,
     pub number: usize,
     pub endpoint: Option<Arc<EndpointSetup>>,
+    /// Held until the request has ended.
+    pub run_id: Option<Arc<str>>,
 }
 
 impl Caller for RequestCaller {

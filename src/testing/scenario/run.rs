@@ -103,7 +103,8 @@ impl<'a> ScenarioRunner<'a> {
             .initialise(&[&setup.node.inputs.entries[..], &setup.blackboard].concat())
             .context("`blackboard`")?;
         let registry = run.registry(self.registry, library, false);
-        let builder = ScenarioTrees { scenario, library, registry, clock: clock.clone() };
+        let builder =
+            ScenarioTrees { scenario, library, registry, clock: clock.clone(), run_ids: Default::default() };
         let mut trees = builder.build_all(&run)?;
         check_mocks(scenario, &run.mocks())?;
         trees.iter().for_each(|tree| progress(Progress::Built(tree.outline())));
@@ -116,6 +117,7 @@ impl<'a> ScenarioRunner<'a> {
         let may_skip = self.may_skip(&trees, &run.mocks());
         let timeouts = CommsTimeouts { server: setup.server_timeout, cancel: setup.settings.cancel_timeout };
         run.simulation.comms.set_timeouts(timeouts);
+        setup.node.add_own_names(&run.simulation.comms);
         run.set_frames(&setup.frames);
         run.start(&trees, setup.settings.clone());
         // A background tree is built again for each start.

@@ -1,13 +1,15 @@
 //! Builds the trees of a scenario, and makes its requests.
 
-use std::sync::Arc;
+use std::cell::RefCell;
+use std::sync::{Arc, Weak};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use super::Scenario;
 use super::clock::FakeClock;
 use super::listener::{RequestCaller, ScenarioListener};
 use crate::engine::blackboard::without_shared;
+use crate::engine::run_handle::RUN_ID_TAKEN;
 use crate::engine::runner::{Caller, Report, Request, RunId, RunResult};
 use crate::engine::tree::{Registry, Tree};
 use crate::model::value::Path;
@@ -23,6 +25,8 @@ pub(super) struct ScenarioTrees<'a> {
     /// It has the mocks in it.
     pub registry: Registry,
     pub clock: Arc<FakeClock>,
+    /// Those that endpoints have given. Each is in use for as long as its request's caller has it.
+    pub run_ids: RefCell<Vec<Weak<str>>>,
 }
 
 impl ScenarioTrees<'_> {
@@ -44,17 +48,27 @@ impl ScenarioTrees<'_> {
         self.build(run, self.scenario.requests.len() + index.context("it is not a background tree")?)
     }
 
-    /// Gives the runner a request, as the node would. Returns its ID, unless its inputs or its priority are in error.
+    /// Gives the runner a request, as the node would. Returns its ID, unless its inputs or its scripts are in error.
     pub fn send(&self, run: &ScenarioRun, number: usize, mut tree: Tree) -> Option<RunId> {
         let given = &self.scenario.requests[number];
         let endpoint = given.endpoint.as_ref();
-        let caller = RequestCaller { listener: run.listener.clone(), number, endpoint: endpoint.cloned() };
+        let mut caller = RequestCaller {
+            listener: run.listener.clone(),
+            number,
+            endpoint: endpoint.cloned(),
+            run_id: None,
+        };
         // A field of a `$` entry is set in the value that the entry has now.
         let mut shared = given.inputs.iter().filter(|(key, _)| Path::names_shared(key));
         let priority =
             shared.try_for_each(|(key, value)| tree.blackboard_mut().set(key, value.clone())).and_then(
                 |()| endpoint.map_or(Ok(given.priority), |endpoint| endpoint.rules.priority(&mut tree)),
             );
+        let priority = priority.and_then(|priority| {
+            let run_id = endpoint.map_or(Ok(None), |endpoint| endpoint.rules.run_id(&mut tree))?;
+            caller.run_id = run_id.map(|run_id| self.take_run_id(run_id.into())).transpose()?;
+            Ok(priority)
+        });
         let priority = match priority {
             Ok(priority) => priority,
             Err(error) => {
@@ -71,6 +85,13 @@ impl ScenarioTrees<'_> {
             name: Some(given.name.clone()),
             ..Request::new(tree, endpoint.map_or("~/execute", |endpoint| &endpoint.name), caller)
         }))
+    }
+
+    fn take_run_id(&self, run_id: Arc<str>) -> Result<Arc<str>> {
+        let mut taken = self.run_ids.borrow_mut();
+        ensure!(taken.iter().filter_map(Weak::upgrade).all(|other| other != run_id), RUN_ID_TAKEN);
+        taken.push(Arc::downgrade(&run_id));
+        Ok(run_id)
     }
 
     fn build(&self, run: &ScenarioRun, number: usize) -> Result<Tree> {

@@ -287,7 +287,8 @@ impl<'a> EndpointServer<'a> {
 fn build(tree_server: &TreeServer, endpoint: &Endpoint, request: Value) -> Result<BuiltRun> {
     let mut tree = build_tree(tree_server, endpoint, request)?;
     let priority = endpoint.priority.of(&mut tree)?;
-    Ok((tree, priority))
+    let run_id = endpoint.run_id_of(&mut tree)?;
+    Ok((tree, priority, run_id))
 }
 
 fn build_tree(tree_server: &TreeServer, endpoint: &Endpoint, request: Value) -> Result<Tree> {

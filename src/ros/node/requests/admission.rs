@@ -13,6 +13,7 @@ use super::stops::{RecentStops, StopRequest};
 use super::{BACKLOG_FULL, bounded_queue};
 use crate::comms::OwnSender;
 use crate::engine::blackboard::Blackboard;
+use crate::engine::run_handle::RUN_ID_TAKEN;
 use crate::engine::runner::{
     BusyPolicy, Caller, HALTED_EARLY, NOT_UNDER_WAY, Pending, Reply, Report, Request, RunResult, RunSelection,
 };
@@ -58,8 +59,8 @@ pub(in crate::ros::node) struct RunRequest {
     pub parent: Option<OwnSender>,
 }
 
-/// A request's tree, and its priority.
-pub(in crate::ros::node) type BuiltRun = (Tree, i64);
+/// A request's tree, its priority, and its `run_id` if that is known only with the tree.
+pub(in crate::ros::node) type BuiltRun = (Tree, i64, Option<String>);
 
 /// The runs that a halt, a pause or a resume is for.
 #[derive(Clone, PartialEq)]
@@ -142,7 +143,7 @@ impl Admission {
             } else if open.stops.cover(&request.arrival, run_id) {
                 RunResult::Halted
             } else if run_id.is_some_and(|name| open.has_name(name)) {
-                refused("a run with this `run_id` is under way; give each run its own")
+                refused(RUN_ID_TAKEN)
             } else if !self.builds.has_room(request.bytes) {
                 refused(BACKLOG_FULL)
             } else {
@@ -277,6 +278,12 @@ impl Admission {
         let acceptance = self.update(|open| {
             let (request, requester) = open.waiting.remove(&ticket)?;
             match built.take()? {
+                Ok((tree, _, Some(run_id))) if open.has_name(&run_id) => {
+                    let request = RunRequest { tree: Some(tree.outline().tree().id().into()), ..request };
+                    self.end_unstarted(&request, requester, RunResult::Refused(RUN_ID_TAKEN.into()));
+                    built = Some(Ok((tree, 0, None)));
+                    None
+                }
                 Ok(built) => self.start(open, (ticket, request), requester, built),
                 Err(error) => {
                     requester.invalid(&error);
@@ -296,11 +303,15 @@ impl Admission {
         open: &mut OpenRequests,
         (ticket, request): (Ticket, RunRequest),
         mut requester: Box<dyn Requester>,
-        (tree, priority): BuiltRun,
+        (tree, priority, run_id): BuiltRun,
     ) -> Option<Receiver<()>> {
         requester.built(&tree);
         let (runner, needs_acceptance) = (&self.tree_server.runner, requester.needs_acceptance());
         let RunRequest { bytes, origin, run_id: name, policy, preemptible, parent: sender, .. } = request;
+        let name = name.or(run_id);
+        if let Some(name) = &name {
+            tree.run().set_name(name);
+        }
         let policy = policy.unwrap_or_else(|| self.tree_server.parameters.policy());
         let parent = sender.as_ref().map(|sender| sender.run.clone());
         let settled = open.started.add((ticket, name.clone()), (requester, sender), |caller| {
