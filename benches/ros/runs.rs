@@ -3,7 +3,7 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::fixture::{Fixture, TRIGGER, loads};
 use crate::{millis, paired, rounds, row};
@@ -44,11 +44,15 @@ pub fn queue(fixture: &Fixture) -> Result<()> {
         <Sequence><Script code="$gaps := []; $last := 0"/><Sleep msec="3600000"/></Sequence>
       </BehaviorTree>
       <BehaviorTree ID="Order">
-        <Script code="$gaps := $last > 0 &amp;&amp; len($gaps) &lt; 500 ? append($gaps, now() - $last) : $gaps; $last := now()"/>
+        <Sequence>
+          <Script code="$first := now()" _skipIf="$last > 0"/>
+          <Script code="$gaps := append($gaps, now() - $last)" _skipIf="$last &lt; 1 || len($gaps) == 500"/>
+          <Script code="$last := now()"/>
+        </Sequence>
       </BehaviorTree>
       <BehaviorTree ID="Release"><AlwaysSuccess/></BehaviorTree>
       <BehaviorTree ID="Gap" _resources="">
-        <Script code="response.message := str(sort_by($gaps, gap => gap)[494] * 1e6)"/>
+        <Script code="response.message := f'{($last - $first) * 1e6} {sort_by($gaps, gap => gap)[494] * 1e6}'"/>
       </BehaviorTree>
     </root>"#;
     fixture.write("trees/queue.xml", trees)?;
@@ -72,10 +76,12 @@ pub fn queue(fixture: &Fixture) -> Result<()> {
             sleep(Duration::from_millis(20));
         }
         sleep(Duration::from_millis(500));
-        let took = millis(|| release.send(1).and_then(|()| orders.take_successes(count)))?;
+        release.send(1)?;
+        orders.take_successes(count)?;
         release.take_successes(1)?;
-        let gap = gap.call()?.field("message").to_string().parse()?;
-        anyhow::Ok([took * 1e3 / count as f64, gap])
+        let figures = gap.call()?.field("message").to_string();
+        let (took, gap) = figures.split_once(' ').context("no figures")?;
+        anyhow::Ok([took.parse::<f64>()? / count as f64, gap.parse()?])
     };
     let samples = rounds(5, |_| {
         let (long, short) = (drain(10_000)?, drain(1000)?);
