@@ -204,8 +204,10 @@ pub fn matches_are_seen(history: &History, setup: &Setup) -> Finding {
                             || history.is_paused_at(attempt.run, it.delivered)
                             || attempt.leaf.kind == LeafKind::WaitForMessage)
             };
+            // A stamp lies just before its millisecond, so this one says that the message came first.
+            let predates = it.is_latched && history.time(it.published) == history.time(from);
             require!(
-                !(it.delivered < moment || is_overdue) || is_excused(),
+                !(it.delivered < moment || is_overdue) || predates || is_excused(),
                 moment,
                 "attempt {number} missed message {message}"
             );
