@@ -97,5 +97,10 @@ fn a_run_id_is_refused_while_it_is_in_use() {
   expect: {requests: {a: SUCCESS, b: REFUSED, c: SUCCESS, d: SUCCESS}}";
     folder.write("t.test.yaml", scenario);
     folder.bt("test --params robot.yaml").expect(0, &["1 passed"]);
+}
+
+#[cfg(feature = "ros")]
+#[test]
+fn a_run_id_is_checked_against_the_type_of_the_request() {
     project("", "run_id: request.dta", "").bt(CHECK).expect(1, &["the `run_id` of", "did you mean `data`"]);
 }
