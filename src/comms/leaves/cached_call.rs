@@ -39,6 +39,8 @@ pub(super) struct CachedCall {
     is_resuming: bool,
     /// Whether its reply grew old during that pause, and no later call has ended.
     awaits_renewal: bool,
+    /// When a call that a resume found or began times out, and after how long. Its own timeout was frozen.
+    expiry: Option<(Duration, Duration)>,
 }
 
 /// How a call ended, ready to be repeated on each tick.
@@ -65,6 +67,7 @@ impl CachedCall {
             ticked_in: 0,
             is_resuming: false,
             awaits_renewal: false,
+            expiry: None,
         }
     }
 
@@ -111,6 +114,14 @@ impl CachedCall {
         }
     }
 
+    /// Gives up a call that is past its `expiry`, and returns whether it did.
+    fn expire(&mut self, client: &ServiceClient, now: Duration) -> bool {
+        let Some((at, timeout)) = self.expiry else { return false };
+        let Some((call, _)) = self.call.take_if(|_| now >= at) else { return false };
+        self.cache_error(client.timeout_error(call.is_sent(), timeout));
+        true
+    }
+
     /// How long the next call may take. `None` means the server timeout.
     fn timeout(&self, board: &Board) -> Result<Option<Duration>> {
         let took = self.cached.as_ref().and_then(|cached| cached.source.as_ref().ok()).map(|(_, took)| *took);
@@ -144,7 +155,7 @@ impl CachedCall {
                 self.cache_error(RosError::from_any(error));
             }
         }
-        (self.called_at, self.changes) = (now, changes);
+        (self.called_at, self.changes, self.expiry) = (now, changes, None);
     }
 
     /// Whether the last call was too long before `time`, or may have gone to a server that has been replaced.
@@ -168,12 +179,15 @@ impl Behavior for CachedCall {
         }
         if let Some(client) = self.leaf.service.current() {
             self.update(&client, now);
+            self.expire(&client, now);
         }
         if self.call.is_none() && (is_due || self.cached.is_none()) {
             self.renew(board, now, Waker::noop().clone());
         }
         if self.call.is_none() {
             board.wake_at(board.tick_time() + (self.called_at + self.renew_after).saturating_sub(now));
+        } else if let Some((at, _)) = self.expiry {
+            board.wake_at(board.tick_time() + at.saturating_sub(now));
         }
         let Some(cached) = &self.cached else { return Ok(Status::Running) };
         board.set(&self.leaf.response, cached.response.clone())?;
@@ -197,10 +211,9 @@ impl Behavior for CachedCall {
             let waker = context.on_change.lock().clone();
             self.renew(board, now, waker);
         }
-        // The call's own timeout is still frozen.
         let timeout = self.timeout(board).ok().flatten().unwrap_or_else(|| context.server_timeout());
-        if let Some((call, _)) = self.call.take_if(|_| now >= self.called_at.max(since) + timeout) {
-            self.cache_error(client.timeout_error(call.is_sent(), timeout));
+        self.expiry = Some((self.called_at.max(since) + timeout, timeout));
+        if self.expire(&client, now) {
             self.awaits_renewal = false;
         }
         !self.awaits_renewal
