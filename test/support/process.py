@@ -2,11 +2,15 @@
 
 import contextlib
 import os
+import re
 import signal
 import subprocess
 from pathlib import Path
 
 from .waiting import WATCHDOG, wait_until
+
+# Fast DDS prints this when it cannot lock a shared memory port, and goes on.
+PORT_NOTICE = re.compile(r"^.*RTPS_TRANSPORT_SHM.*Failed init_port.*\n", re.MULTILINE)
 
 
 class Process:
@@ -26,8 +30,9 @@ class Process:
 
     @property
     def output(self):
-        """Its stdout and stderr so far."""
-        return self.log_path.read_text(errors="replace")
+        """Its stdout and stderr so far, apart from `PORT_NOTICE`."""
+        text = self.log_path.read_text(errors="replace")
+        return PORT_NOTICE.sub("", text) if "init_port" in text else text
 
     def is_alive(self):
         return self.popen.poll() is None
