@@ -34,13 +34,23 @@ pub struct CallOptions {
     /// The longest wait for the server and the reply together. Without it, each gets the server timeout.
     pub timeout: Option<Duration>,
     /// Whether it comes from the tick thread, and no leaf is RUNNING for it. The transport's thread
-    /// sends it, unless the tree stops first.
+    /// sends it, unless the tree stops first. A pause does not freeze its timeout.
     pub in_background: bool,
     /// Woken when the call is sent late, and when it ends.
     pub waker: Waker,
     pub run: RunHandle,
     /// Whether it waits for the cleanup of a subtree that names the service too.
     pub waits_for_cleanup: bool,
+}
+
+impl CallOptions {
+    /// The steady time, on the clock of the call's deadlines.
+    fn time(&self, steady: Duration) -> RunTime {
+        match self.in_background {
+            true => RunTime { steady, unpaused: steady, is_paused: false, resuming_since: None },
+            false => self.run.time(steady),
+        }
+    }
 }
 
 /// One call. Dropping it withdraws a request that is not yet sent, and discards any reply.
@@ -66,8 +76,17 @@ struct TrackedCall {
     is_abandoned: bool,
     /// Whether the node has received the request itself.
     has_come_back: bool,
-    /// On the unpaused clock of its run, as `lost_at` is.
+    /// On the [clock](CallOptions::time) of the call, as `lost_at` is.
     deadline: Duration,
+}
+
+/// Counts of what has happened to a service's servers. ROS does not say which one a reply was from.
+#[derive(Clone, Copy, Default)]
+pub struct ServerChanges {
+    /// The last one has gone, so that earlier replies no longer count.
+    pub losses: u64,
+    /// Any one has gone, or a second has come.
+    pub any: u64,
 }
 
 #[derive(Default)]
@@ -84,10 +103,7 @@ struct CallTable {
     answered_at: Duration,
     /// The numbers of the requests that were given up, each with when its place is free.
     given_up: Vec<(RequestNumber, Duration)>,
-    /// Counts the times that the last server has gone.
-    generation: u64,
-    /// Counts the times that any server has gone or come.
-    changes: u64,
+    changes: ServerChanges,
     /// Set while there are calls, so that the reply to an abandoned one is still awaited.
     keep_alive: Option<Arc<ServiceClient>>,
 }
@@ -109,7 +125,7 @@ impl ServiceClient {
 
     /// Starts a call without blocking.
     pub fn call(self: &Arc<Self>, request: Value, options: CallOptions) -> Call {
-        let (channel, now) = (self.channel(), options.run.time(self.context.steady.now()));
+        let (channel, now) = (self.channel(), options.time(self.context.steady.now()));
         let deadline = now.unpaused.saturating_add(self.timeout_of(&options));
         let (mut table, in_background) = (self.calls.lock(), options.in_background);
         table.last_key += 1;
@@ -119,7 +135,6 @@ impl ServiceClient {
             .insert(key, TrackedCall { state, options, is_abandoned: false, has_come_back: false, deadline });
         table.queued.push_back(key);
         if in_background {
-            // Also while the run is resuming, when the unpaused clock stands still.
             self.wake();
         } else {
             self.wake_at(deadline, now);
@@ -129,24 +144,14 @@ impl ServiceClient {
         Call { client: self.clone(), key }
     }
 
-    /// Changes when the last server goes, so that its earlier replies no longer count.
-    pub fn generation(&self) -> u64 {
-        self.calls.lock().generation
-    }
-
-    /// Changes when one of several servers goes, or a second comes. ROS does not say which one a reply was from.
-    pub fn changes(&self) -> u64 {
+    /// How its servers have changed so far.
+    pub fn server_changes(&self) -> ServerChanges {
         self.calls.lock().changes
     }
 
     /// The error for a server that has gone.
     pub fn lost(&self, how: &str) -> RosError {
         ErrorCode::ServerLost.because(format!("the {} {how}", self.server()))
-    }
-
-    /// The error for a call that has had no reply after `waited`.
-    pub fn timeout_error(&self, was_sent: bool, waited: Duration) -> RosError {
-        self.calls.lock().availability.timeout_error(&self.server(), was_sent, waited)
     }
 
     /// Whether a request is out that affects `runs`, and whose caller has gone.
@@ -230,7 +235,7 @@ impl ServiceClient {
             let CallState::Queued(request) = &call.state else { continue };
             match self.channel().send(request) {
                 Ok(number) => {
-                    let now = call.options.run.time(now);
+                    let now = call.options.time(now);
                     call.state = CallState::Sent { number: Some(number), lost_at: None };
                     if call.options.timeout.is_none() {
                         call.deadline = now.unpaused + self.context.server_timeout();
@@ -254,7 +259,7 @@ impl ServiceClient {
     fn doubt_sent(self: &Arc<Self>, table: &mut CallTable, grace: Duration, now: Duration) {
         for call in table.calls.values_mut() {
             if let CallState::Sent { lost_at, .. } = &mut call.state {
-                let now = call.options.run.time(now);
+                let now = call.options.time(now);
                 self.wake_at(*lost_at.get_or_insert(now.unpaused + grace), now);
             }
         }
@@ -263,14 +268,13 @@ impl ServiceClient {
     fn end_overdue(self: &Arc<Self>, table: &mut CallTable, now: Duration) {
         let mut failed = Vec::new();
         for (&key, call) in &table.calls {
-            let (timeout, run) = (self.timeout_of(&call.options), &call.options.run);
-            let now = run.time(now);
+            let (timeout, now) = (self.timeout_of(&call.options), call.options.time(now));
             let (deadline, lost_at) = match call.state {
                 CallState::Ended(_) => continue,
                 CallState::Sent { lost_at, .. } => (call.deadline, lost_at),
                 // A call behind others waits for as long as the server keeps answering.
                 CallState::Queued(_) if call.options.timeout.is_none() => {
-                    (call.deadline.max(run.time(table.answered_at).unpaused + timeout), None)
+                    (call.deadline.max(call.options.time(table.answered_at).unpaused + timeout), None)
                 }
                 CallState::Queued(_) => (call.deadline, None),
             };
@@ -303,11 +307,11 @@ impl EventHandler<ServiceEvent> for ServiceClient {
             ChannelEvent::Received(ServiceEvent::Graph { servers, is_ready }) => {
                 let before = table.availability.servers;
                 table.availability = Availability { servers, is_ready, open_error: None };
-                table.changes += u64::from(servers != before && before > 0);
+                table.changes.any += u64::from(servers != before && before > 0);
                 if servers > before {
                     self.doubt_sent(&mut table, RESTART_GRACE, now);
                 } else if servers == 0 && before > 0 {
-                    table.generation += 1;
+                    table.changes.losses += 1;
                     self.doubt_sent(&mut table, LATE_RESPONSE, now);
                 }
             }
@@ -390,5 +394,34 @@ impl Drop for Call {
         }
         // Its place may be free now, or the client idle.
         self.client.wake();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::comms::Comms;
+    use crate::comms::type_name::InterfaceTypes;
+    use crate::model::clock::ManualClock;
+    use crate::testing::sim::SimTransport;
+
+    #[test]
+    fn a_pause_freezes_the_timeout_of_a_leafs_call_and_not_that_of_a_guards_renewal() {
+        let (clock, second) = (Arc::new(ManualClock::default()), Duration::from_secs(1));
+        let transport =
+            SimTransport::new(clock.clone(), |_, _| Ok(InterfaceTypes::Unchecked), Duration::ZERO);
+        let comms = Comms::new(transport, clock.clone(), clock.clone());
+        let client = comms.service("check", "std_srvs/srv/Trigger").unwrap();
+        comms.run.pause(Duration::ZERO);
+        let calls = [false, true].map(|in_background| {
+            let (timeout, waker, run) = (Some(second), Waker::noop().clone(), comms.run.clone());
+            client.call(
+                true.into(),
+                CallOptions { timeout, in_background, waker, run, waits_for_cleanup: false },
+            )
+        });
+        clock.advance(second);
+        client.clone().handle(ChannelEvent::Timeout);
+        assert_eq!(calls.map(|call| call.take().is_some()), [false, true]);
     }
 }

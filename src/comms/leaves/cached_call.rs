@@ -11,7 +11,7 @@ use anyhow::Result;
 use super::call_service::CallService;
 use super::ports::{InputSlots, check_success, nonzero, unstamped};
 use crate::comms::RosError;
-use crate::comms::service::{Call, CallOptions, ServiceClient};
+use crate::comms::service::{Call, CallOptions, ServerChanges, ServiceClient};
 use crate::engine::run_handle::RunTime;
 use crate::engine::tree::{Behavior, Board, NodeState, Ports, Status};
 use crate::model::value::Value;
@@ -29,24 +29,21 @@ pub(super) struct CachedCall {
     question: Option<(u64, Arc<str>, Option<Value>)>,
     /// When the last call began, on the steady clock.
     called_at: Duration,
-    /// The [changes](ServiceClient::changes) of its servers by then.
-    changes: u64,
-    /// The call in progress, and the [generation](ServiceClient::generation) of its server.
-    call: Option<(Call, u64)>,
+    /// The changes of its servers by then.
+    changes: ServerChanges,
+    call: Option<Call>,
     cached: Option<CachedReply>,
     ticked_in: u64,
     /// Whether it was ticked until a pause, and has not been ticked since.
     is_resuming: bool,
     /// Whether its reply grew old during that pause, and no later call has ended.
     awaits_renewal: bool,
-    /// When a call that a resume found or began times out, and after how long. Its own timeout was frozen.
-    expiry: Option<(Duration, Duration)>,
 }
 
 /// How a call ended, ready to be repeated on each tick.
 struct CachedReply {
     response: Value,
-    /// The generation of the server that replied and how long it took, or why there was no reply.
+    /// The [losses](ServerChanges::losses) before the call and how long it took, or why there was no reply.
     source: Result<(u64, Duration), RosError>,
     /// Whether the reply reports a success.
     success: Result<(), RosError>,
@@ -61,13 +58,12 @@ impl CachedCall {
             inputs,
             question: None,
             called_at,
-            changes: 0,
+            changes: ServerChanges::default(),
             call: None,
             cached: None,
             ticked_in: 0,
             is_resuming: false,
             awaits_renewal: false,
-            expiry: None,
         }
     }
 
@@ -93,33 +89,30 @@ impl CachedCall {
     }
 
     /// Takes the reply that has come, and discards one whose server has gone since.
-    fn update(&mut self, client: &ServiceClient, now: Duration) {
-        if let Some((outcome, generation)) =
-            self.call.as_ref().and_then(|(call, from)| Some((call.take()?, *from)))
-        {
+    fn update(&mut self, client: &ServiceClient, changes: ServerChanges, now: Duration) {
+        if let Some(outcome) = self.call.as_ref().and_then(Call::take) {
             self.call = None;
             match outcome {
                 Ok(response) => {
                     let (success, source) =
-                        (check_success(client, &response), Ok((generation, now - self.called_at)));
+                        (check_success(client, &response), Ok((self.changes.losses, now - self.called_at)));
                     self.cached = Some(CachedReply { response, source, success });
                 }
                 Err(error) => self.cache_error(error),
             }
         }
-        if matches!(self.cached, Some(CachedReply { source: Ok((generation, _)), .. }) if generation != client.generation())
+        if matches!(self.cached, Some(CachedReply { source: Ok((losses, _)), .. }) if losses != changes.losses)
         {
             self.call = None;
             self.cache_error(client.lost("went away"));
         }
     }
 
-    /// Gives up a call that is past its `expiry`, and returns whether it did.
-    fn expire(&mut self, client: &ServiceClient, now: Duration) -> bool {
-        let Some((at, timeout)) = self.expiry else { return false };
-        let Some((call, _)) = self.call.take_if(|_| now >= at) else { return false };
-        self.cache_error(client.timeout_error(call.is_sent(), timeout));
-        true
+    /// The client of the last call, and how its servers have changed by now.
+    fn client(&self) -> Option<(Arc<ServiceClient>, ServerChanges)> {
+        let client = self.leaf.service.current()?;
+        let changes = client.server_changes();
+        Some((client, changes))
     }
 
     /// How long the next call may take. `None` means the server timeout.
@@ -132,21 +125,20 @@ impl CachedCall {
 
     /// Starts a call, or caches why it cannot. `waker` is woken at its end.
     fn renew(&mut self, board: &Board, now: Duration, waker: Waker) {
-        let mut changes = 0;
+        let mut changes = ServerChanges::default();
         let start = || {
             let service = &self.leaf.service;
             let client = service.get(board.get(&self.leaf.name)?)?;
-            changes = client.changes();
+            changes = client.server_changes();
             service.comms.refuse_own_name(&*client)?;
-            let (generation, timeout) = (client.generation(), self.timeout(board)?);
             let options = CallOptions {
-                timeout,
+                timeout: self.timeout(board)?,
                 in_background: true,
                 waits_for_cleanup: false,
                 waker,
                 run: service.comms.run.clone(),
             };
-            Ok((client.call(board.fill(&self.leaf.request)?, options), generation))
+            Ok(client.call(board.fill(&self.leaf.request)?, options))
         };
         match start() {
             Ok(call) => self.call = Some(call),
@@ -155,13 +147,12 @@ impl CachedCall {
                 self.cache_error(RosError::from_any(error));
             }
         }
-        (self.called_at, self.changes, self.expiry) = (now, changes, None);
+        (self.called_at, self.changes) = (now, changes);
     }
 
     /// Whether the last call was too long before `time`, or may have gone to a server that has been replaced.
-    fn is_due(&self, time: Duration) -> bool {
-        time >= self.called_at + self.renew_after
-            || self.leaf.service.current().is_some_and(|client| client.changes() != self.changes)
+    fn is_due(&self, time: Duration, changes: Option<ServerChanges>) -> bool {
+        time >= self.called_at + self.renew_after || changes.is_some_and(|now| now.any != self.changes.any)
     }
 }
 
@@ -172,22 +163,20 @@ impl Behavior for CachedCall {
         let next_period = self.ticked_in + 1 + u64::from(std::mem::take(&mut self.is_resuming));
         self.ticked_in = board.period();
         let was_away = next_period < self.ticked_in;
-        let is_due = self.is_due(now);
+        let client = self.client();
+        let is_due = self.is_due(now, client.as_ref().map(|(_, changes)| *changes));
         // An old reply is used only by a guard that is ticked in every period.
         if self.question_changed(board)? || was_away && is_due {
             (self.call, self.cached) = (None, None);
         }
-        if let Some(client) = self.leaf.service.current() {
-            self.update(&client, now);
-            self.expire(&client, now);
+        if let Some((client, changes)) = client {
+            self.update(&client, changes, now);
         }
         if self.call.is_none() && (is_due || self.cached.is_none()) {
             self.renew(board, now, Waker::noop().clone());
         }
         if self.call.is_none() {
             board.wake_at(board.tick_time() + (self.called_at + self.renew_after).saturating_sub(now));
-        } else if let Some((at, _)) = self.expiry {
-            board.wake_at(board.tick_time() + at.saturating_sub(now));
         }
         let Some(cached) = &self.cached else { return Ok(Status::Running) };
         board.set(&self.leaf.response, cached.response.clone())?;
@@ -196,25 +185,18 @@ impl Behavior for CachedCall {
     }
 
     fn prepare_resume(&mut self, board: &Board) -> bool {
-        let context = self.leaf.service.comms.context.clone();
         let RunTime { steady: now, resuming_since: since, .. } = self.leaf.service.comms.now();
         self.is_resuming = self.ticked_in == board.period() && self.cached.is_some();
-        let Some((since, client)) = since.filter(|_| self.is_resuming).zip(self.leaf.service.current())
-        else {
+        let Some((since, (client, changes))) = since.filter(|_| self.is_resuming).zip(self.client()) else {
             return true;
         };
         // It goes on renewing while the resume waits for other guards.
         let is_stale = self.called_at + self.renew_after <= since;
-        self.update(&client, now);
+        self.update(&client, changes, now);
         self.awaits_renewal = is_stale || self.awaits_renewal && self.call.is_some();
-        if is_stale || self.call.is_none() && self.is_due(now) {
-            let waker = context.on_change.lock().clone();
+        if is_stale || self.call.is_none() && self.is_due(now, Some(changes)) {
+            let waker = self.leaf.service.comms.context.on_change.lock().clone();
             self.renew(board, now, waker);
-        }
-        let timeout = self.timeout(board).ok().flatten().unwrap_or_else(|| context.server_timeout());
-        self.expiry = Some((self.called_at.max(since) + timeout, timeout));
-        if self.expire(&client, now) {
-            self.awaits_renewal = false;
         }
         !self.awaits_renewal
     }

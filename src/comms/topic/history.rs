@@ -8,8 +8,12 @@ use foldhash::HashMap;
 use super::DEPTH;
 use crate::comms::transport::{Gid, MessageInfo, Qos};
 
-/// A latched publisher sends what it has kept within this time of connecting.
+/// A latched publisher sends what it has kept within this time, unless the link drops meanwhile.
 const BACKLOG_TIME: Duration = Duration::from_secs(1);
+/// No middleware keeps a connection over a link that is down for longer than this.
+const LONGEST_LEASE: Duration = Duration::from_secs(60);
+/// Two messages whose ages at arrival differ by less were delayed alike.
+const JITTER: Duration = Duration::from_millis(20);
 /// Publishers come and go. Forgetting one costs at most a message that is received twice.
 const MAX_PUBLISHERS: usize = 1024;
 
@@ -19,8 +23,8 @@ pub(super) struct MessageHistory(HashMap<Gid, PublisherHistory>);
 
 #[derive(Default)]
 struct PublisherHistory {
-    /// When a latched subscription got its first message, since it last connected.
-    connected_at: Option<Duration>,
+    /// From the first message that a latched subscription got, since it last connected.
+    backlog: Option<Backlog>,
     /// The source stamps of its last messages.
     recent: VecDeque<Duration>,
     /// The stamp of its newest message, and the subscription that had it first.
@@ -28,6 +32,40 @@ struct PublisherHistory {
     /// The greatest stamp and the greatest number of its messages.
     latest_stamp: Duration,
     latest_number: Option<u64>,
+}
+
+/// The messages that a latched publisher had kept when it connected. Nothing marks their end.
+struct Backlog {
+    /// When the first came, since the epoch.
+    connected_at: Duration,
+    /// On the steady clock: until when any message is one of them, and after when none is.
+    burst_ends: Duration,
+    ends: Duration,
+    /// The age of the last one at its arrival, by its stamp.
+    last_age: Duration,
+}
+
+impl Backlog {
+    fn begin(now: Duration, stamp: Duration) -> Self {
+        let (burst_ends, ends) = (now + BACKLOG_TIME, now + LONGEST_LEASE);
+        Self { connected_at: stamp, burst_ends, ends, last_age: Duration::ZERO }
+    }
+
+    /// The age of a message, if it is one of them. After a gap, only its stamp can say so.
+    fn age_of(&mut self, sent: Duration, now: Duration, stamp: Duration) -> Option<Duration> {
+        let age = stamp.saturating_sub(sent);
+        if now > self.burst_ends {
+            // Messages that keep pace with their stamps are new, from a clock that is behind.
+            let keeps_pace = age.abs_diff(self.last_age) < JITTER;
+            if now > self.ends || sent >= self.connected_at || keeps_pace {
+                self.ends = Duration::ZERO;
+                return None;
+            }
+            self.burst_ends = now + BACKLOG_TIME;
+        }
+        self.last_age = age;
+        Some(age)
+    }
 }
 
 /// How a message came that was not seen before.
@@ -60,7 +98,9 @@ impl MessageHistory {
             self.0.clear();
         }
         let history = self.0.entry(info.publisher).or_default();
-        let is_backlog = through.latched && now <= *history.connected_at.get_or_insert(now) + BACKLOG_TIME;
+        let backlog =
+            through.latched.then(|| history.backlog.get_or_insert_with(|| Backlog::begin(now, stamp)));
+        let age = backlog.and_then(|backlog| backlog.age_of(info.sent, now, stamp));
         // A coarse clock can give two messages of a burst the same stamp.
         let is_next = info.number > history.latest_number;
         if !is_next && history.recent.iter().rev().any(|sent| *sent == info.sent) {
@@ -80,16 +120,16 @@ impl MessageHistory {
         history.latest_stamp = history.latest_stamp.max(info.sent);
         Some(Arrival {
             is_superseded,
-            is_replayed: is_backlog && info.sent < history.latest_stamp,
+            is_replayed: age.is_some() && info.sent < history.latest_stamp,
             missed: numbers.map_or(0, |(number, latest)| number.saturating_sub(latest).saturating_sub(1)),
-            age: if is_backlog { stamp.saturating_sub(info.sent) } else { Duration::ZERO },
+            age: age.unwrap_or_default(),
         })
     }
 
     /// Any publisher but these may send its backlog again. Its messages need not carry its ID in the graph.
     pub fn disconnect(&mut self, except: &[Gid]) {
         for (_, history) in self.0.iter_mut().filter(|(publisher, _)| !except.contains(publisher)) {
-            history.connected_at = None;
+            history.backlog = None;
         }
     }
 }
@@ -130,8 +170,25 @@ mod tests {
     fn only_a_latched_message_from_before_the_connection_has_an_age() {
         let history = &mut MessageHistory::default();
         assert_eq!(classify(history, 1, Qos::LATCHED, 10), Some((false, 9)));
-        assert_eq!(classify(history, 2, Qos::LATCHED, 20), Some((false, 0)));
+        assert_eq!(classify(history, 12, Qos::LATCHED, 20), Some((false, 0)));
         history.disconnect(&[]);
-        assert_eq!(classify(history, 3, Qos::LATCHED, 30), Some((false, 27)));
+        assert_eq!(classify(history, 13, Qos::LATCHED, 30), Some((false, 17)));
+    }
+
+    fn ages<const N: usize>(messages: [(u64, u64); N]) -> [u64; N] {
+        let history = &mut MessageHistory::default();
+        messages.map(|(sent, now)| classify(history, sent, Qos::LATCHED, now).unwrap().1)
+    }
+
+    #[test]
+    fn the_rest_of_a_backlog_keeps_its_age_when_the_link_drops_in_the_middle() {
+        assert_eq!(ages([(1, 10), (2, 15), (8, 15), (9, 30), (31, 32)]), [9, 13, 7, 21, 0]);
+    }
+
+    #[test]
+    fn a_clock_that_is_behind_ages_only_the_first_messages() {
+        assert_eq!(ages([(1, 1001), (3, 1003), (4, 1005)]), [1000, 0, 0]);
+        assert_eq!(ages([(1, 1009), (20, 1020), (22, 1022)]), [1008, 1000, 0]);
+        assert_eq!(ages([(1, 1009), (100, 1100)]), [1008, 0]);
     }
 }
