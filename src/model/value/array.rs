@@ -7,7 +7,7 @@ use super::{Number, PortValue, Value};
 macro_rules! arrays {
     ($($variant:ident($item:ty)),*) => {
         /// A list of numbers of one type.
-        #[derive(Clone, Debug, PartialEq)]
+        #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
         pub enum Array {
             $(#[doc = concat!("A list of `", stringify!($item), "`.")] $variant(Vec<$item>),)*
         }

@@ -11,6 +11,7 @@ mod record;
 mod size;
 mod static_type;
 mod static_use;
+pub(crate) mod stored;
 mod types;
 
 use std::any::Any;

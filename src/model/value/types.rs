@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use anyhow::{Error, Result, anyhow, bail};
+use serde::{Deserialize, Serialize};
 
 use super::{Record, Step, Value};
 use crate::model::diagnostic::suggest;
@@ -31,7 +32,7 @@ pub enum Type {
 }
 
 /// A machine number type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[allow(missing_docs, reason = "each is the Rust type of the same name")]
 pub enum Number {
     U8,
@@ -47,7 +48,7 @@ pub enum Number {
 }
 
 /// How many items a list may have.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Length {
     /// Any number.
     Any,
@@ -58,7 +59,7 @@ pub enum Length {
 }
 
 /// Marks the message types that have a shorthand.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Role {
     /// No shorthand.
     #[default]
