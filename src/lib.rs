@@ -32,6 +32,7 @@ pub mod cli;
 pub use anyhow::{Error, Result};
 pub use engine::threaded::{Job, Outcome, ThreadedAction};
 pub use engine::tree::{Board, Builder, Input, Output, Ports, Registry, StatefulAction, Status, Tree};
+pub use model::saved_state::SavedState;
 pub use model::value::Value;
 pub use model::xml::Library;
 
@@ -40,8 +41,8 @@ pub mod prelude {
     pub use anyhow::{Context as _, bail};
 
     pub use crate::{
-        Board, Input, Job, Outcome, Output, Ports, Registry, Result, StatefulAction, Status, ThreadedAction,
-        Value,
+        Board, Input, Job, Outcome, Output, Ports, Registry, Result, SavedState, StatefulAction, Status,
+        ThreadedAction, Value,
     };
 }
 
@@ -93,6 +94,8 @@ pub mod tree {
         MAX_NODES, Node, NodeId, NodeInfo, NodeState, Outline, Output, Ports, Registry, StatefulAction,
         Status, Tree,
     };
+
+    pub use crate::model::saved_state::{SavedState, StateField};
 
     /// The name that `Behavior`s written for version 0.1 use.
     #[deprecated = "use NodeState"]

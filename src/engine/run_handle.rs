@@ -175,7 +175,9 @@ impl RunHandle {
     pub(crate) fn wake_on_resume(&self, waker: Waker) -> bool {
         let mut status = self.shared.status.lock();
         let is_paused = status.paused_at.is_some();
-        status.on_resume.extend(is_paused.then_some(waker));
+        if is_paused && !status.on_resume.iter().any(|other| other.will_wake(&waker)) {
+            status.on_resume.push(waker);
+        }
         is_paused
     }
 

@@ -10,6 +10,7 @@ pub mod geometry;
 pub mod message;
 pub mod panic;
 pub mod resources;
+pub mod saved_state;
 pub mod script;
 pub mod status;
 pub mod terminal;

@@ -16,6 +16,10 @@ impl Scope {
     /// The main tree's, which `@key` names from anywhere.
     pub const ROOT: Self = Self(0);
 
+    pub(super) fn from_index(index: u32) -> Self {
+        Self(index)
+    }
+
     /// Counts from 0, in the order in which scopes were created.
     pub fn index(self) -> usize {
         self.0 as usize

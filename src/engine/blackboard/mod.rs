@@ -7,6 +7,7 @@ mod initial;
 mod keys;
 mod reclaim;
 mod resolver;
+mod saved;
 mod script_entries;
 mod shared;
 
@@ -18,7 +19,7 @@ pub(crate) use initial::read_entry_file;
 pub use keys::Scope;
 pub use resolver::{Resolver, Use};
 pub use shared::SharedEntries;
-pub(crate) use shared::without_shared;
+pub(crate) use shared::{EntryChange, without_shared};
 
 pub use crate::model::entries::{Access, Constants, Entries, Slot};
 use crate::model::value::{Path, Record, Step, Value};

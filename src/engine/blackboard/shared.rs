@@ -21,7 +21,12 @@ pub struct SharedEntries {
     values: Mutex<BTreeMap<CompactString, (u64, Value)>>,
     /// Counts the changes.
     version: AtomicU64,
+    /// The keys that survive a restart, each with the version that was last saved. Lock it before `values`.
+    persistent: Mutex<BTreeMap<CompactString, u64>>,
 }
+
+/// A persistent entry, and its value unless it is unset.
+pub(crate) type EntryChange = (String, Option<Value>);
 
 impl SharedEntries {
     /// Every entry that is set, by its key with the `$`.
@@ -45,8 +50,36 @@ impl SharedEntries {
         unset.into_iter().try_for_each(|(key, value)| self.set(key, value.clone()))
     }
 
-    /// Removes every entry.
+    /// Gives these keys the values that were saved, and makes them persistent. One with no value keeps its own.
+    pub(crate) fn restore(&self, entries: Vec<EntryChange>) {
+        let (mut persistent, mut values) = (self.persistent.lock(), self.values.lock());
+        for (key, value) in entries {
+            if let Some(value) = value {
+                values.insert((&key).into(), (self.version.fetch_add(1, Ordering::Release) + 1, value));
+            }
+            persistent.insert((&key).into(), values.get(&*key).map_or(0, |(version, _)| *version));
+        }
+    }
+
+    /// Counts the changes of all entries.
+    pub(crate) fn version(&self) -> u64 {
+        self.version.load(Ordering::Acquire)
+    }
+
+    /// The persistent entries that have changed since the last call.
+    pub(crate) fn take_persistent_changes(&self) -> Vec<EntryChange> {
+        let (mut persistent, values) = (self.persistent.lock(), self.values.lock());
+        let change = |(key, saved): (&CompactString, &mut u64)| {
+            let (version, value) =
+                values.get(key).map_or((0, None), |(version, value)| (*version, Some(value)));
+            (std::mem::replace(saved, version) != version).then(|| (key.to_string(), value.cloned()))
+        };
+        persistent.iter_mut().filter_map(change).collect()
+    }
+
+    /// Removes every entry. What was saved of the persistent ones stays.
     pub fn clear(&self) {
+        self.persistent.lock().clear();
         let mut values = self.values.lock();
         values.clear();
         self.version.fetch_add(1, Ordering::Release);
@@ -93,6 +126,17 @@ impl Blackboard {
     /// Whether `slot` is a `$` entry, or a part of one.
     pub(crate) fn is_shared(&self, slot: Slot) -> bool {
         self.scope(slot) == Scope::ROOT && self.name(slot).starts_with(Path::SHARED)
+    }
+
+    /// Whether `slot` is a `$` entry that was written here since it was last given.
+    pub(super) fn has_yet_to_give(&self, slot: Slot) -> bool {
+        self.shared.copies.iter().any(|copy| copy.slot == slot && copy.own != self.version(slot))
+    }
+
+    /// Whether it names a `$` entry that survives a restart.
+    pub(crate) fn has_persistent_entry(&self) -> bool {
+        let SharedCopies { store: Some(store), copies, .. } = &self.shared else { return false };
+        copies.iter().any(|copy| store.persistent.lock().contains_key(self.name(copy.slot)))
     }
 
     /// Copies what others have written, except over what this blackboard has yet to give.

@@ -7,6 +7,7 @@ use log::Level;
 
 use crate::engine::blackboard::Access;
 use crate::engine::tree::{Board, Input, Registry, StatefulAction, Status, Stored, UpdateRole};
+use crate::model::saved_state::SavedState;
 use crate::model::value::{PortValue, StaticType, Value};
 
 /// The most bytes that a `Log` prints of its message, and of its value.
@@ -122,5 +123,9 @@ impl StatefulAction for Sleep {
 
     fn survives_pause(&self) -> bool {
         true
+    }
+
+    fn keep_state(&mut self, state: &mut SavedState) {
+        state.keep(&mut self.until);
     }
 }

@@ -18,6 +18,7 @@ impl Registry {
         leaves::register(&mut registry);
         version3::register(&mut registry);
         watch::register(&mut registry);
+        registry.allow_all_durable();
         registry
     }
 }

@@ -3,34 +3,48 @@
 use anyhow::{Context, Result};
 
 use crate::engine::blackboard::Slot;
-use crate::engine::tree::{Behavior, Board, Immediate, NodeState, Ports, Registry, Status};
+use crate::engine::tree::{Behavior, Board, Input, NodeState, Ports, Registry, Status};
+use crate::model::saved_state::SavedState;
 use crate::model::value::Value;
 use crate::model::xml::NodeKind;
 
 pub(super) fn register(registry: &mut Registry) {
-    registry.node("WasEntryUpdated", NodeKind::Action, |ports| {
-        let mut watch = EntryWatch::new(ports)?;
-        Ok(Immediate(move |board: &mut Board| Ok(watch.was_written(board))))
-    });
+    registry.node("WasEntryUpdated", NodeKind::Action, EntryWatch::new);
     for (id, otherwise) in [("SkipUnlessUpdated", Status::Skipped), ("WaitValueUpdate", Status::Running)] {
         registry.node(id, NodeKind::Decorator, move |ports| {
             Ok(WhenWritten { watch: EntryWatch::new(ports)?, otherwise, child_running: false })
         });
     }
-    registry.condition("HasChanged", |ports| {
+    registry.node("HasChanged", NodeKind::Condition, |ports| {
         let value = ports.maybe_unset::<Value>("value");
         ports.describe("Compared with what it was on this node's last tick; the first tick fails");
         if value.literal().is_some() {
             ports.error("value", "a literal never changes; write the entry as {key}");
         }
-        let mut last = None;
-        move |board| {
-            let now = board.get_if_set(&value)?;
-            let changed = last.as_ref().is_some_and(|last| *last != now);
-            last = Some(now);
-            Ok(changed)
-        }
+        Ok(HasChanged { value, last: None })
     });
+}
+
+struct HasChanged {
+    value: Input<Value>,
+    last: Option<Option<Value>>,
+}
+
+impl Behavior for HasChanged {
+    fn tick(&mut self, _: &mut NodeState, board: &mut Board) -> Result<Status> {
+        let now = board.get_if_set(&self.value)?;
+        let changed = self.last.as_ref().is_some_and(|last| *last != now);
+        self.last = Some(now);
+        Ok(changed.into())
+    }
+
+    fn keep_state(&mut self, _: &NodeState, state: &mut SavedState) {
+        state.keep(&mut self.last);
+    }
+
+    fn rereads_inputs(&self, _: &NodeState) -> bool {
+        true
+    }
 }
 
 struct EntryWatch {
@@ -47,6 +61,21 @@ impl EntryWatch {
     fn was_written(&mut self, board: &Board) -> bool {
         let version = board.blackboard.write_count(self.entry);
         std::mem::replace(&mut self.seen, version) != version && board.blackboard.is_set(self.entry)
+    }
+}
+
+/// `WasEntryUpdated`.
+impl Behavior for EntryWatch {
+    fn tick(&mut self, _: &mut NodeState, board: &mut Board) -> Result<Status> {
+        Ok(self.was_written(board).into())
+    }
+
+    fn keep_state(&mut self, _: &NodeState, state: &mut SavedState) {
+        state.keep(&mut self.seen);
+    }
+
+    fn rereads_inputs(&self, _: &NodeState) -> bool {
+        true
     }
 }
 
@@ -72,5 +101,10 @@ impl Behavior for WhenWritten {
 
     fn rereads_inputs(&self, _: &NodeState) -> bool {
         true
+    }
+
+    fn keep_state(&mut self, _: &NodeState, state: &mut SavedState) {
+        state.keep(&mut self.watch.seen);
+        state.keep(&mut self.child_running);
     }
 }

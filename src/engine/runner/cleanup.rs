@@ -26,6 +26,12 @@ pub(super) struct CleanupProgress {
     has_own_clock: bool,
 }
 
+impl CleanupProgress {
+    pub fn is_main(&self) -> bool {
+        self.main.is_some()
+    }
+}
+
 struct CleanupTimer {
     began: Duration,
     /// When its time began to count, and whether one of its goals was waiting for a halted one at the last look.
@@ -59,23 +65,29 @@ impl Run {
     /// Starts on the cleanups of the halted subtrees, or if there are none on that of the main tree.
     pub(super) fn begin_cleanup(&mut self, result: &RunResult, context: &mut RunnerContext) {
         let is_main = !self.request.tree.has_due_cleanups();
-        self.cleanup.main = is_main.then(|| CleanupTimer::new(self.request.tree.run(), context));
         // The wait for halted work is over.
         let since = self.handle().time(self.since).unpaused;
         self.cleanup.held_since = self.request.tree.cleanup_in_turn().map(|number| (number, since));
         let reason = result.reason().unwrap_or_default();
-        self.request.tree.set_run_end(CleanupCause(result.name(), reason.into()));
+        self.request.tree.set_run_end(CleanupCause(result.name().into(), reason.into()));
         self.request.tree.begin_cleanup();
+        self.enter_cleanup(is_main, context);
+        self.publish_phase(context);
+    }
+
+    /// Starts to tick the cleanup that the tree is in.
+    pub(super) fn enter_cleanup(&mut self, is_main: bool, context: &RunnerContext) {
+        self.cleanup.main = is_main.then(|| CleanupTimer::new(self.request.tree.run(), context));
         if !std::mem::replace(&mut self.cleanup.has_own_clock, true) {
             let clock = CleanupClock::new(context.shared.clock.clone(), context.shared.steady.clone());
             self.request.tree.set_clock(Arc::new(clock));
         }
         self.restart_timer();
         self.enter(Phase::CleaningUp, context);
-        self.publish_phase(context);
     }
 
     pub(super) fn step_cleanup(&mut self, round: &mut Round, context: &mut RunnerContext) {
+        self.publish_phase(context);
         // No timeout runs between two cleanups, so one that has just run does not wait for the next period.
         if self.is_between_cleanups() && !self.request.tree.has_cleanup_to_start() {
             self.restart_timer();

@@ -43,6 +43,13 @@ impl InlineRunner {
         self.tick_loop.has_exited()
     }
 
+    /// Ends the node as a crash would: its leaves stop, and nothing else happens. No caller is told.
+    pub fn crash(&mut self) {
+        self.tick_loop.trees().for_each(Tree::abandon);
+        self.tick_loop.waiting.clear();
+        self.tick_loop.saver = Default::default();
+    }
+
     pub fn workers(&self) -> &Workers {
         &self.runner.shared.workers
     }

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
-use super::{Request, RunId, RunSelection, Settings};
+use super::queue::Candidate;
+use super::{Request, RunId, RunSelection, RunStore, Settings};
 
 /// Receives the result of a command: `Ok` or `Err`, each with a human-readable message. It runs on the
 /// tick thread.
@@ -24,6 +25,8 @@ pub(super) enum Command {
     Pause(RunSelection, Reply),
     Resume(RunSelection, Reply),
     Configure(Settings),
+    SetStore(Arc<dyn RunStore>),
+    Restore(Vec<Candidate>),
     /// End the runs, and then the thread, within the budget that starts at this steady time.
     Shutdown(Duration),
 }

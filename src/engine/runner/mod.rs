@@ -4,6 +4,7 @@ mod background;
 mod cleanup;
 mod cleanup_clock;
 mod context;
+mod durable;
 mod inline;
 mod listing;
 mod mailbox;
@@ -32,6 +33,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 pub(crate) use background::{BackgroundTree, BackgroundTrees};
+pub(crate) use durable::{Checkpoint, CommitCallback, RestoredLibraries, RestoredRun, RunStore, StoreChange};
 pub(crate) use inline::InlineRunner;
 pub use listing::RunListing;
 pub use mailbox::Reply;

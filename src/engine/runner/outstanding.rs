@@ -14,6 +14,9 @@ pub trait OutstandingWork: Send + Sync {
     /// The run is paused: stop what moves, and send nothing new.
     fn pause(&self, _run: &RunHandle) {}
 
+    /// The paused run is left for a restart: also cancel the goals that a pause lets finish.
+    fn suspend(&self, _run: &RunHandle) {}
+
     /// A resume was asked for. Guards may renew their answers, but all other work stays paused.
     fn begin_resume(&self, _run: &RunHandle) {}
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
+use super::durable::RunProgress;
 use super::{Request, RunId};
 use crate::engine::run_handle::RunHandle;
 use crate::model::resources::Resources;
@@ -21,6 +22,8 @@ pub(super) struct Candidate {
     pub resources: Resources,
     /// Whether a pause came while it waited. It then begins paused.
     pub is_paused: bool,
+    /// How far it had come before a restart.
+    pub progress: Option<Box<RunProgress>>,
 }
 
 /// Why a request waits.
@@ -41,7 +44,7 @@ pub(super) struct Rank {
 
 impl Candidate {
     pub fn new(id: RunId, request: Request) -> Self {
-        Self { id, resources: request.resources(), request, is_paused: false }
+        Self { id, resources: request.resources(), request, is_paused: false, progress: None }
     }
 
     pub fn rank(&self, kind: WaitKind) -> Rank {

@@ -166,6 +166,8 @@ pub enum RunResult {
     Preempted(String),
     /// The runner was shut down.
     Shutdown,
+    /// The runner was shut down, and the run is saved, to go on after a restart.
+    Suspended,
     /// It never started, for this reason.
     Refused(String),
 }
@@ -179,6 +181,7 @@ impl RunResult {
             Self::Skipped => "SKIPPED",
             Self::Error(_) => "ERROR",
             Self::Halted | Self::Shutdown => "HALTED",
+            Self::Suspended => "SUSPENDED",
             Self::Preempted(_) => "PREEMPTED",
             Self::Refused(_) => "REFUSED",
         }
@@ -192,6 +195,7 @@ impl RunResult {
             Self::Preempted(origin) => Some(format!("preempted by {origin}")),
             Self::Unconfirmed => Some("the tree succeeded, but a goal that it halted has not ended".into()),
             Self::Shutdown => Some("shutting down".into()),
+            Self::Suspended => Some("shutting down; the run is saved, and comes back after a restart".into()),
             Self::Refused(reason) => Some(reason.clone()),
         }
     }

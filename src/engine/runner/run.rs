@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::cleanup::CleanupProgress;
 use super::context::{POLL_INTERVAL, RunnerContext};
+use super::durable::DurableRun;
 use super::queue::Candidate;
 use super::request::HALT_ERROR;
 use super::round::Round;
@@ -25,12 +26,12 @@ pub(super) struct Run {
     /// Whether a halt waits for its reply, which must come after the last message.
     is_halt_waiting: bool,
     /// Whether the tree was told to halt, and its threads have yet to be joined.
-    is_signalled: bool,
+    pub(super) is_signalled: bool,
     /// Whether a pause came while the run was ending. It is for the run that follows a late update.
     is_pause_wanted: bool,
     /// Whether the outstanding work is still paused. It goes on only after the first tick of a resume,
     /// which may halt it.
-    is_work_paused: bool,
+    pub(super) is_work_paused: bool,
     /// The threads that were already stuck when the run began. It does not wait for those.
     stuck_before: Vec<String>,
     /// The phase that was last published to the observers.
@@ -38,13 +39,16 @@ pub(super) struct Run {
     timer: Timer,
     ticks: u64,
     /// Why the main tree stopped, once it has.
-    result: Option<RunResult>,
+    pub(super) result: Option<RunResult>,
     pub(super) errors: Vec<String>,
+    pub(super) durable: Option<Box<DurableRun>>,
+    /// Whether it was ticked before a restart. `ticks` counts only those since.
+    pub(super) was_ticked_earlier: bool,
 }
 
 impl Run {
-    pub fn begin(candidate: Candidate, context: &mut RunnerContext) -> Self {
-        let Candidate { id, request, resources, is_paused } = candidate;
+    pub fn begin(candidate: Candidate, is_durable: bool, context: &mut RunnerContext) -> Self {
+        let Candidate { id, request, resources, is_paused, progress } = candidate;
         let (handle, is_background) = (request.tree.run().clone(), request.is_background);
         handle.begin(RunIdentity { number: id.number(), resources, is_background });
         if !is_background {
@@ -68,7 +72,13 @@ impl Run {
             ticks: 0,
             result: None,
             errors: Vec::new(),
+            durable: None,
+            was_ticked_earlier: false,
         };
+        let is_restored = progress.is_some();
+        if is_durable {
+            run.make_durable(progress.map(|progress| *progress), context);
+        }
         if matches!(run.request.policy, BusyPolicy::Update(_)) {
             run.request.tree.expect_updates();
         }
@@ -76,9 +86,12 @@ impl Run {
         run.request.tree.begin_run();
         context.list_running(id, &run.request, phase);
         context.observers.iter_mut().for_each(|observer| observer.run_started(&mut run.request.tree));
-        if is_paused {
+        if is_paused || is_restored {
             run.signal_pause(context);
             run.finish_pause(context);
+        }
+        if is_restored && !is_paused {
+            run.resume(context);
         }
         run.publish_phase(context);
         run.request.caller.started();
@@ -113,6 +126,9 @@ impl Run {
     /// Tells the main tree to halt, unless it has already stopped. A cleanup is left to finish.
     /// If the tree was to run again for an update, it does not, and the caller gets `result`.
     pub fn signal_stop(&mut self, result: RunResult, context: &RunnerContext) {
+        if self.continue_ending(context) {
+            return;
+        }
         if !self.is_ending() {
             self.update.decide(&self.request.tree, &result);
             self.result = Some(result);
@@ -171,11 +187,14 @@ impl Run {
         if self.phase != Phase::Paused {
             return std::mem::take(&mut self.is_pause_wanted) && self.update.is_due();
         }
+        if self.continue_ending(context) {
+            return true;
+        }
         self.restart_timer();
         self.handle().begin_resume(context.now());
         context.outstanding.begin_resume(self.handle());
         // The first tick may be far off, and has nothing to halt.
-        if self.ticks == 0 {
+        if self.ticks == 0 && !self.was_ticked_earlier {
             self.resume_work(context);
         }
         self.enter(Phase::Running, context);
@@ -196,6 +215,7 @@ impl Run {
             Phase::Running if self.ticks == 0 && !self.may_begin(context) => round.wake_after(POLL_INTERVAL),
             Phase::Running => self.step_main(round, context),
             Phase::CleaningUp => self.step_cleanup(round, context),
+            Phase::Halting if self.is_suspended() => return self.step_suspended(round, context),
             Phase::Halting => return self.step_halting(round, context),
         }
         None
@@ -298,7 +318,7 @@ impl Run {
         self.timer.next()
     }
 
-    fn resume_work(&mut self, context: &RunnerContext) {
+    pub(super) fn resume_work(&mut self, context: &RunnerContext) {
         if std::mem::take(&mut self.is_work_paused) {
             self.handle().resume(context.now());
             context.outstanding.resume(self.handle());
@@ -388,7 +408,7 @@ impl Run {
         }
     }
 
-    fn report(&self) -> Report {
+    pub(super) fn report(&self) -> Report {
         let result = self.result.clone().unwrap_or(RunResult::Halted);
         Report { errors: self.errors.clone(), ..Report::new(self.request.tree_id(), result, self.ticks) }
     }

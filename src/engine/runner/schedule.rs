@@ -101,11 +101,12 @@ impl TickLoop {
 
     pub(super) fn end_unstarted(&mut self, candidate: Candidate, result: RunResult) {
         self.context.unlist(candidate.id);
-        candidate.request.end_unstarted(result);
+        self.saver.end_unstarted(candidate, result);
     }
 
-    fn begin(&mut self, candidate: Candidate) {
-        self.runs.push(Run::begin(candidate, &mut self.context));
+    pub(super) fn begin(&mut self, candidate: Candidate) {
+        let is_durable = self.saver.is_durable(candidate.id);
+        self.runs.push(Run::begin(candidate, is_durable, &mut self.context));
     }
 
     fn next_in_turn(&self) -> Option<RunId> {
@@ -122,7 +123,7 @@ impl TickLoop {
         candidate.request.is_background || self.runs.len() < MAX_RUNS
     }
 
-    fn holders<'a>(&'a self, resources: &'a Resources) -> impl Iterator<Item = &'a Run> {
+    pub(super) fn holders<'a>(&'a self, resources: &'a Resources) -> impl Iterator<Item = &'a Run> {
         self.runs.iter().filter(|run| run.handle().resources().overlaps(resources))
     }
 
@@ -166,7 +167,10 @@ impl TickLoop {
         let (request, wanted) = (&candidate.request, &candidate.resources);
         let is_update = matches!(request.policy, BusyPolicy::Update(_));
         let is_updated = |run: &Run| {
-            is_update && run.request.origin == request.origin && (!run.is_ending() || run.update.is_due())
+            is_update
+                && run.durable.is_none()
+                && run.request.origin == request.origin
+                && (!run.is_ending() || run.update.is_due())
         };
         let successors = heads.iter().filter(|(rank, _)| rank.kind == WaitKind::Successor);
         let successors = successors.map(|(_, next)| (next.id, &next.request, &next.resources));

@@ -12,6 +12,8 @@ pub(crate) const CLEANUP_START: Duration = Duration::from_millis(1400);
 pub(crate) const CLEANUP_END: Duration = Duration::from_millis(2900);
 /// The run is over, whatever it leaves. Messages are no longer held for subscribers.
 pub(crate) const RUN_END: Duration = Duration::from_millis(3400);
+/// The last checkpoints are on disk, or are reported as not saved.
+pub(crate) const SAVE_END: Duration = Duration::from_millis(3470);
 /// How long a shutdown of a [`Runner`](super::Runner) may take: by then the tick thread has reported and ended.
 pub const SHUTDOWN_TIME: Duration = Duration::from_millis(3500);
 /// The last cancels, messages, replies and log lines have gone out.

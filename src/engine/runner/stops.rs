@@ -197,11 +197,9 @@ impl TickLoop {
             (*unstarted > 0).then(|| format!("requests that were halted before they began: {unstarted}")),
         );
         let outcome = pending.reply(lines.join("\n"));
-        Some(if reports.iter().all(|report| report.errors.is_empty()) {
-            outcome
-        } else {
-            outcome.and_then(Err)
-        })
+        let is_halted =
+            |report: &Report| report.errors.is_empty() && !matches!(report.ending, RunResult::Suspended);
+        Some(if reports.iter().all(is_halted) { outcome } else { outcome.and_then(Err) })
     }
 
     /// `None` for one request that has not begun, or is over.
@@ -236,6 +234,7 @@ impl TickLoop {
             if let Some(candidate) = self.queue.get_mut(id).or(self.offered.get_mut(&id)) {
                 count += usize::from(std::mem::replace(&mut candidate.is_paused, is_paused) || is_paused);
                 self.context.update_listing(id, |listing| listing.is_paused = is_paused);
+                self.saver.note_change(id);
             }
         }
         count

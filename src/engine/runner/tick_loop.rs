@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use super::context::{POLL_INTERVAL, RunnerContext};
+use super::durable::RunSaver;
 use super::mailbox::Command;
 use super::queue::{Candidate, RunQueue, WaitKind};
 use super::round::Round;
@@ -25,13 +26,14 @@ pub(super) struct TickLoop {
     pub waiting: Vec<WaitingReply>,
     /// The highest number of any request so far.
     pub last_number: u64,
+    pub saver: RunSaver,
     commands: VecDeque<Command>,
 }
 
 impl TickLoop {
     pub fn new(context: RunnerContext) -> Self {
-        let (runs, queue, offered, waiting, last_number, commands) = Default::default();
-        Self { context, runs, queue, offered, waiting, last_number, commands }
+        let (runs, queue, offered, waiting, last_number, saver, commands) = Default::default();
+        Self { context, runs, queue, offered, waiting, last_number, saver, commands }
     }
 
     /// Sleeps for at most `sleep`, handles the commands, and does what is due. Returns the next `sleep`.
@@ -42,12 +44,13 @@ impl TickLoop {
         }
         let sleep = self.step();
         self.reply_to_waiting();
+        let sleep = self.save().into_iter().chain(sleep).min();
         if self.waiting.is_empty() { sleep } else { Some(sleep.unwrap_or(POLL_INTERVAL).min(POLL_INTERVAL)) }
     }
 
     /// Whether there was a shutdown, and the last run is over.
     pub fn has_exited(&self) -> bool {
-        self.context.shutdown.is_some() && self.runs.is_empty()
+        self.context.shutdown.is_some() && self.runs.is_empty() && self.saver.is_settled()
     }
 
     /// The trees of the runs, oldest first.
@@ -61,18 +64,31 @@ impl TickLoop {
             Command::Start { ref request, .. } if self.is_too_late(request) => refuse(command),
             Command::Start { id, request, is_offer } => {
                 self.last_number = self.last_number.max(id.number());
-                let candidate = Candidate::new(id, *request);
-                if is_offer { self.offer(candidate) } else { self.admit(candidate) }
+                let mut candidate = Candidate::new(id, *request);
+                match self.saver.add(&mut candidate) {
+                    Err(reason) => self.end_unstarted(candidate, RunResult::Refused(reason)),
+                    Ok(()) if is_offer => self.offer(candidate),
+                    Ok(()) => self.admit(candidate),
+                }
             }
             Command::Proceed(id) => self.proceed(id),
-            Command::Halt(selection, reply) => self.halt(selection, reply),
-            Command::Pause(selection, reply) => self.pause(selection, reply),
+            Command::Halt(selection, reply) => self.halt(selection, self.saver.hold_reply(selection, reply)),
+            Command::Pause(selection, reply) => {
+                self.pause(selection, self.saver.hold_reply(selection, reply))
+            }
             Command::Resume(selection, reply) => reply(self.resume(selection)),
             Command::Configure(settings) => self.configure(settings),
+            Command::SetStore(store) => self.saver.store = Some(store),
+            Command::Restore(candidates) => self.restore(candidates),
             Command::Shutdown(start) => {
                 self.context.shutdown.get_or_insert(start);
                 self.configure(self.context.settings.clone());
+                self.runs.iter_mut().for_each(|run| run.signal_suspend(&self.context));
                 self.stop_runs(|_| true, &RunResult::Shutdown);
+                let queued = self.queue.iter().map(|it| it.id).filter(|id| self.saver.is_durable(*id));
+                for id in queued.collect::<Vec<_>>() {
+                    self.end_waiting(RunSelection::One(id), &RunResult::Suspended);
+                }
                 self.end_waiting(RunSelection::All, &RunResult::Shutdown);
             }
         }
@@ -129,13 +145,14 @@ impl TickLoop {
         run.publish_end(report, &mut self.context);
         self.note_end(&run, report);
         let is_paused = run.has_paused_successor();
+        let last = run.is_suspended().then(|| run.leave_for_restart(&self.context));
         let Run { id, request, update, .. } = run;
         match update {
             UpdateTree::Due(tree) => {
                 let successor = Candidate { is_paused, ..Candidate::new(id, Request { tree, ..request }) };
                 self.enqueue(successor, WaitKind::Successor);
             }
-            _ => request.caller.ended(report, request.tree.blackboard()),
+            _ => self.saver.end(id, request, report, last),
         }
     }
 }
@@ -145,6 +162,7 @@ impl TickLoop {
 impl Drop for TickLoop {
     fn drop(&mut self) {
         self.waiting.drain(..).for_each(|waiting| (waiting.reply)(Err(SHUTTING_DOWN.into())));
+        self.saver.close(SHUTTING_DOWN);
         self.commands.drain(..).chain(self.context.shared.mailbox.close()).for_each(refuse);
     }
 }
@@ -158,6 +176,7 @@ pub(super) fn refuse(command: Command) {
         Command::Halt(_, reply) | Command::Pause(_, reply) | Command::Resume(_, reply) => {
             reply(Err(SHUTTING_DOWN.into()))
         }
-        Command::Proceed(_) | Command::Configure(_) | Command::Shutdown(_) => {}
+        Command::Restore(candidates) => candidates.into_iter().for_each(|mut it| it.request.tree.abandon()),
+        Command::Proceed(_) | Command::Configure(_) | Command::SetStore(_) | Command::Shutdown(_) => {}
     }
 }

@@ -11,12 +11,20 @@ use crate::engine::tree::Status;
 use crate::engine::workers::{InlineTask, TaskBody, TaskEnd};
 use crate::model::panic::catch_panic;
 
-/// The body on a thread of its own.
-pub(super) fn on_thread(action: Arc<dyn ThreadedAction>, mut job: Job, on_end: Waker) -> TaskBody {
+/// The body on a thread of its own. One that `is_polled` has its own steps committed.
+pub(super) fn on_thread(
+    action: Arc<dyn ThreadedAction>,
+    is_polled: bool,
+    mut job: Job,
+    on_end: Waker,
+) -> TaskBody {
     TaskBody::Thread(Box::new(move |thread| {
         if job.task_state.begin() {
             let outcome = catch_panic(|| {
                 thread.map_err(|error| anyhow!("no thread could be started for it: {error}"))?;
+                if !is_polled {
+                    job.wait_for_commit()?;
+                }
                 action.run(&mut job)
             });
             finish(&*action, &job, outcome, &on_end);
@@ -58,5 +66,8 @@ fn finish(action: &dyn ThreadedAction, job: &Job, outcome: Outcome, on_end: &Wak
     };
     if job.task_state.finish(TaskEnd::Outcome(outcome), ended_early, stop) {
         on_end.wake_by_ref();
+    }
+    if let Some(step) = &job.step {
+        step.note_end();
     }
 }

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
+use super::durable::DurableStep;
 use crate::engine::blackboard::{Entries, Slot};
 use crate::engine::tree::{Input, Output};
 use crate::engine::workers::TaskState;
@@ -57,6 +58,8 @@ pub struct Job {
     pub(super) clock: Arc<dyn Clock>,
     pub(super) detached: bool,
     pub(super) timed_out: bool,
+    /// Only in a durable run.
+    pub(super) step: Option<Arc<DurableStep>>,
 }
 
 impl Job {

@@ -1,11 +1,13 @@
 //! Leaves that block, each on a thread of its own, and how they are halted.
 
 mod body;
+mod durable;
 mod job;
 mod leaf;
 mod polled;
 
 use anyhow::Result;
+pub(crate) use durable::OUTCOME_UNKNOWN;
 pub use job::{Interrupted, Job, SLICE};
 pub use leaf::Threaded;
 pub(crate) use polled::PolledAction;

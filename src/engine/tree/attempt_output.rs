@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::{Board, Output};
 use crate::engine::blackboard::Slot;
+use crate::model::saved_state::SavedState;
 use crate::model::value::Value;
 
 /// Remembers what a leaf wrote to a port, so that it can be taken back when a later attempt gives no value.
@@ -29,6 +30,10 @@ impl AttemptOutput {
 
     pub fn retract_at_start(self) -> Self {
         Self { is_retracted_at_start: true, ..self }
+    }
+
+    pub fn keep_state(&mut self, state: &mut SavedState) {
+        state.keep(&mut self.written);
     }
 
     /// Whether the entry still holds what the leaf wrote last.

@@ -11,10 +11,11 @@ use super::cleanups::CleanupQueue;
 use super::update::UpdateTracker;
 use super::{Event, Input, NodeId, Output, Status};
 use crate::engine::blackboard::{Blackboard, Constants, Resolver, Scope, Slot};
-use crate::engine::workers::Dispatcher;
+use crate::engine::workers::{Dispatcher, Urgency};
 use crate::model::clock::Clock;
 use crate::model::message::Template;
 use crate::model::panic::catch_panic;
+use crate::model::saved_state::{SavedState, StateField};
 use crate::model::script::Script;
 use crate::model::value::{PortValue, Value};
 
@@ -31,6 +32,8 @@ pub struct Board {
     /// The earliest time that a node has waited for since this was last taken.
     pub(super) wake: Cell<Option<Duration>>,
     pub(super) paused_for: Duration,
+    /// What is added to the clock, so that the time goes on from where it was before a restart.
+    pub(super) time_offset: Duration,
     pub(super) events: Option<Vec<Event>>,
     /// The node that the error now being returned came from.
     pub(super) error_at: Option<NodeId>,
@@ -64,6 +67,12 @@ impl Cause {
     }
 }
 
+impl StateField for Cause {
+    fn keep_in(&mut self, state: &mut SavedState) {
+        state.keep(&mut self.0);
+    }
+}
+
 impl Board {
     pub(super) fn new(
         blackboard: Blackboard,
@@ -80,6 +89,7 @@ impl Board {
             now: Cell::new(None),
             wake: Cell::new(None),
             paused_for: Duration::ZERO,
+            time_offset: Duration::ZERO,
             events: None,
             error_at: None,
             deferred: None,
@@ -174,9 +184,31 @@ impl Board {
 
     /// [`Board::now`], for a node whose results do not depend on it.
     pub(crate) fn tick_time(&self) -> Duration {
-        let now = self.now.get().unwrap_or_else(|| self.clock.now().saturating_sub(self.paused_for));
+        let now = self.now.get().unwrap_or_else(|| self.time_at(self.clock.now()));
         self.now.set(Some(now));
         now
+    }
+
+    /// The tree's time when its clock shows `time`.
+    pub(super) fn time_at(&self, time: Duration) -> Duration {
+        (time + self.time_offset).saturating_sub(self.paused_for)
+    }
+
+    /// Notes that this tick has done something outside the tree, which a restart should not repeat.
+    #[inline]
+    pub(crate) fn note_effect(&self) {
+        if let Some(gate) = &self.dispatcher.gate {
+            gate.ask(Urgency::Limited);
+        }
+    }
+
+    pub(super) fn keep_state(&mut self, state: &mut SavedState) {
+        state.keep(&mut self.cause);
+        let given = self.reasons.iter().cloned().enumerate().filter(|(_, reason)| !reason.is_empty());
+        let (count, given) = state.exchange((self.reasons.len(), given.collect::<Vec<_>>()));
+        self.reasons.resize(count, String::new());
+        given.into_iter().for_each(|(index, reason)| self.reasons[index] = reason);
+        self.cleanups.keep_state(state);
     }
 
     /// Counts tick periods. Ticks between two timer ticks share one, and a pause skips one.

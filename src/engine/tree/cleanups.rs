@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::{Board, Cause, Fault, Node, NodeId, Status, Tree};
 use crate::engine::blackboard::Slot;
 use crate::model::panic::catch_panic;
+use crate::model::saved_state::{SavedState, StateField};
 use crate::model::value::Value;
 
 /// The entries in which a cleanup tree finds why it runs.
@@ -21,17 +22,17 @@ pub(super) struct CleanupTree {
 }
 
 /// The result of what a cleanup runs for, such as `HALTED`, and the reason.
-#[derive(Clone)]
-pub(crate) struct CleanupCause(pub &'static str, pub Arc<str>);
+#[derive(Clone, Default)]
+pub(crate) struct CleanupCause(pub Arc<str>, pub Arc<str>);
 
 impl CleanupCause {
     pub fn halted() -> Self {
-        Self("HALTED", "".into())
+        Self("HALTED".into(), "".into())
     }
 }
 
 /// The call of a subtree that has a cleanup.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(super) struct CleanupSite {
     pub call: NodeId,
     /// Its index in the tree's cleanups.
@@ -40,6 +41,7 @@ pub(super) struct CleanupSite {
     pub depth: u32,
 }
 
+#[derive(Default)]
 struct DueCleanup {
     site: CleanupSite,
     /// The failure of its subtree, unless that was halted.
@@ -71,7 +73,30 @@ pub(super) struct CleanupQueue {
     ended: Vec<CleanupEnd>,
 }
 
+impl StateField for DueCleanup {
+    fn keep_in(&mut self, state: &mut SavedState) {
+        let CleanupSite { call, index, depth } = &mut self.site;
+        (*call, *index, *depth) = state.exchange((*call, *index, *depth));
+        state.keep(&mut self.failure);
+        state.keep(&mut self.number);
+    }
+}
+
+impl StateField for CleanupCause {
+    fn keep_in(&mut self, state: &mut SavedState) {
+        state.keep(&mut self.0);
+        state.keep(&mut self.1);
+    }
+}
+
 impl CleanupQueue {
+    pub fn keep_state(&mut self, state: &mut SavedState) {
+        state.keep(&mut self.due);
+        state.keep(&mut self.started);
+        state.keep(&mut self.outcome);
+        state.keep(&mut self.run_end);
+    }
+
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.due.is_empty()
@@ -120,7 +145,7 @@ impl Board {
 
 impl CleanupTree {
     pub fn set_cause(&self, CleanupCause(result, reason): CleanupCause, board: &mut Board) {
-        for (slots, value) in self.cause_slots.iter().zip([result.into(), reason]) {
+        for (slots, value) in self.cause_slots.iter().zip([result, reason]) {
             for slot in slots {
                 // Only a write to a field can fail.
                 let _ = board.blackboard.write(*slot, Value::Text(value.clone()));
@@ -259,7 +284,7 @@ impl Tree {
         queue.started_in.1.push(index);
         let cause = match failure {
             Some((node, reason)) => {
-                CleanupCause("FAILURE", self.fault(node, reason.to_string()).to_string().into())
+                CleanupCause("FAILURE".into(), self.fault(node, reason.to_string()).to_string().into())
             }
             None => self.run_end(),
         };

@@ -5,6 +5,7 @@ use compact_str::CompactString;
 
 use super::{Behavior, Board, Input, NodeState, Ports, Status};
 use crate::engine::blackboard::{Blackboard, Slot};
+use crate::model::saved_state::SavedState;
 use crate::model::value::{PortValue, Value};
 
 /// A port, and what its entry held when the node was created.
@@ -63,6 +64,14 @@ impl Behavior for WithFixedPorts {
 
     fn pause(&mut self, board: &mut Board) {
         self.behavior.pause(board);
+    }
+
+    fn prepare_resume(&mut self, board: &Board) -> bool {
+        self.behavior.prepare_resume(board)
+    }
+
+    fn keep_state(&mut self, node: &NodeState, state: &mut SavedState) {
+        self.behavior.keep_state(node, state);
     }
 
     fn rereads_inputs(&self, node: &NodeState) -> bool {

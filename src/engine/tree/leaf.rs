@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::{Behavior, Board, NodeState, Status};
+use crate::model::saved_state::SavedState;
 
 /// An action that takes several ticks without blocking. Every method runs on the tick thread.
 pub trait StatefulAction: Send + 'static {
@@ -21,6 +22,9 @@ pub trait StatefulAction: Send + 'static {
     fn survives_pause(&self) -> bool {
         false
     }
+
+    /// For a durable run: shows `state` each field that must survive a restart. See [`Behavior::keep_state`].
+    fn keep_state(&mut self, _state: &mut SavedState) {}
 }
 
 /// The [`Behavior`] of a [`StatefulAction`].
@@ -61,6 +65,11 @@ impl<A: StatefulAction> Behavior for Stateful<A> {
         if !self.action.survives_pause() {
             self.stop(board);
         }
+    }
+
+    fn keep_state(&mut self, _: &NodeState, state: &mut SavedState) {
+        state.keep(&mut self.working);
+        self.action.keep_state(state);
     }
 
     fn rereads_inputs(&self, node: &NodeState) -> bool {

@@ -6,6 +6,7 @@ mod build;
 mod cleanups;
 mod conditions;
 mod connection;
+mod durable;
 mod event;
 mod fixed;
 mod format;
@@ -33,6 +34,7 @@ pub(crate) use build::{
 };
 pub(crate) use cleanups::{CleanupCause, CleanupEnd};
 pub(crate) use connection::Connection;
+pub(crate) use durable::TreeSource;
 pub use event::Event;
 pub(crate) use format::FormatPort;
 pub use handles::{Code, Input, Key, Output};
@@ -76,6 +78,7 @@ pub struct Tree {
     paused_at: Option<Duration>,
     connections: Vec<Arc<dyn Connection>>,
     uses: update::NodeUses,
+    source: Option<Box<TreeSource>>,
 }
 
 /// What went wrong at a node: an error that ended the run, or the cause of a FAILURE.
@@ -238,7 +241,8 @@ impl Tree {
     /// The earliest time on the clock that a node has waited for since the last call. It has passed if
     /// one read the time.
     pub(crate) fn take_wake(&mut self) -> Option<Duration> {
-        self.board.wake.take().map(|time| time.saturating_add(self.board.paused_for))
+        let Board { wake, paused_for, time_offset, .. } = &self.board;
+        wake.take().map(|time| time.saturating_add(*paused_for).saturating_sub(*time_offset))
     }
 
     /// See [`Board::period`].

@@ -5,6 +5,7 @@ use anyhow::{Error, Result, anyhow};
 use super::conditions::{Conditions, ScriptHook};
 use super::update::{NodePart, TrackedScripts, UpdateTracker};
 use super::{Board, NodeId, Status};
+use crate::model::saved_state::{SavedState, SparseRun};
 
 /// What a node type does. Implement it for a control or a decorator; leaves have simpler traits.
 ///
@@ -25,6 +26,10 @@ pub trait Behavior: Send + 'static {
     fn prepare_resume(&mut self, _board: &Board) -> bool {
         true
     }
+
+    /// Shows `state` each field that a tick changes. It is called for every checkpoint of a durable run, and
+    /// once on a new node to restore one. The run then begins with a pause. See [`Registry::allow_durable`](super::Registry::allow_durable).
+    fn keep_state(&mut self, _node: &NodeState, _state: &mut SavedState) {}
 
     /// Whether the next tick reads every input again, and keeps nothing that came from their earlier values.
     /// It tells whether a tree has acted on an update of its request.
@@ -278,6 +283,28 @@ impl Node {
     pub(super) fn prepare_resume(&mut self, board: &Board) -> bool {
         let is_ready = self.behavior.prepare_resume(board);
         self.state.children.iter_mut().fold(is_ready, |all, child| child.prepare_resume(board) & all)
+    }
+
+    pub(super) fn id(&self) -> NodeId {
+        self.state.id
+    }
+
+    pub(super) fn keep_state(&mut self, state: &mut SavedState, idle: &mut SparseRun) {
+        state.sparse_group(idle, |state| {
+            state.keep(&mut self.state.status);
+            self.behavior.keep_state(&self.state, state);
+        });
+        self.state.children.iter_mut().for_each(|child| child.keep_state(state, idle));
+    }
+
+    /// Stops the leaves, and makes every node IDLE without running anything that a halt would.
+    pub(super) fn abandon(&mut self, board: &mut Board) {
+        if self.state.status == Status::Running && self.state.children.is_empty() {
+            self.conditions = None;
+            self.halt(board);
+        }
+        self.state.status = Status::Idle;
+        self.state.children.iter_mut().for_each(|child| child.abandon(board));
     }
 
     pub(super) fn collect_statuses(&self, statuses: &mut [Status]) {

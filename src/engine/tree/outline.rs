@@ -7,6 +7,7 @@ use std::sync::Arc;
 use crate::engine::blackboard::Scope;
 use crate::model::diagnostic::Place;
 use crate::model::resources::Resources;
+use crate::model::saved_state::{SavedState, StateField};
 use crate::model::xml::{Attribute, Document, ElementId, NodeKind, TreeRef};
 
 /// A node of a built tree. Nodes are numbered in document order, with subtrees expanded.
@@ -23,6 +24,19 @@ impl NodeId {
     #[inline]
     pub fn index(self) -> usize {
         self.0.get() as usize - 1
+    }
+}
+
+/// The root.
+impl Default for NodeId {
+    fn default() -> Self {
+        Self::from_index(0)
+    }
+}
+
+impl StateField for NodeId {
+    fn keep_in(&mut self, state: &mut SavedState) {
+        *self = Self::from_index(state.exchange(self.index() as u32));
     }
 }
 

@@ -21,6 +21,7 @@ pub(crate) struct NodeType {
     pub kind: NodeKind,
     pub make: Arc<Constructor>,
     pub threaded: bool,
+    pub is_durable: bool,
     pub format_port: Option<&'static str>,
 }
 
@@ -85,6 +86,24 @@ impl Registry {
         self.node(id, NodeKind::Action, move |ports| make(ports).map(Stateful::new));
     }
 
+    /// Allows a registered type in `_durable` trees. That promises that its `keep_state` method shows all that
+    /// it needs after a restart, or that it needs nothing. A restart then treats it as a pause does, except that a
+    /// body which is not [interruptible](crate::ThreadedAction::is_interruptible) fails if it was under way.
+    ///
+    /// # Panics
+    /// If no type has this ID.
+    pub fn allow_durable(&mut self, id: &str) {
+        self.types
+            .get_mut(id)
+            .unwrap_or_else(|| panic!("register `{id}` before `allow_durable`"))
+            .is_durable = true;
+    }
+
+    /// The same, for every type so far.
+    pub(crate) fn allow_all_durable(&mut self) {
+        self.types.values_mut().for_each(|ty| ty.is_durable = true);
+    }
+
     /// Marks a registered type as one whose body runs on a thread.
     pub(crate) fn mark_threaded(&mut self, id: &str) {
         self.types.entry(id.into()).and_modify(|ty| ty.threaded = true);
@@ -117,8 +136,11 @@ impl Registry {
         kind: NodeKind,
         make: impl Fn(&mut Ports) -> Result<Box<dyn Behavior>> + Send + Sync + 'static,
     ) {
-        self.types
-            .insert(id.into(), NodeType { kind, make: Arc::new(make), threaded: false, format_port: None });
+        let make = Arc::new(make);
+        self.types.insert(
+            id.into(),
+            NodeType { kind, make, threaded: false, is_durable: false, format_port: None },
+        );
     }
 
     /// Calls `replace` for every element that has no children, whether it names a leaf, a tree or

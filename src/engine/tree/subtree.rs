@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::cleanups::CleanupSite;
 use super::{Behavior, Board, Cause, NodeState, Status};
+use crate::model::saved_state::SavedState;
 
 /// A call of another tree, whose root is its child; or a `<Child/>`.
 pub(super) struct SubTree;
@@ -71,5 +72,14 @@ impl Behavior for SubTreeWithCleanup {
             node.children().iter_mut().for_each(|child| child.reset_all(board));
             board.queue_cleanup(self.site, false);
         }
+    }
+
+    fn keep_state(&mut self, _: &NodeState, state: &mut SavedState) {
+        let cause = if let CallProgress::Failed(cause) = self.progress { Some(cause) } else { None };
+        self.progress = match state.exchange((matches!(self.progress, CallProgress::Begun), cause)) {
+            (_, Some(cause)) => CallProgress::Failed(cause),
+            (true, _) => CallProgress::Begun,
+            (false, _) => CallProgress::NotBegun,
+        };
     }
 }

@@ -6,7 +6,7 @@ use std::task::{Wake, Waker};
 use std::time::Instant;
 
 use super::task_state::{TaskEnd, TaskState};
-use super::{LeafKey, Stuck, TaskBody, Workers};
+use super::{CommitGate, LeafKey, Stuck, TaskBody, Workers};
 use crate::engine::run_handle::RunHandle;
 
 /// One run of one leaf's body.
@@ -24,6 +24,8 @@ pub(crate) struct Dispatcher {
     pub(crate) run: RunHandle,
     /// Woken when a body has ended with an outcome for the next tick.
     pub(crate) on_end: Waker,
+    /// Only a durable run has one.
+    pub(crate) gate: Option<Arc<CommitGate>>,
     /// Counts tick periods, from 1.
     pub(crate) period: u64,
     /// Whether a `catch_on_halt` branch is being ticked.
@@ -52,6 +54,7 @@ impl Dispatcher {
             on_end: Arc::new(LeafEndWaker { run: run.clone(), runner: workers.on_end.clone() }).into(),
             workers,
             run,
+            gate: None,
             period: 1,
             catching: false,
             started: Vec::new(),

@@ -1,5 +1,6 @@
 //! The threads of threaded leaves, and the bodies that outlive their leaves.
 
+mod commit_gate;
 mod dispatcher;
 mod inline;
 mod pool;
@@ -15,10 +16,11 @@ use std::time::Duration;
 use compact_str::CompactString;
 use parking_lot::Mutex;
 
+pub(crate) use commit_gate::{CommitGate, Urgency};
 pub(crate) use dispatcher::{Dispatcher, TaskHandle};
 pub(crate) use inline::{InlineTask, TaskBody};
 pub(crate) use pool::{Pool, Task};
-pub(crate) use task_state::{TaskEnd, TaskState};
+pub(crate) use task_state::{TaskEnd, TaskState, Updates};
 
 use crate::engine::run_handle::{RunHandle, RunSet};
 use crate::model::diagnostic::Span;

@@ -65,6 +65,11 @@ impl TaskState {
         Some(std::mem::take(&mut state.updates))
     }
 
+    /// Looks at the updates, and leaves them.
+    pub fn peek_updates<T>(&self, look: impl FnOnce(&Updates) -> T) -> T {
+        look(&self.state.lock().updates)
+    }
+
     /// Sets the halt flag and wakes the body. Returns false if the task was already over, in which case
     /// its updates are kept.
     pub fn halt(&self) -> bool {

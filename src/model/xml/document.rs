@@ -35,6 +35,8 @@ pub struct TreeDefinition {
     pub cleanup: Option<Attribute>,
     /// Its `_resources`: what its runs hold.
     pub resources: Option<Resources>,
+    /// Its `_durable`: whether its runs survive a restart of the node.
+    pub is_durable: bool,
     /// Its child.
     pub root: ElementId,
     /// Its tag name.

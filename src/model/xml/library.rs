@@ -1,15 +1,18 @@
 //! Every loaded file, and finding a tree among them.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use anyhow::Result;
 use compact_str::CompactString;
 use foldhash::{HashMap, HashSet};
 
 use super::loader::{Loader, Packages};
-use super::parser::{Parsed, ParsedTree};
+use super::parser::{Parsed, ParsedTree, parse};
 use super::{Document, FindError, NodeKind, NodeModel, TreeRef};
-use crate::model::diagnostic::Diagnostic;
+use crate::model::diagnostic::{Diagnostic, SourceFile};
+use crate::model::saved_state::SavedState;
+use crate::model::value::{PortValue, Value};
 
 /// The trees of a set of files, as they were when loaded.
 #[derive(Clone, Default)]
@@ -26,6 +29,8 @@ pub struct Library {
     /// By ID, the first model of any kind: its file, and its index there.
     first_models: HashMap<CompactString, (usize, usize)>,
     diagnostics: Vec<Diagnostic>,
+    /// See [`Library::sources`].
+    sources: OnceLock<Value>,
 }
 
 #[derive(Clone)]
@@ -40,6 +45,9 @@ struct File {
     includes: HashSet<usize>,
     includers: Vec<usize>,
 }
+
+/// A file's name, its text, and the files that include it.
+type SavedFile = (String, String, Vec<usize>);
 
 /// Why a file was loaded. If there are several reasons, the greatest is kept.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -64,6 +72,34 @@ impl Library {
         let mut loader = Loader::new(&|_| None);
         loader.add_text(name, text);
         loader.library
+    }
+
+    /// The files as one shared value, for [`Library::from_sources`].
+    pub(crate) fn sources(&self) -> &Value {
+        self.sources.get_or_init(|| {
+            let saved = |file: &File| {
+                let SourceFile { name, text, .. } = &*file.document.source;
+                (name.clone(), text.clone(), file.includers.clone())
+            };
+            SavedState::save(|state| {
+                state.keep(&mut self.files.iter().map(saved).collect::<Vec<SavedFile>>())
+            })
+            .into()
+        })
+    }
+
+    /// A library in which each ID means the same tree as in the one that gave `sources`. It reads no file.
+    pub(crate) fn from_sources(sources: &Value) -> Result<Self> {
+        let mut files = Vec::<SavedFile>::new();
+        SavedState::restore(&Vec::<Value>::from_value(sources)?, |state| state.keep(&mut files))?;
+        let (mut library, mut includes) =
+            (Self { sources: sources.clone().into(), ..Self::default() }, Vec::new());
+        for (name, text, includers) in files {
+            let index = library.add(parse(SourceFile::new(name, text, None)), FileOrigin::Named);
+            includes.extend(includers.into_iter().map(|includer| (includer, index)));
+        }
+        includes.into_iter().for_each(|(includer, included)| library.add_include(includer, included));
+        Ok(library)
     }
 
     /// The errors and warnings about the files. Building a tree finds more.

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::model::diagnostic::{Diagnostic, Severity, SourceFile, Span, did_you_mean};
 use crate::model::resources::Resources;
+use crate::model::value::PortValue;
 
 /// The result of parsing one file.
 pub(super) struct Parsed {
@@ -156,15 +157,25 @@ impl XmlParser<'_> {
         }
     }
 
+    fn read_durable(&mut self) -> Result<bool, Fatal> {
+        let Some(given) = self.cursor.take("_durable").filter(|it| !it.value.is_empty()) else {
+            return Ok(false);
+        };
+        bool::from_value(&given.value.as_str().into()).or_else(|error| {
+            self.error(given.span, format!("`_durable`: {error}"), "write true or false").map(|()| false)
+        })
+    }
+
     fn read_tree(&mut self, tag: Tag) -> Result<(), Fatal> {
         let id = self.cursor.take("ID").map(|id| id.value).unwrap_or_default();
         let cleanup = self.cursor.take("_cleanup").filter(|cleanup| !cleanup.value.is_empty());
         let resources = self.read_resources()?;
-        self.warn_of_ignored(tag, &["_cleanup", "_resources", "ID"])?;
+        let is_durable = self.read_durable()?;
+        self.warn_of_ignored(tag, &["_cleanup", "_durable", "_resources", "ID"])?;
         let root = ElementId(self.document.elements.len() as u32);
         let (index, span) = (self.pending_trees.len(), tag.span);
         self.pending_trees.push(PendingTree {
-            definition: TreeDefinition { id, cleanup, resources, root, span },
+            definition: TreeDefinition { id, cleanup, resources, is_durable, root, span },
             end: u32::MAX,
         });
 
@@ -222,6 +233,7 @@ impl XmlParser<'_> {
                     id: id.value,
                     cleanup: None,
                     resources: None,
+                    is_durable: false,
                     root: ElementId(0),
                     span: tag.span,
                 };

@@ -3,6 +3,7 @@
 use anyhow::{Result, bail};
 
 use crate::engine::tree::{Behavior, Board, NodeState, Registry, Status};
+use crate::model::saved_state::SavedState;
 use crate::model::xml::NodeKind;
 
 pub(super) fn register(registry: &mut Registry) {
@@ -58,6 +59,10 @@ impl Behavior for IfThenElse {
 
     fn halt(&mut self, _: &mut NodeState, _: &mut Board) {
         self.chosen = None;
+    }
+
+    fn keep_state(&mut self, _: &NodeState, state: &mut SavedState) {
+        state.keep(&mut self.chosen);
     }
 }
 

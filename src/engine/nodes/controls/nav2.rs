@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 
 use crate::engine::nodes::budget::StepBudget;
 use crate::engine::tree::{Behavior, Board, Cause, Input, NodeState, Output, Registry, Status, UpdateRole};
+use crate::model::saved_state::SavedState;
 use crate::model::xml::NodeKind;
 
 /// The most retries of a `RecoveryNode` in one period.
@@ -61,6 +62,10 @@ impl Behavior for Pipeline {
     fn halt(&mut self, _: &mut NodeState, _: &mut Board) {
         self.furthest = 0;
     }
+
+    fn keep_state(&mut self, _: &NodeState, state: &mut SavedState) {
+        state.keep(&mut self.furthest);
+    }
 }
 
 /// Ticks every child on every tick, until one fails or all succeed.
@@ -117,6 +122,10 @@ impl Behavior for Persistent {
         let answer = node.finish(answer, board);
         board.set(&self.index_out, 0).map(|()| answer)
     }
+
+    fn keep_state(&mut self, _: &NodeState, state: &mut SavedState) {
+        state.keep(&mut self.running);
+    }
 }
 
 /// Retries its first child after each success of its second.
@@ -158,6 +167,11 @@ impl Behavior for Recovery {
 
     fn halt(&mut self, _: &mut NodeState, _: &mut Board) {
         (self.retries, self.recovering_from) = (0, None);
+    }
+
+    fn keep_state(&mut self, _: &NodeState, state: &mut SavedState) {
+        state.keep(&mut self.retries);
+        state.keep(&mut self.recovering_from);
     }
 }
 
@@ -203,5 +217,11 @@ impl Behavior for RoundRobin {
 
     fn halt(&mut self, _: &mut NodeState, _: &mut Board) {
         (self.next, self.tried, self.last_failure) = (0, 0, None);
+    }
+
+    fn keep_state(&mut self, _: &NodeState, state: &mut SavedState) {
+        state.keep(&mut self.next);
+        state.keep(&mut self.tried);
+        state.keep(&mut self.last_failure);
     }
 }

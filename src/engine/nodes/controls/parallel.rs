@@ -5,6 +5,7 @@
 use anyhow::{Result, ensure};
 
 use crate::engine::tree::{Behavior, Board, Cause, Input, NodeState, Ports, Registry, Status};
+use crate::model::saved_state::{SavedState, StateField};
 use crate::model::xml::NodeKind;
 
 pub(super) fn register(registry: &mut Registry) {
@@ -45,6 +46,14 @@ struct ChildCounts {
     successes: usize,
     failures: usize,
     last_failure: Cause,
+}
+
+impl StateField for ChildCounts {
+    fn keep_in(&mut self, state: &mut SavedState) {
+        state.keep(&mut self.successes);
+        state.keep(&mut self.failures);
+        state.keep(&mut self.last_failure);
+    }
 }
 
 impl ChildCounts {
@@ -100,6 +109,10 @@ impl Behavior for Parallel {
     fn halt(&mut self, _: &mut NodeState, _: &mut Board) {
         self.counts = ChildCounts::default();
     }
+
+    fn keep_state(&mut self, _: &NodeState, state: &mut SavedState) {
+        state.keep(&mut self.counts);
+    }
 }
 
 struct ParallelAll {
@@ -126,5 +139,9 @@ impl Behavior for ParallelAll {
 
     fn halt(&mut self, _: &mut NodeState, _: &mut Board) {
         self.counts = ChildCounts::default();
+    }
+
+    fn keep_state(&mut self, _: &NodeState, state: &mut SavedState) {
+        state.keep(&mut self.counts);
     }
 }

@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use crate::engine::tree::{Behavior, Board, Cause, Node, NodeState, Registry, Status};
+use crate::model::saved_state::SavedState;
 use crate::model::xml::NodeKind;
 
 pub(super) fn register(registry: &mut Registry) {
@@ -61,6 +62,12 @@ impl ChildCursor {
         Ok(if self.skipped == count { Status::Skipped } else { self.advance_on })
     }
 
+    pub fn keep_state(&mut self, state: &mut SavedState) {
+        state.keep(&mut self.next);
+        state.keep(&mut self.skipped);
+        state.keep(&mut self.cause);
+    }
+
     pub fn rewind(&mut self) {
         (self.next, self.skipped) = (0, 0);
     }
@@ -81,6 +88,10 @@ impl Behavior for Series {
 
     fn halt(&mut self, _: &mut NodeState, _: &mut Board) {
         self.0.rewind();
+    }
+
+    fn keep_state(&mut self, _: &NodeState, state: &mut SavedState) {
+        self.0.keep_state(state);
     }
 }
 
@@ -103,6 +114,10 @@ impl Behavior for SequenceWithMemory {
         }
         Ok(status)
     }
+
+    fn keep_state(&mut self, _: &NodeState, state: &mut SavedState) {
+        self.0.keep_state(state);
+    }
 }
 
 /// Version 3's sequence with memory: it never yields, and a halt starts it over.
@@ -119,5 +134,9 @@ impl Behavior for SequenceStar {
 
     fn halt(&mut self, _: &mut NodeState, _: &mut Board) {
         self.0.0.rewind();
+    }
+
+    fn keep_state(&mut self, _: &NodeState, state: &mut SavedState) {
+        self.0.0.keep_state(state);
     }
 }

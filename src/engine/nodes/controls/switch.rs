@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::{Error, Result, anyhow};
 
 use crate::engine::tree::{Behavior, Board, Input, NodeState, Registry, Status};
+use crate::model::saved_state::SavedState;
 use crate::model::value::{PortValue, Value};
 use crate::model::xml::NodeKind;
 
@@ -128,5 +129,9 @@ impl Behavior for Switch {
 
     fn rereads_inputs(&self, _: &NodeState) -> bool {
         true
+    }
+
+    fn keep_state(&mut self, _: &NodeState, state: &mut SavedState) {
+        state.keep(&mut self.running);
     }
 }

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::sequence::ChildCursor;
 use crate::engine::tree::{Behavior, Board, Cause, Input, NodeState, Registry, Status};
+use crate::model::saved_state::SavedState;
 use crate::model::xml::NodeKind;
 
 pub(super) fn register(registry: &mut Registry) {
@@ -62,5 +63,10 @@ impl Behavior for TryCatch {
             Ok(())
         });
         board.dispatcher.catching = was_catching;
+    }
+
+    fn keep_state(&mut self, _: &NodeState, state: &mut SavedState) {
+        self.cursor.keep_state(state);
+        state.keep(&mut self.caught);
     }
 }

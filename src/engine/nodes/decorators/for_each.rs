@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use crate::engine::nodes::budget::StepBudget;
 use crate::engine::tree::{Behavior, Board, Input, NodeState, Output, Registry, Status, Stored, UpdateRole};
 use crate::model::message::Template;
+use crate::model::saved_state::SavedState;
 use crate::model::value::{PortValue, Type, Value};
 use crate::model::xml::NodeKind;
 
@@ -200,5 +201,13 @@ impl Behavior for ForEach {
 
     fn rereads_inputs(&self, node: &NodeState) -> bool {
         node.status() == Status::Idle && self.is_at_start
+    }
+
+    fn keep_state(&mut self, _: &NodeState, state: &mut SavedState) {
+        state.keep(&mut self.position);
+        state.keep(&mut self.count);
+        state.keep(&mut self.list);
+        state.keep(&mut self.has_only_skipped);
+        state.keep(&mut self.is_at_start);
     }
 }

@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use crate::engine::tree::{Behavior, Board, Cause, Code, Input, NodeState, Registry, Status};
+use crate::model::saved_state::SavedState;
 use crate::model::xml::NodeKind;
 
 pub(super) fn register(registry: &mut Registry) {
@@ -41,6 +42,10 @@ impl Behavior for RunOnce {
         self.result = status.is_finished().then_some((status, board.cause()));
         Ok(status)
     }
+
+    fn keep_state(&mut self, _: &NodeState, state: &mut SavedState) {
+        state.keep(&mut self.result);
+    }
 }
 
 struct Precondition {
@@ -73,6 +78,10 @@ impl Behavior for Precondition {
     fn rereads_inputs(&self, _: &NodeState) -> bool {
         !self.open
     }
+
+    fn keep_state(&mut self, _: &NodeState, state: &mut SavedState) {
+        state.keep(&mut self.open);
+    }
 }
 
 /// From Nav2: runs its child once, and then fails until it is reset.
@@ -90,5 +99,9 @@ impl Behavior for SingleTrigger {
         let status = node.tick_child(board)?;
         self.armed = !status.is_finished();
         Ok(if status == Status::Running { status } else { node.finish(status, board) })
+    }
+
+    fn keep_state(&mut self, _: &NodeState, state: &mut SavedState) {
+        state.keep(&mut self.armed);
     }
 }

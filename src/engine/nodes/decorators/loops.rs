@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::engine::tree::{Behavior, Board, Input, NodeState, Output, Registry, Status, Stored, UpdateRole};
+use crate::model::saved_state::SavedState;
 use crate::model::value::{PortValue, StaticType, Value};
 use crate::model::xml::NodeKind;
 
@@ -75,5 +76,11 @@ impl<T: PortValue> Behavior for Loop<T> {
         let status = node.tick_child(board)?;
         self.child_running = status == Status::Running;
         Ok(if status == Status::Failure { status } else { Status::Running })
+    }
+
+    fn keep_state(&mut self, _: &NodeState, state: &mut SavedState) {
+        state.keep(&mut self.items);
+        state.keep(&mut self.next);
+        state.keep(&mut self.child_running);
     }
 }

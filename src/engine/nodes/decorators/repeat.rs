@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 
 use crate::engine::tree::{Behavior, Board, Input, NodeState, Registry, Status, UpdateRole};
+use crate::model::saved_state::SavedState;
 use crate::model::value::{PortValue, Value};
 use crate::model::xml::NodeKind;
 
@@ -79,5 +80,9 @@ impl Behavior for Repeat {
 
     fn halt(&mut self, _: &mut NodeState, _: &mut Board) {
         self.done = 0;
+    }
+
+    fn keep_state(&mut self, _: &NodeState, state: &mut SavedState) {
+        state.keep(&mut self.done);
     }
 }

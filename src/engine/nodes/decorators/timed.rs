@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use crate::engine::tree::{Behavior, Board, Input, NodeState, Registry, Status};
+use crate::model::saved_state::SavedState;
 use crate::model::value::{PortValue, Value};
 use crate::model::xml::NodeKind;
 
@@ -49,6 +50,10 @@ impl Behavior for Timeout {
     fn halt(&mut self, _: &mut NodeState, _: &mut Board) {
         self.started = None;
     }
+
+    fn keep_state(&mut self, _: &NodeState, state: &mut SavedState) {
+        state.keep(&mut self.started);
+    }
 }
 
 struct Delay {
@@ -72,6 +77,10 @@ impl Behavior for Delay {
 
     fn halt(&mut self, _: &mut NodeState, _: &mut Board) {
         self.until = None;
+    }
+
+    fn keep_state(&mut self, _: &NodeState, state: &mut SavedState) {
+        state.keep(&mut self.until);
     }
 }
 
@@ -115,5 +124,9 @@ impl Behavior for RateController {
             self.since = board.now();
         }
         Ok(if status == Status::Running { status } else { node.finish(status, board) })
+    }
+
+    fn keep_state(&mut self, _: &NodeState, state: &mut SavedState) {
+        state.keep(&mut self.since);
     }
 }

@@ -15,7 +15,7 @@ use crate::engine::tree::conditions::Conditions;
 use crate::engine::tree::outline::Row;
 use crate::engine::tree::registry::NodeType;
 use crate::engine::tree::subtree::{SubTree, SubTreeWithCleanup};
-use crate::engine::tree::{Behavior, Board, Immediate, Instance, Node, NodeId, Outline, Status};
+use crate::engine::tree::{Behavior, Board, Immediate, Instance, Node, NodeId, NodeInfo, Outline, Status};
 use crate::model::diagnostic::{Severity, Span};
 use crate::model::panic::catch_panic;
 use crate::model::xml::{ElementId, NodeKind, TreeRef};
@@ -98,6 +98,9 @@ impl<'a> Assembler<'a> {
         let roots = self.root(tree).map(|root| (root, self.main_cleanup(tree)));
         if roots.is_some() && !self.alone {
             finish_summaries(&mut self.load, false);
+            if tree.definition().is_durable {
+                self.check_durable(tree);
+            }
             if self.warnings {
                 literals::check_operands(&mut self.load, &inputs);
             }
@@ -112,6 +115,23 @@ impl<'a> Assembler<'a> {
             self.cache.calls.clear();
         }
         Assembled { roots, outline: self.outline, load: self.load }
+    }
+
+    /// Reports the first use of each node type whose state cannot be saved.
+    fn check_durable(&mut self, tree: &TreeRef) {
+        let (types, mut seen) = (&self.builder.registry.types, foldhash::HashSet::default());
+        let is_unfit =
+            |node: &NodeInfo| !node.is_call() && types.get(node.type_id()).is_some_and(|ty| !ty.is_durable);
+        let unfit = self.outline.nodes().filter(is_unfit).filter(|node| seen.insert(node.type_id()));
+        let messages: Vec<_> = unfit
+            .map(|node| format!("`{}` cannot be durable: {node} has no saved state", tree.id()))
+            .collect();
+        self.load.instance = 0;
+        for message in messages {
+            let help =
+                "declare its state, and call `Registry::allow_durable` for its type; or remove `_durable`";
+            self.load.report(Severity::Error, tree.definition().span, message, Some(help.into()));
+        }
     }
 
     pub fn root(&mut self, tree: &TreeRef) -> Option<Node> {

@@ -31,7 +31,7 @@ pub(crate) use summary::SubtreeCache;
 pub(crate) use types::Stored;
 
 use super::cleanups::CleanupTree;
-use super::{Board, Connection, Node, Outline, Registry, Tree};
+use super::{Board, Connection, Node, Outline, Registry, Tree, TreeSource};
 use crate::engine::blackboard::Blackboard;
 use crate::engine::blackboard::SharedEntries;
 use crate::engine::workers::{Dispatcher, Workers};
@@ -195,6 +195,10 @@ impl<'a> Builder<'a> {
             paused_at: None,
             connections: load.connections,
             uses: load.node_uses,
+            source: tree
+                .definition()
+                .is_durable
+                .then(|| TreeSource::new(self.library, tree, &self.inputs).into()),
         })
     }
 
@@ -222,7 +226,7 @@ impl<'a> Builder<'a> {
             assembler.summarises = summarises;
             assembler.assemble(tree).load
         };
-        let load = Some(assemble(!has_defaults))
+        let load = Some(assemble(!has_defaults && !tree.definition().is_durable))
             .filter(|load| !load.needs_expansion)
             .unwrap_or_else(|| assemble(false));
         Inspection {
