@@ -10,6 +10,10 @@
     autostart: false
     # Be a managed node, which loads on configure and runs only while active. See docs/lifecycle.md.
     lifecycle: false
+    # A second process cancels the node's goals if the node dies or hangs. See docs/crashes.md.
+    watchdog: true
+    # The folder for what survives a restart. Empty means one under ROS_HOME, by domain and node name.
+    state_dir: ""
     # How to handle a start request while another run holds its resources: reject, queue or preempt.
     busy_policy: reject
     # How many requests may wait in the queue.

@@ -17,6 +17,9 @@ mod engine;
 #[cfg(any(feature = "ros", feature = "cli"))]
 mod comms;
 
+#[cfg(any(feature = "ros", feature = "cli"))]
+mod store;
+
 #[cfg(any(feature = "ros", feature = "mcap", feature = "groot2"))]
 mod monitor;
 

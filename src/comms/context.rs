@@ -1,13 +1,13 @@
 //! What all clients, subscriptions and publishers of a node share.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
 use std::task::Waker;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::action::HaltedGoals;
+use super::action::{GoalJournal, HaltedGoals};
 use super::pool::EntityPool;
 use super::transport::Transport;
 use crate::model::clock::Clock;
@@ -23,6 +23,7 @@ pub(super) struct CommsContext {
     /// Whether the node is shutting down with a tree that cannot be halted. No goal is sent any more.
     pub is_abandoned: AtomicBool,
     pub halted_goals: HaltedGoals,
+    pub journal: OnceLock<Arc<dyn GoalJournal>>,
     pub pool: EntityPool,
     /// Wakes the tick thread when something that it waits for may have changed.
     pub on_change: Mutex<Waker>,

@@ -26,11 +26,13 @@ pub enum ErrorCode {
     Invalid,
     /// Messages were lost before they could be taken.
     Overflow,
+    /// The node was restarted, and cannot know how the call or the goal ended.
+    Unknown,
 }
 
 impl ErrorCode {
     /// The name of each code, in order.
-    pub const NAMES: [&str; 10] = [
+    pub const NAMES: [&str; 11] = [
         "unavailable",
         "timeout",
         "rejected",
@@ -41,6 +43,7 @@ impl ErrorCode {
         "failed",
         "invalid",
         "overflow",
+        "unknown",
     ];
 
     /// An error with this code.

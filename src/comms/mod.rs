@@ -23,6 +23,7 @@ use std::sync::atomic::Ordering;
 use std::task::Waker;
 use std::time::Duration;
 
+pub use action::{GoalEnd, GoalJournal, JournalEntry, OpenGoal};
 use anyhow::Result;
 pub use context::CommsTimeouts;
 pub use error::{ErrorCode, RosError};
@@ -36,7 +37,7 @@ use context::CommsContext;
 use service::ServiceClient;
 use tf::TfListener;
 use topic::{QueuedPublisher, TopicCache};
-use transport::{Address, NameKind, Qos, Transport};
+use transport::{Address, GoalId, NameKind, Qos, Transport};
 
 /// What the ROS leaves of every tree share. Clones are cheap. Give one to the runner, as its
 /// [`OutstandingWork`](crate::runner::OutstandingWork), and [`close`](Comms::close) it at the end.
@@ -60,7 +61,7 @@ trait Entity: Send + Sync + 'static {
 impl Comms {
     /// `steady` is real time, and `tree_clock` is the clock that trees follow.
     pub fn new(transport: Arc<dyn Transport>, steady: Arc<dyn Clock>, tree_clock: Arc<dyn Clock>) -> Self {
-        let (timeouts, is_abandoned, halted_goals, pool) = Default::default();
+        let (timeouts, is_abandoned, halted_goals, journal, pool) = Default::default();
         let on_change = Mutex::new(Waker::noop().clone());
         let context = CommsContext {
             transport,
@@ -69,6 +70,7 @@ impl Comms {
             timeouts,
             is_abandoned,
             halted_goals,
+            journal,
             pool,
             on_change,
         };
@@ -83,6 +85,18 @@ impl Comms {
     /// Applies to later waits.
     pub fn set_timeouts(&self, timeouts: CommsTimeouts) {
         *self.context.timeouts.lock() = timeouts;
+    }
+
+    /// Notes each goal in `journal` from now on, and takes over the goals that an earlier process has left `open`
+    /// as halted goals. Call it once, before any goal is sent.
+    pub fn keep_journal(&self, journal: Arc<dyn GoalJournal>, open: &[OpenGoal]) {
+        self.context.journal.get_or_init(|| journal);
+        for goal in open {
+            let address =
+                Address { name: goal.action.clone(), type_name: goal.type_name.clone(), group: self.group };
+            let create = |address| ActionClient::new(&self.context, address);
+            self.context.pool.actions.get(address, None, create).adopt(goal);
+        }
     }
 
     /// Writes off the halted goals whose servers are gone. It is an error if any other goal is left.
@@ -137,6 +151,10 @@ impl Comms {
         pool.services.all().iter().for_each(|client| client.close());
         pool.publishers.all().iter().for_each(|publisher| publisher.close());
         pool.clear();
+    }
+
+    fn new_goal_id(&self) -> GoalId {
+        self.context.transport.new_goal_id()
     }
 
     /// The steady time, as the leaves' run sees it.

@@ -8,6 +8,8 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use anyhow::Result;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::type_name::{InterfaceKind, InterfaceTypes};
 use crate::model::value::Value;
@@ -29,6 +31,11 @@ pub trait Transport: Send + Sync {
 
     /// A new goal ID. It is never all zeros, which in a cancel request would mean every goal.
     fn new_goal_id(&self) -> GoalId;
+
+    /// Whether a process from [`ActionEvent::ProcessFound`] has certainly ended. An earlier process may have found it.
+    fn has_process_ended(&self, _process: ServerProcess) -> bool {
+        false
+    }
 
     /// Opens a service client.
     fn open_service(&self, address: &Address, handler: HandlerRef<ServiceEvent>) -> Box<dyn ServiceChannel>;
@@ -128,6 +135,8 @@ pub enum ServiceEvent {
 pub enum ActionEvent {
     /// The servers have changed. One that leaves may have exited, or may be frozen or cut off.
     Graph { servers: Vec<Gid>, is_ready: bool },
+    /// The server runs on this machine, in this process. It comes before the graph that lists the server.
+    ProcessFound(Gid, ServerProcess),
     /// The server has itself announced its destruction. Not every middleware can tell.
     ServerExited(Gid),
     /// The server's process has been seen to end. That can be known only on this machine.
@@ -202,8 +211,31 @@ pub enum NameKind {
 }
 
 /// Identifies a publisher or an action server. One that is created again has a new ID.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Gid(pub [u8; 16]);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Gid(#[serde(serialize_with = "to_hex", deserialize_with = "from_hex")] pub [u8; 16]);
+
+/// Identifies a process on this machine, also after a reboot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ServerProcess {
+    /// The kernel's boot ID.
+    #[serde(serialize_with = "to_hex", deserialize_with = "from_hex")]
+    pub boot: [u8; 16],
+    /// The namespace that `pid` is from.
+    pub namespace: u64,
+    pub pid: u32,
+    /// Tells it from a later process with the same ID.
+    pub start_time: u64,
+}
+
+fn to_hex<S: Serializer>(bytes: &[u8; 16], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&GoalId(*bytes))
+}
+
+fn from_hex<'de, D: Deserializer<'de>>(deserializer: D) -> Result<[u8; 16], D::Error> {
+    u128::from_str_radix(&String::deserialize(deserializer)?, 16)
+        .map(u128::to_be_bytes)
+        .map_err(D::Error::custom)
+}
 
 /// A publisher in the graph.
 #[derive(Clone, Debug, PartialEq)]
@@ -260,8 +292,8 @@ impl Qos {
 }
 
 /// Identifies a goal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct GoalId(pub [u8; 16]);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct GoalId(#[serde(serialize_with = "to_hex", deserialize_with = "from_hex")] pub [u8; 16]);
 
 impl fmt::Display for GoalId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -270,7 +302,8 @@ impl fmt::Display for GoalId {
 }
 
 /// The states of `action_msgs/msg/GoalStatus`, with its numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum GoalStatus {
     /// The server does not know the goal.
     Unknown,

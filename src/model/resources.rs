@@ -35,6 +35,11 @@ impl Resources {
         Ok(Self::Only(Arc::new(names.map(CompactString::from).collect())))
     }
 
+    /// The list that [`Resources::parse`] reads. `None` for everything.
+    pub(crate) fn list(&self) -> Option<String> {
+        (*self != Self::Everything).then(|| self.to_string())
+    }
+
     /// Whether it holds no resource.
     pub fn is_empty(&self) -> bool {
         matches!(self, Self::Only(names) if names.is_empty())

@@ -3,14 +3,15 @@
 //! A goal has ended only when each server that may be running it says so. The response to a cancel
 //! never proves that. A response names no server, so an "unknown" counts only if all of them give it.
 
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use foldhash::HashMap;
 
+use super::journal::GoalEnd;
 use super::requests::{RETRY, RequestKind, Retry};
 use super::state::{GoalInput, GoalState};
 use super::tracker::{GoalTracker, TrackedGoal};
-use crate::comms::ErrorCode;
 use crate::comms::transport::{CancelOutcome, Gid, GoalId, GoalStatus, LazyValue, RequestNumber};
 
 impl GoalTracker<'_> {
@@ -27,8 +28,8 @@ impl GoalTracker<'_> {
         };
         // With two servers the other may still accept it, which its status will show.
         goal.hosts.clear();
-        let error = ErrorCode::Rejected.because(format!("`{}` rejected the goal", self.client.address.name));
-        self.fail(id, Some(error));
+        goal.end = Some(GoalEnd::Rejected);
+        self.fail(id, Some(self.rejected()));
         self.apply(id, GoalInput::Over);
     }
 
@@ -68,7 +69,7 @@ impl GoalTracker<'_> {
         self.apply(id, GoalInput::SeenRunning);
     }
 
-    pub fn on_result(&mut self, number: RequestNumber, status: GoalStatus, result: LazyValue) {
+    pub fn on_result(&mut self, number: RequestNumber, status: GoalStatus, mut result: LazyValue) {
         let Some(id) = self.answered(RequestKind::Result, number) else { return };
         if !status.has_ended() {
             return self.on_unknown(id, number);
@@ -77,6 +78,11 @@ impl GoalTracker<'_> {
         let live: Vec<_> = self.live_servers().collect();
         let Some(goal) = self.table.goals.get_mut(&id) else { return };
         let owner = goal.owner.take();
+        if goal.options.is_durable && goal.end.is_none() {
+            let shared = Arc::new(LazyLock::new(result));
+            goal.end = Some(GoalEnd::Finished(status, shared.clone()));
+            result = Box::new(move || (**shared).clone());
+        }
         if goal.hosts.len() == 1 && goal.cleared.is_empty() {
             goal.clear_hosts(|_| true);
         } else {
@@ -173,7 +179,8 @@ impl GoalTracker<'_> {
         if !goal.hosts.is_empty() {
             return;
         }
-        let input = if goal.owner.is_some() { GoalInput::EndedWithoutResult } else { GoalInput::Over };
+        let wants_result = goal.owner.is_some() || goal.options.is_durable && goal.end.is_none();
+        let input = if wants_result { GoalInput::EndedWithoutResult } else { GoalInput::Over };
         // The result should be on its way, unless it or its request was dropped.
         self.channel.wake_at(goal.probe.by(self.now + RETRY));
         self.apply(id, input);
@@ -206,6 +213,9 @@ impl GoalTracker<'_> {
             (goal.is_in_doubt, goal.probe.tries) = (true, goal.probe.tries.max(1));
             return self.channel.wake_at(goal.probe.back_off(RETRY, self.now));
         }
+        if goal.state.awaits_acceptance() && goal.inherited.is_some_and(|it| self.now < it.decided_by) {
+            return self.fail(id, Some(self.lost(id, "does not know it")));
+        }
         goal.unknown_since = None;
         let servers = &self.table.servers;
         let is_visible = |host: Gid| servers.get(&host).is_some_and(|server| server.is_visible);
@@ -216,7 +226,7 @@ impl GoalTracker<'_> {
             goal.clear_hosts(is_visible);
         }
         if goal.hosts.is_empty() {
-            self.fail(id, Some(self.lost("no longer knows the goal")));
+            self.fail(id, Some(self.lost(id, "no longer knows the goal")));
             self.apply(id, GoalInput::Over);
         } else {
             // Its other servers are out of reach.

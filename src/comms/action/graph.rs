@@ -3,18 +3,21 @@
 //! A server that leaves the graph may be frozen or cut off, with its goals still running. Only its own
 //! announcement proves an exit. If its process was killed, its goals end when another server takes its place.
 
+use std::time::Duration;
+
 use super::requests::RESEND;
 use super::state::{GoalInput, GoalState};
 use super::tracker::GoalTracker;
 use crate::comms::availability::{Availability, GRAPH_LAG, LATE_RESPONSE};
-use crate::comms::transport::{Gid, GoalId};
+use crate::comms::transport::{Gid, GoalId, ServerProcess};
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct KnownServer {
     /// Whether it is in the graph. A dead one stays there until its lease ends.
     pub is_visible: bool,
     has_exited: bool,
-    process_has_ended: bool,
+    pub process: Option<ServerProcess>,
+    pub process_has_ended: bool,
 }
 
 impl KnownServer {
@@ -53,6 +56,10 @@ impl GoalTracker<'_> {
         self.on_servers_back(&back);
     }
 
+    pub fn on_process_found(&mut self, server: Gid, process: ServerProcess) {
+        self.table.servers.entry(server).or_default().process = Some(process);
+    }
+
     pub fn on_server_exited(&mut self, server: Gid) {
         let before: Vec<_> = self.live_servers().collect();
         self.table.servers.entry(server).or_default().has_exited = true;
@@ -70,10 +77,24 @@ impl GoalTracker<'_> {
         self.on_servers_back(&self.live_servers().collect::<Vec<_>>());
     }
 
+    /// Has [`GoalTracker::review_servers`] called at `time`, unless that is planned earlier.
+    pub fn review_by(&mut self, time: Duration) {
+        let time = self.table.review_at.map_or(time, |planned| planned.min(time));
+        self.channel.wake_at(*self.table.review_at.insert(time));
+    }
+
     /// Acts on the servers that have gone, once their last responses have had time to arrive.
     pub fn review_servers(&mut self) {
         let has_successor = self.table.availability.servers > 0;
         for id in self.ids(|goal| goal.state != GoalState::Queued) {
+            match self.table.goals.get(&id).and_then(|goal| goal.inherited) {
+                Some(inherited) if self.now < inherited.discovered_by => {
+                    self.review_by(inherited.discovered_by);
+                    continue;
+                }
+                Some(_) => self.check_missing_processes(id),
+                None => {}
+            }
             let (servers, Some(goal)) = (&self.table.servers, self.table.goals.get_mut(&id)) else {
                 continue;
             };
@@ -83,8 +104,7 @@ impl GoalTracker<'_> {
             let listed_by = goal.sent_at.unwrap_or_default() + GRAPH_LAG;
             let is_unclaimed = |&(host, is_listed): &(Gid, bool)| !is_listed && known(host).is_dead();
             if self.now < listed_by && !goal.hosts.is_empty() && goal.hosts.iter().all(is_unclaimed) {
-                let time = self.table.review_at.map_or(listed_by, |time| time.min(listed_by));
-                self.channel.wake_at(*self.table.review_at.insert(time));
+                self.review_by(listed_by);
                 continue;
             }
             let is_awaited =
@@ -93,17 +113,25 @@ impl GoalTracker<'_> {
             if is_awaited || goal.hosts.iter().any(|(host, _)| known(*host).is_live()) {
                 continue;
             }
-            if goal.hosts.is_empty() {
+            // No server has appeared yet for a goal that no journal has.
+            let is_unplaced = goal.inherited.is_some() && goal.receivers.is_empty() && goal.state.is_halted();
+            if goal.hosts.is_empty() && !is_unplaced {
                 let how = match goal.state {
                     GoalState::Collecting => "went away before it sent the result",
                     _ if has_exited => "exited before the goal ended",
                     _ => "was killed and restarted",
                 };
-                self.fail(id, Some(self.lost(how)));
+                self.fail(id, Some(self.lost(id, how)));
                 self.apply(id, GoalInput::Over);
             } else {
                 let was_killed = goal.hosts.iter().all(|(host, _)| known(*host).process_has_ended);
-                self.release(id, Some(self.lost(if was_killed { "was killed" } else { "is out of reach" })));
+                // A leaf that has reclaimed its goal waits for the server until its own deadline.
+                if goal.inherited.is_none() {
+                    self.release(
+                        id,
+                        Some(self.lost(id, if was_killed { "was killed" } else { "is out of reach" })),
+                    );
+                }
                 self.mark_unconfirmed(
                     id,
                     "may still be running, with its server out of reach. It is cancelled if that returns. \
@@ -134,7 +162,7 @@ impl GoalTracker<'_> {
         let ids = self.halted_goals(false);
         let write_off = |id| {
             self.send_first_cancel(id);
-            self.fail(id, Some(self.lost("is out of reach")));
+            self.fail(id, Some(self.lost(id, "is out of reach")));
             self.apply(id, GoalInput::Over);
             self.label(id)
         };
@@ -143,11 +171,12 @@ impl GoalTracker<'_> {
         labels
     }
 
-    /// The halted goals that have a server in reach, or those that have none.
+    /// The halted goals that have a server in reach or may yet discover one, or the others.
     pub fn halted_goals(&self, in_reach: bool) -> Vec<GoalId> {
         let live: Vec<_> = self.live_servers().collect();
         self.ids(|goal| {
-            goal.state.is_halted() && goal.hosts.iter().any(|(host, _)| live.contains(host)) == in_reach
+            let is_live = goal.hosts.iter().any(|(host, _)| live.contains(host));
+            goal.state.is_halted() && (is_live || goal.awaits_discovery(self.now)) == in_reach
         })
     }
 
@@ -170,6 +199,8 @@ impl GoalTracker<'_> {
         if live != before {
             self.table.requests.sent.values_mut().for_each(|request| request.denials_left = None);
             self.on_live_servers_changed(before, &live);
+            self.add_possible_hosts();
+            self.ids(|_| true).into_iter().for_each(|id| self.note_changes(id));
             for id in self.ids(|goal| !goal.state.awaits_acceptance() || goal.unknown_since.is_some()) {
                 let Some(goal) = self.table.goals.get_mut(&id) else { continue };
                 if goal.unknown_since.take().is_some() {

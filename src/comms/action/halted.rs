@@ -53,6 +53,13 @@ impl HaltedGoals {
         table.goals.insert(id, (order, goal));
     }
 
+    /// Gives a goal to the run that has reclaimed it.
+    pub(super) fn set_run(&self, id: GoalId, run: &RunHandle) {
+        if let Some((_, goal)) = self.0.lock().goals.get_mut(&id) {
+            goal.run = run.clone();
+        }
+    }
+
     /// Marks a goal as unconfirmed. Returns its label, unless it already was.
     pub(super) fn mark_unconfirmed(&self, id: GoalId) -> Option<String> {
         let mut table = self.0.lock();

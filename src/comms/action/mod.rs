@@ -3,22 +3,26 @@
 //! `state` has the states of a goal, and `tracker` applies their transitions. What causes those is
 //! split by source: `evidence` from servers, `graph` from discovery, `deadlines` from time. `requests`
 //! decides what goes out and when, `halted` keeps new goals from overlapping old ones, and `twins` stops
-//! the copies of a goal that several servers received.
+//! the copies of a goal that several servers received. `journal` notes goals for a later process, and
+//! `inherited` takes them over there.
 
 mod deadlines;
 mod evidence;
 mod graph;
 mod halted;
+mod inherited;
+mod journal;
 mod requests;
 mod state;
 mod tracker;
 mod twins;
 
 use std::sync::{Arc, OnceLock};
-use std::task::Waker;
+use std::task::{Wake, Waker};
 use std::time::Duration;
 
 pub(super) use halted::HaltedGoals;
+pub use journal::{GoalEnd, GoalJournal, JournalEntry, OpenGoal};
 use parking_lot::Mutex;
 pub(super) use tracker::shutdown_error;
 use tracker::{GoalTable, GoalTracker};
@@ -47,6 +51,8 @@ pub struct GoalOptions {
     /// Whether it waits for halted goals to end, and once halted is waited for.
     pub wait_for_cancel: bool,
     pub cancel_on_pause: bool,
+    /// Whether the journal also keeps how it ended, for [`ActionClient::reclaim`].
+    pub is_durable: bool,
 }
 
 /// What has happened to a goal.
@@ -55,6 +61,8 @@ pub struct GoalUpdates {
     pub is_accepted: bool,
     /// Whether a pause has asked the server to cancel it.
     pub was_paused: bool,
+    /// Whether it was reclaimed, and is known never to have gone out. It then ends as cancelled, with an empty result.
+    pub was_never_sent: bool,
     /// The newest feedback that is not yet taken.
     pub feedback: Option<LazyValue>,
     /// The status and result that it ended with, or why there are none.
@@ -100,19 +108,47 @@ impl ActionClient {
         Self { address, context: context.clone(), channel: OnceLock::new(), table: Mutex::default() }
     }
 
-    /// Sends a goal as soon as it may go, without blocking. `waker` is woken at each update.
+    /// Queues a goal, to be sent as soon as it may go. It does not block. `waker` is woken at each update.
+    /// Call [`ActionClient::dispatch`] next.
     pub fn send(
         self: &Arc<Self>,
+        id: GoalId,
         goal: Value,
         (options, run): (GoalOptions, &RunHandle),
         replaces: Option<&GoalHandle>,
         waker: Waker,
     ) -> GoalHandle {
-        let id = self.context.transport.new_goal_id();
         let series = replaces.map_or(id, |earlier| earlier.series);
         let mailbox = Arc::new(GoalMailbox { updates: Mutex::default(), waker });
-        self.track(|tracker| tracker.submit(id, goal, (options, run.clone()), series, mailbox.clone()));
+        self.change(|tracker| tracker.submit(id, goal, (options, run.clone()), series, mailbox.clone()));
         GoalHandle { client: self.clone(), id, series, is_replaced: false, mailbox }
+    }
+
+    /// Sends the goals that wait only for the journal. It writes to the disk, so the caller must hold no lock
+    /// that a halt needs.
+    pub fn dispatch(self: &Arc<Self>) {
+        if let Some(journal) = self.context.journal.get() {
+            journal.save();
+            self.track(|_| ());
+        }
+    }
+
+    /// Takes over a goal that an earlier process may have sent, as one that a pause has cancelled. It ends with its
+    /// true result if the journal or its server has that, and otherwise with `unknown`. It does not block.
+    pub fn reclaim(
+        self: &Arc<Self>,
+        id: GoalId,
+        (options, run): (GoalOptions, &RunHandle),
+        waker: Waker,
+    ) -> GoalHandle {
+        let mailbox = Arc::new(GoalMailbox { updates: Mutex::default(), waker });
+        self.track(|tracker| tracker.reclaim(id, (options, run.clone()), mailbox.clone()));
+        GoalHandle { client: self.clone(), id, series: id, is_replaced: false, mailbox }
+    }
+
+    /// Cancels a goal that an earlier process has left open, and follows it to its end.
+    pub(super) fn adopt(self: &Arc<Self>, goal: &OpenGoal) {
+        self.track(|tracker| tracker.adopt(goal));
     }
 
     /// Cancels the goals that a pause stops. Their leaves still get their results.
@@ -175,19 +211,40 @@ impl ActionClient {
 
     /// Makes a change, and then sends whatever may go.
     fn track<T>(self: &Arc<Self>, change: impl FnOnce(&mut GoalTracker) -> T) -> T {
+        let (result, awaits_journal) = self.change(change);
+        if let Some(journal) = self.context.journal.get().filter(|_| awaits_journal) {
+            journal.save_soon(self.clone().into());
+        }
+        result
+    }
+
+    /// Like [`ActionClient::track`], but returns whether a goal waits for the journal to be saved.
+    fn change<T>(self: &Arc<Self>, change: impl FnOnce(&mut GoalTracker) -> T) -> (T, bool) {
         let (channel, mut table) = (self.channel(), self.table.lock());
         let context = &*self.context;
-        let mut tracker =
-            GoalTracker { table: &mut table, client: self, context, channel, now: context.steady.now() };
+        let mut tracker = GoalTracker {
+            table: &mut table,
+            client: self,
+            context,
+            channel,
+            now: context.steady.now(),
+            awaits_journal: false,
+        };
         let result = change(&mut tracker);
         tracker.send_due();
-        result
+        (result, tracker.awaits_journal)
     }
 
     /// Like [`ActionClient::track`], but only if there are goals or cancels, so that it opens nothing.
     fn track_if_open<T>(self: &Arc<Self>, change: impl FnOnce(&mut GoalTracker) -> T) -> Option<T> {
         let is_busy = self.table.lock().keep_alive.is_some();
         is_busy.then(|| self.track(change))
+    }
+}
+
+impl Wake for ActionClient {
+    fn wake(self: Arc<Self>) {
+        Self::wake(&self);
     }
 }
 
@@ -198,6 +255,7 @@ impl EventHandler<ActionEvent> for ActionClient {
             ChannelEvent::OpenFailed(error) => tracker.table.availability.open_error = Some(error),
             ChannelEvent::Received(event) => match event {
                 ActionEvent::Graph { servers, is_ready } => tracker.on_graph(&servers, is_ready),
+                ActionEvent::ProcessFound(server, process) => tracker.on_process_found(server, process),
                 ActionEvent::ServerExited(server) => tracker.on_server_exited(server),
                 ActionEvent::ProcessEnded(server) => tracker.on_process_ended(server),
                 ActionEvent::Reconnected => tracker.on_reconnected(),

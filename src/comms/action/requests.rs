@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
+use super::journal::GoalEnd;
 use super::state::{GoalInput, GoalState};
 use super::tracker::{GoalTracker, TrackedGoal};
 use crate::comms::ErrorCode;
@@ -214,6 +215,10 @@ impl GoalTracker<'_> {
     fn send(&mut self, id: GoalId, kind: RequestKind) -> Option<RequestNumber> {
         let (now, servers) = (self.now, self.table.availability.servers);
         let goal = self.table.goals.get_mut(&id)?;
+        // A new client may not be open yet. The requests are made again when it finds the goal's server.
+        if goal.awaits_discovery(now) && servers == 0 {
+            return None;
+        }
         let request = match kind {
             RequestKind::Goal => ActionRequest::Goal(goal.message.take()?),
             RequestKind::Result => ActionRequest::Result,
@@ -279,8 +284,14 @@ impl GoalTracker<'_> {
             }
             let goal = &self.table.goals[&id];
             if goal.run.is_paused() || goal.waits_for_cleanup() || self.blocker(id).is_some() {
+                if goal.noted.is_some() {
+                    self.note_closed(id, || GoalEnd::Unsent);
+                }
                 index += 1;
                 continue;
+            }
+            if !self.note_before_sending(id, &hosts) {
+                return;
             }
             self.table.queue.remove(index);
             if self.send(id, RequestKind::Goal).is_some() {

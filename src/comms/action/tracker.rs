@@ -8,6 +8,8 @@ use std::time::Duration;
 use super::deadlines::NEVER_ANSWERED;
 use super::graph::KnownServer;
 use super::halted::HaltedGoal;
+use super::inherited::Inheritance;
+use super::journal::{GoalEnd, OpenGoal};
 use super::requests::{RequestKind, RequestTable, Retry};
 use super::state::{GoalInput, GoalState};
 use super::twins::CopySearch;
@@ -72,6 +74,12 @@ pub(super) struct TrackedGoal {
     pub probe: Retry,
     /// Its requests whose responses are still of interest.
     pub numbers: Vec<(RequestKind, RequestNumber)>,
+    /// What the journal has, while that has it open.
+    pub noted: Option<OpenGoal>,
+    /// What the journal is to keep of a durable goal, once that is known.
+    pub end: Option<GoalEnd>,
+    /// Set if an earlier process sent it.
+    pub inherited: Option<Inheritance>,
 }
 
 /// The locked table, and what a change to it needs.
@@ -82,6 +90,8 @@ pub(super) struct GoalTracker<'a> {
     pub channel: &'a dyn ActionChannel,
     /// On the steady clock.
     pub now: Duration,
+    /// Whether a goal could go, but for its note in the journal.
+    pub awaits_journal: bool,
 }
 
 impl GoalTracker<'_> {
@@ -96,30 +106,11 @@ impl GoalTracker<'_> {
         if self.context.is_abandoned.load(Ordering::SeqCst) {
             return owner.post(|updates| updates.end = Some(Err(shutdown_error())));
         }
-        let goal = TrackedGoal {
-            state: GoalState::Queued,
-            message: Some(message),
-            owner: Some(owner),
-            options,
-            series,
-            is_replaced: false,
-            since: run.time(self.now).unpaused,
-            run,
-            hosts: Vec::new(),
-            cleared: Vec::new(),
-            receivers: Vec::new(),
-            sent_at: None,
-            search: CopySearch::default(),
-            is_unseen: false,
-            is_in_doubt: false,
-            unconfirmed_at: None,
-            unknown_since: None,
-            cancel: Retry::default(),
-            probe: Retry::default(),
-            numbers: Vec::new(),
-        };
+        let mut goal = TrackedGoal::new((options, run), series, self.now);
+        (goal.message, goal.owner) = (Some(message), Some(owner));
         self.table.goals.insert(id, goal);
         self.table.queue.push_back(id);
+        self.note_closed(id, || GoalEnd::Unsent);
         self.schedule(id);
     }
 
@@ -152,6 +143,7 @@ impl GoalTracker<'_> {
             }
             return;
         }
+        self.note_changes(id);
         if (before, after) == (GoalState::Sent, GoalState::Active) {
             self.doubt_if_host_is_missing(id);
         }
@@ -231,8 +223,17 @@ impl GoalTracker<'_> {
         format!("action server `{}`", self.client.address.name)
     }
 
-    pub fn lost(&self, how: &str) -> RosError {
-        ErrorCode::ServerLost.because(format!("the {} {how}", self.server()))
+    /// The error for a goal whose server is gone, or has forgotten it.
+    pub fn lost(&self, id: GoalId, how: &str) -> RosError {
+        let why = format!("the {} {how}", self.server());
+        match self.table.goals.get(&id).and_then(|goal| goal.inherited) {
+            Some(_) => self.unknown_outcome(&why),
+            None => ErrorCode::ServerLost.because(why),
+        }
+    }
+
+    pub fn rejected(&self) -> RosError {
+        ErrorCode::Rejected.because(format!("`{}` rejected the goal", self.client.address.name))
     }
 
     /// Marks a halted goal as unconfirmed, and logs that with `why`.
@@ -294,6 +295,10 @@ impl GoalTracker<'_> {
     }
 
     fn retire(&mut self, id: GoalId, before: GoalState) {
+        let end = self.table.goals.get(&id).and_then(|goal| goal.end.clone());
+        self.note_closed(id, || {
+            end.unwrap_or(if before == GoalState::Queued { GoalEnd::Unsent } else { GoalEnd::Unknown })
+        });
         let Some(mut goal) = self.table.goals.remove(&id) else { return };
         if before == GoalState::Queued {
             return self.table.queue.retain(|queued| *queued != id);
@@ -305,6 +310,10 @@ impl GoalTracker<'_> {
             .requests
             .forget(goal.numbers.extract_if(.., |(kind, _)| *kind != RequestKind::Goal || !goal.is_unseen));
         (goal.owner, goal.probe, goal.is_in_doubt) = (None, Retry::default(), false);
+        // Only a copy on another server can bring it back.
+        if !goal.is_shared() {
+            goal.end = None;
+        }
         goal.search_for_copies();
         self.forget_oldest();
         self.table.ended.push_back((id, goal));
@@ -312,6 +321,34 @@ impl GoalTracker<'_> {
 }
 
 impl TrackedGoal {
+    pub fn new((options, run): (GoalOptions, RunHandle), series: GoalId, now: Duration) -> Self {
+        Self {
+            state: GoalState::Queued,
+            message: None,
+            owner: None,
+            options,
+            series,
+            is_replaced: false,
+            since: run.time(now).unpaused,
+            run,
+            hosts: Vec::new(),
+            cleared: Vec::new(),
+            receivers: Vec::new(),
+            sent_at: None,
+            search: CopySearch::default(),
+            is_unseen: false,
+            is_in_doubt: false,
+            unconfirmed_at: None,
+            unknown_since: None,
+            cancel: Retry::default(),
+            probe: Retry::default(),
+            numbers: Vec::new(),
+            noted: None,
+            end: None,
+            inherited: None,
+        }
+    }
+
     /// Whether it is not sent because the cleanup of a subtree goes first.
     pub fn waits_for_cleanup(&self) -> bool {
         self.state == GoalState::Queued && self.options.wait_for_cancel && self.run.waits_for_cleanup()

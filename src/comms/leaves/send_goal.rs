@@ -148,6 +148,7 @@ impl SendGoal {
                 .map(|length| (length, comms.now().unpaused.saturating_add(length))),
             wait_for_cancel: job.get(&self.wait_for_cancel)?,
             cancel_on_pause: job.get(&self.on_pause)? != PausePolicy::Finish,
+            is_durable: false,
         };
         let unstamped = self.resend_on_change.then(|| unstamped(&self.goal, job.inputs())).transpose()?;
         let sent = GoalValue { message: job.fill(&self.goal)?, unstamped, version: 0 };
@@ -160,12 +161,15 @@ impl SendGoal {
         let mut goals = self.goals.lock();
         job.check_halt()?;
         let goal = attempt.client.send(
+            self.action.comms.new_goal_id(),
             attempt.sent.message.clone(),
             (attempt.options, &self.action.comms.run),
             goals.newest.as_ref(),
             job.waker(),
         );
         goals.replaced = goals.newest.replace(goal);
+        drop(goals);
+        attempt.client.dispatch();
         Ok(())
     }
 

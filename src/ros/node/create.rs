@@ -7,7 +7,7 @@ use rclrs::{CreateBasicExecutor, IntoNodeOptions};
 
 use super::parameters::{self, Parameters};
 use super::status::{self, StatusInbox};
-use super::{TreeServer, arguments, logging, monitoring};
+use super::{TreeServer, arguments, logging, monitoring, state};
 use crate::comms::{Comms, leaves};
 use crate::engine::runner::{Observer, Runner};
 use crate::engine::tree::Registry;
@@ -79,6 +79,8 @@ pub(super) fn create_core(
     let resolve = |name| Ok((name, helper.resolve(name, NameKind::Service)?));
     let run_services = Comms::RUN_NAMES.into_iter().map(resolve).collect::<Result<_>>()?;
 
+    let state_dir = state::open_dir(&parameters, &helper.main_name())?;
+
     let (status, states) = status::observer();
     let (stream, event_producer) = monitoring::start(main, &parameters, &registry, clock.clone())?;
     let observers: Vec<Box<dyn Observer>> =
@@ -92,6 +94,7 @@ pub(super) fn create_core(
         clock,
         tree_store,
         parameters,
+        state_dir,
         run_services,
         background,
         is_loaded,

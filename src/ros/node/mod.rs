@@ -17,6 +17,7 @@ mod services;
 mod shutdown;
 pub mod signals;
 mod sim_time;
+mod state;
 mod status;
 mod steps;
 mod tree_server;

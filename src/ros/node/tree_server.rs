@@ -22,6 +22,7 @@ use crate::model::value::Value;
 use crate::ros::setup::own_names;
 use crate::ros::setup::start::check_trees;
 use crate::ros::setup::tree_store::{InputDecl, LoadReport, TreeStore};
+use crate::store::StateDir;
 
 pub(super) struct TreeServer {
     pub runner: Runner,
@@ -29,6 +30,8 @@ pub(super) struct TreeServer {
     pub clock: Arc<dyn Clock>,
     pub tree_store: TreeStore,
     pub parameters: Parameters,
+    /// `None` if it cannot be used.
+    pub state_dir: Option<Arc<StateDir>>,
     /// Each of [`Comms::RUN_NAMES`], and its full name.
     pub run_services: Vec<(&'static str, String)>,
     /// `None` while they are not wanted.

@@ -122,6 +122,16 @@ pub(crate) const PARAMETERS: &[ParameterSpec] = &[
         "The port to serve Groot2 on, usually 1667; 0 means none",
     ),
     read_only("groot2_address", ParameterKind::String("127.0.0.1"), "The IP address to serve Groot2 on"),
+    read_only(
+        "state_dir",
+        ParameterKind::String(""),
+        "The folder for what survives a restart; empty means one under ROS_HOME",
+    ),
+    read_only(
+        "watchdog",
+        ParameterKind::Bool(true),
+        "Have a second process cancel the goals if the node dies",
+    ),
     read_only("lifecycle", ParameterKind::Bool(false), "Be a managed node, which starts unconfigured"),
     read_only("use_sim_time", ParameterKind::Bool(false), "Use /clock for ticks and timers"),
 ];
