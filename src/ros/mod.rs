@@ -10,6 +10,8 @@ pub(crate) mod setup;
 mod transport;
 pub(crate) mod types;
 #[cfg(feature = "ros")]
+mod watchdog;
+#[cfg(feature = "ros")]
 mod work_queue;
 
 #[cfg(feature = "ros")]

@@ -1,5 +1,12 @@
 //! What outlasts the node's process. `docs/crashes.md` is its manual.
 
+mod journal;
+mod journal_dir;
+pub mod journal_format;
+#[cfg(test)]
+mod journal_tests;
 mod state_dir;
 
+pub use journal::{Journal, JournalFile};
+pub use journal_dir::{leave_end, open_journal};
 pub use state_dir::StateDir;

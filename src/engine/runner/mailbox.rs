@@ -23,6 +23,9 @@ pub(super) enum Command {
     Halt(RunSelection, Reply),
     Pause(RunSelection, Reply),
     Resume(RunSelection, Reply),
+    /// End every run and every waiting request, for this reason.
+    Abort(String, Reply),
+    Ping(Box<dyn FnOnce() + Send>),
     Configure(Settings),
     /// End the runs, and then the thread, within the budget that starts at this steady time.
     Shutdown(Duration),

@@ -222,6 +222,18 @@ impl Runner {
         self.send(Command::Halt(runs.into(), Box::new(reply)));
     }
 
+    /// Like [`Runner::halt`] for all runs, which end as [`RunResult::Aborted`].
+    #[cfg(feature = "ros")]
+    pub(crate) fn abort(&self, reason: &str, reply: impl FnOnce(Result<String, String>) + Send + 'static) {
+        self.send(Command::Abort(reason.into(), Box::new(reply)));
+    }
+
+    /// Has the tick thread call `reply` at its next turn, or calls it at once if that thread has ended.
+    #[cfg(feature = "ros")]
+    pub(crate) fn ping(&self, reply: impl FnOnce() + Send + 'static) {
+        self.send(Command::Ping(Box::new(reply)));
+    }
+
     /// Pauses all but the background runs. See [`Runner::pause_runs`].
     pub fn pause(&self, reply: impl FnOnce(Result<String, String>) + Send + 'static) {
         self.pause_runs(RunSelection::Foreground, reply);

@@ -164,6 +164,8 @@ pub enum RunResult {
     Halted,
     /// A request from this origin preempted it.
     Preempted(String),
+    /// The node could not go on with it, for this reason. Its name is ERROR.
+    Aborted(String),
     /// The runner was shut down.
     Shutdown,
     /// It never started, for this reason.
@@ -177,7 +179,7 @@ impl RunResult {
             Self::Success => "SUCCESS",
             Self::Failure(_) | Self::Unconfirmed => "FAILURE",
             Self::Skipped => "SKIPPED",
-            Self::Error(_) => "ERROR",
+            Self::Error(_) | Self::Aborted(_) => "ERROR",
             Self::Halted | Self::Shutdown => "HALTED",
             Self::Preempted(_) => "PREEMPTED",
             Self::Refused(_) => "REFUSED",
@@ -192,7 +194,7 @@ impl RunResult {
             Self::Preempted(origin) => Some(format!("preempted by {origin}")),
             Self::Unconfirmed => Some("the tree succeeded, but a goal that it halted has not ended".into()),
             Self::Shutdown => Some("shutting down".into()),
-            Self::Refused(reason) => Some(reason.clone()),
+            Self::Refused(reason) | Self::Aborted(reason) => Some(reason.clone()),
         }
     }
 }

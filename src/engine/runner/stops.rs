@@ -62,15 +62,15 @@ enum StopKind {
 }
 
 impl TickLoop {
-    pub(super) fn halt(&mut self, selection: RunSelection, reply: Reply) {
+    pub(super) fn halt(&mut self, selection: RunSelection, result: &RunResult, reply: Reply) {
         let runs = self.run_set(selection);
         if let Some(runs) = &runs {
             self.context.outstanding.discard_held_messages(runs);
             self.runs.iter_mut().filter(|run| selection.includes_run(run)).for_each(Run::await_end);
-            self.stop_runs(|run| selection.includes_run(run), &RunResult::Halted);
+            self.stop_runs(|run| selection.includes_run(run), result);
         }
         // After the cancels, since a long queue takes time to empty.
-        let unstarted = self.end_waiting(selection, &RunResult::Halted);
+        let unstarted = self.end_waiting(selection, result);
         match runs {
             Some(runs) => self.wait_to_reply(runs, StopKind::Halt(Vec::new(), unstarted), reply),
             None => reply(Ok(if unstarted > 0 { HALTED_EARLY } else { NOT_UNDER_WAY }.into())),

@@ -65,7 +65,9 @@ impl TickLoop {
                 if is_offer { self.offer(candidate) } else { self.admit(candidate) }
             }
             Command::Proceed(id) => self.proceed(id),
-            Command::Halt(selection, reply) => self.halt(selection, reply),
+            Command::Halt(selection, reply) => self.halt(selection, &RunResult::Halted, reply),
+            Command::Abort(reason, reply) => self.halt(RunSelection::All, &RunResult::Aborted(reason), reply),
+            Command::Ping(reply) => reply(),
             Command::Pause(selection, reply) => self.pause(selection, reply),
             Command::Resume(selection, reply) => reply(self.resume(selection)),
             Command::Configure(settings) => self.configure(settings),
@@ -155,9 +157,10 @@ const SHUTTING_DOWN: &str = "shutting down";
 pub(super) fn refuse(command: Command) {
     match command {
         Command::Start { request, .. } => request.end_unstarted(RunResult::Refused(SHUTTING_DOWN.into())),
-        Command::Halt(_, reply) | Command::Pause(_, reply) | Command::Resume(_, reply) => {
+        Command::Halt(_, reply) | Command::Abort(_, reply) | Command::Pause(_, reply) | Command::Resume(_, reply) => {
             reply(Err(SHUTTING_DOWN.into()))
         }
+        Command::Ping(reply) => reply(),
         Command::Proceed(_) | Command::Configure(_) | Command::Shutdown(_) => {}
     }
 }

@@ -40,6 +40,13 @@ pub(super) fn parameters(arguments: &[String]) -> impl Iterator<Item = (&str, &s
     parameter_flags(arguments).map(|at| (arguments[at].as_str(), arguments[at + 1].as_str()))
 }
 
+/// The value of the last `--enclave`.
+pub(super) fn enclave(arguments: &[String]) -> Option<String> {
+    let pairs = with_scope(arguments).zip(arguments.iter().skip(1));
+    let given = pairs.filter(|((flag, is_for_ros), _)| *is_for_ros && ["-e", "--enclave"].contains(flag));
+    given.last().map(|(_, name)| name.clone())
+}
+
 pub(super) fn without_parameters(arguments: &[String]) -> Vec<String> {
     let dropped: Vec<_> = parameter_flags(arguments).flat_map(|at| [at, at + 1]).collect();
     let kept = arguments.iter().enumerate().filter(|(at, _)| !dropped.contains(at));

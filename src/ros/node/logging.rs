@@ -88,7 +88,7 @@ impl Observer for RunLog {
     fn run_ended(&mut self, _: &mut Tree, report: &Report) {
         let level = match report.ending {
             _ if !report.errors.is_empty() || !report.pending.goals_have_ended() => Level::Error,
-            RunResult::Error(_) => Level::Error,
+            RunResult::Error(_) | RunResult::Aborted(_) => Level::Error,
             RunResult::Failure(_) => Level::Warn,
             _ => Level::Info,
         };

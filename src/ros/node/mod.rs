@@ -1,6 +1,7 @@
 //! The ROS 2 node: starting it, serving until a signal, and stopping it. `docs/node.md` is its manual.
 
 mod arguments;
+mod crash_guard;
 mod create;
 mod endpoints;
 mod execute;
@@ -40,6 +41,7 @@ use crate::engine::runner::SHUTDOWN_TIME;
 use crate::engine::tree::Registry;
 use crate::model::clock::{Clock, SteadyClock};
 use crate::model::panic::catch_panic;
+use crash_guard::CrashGuard;
 use create::{NodeCore, create_core, create_nodes};
 use lifecycle::Lifecycle;
 use parameters::Parameters;
@@ -123,8 +125,9 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
     has_failed.store(true, Ordering::SeqCst);
     let admission = Admission::new(tree_server.clone());
     let steps = NodeSteps::new(&admission, &nodes.helper, states.waker(), stop.clone());
-    let mut threads = ServingThreads::default();
+    let (mut threads, mut crash_guard) = (ServingThreads::default(), None);
     let started = catch_panic(|| {
+        crash_guard = Some(CrashGuard::start(&nodes, &tree_server, &transport)?);
         let is_managed = tree_server.parameters.boolean("lifecycle");
         let endpoints = (!is_managed).then(|| steps.load()).transpose()?;
         if is_managed {
@@ -184,6 +187,7 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
     let (served, work_ended) = threads.requests.map_or((Ok(()), true), RequestServers::close);
     let served = served.and(endpoints_served).and(managed);
     let threads_ended = shutdown.close() && work_ended && has_settled;
+    drop(crash_guard);
     stream.close();
     let spun = threads.spin.map_or(Ok(()), |(thread, end)| {
         let _ = end.send(());

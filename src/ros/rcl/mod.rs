@@ -24,6 +24,7 @@ mod replies;
 mod runtime;
 mod service;
 mod size;
+mod startup;
 #[cfg(test)]
 pub(crate) mod tests;
 mod topic;

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::channel::{ChannelHandle, PeerState, RclEntity};
 use super::sender::RequestSender;
 use super::server_exit::{ExitDetector, ExitEvidence};
-use super::{EntityOptions, EventSink, is_news};
+use super::{EntityOptions, EventSink, SendGate, is_news};
 use crate::comms::transport::{ActionChannel, ActionEvent, ActionRequest, Gid, GoalId, RequestNumber};
 use crate::ros::rcl::{ActionType, HelperNode, RawActionClient, Waitable};
 
@@ -21,6 +21,7 @@ pub(super) struct ActionEntity {
     sender: RequestSender,
     sink: EventSink<ActionEvent>,
     exits: Arc<ExitDetector>,
+    gate: Option<Arc<dyn SendGate>>,
     evidence: ExitEvidence,
     /// The servers, and whether they were ready.
     reported: Mutex<Option<(Vec<Gid>, bool)>>,
@@ -28,7 +29,7 @@ pub(super) struct ActionEntity {
 }
 
 impl ActionEntity {
-    pub fn new(options: EntityOptions<ActionEvent>, exits: Arc<ExitDetector>) -> Result<Self> {
+    pub fn new(options: EntityOptions<ActionEvent>, exits: Arc<ExitDetector>, gate: Option<Arc<dyn SendGate>>) -> Result<Self> {
         let EntityOptions { node, address, sink, first_number } = options;
         let client = RawActionClient::new(node, &address.name, &ActionType::load(&address.type_name)?)?;
         let (sender, evidence) = (RequestSender::new(first_number), ExitEvidence::new(&client.clients()[0]));
@@ -37,6 +38,7 @@ impl ActionEntity {
             sender,
             sink,
             exits,
+            gate,
             evidence,
             reported: Mutex::default(),
             statuses_at: Mutex::default(),
@@ -65,6 +67,10 @@ impl RclEntity for ActionEntity {
         let [goals, cancels, results, feedback, statuses] =
             std::array::from_fn(|at| ready.get(at) == Some(&true));
         let (client, sink, number) = (&self.client, &self.sink, |sequence| self.sender.number(sequence));
+        // If a watchdog has cancelled the goals, their runs must learn that before their leaves do.
+        if let Some(gate) = self.gate.as_ref().filter(|_| results || statuses) {
+            let _ = gate.check();
+        }
         if goals {
             sink.report_all(
                 || client.take_goal_response(),
@@ -134,6 +140,9 @@ impl ActionChannel for ChannelHandle {
 
     fn send(&self, id: GoalId, request: ActionRequest) -> Result<RequestNumber> {
         let entity = self.entity::<ActionEntity>()?;
+        if let ActionRequest::Goal(_) = request {
+            self.check_gate()?;
+        }
         let (index, message) = entity.client.request(id, request)?;
         entity.sender.send(&entity.client.clients()[index], index, message)
     }

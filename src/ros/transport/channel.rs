@@ -324,6 +324,10 @@ impl ChannelHandle {
         }
     }
 
+    pub fn check_gate(&self) -> Result<()> {
+        self.0.reactor.shared.check_gate()
+    }
+
     /// The entity, which has the type that the channel was opened with.
     pub fn entity<T: RclEntity>(&self) -> Result<Arc<T>> {
         let entity = self.0.entity().map(|open| open.entity as Arc<dyn Any + Send + Sync>);

@@ -13,7 +13,7 @@ mod server_exit;
 mod service;
 mod topic;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -24,7 +24,7 @@ use super::types::installed_types;
 use super::work_queue::WorkQueue;
 use crate::comms::transport::{
     ActionChannel, ActionEvent, Address, Channel, ChannelEvent, ClientChannel, GoalId, HandlerRef, NameKind,
-    PublisherChannel, PublisherEvent, Qos, ServiceChannel, ServiceEvent, TopicEvent, Transport,
+    PublisherChannel, PublisherEvent, Qos, ServiceChannel, ServerProcess, ServiceEvent, TopicEvent, Transport,
 };
 use crate::comms::type_name::{InterfaceKind, InterfaceTypes};
 use crate::model::clock::Clock;
@@ -33,6 +33,7 @@ use channel::{ChannelHandle, RclChannel, RclEntity};
 use reactor::Reactor;
 use rediscovery::Rediscovery;
 use server_exit::ExitDetector;
+pub use server_exit::process::boot_id;
 use service::ServiceEntity;
 use topic::{PublisherEntity, SubscriptionEntity};
 
@@ -40,6 +41,12 @@ use topic::{PublisherEntity, SubscriptionEntity};
 const DISCOVERY: Duration = Duration::from_secs(4);
 /// The time between two looks at something that gives no signal, such as the end of matching.
 const POLL: Duration = Duration::from_millis(25);
+
+/// Decides whether goals, calls and messages may go out. Cancels always may.
+pub trait SendGate: Send + Sync {
+    /// An error if they may not. It is also called before the responses to goals are taken, and must not block.
+    fn check(&self) -> Result<()>;
+}
 
 /// Create it after the rclrs node, and [`stop`](RclTransport::stop) it before that node is dropped.
 pub struct RclTransport {
@@ -56,18 +63,35 @@ struct TransportShared {
     /// The channels that wait for an entity, each with its node. `lifecycle` has one job for each.
     uncreated: Mutex<Vec<(Arc<RclChannel>, Arc<HelperNode>)>>,
     rediscovery: Rediscovery,
+    gate: OnceLock<Arc<dyn SendGate>>,
+}
+
+impl TransportShared {
+    fn check_gate(&self) -> Result<()> {
+        self.gate.get().map_or(Ok(()), |gate| gate.check())
+    }
 }
 
 impl RclTransport {
     /// Starts the threads. `steady` is the clock of [`Channel::wake_at`].
     pub fn start(node: Arc<HelperNode>, steady: Arc<dyn Clock>) -> Result<Arc<Self>> {
         let (lifecycle, rediscovery) = (WorkQueue::permanent("bt-entities"), Rediscovery::new());
-        let shared =
-            Arc::new(TransportShared { node, steady, lifecycle, uncreated: Mutex::default(), rediscovery });
+        let (uncreated, gate) = Default::default();
+        let shared = Arc::new(TransportShared { node, steady, lifecycle, uncreated, rediscovery, gate });
         let topics = Reactor::start("bt-topics", &shared, None)?;
         let requests =
             Reactor::start("bt-requests", &shared, Some(topics.clone())).inspect_err(|_| topics.stop())?;
         Ok(Arc::new(Self { shared, requests, topics }))
+    }
+
+    /// Only the first call counts.
+    pub fn set_gate(&self, gate: Arc<dyn SendGate>) {
+        self.shared.gate.get_or_init(|| gate);
+    }
+
+    /// Has the thread that follows goals drop `token` at its next turn.
+    pub fn ping(&self, token: Arc<()>) {
+        self.requests.ping(token);
     }
 
     /// Whether reliable subscribers have everything that was published.
@@ -138,6 +162,10 @@ impl Transport for RclTransport {
         GoalId::random()
     }
 
+    fn has_process_ended(&self, process: ServerProcess) -> bool {
+        server_exit::process::has_ended(process)
+    }
+
     fn open_service(&self, address: &Address, handler: HandlerRef<ServiceEvent>) -> Box<dyn ServiceChannel> {
         Self::open(&self.requests, address, handler, ServiceEntity::new)
     }
@@ -145,7 +173,8 @@ impl Transport for RclTransport {
     fn open_action(&self, address: &Address, handler: HandlerRef<ActionEvent>) -> Box<dyn ActionChannel> {
         // What is known of the servers outlives a client that is replaced.
         let exits = Arc::new(ExitDetector::new(&address.type_name));
-        Self::open(&self.requests, address, handler, move |options| ActionEntity::new(options, exits.clone()))
+        let gate = self.shared.gate.get().cloned();
+        Self::open(&self.requests, address, handler, move |options| ActionEntity::new(options, exits.clone(), gate.clone()))
     }
 
     fn subscribe(&self, address: &Address, qos: Qos, handler: HandlerRef<TopicEvent>) -> Box<dyn Channel> {

@@ -29,6 +29,8 @@ pub(super) struct Reactor {
     /// Only one thread can wait for a node's graph. The one that does tells this other one.
     follower: Option<Arc<Reactor>>,
     is_stopped: AtomicBool,
+    /// What [`Reactor::ping`] was given.
+    ping: Mutex<Option<Arc<()>>>,
     /// Disconnects when the thread ends.
     alive: Mutex<Receiver<()>>,
 }
@@ -76,7 +78,7 @@ impl Reactor {
         follower: Option<Arc<Self>>,
     ) -> Result<Arc<Self>> {
         let (mut wait_set, (sender, alive)) = (WaitSet::new(&shared.node)?, mpsc::channel());
-        let (channels, has_changed, sleeps_until, graph_alarm, is_stopped) = Default::default();
+        let (channels, has_changed, sleeps_until, graph_alarm, is_stopped, ping) = Default::default();
         let (shared, guard, alive) = (shared.clone(), GuardCondition::new(&shared.node)?, Mutex::new(alive));
         let reactor = Arc::new(Self {
             shared,
@@ -87,6 +89,7 @@ impl Reactor {
             graph_alarm,
             follower,
             is_stopped,
+            ping,
             alive,
         });
         let this = reactor.clone();
@@ -126,6 +129,12 @@ impl Reactor {
         }
     }
 
+    /// Has the thread drop `token` at its next turn.
+    pub fn ping(&self, token: Arc<()>) {
+        *self.ping.lock() = Some(token);
+        self.guard.trigger();
+    }
+
     pub fn is_stopped(&self) -> bool {
         self.is_stopped.load(SeqCst)
     }
@@ -142,6 +151,7 @@ impl Reactor {
     }
 
     fn turn(&self, wait_set: &mut WaitSet, served: &mut ServedChannels) -> Result<()> {
+        self.ping.lock().take();
         if self.has_changed.swap(false, SeqCst) {
             let current =
                 self.channels().into_iter().map(|channel| (channel.clone(), channel.entity())).collect();

@@ -71,6 +71,7 @@ impl RclEntity for ServiceEntity {
 
 impl ServiceChannel for ChannelHandle {
     fn send(&self, request: &Value) -> Result<RequestNumber> {
+        self.check_gate()?;
         let entity = self.entity::<ServiceEntity>()?;
         entity.sender.send(&entity.client, 0, Message::new(&entity.ty.request, request)?)
     }

@@ -124,6 +124,7 @@ impl RclEntity for PublisherEntity {
 
 impl PublisherChannel for ChannelHandle {
     fn publish(&self, message: &Value) -> Result<()> {
+        self.check_gate()?;
         self.entity::<PublisherEntity>()?.publisher.publish(message)
     }
 }

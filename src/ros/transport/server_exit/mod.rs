@@ -4,7 +4,7 @@
 //! DDS, a server's ID also names its process, which can be watched if it is on this machine.
 
 mod announced;
-mod process;
+pub(super) mod process;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,10 +12,9 @@ use std::sync::Arc;
 use anyhow::Result;
 use parking_lot::Mutex;
 
-use crate::comms::transport::{ActionEvent, Gid};
+use crate::comms::transport::{ActionEvent, Gid, ServerProcess};
 use crate::ros::rcl::{Client, middleware};
 use announced::AnnouncedPublishers;
-use process::LocalProcess;
 
 /// What one ROS context can find out.
 pub(super) struct ExitEvidence {
@@ -49,7 +48,7 @@ pub(super) struct ExitDetector {
 struct WatchedServer {
     /// An announcement that leaves it out may otherwise be from before it was created.
     was_announced: bool,
-    process: Option<LocalProcess>,
+    process: Option<ServerProcess>,
     has_ended: bool,
 }
 
@@ -63,7 +62,7 @@ impl ExitDetector {
         self.servers.lock().contains_key(&server)
     }
 
-    /// The servers that are newly proved to have ended. One that is not `visible` is watched while `is_needed`.
+    /// The processes of new servers, and the servers that are newly proved to have ended. One that is not `visible` is watched while `is_needed`.
     pub fn look(
         &self,
         visible: &[Gid],
@@ -73,7 +72,8 @@ impl ExitDetector {
         let (mut servers, mut events) = (self.servers.lock(), Vec::new());
         for &id in visible {
             servers.entry(id).or_insert_with(|| {
-                let process = evidence.own_id.and_then(|own| LocalProcess::find(id, own, &self.package));
+                let process = evidence.own_id.and_then(|own| process::find(id, own, &self.package));
+                events.extend(process.map(|process| ActionEvent::ProcessFound(id, process)));
                 WatchedServer { was_announced: false, process, has_ended: false }
             });
         }
@@ -88,7 +88,7 @@ impl ExitDetector {
             let is_in_doubt = visible != [id];
             if server.was_announced && is_announced == Some(false) {
                 events.push(ActionEvent::ServerExited(id));
-            } else if is_in_doubt && server.process.as_ref().is_some_and(LocalProcess::has_ended) {
+            } else if is_in_doubt && server.process.is_some_and(process::has_ended) {
                 events.push(ActionEvent::ProcessEnded(id));
             } else {
                 continue;

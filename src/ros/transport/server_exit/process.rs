@@ -1,23 +1,17 @@
 //! The process of a Fast DDS server on this machine.
 
+use std::os::unix::fs::MetadataExt;
 use std::{fs, io};
 
-use crate::comms::transport::Gid;
+use crate::comms::transport::{Gid, ServerProcess};
 
 /// Linux gives no process ID from here on.
 const PID_LIMIT: u32 = 1 << 22;
 
-pub(super) struct LocalProcess {
-    pid: u32,
-    /// Tells it from a later process with the same ID.
-    start_time: String,
-}
-
-impl LocalProcess {
     /// A Fast DDS GUID starts with two bytes each for the vendor, the machine, and the low bits of the
     /// process ID. In a container those bits can mean another process, so the match must be the only one
     /// that has loaded the Fast DDS type support of `package`.
-    pub fn find(server: Gid, own: Gid, package: &str) -> Option<Self> {
+    pub(super) fn find(server: Gid, own: Gid, package: &str) -> Option<ServerProcess> {
         if server.0[..4] != own.0[..4] {
             return None;
         }
@@ -31,19 +25,38 @@ impl LocalProcess {
         let [pid] = (low_bits..PID_LIMIT).step_by(1 << 16).filter(could_serve).collect::<Vec<_>>()[..] else {
             return None;
         };
-        Some(Self { pid, start_time: start_time(pid).ok()?? })
+        identify(pid)
     }
 
-    pub fn has_ended(&self) -> bool {
-        match start_time(self.pid) {
-            Ok(time) => time.as_ref() != Some(&self.start_time),
+
+/// Whether it has certainly ended. Every process of an earlier boot has, and nothing is known of another container's.
+pub fn has_ended(process: ServerProcess) -> bool {
+    if boot_id().is_some_and(|boot| boot != process.boot) {
+        return true;
+    }
+    pid_namespace() == Some(process.namespace)
+        && match start_time(process.pid) {
+            Ok(time) => time != Some(process.start_time),
             Err(error) => error.kind() == io::ErrorKind::NotFound,
         }
-    }
+}
+
+/// The kernel picks a new one at each boot.
+pub fn boot_id() -> Option<[u8; 16]> {
+    let text = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
+    uuid::Uuid::try_parse(text.trim()).ok().map(uuid::Uuid::into_bytes)
+}
+
+fn identify(pid: u32) -> Option<ServerProcess> {
+    Some(ServerProcess { boot: boot_id()?, namespace: pid_namespace()?, pid, start_time: start_time(pid).ok()?? })
+}
+
+fn pid_namespace() -> Option<u64> {
+    fs::metadata("/proc/self/ns/pid").ok().map(|namespace| namespace.ino())
 }
 
 /// When a process started. `None` if it has ended, and only waits for its parent.
-fn start_time(pid: u32) -> io::Result<Option<String>> {
+fn start_time(pid: u32) -> io::Result<Option<u64>> {
     let stat = fs::read(format!("/proc/{pid}/stat"))?;
     let stat = String::from_utf8_lossy(&stat);
     // The fields from the third on, which follow the name in brackets. See proc_pid_stat(5).
@@ -52,7 +65,8 @@ fn start_time(pid: u32) -> io::Result<Option<String>> {
         return Err(io::ErrorKind::InvalidData.into());
     };
     // A main thread that has ended alone also shows as a zombie.
-    Ok((!matches!((*state, *threads), ("Z" | "X", "0" | "1"))).then(|| (*start).into()))
+    let is_alive = !matches!((*state, *threads), ("Z" | "X", "0" | "1"));
+    is_alive.then(|| start.parse().map_err(io::Error::other)).transpose()
 }
 
 #[cfg(test)]
@@ -64,11 +78,13 @@ mod tests {
     #[test]
     fn a_process_has_ended_only_once_it_is_dead_or_replaced() {
         let mut child = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
-        let process = LocalProcess { pid: child.id(), start_time: start_time(child.id()).unwrap().unwrap() };
-        assert!(!process.has_ended());
-        assert!(LocalProcess { pid: child.id(), start_time: "0".into() }.has_ended());
+        let process = identify(child.id()).unwrap();
+        assert!(!has_ended(process));
+        assert!(has_ended(ServerProcess { start_time: 0, ..process }));
+        assert!(has_ended(ServerProcess { boot: [0; 16], ..process }));
         child.kill().unwrap();
         child.wait().unwrap();
-        assert!(process.has_ended());
+        assert!(has_ended(process));
+        assert!(!has_ended(ServerProcess { namespace: 0, ..process }));
     }
 }
