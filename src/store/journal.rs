@@ -213,7 +213,8 @@ impl GoalJournal for Journal {
 
         // A reader learns from the order which ends are the oldest.
         batch.sort_by_key(|(_, entry)| entry.as_ref().map(|(number, _)| *number));
-        let (mut bytes, mut sizes) = (if is_whole { header(&writer.boot) } else { Vec::with_capacity(512) }, Vec::new());
+        let (mut bytes, mut sizes) =
+            (if is_whole { header(&writer.boot) } else { Vec::with_capacity(512) }, Vec::new());
         for (id, entry) in &batch {
             let start = bytes.len();
             write_record(&mut bytes, *id, entry.as_ref().map(|(_, entry)| entry));
@@ -221,13 +222,18 @@ impl GoalJournal for Journal {
                 sizes.push((*number, bytes.len() - start));
             }
         }
-        let error = writer.write(&bytes, is_whole).err().map(|error| format!("cannot write the goal journal: {error}"));
+        let error = writer
+            .write(&bytes, is_whole)
+            .err()
+            .map(|error| format!("cannot write the goal journal: {error}"));
 
         let mut notes = self.notes.lock();
         sizes.into_iter().for_each(|(number, size)| notes.set_size(number, size));
         notes.drop_oldest_ends();
         match (&notes.error, &error) {
-            (None, Some(error)) => log::warn!("The node {error}. After a crash, it may not know of all its goals."),
+            (None, Some(error)) => {
+                log::warn!("The node {error}. After a crash, it may not know of all its goals.")
+            }
             (Some(_), None) => log::info!("The goal journal is written again."),
             _ => {}
         }

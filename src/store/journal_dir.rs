@@ -55,7 +55,9 @@ pub fn leave_end(dir: &Path, id: GoalId, end: Option<GoalEnd>) -> io::Result<()>
 fn read_file(path: &Path, boot: &str) -> Result<Vec<JournalNote>> {
     match fs::metadata(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
-        metadata => ensure!(metadata.map(|it| it.is_file() && it.len() <= MAX_SIZE)?, "it is not a goal journal"),
+        metadata => {
+            ensure!(metadata.map(|it| it.is_file() && it.len() <= MAX_SIZE)?, "it is not a goal journal")
+        }
     }
     let mut bytes = Vec::new();
     File::open(path)?.take(MAX_SIZE).read_to_end(&mut bytes)?;

@@ -71,10 +71,15 @@ pub fn read(bytes: &[u8], boot: &str) -> Result<Vec<JournalNote>> {
     let line = str::from_utf8(&bytes[..line_end]).ok().and_then(|line| line.strip_prefix(TITLE));
     let (version, rest) = line.and_then(|line| line.split_once(',')).context("it is not a goal journal")?;
     let version: u32 = version.parse().ok().context("it is not a goal journal")?;
-    ensure!(version == VERSION, "it has format version {version}, and this node reads only version {VERSION}");
+    ensure!(
+        version == VERSION,
+        "it has format version {version}, and this node reads only version {VERSION}"
+    );
     let is_same_boot = !boot.is_empty() && rest.strip_prefix(" boot ") == Some(boot);
     let (mut notes, mut at) = (Vec::new(), line_end + 1);
-    while let Some((note, length)) = read_record(&bytes[at..]).with_context(|| format!("it is damaged at byte {at}"))? {
+    while let Some((note, length)) =
+        read_record(&bytes[at..]).with_context(|| format!("it is damaged at byte {at}"))?
+    {
         // A power cut may have taken the record that says that it was sent after all.
         let is_stale = !is_same_boot && matches!(note.1, Some(JournalEntry::Closed(GoalEnd::Unsent)));
         notes.push(if is_stale { (note.0, None) } else { note });

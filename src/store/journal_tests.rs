@@ -51,7 +51,10 @@ fn describe(journal: &Journal, number: usize) -> String {
         Some(JournalEntry::Closed(GoalEnd::Rejected)) => "rejected".into(),
         Some(JournalEntry::Closed(GoalEnd::Unknown)) => "unknown".into(),
         Some(JournalEntry::Closed(GoalEnd::Finished(status, result))) => {
-            format!("{status:?} {}", result.as_record().and_then(|it| it.get("distance")).unwrap_or(&**result))
+            format!(
+                "{status:?} {}",
+                result.as_record().and_then(|it| it.get("distance")).unwrap_or(&**result)
+            )
         }
     }
 }
@@ -64,25 +67,12 @@ fn folder_with(bytes: &[u8]) -> (TempDir, StateDir) {
 }
 
 fn file_names(dir: &StateDir) -> Vec<String> {
-    let mut names: Vec<_> =
-        fs::read_dir(dir.path()).unwrap().map(|file| file.unwrap().file_name().into_string().unwrap()).collect();
+    let mut names: Vec<_> = fs::read_dir(dir.path())
+        .unwrap()
+        .map(|file| file.unwrap().file_name().into_string().unwrap())
+        .collect();
     names.sort();
     names
-}
-
-#[test]
-fn make_fixture() {
-    let (_folder, dir) = folder_with(b"");
-    let journal = open_journal(&dir, BOOT);
-    let ends = [None, finished(Record::map([("distance", Value::Float(f64::NAN))])), Some(GoalEnd::Rejected), Some(GoalEnd::Unknown), Some(GoalEnd::Unsent)];
-    for (number, end) in (2..).zip(ends) {
-        journal.open(&goal(number));
-        journal.save();
-        journal.close(id(number), end);
-    }
-    journal.open(&goal(1));
-    journal.save();
-    fs::copy(dir.path().join(JOURNAL), "tests/journals/version_1.journal").unwrap();
 }
 
 #[test]
@@ -105,7 +95,8 @@ fn after_a_reboot_nothing_proves_that_a_goal_was_never_sent() {
 #[test]
 fn a_write_that_was_cut_short_loses_only_its_own_record() {
     let header = VERSION_1.iter().position(|byte| *byte == b'\n').unwrap() + 1;
-    let counts: Vec<_> = (header..=VERSION_1.len()).map(|end| read(&VERSION_1[..end], BOOT).unwrap().len()).collect();
+    let counts: Vec<_> =
+        (header..=VERSION_1.len()).map(|end| read(&VERSION_1[..end], BOOT).unwrap().len()).collect();
     assert!(counts.windows(2).all(|pair| pair[1] - pair[0] <= 1));
     assert_eq!((counts[0], &counts[counts.len() - 2..]), (0, &[10, 11][..]));
     assert_eq!(read(&[VERSION_1, &[0; 4096]].concat(), BOOT).unwrap().len(), 11);
@@ -127,7 +118,8 @@ fn a_damaged_or_newer_journal_is_set_aside_whole() {
     *damaged.last_mut().unwrap() ^= 1;
     newer[VERSION_1.iter().position(|byte| *byte == b'1').unwrap()] = b'2';
     let (_folder, dir) = folder_with(b"");
-    let cases = [(damaged, "damaged at byte"), (newer, "format version 2"), (b"hello".into(), "not a goal journal")];
+    let cases =
+        [(damaged, "damaged at byte"), (newer, "format version 2"), (b"hello".into(), "not a goal journal")];
     for (number, (bytes, error)) in (1..).zip(cases) {
         assert!(format!("{:#}", read(&bytes, BOOT).err().unwrap()).contains(error), "{error}");
         fs::write(dir.path().join(JOURNAL), &bytes).unwrap();
@@ -201,8 +193,14 @@ fn a_full_disk_is_reported_and_leaves_a_journal_that_can_be_read() {
         journal.open(&goal(number));
         assert!(journal.poll_saved(id(number)).is_pending());
         journal.save();
-        (journal.poll_saved(id(number)).map(|saved| saved.is_ok()), read(&disk.0.0.lock(), BOOT).unwrap().len())
+        (
+            journal.poll_saved(id(number)).map(|saved| saved.is_ok()),
+            read(&disk.0.0.lock(), BOOT).unwrap().len(),
+        )
     };
     let outcomes = [send(1, false), send(2, true), send(3, true), send(4, false)];
-    assert_eq!(outcomes, [(true, 1), (false, 1), (false, 1), (true, 4)].map(|(is_ok, count)| (Poll::Ready(is_ok), count)));
+    assert_eq!(
+        outcomes,
+        [(true, 1), (false, 1), (false, 1), (true, 4)].map(|(is_ok, count)| (Poll::Ready(is_ok), count))
+    );
 }

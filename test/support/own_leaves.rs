@@ -9,6 +9,12 @@ use std::time::Duration;
 use bt_executor::{Input, Job, Outcome, Status, ThreadedAction};
 use ros_env::std_srvs::srv::{Trigger, Trigger_Request, Trigger_Response};
 
+fn wait_for_file(path: &str) {
+    while !Path::new(path).exists() {
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
 /// Ignores its halt until the file `until` exists.
 struct Stuck(Input<String>);
 
@@ -16,9 +22,7 @@ impl ThreadedAction for Stuck {
     fn run(&self, job: &mut Job) -> Outcome {
         let until = job.get(&self.0)?;
         log::info!("Stuck has begun");
-        while !Path::new(&until).exists() {
-            std::thread::sleep(Duration::from_millis(5));
-        }
+        wait_for_file(&until);
         Ok(Status::Success)
     }
 }
@@ -68,6 +72,13 @@ fn main() -> ExitCode {
             move |board| {
                 log::info!("Block has begun");
                 std::thread::sleep(Duration::from_millis(board.get(&time)?));
+                Ok(Status::Running)
+            }
+        });
+        registry.action("BlockUntil", |ports| {
+            let file = ports.input::<String>("file");
+            move |board| {
+                wait_for_file(&board.get(&file)?);
                 Ok(Status::Running)
             }
         });

@@ -1,6 +1,7 @@
 """A stand-in action server whose goals end only when the test says so."""
 
 import threading
+import time
 
 from rclpy.action import ActionServer, CancelResponse, GoalResponse
 from rclpy.callback_groups import ReentrantCallbackGroup
@@ -38,7 +39,7 @@ class ActionStandIn:
     """Accepts every goal and cancel. A cancelled goal ends as soon as `may_stop` is set.
 
     `requests` lists the goal requests, `goals` the accepted goals, and `cancels` the goals for
-    which a cancel was requested. `accepts` and `cancellable` decide the replies.
+    which a cancel was requested, at `cancel_times`. `accepts` and `cancellable` decide the replies.
     Clear `may_accept` to delay the replies to goals, `may_answer_cancel` to delay the replies to
     cancels, and `may_stop` to keep cancelled goals running.
     With `preempts`, a new goal aborts the earlier ones, as on Nav2's servers. `overlaps` records
@@ -52,6 +53,7 @@ class ActionStandIn:
         self.may_stop.set()
         self.preempts, self.overlaps = False, []
         self.accepts, self.cancellable, self.cancels = True, True, []
+        self.cancel_times = []
         self.may_answer_cancel = threading.Event()
         self.may_answer_cancel.set()
         self._executor = world.executor
@@ -84,6 +86,7 @@ class ActionStandIn:
         return GoalResponse.ACCEPT if self.accepts else GoalResponse.REJECT
 
     def _cancel(self, handle):
+        self.cancel_times.append(time.monotonic())
         self.cancels.append(handle.request)
         self.may_answer_cancel.wait(WATCHDOG)
         return CancelResponse.ACCEPT if self.cancellable else CancelResponse.REJECT

@@ -7,6 +7,7 @@ import gc
 import json
 import os
 import random
+import signal
 import subprocess
 import tempfile
 import threading
@@ -135,6 +136,7 @@ class World(contextlib.ExitStack):
         for process in reversed(self._processes):
             process.kill()
             print(f"--- {process.log_path.name}\n{process.output[-6000:]}")
+        self.kill_watchdogs()
         self._closing = True
         self.executor.wake()
         self._spinner.join(5)
@@ -145,6 +147,22 @@ class World(contextlib.ExitStack):
                 waitable.destroy()
         self.node.destroy_node()
         self.context.try_shutdown()
+
+    def watchdogs(self):
+        """The process IDs of the watchdogs that this world's nodes have started, and that are running."""
+        home, found = f"ROS_HOME={self.env['ROS_HOME']}".encode(), []
+        for folder in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                is_watchdog = (folder / "comm").read_text() == "bt_watchdog\n"
+                if is_watchdog and home in (folder / "environ").read_bytes().split(b"\0"):
+                    found.append(int(folder.name))
+        return found
+
+    def kill_watchdogs(self):
+        """A watchdog has a session of its own, and may follow a killed node's goal for a minute."""
+        for pid in self.watchdogs():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
 
     def on_close(self, release):
         """Call `release` first when the test ends, to unblock a callback that is waiting."""

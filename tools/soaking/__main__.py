@@ -9,7 +9,7 @@ from pathlib import Path
 
 from support.world import World, claim_domain
 
-from . import endurance, losses, valgrind
+from . import endurance, kills, losses, valgrind
 
 PARTS = {
     "calls": endurance.calls,
@@ -19,6 +19,7 @@ PARTS = {
     "deaths": losses.deaths,
     "freezes": losses.freezes,
     "cut": losses.cut,
+    "kills": kills.check,
     "valgrind": valgrind.check,
 }
 

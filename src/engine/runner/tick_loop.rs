@@ -157,9 +157,10 @@ const SHUTTING_DOWN: &str = "shutting down";
 pub(super) fn refuse(command: Command) {
     match command {
         Command::Start { request, .. } => request.end_unstarted(RunResult::Refused(SHUTTING_DOWN.into())),
-        Command::Halt(_, reply) | Command::Abort(_, reply) | Command::Pause(_, reply) | Command::Resume(_, reply) => {
-            reply(Err(SHUTTING_DOWN.into()))
-        }
+        Command::Halt(_, reply)
+        | Command::Abort(_, reply)
+        | Command::Pause(_, reply)
+        | Command::Resume(_, reply) => reply(Err(SHUTTING_DOWN.into())),
         Command::Ping(reply) => reply(),
         Command::Proceed(_) | Command::Configure(_) | Command::Shutdown(_) => {}
     }

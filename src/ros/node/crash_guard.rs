@@ -33,7 +33,11 @@ impl CrashGuard {
         let mut guard = Self { journal: journal.clone(), writer, supervisor: None };
         let open = journal.open_goals();
         for goal in &open {
-            log::warn!("An earlier node has left {} (goal {}). It is cancelled, and followed to its end.", goal.action, goal.id);
+            log::warn!(
+                "An earlier node has left {} (goal {}). It is cancelled, and followed to its end.",
+                goal.action,
+                goal.id
+            );
         }
         let mut notes: Arc<dyn GoalJournal> = journal.clone();
         if server.parameters.boolean("watchdog") {

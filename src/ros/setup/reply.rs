@@ -89,7 +89,11 @@ impl EndpointReply {
         let status = match ending {
             RunResult::Halted | RunResult::Preempted(_) | RunResult::Shutdown => 0,
             RunResult::Success => 2,
-            RunResult::Failure(_) | RunResult::Unconfirmed | RunResult::Error(_) | RunResult::Aborted(_) | RunResult::Refused(_) => 3,
+            RunResult::Failure(_)
+            | RunResult::Unconfirmed
+            | RunResult::Error(_)
+            | RunResult::Aborted(_)
+            | RunResult::Refused(_) => 3,
             RunResult::Skipped => 4,
         };
         let status = Record::map([("status", Value::Int(status))]).into();

@@ -29,7 +29,11 @@ pub(super) struct ActionEntity {
 }
 
 impl ActionEntity {
-    pub fn new(options: EntityOptions<ActionEvent>, exits: Arc<ExitDetector>, gate: Option<Arc<dyn SendGate>>) -> Result<Self> {
+    pub fn new(
+        options: EntityOptions<ActionEvent>,
+        exits: Arc<ExitDetector>,
+        gate: Option<Arc<dyn SendGate>>,
+    ) -> Result<Self> {
         let EntityOptions { node, address, sink, first_number } = options;
         let client = RawActionClient::new(node, &address.name, &ActionType::load(&address.type_name)?)?;
         let (sender, evidence) = (RequestSender::new(first_number), ExitEvidence::new(&client.clients()[0]));

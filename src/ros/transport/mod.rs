@@ -24,7 +24,8 @@ use super::types::installed_types;
 use super::work_queue::WorkQueue;
 use crate::comms::transport::{
     ActionChannel, ActionEvent, Address, Channel, ChannelEvent, ClientChannel, GoalId, HandlerRef, NameKind,
-    PublisherChannel, PublisherEvent, Qos, ServiceChannel, ServerProcess, ServiceEvent, TopicEvent, Transport,
+    PublisherChannel, PublisherEvent, Qos, ServerProcess, ServiceChannel, ServiceEvent, TopicEvent,
+    Transport,
 };
 use crate::comms::type_name::{InterfaceKind, InterfaceTypes};
 use crate::model::clock::Clock;
@@ -174,7 +175,9 @@ impl Transport for RclTransport {
         // What is known of the servers outlives a client that is replaced.
         let exits = Arc::new(ExitDetector::new(&address.type_name));
         let gate = self.shared.gate.get().cloned();
-        Self::open(&self.requests, address, handler, move |options| ActionEntity::new(options, exits.clone(), gate.clone()))
+        Self::open(&self.requests, address, handler, move |options| {
+            ActionEntity::new(options, exits.clone(), gate.clone())
+        })
     }
 
     fn subscribe(&self, address: &Address, qos: Qos, handler: HandlerRef<TopicEvent>) -> Box<dyn Channel> {

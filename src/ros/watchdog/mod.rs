@@ -40,7 +40,13 @@ impl WatchedNode {
     fn to_arguments(&self) -> [OsString; 5] {
         let (state_dir, enclave) = (self.state_dir.clone(), self.enclave.clone());
         let (name, namespace) = (self.name.clone().into(), self.namespace.clone().into());
-        [FLAG.into(), name, namespace, state_dir.unwrap_or_default().into(), enclave.unwrap_or_default().into()]
+        [
+            FLAG.into(),
+            name,
+            namespace,
+            state_dir.unwrap_or_default().into(),
+            enclave.unwrap_or_default().into(),
+        ]
     }
 
     /// `None` if this process is not a watchdog.

@@ -31,7 +31,8 @@ impl RescueLog {
         if log::set_boxed_logger(Box::new(EventLogger(events))).is_ok() {
             log::set_max_level(LevelFilter::Info);
         }
-        let parts = node.namespace.split('/').filter(|part| !part.is_empty()).chain([&*node.name, "watchdog"]);
+        let parts =
+            node.namespace.split('/').filter(|part| !part.is_empty()).chain([&*node.name, "watchdog"]);
         let path = node.state_dir.as_ref().map(|dir| dir.join("watchdog.log"));
         Self { name: parts.collect::<Vec<_>>().join("."), path, rosout: None }
     }
@@ -45,13 +46,22 @@ impl RescueLog {
     pub fn write(&self, level: Level, text: &str) {
         let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         if let Some(rosout) = &self.rosout {
-            let stamp = Record::map([("sec", time.as_secs().into()), ("nanosec", u64::from(time.subsec_nanos()).into())]);
+            let stamp = Record::map([
+                ("sec", time.as_secs().into()),
+                ("nanosec", u64::from(time.subsec_nanos()).into()),
+            ]);
             // The constants of the message: ERROR is 40, WARN 30 and INFO 20.
             let level = Value::Int(50 - 10 * level as i64);
-            let fields = [("stamp", stamp.into()), ("level", level), ("name", (&*self.name).into()), ("msg", text.into())];
+            let fields = [
+                ("stamp", stamp.into()),
+                ("level", level),
+                ("name", (&*self.name).into()),
+                ("msg", text.into()),
+            ];
             let _ = rosout.publish(&Record::map(fields).into());
         }
-        let line = format!("[{level}] [{}.{:09}] [{}]: {text}\n", time.as_secs(), time.subsec_nanos(), self.name);
+        let line =
+            format!("[{level}] [{}.{:09}] [{}]: {text}\n", time.as_secs(), time.subsec_nanos(), self.name);
         if let Some(path) = &self.path {
             if fs::metadata(path).is_ok_and(|file| file.len() > MAX_SIZE) {
                 let _ = fs::rename(path, path.with_added_extension("old"));

@@ -50,8 +50,13 @@ struct WatchdogProcess {
 
 impl Supervisor {
     /// Returns once the first watchdog is watching. If it cannot be started, that is logged, and tried again.
-    pub fn start(node: WatchedNode, goals: Arc<SharedGoals>, health: Box<dyn NodeHealth>) -> Result<Arc<Self>> {
-        let supervisor = Arc::new(Self { node, goals, health, abort: Mutex::default(), is_stopped: false.into() });
+    pub fn start(
+        node: WatchedNode,
+        goals: Arc<SharedGoals>,
+        health: Box<dyn NodeHealth>,
+    ) -> Result<Arc<Self>> {
+        let supervisor =
+            Arc::new(Self { node, goals, health, abort: Mutex::default(), is_stopped: false.into() });
         let (first, this) = (supervisor.start_watchdog(), supervisor.clone());
         spawn("bt-watchdog", move || this.supervise(first))?;
         Ok(supervisor)
@@ -82,7 +87,7 @@ impl Supervisor {
                 return;
             }
             backoff = (backoff * 2).clamp(BEAT_PERIOD / 10, MAX_BACKOFF);
-            watchdog = self.start_watchdog();
+            watchdog = self.start_watchdog().inspect(|_| log::info!("The watchdog is replaced."));
         }
     }
 
@@ -101,7 +106,7 @@ impl Supervisor {
             }
             let ready = poll(&mut [PollFd::new(socket, PollFlags::IN)], Some(&period));
             if ready.is_ok_and(|ready| ready > 0) && !file.has_verdict() {
-                return log::warn!("The watchdog has died, and is replaced.");
+                return log::warn!("The watchdog has died.");
             }
             earlier.retain_mut(|child| matches!(child.try_wait(), Ok(None)));
         }
@@ -111,7 +116,8 @@ impl Supervisor {
         let mut abort = self.abort.lock();
         let file = self.goals.renew().inspect(|_| *abort = None);
         drop(abort);
-        let warn = |error| log::error!("Cannot start the watchdog: {error:#}. A crash would leave goals running.");
+        let warn =
+            |error| log::error!("Cannot start the watchdog: {error:#}. A crash would leave goals running.");
         file.map_err(Into::into).and_then(|file| self.spawn_watchdog(file)).map_err(warn).ok()
     }
 
@@ -144,7 +150,8 @@ impl SendGate for Supervisor {
         if !self.goals.has_verdict() {
             return Ok(());
         }
-        let reason = format!("the node hung for {} s, so its watchdog cancelled its goals", HANG_TIME.as_secs());
+        let reason =
+            format!("the node hung for {} s, so its watchdog cancelled its goals", HANG_TIME.as_secs());
         let mut abort = self.abort.lock();
         if abort.is_none() && self.goals.has_verdict() {
             let token = Arc::new(());

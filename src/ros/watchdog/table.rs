@@ -51,9 +51,12 @@ impl WatchFile {
         let read = |page: u64| {
             let mut bytes = [0; PAGE as usize];
             // A node that is still running may be writing to it.
-            (0..3).find_map(|_| self.0.read_at(&mut bytes, page * PAGE).ok().and_then(|_| read_record(&bytes).ok()))?
+            (0..3).find_map(|_| {
+                self.0.read_at(&mut bytes, page * PAGE).ok().and_then(|_| read_record(&bytes).ok())
+            })?
         };
-        let open = |((_, entry), _)| if let Some(JournalEntry::Open(goal)) = entry { Some(goal) } else { None };
+        let open =
+            |((_, entry), _)| if let Some(JournalEntry::Open(goal)) = entry { Some(goal) } else { None };
         (1..pages).filter_map(read).filter_map(open).collect()
     }
 
@@ -166,7 +169,8 @@ mod tests {
     use crate::comms::transport::{Gid, ServerProcess};
 
     fn goal(number: u8) -> OpenGoal {
-        let process = ServerProcess { boot: [255; 16], namespace: u64::MAX, pid: u32::MAX, start_time: u64::MAX };
+        let process =
+            ServerProcess { boot: [255; 16], namespace: u64::MAX, pid: u32::MAX, start_time: u64::MAX };
         OpenGoal {
             id: GoalId([number; 16]),
             action: "a".repeat(255),
@@ -185,7 +189,9 @@ mod tests {
         let set = |number, is_open: bool| shared.set(goal(number).id, is_open.then(|| goal(number)).as_ref());
         set(1, true);
         let first = shared.renew().unwrap();
-        for (number, is_open) in [(2, true), (3, true), (2, true), (1, false), (9, false), (4, true), (3, false)] {
+        for (number, is_open) in
+            [(2, true), (3, true), (2, true), (1, false), (9, false), (4, true), (3, false)]
+        {
             set(number, is_open);
         }
         assert_eq!(first.goals(), [goal(4), goal(2)]);

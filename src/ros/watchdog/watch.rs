@@ -51,7 +51,8 @@ fn watch(file: &WatchFile) -> io::Result<&'static str> {
     let (mut heartbeat, mut missed) = (file.heartbeat(), 0);
     // Looks are counted, and not time: if the whole machine has stood still, the node has not hung.
     while BEAT_PERIOD * missed < HANG_TIME {
-        let ready = rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&socket, PollFlags::IN)], Some(&period)))?;
+        let ready =
+            rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&socket, PollFlags::IN)], Some(&period)))?;
         // A child that the node has forked may keep the socket open.
         if ready > 0 || getppid() != parent {
             return Ok("has ended");

@@ -8,26 +8,25 @@ use crate::comms::transport::{Gid, ServerProcess};
 /// Linux gives no process ID from here on.
 const PID_LIMIT: u32 = 1 << 22;
 
-    /// A Fast DDS GUID starts with two bytes each for the vendor, the machine, and the low bits of the
-    /// process ID. In a container those bits can mean another process, so the match must be the only one
-    /// that has loaded the Fast DDS type support of `package`.
-    pub(super) fn find(server: Gid, own: Gid, package: &str) -> Option<ServerProcess> {
-        if server.0[..4] != own.0[..4] {
-            return None;
-        }
-        let library = format!("lib{package}__rosidl_typesupport_fastrtps");
-        let could_serve = |pid: &u32| {
-            *pid != std::process::id()
-                && fs::read(format!("/proc/{pid}/maps"))
-                    .is_ok_and(|maps| String::from_utf8_lossy(&maps).contains(&library))
-        };
-        let low_bits = u32::from(u16::from_le_bytes([server.0[4], server.0[5]]));
-        let [pid] = (low_bits..PID_LIMIT).step_by(1 << 16).filter(could_serve).collect::<Vec<_>>()[..] else {
-            return None;
-        };
-        identify(pid)
+/// A Fast DDS GUID starts with two bytes each for the vendor, the machine, and the low bits of the
+/// process ID. In a container those bits can mean another process, so the match must be the only one
+/// that has loaded the Fast DDS type support of `package`.
+pub(super) fn find(server: Gid, own: Gid, package: &str) -> Option<ServerProcess> {
+    if server.0[..4] != own.0[..4] {
+        return None;
     }
-
+    let library = format!("lib{package}__rosidl_typesupport_fastrtps");
+    let could_serve = |pid: &u32| {
+        *pid != std::process::id()
+            && fs::read(format!("/proc/{pid}/maps"))
+                .is_ok_and(|maps| String::from_utf8_lossy(&maps).contains(&library))
+    };
+    let low_bits = u32::from(u16::from_le_bytes([server.0[4], server.0[5]]));
+    let [pid] = (low_bits..PID_LIMIT).step_by(1 << 16).filter(could_serve).collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    identify(pid)
+}
 
 /// Whether it has certainly ended. Every process of an earlier boot has, and nothing is known of another container's.
 pub fn has_ended(process: ServerProcess) -> bool {
@@ -48,7 +47,12 @@ pub fn boot_id() -> Option<[u8; 16]> {
 }
 
 fn identify(pid: u32) -> Option<ServerProcess> {
-    Some(ServerProcess { boot: boot_id()?, namespace: pid_namespace()?, pid, start_time: start_time(pid).ok()?? })
+    Some(ServerProcess {
+        boot: boot_id()?,
+        namespace: pid_namespace()?,
+        pid,
+        start_time: start_time(pid).ok()??,
+    })
 }
 
 fn pid_namespace() -> Option<u64> {
