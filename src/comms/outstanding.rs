@@ -13,8 +13,12 @@ impl OutstandingWork for Comms {
     }
 
     fn pause(&self, run: &RunHandle) {
-        self.context.pool.actions.all().iter().for_each(|client| client.pause(run));
+        self.context.pool.actions.all().iter().for_each(|client| client.pause(run, false));
         self.context.pool.publishers.all().iter().for_each(|publisher| publisher.pause(run));
+    }
+
+    fn suspend(&self, run: &RunHandle) {
+        self.context.pool.actions.all().iter().for_each(|client| client.pause(run, true));
     }
 
     fn begin_resume(&self, _: &RunHandle) {

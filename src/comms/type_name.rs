@@ -1,10 +1,11 @@
 //! The names of ROS interface types, checked before any of them reaches a path or a symbol.
 
 use std::fmt;
+use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 
-use crate::model::value::Type;
+use crate::model::value::{RecordType, Type};
 
 /// A kind of interface.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,4 +84,19 @@ pub enum InterfaceTypes {
     /// This build has no ROS, and cannot read types.
     #[cfg_attr(feature = "ros", allow(dead_code, reason = "only a build without ROS gives it"))]
     Unchecked,
+}
+
+/// The installed type of a message, or of a part of a service or an action, such as `pkg/action/Dock_Goal`.
+pub fn find_record_type(
+    name: &str,
+    load: impl Fn(&str, InterfaceKind) -> Result<InterfaceTypes>,
+) -> Option<Arc<RecordType>> {
+    let kinds = [InterfaceKind::Message, InterfaceKind::Service, InterfaceKind::Action];
+    let kind = kinds.into_iter().find(|kind| name.split('/').nth(1) == Some(kind.folder()))?;
+    let (folder, part) = name.rsplit_once('/')?;
+    let whole = format!("{folder}/{}", part.split('_').next()?);
+    let InterfaceTypes::Known(parts) = load(&whole, kind).ok()? else { return None };
+    parts.into_iter().find_map(|part| {
+        if let Type::Record(ty) = part { Some(ty).filter(|ty| ty.name == name) } else { None }
+    })
 }

@@ -61,6 +61,7 @@ pub fn register(registry: &mut Registry, comms: &Comms) {
     for leaf in LEAVES.iter().chain(&TF_LEAVES) {
         let comms = comms.clone();
         registry.boxed_node(leaf.id, leaf.kind, move |ports| leaf.build(ports, &comms));
+        registry.allow_durable(leaf.id);
     }
     let (comms, other) = (comms.clone(), comms.clone());
     registry.constant_lookup(move |name| interface::constant(name, &comms));

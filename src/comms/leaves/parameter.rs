@@ -5,7 +5,7 @@ use std::task::{Poll, ready};
 
 use anyhow::{Context, Result};
 
-use super::call_service::{poll_reply, start_call};
+use super::call_service::{poll_commit_call, poll_reply, start_call};
 use super::named_entity::NamedEntity;
 use super::ports::{ErrorPort, NamePort, TimeoutPort};
 use crate::comms::service::{Call, ServiceClient};
@@ -180,6 +180,7 @@ impl SetParameter {
         let call = match &mut calls.set {
             Some(call) => call,
             None => {
+                ready!(poll_commit_call(job))?;
                 let value = job.fill(&self.value)?;
                 let index = ready!(self.ports.poll_get(job, &mut calls.get))?.map(|(index, _)| index);
                 let value = parameter_value(&value, index).or_else(|_| parameter_value(&value, None))?;

@@ -12,6 +12,7 @@ use super::ports::{TimeoutPort, TopicPorts, fixed, nonzero};
 use crate::comms::topic::{LatchAttachment, MessageLatch, TopicCache};
 use crate::comms::{Comms, Entity, ErrorCode, RosError};
 use crate::engine::tree::{AttemptOutput, Behavior, Board, Connection, NodeState, Ports, Status};
+use crate::model::saved_state::SavedState;
 use crate::model::value::Value;
 
 struct ReadTopic {
@@ -26,6 +27,9 @@ struct ReadTopic {
     written: Option<Value>,
     /// The error for an old message, kept with the name and the limit that it mentions.
     too_old: Option<(Arc<str>, Duration, RosError)>,
+    /// Whether it has been ticked, and whether that was only before a restart.
+    was_ticked: bool,
+    is_restored: bool,
 }
 
 /// The latch of `latch_if`, and the topic that it is attached to.
@@ -85,6 +89,8 @@ pub(super) fn create(ports: &mut Ports, comms: &Comms) -> Result<Box<dyn Behavio
         latch,
         written: None,
         too_old: None,
+        was_ticked: false,
+        is_restored: false,
     }))
 }
 
@@ -166,6 +172,7 @@ impl ReadTopic {
 
 impl Behavior for ReadTopic {
     fn tick(&mut self, _: &mut NodeState, board: &mut Board) -> Result<Status> {
+        (self.was_ticked, self.is_restored) = (true, false);
         let result = match self.read(board.get(&self.ports.name)?, nonzero(board.get(&self.max_age)?), board)
         {
             Ok(Some(message)) => Ok(self.write(message, board)?),
@@ -176,5 +183,18 @@ impl Behavior for ReadTopic {
             }
         };
         self.ports.error.finish_tick(board, result)
+    }
+
+    /// After a restart, a topic whose name is from an entry has to be found again.
+    fn prepare_resume(&mut self, board: &Board) -> bool {
+        let name = board.get(&self.ports.name).ok().filter(|_| self.is_restored && self.wait_for_publisher);
+        let topic = name.and_then(|name| self.topic.get_or_open(name, TopicCache::release_when_unused).ok());
+        topic.is_none_or(|topic| !topic.awaits_first_message())
+    }
+
+    fn keep_state(&mut self, _: &NodeState, state: &mut SavedState) {
+        self.message.keep_state(state);
+        state.keep(&mut self.was_ticked);
+        self.is_restored |= state.is_restoring() && self.was_ticked;
     }
 }

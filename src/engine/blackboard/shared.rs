@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use compact_str::CompactString;
 use parking_lot::Mutex;
 
@@ -51,13 +51,13 @@ impl SharedEntries {
     }
 
     /// Gives these keys the values that were saved, and makes them persistent. One with no value keeps its own.
-    pub(crate) fn restore(&self, entries: Vec<EntryChange>) {
+    pub(crate) fn restore(&self, keys: &[String], saved: &BTreeMap<String, Value>) {
         let (mut persistent, mut values) = (self.persistent.lock(), self.values.lock());
-        for (key, value) in entries {
-            if let Some(value) = value {
-                values.insert((&key).into(), (self.version.fetch_add(1, Ordering::Release) + 1, value));
+        for key in keys {
+            if let Some(value) = saved.get(key).cloned() {
+                values.insert(key.into(), (self.version.fetch_add(1, Ordering::Release) + 1, value));
             }
-            persistent.insert((&key).into(), values.get(&*key).map_or(0, |(version, _)| *version));
+            persistent.insert(key.into(), values.get(key.as_str()).map_or(0, |(version, _)| *version));
         }
     }
 
@@ -90,6 +90,15 @@ impl SharedEntries {
 pub(crate) fn without_shared(mut entries: Vec<(String, Value)>) -> Vec<(String, Value)> {
     entries.retain(|(key, _)| !Path::names_shared(key));
     entries
+}
+
+/// The key of a `$` entry as a user lists it, with or without its `$`.
+pub(crate) fn persistent_key(text: &str) -> Result<String> {
+    let name = text.trim().strip_prefix(Path::SHARED).unwrap_or(text.trim());
+    let is_plain = !name.is_empty()
+        && !name.contains(|letter: char| letter.is_whitespace() || ".[{}@$,;".contains(letter));
+    ensure!(is_plain, "`{text}` is not a whole `$` entry; give a list such as [$count, $dock]");
+    Ok(format!("{}{name}", Path::SHARED))
 }
 
 /// A blackboard's copies.

@@ -24,6 +24,9 @@ pub(super) enum Command {
     Halt(RunSelection, Reply),
     Pause(RunSelection, Reply),
     Resume(RunSelection, Reply),
+    /// End every run and every waiting request, for this reason.
+    Abort(String, Reply),
+    Ping(Box<dyn FnOnce() + Send>),
     Configure(Settings),
     SetStore(Arc<dyn RunStore>),
     Restore(Vec<Candidate>),

@@ -33,7 +33,10 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 pub(crate) use background::{BackgroundTree, BackgroundTrees};
-pub(crate) use durable::{Checkpoint, CommitCallback, RestoredLibraries, RestoredRun, RunStore, StoreChange};
+pub(crate) use durable::{
+    Checkpoint, CommitCallback, CommitOutcome, NO_DURABLE_UPDATE, RestoredLibraries, RestoredRun, RunStore,
+    StoreChange,
+};
 pub(crate) use inline::InlineRunner;
 pub use listing::RunListing;
 pub use mailbox::Reply;
@@ -222,6 +225,18 @@ impl Runner {
         reply: impl FnOnce(Result<String, String>) + Send + 'static,
     ) {
         self.send(Command::Halt(runs.into(), Box::new(reply)));
+    }
+
+    /// Like [`Runner::halt`] for all runs, which end as [`RunResult::Aborted`].
+    #[cfg(feature = "ros")]
+    pub(crate) fn abort(&self, reason: &str, reply: impl FnOnce(Result<String, String>) + Send + 'static) {
+        self.send(Command::Abort(reason.into(), Box::new(reply)));
+    }
+
+    /// Has the tick thread call `reply` at its next turn, or calls it at once if that thread has ended.
+    #[cfg(feature = "ros")]
+    pub(crate) fn ping(&self, reply: impl FnOnce() + Send + 'static) {
+        self.send(Command::Ping(Box::new(reply)));
     }
 
     /// Pauses all but the background runs. See [`Runner::pause_runs`].

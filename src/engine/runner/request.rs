@@ -164,6 +164,8 @@ pub enum RunResult {
     Halted,
     /// A request from this origin preempted it.
     Preempted(String),
+    /// The node could not go on with it, for this reason. Its name is ERROR.
+    Aborted(String),
     /// The runner was shut down.
     Shutdown,
     /// The runner was shut down, and the run is saved, to go on after a restart.
@@ -179,7 +181,7 @@ impl RunResult {
             Self::Success => "SUCCESS",
             Self::Failure(_) | Self::Unconfirmed => "FAILURE",
             Self::Skipped => "SKIPPED",
-            Self::Error(_) => "ERROR",
+            Self::Error(_) | Self::Aborted(_) => "ERROR",
             Self::Halted | Self::Shutdown => "HALTED",
             Self::Suspended => "SUSPENDED",
             Self::Preempted(_) => "PREEMPTED",
@@ -196,7 +198,7 @@ impl RunResult {
             Self::Unconfirmed => Some("the tree succeeded, but a goal that it halted has not ended".into()),
             Self::Shutdown => Some("shutting down".into()),
             Self::Suspended => Some("shutting down; the run is saved, and comes back after a restart".into()),
-            Self::Refused(reason) => Some(reason.clone()),
+            Self::Refused(reason) | Self::Aborted(reason) => Some(reason.clone()),
         }
     }
 }

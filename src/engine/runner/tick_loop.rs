@@ -72,10 +72,12 @@ impl TickLoop {
                 }
             }
             Command::Proceed(id) => self.proceed(id),
-            Command::Halt(selection, reply) => self.halt(selection, self.saver.hold_reply(selection, reply)),
-            Command::Pause(selection, reply) => {
-                self.pause(selection, self.saver.hold_reply(selection, reply))
+            Command::Halt(runs, reply) => {
+                self.halt(runs, &RunResult::Halted, self.saver.hold_reply(runs, reply))
             }
+            Command::Abort(reason, reply) => self.halt(RunSelection::All, &RunResult::Aborted(reason), reply),
+            Command::Ping(reply) => reply(),
+            Command::Pause(runs, reply) => self.pause(runs, self.saver.hold_reply(runs, reply)),
             Command::Resume(selection, reply) => reply(self.resume(selection)),
             Command::Configure(settings) => self.configure(settings),
             Command::SetStore(store) => self.saver.store = Some(store),
@@ -173,9 +175,11 @@ const SHUTTING_DOWN: &str = "shutting down";
 pub(super) fn refuse(command: Command) {
     match command {
         Command::Start { request, .. } => request.end_unstarted(RunResult::Refused(SHUTTING_DOWN.into())),
-        Command::Halt(_, reply) | Command::Pause(_, reply) | Command::Resume(_, reply) => {
-            reply(Err(SHUTTING_DOWN.into()))
-        }
+        Command::Halt(_, reply)
+        | Command::Abort(_, reply)
+        | Command::Pause(_, reply)
+        | Command::Resume(_, reply) => reply(Err(SHUTTING_DOWN.into())),
+        Command::Ping(reply) => reply(),
         Command::Restore(candidates) => candidates.into_iter().for_each(|mut it| it.request.tree.abandon()),
         Command::Proceed(_) | Command::Configure(_) | Command::SetStore(_) | Command::Shutdown(_) => {}
     }

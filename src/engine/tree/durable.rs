@@ -101,7 +101,7 @@ impl Tree {
         self.discard_root();
     }
 
-    /// A fault of the node that was saved as `node`.
+    /// A fault that was saved as its node and its reason.
     pub(crate) fn restored_fault(&self, node: NodeId, reason: String) -> Fault {
         self.fault(if node.index() < self.outline.rows.len() { node } else { NodeId::default() }, reason)
     }

@@ -3,6 +3,7 @@
 //! A plain node takes the forward steps once, when it starts. A managed one takes a step at each transition.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Sender};
 use std::task::Waker;
 use std::time::Instant;
@@ -13,6 +14,7 @@ use parking_lot::Mutex;
 use super::TreeServer;
 use super::endpoints::{CloseDeadlines, Endpoint, Endpoints};
 use super::requests::{Admission, RunTarget};
+use super::restore::AUTOSTART;
 use crate::engine::run_handle::RunSet;
 use crate::engine::runner::shutdown::RUN_END;
 use crate::engine::runner::{OutstandingWork, RunSelection};
@@ -29,6 +31,7 @@ pub(super) struct NodeSteps {
     stop: Sender<()>,
     /// After [`NodeSteps::unload`], those that may still hold a result back.
     endpoints: Mutex<Option<Arc<Endpoints>>>,
+    has_restored_autostart: AtomicBool,
 }
 
 impl NodeSteps {
@@ -46,6 +49,7 @@ impl NodeSteps {
             status_waker,
             stop,
             endpoints: Mutex::default(),
+            has_restored_autostart: AtomicBool::new(false),
         })
     }
 
@@ -68,11 +72,32 @@ impl NodeSteps {
         Ok(())
     }
 
+    /// Takes up the durable runs of an earlier process, unless that has been done.
+    pub fn restore(&self) -> Result<()> {
+        let runs = self.tree_server.take_saved_runs()?;
+        if runs.is_empty() {
+            return Ok(());
+        }
+        let resumes = self.tree_server.parameters.boolean("resume_after_restart");
+        let next = if resumes {
+            "Those that were not paused go on"
+        } else {
+            "They are paused: call ~/resume or ~/halt"
+        };
+        log::warn!("Restored the durable runs of an earlier node ({}). {next}.", runs.len());
+        self.has_restored_autostart.store(runs.iter().any(|run| run.origin() == AUTOSTART), Ordering::SeqCst);
+        self.admission.restore(runs, resumes);
+        Ok(())
+    }
+
     /// Admits requests, and starts the trees that need none. If it fails, it has done neither.
     pub fn activate(&self) -> Result<()> {
         let autostart = self.tree_server.parameters.boolean("autostart");
         let tree =
             autostart.then(|| self.tree_server.build_default()).transpose().context("cannot autostart")?;
+        self.restore()?;
+        // The restored run takes its place.
+        let tree = tree.filter(|_| !self.has_restored_autostart.swap(false, Ordering::SeqCst));
         self.admission.open();
         self.tree_server.start_background_trees(self.status_waker.clone());
         if let Some(tree) = tree {

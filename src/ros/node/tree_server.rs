@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 
 use super::endpoints::Endpoint;
 use super::parameters::Parameters;
+use super::restore::AUTOSTART;
 use crate::comms::Comms;
 use crate::engine::blackboard::without_shared;
 use crate::engine::runner::{BackgroundTrees, Report, Request, RunResult, Runner};
@@ -22,6 +23,7 @@ use crate::model::value::Value;
 use crate::ros::setup::own_names;
 use crate::ros::setup::start::check_trees;
 use crate::ros::setup::tree_store::{InputDecl, LoadReport, TreeStore};
+use crate::store::{RunFile, StateDir};
 
 pub(super) struct TreeServer {
     pub runner: Runner,
@@ -29,6 +31,11 @@ pub(super) struct TreeServer {
     pub clock: Arc<dyn Clock>,
     pub tree_store: TreeStore,
     pub parameters: Parameters,
+    /// `None` if it cannot be used.
+    pub state_dir: Option<Arc<StateDir>>,
+    pub run_file: Arc<RunFile>,
+    /// Whether its runs have been taken up.
+    pub has_restored: AtomicBool,
     /// Each of [`Comms::RUN_NAMES`], and its full name.
     pub run_services: Vec<(&'static str, String)>,
     /// `None` while they are not wanted.
@@ -70,6 +77,7 @@ impl TreeServer {
         for warning in check_trees(&self.tree_store, &self.read_files()?, &self.parameters, endpoints)? {
             log::warn!("{warning}");
         }
+        self.restore_entries()?;
         self.add_own_names(endpoints);
         *self.endpoint_services.lock() = endpoints.iter().map(Endpoint::request_service).collect();
         *is_loaded = true;
@@ -151,6 +159,6 @@ impl TreeServer {
             }
         };
         self.has_autostarted.store(true, Ordering::SeqCst);
-        self.runner.start(Request::new(tree, "autostart", refused));
+        self.runner.start(Request::new(tree, AUTOSTART, refused));
     }
 }

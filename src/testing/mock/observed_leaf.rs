@@ -15,6 +15,7 @@ use super::{MockSet, ReplyId, SharedMocks};
 use crate::comms::transport::Transport;
 use crate::comms::type_name::InterfaceTypes;
 use crate::engine::tree::{AttemptOutput, Behavior, Board, Input, NodeState, Output, Ports, Status};
+use crate::model::saved_state::SavedState;
 use crate::model::value::{Type, Value};
 use crate::model::xml::{Direction, NodeModel};
 
@@ -311,6 +312,12 @@ impl Behavior for ObservedLeaf {
         mocks.history.add_halt(&mut mocks.leaves[self.leaf], mocks.transport.now());
         let supplied = self.supply_defaults(mocks, board);
         mocks.keep_mistake(supplied);
+    }
+
+    fn keep_state(&mut self, node: &NodeState, state: &mut SavedState) {
+        state.keep(&mut self.is_running);
+        self.error.keep_state(state);
+        self.inner.keep_state(node, state);
     }
 
     fn prepare_resume(&mut self, board: &Board) -> bool {

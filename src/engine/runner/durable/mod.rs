@@ -24,6 +24,10 @@ use super::{Caller, RunId, Runner};
 use crate::engine::blackboard::EntryChange;
 use crate::model::value::Value;
 
+/// Whether a tree has acted on an update is not saved, so after a restart its success could be false.
+pub(crate) const NO_DURABLE_UPDATE: &str =
+    "`busy_policy: update` cannot be used with a `_durable` tree; use `preempt`";
+
 /// What is saved of one run. Large values are the very ones of the last checkpoint, unless they have changed.
 pub(crate) type Checkpoint = Vec<Value>;
 
@@ -35,8 +39,10 @@ pub(crate) struct StoreChange {
     pub entries: Vec<EntryChange>,
 }
 
-/// Is told that a change is on disk, or why it is not.
-pub(crate) type CommitCallback = Box<dyn FnOnce(Result<(), String>) + Send>;
+/// Why a change is not on disk. If it is: the runs that were left out of it because of what they hold, and why.
+pub(crate) type CommitOutcome = Result<Vec<(RunId, String)>, String>;
+
+pub(crate) type CommitCallback = Box<dyn FnOnce(CommitOutcome) + Send>;
 
 /// Keeps checkpoints and persistent entries.
 pub(crate) trait RunStore: Send + Sync {

@@ -87,6 +87,7 @@ fn save_result(result: RunResult) -> (String, NodeId, String) {
         RunResult::Skipped => ("skipped", None, String::new()),
         RunResult::Failure(fault) => ("failure", Some(fault.node().id), fault.reason),
         RunResult::Error(fault) => ("error", Some(fault.node().id), fault.reason),
+        RunResult::Aborted(reason) => ("aborted", None, reason),
         RunResult::Preempted(origin) => ("preempted", None, origin),
         RunResult::Halted | RunResult::Shutdown | RunResult::Suspended | RunResult::Refused(_) => {
             ("halted", None, String::new())
@@ -102,6 +103,7 @@ fn restore_result((kind, node, text): (String, NodeId, String), tree: &Tree) -> 
         "skipped" => RunResult::Skipped,
         "failure" => RunResult::Failure(tree.restored_fault(node, text)),
         "error" => RunResult::Error(tree.restored_fault(node, text)),
+        "aborted" => RunResult::Aborted(text),
         "preempted" => RunResult::Preempted(text),
         "halted" => RunResult::Halted,
         _ => bail!("`{kind}` is not a result"),

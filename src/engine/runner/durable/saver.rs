@@ -8,13 +8,12 @@ use std::time::Duration;
 use super::held_caller::HeldCaller;
 use super::pace::{INTERVAL, WriteBudget};
 use super::record::checkpoint;
-use super::{Checkpoint, RunStore, StoreChange};
+use super::{Checkpoint, CommitOutcome, NO_DURABLE_UPDATE, RunStore, StoreChange};
 use crate::engine::runner::queue::{Candidate, WaitKind};
 use crate::engine::runner::run::Run;
 use crate::engine::runner::shutdown::SAVE_END;
 use crate::engine::runner::tick_loop::TickLoop;
 use crate::engine::runner::{BusyPolicy, Reply, Report, Request, RunId, RunResult, RunSelection};
-use crate::engine::tree::NodeId;
 use crate::model::value::Value;
 
 /// The longest that the disk may hold up a step of a cleanup.
@@ -58,7 +57,7 @@ enum AfterCommit {
 
 struct PendingWrite {
     since: Duration,
-    outcome: Arc<OnceLock<Result<(), String>>>,
+    outcome: Arc<OnceLock<CommitOutcome>>,
     /// `None` once it has taken too long.
     batch: Option<SaveBatch>,
 }
@@ -92,7 +91,7 @@ impl RunSaver {
             return Ok(());
         }
         if matches!(request.policy, BusyPolicy::Update(_)) {
-            return Err("`busy_policy: update` cannot be used with a `_durable` tree".into());
+            return Err(NO_DURABLE_UPDATE.into());
         }
         self.open.insert(*id);
         self.next.waiting.insert(*id);
@@ -252,7 +251,7 @@ impl TickLoop {
             let is_due = run.checkpoint_due(now).is_some_and(|due| due <= now || !batch.entries.is_empty());
             if let Some((state, number)) = is_due.then(|| run.take_checkpoint(now)).flatten() {
                 change.runs.push((run.id, Some(state)));
-                gates.extend(run.durable.as_ref().map(|durable| (durable.gate.clone(), number)));
+                gates.extend(run.durable.as_ref().map(|durable| (run.id, durable.gate.clone(), number)));
                 batch.running.push(run.id);
             }
         }
@@ -267,13 +266,17 @@ impl TickLoop {
         }
         self.saver.write.take_if(|write| write.outcome.get().is_some());
         match (&self.saver.store, &self.saver.write) {
-            _ if change.runs.is_empty() && change.entries.is_empty() => self.end_batch(batch, Ok(())),
+            _ if change.runs.is_empty() && change.entries.is_empty() => self.end_batch(batch, Ok(Vec::new())),
             (Some(store), None) => {
                 let (outcome, waker) = (Arc::new(OnceLock::new()), self.context.waker.clone());
                 self.saver.write =
                     Some(PendingWrite { since: now, outcome: outcome.clone(), batch: Some(batch) });
-                let on_commit = move |result: Result<(), String>| {
-                    gates.iter().filter(|_| result.is_ok()).for_each(|(gate, number)| gate.open(*number));
+                let on_commit = move |result: CommitOutcome| {
+                    for (id, gate, number) in gates {
+                        if result.as_ref().is_ok_and(|unfit| unfit.iter().all(|(other, _)| *other != id)) {
+                            gate.open(number);
+                        }
+                    }
                     outcome.get_or_init(|| result);
                     waker.wake();
                 };
@@ -303,7 +306,7 @@ impl TickLoop {
         wait.min(left)
     }
 
-    fn end_batch(&mut self, mut batch: SaveBatch, outcome: Result<(), String>) {
+    fn end_batch(&mut self, mut batch: SaveBatch, outcome: CommitOutcome) {
         let (then, saver) = (std::mem::take(&mut batch.then), &mut self.saver);
         let ids = || batch.waiting.iter().chain(&batch.running).chain(batch.ended.keys());
         let affects_store = ids().any(|id| saver.stored.contains(id));
@@ -320,13 +323,14 @@ impl TickLoop {
         }
         then.into_iter()
             .for_each(|after| saver.tell(after, outcome.as_ref().err().map(String::as_str), affects_store));
-        if let Err(error) = outcome {
-            self.fail_batch(batch, &new, &error);
+        match outcome {
+            Ok(unfit) => self.end_unsaved(unfit),
+            Err(error) => self.fail_batch(batch, new, &error),
         }
     }
 
     /// Ends the runs that were waiting for the write, and keeps the rest of it for the next one.
-    fn fail_batch(&mut self, batch: SaveBatch, new: &BTreeSet<RunId>, error: &str) {
+    fn fail_batch(&mut self, batch: SaveBatch, mut unsaved: BTreeSet<RunId>, error: &str) {
         let RunSaver { next, failed_at, open, .. } = &mut self.saver;
         if failed_at.replace(self.context.now()).is_none() {
             log::error!("Cannot save durable runs and persistent entries, and will keep trying: {error}");
@@ -334,27 +338,23 @@ impl TickLoop {
         next.waiting.extend(batch.waiting.intersection(open));
         next.ended.extend(batch.ended);
         batch.entries.into_iter().for_each(|(key, value)| _ = next.entries.entry(key).or_insert(value));
-        let reason = format!("the run is durable, and cannot be saved: {error}");
-        for run in &mut self.runs {
-            let Some(durable) =
-                run.durable.as_mut().filter(|_| batch.running.contains(&run.id) || new.contains(&run.id))
-            else {
-                continue;
-            };
+        for run in self.runs.iter_mut().filter(|run| batch.running.contains(&run.id)) {
+            let Some(durable) = &mut run.durable else { continue };
             durable.retry();
-            if (durable.gate.is_awaited() || new.contains(&run.id)) && !run.is_ending() {
-                let fault = run.request.tree.restored_fault(NodeId::default(), reason.clone());
-                run.signal_stop(RunResult::Error(fault), &self.context);
+            unsaved.extend(durable.gate.is_awaited().then_some(run.id));
+        }
+        self.end_unsaved(unsaved.into_iter().map(|id| (id, error.into())).collect());
+    }
+
+    fn end_unsaved(&mut self, runs: Vec<(RunId, String)>) {
+        for (id, error) in runs {
+            let reason = format!("the run is durable, and cannot be saved: {error}");
+            self.stop_runs(|run| run.id == id, &RunResult::Aborted(reason.clone()));
+            self.runs.iter().filter(|run| run.id == id).for_each(Run::let_cleanup_go);
+            if self.end_waiting(RunSelection::One(id), &RunResult::Refused(reason)) > 0 {
+                self.start_waiting();
             }
         }
-        for run in &mut self.runs {
-            run.finish_stop(&mut self.context);
-            run.let_cleanup_go();
-        }
-        for id in new {
-            self.end_waiting(RunSelection::One(*id), &RunResult::Refused(reason.clone()));
-        }
-        self.start_waiting();
     }
 }
 

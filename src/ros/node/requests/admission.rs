@@ -16,11 +16,13 @@ use crate::comms::OwnSender;
 use crate::engine::blackboard::Blackboard;
 use crate::engine::run_handle::RUN_ID_TAKEN;
 use crate::engine::runner::{
-    BusyPolicy, Caller, HALTED_EARLY, NOT_UNDER_WAY, Pending, Reply, Report, Request, RunResult, RunSelection,
+    BusyPolicy, Caller, HALTED_EARLY, NOT_UNDER_WAY, Pending, Reply, Report, Request, RestoredRun, RunResult,
+    RunSelection,
 };
 use crate::engine::tree::Tree;
 use crate::model::panic::catch_panic;
 use crate::ros::node::TreeServer;
+use crate::ros::node::services::ServiceCaller;
 use crate::ros::rcl::RequestArrival;
 use crate::ros::work_queue::WorkQueue;
 
@@ -159,6 +161,26 @@ impl Admission {
             self.end_unstarted(&request, Box::new(requester), result);
             ticket
         })
+    }
+
+    /// Gives the runner the runs of an earlier process. Their clients have gone with it.
+    pub fn restore(&self, runs: Vec<RestoredRun>, resumes: bool) {
+        self.update(|open| {
+            let mut requests = Vec::new();
+            for run in runs {
+                open.last_ticket += 1;
+                let (id, name) = (run.id, run.name().map(String::from));
+                if let Some(name) = &name {
+                    run.tree.run().set_name(name);
+                }
+                let nobody = Box::new(ServiceCaller::until_end(Box::new(drop)));
+                open.started.add((open.last_ticket, name), (nobody, None), |caller| {
+                    requests.push(run.into_request(caller, resumes));
+                    id
+                });
+            }
+            self.tree_server.runner.restore(requests);
+        });
     }
 
     /// A burst that the runner's queue could hold may come faster than it is built.
