@@ -112,6 +112,8 @@ impl ParamsArgs {
             timeouts: parameters.timeouts(),
             policy: parameters.policy(),
             background_trees: parameters.strings("background_trees"),
+            persistent_entries: parameters.persistent_entries()?,
+            resume_after_restart: parameters.boolean("resume_after_restart"),
             own_names: (own_names.iter())
                 .flat_map(|(name, needs)| simulated_names(name, &node).map(|name| (name, needs.clone())))
                 .collect(),

@@ -23,6 +23,8 @@ pub(crate) struct NodeSetup {
     pub timeouts: CommsTimeouts,
     pub policy: BusyPolicy,
     pub background_trees: Vec<String>,
+    pub persistent_entries: Vec<String>,
+    pub resume_after_restart: bool,
     pub endpoints: Vec<Arc<EndpointSetup>>,
     /// Each name that runs a tree on the node, and the resources of each tree that it may run.
     pub own_names: Vec<(String, Vec<Resources>)>,

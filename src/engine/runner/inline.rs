@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::tick_loop::TickLoop;
 use super::{Observer, OutstandingWork, Runner};
+use crate::engine::run_handle::RunSet;
 use crate::engine::tree::Tree;
 use crate::engine::workers::Workers;
 use crate::model::clock::Clock;
@@ -46,6 +47,7 @@ impl InlineRunner {
     /// Ends the node as a crash would: its leaves stop, and nothing else happens. No caller is told.
     pub fn crash(&mut self) {
         self.tick_loop.trees().for_each(Tree::abandon);
+        self.tick_loop.context.outstanding.discard_held_messages(&RunSet::ALL);
         self.tick_loop.waiting.clear();
         self.tick_loop.saver = Default::default();
     }

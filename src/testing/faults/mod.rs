@@ -35,7 +35,7 @@ fn describe(schedule: &Schedule) -> String {
     format!("{schedule}\n{}", driver::play(schedule))
 }
 
-fn setting(name: &str) -> Option<u64> {
+pub(super) fn setting(name: &str) -> Option<u64> {
     let text = std::env::var(name).ok()?;
     Some(text.parse().unwrap_or_else(|_| panic!("{name} must be a whole number, and is {text:?}")))
 }

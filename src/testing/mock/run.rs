@@ -67,13 +67,7 @@ impl<L: RunListener> MockedRun<L> {
         let (transport, listener) =
             (SimTransport::new(clock.clone(), load_types, Duration::ZERO), Arc::new(Mutex::new(listener)));
         let mock_set = Arc::new(Mutex::new(MockSet::new(mocks, watched, transport.clone())));
-        let adapter = ListenerAdapter {
-            listener: listener.clone(),
-            mock_set: mock_set.clone(),
-            events: Vec::new(),
-            runs: Vec::new(),
-        };
-        let simulation = Simulation::new(clock, transport, vec![Box::new(adapter)]);
+        let simulation = Simulation::new(clock, transport, ListenerAdapter::observers(&listener, &mock_set));
         for name in Comms::RUN_NAMES.into_iter().flat_map(names::resolve) {
             simulation.comms.add_own_name(&name, |resources| *resources == Resources::Everything);
         }
@@ -109,6 +103,16 @@ impl<L: RunListener> MockedRun<L> {
         // As on a node, the trees are connected from their load on.
         self.connections.extend(trees.into_iter().flat_map(Tree::connect).cloned());
         self.settle();
+        self.configure(settings);
+    }
+
+    /// See [`Simulation::restart_runner`]. The mocks go on.
+    pub fn restart(&mut self, settings: Settings) {
+        self.simulation.restart_runner(ListenerAdapter::observers(&self.listener, &self.mock_set));
+        self.configure(settings);
+    }
+
+    fn configure(&self, settings: Settings) {
         self.runner().configure(Settings { tick_on_event: false, ..settings });
     }
 
@@ -145,7 +149,12 @@ impl<L: RunListener> MockedRun<L> {
     }
 }
 
-impl<L> ListenerAdapter<L> {
+impl<L: RunListener> ListenerAdapter<L> {
+    fn observers(listener: &Arc<Mutex<L>>, mock_set: &SharedMocks) -> Vec<Box<dyn Observer>> {
+        let (listener, mock_set) = (listener.clone(), mock_set.clone());
+        vec![Box::new(Self { listener, mock_set, events: Vec::new(), runs: Vec::new() })]
+    }
+
     fn index_of(&self, tree: &Tree) -> Option<usize> {
         self.runs.iter().position(|run| run.handle == *tree.run())
     }

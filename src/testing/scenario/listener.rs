@@ -10,7 +10,7 @@ use super::Scenario;
 use super::clock::FakeClock;
 use super::expect::ExpectedEnd;
 use super::idle::IdleDetector;
-use super::outcome::{ExpectedKeys, FinalState};
+use super::outcome::{ExpectedKeys, FinalState, TreeOutcome};
 use crate::engine::blackboard::{Blackboard, SharedEntries};
 use crate::engine::run_handle::RunHandle;
 use crate::engine::runner::{Caller, Phase, Report, RunResult};
@@ -98,6 +98,21 @@ impl ScenarioListener {
         match self.trees.get_mut(number) {
             Some(record) => record.handle = handle,
             None => self.trees.push(TreeRecord { handle, reached, outline }),
+        }
+    }
+
+    /// The node has crashed, and has new `$` entries.
+    pub fn note_restart(&mut self, shared: &Arc<SharedEntries>) {
+        self.runs.clear();
+        self.requests.iter_mut().for_each(|request| request.keys.follow(shared));
+    }
+
+    /// Ends a request that the restarted node does not have.
+    pub fn note_lost(&mut self, number: usize) {
+        let request = &mut self.requests[number];
+        if request.end.is_none() {
+            request.end = Some(FinalState::new(TreeOutcome::Lost, &Blackboard::default(), &request.keys));
+            self.ended.push(number);
         }
     }
 

@@ -3,6 +3,7 @@
 mod clock;
 mod compare;
 mod coverage;
+mod crash;
 mod expect;
 mod fields;
 mod frames;
@@ -34,6 +35,7 @@ use crate::model::message::yaml::Position;
 use crate::model::value::Value;
 use crate::testing::mock::{Mock, MockFrame};
 use crate::testing::node_setup::NodeSetup;
+use crash::CrashSetup;
 use expect::Expect;
 use requests::TimedRequest;
 use stops::StopTimes;
@@ -98,6 +100,7 @@ struct Setup {
     policy: BusyPolicy,
     /// For all runs but the background ones.
     stops: StopTimes,
+    crashes: CrashSetup,
 }
 
 #[derive(Clone)]

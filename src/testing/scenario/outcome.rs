@@ -20,6 +20,8 @@ pub(super) enum TreeOutcome {
     Refused,
     /// The request was still waiting at the time limit.
     Queued,
+    /// The node crashed, and the run was not durable.
+    Lost,
 }
 
 /// How a tree ended, and why.
@@ -54,6 +56,10 @@ impl ExpectedKeys {
         Self(expected.iter().map(|(key, _)| key.clone()).collect(), shared.clone())
     }
 
+    pub fn follow(&mut self, shared: &Arc<SharedEntries>) {
+        self.1 = shared.clone();
+    }
+
     /// Their values now. A run's `blackboard` has only the `$` entries that it names, and those may be old.
     pub fn find(&self, blackboard: &Blackboard) -> Vec<FoundEntry> {
         let mut shared = Blackboard::default();
@@ -68,7 +74,7 @@ impl ExpectedKeys {
 }
 
 impl TreeOutcome {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Answered(Status::Success),
         Self::Answered(Status::Failure),
         Self::Answered(Status::Running),
@@ -78,6 +84,7 @@ impl TreeOutcome {
         Self::Preempted,
         Self::Refused,
         Self::Queued,
+        Self::Lost,
     ];
 
     pub fn name(self) -> &'static str {
@@ -88,6 +95,7 @@ impl TreeOutcome {
             Self::Preempted => "PREEMPTED",
             Self::Refused => "REFUSED",
             Self::Queued => "QUEUED",
+            Self::Lost => "LOST",
         }
     }
 }

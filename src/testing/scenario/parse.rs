@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
+use super::crash::CrashSetup;
 use super::expect::{Expect, RunNames};
 use super::fields::{Fields, pairs, text, time, value};
 use super::frames::add_frames;
@@ -34,6 +35,9 @@ const SETUP: &[&str] = &[
     "halt_at",
     "pause_at",
     "resume_at",
+    "crash_at",
+    "resume_after_restart",
+    "persistent_entries",
     "server_timeout",
     "cancel_timeout",
     "cleanup_timeout",
@@ -100,6 +104,7 @@ fn suite(root: &YamlNode, file: &ScenarioFile) -> Result<Suite> {
         background_trees: None,
         policy: file.node.policy.clone(),
         stops: StopTimes::default(),
+        crashes: CrashSetup::of_node(file.node),
     };
     if !has_list {
         let name = file.path.file_stem().unwrap_or_default().to_string_lossy();
@@ -124,10 +129,13 @@ fn scenario(
     let name = fields.get("name", text)?.or(name.map(String::from));
     let name = name.ok_or_else(|| node.at.error("this scenario has no `name`"))?;
     let setup = setup(fields, shared, file)?;
-    setup.stops.check().map_err(|error| node.at.error(error))?;
+    setup.stops.check(&setup.crashes.times).map_err(|error| node.at.error(error))?;
     let requests = setup.requests.clone().unwrap_or_else(|| vec![TimedRequest::only(node.at)]);
     let of_node = setup.requests.as_ref().map(|_| setup.node.background_trees.clone());
     let background_trees = setup.background_trees.clone().or(of_node).unwrap_or_default();
+    for request in &requests {
+        request.stops.check(&setup.crashes.times).map_err(|error| request.at.error(error))?;
+    }
     check_requests(&setup, &background_trees, node.at)?;
     let names = RunNames { requests: setup.requests.as_deref(), background_trees: &background_trees };
     let expect = fields.get("expect", |node| Expect::read(node, &names))?;
@@ -175,6 +183,7 @@ fn setup(fields: &Fields, shared: &Setup, file: &ScenarioFile) -> Result<Setup> 
         *setting = fields.get(key, timeout)?.unwrap_or(*setting);
     }
     setup.stops.read(fields)?;
+    setup.crashes.read(fields)?;
     setup.time_limit = fields.get("time_limit", time)?.unwrap_or(shared.time_limit);
     setup.run_until = fields.get("run_until", time)?.or(shared.run_until);
     Ok(setup)

@@ -67,7 +67,6 @@ fn request(node: &YamlNode, setup: &NodeSetup) -> Result<TimedRequest> {
     inputs.extend(fields.get("request", map)?.map(|request| (REQUEST.into(), request)));
     let (time, mut stops) = (fields.get("at", time)?.unwrap_or_default(), StopTimes::default());
     stops.read(&fields)?;
-    stops.check().map_err(|error| node.at.error(error))?;
     if stops.commands().any(|(stop, _)| stop < time) {
         return Err(node
             .at

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use humantime::format_duration;
 
 use super::clock::FakeClock;
@@ -99,9 +99,8 @@ impl<'a> ScenarioRunner<'a> {
         );
         let shared = run.runner().entries();
         *run.listener() = ScenarioListener::new(scenario, clock.twin(), shared);
-        shared
-            .initialise(&[&setup.node.inputs.entries[..], &setup.blackboard].concat())
-            .context("`blackboard`")?;
+        let store = setup.crashes.create_store(&run)?;
+        setup.start_runner(&run, store.as_ref())?;
         let registry = run.registry(self.registry, library, false);
         let builder =
             ScenarioTrees { scenario, library, registry, clock: clock.clone(), run_ids: Default::default() };
@@ -123,8 +122,8 @@ impl<'a> ScenarioRunner<'a> {
         // A background tree is built again for each start.
         trees.truncate(scenario.requests.len());
         let on_slow = &mut |cause| progress(Progress::Slow(cause));
-        let played =
-            Timeline { run: &mut run, scenario, trees: &builder, clock, may_skip, on_slow }.play(trees);
+        let played = Timeline { run: &mut run, scenario, trees: &builder, clock, may_skip, store, on_slow }
+            .play(trees)?;
 
         for tree in &run.listener().trees {
             self.coverage.add(&tree.outline, tree.reached.clone());
@@ -176,6 +175,9 @@ fn report_missed(scenario: &Scenario, missed: &[PlannedCommand], remarks: &mut R
             TimedCommand::Halt => remarks
                 .notes
                 .push(format!("{label}halt_at: the run was over before {time}, so it was not halted")),
+            TimedCommand::Crash => remarks
+                .faults
+                .push(format!("crash_at: the scenario was over before {time}, so nothing crashed")),
             _ => {}
         }
     }

@@ -13,6 +13,7 @@ pub(super) enum TimedCommand {
     Send,
     Pause,
     Halt,
+    Crash,
     /// Stop looking, with no halt and no cleanup.
     Leave,
     Resume,
@@ -46,9 +47,20 @@ impl StopTimes {
         Ok(())
     }
 
-    pub fn check(&self) -> Result<()> {
+    /// A crash leaves the runs paused too.
+    pub fn check(&self, crash_at: &[Duration]) -> Result<()> {
         let Self { pause_at, resume_at, .. } = self;
-        ensure!(resume_at.len() <= pause_at.len(), "each time in `resume_at` needs one in `pause_at`");
+        if let Some(first) = crash_at.iter().chain(pause_at).min().filter(|_| !crash_at.is_empty()) {
+            ensure!(
+                resume_at.iter().all(|time| time >= first),
+                "a `resume_at` comes before any `crash_at` or `pause_at`"
+            );
+            return Ok(());
+        }
+        ensure!(
+            resume_at.len() <= pause_at.len(),
+            "each time in `resume_at` needs one in `pause_at` or `crash_at`"
+        );
         ensure!(
             pause_at.len() <= resume_at.len() + 1,
             "each time in `pause_at` but the last needs one in `resume_at`"

@@ -1,8 +1,11 @@
 //! Moving a scenario's clock from one event to the next, past the ticks that would change nothing.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
+
+use anyhow::Result;
 
 use super::Scenario;
 use super::clock::FakeClock;
@@ -15,6 +18,7 @@ use crate::engine::runner::{BackgroundTrees, RunId, RunSelection};
 use crate::engine::tree::Tree;
 use crate::model::clock::Clock;
 use crate::testing::mock::MockedRun;
+use crate::testing::sim::InlineStore;
 
 /// With several cached calls, fewer renewals than this in a row are all played.
 const MANY_RENEWALS: u128 = 100;
@@ -32,6 +36,8 @@ pub(super) struct Timeline<'a> {
     pub clock: &'a FakeClock,
     /// Whether every node keeps its state where this can see it.
     pub may_skip: bool,
+    /// Only a node that crashes has one.
+    pub store: Option<Arc<InlineStore>>,
     /// Is told, at most once, why the run is slow.
     pub on_slow: &'a mut dyn FnMut(String),
 }
@@ -50,7 +56,7 @@ pub(super) struct PlayedScenario {
 }
 
 /// A request's tree, and then its run.
-enum RequestStage {
+pub(super) enum RequestStage {
     Unsent(Box<Tree>),
     /// It has no ID if it did not reach the runner.
     Sent(Option<RunId>),
@@ -58,10 +64,11 @@ enum RequestStage {
 
 impl Timeline<'_> {
     /// Sends each request with its tree, and takes them all to their ends.
-    pub fn play(mut self, trees: Vec<Tree>) -> PlayedScenario {
+    pub fn play(mut self, trees: Vec<Tree>) -> Result<PlayedScenario> {
         let Scenario { setup, background_trees, .. } = self.scenario;
         let mut stages: Vec<_> = trees.into_iter().map(|tree| RequestStage::Unsent(tree.into())).collect();
-        let background = BackgroundTrees::new(background_trees.clone(), Waker::noop().clone());
+        let new_background = || BackgroundTrees::new(background_trees.clone(), Waker::noop().clone());
+        let mut background = new_background();
         let (mut commands, mut missed, mut steps) = (self.plan(), Vec::new(), 0);
         let earliest_end =
             setup.run_until.or(stages.is_empty().then_some(setup.time_limit)).unwrap_or_default();
@@ -88,6 +95,11 @@ impl Timeline<'_> {
                 match command {
                     TimedCommand::Leave if self.may_leave() => break 'play,
                     TimedCommand::Leave => {}
+                    TimedCommand::Crash => {
+                        self.crash(&mut stages)?;
+                        background = new_background();
+                        self.run.step();
+                    }
                     _ if self.give(command, number, &stages) => self.take_turn(),
                     _ => missed.push(planned),
                 }
@@ -110,12 +122,13 @@ impl Timeline<'_> {
             self.clock.set(self.next_time(events.into_iter().flatten().min()));
         }
         missed.extend(commands);
-        self.leave(missed)
+        Ok(self.leave(missed))
     }
 
     fn plan(&self) -> VecDeque<PlannedCommand> {
         let Scenario { setup, requests, .. } = self.scenario;
-        let of_all = setup.stops.commands().chain([(setup.time_limit, TimedCommand::Leave)]);
+        let crashes = setup.crashes.times.iter().map(|time| (*time, TimedCommand::Crash));
+        let of_all = setup.stops.commands().chain(crashes).chain([(setup.time_limit, TimedCommand::Leave)]);
         let mut commands: Vec<_> = of_all.map(|(time, command)| (time, command, None)).collect();
         for (number, request) in requests.iter().enumerate() {
             let own = request.stops.commands().chain([(request.time, TimedCommand::Send)]);
@@ -203,7 +216,9 @@ impl Timeline<'_> {
         };
         let (stamp_read, mut mocks) = (self.clock.take_stamp_read(), self.run.mocks());
         let (renewals, period) = (std::mem::take(&mut mocks.idle_renewals), settings.tick_period);
-        let wake = idle_until.filter(|_| self.may_skip && !stamp_read && !mocks.has_news);
+        // A checkpoint needs a tick, and those before a crash decide where the timers go on.
+        let is_before_crash = self.scenario.setup.crashes.times.iter().any(|time| *time > now);
+        let wake = idle_until.filter(|_| self.may_skip && !is_before_crash && !stamp_read && !mocks.has_news);
         // A cleanup times out no earlier than this.
         let limit =
             event.into_iter().chain(cleanup_start.map(|start| start + settings.cleanup_timeout)).min();

@@ -11,12 +11,12 @@ use super::listener::{RequestCaller, ScenarioListener};
 use crate::engine::blackboard::without_shared;
 use crate::engine::run_handle::RUN_ID_TAKEN;
 use crate::engine::runner::{Caller, Report, Request, RunId, RunResult};
-use crate::engine::tree::{Registry, Tree};
+use crate::engine::tree::{Builder, Registry, Tree};
 use crate::model::value::Path;
 use crate::model::xml::Library;
 use crate::testing::mock::MockedRun;
 
-type ScenarioRun = MockedRun<ScenarioListener>;
+pub(super) type ScenarioRun = MockedRun<ScenarioListener>;
 
 /// Each request has a tree, with the request's number. Those of the background trees follow.
 pub(super) struct ScenarioTrees<'a> {
@@ -94,7 +94,11 @@ impl ScenarioTrees<'_> {
         Ok(run_id)
     }
 
-    fn build(&self, run: &ScenarioRun, number: usize) -> Result<Tree> {
+    pub fn builder<'a>(&'a self, run: &ScenarioRun, library: &'a Library) -> Builder<'a> {
+        run.runner().builder(&self.registry, library).clock(self.clock.clone())
+    }
+
+    pub fn build(&self, run: &ScenarioRun, number: usize) -> Result<Tree> {
         let (Scenario { setup, requests, .. }, library) = (self.scenario, self.library);
         let request = requests.get(number);
         let id = match request {
@@ -107,7 +111,7 @@ impl ScenarioTrees<'_> {
             None => setup.node.signature_of(root.id()),
         });
         let own = request.map_or(&[][..], |request| &request.inputs);
-        let builder = run.runner().builder(&self.registry, library).clock(self.clock.clone());
+        let builder = self.builder(run, library);
         let (builder, entries) = setup.node.for_run(
             builder,
             served,

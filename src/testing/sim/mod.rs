@@ -4,11 +4,13 @@
 //! an unseeded random number, so the same peers and commands always give the same run.
 
 pub(super) mod names;
+mod storage;
 mod transport;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use storage::{InlineJournal, InlineStore};
 pub(crate) use transport::{ChannelId, ChannelKind, LoadTypes, Outgoing, SimEvent, SimTransport};
 
 use crate::comms::Comms;
@@ -52,6 +54,13 @@ impl Simulation {
         let comms = Comms::new(transport.clone(), clock.clone(), clock.clone());
         let node = InlineRunner::new(clock.clone(), Arc::new(comms.clone()), observers);
         Self { node, comms, transport, clock, loop_due: None }
+    }
+
+    /// Replaces the runner, as a crash and a restart do. Its goals are cancelled and followed, as by the watchdog.
+    pub fn restart_runner(&mut self, observers: Vec<Box<dyn Observer>>) {
+        self.node.crash();
+        self.node = InlineRunner::new(self.clock.clone(), Arc::new(self.comms.clone()), observers);
+        self.loop_due = None;
     }
 
     /// Does all that is due at the present time. The run loop goes last, so that a tick sees what has just arrived.

@@ -108,6 +108,8 @@ struct OpenRequests {
     pauses: Vec<(Ticket, RunTarget, Reply)>,
     /// Why every request is refused, if it is.
     refusal: Option<String>,
+    /// Whether any halt or pause has come. Runs that are restored after that do not resume by themselves.
+    was_stopped: bool,
 }
 
 impl OpenRequests {
@@ -175,7 +177,7 @@ impl Admission {
                 }
                 let nobody = Box::new(ServiceCaller::until_end(Box::new(drop)));
                 open.started.add((open.last_ticket, name), (nobody, None), |caller| {
-                    requests.push(run.into_request(caller, resumes));
+                    requests.push(run.into_request(caller, resumes && !open.was_stopped));
                     id
                 });
             }
@@ -224,6 +226,7 @@ impl Admission {
                 self.end_unstarted(&request, requester, RunResult::Halted);
             }
             open.stops.extend(stop);
+            open.was_stopped = true;
         });
     }
 
@@ -232,6 +235,7 @@ impl Admission {
         self.update(|open| {
             let stop = target.stop(arrival);
             open.stops.extend(stop.clone());
+            open.was_stopped = true;
             if let Some(selection) = open.select(&target).filter(|_| !open.waiting.is_empty()) {
                 self.tree_server.runner.pause_runs(selection, drop);
             }
