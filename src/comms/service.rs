@@ -375,6 +375,13 @@ impl Call {
         Some(outcome.map(|reply| reply()))
     }
 
+    /// Takes back a request that has not gone out, and returns whether there was one. No outcome comes then.
+    pub fn withdraw(&self) -> bool {
+        let mut table = self.client.calls.lock();
+        let place = table.queued.iter().position(|key| *key == self.key);
+        place.and_then(|place| table.queued.remove(place)).is_some()
+    }
+
     /// Whether the request is out, with no reply yet.
     pub fn is_sent(&self) -> bool {
         self.client.calls.lock().sent.contains(&self.key)

@@ -87,6 +87,13 @@ impl CallService {
         state: &mut <Self as PolledAction>::State,
         response: &mut Option<Value>,
     ) -> Poll<Result<()>> {
+        // A restart must not take a call that a pause holds back for one that may have gone out.
+        if job.is_durable()
+            && self.service.comms.run.is_paused()
+            && state.take_if(|(_, call)| call.withdraw()).is_some()
+        {
+            job.withdraw_intent();
+        }
         let (client, call) = match state {
             Some(started) => started,
             None => {

@@ -33,6 +33,8 @@ pub(super) struct StepIntent {
     text: Arc<str>,
     /// The first checkpoint that has it.
     number: u64,
+    /// Whether the body was told to go ahead.
+    is_released: bool,
     /// `None` once the body has ended.
     open: Option<OpenStep>,
 }
@@ -43,7 +45,7 @@ struct OpenStep(Arc<CommitGate>);
 impl StepIntent {
     pub fn new(text: Arc<str>, number: u64, gate: &Arc<CommitGate>) -> Self {
         gate.count_step(true);
-        Self { text, number, open: Some(OpenStep(gate.clone())) }
+        Self { text, number, is_released: false, open: Some(OpenStep(gate.clone())) }
     }
 }
 
@@ -100,13 +102,19 @@ impl Job {
     pub(crate) fn poll_commit(&self, intent: impl ToString) -> Poll<()> {
         let Some(step) = &self.step else { return Poll::Ready(()) };
         let (intent, mut current) = (intent.to_string(), step.intent.lock());
-        let number = match current.as_ref().filter(|other| *other.text == intent) {
-            Some(other) => other.number,
-            // What a pause holds back has certainly not gone out.
-            None if step.run.wake_on_resume(self.waker()) => return Poll::Pending,
-            None => current.insert(StepIntent::new(intent.into(), step.gate.require(), &step.gate)).number,
-        };
-        if step.gate.has_committed(number, self.waker()) { Poll::Ready(()) } else { Poll::Pending }
+        let is_same = |other: &&mut StepIntent| *other.text == intent;
+        // What a pause holds back has certainly not gone out.
+        if current.as_mut().filter(is_same).is_none_or(|it| !it.is_released)
+            && step.run.wake_on_resume(self.waker())
+        {
+            current.take_if(|other| is_same(&other));
+            return Poll::Pending;
+        }
+        current.take_if(|other| !is_same(&other));
+        let current = current
+            .get_or_insert_with(|| StepIntent::new(intent.as_str().into(), step.gate.require(), &step.gate));
+        current.is_released = step.gate.has_committed(current.number, self.waker());
+        if current.is_released { Poll::Ready(()) } else { Poll::Pending }
     }
 
     /// Notes that what was last committed has come to nothing, so that a restart starts the body afresh.

@@ -27,7 +27,7 @@ impl Mission {
         let xml = format!(
             r#"<root BTCPP_format="4" main_tree_to_execute="Main">
 <BehaviorTree ID="Main" _durable="true" _cleanup="Tidy"><Sequence>
-<Script code="{counters}count := 0; unknown := false; sum := 0"/>
+<Script code="{counters}count := 0; unknown := false; busy := false; sum := 0"/>
 {body}</Sequence></BehaviorTree>
 <BehaviorTree ID="Tidy"><Sequence>{cleanup}</Sequence></BehaviorTree>
 {}</root>"#,
@@ -138,5 +138,7 @@ impl MissionWriter {
 }
 
 fn notes_unknown(leaf: usize) -> String {
-    format!(r#"_onFailure="@unknown := @unknown || @e{leaf} == 'unknown'""#)
+    format!(
+        r#"_onFailure="@unknown := @unknown || @e{leaf} == 'unknown'; @busy := @busy || @e{leaf} == 'busy'""#
+    )
 }

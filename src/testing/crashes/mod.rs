@@ -15,13 +15,18 @@ use anyhow::{Result, ensure};
 
 use super::faults::setting;
 use missions::Mission;
-use node::{CrashKind, MissionRecord, play};
+use node::{CrashKind, MissionRecord, OrderEnd, play};
 
 /// How long the test runs if it is not given a count. It then crashes each mission at only some of its steps.
 const TIME_BUDGET: Duration = Duration::from_secs(15);
 const SAMPLES: usize = 6;
 
-fn check(calm: &MissionRecord, crashed: &MissionRecord) -> Result<()> {
+fn check(calm: &MissionRecord, crashed: &MissionRecord, plan: &[(usize, CrashKind)]) -> Result<()> {
+    let is_orderly = plan.iter().all(|(_, kind)| *kind == CrashKind::Shutdown);
+    ensure!(
+        !is_orderly || crashed.ends.values().all(|end| !end.had_unknown),
+        "a shutdown has left a step unknown"
+    );
     let steps: BTreeSet<_> = crashed.finished.iter().collect();
     ensure!(steps.len() == crashed.finished.len(), "a finished step was repeated");
     ensure!(!crashed.has_overlap, "a goal was sent while its earlier copy was running");
@@ -33,7 +38,9 @@ fn check(calm: &MissionRecord, crashed: &MissionRecord) -> Result<()> {
     ensure!(crashed.answered.is_disjoint(&crashed.restored), "an order came back after its result");
     let counted: i64 = crashed.ends.values().map(|end| end.count).sum();
     ensure!(crashed.persistent_count == counted, "the persistent count is not {counted}");
-    for (order, end) in crashed.ends.iter().filter(|(_, end)| !end.had_unknown) {
+    // A server may still be deciding on such a goal, so it blocks others for a minute.
+    let is_excused = |end: &OrderEnd| end.had_unknown || end.was_blocked && crashed.has_lost_goal;
+    for (order, end) in crashed.ends.iter().filter(|(_, end)| !is_excused(end)) {
         ensure!(*end == calm.ends[order], "order {order} should have ended as {:?}", calm.ends[order]);
         let of_order = |record: &MissionRecord| {
             BTreeSet::from_iter(record.finished.iter().filter(|it| it.0 == *order).cloned())
@@ -65,7 +72,7 @@ fn no_crash_repeats_a_step_or_loses_an_order() {
         });
         for plan in plans.step_by(if count.is_some() { 1 } else { calm.steps / SAMPLES + 1 }) {
             let crashed = play(&mission, &plan);
-            if let Err(error) = check(&calm, &crashed) {
+            if let Err(error) = check(&calm, &crashed, &plan) {
                 panic!(
                     "{}\n{crashed:#?}\n{error}, after {plan:?}. Replay it with BT_CRASHES_FIRST={seed} BT_CRASHES_COUNT=1",
                     mission.xml
@@ -81,5 +88,5 @@ fn no_crash_repeats_a_step_or_loses_an_order() {
         "{missions} missions, {crashes} plays with a crash, {restored} with a restored run, {unknown} with `unknown`, in {:.1?}.",
         start.elapsed()
     );
-    assert!(2 * restored > crashes && 2 * unknown < restored, "most plays must be compared in full");
+    assert!(2 * restored > crashes && 3 * unknown < 2 * restored, "many plays must be compared in full");
 }

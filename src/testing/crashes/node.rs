@@ -9,21 +9,23 @@ use parking_lot::Mutex;
 use super::disk::{SlowStore, TornFile};
 use super::missions::Mission;
 use super::servers::{MissionServers, MissionStep};
-use crate::comms::leaves;
 use crate::comms::transport::Transport;
 use crate::comms::type_name::InterfaceTypes;
+use crate::comms::{GoalJournal, JournalEntry, leaves};
 use crate::engine::blackboard::Blackboard;
 use crate::engine::runner::{
     BusyPolicy, Caller, Observer, Report, Request, RestoredLibraries, RestoredRun, RunResult, Settings,
 };
 use crate::engine::tree::{Registry, Tree};
-use crate::model::clock::{Clock, ManualClock};
+use crate::model::clock::Clock;
 use crate::model::value::PortValue;
 use crate::model::xml::Library;
 use crate::store::{Journal, journal_format};
+use crate::testing::scenario::clock::FakeClock;
 use crate::testing::sim::{InlineJournal, SimTransport, Simulation};
 
 const SYNC_TIME: Duration = Duration::from_millis(1);
+const BOOT_TIME: Duration = Duration::from_secs(5);
 const MAX_STEPS: usize = 100_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -55,6 +57,8 @@ pub(super) struct MissionRecord {
     pub ends: BTreeMap<usize, OrderEnd>,
     pub finished: Vec<MissionStep>,
     pub has_overlap: bool,
+    /// Whether a crash came after the journal had a goal, and before its server did.
+    pub has_lost_goal: bool,
     pub open_goals: usize,
     pub persistent_count: i64,
 }
@@ -66,6 +70,7 @@ pub(super) struct OrderEnd {
     sum: i64,
     pub count: i64,
     pub had_unknown: bool,
+    pub was_blocked: bool,
 }
 
 #[derive(Clone, Default)]
@@ -86,6 +91,7 @@ impl Observer for Witness {
                 sum: entry("sum"),
                 count: entry("count"),
                 had_unknown: entry("unknown") > 0,
+                was_blocked: entry("busy") > 0 || report.to_string().contains("may still be running"),
             };
             self.0.lock().ends.insert(entry("order") as usize, end);
         }
@@ -118,7 +124,7 @@ struct MissionNode {
 }
 
 impl MissionNode {
-    fn start(clock: &Arc<ManualClock>, (store, journal): (SlowStore, &[u8]), witness: &Witness) -> Self {
+    fn start(clock: &Arc<FakeClock>, (store, journal): (SlowStore, &[u8]), witness: &Witness) -> Self {
         let transport =
             SimTransport::new(clock.clone(), |_, _| Ok(InterfaceTypes::Unchecked), Duration::ZERO);
         // Each process has IDs of its own.
@@ -129,7 +135,7 @@ impl MissionNode {
         let (earlier, journal) = (journal_format::read(journal, "boot").unwrap(), TornFile::default());
         let notes = InlineJournal(Journal::new(Some(Box::new(journal.clone())), "boot", earlier));
         let open = notes.0.open_goals();
-        crate::comms::GoalJournal::save(&notes);
+        notes.save();
         simulation.comms.keep_journal(Arc::new(notes), &open);
         runner.configure(Settings { tick_period: Duration::from_millis(100), ..Settings::default() });
         runner.set_store(store.clone());
@@ -153,7 +159,7 @@ impl MissionNode {
     }
 
     /// Does the smallest thing that can happen next. Returns false if nothing is left to do.
-    fn step(&mut self, clock: &ManualClock, servers: &mut MissionServers) -> bool {
+    fn step(&mut self, clock: &FakeClock, servers: &mut MissionServers) -> bool {
         let (simulation, now) = (&mut self.simulation, clock.now());
         if self.store.is_writing() && *self.sync_ends_at.get_or_insert(now + SYNC_TIME) <= now {
             self.sync_ends_at = None;
@@ -175,13 +181,13 @@ impl MissionNode {
         let is_busy = simulation.node.runner.is_busy() || servers.open_goals() > 0 || self.store.is_writing();
         let next =
             [simulation.loop_due(), simulation.events_due(servers).filter(|_| is_busy), self.sync_ends_at];
-        next.into_iter().flatten().min().map(|time| clock.advance(time - now)).is_some()
+        next.into_iter().flatten().min().map(|time| clock.set(time)).is_some()
     }
 }
 
 /// `crashes` are in the order of their steps.
 pub(super) fn play(mission: &Mission, crashes: &[(usize, CrashKind)]) -> MissionRecord {
-    let (clock, witness) = (Arc::new(ManualClock::default()), Witness::default());
+    let (clock, witness) = (Arc::new(FakeClock::default()), Witness::default());
     let (mut node, mut servers) =
         (MissionNode::start(&clock, (SlowStore::new(), &[]), &witness), MissionServers::default());
     servers.seed = mission.seed;
@@ -218,8 +224,13 @@ pub(super) fn play(mission: &Mission, crashes: &[(usize, CrashKind)]) -> Mission
             let is_power_cut = matches!(kind, CrashKind::PowerCut | CrashKind::Reboot);
             let (store, journal) = (node.store.after_crash(is_power_cut, rng), node.journal.bytes());
             node.simulation.node.crash();
+            let notes = journal_format::read(&journal, "boot").unwrap();
+            let is_lost =
+                |(id, note): &(_, _)| matches!(note, Some(JournalEntry::Open(_))) && !servers.has_goal(*id);
+            witness.0.lock().has_lost_goal |= !is_power_cut && notes.iter().any(is_lost);
             servers.disconnect();
-            clock.advance(Duration::from_millis(rng.u64(0..100)));
+            clock.set(clock.now() + Duration::from_millis(rng.u64(0..100)) + BOOT_TIME * is_power_cut.into());
+            servers.end_due_goals(clock.now());
             node = MissionNode::start(&clock, (store, if is_power_cut { &[] } else { &journal }), &witness);
         }
         if !node.step(&clock, &mut servers) {
@@ -227,9 +238,11 @@ pub(super) fn play(mission: &Mission, crashes: &[(usize, CrashKind)]) -> Mission
         }
     }
     let stored = node.store.database.lock().read(&|_| None).unwrap();
+    let left = node.simulation.node.runner.runs();
     assert!(
         stored.runs.is_empty(),
-        "a run is left in the store after {crashes:?}; the seed is {}",
+        "{left:?} is left after {crashes:?}:\n{}\nThe seed is {}",
+        mission.xml,
         mission.seed
     );
     let persistent_count = stored.entries.get("$count").map_or(0, |count| i64::from_value(count).unwrap());

@@ -38,6 +38,10 @@ impl MissionServers {
         self.goals.values().filter(|goal| !goal.status.has_ended()).count()
     }
 
+    pub fn has_goal(&self, id: GoalId) -> bool {
+        self.goals.contains_key(&id)
+    }
+
     /// The node has gone.
     pub fn disconnect(&mut self) {
         self.outbox.clear();
@@ -103,7 +107,7 @@ impl MissionServers {
         self.send(now, channel, SimEvent::Action(event));
     }
 
-    fn end_due_goals(&mut self, now: Duration) {
+    pub fn end_due_goals(&mut self, now: Duration) {
         let mut goals = std::mem::take(&mut self.goals);
         for goal in goals.values_mut() {
             let (_, success, result) = self.plan(&goal.step);

@@ -9,7 +9,7 @@ use crate::model::clock::Clock;
 
 /// Time that moves only when it is set, and that knows whether its stamp was read.
 #[derive(Default)]
-pub(super) struct FakeClock {
+pub(in crate::testing) struct FakeClock {
     nanos: Arc<AtomicU64>,
     stamp_read: AtomicBool,
 }

@@ -1,6 +1,6 @@
 //! Tests of trees, written in YAML and run with no ROS on a fake clock. See `docs/scenarios.md`.
 
-mod clock;
+pub(super) mod clock;
 mod compare;
 mod coverage;
 mod crash;
