@@ -82,6 +82,17 @@ impl Journal {
         self.notes.lock().entries.values().filter_map(open).collect()
     }
 
+    /// Takes the ends that a watchdog has seen. They count only for goals that are open here.
+    pub fn take_ends(&self, ends: impl IntoIterator<Item = JournalNote>) {
+        for (id, entry) in ends {
+            if let (Some(JournalEntry::Open(_)), None | Some(JournalEntry::Closed(_))) =
+                (self.find(id), &entry)
+            {
+                self.note(id, entry);
+            }
+        }
+    }
+
     /// Whether the file has every note.
     pub fn is_saved(&self) -> bool {
         let notes = self.notes.lock();

@@ -31,13 +31,7 @@ pub fn open_journal(dir: &StateDir, boot: &str) -> Journal {
     let files = fs::read_dir(dir.path()).into_iter().flatten().flatten().map(|file| file.path());
     let ends: Vec<_> = files.filter(|path| path.extension().is_some_and(|it| it == ENDED)).collect();
     // A goal whose end cannot be read stays open, and its server is asked.
-    for (id, entry) in ends.iter().flat_map(|path| read_file(path, boot).unwrap_or_default()) {
-        match (journal.find(id), entry) {
-            (Some(JournalEntry::Open(_)), None) => journal.close(id, None),
-            (Some(JournalEntry::Open(_)), Some(JournalEntry::Closed(end))) => journal.close(id, Some(end)),
-            _ => {}
-        }
-    }
+    journal.take_ends(ends.iter().flat_map(|path| read_file(path, boot).unwrap_or_default()));
     journal.save();
     if may_write && journal.is_saved() {
         ends.iter().for_each(|path| drop(fs::remove_file(path)));

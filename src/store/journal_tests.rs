@@ -15,7 +15,7 @@ use super::journal_format::read;
 use super::*;
 use crate::comms::transport::{Gid, GoalId, GoalStatus, LazyValue, ServerProcess};
 use crate::comms::{GoalEnd, GoalJournal, JournalEntry, OpenGoal};
-use crate::model::value::{Record, Value};
+use crate::model::value::Value;
 
 const VERSION_1: &[u8] = include_bytes!("../../tests/journals/version_1.journal");
 const BOOT: &str = "b007";

@@ -39,7 +39,7 @@ use service::ServiceEntity;
 use topic::{PublisherEntity, SubscriptionEntity};
 
 /// The time within which discovery finds a peer that is already running.
-const DISCOVERY: Duration = Duration::from_secs(4);
+pub(super) const DISCOVERY: Duration = Duration::from_secs(4);
 /// The time between two looks at something that gives no signal, such as the end of matching.
 const POLL: Duration = Duration::from_millis(25);
 

@@ -4,6 +4,7 @@
 //! and its standard output is the `table` of open goals. `supervisor` is the node's side, `watch` the idle
 //! watchdog, and `rescue` what it does then, with the same goal state machine as the node.
 
+mod contexts;
 mod rescue;
 mod rescue_log;
 mod supervisor;

@@ -4,18 +4,18 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::task::{Poll, Waker};
-use std::thread;
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
 use super::WatchedNode;
+use super::contexts::RescueContexts;
 use super::rescue_log::RescueLog;
 use crate::comms::transport::GoalId;
-use crate::comms::{Comms, GoalEnd, GoalJournal, JournalEntry, OpenGoal};
-use crate::model::clock::SteadyClock;
+use crate::comms::{GoalEnd, GoalJournal, JournalEntry, OpenGoal};
 use crate::ros::rcl::HelperNode;
-use crate::ros::transport::RclTransport;
+use crate::ros::work_queue::spawn;
 use crate::store::leave_end;
 
 /// The longest that goals are followed. It outlasts the minute for which a server may be deciding on one.
@@ -23,7 +23,7 @@ const FOLLOW_TIME: Duration = Duration::from_secs(75);
 /// How long the last log lines and the release of ROS may take.
 const EXIT_TIME: Duration = Duration::from_secs(2);
 
-/// What the transport's threads leave to the main one, which alone may wait for a disk or a terminal.
+/// What the other threads leave to the main one, which alone may wait for a disk or a terminal.
 pub(super) enum RescueEvent {
     Logged(log::Level, String),
     Ended(GoalId, Option<GoalEnd>),
@@ -56,27 +56,23 @@ pub(super) fn cancel_goals(node: &WatchedNode, goals: &[OpenGoal], cause: &str) 
         }
     }
     log.close(EXIT_TIME / 2);
-    if let Ok((_helper, transport, comms)) = ros {
-        comms.close();
-        transport.stop(Instant::now() + EXIT_TIME);
+    if let Ok(Ok(contexts)) = ros.map(|(_, thread)| thread.join()) {
+        contexts.close(Instant::now() + EXIT_TIME);
     }
     left.is_empty()
 }
 
-/// The cancels go out from the transport's thread, as soon as their servers are found.
+/// The first context, and the thread that starts the cancels.
 fn start_ros(
     node: &WatchedNode,
     goals: &[OpenGoal],
     sender: Sender<RescueEvent>,
-) -> Result<(Arc<HelperNode>, Arc<RclTransport>, Comms)> {
+) -> Result<(Arc<HelperNode>, JoinHandle<RescueContexts>)> {
     let enclave = node.enclave.iter().flat_map(|enclave| ["--ros-args", "--enclave", enclave]);
     let arguments: Vec<_> = [super::PROGRAM].into_iter().chain(enclave).map(String::from).collect();
     let helper = HelperNode::new(&arguments, &format!("{}_watchdog", node.name), &node.namespace)?;
-    let clock = Arc::new(SteadyClock::default());
-    let transport = RclTransport::start(helper.clone(), clock.clone())?;
-    let comms = Comms::new(transport.clone(), clock.clone(), clock);
-    comms.keep_journal(Arc::new(EndReporter(sender)), goals);
-    Ok((helper, transport, comms))
+    let (first, goals, journal) = (helper.clone(), goals.to_vec(), Arc::new(EndReporter(sender)) as _);
+    Ok((helper, spawn("bt-contexts", move || RescueContexts::start(first, goals, &journal))?))
 }
 
 /// Takes the goals that end out of `left`, until it is empty.

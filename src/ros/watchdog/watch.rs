@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{getppid, setsid};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGPIPE, SIGTERM, SIGTTOU};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGPIPE, SIGTERM, SIGXFSZ};
 
 use super::table::WatchFile;
 use super::{BEAT_PERIOD, HANG_TIME, WatchedNode, rescue};
@@ -29,8 +29,9 @@ pub(in crate::ros) fn main() -> u8 {
 fn detach() -> io::Result<WatchFile> {
     setsid()?;
     rustix::thread::set_name(c"bt_watchdog")?;
-    // A service manager sends these to all of a node's processes, and that may be just when this one is needed.
-    for signal in [SIGHUP, SIGINT, SIGPIPE, SIGTERM, SIGTTOU] {
+    // A service manager sends the first three to all of a node's processes, just when this one may be needed.
+    // The others come from writes that may as well fail.
+    for signal in [SIGHUP, SIGINT, SIGTERM, SIGPIPE, SIGXFSZ] {
         signal_hook::flag::register(signal, Arc::default())?;
     }
     let (file, null) = (io::stdout().as_fd().try_clone_to_owned()?, File::create("/dev/null")?);

@@ -12,8 +12,9 @@ use super::Millis;
 use super::history::{Fact, History, NEVER};
 use super::probes::{self, Requester};
 use super::schedule::{
-    LAUNCH, NodeCommand, RosName, RunChoice, Schedule, ScheduleStep, StartPolicy, StartSpec,
+    CrashSpec, LAUNCH, NodeCommand, RosName, RunChoice, Schedule, ScheduleStep, StartPolicy, StartSpec,
 };
+use super::survivors::Survivors;
 use super::trees::to_xml;
 use super::world::SharedWorld;
 use crate::comms::CommsTimeouts;
@@ -38,7 +39,9 @@ pub fn play(schedule: &Schedule) -> History {
     let holdings = schedule.trees.iter().map(|tree| (tree.held(), tree.is_background)).collect();
     let history = History { trees, holdings, facts: Vec::with_capacity(256), ..History::default() };
     let world = SharedWorld::new(schedule.setup, history);
-    if let Err(panic) = catch_unwind(AssertUnwindSafe(|| Driver::new(schedule, &xml, &world).play())) {
+    if let Err(panic) = catch_unwind(AssertUnwindSafe(|| {
+        Driver::new(schedule, Library::from_text("faults.xml", &xml).into(), &world).play()
+    })) {
         let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
         world.record(Fact::Panicked(text.unwrap_or_default().into()));
     }
@@ -50,7 +53,7 @@ struct Driver<'a> {
     world: SharedWorld,
     sim: Simulation,
     registry: Registry,
-    library: Library,
+    library: Arc<Library>,
     /// What the loaded trees hold open between runs.
     loaded: Vec<Arc<dyn Connection>>,
     /// The run of each start, by its request.
@@ -61,7 +64,9 @@ struct Driver<'a> {
     /// When the background trees are next looked after, unless they ask for it earlier.
     background_due: Option<Millis>,
     background_waker: Arc<WakeFlag>,
+    /// Whether no node is up, since it was shut down or killed.
     has_exited: bool,
+    survivors: Survivors,
 }
 
 #[derive(Default)]
@@ -74,15 +79,14 @@ impl Wake for WakeFlag {
 }
 
 impl<'a> Driver<'a> {
-    fn new(schedule: &'a Schedule, xml: &str, world: &SharedWorld) -> Self {
+    fn new(schedule: &'a Schedule, library: Arc<Library>, world: &SharedWorld) -> Self {
         let (sim, mut registry) = (world.simulation(), Registry::new());
         probes::register(&mut registry, &sim.comms, world);
         let server = Duration::from_millis(schedule.setup.server_timeout);
         sim.comms.set_timeouts(CommsTimeouts { server, ..CommsTimeouts::default() });
-        let (world, library) = (world.clone(), Library::from_text("faults.xml", xml));
         Self {
             schedule,
-            world,
+            world: world.clone(),
             sim,
             registry,
             library,
@@ -93,6 +97,7 @@ impl<'a> Driver<'a> {
             background_due: None,
             background_waker: Arc::default(),
             has_exited: false,
+            survivors: Survivors::default(),
         }
     }
 
@@ -102,12 +107,7 @@ impl<'a> Driver<'a> {
         self.set_tick_period(setup.tick_period);
         before.iter().for_each(|step| self.step(step));
         self.run_until(LAUNCH);
-        self.sim.node.runner.entries().set("$count", 0.into()).unwrap();
-        self.load();
-        let ids = self.schedule.trees.iter().enumerate().filter(|(_, tree)| tree.is_background);
-        let waker = self.background_waker.clone().into();
-        self.background = Some(BackgroundTrees::new(ids.map(|(index, _)| index.to_string()), waker));
-        self.background_due = Some(LAUNCH);
+        self.launch();
         after.iter().for_each(|step| self.step(step));
 
         self.run_until(*heal_at);
@@ -118,6 +118,7 @@ impl<'a> Driver<'a> {
         }
         self.command(NodeCommand::Resume(RunChoice::All));
         self.run_until(heal_at + RECOVERY);
+        self.restart();
         self.world.record(Fact::Recovered);
         self.command(NodeCommand::Halt(RunChoice::Foreground));
         (self.background, self.background_due) = (None, None);
@@ -137,6 +138,52 @@ impl<'a> Driver<'a> {
         world.record(Fact::Finished);
     }
 
+    fn launch(&mut self) {
+        self.survivors.start_node(&self.sim.comms);
+        self.sim.node.runner.entries().set("$count", 0.into()).unwrap();
+        self.load();
+        let ids = self.schedule.trees.iter().enumerate().filter(|(_, tree)| tree.is_background);
+        let waker = self.background_waker.clone().into();
+        self.background = Some(BackgroundTrees::new(ids.map(|(index, _)| index.to_string()), waker));
+        self.background_due = Some(self.world.lock().now());
+    }
+
+    /// Puts a node that has not started in the place of this one, which sends nothing as it is dropped.
+    fn crash(&mut self, crash: CrashSpec) {
+        if !self.survivors.is_node_up() {
+            return;
+        }
+        let (now, goals_sent) = self.progress();
+        self.survivors.step(now, goals_sent);
+        let goals = self.survivors.kill_node(crash);
+        self.world.lock().is_node_dying = true;
+        let (survivors, has_exited) = (std::mem::take(&mut self.survivors), true);
+        *self = Self { survivors, has_exited, ..Self::new(self.schedule, self.library.clone(), &self.world) };
+        let mut world = self.world.lock();
+        world.is_node_dying = false;
+        world.record(Fact::Crashed { has_watchdog: crash.has_watchdog });
+        world.lose_node(crash.loses_requests);
+        drop(world);
+        if crash.has_watchdog {
+            self.survivors.start_watchdog(self.world.comms(), goals, now);
+        }
+    }
+
+    fn restart(&mut self) {
+        if !self.survivors.is_node_up() {
+            self.has_exited = false;
+            self.world.record(Fact::Restarted);
+            self.set_tick_period(self.schedule.setup.tick_period);
+            self.launch();
+        }
+    }
+
+    /// The time, and how many goals have gone out.
+    fn progress(&self) -> (Millis, usize) {
+        let world = self.world.lock();
+        (world.now(), world.history.goals.len())
+    }
+
     fn step(&mut self, &(time, step): &(Millis, ScheduleStep)) {
         // Steps that have the same time come before the node has reacted to any of them.
         if time > self.world.lock().now() {
@@ -144,6 +191,8 @@ impl<'a> Driver<'a> {
         }
         match step {
             ScheduleStep::Command(command) => self.command(command),
+            ScheduleStep::Crash(crash) => self.crash(crash),
+            ScheduleStep::Restart => self.restart(),
             step => self.world.lock().apply(step),
         }
     }
@@ -155,13 +204,17 @@ impl<'a> Driver<'a> {
                 let reports_goal = !self.sim.comms.pending(&RunSet::ALL).goals_have_ended();
                 self.world.record(Fact::NodeExited { reports_goal });
             }
-            if self.start_background() {
+            let (now, goals_sent) = self.progress();
+            if self.survivors.step(now, goals_sent) || self.start_background() {
                 continue;
             }
             let loop_due = self.sim.loop_due().filter(|_| !self.has_exited);
-            let background_due = self.background_due.map(Duration::from_millis);
-            let due =
-                [loop_due, background_due, self.sim.events_due(&self.world)].into_iter().flatten().min();
+            let [background_due, watchdog_due] =
+                [self.background_due, self.survivors.next_due()].map(|due| due.map(Duration::from_millis));
+            let due = [loop_due, background_due, watchdog_due, self.sim.events_due(&self.world)]
+                .into_iter()
+                .flatten()
+                .min();
             let (next, mut world) =
                 (due.map(|due| due.as_micros().div_ceil(1000) as Millis), self.world.lock());
             if world.now() == end {

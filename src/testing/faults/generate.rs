@@ -4,8 +4,8 @@ use fastrand::Rng;
 
 use super::Millis;
 use super::schedule::{
-    Habits, LAUNCH, Middleware, NodeCommand, PeerFault, RosName, RunChoice, Schedule, ScheduleStep, Setup,
-    StartPolicy, StartSpec,
+    CrashSpec, Habits, LAUNCH, Middleware, NodeCommand, PeerFault, RosName, RunChoice, Schedule,
+    ScheduleStep, Setup, StartPolicy, StartSpec,
 };
 use super::trees::{LeafKind, LeafSpec, NodeSpec, ResourceBits, TreeSpec, section_tag};
 use crate::comms::transport::Qos;
@@ -55,6 +55,34 @@ pub fn schedule(seed: u64) -> Schedule {
         steps: Vec::new(),
     }
     .schedule()
+}
+
+/// A schedule that has goals, and in which the node is killed up to three times.
+pub fn crash_schedule(seed: u64) -> Schedule {
+    let mut rng = Rng::with_seed(!seed);
+    let has_goals =
+        |it: &Schedule| it.steps.iter().any(|it| matches!(it.1, ScheduleStep::Spawn(RosName::Drive, _)));
+    let mut schedule = std::iter::repeat_with(|| schedule(rng.u64(..))).find(has_goals).unwrap();
+    let times: Vec<_> = schedule.steps.iter().map(|(time, _)| *time).filter(|time| *time >= LAUNCH).collect();
+    for _ in 0..rng.u32(1..=3) {
+        // Just after another step, something is more likely to be under way.
+        let near = rng.choice(&times).map(|time| time + rng.choice([0, 1, 20, 150]).unwrap());
+        let time = near.filter(|_| rng.bool()).unwrap_or(rng.u64(LAUNCH..schedule.heal_at));
+        let (has_watchdog, loses_requests) = (rng.bool(), rng.bool());
+        let written = [0, 100, rng.u8(..100)][rng.usize(..3)];
+        let crash = CrashSpec { has_watchdog, written, loses_requests, forgets_goals: false };
+        let back = time + rng.choice([0, 0, 100, 2000, 11_000, 30_000]).unwrap();
+        let commands = [NodeCommand::Halt(RunChoice::Foreground), NodeCommand::Acknowledge];
+        let start = NodeCommand::Start(StartSpec::new(0, StartPolicy::Preempt));
+        schedule.steps.extend([(time, ScheduleStep::Crash(crash)), (back, ScheduleStep::Restart)]);
+        for command in commands.into_iter().chain([start, start]) {
+            let time = back + rng.choice([0, 0, 300, 4500]).unwrap();
+            schedule.steps.extend(rng.bool().then_some((time, ScheduleStep::Command(command))));
+        }
+    }
+    schedule.steps.retain(|(time, _)| *time < schedule.heal_at);
+    schedule.steps.sort_by_key(|(time, _)| *time);
+    schedule
 }
 
 impl Generator {

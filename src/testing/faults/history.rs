@@ -35,6 +35,10 @@ pub enum Fact {
         request: usize,
     },
     Handled,
+    Crashed {
+        has_watchdog: bool,
+    },
+    Restarted,
     Healed,
     /// The time to recover from the faults is over, and what still runs is about to be halted.
     Recovered,
@@ -309,6 +313,7 @@ impl History {
                 let goal = &mut self.goals[goal];
                 (goal.ended, goal.status, goal.copies) = (now, status, goal.copies - 1);
             }
+            Fact::Crashed { .. } => self.attempts.iter_mut().for_each(|attempt| first(&mut attempt.ended)),
             Fact::CallSent { attempt, .. } => self.calls.push(attempt),
             Fact::Published { .. } => self.messages.push(now),
             _ => {}

@@ -13,13 +13,14 @@ mod probes;
 mod requests;
 mod schedule;
 mod shrink;
+mod survivors;
 mod trees;
 mod world;
 
 use std::time::{Duration, Instant};
 
 use checks::Violation;
-use schedule::Schedule;
+use schedule::{Schedule, ScheduleStep};
 
 /// How long the test runs if it is not given a count.
 const TIME_BUDGET: Duration = Duration::from_secs(30);
@@ -42,12 +43,38 @@ fn setting(name: &str) -> Option<u64> {
 
 #[test]
 fn no_schedule_breaks_a_guarantee() {
+    play_schedules(generate::schedule, TIME_BUDGET);
+}
+
+#[test]
+fn no_crash_breaks_a_guarantee() {
+    play_schedules(generate::crash_schedule, TIME_BUDGET / 3);
+}
+
+#[test]
+fn the_checks_notice_a_node_that_forgets_its_goals_in_a_crash() {
+    let forgetful = |seed| {
+        let mut schedule = generate::crash_schedule(seed);
+        for (_, step) in &mut schedule.steps {
+            if let ScheduleStep::Crash(crash) = step {
+                crash.forgets_goals = true;
+            }
+        }
+        schedule
+    };
+    let broken: Vec<_> = (0..300).filter_map(|seed| Some(first_violation(&forgetful(seed))?.rule)).collect();
+    for rule in ["motions do not overlap", "after a halt succeeds", "cancels each goal", "every goal ends"] {
+        assert!(broken.iter().any(|it| it.contains(rule)), "no schedule breaks the rule \"{rule}\"");
+    }
+}
+
+fn play_schedules(generate: fn(u64) -> Schedule, budget: Duration) {
     let (replay, start) = (setting("BT_FAULTS_SEED"), Instant::now());
     let first = replay.or(setting("BT_FAULTS_FIRST")).unwrap_or(0);
     let count = replay.map(|_| 1).or(setting("BT_FAULTS_COUNT"));
     let mut done = 0;
-    while count.map_or(start.elapsed() < TIME_BUDGET, |count| done < count) {
-        let (seed, schedule) = (first + done, generate::schedule(first + done));
+    while count.map_or(start.elapsed() < budget, |count| done < count) {
+        let (seed, schedule) = (first + done, generate(first + done));
         done += 1;
         if let Some(violation) = first_violation(&schedule) {
             let (small, violation) = shrink::shrink(schedule, violation);

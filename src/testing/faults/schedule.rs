@@ -91,6 +91,22 @@ pub enum ScheduleStep {
     RestartRouter,
     /// The transport replaces its clients of this name.
     Reconnect(RosName),
+    /// The node is killed, if it is up.
+    Crash(CrashSpec),
+    /// A new node starts, if none is up.
+    Restart,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct CrashSpec {
+    /// Whether its watchdog survives.
+    pub has_watchdog: bool,
+    /// How many percent reach the journal's file, of what was noted since the last goal went out.
+    pub written: u8,
+    /// Whether the requests are lost that had not yet arrived, as if the node had died just before sending them.
+    pub loses_requests: bool,
+    /// A bug on purpose, to show that the checks can fail: neither the file nor the watchdog has any goal.
+    pub forgets_goals: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -207,6 +223,12 @@ impl Habits {
         period: 0,
         qos: Qos::reliable(10),
     };
+}
+
+impl Schedule {
+    pub fn has_crash(&self) -> bool {
+        self.steps.iter().any(|(_, step)| matches!(step, ScheduleStep::Crash(_)))
+    }
 }
 
 impl fmt::Display for Schedule {

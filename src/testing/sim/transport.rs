@@ -10,8 +10,8 @@ use parking_lot::Mutex;
 use super::{Peers, names};
 use crate::comms::transport::{
     ActionChannel, ActionEvent, ActionRequest, Address, Channel, ChannelEvent, ClientChannel, GoalId,
-    HandlerRef, NameKind, PublisherChannel, PublisherEvent, Qos, RequestNumber, ServiceChannel, ServiceEvent,
-    TopicEvent, Transport,
+    HandlerRef, NameKind, PublisherChannel, PublisherEvent, Qos, RequestNumber, ServerProcess,
+    ServiceChannel, ServiceEvent, TopicEvent, Transport,
 };
 use crate::comms::type_name::{InterfaceKind, InterfaceTypes};
 use crate::model::clock::Clock;
@@ -63,6 +63,7 @@ struct SimState {
     /// The time at which each channel has asked to be woken, if it has.
     timeouts: BTreeMap<ChannelId, Duration>,
     outgoing: VecDeque<(ChannelId, Outgoing)>,
+    ended_processes: Vec<ServerProcess>,
     /// Numbers channels, requests and goals.
     count: u64,
 }
@@ -92,6 +93,11 @@ impl SimTransport {
 
     pub fn stamp(&self) -> Duration {
         self.clock.stamp()
+    }
+
+    #[cfg(test)]
+    pub fn end_process(&self, process: ServerProcess) {
+        self.state.lock().ended_processes.push(process);
     }
 
     /// Hands an event to a channel at once, unless it has been closed.
@@ -186,6 +192,10 @@ impl Transport for SimTransport {
 
     fn new_goal_id(&self) -> GoalId {
         GoalId(u128::from(self.state.lock().next_number()).to_be_bytes())
+    }
+
+    fn has_process_ended(&self, process: ServerProcess) -> bool {
+        self.state.lock().ended_processes.contains(&process)
     }
 
     fn open_service(&self, address: &Address, handler: HandlerRef<ServiceEvent>) -> Box<dyn ServiceChannel> {

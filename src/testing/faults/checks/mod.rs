@@ -1,6 +1,7 @@
 //! The guarantees, as checks of a finished history. To add one, write a function and list it in [`RULES`].
 
 mod cleanups;
+mod crashes;
 mod goals;
 mod isolation;
 mod queues;
@@ -56,6 +57,18 @@ const RULES: &[(&str, Rule)] = &[
     ("cleanups: each runs once, innermost first, and ahead of other goals", cleanups::run_once_and_in_order),
 ];
 
+/// For a schedule in which the node is killed. The other rules are about one node's life.
+const CRASH_RULES: &[(&str, Rule)] = &[
+    ("the simulation runs to its end", nothing_breaks),
+    ("1: only goals of servers that are gone are written off", goals::write_offs_are_of_absent_servers),
+    ("1, 3: motions do not overlap", goals::motions_do_not_overlap),
+    ("1, 4: nothing goes on after a halt succeeds", requests::halts_are_true),
+    ("crashes: the watchdog or the next node cancels each goal", crashes::goals_are_cancelled),
+    ("crashes: no other client's goal is touched", crashes::only_own_goals_are_named),
+    ("crashes: every goal ends once the faults have healed", crashes::none_is_left_running),
+    ("crashes: a restarted node is not stuck", crashes::the_node_is_not_stuck),
+];
+
 pub struct Violation {
     pub rule: &'static str,
     time: Millis,
@@ -69,7 +82,8 @@ impl fmt::Display for Violation {
 }
 
 pub fn check(schedule: &Schedule, history: &History) -> Result<(), Violation> {
-    RULES.iter().try_for_each(|(rule, check)| {
+    let rules = if schedule.has_crash() { CRASH_RULES } else { RULES };
+    rules.iter().try_for_each(|(rule, check)| {
         check(history, &schedule.setup).map_err(|(moment, detail)| Violation {
             rule,
             time: history.time(moment),

@@ -28,7 +28,10 @@ fn sender(fact: &Fact) -> Option<usize> {
 pub fn stuck_bodies(history: &History, moment: Moment) -> impl Iterator<Item = (Moment, usize)> {
     history.since(0).take(moment).filter_map(move |(halted, fact)| {
         let Fact::BodyHalted { run, body } = *fact else { return None };
-        let returns = |it: &Fact| matches!(it, Fact::BodyReturned { body: other } if *other == body);
+        let returns = |it: &Fact| {
+            matches!(it, Fact::BodyReturned { body: other } if *other == body)
+                || matches!(it, Fact::Crashed { .. })
+        };
         (!history.any(halted, moment, returns)).then_some((halted, run))
     })
 }

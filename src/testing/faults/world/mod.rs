@@ -21,6 +21,7 @@ use parking_lot::{Mutex, MutexGuard};
 use super::Millis;
 use super::history::{Fact, History};
 use super::schedule::{DISCOVERY_TIME, RosName, Setup};
+use crate::comms::Comms;
 use crate::comms::transport::GoalId;
 use crate::comms::type_name::InterfaceTypes;
 use crate::model::clock::Clock;
@@ -36,7 +37,10 @@ const MAX_STEPS_AT_ONCE: u32 = 100_000;
 pub struct World {
     pub history: History,
     setup: Setup,
+    /// While this is set, the node is being killed, and sends nothing.
+    pub is_node_dying: bool,
     clock: Arc<WorldClock>,
+    transport: Arc<SimTransport>,
     rng: Rng,
     events: BTreeMap<(Millis, u64), WorldEvent>,
     event_count: u64,
@@ -145,6 +149,7 @@ impl World {
                 let name = self.channels.remove(&channel).unwrap().name;
                 self.record(Fact::Closed { name });
             }
+            _ if self.is_node_dying => {}
             Outgoing::Action(number, id, request) => self.send_action_request(channel, number, id, request),
             Outgoing::Request(number, request) => self.send_call(channel, number, &request),
             Outgoing::Message(message) => {
@@ -186,7 +191,9 @@ impl SharedWorld {
         let world = World {
             history,
             setup,
+            is_node_dying: false,
             clock,
+            transport: transport.clone(),
             rng,
             events,
             event_count,
@@ -203,6 +210,12 @@ impl SharedWorld {
     pub fn simulation(&self) -> Simulation {
         let clock = self.lock().clock.clone();
         Simulation::new(clock, self.1.clone(), vec![Box::new(self.clone())])
+    }
+
+    /// For a process beside the node.
+    pub fn comms(&self) -> Comms {
+        let clock = self.lock().clock.clone();
+        Comms::new(self.1.clone(), clock.clone(), clock)
     }
 
     /// The world, once it has received all that the node has sent, so that facts keep their true order.

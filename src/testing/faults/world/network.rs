@@ -120,6 +120,13 @@ impl World {
         let listed = self.peers.iter().filter(|peer| peer.name == channel.name && peer.is_listed);
         let matched = listed.clone().filter(|peer| channel.is_matched && peer.is_connected).count();
         let is_ready = matched > 0;
+        if channel.kind == ChannelKind::Action {
+            for peer in self.peers_of(channel.name).into_iter().filter(|peer| self.peers[*peer].is_listed) {
+                let found = |process| ActionEvent::ProcessFound(self.peers[peer].gid, process);
+                self.ready
+                    .extend(self.process_of(peer).map(|process| (id, SimEvent::Action(found(process)))));
+            }
+        }
         let event = match channel.kind {
             _ if !channel.has_graph => return,
             ChannelKind::Action => SimEvent::Action(ActionEvent::Graph {

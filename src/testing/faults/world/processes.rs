@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use super::actions::ServerGoal;
 use super::network::{Inbound, PeerRequest, RequestBody};
 use super::{PeerTimer, World, WorldEvent};
-use crate::comms::transport::{ActionEvent, Gid, GoalId, ServiceEvent};
+use crate::comms::transport::{ActionEvent, Gid, GoalId, ServerProcess, ServiceEvent};
 use crate::testing::faults::Millis;
 use crate::testing::faults::history::Fact;
 use crate::testing::faults::schedule::{Habits, Middleware, PeerFault, RosName, ScheduleStep};
@@ -69,7 +69,9 @@ impl World {
     pub fn apply(&mut self, step: ScheduleStep) {
         self.record(Fact::Step(step));
         match step {
-            ScheduleStep::Command(_) => unreachable!("the driver gives commands"),
+            ScheduleStep::Command(_) | ScheduleStep::Crash(_) | ScheduleStep::Restart => {
+                unreachable!("the driver takes it")
+            }
             ScheduleStep::Spawn(name, habits) => self.spawn(name, habits),
             ScheduleStep::Fault { name, newest, fault } => {
                 let mut living = self.peers_of(name).into_iter().filter(|peer| self.peers[*peer].is_alive);
@@ -85,6 +87,23 @@ impl World {
             }
             ScheduleStep::Reconnect(name) => self.replace_clients(name),
         }
+    }
+
+    /// What a process that starts now does not discover, and what a killed one may not have sent.
+    pub fn lose_node(&mut self, loses_requests: bool) {
+        self.events.retain(|_, event| !(loses_requests && matches!(event, WorldEvent::ToPeer(..))));
+        for peer in (0..self.peers.len()).filter(|peer| !self.peers[*peer].is_reachable()).collect::<Vec<_>>()
+        {
+            self.disconnect(peer);
+        }
+    }
+
+    /// The process of a peer, if the node can find it.
+    pub(super) fn process_of(&self, peer: usize) -> Option<ServerProcess> {
+        let process = &self.peers[peer];
+        let is_found =
+            process.habits.is_local && self.setup.middleware == Middleware::FastDds && process.is_alive;
+        is_found.then_some(ServerProcess { boot: [0; 16], namespace: 0, pid: peer as u32, start_time: 0 })
     }
 
     /// Ends every freeze and partition. From here on nothing is lost, and no cancel is refused.
@@ -161,6 +180,9 @@ impl World {
         let is_announced = is_orderly && process.is_reachable() && process.is_connected;
         let is_watched =
             process.habits.is_local && middleware == Middleware::FastDds && process.connected_at.is_some();
+        if let Some(process) = self.process_of(peer) {
+            self.transport.end_process(process);
+        }
         self.change_reach(peer, |process| process.is_alive = false);
         self.end_all_goals(peer);
         let events = [
