@@ -42,13 +42,16 @@ impl Round {
         on_timer: bool,
         context: &RunnerContext,
     ) -> Result<Status, Fault> {
+        if let Some(sampler) = &context.sampler {
+            if self.first_tick.is_none() {
+                sampler.begin_round(context.settings.tick_period);
+            }
+            sampler.begin_tick(tree);
+        }
         self.first_tick.get_or_insert_with(|| context.now());
         self.has_timer_tick |= on_timer;
-        if let Some(sampler) = &context.sampler {
-            sampler.begin_tick(tree, context.settings.tick_period);
-        }
         let result = if on_timer { tree.tick() } else { tree.tick_again() };
-        if let Some((node, count)) = context.sampler.as_ref().and_then(|sampler| sampler.end_tick())
+        if let Some((node, count)) = context.sampler.as_ref().and_then(|sampler| sampler.end_tick(tree))
             && self.slowest.as_ref().is_none_or(|(most, _)| count > *most)
         {
             self.slowest = Some((count, tree.outline().node(node).to_string()));

@@ -74,6 +74,9 @@ impl Run {
         }
         run.request.tree.blackboard_mut().take_shared();
         run.request.tree.begin_run();
+        if let Some(sampler) = &context.sampler {
+            sampler.add(&run.request.tree);
+        }
         context.list_running(id, &run.request, phase);
         context.observers.iter_mut().for_each(|observer| observer.run_started(&mut run.request.tree));
         if is_paused {
@@ -205,6 +208,9 @@ impl Run {
     pub fn publish_end(&mut self, report: &Report, context: &mut RunnerContext) {
         context.observers.iter_mut().for_each(|observer| observer.run_ended(&mut self.request.tree, report));
         context.unlist(self.id);
+        if let Some(sampler) = &context.sampler {
+            sampler.remove(&self.request.tree);
+        }
         if self.is_newest(context) {
             context.publish(State::of(Phase::Idle, report));
         }

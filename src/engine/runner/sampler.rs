@@ -2,7 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use foldhash::HashMap;
@@ -20,15 +20,19 @@ pub(super) struct Sampler(Arc<SamplerShared>);
 struct SamplerShared {
     state: Mutex<SamplerState>,
     changed: Condvar,
+    /// The [`key`] of the tree that is being ticked, or 0. A tick takes no lock, since a round may have hundreds.
+    ticking: AtomicUsize,
+    has_samples: AtomicBool,
 }
 
 #[derive(Default)]
 struct SamplerState {
-    /// The current node of the tree that is being ticked, if any.
-    position: Option<Arc<AtomicU32>>,
-    /// Set by each tick and cleared by each sample.
+    /// The current node of each tree, by its [`key`].
+    positions: HashMap<usize, Arc<AtomicU32>>,
+    /// Set by each round and cleared by each sample.
     interval: Option<Duration>,
-    samples: HashMap<u32, u32>,
+    /// By tree and node.
+    samples: HashMap<(usize, u32), u32>,
     asleep: bool,
     closed: bool,
 }
@@ -41,25 +45,46 @@ impl Sampler {
         Ok(Self(shared))
     }
 
-    pub fn begin_tick(&self, tree: &Tree, period: Duration) {
+    pub fn add(&self, tree: &Tree) {
+        self.0.state.lock().positions.insert(key(tree), tree.position().clone());
+    }
+
+    pub fn remove(&self, tree: &Tree) {
         let mut state = self.0.state.lock();
-        state.position = Some(tree.position().clone());
+        state.positions.remove(&key(tree));
+        state.samples.clear();
+    }
+
+    /// Call it before the first tick of a round.
+    pub fn begin_round(&self, period: Duration) {
+        let mut state = self.0.state.lock();
         state.interval = Some((period / 2).clamp(INTERVALS.0, INTERVALS.1));
         if std::mem::take(&mut state.asleep) {
             self.0.changed.notify_one();
         }
     }
 
+    pub fn begin_tick(&self, tree: &Tree) {
+        self.0.ticking.store(key(tree), Ordering::Relaxed);
+    }
+
     /// Returns the node that was sampled most often in this tick, and how often.
-    pub fn end_tick(&self) -> Option<(NodeId, u32)> {
-        let mut state = self.0.state.lock();
-        state.position = None;
-        if state.samples.is_empty() {
+    pub fn end_tick(&self, tree: &Tree) -> Option<(NodeId, u32)> {
+        self.0.ticking.store(0, Ordering::Relaxed);
+        if !self.0.has_samples.load(Ordering::Relaxed) {
             return None;
         }
-        let (node, count) = state.samples.drain().max_by_key(|(_, count)| *count)?;
+        let mut state = self.0.state.lock();
+        self.0.has_samples.store(false, Ordering::Relaxed);
+        let samples = state.samples.drain().filter(|((sampled, _), _)| *sampled == key(tree));
+        let ((_, node), count) = samples.max_by_key(|(_, count)| *count)?;
         Some((NodeId::from_index(node), count))
     }
+}
+
+/// Identifies a tree for as long as it lives.
+fn key(tree: &Tree) -> usize {
+    Arc::as_ptr(tree.position()).addr()
 }
 
 impl Drop for Sampler {
@@ -85,8 +110,12 @@ impl SamplerShared {
                 continue;
             }
             self.changed.wait_for(&mut state, interval);
-            match state.position.as_ref().map(|position| position.load(Ordering::Relaxed)) {
-                Some(node) => *state.samples.entry(node).or_default() += 1,
+            let tree = self.ticking.load(Ordering::Relaxed);
+            match state.positions.get(&tree).map(|position| position.load(Ordering::Relaxed)) {
+                Some(node) => {
+                    *state.samples.entry((tree, node)).or_default() += 1;
+                    self.has_samples.store(true, Ordering::Relaxed);
+                }
                 None => idle_samples += 1,
             }
         }

@@ -114,13 +114,29 @@ impl<T> Compiled<T> {
 }
 
 /// A port that holds a script.
-pub struct Code(pub(super) Compiled<Script>);
+pub struct Code(CodeSource);
+
+/// Most scripts are literals. Their nodes stay small, since a large tree's tick mostly waits for memory.
+enum CodeSource {
+    Literal(Script),
+    Entry(Box<Compiled<Script>>),
+}
 
 impl Code {
+    pub(super) fn new(compiled: Compiled<Script>) -> Self {
+        Self(match compiled.last {
+            Some((_, script)) => CodeSource::Literal(script),
+            None => CodeSource::Entry(compiled.into()),
+        })
+    }
+
     /// The script. Pass it to [`Board::run`] or [`Board::test`].
     #[inline]
     pub fn script(&mut self, board: &mut Board) -> Result<&Script> {
-        self.0.get(board, |code, names| Script::compile(code, names))
+        match &mut self.0 {
+            CodeSource::Literal(script) => Ok(script),
+            CodeSource::Entry(compiled) => compiled.get(board, |code, names| Script::compile(code, names)),
+        }
     }
 }
 

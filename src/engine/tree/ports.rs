@@ -146,7 +146,7 @@ impl<'a> Ports<'a> {
         if let Some((_, script)) = &mut code.last {
             self.check_script(name, first_use, script, is_tested);
         }
-        Code(code)
+        Code::new(code)
     }
 
     /// Checks a script whose uses are those from `first_use` on.
