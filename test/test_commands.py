@@ -1,9 +1,12 @@
 """`bt ps`, `bt halt`, `bt pause`, `bt resume`, and the queue of `bt call`."""
 
+import subprocess
+
 from diagnostic_msgs.msg import DiagnosticArray
-from support import ActionStandIn, binary, wait_until
+from support import WATCHDOG, ActionStandIn, binary, wait_until
 from support.node import LATCHED, key_values
 from support.waiting import result
+from support.world import PROFILES
 from support.xml import DRIVE, WAIT
 
 XML = f"""<root BTCPP_format="4">
@@ -61,6 +64,15 @@ def test_ps_lists_runs_then_the_queue_and_text_stays_text(world):
         code, output = operator.bt("ps", run)
         assert code == 0 and [line.split() for line in output.splitlines()[1:]] == [rows[3]]
     assert operator.bt("ps", "7") == (1, "error: no run `7` is under way or queued\n")
+
+
+def test_what_the_middleware_logs_stays_out_of_the_standard_output(world):
+    operator = Operator(world)
+    # Fast DDS logs an error for this.
+    world.env[PROFILES] = str(world.folder / "missing.xml")
+    command = [binary("bt"), "ps", operator.node.name, "--wait", "40"]
+    ps = subprocess.run(command, env=world.env, capture_output=True, text=True, timeout=WATCHDOG)
+    assert [line.split()[0] for line in ps.stdout.splitlines()] == ["NUMBER"], ps.stderr
 
 
 def test_ps_shows_the_entries_of_the_node(world):

@@ -40,6 +40,10 @@ TREES = f"""<root BTCPP_format="4">
   <BehaviorTree ID="Via" _resources="arm">
     <CallService service_name="~/run" type="std_srvs/srv/Trigger"/>
   </BehaviorTree>
+  <BehaviorTree ID="Stops" _resources="" _cleanup="HaltAll"><Sleep msec="3600000"/></BehaviorTree>
+  <BehaviorTree ID="HaltAll">
+    <CallService service_name="~/halt" type="std_srvs/srv/Trigger" response="{{$reply}}"/>
+  </BehaviorTree>
   <BehaviorTree ID="Tray" _cleanup="TrayDown">{TRAY.format("true")}</BehaviorTree>
   <BehaviorTree ID="TrayDown">{TRAY.format("false")}</BehaviorTree>
   <BehaviorTree ID="TrayAgain">
@@ -227,6 +231,31 @@ def test_a_queued_call_of_a_halted_run_never_starts(world):
     assert result(drive).result.successful
     robot.wait_for_runs()
     assert [goal.order for goal in robot.drive.requests] == [1]
+
+
+def test_a_cleanup_that_halts_its_own_node_waits_for_the_other_runs_but_not_for_itself(world):
+    robot = Robot(world)
+    robot.drive.may_stop.clear()
+    drive = robot.start("Drive")
+    robot.drive.goal()
+    stops = robot.start("Stops", run_id="stops")
+    robot.wait_for_runs("Drive running", "Stops running")
+    halt = robot.node.execute_async({"halt": "stops"})
+    robot.wait_for_runs("Drive halting", "Stops cleaning_up")
+    assert_stays(lambda: not halt.done(), "no reply while the robot drives")
+    robot.drive.may_stop.set()
+    assert result(halt).result.successful
+    assert [result(it).result.reason for it in (drive, stops)] == ["Drive: HALTED", "Stops: HALTED"]
+    assert robot.entries()["$reply"]["message"] == "Drive: HALTED\nStops: ends after this reply"
+
+
+def test_cleanups_that_halt_their_own_node_do_not_wait_for_each_other(world):
+    robot = Robot(world)
+    for count in (1, 2, 3):
+        robot.start("Stops")
+        robot.wait_for_runs(*["Stops running"] * count)
+    reply = robot.node.trigger("halt")
+    assert reply.success and reply.message.splitlines() == ["Stops: HALTED"] * 3
 
 
 def test_a_cleanup_may_call_its_own_node_during_a_shutdown(world):

@@ -59,14 +59,14 @@ def test_each_request_of_a_burst_is_queued_and_answered(world, way):
     assert texts == {"Job: SUCCESS": 4000}
 
 
-@pytest.mark.parametrize("stop", ["signal", "cleanup"])
-def test_the_replies_to_many_clients_are_sent_before_their_service_goes(world, stop):
+@pytest.mark.parametrize(("stop", "count"), [("signal", 160), ("cleanup", 40)])
+def test_the_replies_to_many_clients_are_sent_before_their_service_goes(world, stop, count):
     node, managed = active(world, TREES, tree="Hold")
-    clients = [connect(world, Trigger, "/ask", Trigger.Request()) for _ in range(40)]
+    clients = [connect(world, Trigger, "/ask", Trigger.Request()) for _ in range(count)]
     runs = world.listen(DiagnosticArray, f"{node.name}/runs", LATCHED)
     node.start()
     replies = [client.call_async(Trigger.Request()) for client in clients]
-    wait_until(lambda: runs and len(runs[-1].status) == 41, "the queue")
+    wait_until(lambda: runs and len(runs[-1].status) == count + 1, "the queue")
     if stop == "signal":
         assert node.process.stop() == 0
     else:

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 import yaml
 from support import ROOT, trees
+from support.lifecycle import Managed
 from support.node import BtNode
 from support.world import target_folder
 
@@ -77,6 +78,14 @@ def test_only_the_arguments_that_are_given_override_the_parameter_file(world, ro
 
     alone = launch(world, ros2, "/alone", "node_name:=alone", f"tree_paths:=[{folder}]")
     assert alone.trigger("run").message == "Mine: SUCCESS"
+
+
+def test_the_argument_lifecycle_starts_a_managed_node(world, ros2):
+    node = launch(world, ros2, "/bt_executor", "lifecycle:=true")
+    managed = Managed(world, node.name)
+    assert managed.state == "unconfigured" and not node.trigger("run").success
+    managed.take("configure", "activate")
+    assert node.trigger("run").message == "Hello: SUCCESS"
 
 
 def test_a_missing_parameter_file_stops_the_start(ros2):

@@ -41,7 +41,7 @@ impl GoalServer {
             while let Some(server) = Weak::upgrade(&weak) {
                 waits.wait(&server.sources(), Some(Duration::from_millis(500)))?;
                 let arrived = Instant::now();
-                for event in server.take()? {
+                for event in server.take(1)? {
                     match event {
                         ServerRequest::Goal(request, _) => {
                             server.accept(&request, Duration::ZERO, drop)?;

@@ -32,11 +32,6 @@ pub(super) fn print<'a>(
     out.flush()
 }
 
-/// "1 file", "2 files".
-pub(super) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 fn group(diagnostic: &Diagnostic) -> Group<'_> {
     let level = match diagnostic.severity {
         Severity::Error => Level::ERROR,

@@ -172,31 +172,52 @@ pub(crate) fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a s
 }
 
 /// Like [`closest`], for a word that may well be right. The candidate must be one letter away, and the two
-/// must not look like names of a series, as `pose1` and `pose2`, `max_x` and `max_y`, or `goal` and `goals` do.
+/// must be neither [of a series](are_of_a_series) nor like `goal` and `goals`.
 pub(crate) fn misspelling_of<'a>(
     word: &str,
     candidates: impl IntoIterator<Item = &'a str>,
 ) -> Option<&'a str> {
-    let is_misspelling = |other: &&str| {
-        let (a, b) = (word.as_bytes(), other.as_bytes());
-        let start = a.iter().zip(b).take_while(|(a, b)| a == b).count();
-        let end = a[start..].iter().rev().zip(b[start..].iter().rev()).take_while(|(a, b)| a == b).count();
-        let is_alone = |name: &[u8]| {
-            let is_edge =
-                |at: Option<usize>| at.and_then(|at| name.get(at)).is_none_or(|it| b"_.".contains(it));
-            (is_edge(start.checked_sub(1)) || name[start].is_ascii_uppercase()) && is_edge(Some(start + 1))
-        };
-        match (&a[start..a.len() - end], &b[start..b.len() - end]) {
-            _ if a.len().max(b.len()) < 4 => false,
-            ([x, y], [z, w]) => x == w && y == z && !x.is_ascii_digit() && !y.is_ascii_digit(),
-            ([x], [y]) => !(x.is_ascii_digit() || y.is_ascii_digit() || is_alone(a) && is_alone(b)),
-            ([x], []) | ([], [x]) => {
-                !(x.is_ascii_digit() || *x == b's' && end == 0 || *x == b'_' && start == 0)
-            }
-            _ => false,
+    let is_misspelling = |other: &&str| match difference(word, other) {
+        _ if word.len().max(other.len()) < 4 || are_of_a_series(word, other) => false,
+        (_, [x, y], [z, w], _) => x == w && y == z && !x.is_ascii_digit() && !y.is_ascii_digit(),
+        (_, [_], [_], _) => true,
+        (start, [x], [], end) | (start, [], [x], end) => {
+            !(*x == b's' && end == 0 || *x == b'_' && start == 0)
         }
+        _ => false,
     };
     candidates.into_iter().filter(is_misspelling).min()
+}
+
+/// Whether two names differ only in a number, or in a letter that stands alone, as `pose1` and `pose2` or
+/// `max_x` and `max_y` do. They then name two things, and neither is a typo of the other.
+pub(crate) fn are_of_a_series(a: &str, b: &str) -> bool {
+    let is_alone = |name: &[u8], at: usize| {
+        let is_edge = |at: Option<usize>| at.and_then(|at| name.get(at)).is_none_or(|it| b"_./".contains(it));
+        (is_edge(at.checked_sub(1)) || name[at].is_ascii_uppercase()) && is_edge(Some(at + 1))
+    };
+    match difference(a, b) {
+        (at, [x], [y], _) => {
+            x.is_ascii_digit()
+                || y.is_ascii_digit()
+                || is_alone(a.as_bytes(), at) && is_alone(b.as_bytes(), at)
+        }
+        (_, x, y, _) => x.iter().chain(y).all(u8::is_ascii_digit),
+    }
+}
+
+/// The length of the start that two names have in common, what each has then, and the length of their common end.
+fn difference<'a>(a: &'a str, b: &'a str) -> (usize, &'a [u8], &'a [u8], usize) {
+    let (a, b) = (a.as_bytes(), b.as_bytes());
+    let start = a.iter().zip(b).take_while(|(a, b)| a == b).count();
+    let end = a[start..].iter().rev().zip(b[start..].iter().rev()).take_while(|(a, b)| a == b).count();
+    (start, &a[start..a.len() - end], &b[start..b.len() - end], end)
+}
+
+/// "1 file", "2 files".
+#[cfg(any(feature = "cli", feature = "ros"))]
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// Whether `word` is a slip for a name such as `yaw` or `z`, which may be too short for [`misspelling_of`].

@@ -45,6 +45,11 @@ pub trait Publishers: Send {
     /// How many subscriptions the snapshots and the events have together.
     fn readers(&self) -> usize;
 
+    /// Whether the heartbeats have a subscription.
+    fn has_heartbeat_reader(&self) -> bool {
+        true
+    }
+
     /// Sends one message.
     fn publish(&self, topic: StreamTopic, json: String);
 }
@@ -190,6 +195,10 @@ impl<P: Publishers> Sink for Broadcast<P> {
 
     fn heartbeat(&mut self, heartbeat: &Heartbeat) {
         send(&self.publishers, StreamTopic::Heartbeat, heartbeat);
+    }
+
+    fn wants_heartbeats(&self) -> bool {
+        self.publishers.has_heartbeat_reader()
     }
 
     fn flush(&mut self, runs: &[&Snapshot]) {

@@ -50,6 +50,11 @@ pub trait Sink: Send {
 
     /// Called several times a second while there are runs, also paused ones, whether or not the sink is listening.
     fn heartbeat(&mut self, _heartbeat: &Heartbeat) {}
+
+    /// Whether it has a use for heartbeats now. While no sink has, none are made.
+    fn wants_heartbeats(&self) -> bool {
+        true
+    }
 }
 
 /// Owns the thread that serves the sinks, which sleeps between runs. Dropping it closes it.
@@ -143,7 +148,9 @@ impl StreamThread {
     }
 
     fn send_heartbeat(&mut self) {
-        if self.last_heartbeat.elapsed() < HEARTBEAT_PERIOD {
+        if self.last_heartbeat.elapsed() < HEARTBEAT_PERIOD
+            || !self.sinks.iter().any(|sink| sink.wants_heartbeats())
+        {
             return;
         }
         let Some(first) = self.runs.values().max_by_key(|run| run.now.run.rank()) else { return };

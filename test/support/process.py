@@ -31,8 +31,7 @@ class Process:
     @property
     def output(self):
         """Its stdout and stderr so far, apart from `PORT_NOTICE`."""
-        text = self.log_path.read_text(errors="replace")
-        return PORT_NOTICE.sub("", text) if "init_port" in text else text
+        return PORT_NOTICE.sub("", self.log_path.read_text(errors="replace"))
 
     def is_alive(self):
         return self.popen.poll() is None

@@ -119,6 +119,34 @@ fn a_halt_empties_the_queue_and_with_a_pause_leaves_background_runs_alone() {
 }
 
 #[test]
+fn a_queued_request_that_is_paused_singly_lets_the_others_pass_and_keeps_its_place() {
+    let robot = Robot::new(TREES);
+    let holder = robot.queue("holder", "Base");
+    let held = RunSelection::One(robot.queue("held", "Both"));
+    robot.queue("arm", "Arm");
+    let [second, _] = ["second", "third"].map(|origin| robot.queue(origin, "Base"));
+    let paused = robot.reply(|reply| robot.runner.pause_runs(held, reply));
+    assert_eq!(paused.unwrap(), "it is queued, and waits for a resume");
+    robot.halt(Some(holder)).unwrap();
+    assert_eq!(robot.runs(), "arm:running second:running held:queued_paused third:queued");
+    assert_eq!(robot.reply(|reply| robot.runner.resume_runs(held, reply)).unwrap(), "resumed");
+    robot.halt(Some(second)).unwrap();
+    assert_eq!(robot.runs(), "arm:running held:queued third:queued");
+}
+
+#[test]
+fn a_request_that_was_paused_singly_begins_at_its_resume_if_its_resources_are_free() {
+    let robot = Robot::new(TREES);
+    let holder = robot.queue("holder", "Base");
+    let held = RunSelection::One(robot.queue("held", "Base"));
+    robot.reply(|reply| robot.runner.pause_runs(held, reply)).unwrap();
+    robot.halt(Some(holder)).unwrap();
+    assert_eq!(robot.runs(), "held:queued_paused");
+    robot.reply(|reply| robot.runner.resume(reply)).unwrap();
+    assert_eq!(robot.runs(), "held:running");
+}
+
+#[test]
 fn one_run_is_paused_or_fails_alone_and_the_state_is_that_of_the_last_to_begin() {
     let robot = Robot::new(TREES);
     let base = RunSelection::One(robot.queue("base", "Base"));

@@ -8,10 +8,11 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use crate::cli;
-use crate::cli::diagnostics::{self, counted};
+use crate::cli::diagnostics;
 use crate::cli::params::{ParamsArgs, StartFindings};
 use crate::engine::check::check_library;
 use crate::engine::tree::Registry;
+use crate::model::diagnostic::counted;
 use crate::model::diagnostic::{Diagnostic, Severity};
 
 /// Reports every error and warning in tree files; exits with 1 on an error

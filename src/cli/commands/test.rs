@@ -9,9 +9,10 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use super::test_warnings::ShownWarnings;
 use crate::cli;
-use crate::cli::diagnostics::{self, counted};
+use crate::cli::diagnostics;
 use crate::cli::params::ParamsArgs;
 use crate::engine::tree::{Builder, LoadError, Registry};
+use crate::model::diagnostic::counted;
 use crate::model::files::{find_files, resolve_path};
 use crate::model::terminal::PrintableWriter;
 use crate::model::xml::Library;

@@ -26,7 +26,7 @@ pub struct RunListing {
     pub is_background: bool,
     /// `None` while it waits.
     pub phase: Option<Phase>,
-    /// Whether it waits, and will begin paused.
+    /// Whether it waits, and has been paused.
     pub is_paused: bool,
     /// When it began, or else when it was queued, since the epoch on the trees' clock.
     pub since: Duration,

@@ -8,6 +8,7 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex};
 
 use super::{Request, RunId, RunSelection, Settings};
+use crate::engine::run_handle::RunHandle;
 
 /// Receives the result of a command: `Ok` or `Err`, each with a human-readable message. It runs on the
 /// tick thread.
@@ -20,8 +21,9 @@ pub(super) enum Command {
         is_offer: bool,
     },
     Proceed(RunId),
-    Halt(RunSelection, Reply),
-    Pause(RunSelection, Reply),
+    /// A halt and a pause have the run that sent them, if any.
+    Halt(RunSelection, Option<RunHandle>, Reply),
+    Pause(RunSelection, Option<RunHandle>, Reply),
     Resume(RunSelection, Reply),
     Configure(Settings),
     /// End the runs, and then the thread, within the budget that starts at this steady time.

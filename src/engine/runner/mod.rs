@@ -44,6 +44,7 @@ pub use stops::RunSelection;
 pub(crate) use stops::{HALTED_EARLY, NOT_UNDER_WAY};
 
 use crate::engine::blackboard::SharedEntries;
+use crate::engine::run_handle::RunHandle;
 use crate::engine::tree::{Builder, Registry};
 use crate::engine::workers::Workers;
 use crate::model::clock::{Clock, SteadyClock};
@@ -219,7 +220,17 @@ impl Runner {
         runs: impl Into<RunSelection>,
         reply: impl FnOnce(Result<String, String>) + Send + 'static,
     ) {
-        self.send(Command::Halt(runs.into(), Box::new(reply)));
+        self.halt_for(None, runs.into(), Box::new(reply));
+    }
+
+    /// Like [`Runner::halt`]. If a run is the `sender`, the reply does not wait for the end of that run.
+    pub(crate) fn halt_for(&self, sender: Option<RunHandle>, runs: RunSelection, reply: Reply) {
+        self.send(Command::Halt(runs, sender, reply));
+    }
+
+    /// The same for [`Runner::pause_runs`].
+    pub(crate) fn pause_for(&self, sender: Option<RunHandle>, runs: RunSelection, reply: Reply) {
+        self.send(Command::Pause(runs, sender, reply));
     }
 
     /// Pauses all but the background runs. See [`Runner::pause_runs`].
@@ -227,14 +238,15 @@ impl Runner {
         self.pause_runs(RunSelection::Foreground, reply);
     }
 
-    /// Stops the running leaves but keeps the trees' progress. A waiting run will begin paused.
-    /// The reply comes when their goals have ended.
+    /// Stops the running leaves but keeps the trees' progress. The reply comes when their goals have ended.
+    ///
+    /// A waiting run will begin paused. But a queued one that is paused singly lets the others pass until its resume.
     pub fn pause_runs(
         &self,
         runs: RunSelection,
         reply: impl FnOnce(Result<String, String>) + Send + 'static,
     ) {
-        self.send(Command::Pause(runs, Box::new(reply)));
+        self.pause_for(None, runs, Box::new(reply));
     }
 
     /// Continues all paused runs but the background ones.

@@ -21,6 +21,8 @@ pub(super) struct Candidate {
     pub resources: Resources,
     /// Whether a pause came while it waited. It then begins paused.
     pub is_paused: bool,
+    /// Whether that pause was for it alone. In the queue it then lets the others pass, and does not begin.
+    pub is_held: bool,
 }
 
 /// Why a request waits.
@@ -41,7 +43,7 @@ pub(super) struct Rank {
 
 impl Candidate {
     pub fn new(id: RunId, request: Request) -> Self {
-        Self { id, resources: request.resources(), request, is_paused: false }
+        Self { id, resources: request.resources(), request, is_paused: false, is_held: false }
     }
 
     pub fn rank(&self, kind: WaitKind) -> Rank {
@@ -54,8 +56,14 @@ impl Candidate {
 }
 
 /// Only the first of a lane can be the next to start, so the work for each request does not grow with their number.
-/// The calls of a run have lanes of their own, by its number.
-type LaneKey = (Resources, WaitKind, Option<u64>);
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct LaneKey {
+    resources: Resources,
+    kind: WaitKind,
+    /// The calls of a run have lanes of their own, by its number.
+    parent: Option<u64>,
+    is_held: bool,
+}
 
 #[derive(Default)]
 pub(super) struct RunQueue {
@@ -79,8 +87,12 @@ impl RunQueue {
 
     pub fn push(&mut self, candidate: Candidate, kind: WaitKind) {
         let rank = candidate.rank(kind);
-        let lane =
-            (candidate.resources.clone(), kind, candidate.request.parent.as_ref().map(RunHandle::number));
+        let lane = LaneKey {
+            resources: candidate.resources.clone(),
+            kind,
+            parent: candidate.request.parent.as_ref().map(RunHandle::number),
+            is_held: candidate.is_held && kind == WaitKind::Queued,
+        };
         self.bytes += candidate.bytes();
         self.places.insert(candidate.id, (lane.clone(), rank));
         self.lanes.entry(lane).or_default().insert(rank, candidate);
@@ -102,14 +114,18 @@ impl RunQueue {
         self.lanes.get(key)?.get(rank)
     }
 
-    pub fn get_mut(&mut self, id: RunId) -> Option<&mut Candidate> {
-        let (key, rank) = self.places.get(&id)?;
-        self.lanes.get_mut(key)?.get_mut(rank)
+    /// Changes a request, which keeps its rank.
+    pub fn update<T>(&mut self, id: RunId, change: impl FnOnce(&mut Candidate) -> T) -> Option<T> {
+        let (kind, mut candidate) = (self.places.get(&id)?.1.kind, self.remove(id)?);
+        let result = change(&mut candidate);
+        self.push(candidate, kind);
+        Some(result)
     }
 
-    /// The first request of each lane, in order.
+    /// The first request of each lane that is not held, in order.
     pub fn heads(&self) -> Vec<(Rank, &Candidate)> {
-        let heads = self.lanes.values().filter_map(BTreeMap::first_key_value);
+        let heads =
+            self.lanes.iter().filter_map(|(key, lane)| lane.first_key_value().filter(|_| !key.is_held));
         let mut heads: Vec<_> = heads.map(|(rank, candidate)| (*rank, candidate)).collect();
         heads.sort_by_key(|(rank, _)| *rank);
         heads
@@ -117,7 +133,7 @@ impl RunQueue {
 
     /// The calls that runs have made, and that wait.
     pub fn calls_of_runs(&self) -> impl Iterator<Item = &Candidate> {
-        let lanes = self.lanes.iter().filter(|((.., parent), _)| parent.is_some());
+        let lanes = self.lanes.iter().filter(|(key, _)| key.parent.is_some());
         lanes.flat_map(|(_, lane)| lane.values())
     }
 

@@ -44,7 +44,7 @@ pub(super) struct Run {
 
 impl Run {
     pub fn begin(candidate: Candidate, context: &mut RunnerContext) -> Self {
-        let Candidate { id, request, resources, is_paused } = candidate;
+        let Candidate { id, request, resources, is_paused, .. } = candidate;
         let (handle, is_background) = (request.tree.run().clone(), request.is_background);
         handle.begin(RunIdentity { number: id.number(), resources, is_background });
         if !is_background {

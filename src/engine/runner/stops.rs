@@ -8,7 +8,7 @@ use super::run::Run;
 use super::shutdown::RUN_END;
 use super::tick_loop::TickLoop;
 use super::{Pending, Phase, Reply, Report, RunId, RunResult};
-use crate::engine::run_handle::RunSet;
+use crate::engine::run_handle::{RunHandle, RunSet};
 
 const PAUSE_OVERTAKEN: &str = "the run was resumed or ended before its goals had stopped";
 /// The reply for a run that is neither running nor waiting.
@@ -52,6 +52,8 @@ pub(super) struct WaitingReply {
     since: Duration,
     runs: RunSet,
     kind: StopKind,
+    /// The runs that cannot end before the reply: the one that sent the request, and those that wait for it.
+    blocked: Vec<RunHandle>,
     pub reply: Reply,
 }
 
@@ -62,7 +64,7 @@ enum StopKind {
 }
 
 impl TickLoop {
-    pub(super) fn halt(&mut self, selection: RunSelection, reply: Reply) {
+    pub(super) fn halt(&mut self, selection: RunSelection, sender: Option<RunHandle>, reply: Reply) {
         let runs = self.run_set(selection);
         if let Some(runs) = &runs {
             self.context.outstanding.discard_held_messages(runs);
@@ -72,7 +74,7 @@ impl TickLoop {
         // After the cancels, since a long queue takes time to empty.
         let unstarted = self.end_waiting(selection, &RunResult::Halted);
         match runs {
-            Some(runs) => self.wait_to_reply(runs, StopKind::Halt(Vec::new(), unstarted), reply),
+            Some(runs) => self.wait_to_reply(runs, StopKind::Halt(Vec::new(), unstarted), sender, reply),
             None => reply(Ok(if unstarted > 0 { HALTED_EARLY } else { NOT_UNDER_WAY }.into())),
         }
         self.start_waiting();
@@ -97,18 +99,19 @@ impl TickLoop {
         self.runs.iter_mut().for_each(|run| run.finish_stop(&mut self.context));
     }
 
-    pub(super) fn pause(&mut self, selection: RunSelection, reply: Reply) {
+    pub(super) fn pause(&mut self, selection: RunSelection, sender: Option<RunHandle>, reply: Reply) {
         let is_chosen = |run: &&mut Run| selection.includes_run(run);
         self.runs.iter_mut().filter(is_chosen).for_each(|run| run.signal_pause(&self.context));
         self.runs.iter_mut().filter(is_chosen).for_each(|run| run.finish_pause(&mut self.context));
         let held = self.set_waiting_paused(selection, true);
         match self.run_set(selection) {
             Some(runs) if self.has_paused(selection) => {
-                self.wait_to_reply(runs, StopKind::Pause(selection), reply)
+                self.wait_to_reply(runs, StopKind::Pause(selection), sender, reply)
             }
-            None if held > 0 => reply(Ok("it is queued, and will begin paused".into())),
+            None if held > 0 => reply(Ok("it is queued, and waits for a resume".into())),
             _ => reply(Err(self.not_running(selection))),
         }
+        self.start_waiting();
     }
 
     pub(super) fn resume(&mut self, selection: RunSelection) -> Result<String, String> {
@@ -136,6 +139,7 @@ impl TickLoop {
             }
         }
         self.reply_to_waiting();
+        self.start_waiting();
         match (was_paused, is_alive) {
             (true, _) => Ok("resumed".into()),
             (false, true) => Ok("it was not paused".into()),
@@ -161,8 +165,18 @@ impl TickLoop {
         }
     }
 
-    fn wait_to_reply(&mut self, runs: RunSet, kind: StopKind, reply: Reply) {
-        self.waiting.push(WaitingReply { since: self.context.now(), runs, kind, reply });
+    fn wait_to_reply(&mut self, runs: RunSet, kind: StopKind, sender: Option<RunHandle>, reply: Reply) {
+        let sender = self.runs.iter().find(|run| Some(run.handle()) == sender.as_ref());
+        let callers = sender.into_iter().flat_map(|run| self.callers_of(&run.request));
+        let mut blocked: Vec<_> = sender.into_iter().chain(callers).map(|run| run.handle().clone()).collect();
+        // Two cleanups that both halt all runs must not wait for each other.
+        let earlier = self.waiting.iter().filter(|it| blocked.iter().any(|run| it.runs.contains(run)));
+        for run in earlier.flat_map(|it| &it.blocked).collect::<Vec<_>>() {
+            if !blocked.contains(run) {
+                blocked.push(run.clone());
+            }
+        }
+        self.waiting.push(WaitingReply { since: self.context.now(), runs, kind, blocked, reply });
         // Before any later command can change what there is to report.
         self.reply_to_waiting();
     }
@@ -172,7 +186,8 @@ impl TickLoop {
         if matches!(waiting.kind, StopKind::Pause(selection) if !self.has_paused(selection)) {
             return Some(Err(PAUSE_OVERTAKEN.into()));
         }
-        if self.runs.iter().any(|run| run.is_ending() && waiting.runs.contains(run.handle())) {
+        let ending = self.runs.iter().filter(|run| run.is_ending() && waiting.runs.contains(run.handle()));
+        if ending.clone().any(|run| !waiting.blocked.contains(run.handle())) {
             return None;
         }
         let (pending, timeout) = time_to_stop(&waiting.runs, &self.context);
@@ -188,11 +203,13 @@ impl TickLoop {
         lines.pop();
         lines.push(match reports.last() {
             Some(last) => Report { pending: pending.clone(), ..last.clone() }.to_string(),
+            None if ending.clone().next().is_some() => with_pending("no other tree is running"),
             None if self.runs.iter().any(|run| !run.request.is_background) => {
                 with_pending("no earlier tree is running")
             }
             None => with_pending("no tree is running"),
         });
+        lines.extend(ending.map(|run| format!("{}: ends after this reply", run.request.tree_id())));
         lines.extend(
             (*unstarted > 0).then(|| format!("requests that were halted before they began: {unstarted}")),
         );
@@ -231,12 +248,15 @@ impl TickLoop {
 
     /// Returns how many of the selected requests are paused, or were.
     fn set_waiting_paused(&mut self, selection: RunSelection, is_paused: bool) -> usize {
+        let set = |candidate: &mut Candidate| {
+            candidate.is_held = is_paused && (candidate.is_held || matches!(selection, RunSelection::One(_)));
+            std::mem::replace(&mut candidate.is_paused, is_paused) || is_paused
+        };
         let mut count = 0;
         for id in self.waiting_ids(selection) {
-            if let Some(candidate) = self.queue.get_mut(id).or(self.offered.get_mut(&id)) {
-                count += usize::from(std::mem::replace(&mut candidate.is_paused, is_paused) || is_paused);
-                self.context.update_listing(id, |listing| listing.is_paused = is_paused);
-            }
+            let counts = self.queue.update(id, set).or_else(|| self.offered.get_mut(&id).map(set));
+            count += usize::from(counts == Some(true));
+            self.context.update_listing(id, |listing| listing.is_paused = is_paused);
         }
         count
     }

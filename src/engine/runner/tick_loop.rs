@@ -65,8 +65,8 @@ impl TickLoop {
                 if is_offer { self.offer(candidate) } else { self.admit(candidate) }
             }
             Command::Proceed(id) => self.proceed(id),
-            Command::Halt(selection, reply) => self.halt(selection, reply),
-            Command::Pause(selection, reply) => self.pause(selection, reply),
+            Command::Halt(selection, sender, reply) => self.halt(selection, sender, reply),
+            Command::Pause(selection, sender, reply) => self.pause(selection, sender, reply),
             Command::Resume(selection, reply) => reply(self.resume(selection)),
             Command::Configure(settings) => self.configure(settings),
             Command::Shutdown(start) => {
@@ -132,7 +132,8 @@ impl TickLoop {
         let Run { id, request, update, .. } = run;
         match update {
             UpdateTree::Due(tree) => {
-                let successor = Candidate { is_paused, ..Candidate::new(id, Request { tree, ..request }) };
+                let successor =
+                    Candidate { is_paused, ..Candidate::new(id, Request { tree: *tree, ..request }) };
                 self.enqueue(successor, WaitKind::Successor);
             }
             _ => request.caller.ended(report, request.tree.blackboard()),
@@ -155,7 +156,7 @@ const SHUTTING_DOWN: &str = "shutting down";
 pub(super) fn refuse(command: Command) {
     match command {
         Command::Start { request, .. } => request.end_unstarted(RunResult::Refused(SHUTTING_DOWN.into())),
-        Command::Halt(_, reply) | Command::Pause(_, reply) | Command::Resume(_, reply) => {
+        Command::Halt(.., reply) | Command::Pause(.., reply) | Command::Resume(_, reply) => {
             reply(Err(SHUTTING_DOWN.into()))
         }
         Command::Proceed(_) | Command::Configure(_) | Command::Shutdown(_) => {}

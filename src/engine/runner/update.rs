@@ -15,9 +15,9 @@ pub(super) enum UpdateTree {
     #[default]
     None,
     /// The run may still act on the update.
-    InReserve(Tree),
+    InReserve(Box<Tree>),
     /// The run has ended without doing so. This tree starts when the run's goals and cleanup have ended.
-    Due(Tree),
+    Due(Box<Tree>),
 }
 
 impl UpdateTree {
@@ -56,8 +56,8 @@ pub(super) fn take_over(
         (request.priority, request.name, request.parent);
     context.list_running(id, &run.request, run.phase());
     run.update = match run.update {
-        UpdateTree::Due(_) => UpdateTree::Due(request.tree),
-        _ => UpdateTree::InReserve(request.tree),
+        UpdateTree::Due(_) => UpdateTree::Due(request.tree.into()),
+        _ => UpdateTree::InReserve(request.tree.into()),
     };
     let report = Report::new(run.request.tree_id(), preempted, run.ticks());
     std::mem::replace(&mut run.request.caller, request.caller).ended(&report, run.request.tree.blackboard());

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 
 use super::Tree;
 use crate::engine::blackboard::{Access, Scope};
-use crate::model::diagnostic::did_you_mean;
+use crate::model::diagnostic::{are_of_a_series, did_you_mean};
 use crate::model::value::Value;
 
 /// The root entries through which a served tree accesses its call.
@@ -42,8 +42,7 @@ impl Tree {
         for path in given.iter().filter(is_unused).take(MAX_COMPARED) {
             let (parent, name) = (&path[..path.len() - 1], path[path.len() - 1]);
             let siblings = read.iter().filter(|other| other.len() >= path.len() && other.starts_with(parent));
-            let is_axis =
-                |other: &str| !parent.is_empty() && stem(name).is_some_and(|it| stem(other) == Some(it));
+            let is_axis = |other: &str| !parent.is_empty() && are_of_a_series(name, other);
             let missing = siblings
                 .filter(|other| !given.contains(&other[..path.len()]) && !is_axis(other[parent.len()]));
             let hint = match path[..] {
@@ -65,11 +64,6 @@ impl Tree {
 /// The key and the field names of a path, up to its first index.
 fn steps(path: &str) -> Vec<&str> {
     path.trim_start_matches('@').split('[').next().unwrap_or_default().split('.').collect()
-}
-
-/// The `max` of `max_x`. Fields that differ only in such a last letter are two fields, and no typo.
-fn stem(name: &str) -> Option<&str> {
-    name.rsplit_once('_').filter(|(_, last)| last.len() == 1).map(|(stem, _)| stem)
 }
 
 /// Whether one of `paths` is `start`, or leads into it.

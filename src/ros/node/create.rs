@@ -78,6 +78,7 @@ pub(super) fn create_core(
     declared.retain(|name| parameters::declared_in_rclrs(main, name).is_some());
     let resolve = |name| Ok((name, helper.resolve(name, NameKind::Service)?));
     let run_services = Comms::RUN_NAMES.into_iter().map(resolve).collect::<Result<_>>()?;
+    let stop_services = ["~/halt", "~/pause"].into_iter().map(resolve).collect::<Result<_>>()?;
 
     let (status, states) = status::observer();
     let (stream, event_producer) = monitoring::start(main, &parameters, &registry, clock.clone())?;
@@ -93,6 +94,7 @@ pub(super) fn create_core(
         tree_store,
         parameters,
         run_services,
+        stop_services,
         background,
         is_loaded,
         endpoint_services,

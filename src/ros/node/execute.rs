@@ -60,9 +60,10 @@ impl ExecuteRequest {
 
     pub fn execute(mut self, admission: &Arc<Admission>, arrival: RequestArrival, reply: Reply) {
         if let Some((name, target)) = self.command.take() {
+            let sender = admission.tree_server.sender_of(EXECUTE, arrival).map(|sender| sender.run);
             return match name.as_str() {
-                "halt" => admission.halt(arrival, &target, reply),
-                "pause" => admission.pause(arrival, target, reply),
+                "halt" => admission.halt(arrival, sender, &target, reply),
+                "pause" => admission.pause(arrival, sender, target, reply),
                 _ => admission.resume(arrival, &target, reply),
             };
         }

@@ -38,6 +38,7 @@ use crate::comms::Comms;
 use crate::engine::runner::SHUTDOWN_TIME;
 use crate::engine::tree::Registry;
 use crate::model::clock::{Clock, SteadyClock};
+use crate::model::diagnostic::counted;
 use crate::model::panic::catch_panic;
 use create::{NodeCore, create_core, create_nodes};
 use lifecycle::Lifecycle;
@@ -138,7 +139,7 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
         match endpoints {
             Some(endpoints) => {
                 steps.serve(endpoints)?;
-                log::info!("Ready, with {} trees.", tree_server.tree_store.ids().len());
+                log::info!("Ready, with {}.", counted(tree_server.tree_store.ids().len(), "tree"));
             }
             None => {
                 threads.lifecycle = Some(Lifecycle::start(&nodes.helper, &nodes.main.name(), &steps, stop)?);

@@ -23,6 +23,10 @@ impl Publishers for Topics {
         streams.iter().map(|publisher| publisher.get_subscription_count().unwrap_or(0)).sum()
     }
 
+    fn has_heartbeat_reader(&self) -> bool {
+        self.0[StreamTopic::Heartbeat as usize].get_subscription_count().is_ok_and(|count| count > 0)
+    }
+
     fn publish(&self, topic: StreamTopic, json: String) {
         publish(&self.0[topic as usize], StringMsg { data: json.as_str().into() });
     }

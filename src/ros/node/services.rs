@@ -10,7 +10,6 @@ use super::TreeServer;
 use super::execute::{EXECUTE, ExecuteRequest};
 use super::parameters::set_atomically_reply;
 use super::requests::{Admission, BACKLOG_FULL, Requester, RunRequest, RunTarget};
-use crate::comms::OwnRequest;
 use crate::engine::blackboard::Blackboard;
 use crate::engine::runner::{Caller, Reply, Report};
 use crate::engine::tree::Tree;
@@ -25,8 +24,8 @@ type TriggerHandler = fn(&ServiceContext, RequestArrival, Reply);
 const TRIGGERS: &[(&str, TriggerHandler)] = &[
     ("~/run", |node, arrival, reply| node.run("~/run", arrival, ServiceCaller::until_end(reply))),
     ("~/start", |node, arrival, reply| node.run("~/start", arrival, ServiceCaller::until_start(reply))),
-    ("~/halt", |node, arrival, reply| node.admission.halt(arrival, &RunTarget::FOREGROUND, reply)),
-    ("~/pause", |node, arrival, reply| node.admission.pause(arrival, RunTarget::FOREGROUND, reply)),
+    ("~/halt", |node, arrival, reply| node.halt(arrival, reply)),
+    ("~/pause", |node, arrival, reply| node.pause(arrival, reply)),
     ("~/resume", |node, arrival, reply| node.admission.resume(arrival, &RunTarget::FOREGROUND, reply)),
     ("~/acknowledge", |node, _, reply| reply(node.tree_server.comms.acknowledge())),
     ("~/reload", |node, _, reply| node.reload(reply)),
@@ -104,6 +103,16 @@ impl ServiceContext {
         self.admission.submit(request, caller, |tree_server| Ok((tree_server.build_default()?, 0, None)));
     }
 
+    fn halt(&self, arrival: RequestArrival, reply: Reply) {
+        let sender = self.tree_server.sender_of("~/halt", arrival).map(|sender| sender.run);
+        self.admission.halt(arrival, sender, &RunTarget::FOREGROUND, reply);
+    }
+
+    fn pause(&self, arrival: RequestArrival, reply: Reply) {
+        let sender = self.tree_server.sender_of("~/pause", arrival).map(|sender| sender.run);
+        self.admission.pause(arrival, sender, RunTarget::FOREGROUND, reply);
+    }
+
     fn reload(&self, reply: Reply) {
         self.reply_later(reply, TreeServer::reload);
     }
@@ -129,8 +138,7 @@ impl ServiceContext {
 
 /// A request for the default tree, under the node's own policy.
 pub(super) fn run_request(origin: &str, arrival: RequestArrival, tree_server: &TreeServer) -> RunRequest {
-    let name = tree_server.run_services.iter().find(|(short, _)| *short == origin).map(|(_, full)| full);
-    let parent = name.and_then(|name| tree_server.comms.sender_of(name, OwnRequest::Call(arrival.sequence)));
+    let parent = tree_server.sender_of(origin, arrival);
     let origin = origin.into();
     RunRequest {
         arrival,

@@ -9,7 +9,7 @@ use super::{NodeSteps, TreeServer};
 use crate::engine::run_handle::RunSet;
 use crate::engine::runner::shutdown::{DELIVERY_WAIT, FLUSH_END, REPLY_WAIT, RUN_END};
 use crate::engine::runner::{OutstandingWork, Pending};
-use crate::ros::rcl::ReplyWatch;
+use crate::ros::rcl::{ReplyWatch, hurry_replies};
 use crate::ros::transport::RclTransport;
 
 pub(super) struct Shutdown<'a> {
@@ -24,7 +24,9 @@ impl<'a> Shutdown<'a> {
     pub fn begin(tree_server: &'a TreeServer, transport: &'a RclTransport) -> Self {
         let was_busy =
             tree_server.runner.is_busy() || !tree_server.comms.pending(&RunSet::ALL).goals_have_ended();
-        Self { tree_server, transport, start: Instant::now(), was_busy }
+        let start = Instant::now();
+        hurry_replies(start + RUN_END);
+        Self { tree_server, transport, start, was_busy }
     }
 
     /// Ends the run, and waits for its goals, calls and messages. Returns whether the tick thread ended.

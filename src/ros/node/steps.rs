@@ -89,7 +89,7 @@ impl NodeSteps {
         let (runner, (sender, replies)) = (&self.tree_server.runner, mpsc::channel());
         let other = sender.clone();
         let everything = RunTarget::Selected(RunSelection::All);
-        self.admission.halt(arrival, &everything, Box::new(move |outcome| drop(sender.send(outcome))));
+        self.admission.halt(arrival, None, &everything, Box::new(move |outcome| drop(sender.send(outcome))));
         let mut outcome = replies.recv().context("the tick thread has ended")?;
         // A cleanup may have called this node, and left that run behind.
         self.admission.refuse_waiting();

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use super::endpoints::Endpoint;
 use super::parameters::Parameters;
-use crate::comms::Comms;
+use crate::comms::{Comms, OwnRequest, OwnSender};
 use crate::engine::blackboard::without_shared;
 use crate::engine::runner::{BackgroundTrees, Report, Request, RunResult, Runner};
 use crate::engine::tree::Tree;
@@ -19,6 +19,7 @@ use crate::model::clock::Clock;
 use crate::model::diagnostic::Severity;
 use crate::model::panic::catch_panic;
 use crate::model::value::Value;
+use crate::ros::rcl::RequestArrival;
 use crate::ros::setup::own_names;
 use crate::ros::setup::start::check_trees;
 use crate::ros::setup::tree_store::{InputDecl, LoadReport, TreeStore};
@@ -31,6 +32,8 @@ pub(super) struct TreeServer {
     pub parameters: Parameters,
     /// Each of [`Comms::RUN_NAMES`], and its full name.
     pub run_services: Vec<(&'static str, String)>,
+    /// The same for the services whose replies wait for runs to stop.
+    pub stop_services: Vec<(&'static str, String)>,
     /// `None` while they are not wanted.
     pub background: Mutex<Option<BackgroundTrees>>,
     /// Held while the files are read, so that a reload cannot undo [`TreeServer::unload`].
@@ -116,6 +119,12 @@ impl TreeServer {
     /// Builds the tree that the parameter `tree` names.
     pub fn build_default(&self) -> Result<Tree> {
         self.build(&self.parameters.string("tree"), &[], Vec::new())
+    }
+
+    /// The run that has sent a request to one of `run_services` or `stop_services`, if it is one of this node.
+    pub fn sender_of(&self, service: &str, arrival: RequestArrival) -> Option<OwnSender> {
+        let (_, name) = self.run_services.iter().chain(&self.stop_services).find(|it| it.0 == service)?;
+        self.comms.sender_of(name, OwnRequest::Call(arrival.sequence))
     }
 
     /// Tells the leaves which of their calls to this node would wait for their own run.

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use parking_lot::Mutex;
 
 use super::action::{channel_names, protocol_field};
-use super::feedback::FeedbackGate;
+use super::goal_table::{GoalTable, ServerGoal};
 use super::{
     ActionType, GoalId, GoalStatus, HelperNode, Message, MessageType, Publisher, Qos, RequestArrival,
     RequestId, Service, Waitable,
@@ -52,21 +52,7 @@ pub struct ActionServer {
     feedback: Publisher,
     status: Publisher,
     ty: ActionType,
-    goals: Mutex<Vec<ServerGoal>>,
-}
-
-struct ServerGoal {
-    id: GoalId,
-    accepted_at: Duration,
-    status: GoalStatus,
-    /// Its entry in the last status message, which lists every goal on each change to one.
-    listed: Option<(GoalStatus, Value)>,
-    result: Value,
-    waiting: Vec<RequestId>,
-    /// When it ended, while nobody has asked for its result.
-    unfetched_since: Option<Instant>,
-    forget_at: Option<Instant>,
-    feedback: FeedbackGate,
+    goals: Mutex<GoalTable>,
 }
 
 impl ActionServer {
@@ -91,12 +77,12 @@ impl ActionServer {
 
     /// When to call [`ActionServer::take`] even if nothing has arrived.
     pub fn deadline(&self) -> Option<Instant> {
-        self.goals.lock().iter().filter_map(|goal| goal.feedback.deadline()).min()
+        self.goals.lock().deadline()
     }
 
-    /// Handles the requests that have arrived, and returns those that need the owner. It takes one
-    /// goal at a time, so that a flood of them cannot keep a cancel waiting.
-    pub fn take(&self) -> Result<Vec<ServerRequest>> {
+    /// Handles the requests that have arrived, and returns those that need the owner. It takes at most
+    /// `max_goals` goals, so that a flood of them cannot keep a cancel waiting.
+    pub fn take(&self, max_goals: usize) -> Result<Vec<ServerRequest>> {
         let mut events = Vec::new();
         while let Some((from, request)) = self.result_service.take()? {
             self.request_result(from, GoalId::from_value(&request.field("goal_id")));
@@ -104,11 +90,14 @@ impl ActionServer {
         while let Some((from, request)) = self.cancel_service.take()? {
             events.extend(self.cancel(&from, &request.field("goal_info")).map(ServerRequest::Cancel));
         }
-        let now = Instant::now();
-        for goal in self.goals.lock().iter_mut() {
-            self.send_feedback(goal.id, goal.feedback.release(now));
+        let mut goals = self.goals.lock();
+        for (id, feedback) in goals.release_feedback(Instant::now()) {
+            self.send_feedback(id, feedback);
         }
-        if let Some((from, request)) = self.goal_service.take()? {
+        self.publish_due_statuses(&mut goals);
+        drop(goals);
+        for _ in 0..max_goals {
+            let Some((from, request)) = self.goal_service.take()? else { break };
             let id = GoalId::from_value(&request.field("goal_id"));
             events.push(ServerRequest::Goal(GoalRequest { id, from }, request));
         }
@@ -117,12 +106,12 @@ impl ActionServer {
 
     /// Whether a goal with this ID is active or remembered.
     pub fn knows(&self, id: GoalId) -> bool {
-        self.goals.lock().iter().any(|goal| goal.id == id)
+        self.goals.lock().get(id).is_some()
     }
 
     /// Whether a goal has ended within the last `time`, and nobody has asked for its result.
     pub fn has_unfetched_result(&self, time: Duration) -> bool {
-        self.goals.lock().iter().filter_map(|goal| goal.unfetched_since).any(|end| end.elapsed() < time)
+        self.goals.lock().all().iter().filter_map(|goal| goal.unfetched_since).any(|end| end.elapsed() < time)
     }
 
     /// Accepts a goal at the time `stamp`, as EXECUTING. Another thread tells `done` whether the
@@ -135,35 +124,25 @@ impl ActionServer {
         done: impl FnOnce(bool) + Send + 'static,
     ) -> Result<()> {
         let mut goals = self.goals.lock();
-        if goals.iter().any(|goal| goal.id == request.id) {
+        if goals.get(request.id).is_some() {
             self.reject(request)?;
             bail!("the goal ID {} is already in use", request.id);
         }
         let response = Record::map([("accepted", true.into()), ("stamp", time(stamp))]);
         self.goal_service.respond_then(&request.from, &response.into(), done)?;
-        goals.push(ServerGoal {
-            id: request.id,
-            accepted_at: stamp,
-            status: GoalStatus::Executing,
-            listed: None,
-            result: self.ty.result.defaults(),
-            waiting: Vec::new(),
-            unfetched_since: None,
-            forget_at: None,
-            feedback: FeedbackGate::default(),
-        });
+        goals.add(request.id, stamp, self.ty.result.defaults());
         Ok(())
     }
 
     /// Publishes the status of a goal whose acceptance was sent, or forgets one whose acceptance was not.
     pub fn confirm(&self, id: GoalId, was_sent: bool) {
         let mut goals = self.goals.lock();
-        if let Some(goal) = goals.iter_mut().find(|goal| goal.id == id) {
+        if let Some(goal) = goals.get(id) {
             goal.feedback.accepted(Instant::now());
             if !was_sent {
                 goal.status = GoalStatus::Unknown;
                 self.deliver(goal);
-                goals.retain(|goal| goal.id != id);
+                goals.remove(id);
             }
         }
         self.publish_statuses(&mut goals);
@@ -177,9 +156,7 @@ impl ActionServer {
     /// Publishes anything that fits the feedback type, and logs a failure. The first feedback of a goal
     /// may be held for a moment, or repeated, so that its client does not miss it.
     pub fn publish_feedback(&self, id: GoalId, feedback: Value) {
-        if let Some(goal) = self.goals.lock().iter_mut().find(|goal| goal.id == id) {
-            self.send_feedback(id, goal.feedback.push(feedback, Instant::now()));
-        }
+        self.send_feedback(id, self.goals.lock().push_feedback(id, feedback, Instant::now()));
     }
 
     fn send_feedback(&self, id: GoalId, all: Vec<Value>) {
@@ -197,7 +174,7 @@ impl ActionServer {
         ensure!(status.has_ended(), "a goal cannot end as {status:?}");
         let fits = Message::new(&self.ty.result, result).map(drop);
         let mut goals = self.goals.lock();
-        let goal = goals.iter_mut().find(|goal| goal.id == id && !goal.status.has_ended());
+        let goal = goals.get(id).filter(|goal| !goal.status.has_ended());
         let goal = goal.with_context(|| format!("the goal {id} is not active"))?;
         goal.status = GoalStatus::Aborted;
         if fits.is_ok() {
@@ -211,7 +188,7 @@ impl ActionServer {
     }
 
     fn request_result(&self, from: RequestId, id: GoalId) {
-        match self.goals.lock().iter_mut().find(|goal| goal.id == id) {
+        match self.goals.lock().get(id) {
             Some(goal) => {
                 self.send_feedback(id, goal.feedback.result_requested(goal.status.has_ended()));
                 goal.waiting.push(from);
@@ -243,19 +220,20 @@ impl ActionServer {
             ["sec", "nanosec"].map(|name| protocol_field(protocol_field(info, "stamp"), name).as_f64());
         let before = Duration::from_secs(sec.unwrap_or(0.0) as u64)
             + Duration::from_nanos(nanosec.unwrap_or(0.0) as u64);
-        let is_meant = |goal: &ServerGoal| match before.is_zero() {
-            true => id.is_wildcard() || goal.id == id,
-            false => goal.accepted_at <= before || goal.id == id,
-        };
         let mut goals = self.goals.lock();
+        let meant = match before.is_zero() {
+            true if id.is_wildcard() => goals.all(),
+            true => goals.get(id).into_iter().collect(),
+            false => goals.all().into_iter().filter(|it| it.accepted_at <= before || it.id == id).collect(),
+        };
         let (mut cancelling, mut new) = (Vec::new(), Vec::new());
-        for goal in goals.iter_mut().filter(|goal| is_meant(goal) && !goal.status.has_ended()) {
+        for goal in meant.into_iter().filter(|goal| !goal.status.has_ended()) {
             if std::mem::replace(&mut goal.status, GoalStatus::Canceling) != GoalStatus::Canceling {
                 new.push(goal.id);
             }
             cancelling.push(goal.info());
         }
-        let code = match goals.iter().any(|goal| goal.id == id) {
+        let code = match goals.get(id).is_some() {
             _ if !cancelling.is_empty() || id.is_wildcard() => "ERROR_NONE",
             true => "ERROR_GOAL_TERMINATED",
             false => "ERROR_UNKNOWN_GOAL_ID",
@@ -270,12 +248,17 @@ impl ActionServer {
         new.into_iter()
     }
 
-    fn publish_statuses(&self, goals: &mut Vec<ServerGoal>) {
-        let now = Instant::now();
-        goals.retain(|goal| goal.forget_at.is_none_or(|time| now < time));
+    fn publish_statuses(&self, goals: &mut GoalTable) {
+        goals.note_change();
+        self.publish_due_statuses(goals);
+    }
+
+    fn publish_due_statuses(&self, goals: &mut GoalTable) {
+        let Some(goals) = goals.take_statuses(Instant::now()) else { return };
         let publish =
             |list: Vec<Value>| self.status.publish(&Record::map([("status_list", list.into())]).into());
-        if let Err(error) = goals.iter_mut().map(ServerGoal::entry).collect::<Result<_>>().and_then(publish) {
+        if let Err(error) = goals.into_iter().map(ServerGoal::entry).collect::<Result<_>>().and_then(publish)
+        {
             log::warn!("cannot publish the status of a {} goal: {error:#}", self.ty.name);
         }
     }

@@ -115,7 +115,7 @@ impl MainServices {
         name: &str,
         handler: impl FnMut(T::Request, TypedReply<T>) + Send + 'static,
     ) -> Result<()> {
-        let options = name.qos(QoSProfile::services_default().keep_last(Qos::SERVICE.depth as u32));
+        let options = name.qos(QoSProfile::services_default().keep_last(Qos::of_servers().depth as u32));
         let never_called = |_: &mut Arc<DivertedWorker>, _: T::Request| T::Response::default();
         let owner = self.worker.create_service::<T, _>(options, never_called);
         let owner = owner.with_context(|| format!("cannot create the service {name}"))?;

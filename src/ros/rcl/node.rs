@@ -2,11 +2,12 @@
 
 use std::ffi::{CString, c_char};
 use std::ptr;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result, bail};
 use parking_lot::{Mutex, MutexGuard};
 
+use super::fast_dds::HAS_DEEP_SERVICES;
 use super::ffi::{self, Handle, c_string, check, released};
 use super::{NameKind, Qos};
 use crate::comms::names;
@@ -78,6 +79,7 @@ impl HelperNode {
             released(ffi::rcl_node_options_fini(&mut options));
             made.context("cannot create the helper node")?;
         }
+        LazyLock::force(&HAS_DEEP_SERVICES);
         Ok(Arc::new(node))
     }
 

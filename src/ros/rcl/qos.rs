@@ -1,12 +1,18 @@
 //! Converts QoS settings to and from rmw's profiles.
 
 use super::Qos;
+use super::fast_dds::{HAS_DEEP_SERVICES, MAX_SAMPLES};
 use super::ffi::{self, rmw_qos_profile_t};
 
 impl Qos {
-    /// For clients and servers: as deep as Fast DDS allows with its default `max_samples`. A deeper reader
+    /// For clients: as deep as Fast DDS allows with its default `max_samples`. A deeper reader
     /// that once holds more than that loses the rest, and can then stop receiving for good.
-    pub(super) const SERVICE: Self = Self::reliable(5000);
+    pub(super) const CLIENT: Self = Self::reliable(5000);
+
+    /// For servers: deeper, if that limit has been raised.
+    pub(super) fn of_servers() -> Self {
+        if *HAS_DEEP_SERVICES { Self::reliable(MAX_SAMPLES) } else { Self::CLIENT }
+    }
 
     pub(super) fn apply(self, profile: &mut rmw_qos_profile_t) {
         profile.history = ffi::RMW_QOS_POLICY_HISTORY_KEEP_LAST;

@@ -25,7 +25,7 @@ impl Client {
         // SAFETY: the functions are the pair for a client, and the type support stays loaded.
         let entity = unsafe {
             let mut options = ffi::rcl_client_get_default_options();
-            Qos::SERVICE.apply(&mut options.qos);
+            Qos::CLIENT.apply(&mut options.qos);
             OwnedEntity::new(
                 node,
                 full_name,
@@ -199,7 +199,7 @@ impl Service {
         // SAFETY: the functions are the pair for a service, and the type support stays loaded.
         let entity = unsafe {
             let mut options = ffi::rcl_service_get_default_options();
-            Qos::SERVICE.apply(&mut options.qos);
+            Qos::of_servers().apply(&mut options.qos);
             OwnedEntity::new(
                 node,
                 full_name,

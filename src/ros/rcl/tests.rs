@@ -201,7 +201,7 @@ fn a_goal_is_accepted_cancelled_and_ended() {
 
     let (id, goal) = (GoalId::random(), map([("order", Value::Int(3))]));
     let number = client.send(id, ActionRequest::Goal(goal.clone())).unwrap();
-    let ServerRequest::Goal(request, message) = eventually(|| server.take().unwrap().pop()) else {
+    let ServerRequest::Goal(request, message) = eventually(|| server.take(1).unwrap().pop()) else {
         panic!("no goal")
     };
     assert_eq!((request.id, message.field("goal")), (id, goal));
@@ -214,15 +214,29 @@ fn a_goal_is_accepted_cancelled_and_ended() {
 
     let result_number = client.send(id, ActionRequest::Result).unwrap();
     let number = client.send(id, ActionRequest::Cancel).unwrap();
-    assert!(matches!(eventually(|| server.take().unwrap().pop()), ServerRequest::Cancel(one) if one == id));
+    assert!(matches!(eventually(|| server.take(1).unwrap().pop()), ServerRequest::Cancel(one) if one == id));
     assert_eq!(eventually(|| client.take_cancel_response().unwrap()), (number, CancelOutcome::Agreed));
     let canceling = (client.server_ids().unwrap()[0], vec![(id, GoalStatus::Canceling)]);
     eventually(|| client.take_statuses().unwrap().contains(&canceling).then_some(()));
 
     server.finish(id, GoalStatus::Canceled, &progress).unwrap();
-    let result = eventually(|| server.take().and_then(|_| client.take_result()).unwrap());
+    let result = eventually(|| server.take(1).and_then(|_| client.take_result()).unwrap());
     assert_eq!(
         (result.0, result.1, result.2.field("result")),
         (result_number, GoalStatus::Canceled, progress)
     );
+}
+
+#[test]
+fn a_service_keeps_more_untaken_requests_than_the_queue_holds_by_default() {
+    let (node, ty) = (node(&[]), ServiceType::load("std_srvs/srv/Trigger").unwrap());
+    let name = node.resolve("burst", NameKind::Service).unwrap();
+    let (service, request) = (Service::new(&node, &name, &ty), Message::new(&ty.request, &map([])).unwrap());
+    let (service, clients) = (service.unwrap(), [(); 3].map(|()| Client::new(&node, &name, &ty).unwrap()));
+    let each = if middleware().starts_with("rmw_fastrtps") { 4000 } else { 1600 };
+    for client in &clients {
+        eventually(|| client.is_ready().then_some(()));
+        (0..each).for_each(|_| _ = client.send(&request).unwrap());
+    }
+    (0..clients.len() * each).for_each(|_| _ = eventually(|| service.take().unwrap()));
 }

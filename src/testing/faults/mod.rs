@@ -89,7 +89,7 @@ fn the_schedules_reach_every_outcome() {
         "goes first",
         "higher priority",
         "that called it",
-        "will begin paused",
+        "waits for a resume",
     ];
     for word in errors.into_iter().chain(results).chain(facts).chain(runs) {
         assert!(traces.contains(word), "no schedule shows {word}");

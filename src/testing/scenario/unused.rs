@@ -12,7 +12,7 @@ use super::expect::ExpectedEntries;
 use super::{PlacedMock, Scenario};
 use crate::engine::blackboard::{Blackboard, Scope};
 use crate::engine::tree::Status;
-use crate::model::diagnostic::did_you_mean;
+use crate::model::diagnostic::{are_of_a_series, did_you_mean};
 use crate::model::value::Path;
 use crate::model::xml::Library;
 use crate::testing::mock::{MockSet, same_name};
@@ -160,7 +160,7 @@ impl UsageCheck<'_> {
         let names = mocks.peer_names().map(|other| other.trim_start_matches('/'));
         did_you_mean(
             name,
-            names.filter(|other| stem(other) != stem(name) && strsim::osa_distance(name, other) == 1),
+            names.filter(|other| !are_of_a_series(name, other) && strsim::osa_distance(name, other) == 1),
         )
         .filter(|_| !self.is_mentioned(name))
     }
@@ -188,9 +188,4 @@ impl UsageCheck<'_> {
 
 fn is_separator(letter: char) -> bool {
     !letter.is_alphanumeric() && letter != '_'
-}
-
-/// The words of a name, less the numbers and single letters that tell `dock_a` from `dock_b`.
-fn stem(name: &str) -> Vec<&str> {
-    name.split(|letter: char| !letter.is_alphabetic()).filter(|word| word.len() > 1).collect()
 }

@@ -58,7 +58,7 @@ pub(in crate::cli) fn run(args: CallArgs) -> Result<bool> {
         notices.print();
         Ok(())
     })?;
-    writeln!(io::stdout(), "{}", printable_lines(&message))?;
+    writeln!(&node.out, "{}", printable_lines(&message))?;
     Ok(succeeded)
 }
 

@@ -1,5 +1,8 @@
 //! The client side of a node's services.
 
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
@@ -27,9 +30,11 @@ pub(super) struct NodeArgs {
     wait: Duration,
 }
 
-/// It takes over SIGINT and SIGTERM.
+/// It takes over SIGINT, SIGTERM and the standard output.
 pub(super) struct NodeClient {
     pub helper: Arc<HelperNode>,
+    /// The standard output, for the command's result.
+    pub out: File,
     node: String,
     timeout: Duration,
     interrupts: Receiver<()>,
@@ -48,9 +53,9 @@ pub(super) type NodeReply = (bool, String);
 
 impl NodeClient {
     pub fn new(args: &NodeArgs) -> Result<Self> {
-        let interrupts = interrupts()?;
+        let (interrupts, out) = (interrupts()?, take_stdout().context("cannot use the standard output")?);
         let helper = HelperNode::new(&[], &format!("bt_client_{}", uuid::Uuid::new_v4().simple()), "/")?;
-        Ok(Self { helper, node: args.node.trim_end_matches('/').into(), timeout: args.wait, interrupts })
+        Ok(Self { helper, out, node: args.node.trim_end_matches('/').into(), timeout: args.wait, interrupts })
     }
 
     /// The full name of the node's `~/name`.
@@ -156,6 +161,13 @@ impl NodeService<'_> {
 
 fn seconds(text: &str) -> Result<Duration> {
     Ok(Duration::try_from_secs_f64(text.parse()?)?)
+}
+
+/// Returns the standard output, and sends what others write there to the standard error. Fast DDS logs there.
+fn take_stdout() -> io::Result<File> {
+    let out = io::stdout().as_fd().try_clone_to_owned()?;
+    rustix::stdio::dup2_stdout(io::stderr())?;
+    Ok(out.into())
 }
 
 fn interrupts() -> Result<Receiver<()>> {

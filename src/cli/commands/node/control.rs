@@ -1,6 +1,6 @@
 //! `bt halt`, `bt pause` and `bt resume`.
 
-use std::io::{self, Write};
+use std::io::Write;
 
 use anyhow::{Context, Result, ensure};
 
@@ -36,7 +36,7 @@ pub(in crate::cli) fn run(command: &str, args: &ControlArgs) -> Result<bool> {
         Some(run) => command_one(&node, command, run, args.by)?,
         None => command_all(&node, command)?,
     };
-    writeln!(io::stdout(), "{}", printable_lines(&message))?;
+    writeln!(&node.out, "{}", printable_lines(&message))?;
     Ok(succeeded)
 }
 

@@ -1,6 +1,6 @@
 //! `bt ps`.
 
-use std::io::{self, Write};
+use std::io::{self, LineWriter, Write};
 use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -39,7 +39,7 @@ pub(in crate::cli) fn run(args: &PsArgs) -> Result<bool> {
             bail!(no_such_run(run));
         }
     }
-    let mut out = io::stdout().lock();
+    let mut out = LineWriter::new(&node.out);
     print_table(&runs, &mut out)?;
     if args.entries {
         let entries = entries(&node)?;

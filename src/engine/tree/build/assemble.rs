@@ -118,10 +118,21 @@ impl<'a> Assembler<'a> {
         let at = self.instantiate(tree, Scope::ROOT, None, 0);
         let span = tree.definition().span;
         self.size_counter.count_root(tree).map_err(|message| self.error(span, message)).ok()?;
+        self.reserve();
         if let Some(model) = self.builder.tree_model(tree, &tree.document) {
             remap::defaults(&mut self.load, Scope::ROOT, model, span);
         }
         self.node(at, tree.definition().root)
+    }
+
+    /// Makes room in the lists for the nodes that have been counted. A list that grows leaves gaps in the heap.
+    /// The next nodes would be scattered over those, and hundreds of small trees would tick half as fast.
+    fn reserve(&mut self) {
+        if !self.warnings {
+            let count = self.size_counter.nodes().saturating_sub(self.outline.rows.len());
+            self.outline.rows.reserve(count);
+            self.load.reserve(count);
+        }
     }
 
     pub fn instantiate<'t>(
@@ -293,6 +304,7 @@ impl<'a> Assembler<'a> {
                 .count_call(self.builder, &mut self.cache.sizes, &tree, (document, id))
                 .map_err(|message| self.error(site.span, message))
                 .ok()?;
+            self.reserve();
         }
         self.check_children(site, &tree);
         let model = self.builder.tree_model(&tree, document);

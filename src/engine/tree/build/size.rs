@@ -61,6 +61,11 @@ pub(super) fn too_deep() -> String {
 }
 
 impl SizeCounter {
+    /// The nodes that have been counted so far.
+    pub fn nodes(&self) -> usize {
+        self.total.nodes
+    }
+
     /// Counts the nodes of a root tree itself. Its calls are counted as they are met.
     pub fn count_root(&mut self, tree: &TreeRef) -> Result<(), String> {
         self.chain = vec![tree.clone()];

@@ -129,6 +129,13 @@ impl BuildState {
         }
     }
 
+    /// Makes room for this many more nodes, with one use of an entry each.
+    pub fn reserve(&mut self, nodes: usize) {
+        self.uses.reserve(nodes);
+        self.use_places.reserve(nodes);
+        self.node_uses.reserve(nodes);
+    }
+
     pub fn ports<'a>(&'a mut self, site: ElementSite<'a>) -> Ports<'a> {
         self.taken.clear();
         self.taken.resize(site.attributes.len(), false);

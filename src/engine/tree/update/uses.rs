@@ -70,6 +70,13 @@ impl NodeUses {
         self.all = all;
         self.all.shrink_to_fit();
         self.attributes.shrink_to_fit();
+        self.roles.shrink_to_fit();
+    }
+
+    /// Makes room for this many more nodes, with one attribute each.
+    pub fn reserve(&mut self, nodes: usize) {
+        self.attributes.reserve(nodes);
+        self.roles.reserve(nodes);
     }
 
     /// Records that these uses are one attribute of the current node.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::call::{CallClient, GoalStage, OpenCall, log_error};
 use super::caller::{CallEvent, CallId, EndpointCaller, EventSender};
@@ -145,7 +145,7 @@ impl<'a> EndpointServer<'a> {
         let is_accepting =
             |call: &OpenCall| matches!(call.client, CallClient::Action(.., GoalStage::Accepting));
         let has_unfetched_result = self.calls.values().any(is_accepting)
-            || self.servers.iter().any(ServedEndpoint::has_unfetched_result);
+            || self.servers.iter().any(|server| server.has_unfetched_result() || server.deadline().is_some());
         closing.is_over(!self.ended.is_empty(), has_unfetched_result)
     }
 
@@ -166,7 +166,7 @@ impl<'a> EndpointServer<'a> {
                 }
             }
             ServerHandle::Action(action) => {
-                for event in action.take()? {
+                for event in action.take(BATCH)? {
                     match event {
                         ServerRequest::Cancel(id) => self.cancel(server, id),
                         ServerRequest::Goal(goal, request) => {
@@ -174,7 +174,12 @@ impl<'a> EndpointServer<'a> {
                                 || self.goals.contains_key(&(&server.endpoint.name, goal.id))
                             {
                                 action.reject(&goal)?;
-                                bail!("the goal ID {} is already in use", goal.id);
+                                log::warn!(
+                                    "{}: the goal ID {} is already in use",
+                                    server.endpoint.name,
+                                    goal.id
+                                );
+                                continue;
                             }
                             self.begin(
                                 server,

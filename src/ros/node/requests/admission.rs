@@ -14,7 +14,7 @@ use super::stops::{RecentStops, StopRequest};
 use super::{BACKLOG_FULL, bounded_queue};
 use crate::comms::OwnSender;
 use crate::engine::blackboard::Blackboard;
-use crate::engine::run_handle::RUN_ID_TAKEN;
+use crate::engine::run_handle::{RUN_ID_TAKEN, RunHandle};
 use crate::engine::runner::{
     BusyPolicy, Caller, HALTED_EARLY, NOT_UNDER_WAY, Pending, Reply, Report, Request, RunResult, RunSelection,
 };
@@ -103,7 +103,7 @@ struct OpenRequests {
     started: StartedRequests,
     stops: RecentStops,
     /// Pauses that are repeated when no request up to this ticket is waiting.
-    pauses: Vec<(Ticket, RunTarget, Reply)>,
+    pauses: Vec<(Ticket, RunTarget, Option<RunHandle>, Reply)>,
     /// Why every request is refused, if it is.
     refusal: Option<String>,
 }
@@ -186,8 +186,8 @@ impl Admission {
         });
     }
 
-    /// Halts the runs of `target` that were requested before `arrival`.
-    pub fn halt(&self, arrival: RequestArrival, target: &RunTarget, reply: Reply) {
+    /// Halts the runs of `target` that were requested before `arrival`. The `sender` is a run of this node, if any.
+    pub fn halt(&self, arrival: RequestArrival, sender: Option<RunHandle>, target: &RunTarget, reply: Reply) {
         self.update(|open| {
             let stop = target.stop(arrival);
             let covered = |it: &RunRequest| {
@@ -195,7 +195,7 @@ impl Admission {
             };
             let halted: Vec<_> = open.waiting.extract_if(.., |_, (request, _)| covered(request)).collect();
             match open.select(target) {
-                Some(selection) => self.tree_server.runner.halt(selection, reply),
+                Some(selection) => self.tree_server.runner.halt_for(sender, selection, reply),
                 None => reply(Ok(if halted.is_empty() { NOT_UNDER_WAY } else { HALTED_EARLY }.into())),
             }
             for (_, (request, requester)) in halted {
@@ -206,7 +206,7 @@ impl Admission {
     }
 
     /// Pauses the runs at once. If requests are waiting, it pauses again after them, and replies then.
-    pub fn pause(&self, arrival: RequestArrival, target: RunTarget, reply: Reply) {
+    pub fn pause(&self, arrival: RequestArrival, sender: Option<RunHandle>, target: RunTarget, reply: Reply) {
         self.update(|open| {
             let stop = target.stop(arrival);
             open.stops.extend(stop.clone());
@@ -219,7 +219,7 @@ impl Admission {
                 }
                 reply(result)
             };
-            open.pauses.push((open.last_ticket, target, Box::new(reply)));
+            open.pauses.push((open.last_ticket, target, sender, Box::new(reply)));
         });
     }
 
@@ -272,9 +272,9 @@ impl Admission {
         }
         let first_waiting = open.waiting.keys().next().copied().unwrap_or(Ticket::MAX);
         let due: Vec<_> = open.pauses.extract_if(.., |(last, ..)| *last < first_waiting).collect();
-        for (_, target, reply) in due {
+        for (_, target, sender, reply) in due {
             match open.select(&target) {
-                Some(selection) => self.tree_server.runner.pause_runs(selection, reply),
+                Some(selection) => self.tree_server.runner.pause_for(sender, selection, reply),
                 None => reply(Err(NOT_UNDER_WAY.into())),
             }
         }

@@ -65,6 +65,12 @@ impl ReplyWatch {
     }
 }
 
+/// Has the replies to many clients follow each other closely enough to be sent by `deadline`.
+pub fn hurry_replies(deadline: Instant) {
+    SENDERS.lock().queue.deadline = Some(deadline);
+    CHANGED.notify_all();
+}
+
 /// Waits until the queued replies are sent. At `deadline` it drops the rest, and waits only for the
 /// attempts under way, so that no thread holds a service afterwards.
 pub fn flush_replies(deadline: Instant) {

@@ -13,6 +13,8 @@ use crate::ros::rcl::RequestArrival;
 const BURST: usize = 8;
 /// How long a client gets to take its reply.
 const TAKE_TIME: Duration = Duration::from_millis(200);
+/// The least that it gets when a deadline is near.
+const MIN_TAKE_TIME: Duration = Duration::from_millis(5);
 /// How much longer it gets for each reply that is ahead of its own, and at most for all of them.
 const BACKLOG_TIME: Duration = Duration::from_millis(2);
 const MAX_BACKLOG_TIME: Duration = Duration::from_secs(4);
@@ -39,6 +41,8 @@ pub(super) struct ReplyQueue<T> {
     backlog_end: Option<Instant>,
     /// When each client may get a whole [`DEEP_BURST`] again.
     rested: BTreeMap<Route, Instant>,
+    /// When the services go.
+    pub deadline: Option<Instant>,
 }
 
 struct ClientQueue<T> {
@@ -54,7 +58,13 @@ struct ClientQueue<T> {
 
 impl<T> ReplyQueue<T> {
     pub const fn new() -> Self {
-        Self { clients: BTreeMap::new(), recent: BTreeMap::new(), backlog_end: None, rested: BTreeMap::new() }
+        Self {
+            clients: BTreeMap::new(),
+            recent: BTreeMap::new(),
+            backlog_end: None,
+            rested: BTreeMap::new(),
+            deadline: None,
+        }
     }
 
     /// Whether no reply is waiting or being sent.
@@ -94,13 +104,21 @@ impl<T> ReplyQueue<T> {
             let ready = client.failed.map_or(*queued, |failed| failed + RETRY_PERIOD);
             let paced = match self.recent.get(&route.0).filter(|recent| recent.len() == BURST).map(|it| it[0])
             {
-                Some(Some((to, sent))) if to != *route => ready.max(sent + TAKE_TIME),
+                Some(Some((to, sent))) if to != *route => ready.max(sent + self.take_time(sent)),
                 _ => ready,
             };
             let spread = self.rested.get(route).and_then(|it| it.checked_sub(DEEP_PERIOD * (DEEP_BURST - 1)));
             Some((spread.map_or(paced, |spread| spread.max(paced)), ready, *route))
         };
         self.clients.iter().filter_map(due).min().map(|(due, _, route)| (due, route))
+    }
+
+    /// How long the client of a reply that was `sent` gets. Before a deadline, the clients that still wait
+    /// share the time that is left, since a reply that is not sent is lost for certain.
+    fn take_time(&self, sent: Instant) -> Duration {
+        let bursts = (self.clients.len().div_ceil(BURST) + 1) as u32;
+        let share = |end: Instant| end.saturating_duration_since(sent + TAKE_TIME) / bursts;
+        self.deadline.map_or(TAKE_TIME, |end| share(end).clamp(MIN_TAKE_TIME, TAKE_TIME))
     }
 
     /// Begins an attempt at the reply that [`ReplyQueue::next`] gave. Call `sent` or `failed` after it.
@@ -176,6 +194,21 @@ mod tests {
         (0..20).for_each(|client| push(&mut queue, client, now));
         let expected: Vec<_> = (0..20).map(|index| TAKE_TIME * (index / BURST as u32)).collect();
         assert_eq!(send_all(&mut queue, now), expected);
+    }
+
+    #[test]
+    fn before_a_deadline_the_clients_share_the_time_that_is_left() {
+        let left = Duration::from_secs(3);
+        for (count, least_gap) in [(20u16, TAKE_TIME), (200, TAKE_TIME / 2), (1000, TAKE_TIME / 10)] {
+            let (mut queue, now) = (ReplyQueue::new(), Instant::now());
+            queue.deadline = Some(now + left);
+            for client in (0..count).map(|number| u128::from(number).to_le_bytes()) {
+                queue.push(0, &RequestArrival { sequence: 1, client, sent: 0, received: now }, 0, now);
+            }
+            let times = send_all(&mut queue, now);
+            assert!(times.len() == count.into() && times[times.len() - 1] + TAKE_TIME <= left, "{count}");
+            assert!(times.windows(BURST + 1).all(|it| it[BURST] - it[0] >= least_gap), "{count}");
+        }
     }
 
     #[test]

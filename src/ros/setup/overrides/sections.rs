@@ -6,6 +6,7 @@
 use anyhow::{Result, bail};
 
 use super::source::{ParameterSection, ParameterSource};
+use crate::model::diagnostic::are_of_a_series;
 use crate::ros::setup::DEFAULT_NAME;
 use crate::ros::setup::parameters::is_own;
 
@@ -90,11 +91,7 @@ fn is_slip(key: &str, node: &str) -> bool {
     };
     let is_here = namespace.is_empty() || matches(&[namespace, &[*name]].concat(), &node);
     // `bt_1` and `bt_2`, or `bt_a` and `bt_b`, are two nodes.
-    let stem = |name: &str| match name.rsplit_once('_') {
-        Some((stem, letter)) if letter.len() == 1 => stem.to_owned(),
-        _ => name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '_').to_owned(),
-    };
-    let is_typo = stem(written) != stem(name)
+    let is_typo = !are_of_a_series(written, name)
         && name.len() > 4
         && strsim::osa_distance(&written.to_lowercase(), &name.to_lowercase()) <= 1;
     is_here && (written == name || is_typo)

@@ -7,7 +7,7 @@ use super::{Finding, require};
 use crate::engine::runner::Phase;
 use crate::testing::faults::history::{Fact, History, Moment};
 use crate::testing::faults::requests::RequestRecord;
-use crate::testing::faults::schedule::{NodeCommand, Setup, StartPolicy};
+use crate::testing::faults::schedule::{NodeCommand, RunChoice, Setup, StartPolicy};
 
 /// A request that is offered, waits or has a run.
 #[derive(Clone, Copy, Default)]
@@ -17,7 +17,10 @@ struct LiveRequest {
     is_offered: bool,
     /// Whether it waits in the place of runs that make way for it.
     is_successor: bool,
+    /// Whether it waits because of its policy `queue`.
+    is_queued: bool,
     is_paused: bool,
+    is_paused_singly: bool,
     is_halted: bool,
     is_displaced: bool,
 }
@@ -61,10 +64,13 @@ impl TurnModel<'_> {
         self.record(request).target
     }
 
-    /// The other requests that have been accepted, and that have or want a resource of `request`.
+    /// The other requests that have been accepted, and that have or want a resource of `request` now.
     fn sharing(&self, request: usize) -> impl Iterator<Item = (usize, LiveRequest)> {
         self.live.iter().map(|(other, live)| (*other, *live)).filter(move |&(other, live)| {
-            other != request && !live.is_offered && self.record(other).shares_with(self.record(request))
+            other != request
+                && !live.is_offered
+                && !live.is_held()
+                && self.record(other).shares_with(self.record(request))
         })
     }
 
@@ -167,8 +173,11 @@ impl TurnModel<'_> {
         for (_, live) in self.live.iter_mut().filter(|(start, live)| is_meant(**start, live)) {
             match command {
                 NodeCommand::Halt(_) | NodeCommand::Shutdown => live.is_halted = true,
-                NodeCommand::Pause(_) => live.is_paused = true,
-                NodeCommand::Resume(_) => live.is_paused = false,
+                NodeCommand::Pause(choice) => {
+                    live.is_paused = true;
+                    live.is_paused_singly |= matches!(choice, RunChoice::Recent(_));
+                }
+                NodeCommand::Resume(_) => (live.is_paused, live.is_paused_singly) = (false, false),
                 _ => {}
             }
         }
@@ -189,6 +198,7 @@ impl TurnModel<'_> {
         }
         require!(!must_refuse, moment, "request {request} is not refused");
         live.is_offered = !is_final;
+        live.is_queued = is_final && !record.displaces() && self.obstacle(request, false).is_some();
         let takes_over = record.began > handled
             && self.history.any(
                 moment,
@@ -215,8 +225,9 @@ impl TurnModel<'_> {
     }
 
     fn begin(&mut self, run: usize, moment: Moment) -> Finding {
-        let may_begin =
-            |it: &LiveRequest| it.run.is_none() && !(it.is_offered || it.is_halted || it.is_displaced);
+        let may_begin = |it: &LiveRequest| {
+            it.run.is_none() && !(it.is_offered || it.is_halted || it.is_displaced || it.is_held())
+        };
         let Some(live) = self.live.get(&run).copied().filter(may_begin) else {
             return Err((moment, format!("run {run} begins, and was not waiting to")));
         };
@@ -227,7 +238,8 @@ impl TurnModel<'_> {
             "run {run} begins, while run {holder:?} holds one of its resources"
         );
         require!(ahead.is_none(), moment, "run {run} overtakes request {ahead:?}");
-        self.live.insert(run, LiveRequest { run: Some((run, Phase::Running)), is_successor: false, ..live });
+        let live = LiveRequest { is_successor: false, is_queued: false, ..live };
+        self.live.insert(run, LiveRequest { run: Some((run, Phase::Running)), ..live });
         Ok(())
     }
 
@@ -281,7 +293,9 @@ impl TurnModel<'_> {
                 Some(_) => {}
                 None => {
                     require!(!is_stopped, moment, "request {request} was stopped, and still waits");
-                    let has_cause = live.is_offered || self.obstacle(request, live.is_successor).is_some();
+                    let has_cause = live.is_offered
+                        || live.is_held()
+                        || self.obstacle(request, live.is_successor).is_some();
                     require!(has_cause, moment, "request {request} waits, and could start");
                 }
             }
@@ -291,6 +305,11 @@ impl TurnModel<'_> {
 }
 
 impl LiveRequest {
+    /// Whether it lets the others pass.
+    fn is_held(&self) -> bool {
+        self.is_queued && self.is_paused_singly
+    }
+
     /// Whether it has had the cause of a result that comes from outside its tree. `None` for any other result.
     fn allows(&self, result: &str) -> Option<bool> {
         match result {
