@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use parking_lot::Mutex;
 
 use super::action::{channel_names, protocol_field};
-use super::goal_table::{GoalTable, ServerGoal};
+use super::server_goals::{ServerGoal, ServerGoals};
 use super::{
     ActionType, GoalId, GoalStatus, HelperNode, Message, MessageType, Publisher, Qos, RequestArrival,
     RequestId, Service, Waitable,
@@ -52,7 +52,7 @@ pub struct ActionServer {
     feedback: Publisher,
     status: Publisher,
     ty: ActionType,
-    goals: Mutex<GoalTable>,
+    goals: Mutex<ServerGoals>,
 }
 
 impl ActionServer {
@@ -248,12 +248,12 @@ impl ActionServer {
         new.into_iter()
     }
 
-    fn publish_statuses(&self, goals: &mut GoalTable) {
+    fn publish_statuses(&self, goals: &mut ServerGoals) {
         goals.note_change();
         self.publish_due_statuses(goals);
     }
 
-    fn publish_due_statuses(&self, goals: &mut GoalTable) {
+    fn publish_due_statuses(&self, goals: &mut ServerGoals) {
         let Some(goals) = goals.take_statuses(Instant::now()) else { return };
         let publish =
             |list: Vec<Value>| self.status.publish(&Record::map([("status_list", list.into())]).into());

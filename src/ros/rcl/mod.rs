@@ -14,7 +14,6 @@ mod entity;
 mod fast_dds;
 mod feedback;
 mod ffi;
-mod goal_table;
 mod interface;
 mod layout;
 mod main_services;
@@ -24,6 +23,7 @@ mod overrides;
 mod qos;
 mod replies;
 mod runtime;
+mod server_goals;
 mod service;
 mod size;
 #[cfg(test)]

@@ -206,7 +206,10 @@ mod tests {
                 queue.push(0, &RequestArrival { sequence: 1, client, sent: 0, received: now }, 0, now);
             }
             let times = send_all(&mut queue, now);
-            assert!(times.len() == count.into() && times[times.len() - 1] + TAKE_TIME <= left, "{count}");
+            assert!(
+                times.len() == usize::from(count) && times[times.len() - 1] + TAKE_TIME <= left,
+                "{count}"
+            );
             assert!(times.windows(BURST + 1).all(|it| it[BURST] - it[0] >= least_gap), "{count}");
         }
     }

@@ -31,7 +31,7 @@ pub(super) struct ServerGoal {
 }
 
 #[derive(Default)]
-pub(super) struct GoalTable {
+pub(super) struct ServerGoals {
     goals: HashMap<GoalId, ServerGoal>,
     last_number: u64,
     /// Those that may hold feedback back.
@@ -41,7 +41,7 @@ pub(super) struct GoalTable {
     has_changed: bool,
 }
 
-impl GoalTable {
+impl ServerGoals {
     /// Adds a goal as EXECUTING. It ends with `result`, unless it is given another.
     pub fn add(&mut self, id: GoalId, accepted_at: Duration, result: Value) {
         self.last_number += 1;
@@ -123,7 +123,7 @@ mod tests {
 
     /// Accepts a goal every 200 µs, and returns the length of each status message.
     fn burst(count: u32) -> Vec<usize> {
-        let (mut table, start, mut lengths) = (GoalTable::default(), Instant::now(), Vec::new());
+        let (mut table, start, mut lengths) = (ServerGoals::default(), Instant::now(), Vec::new());
         let id = |number: u32| GoalId(u128::from(number).to_le_bytes());
         for number in 0..count {
             table.add(id(number), Duration::ZERO, false.into());
