@@ -21,12 +21,12 @@ pub(super) struct WorkQueue {
     max_items: usize,
     max_bytes: usize,
     idle_time: Duration,
-    backlog: Mutex<Backlog>,
+    backlog: Mutex<WaitingWork>,
     changed: Condvar,
 }
 
 #[derive(Default)]
-struct Backlog {
+struct WaitingWork {
     /// Each with the bytes that it holds.
     items: VecDeque<(usize, Work)>,
     bytes: usize,
@@ -91,7 +91,7 @@ impl WorkQueue {
     /// Waits until all the work is done, and returns false if that is not so by `deadline`.
     pub fn flush(&self, deadline: Instant) -> bool {
         let mut backlog = self.backlog.lock();
-        let has_work = |backlog: &mut Backlog| backlog.is_working || !backlog.items.is_empty();
+        let has_work = |backlog: &mut WaitingWork| backlog.is_working || !backlog.items.is_empty();
         self.changed.wait_while_until(&mut backlog, has_work, deadline);
         !has_work(&mut backlog)
     }
