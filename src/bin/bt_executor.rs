@@ -2,6 +2,12 @@
 
 use std::process::ExitCode;
 
+/// It keeps the nodes of many small trees close together in memory. glibc's allocator mixes them with data
+/// that no tick reads.
+#[cfg(feature = "mimalloc")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[cfg(feature = "ros")]
 fn main() -> ExitCode {
     bt_executor::ros::run(|_, _| Ok(()))
