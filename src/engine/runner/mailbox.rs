@@ -9,6 +9,7 @@ use parking_lot::{Condvar, Mutex};
 
 use super::queue::Candidate;
 use super::{Request, RunId, RunSelection, RunStore, Settings};
+use crate::engine::run_handle::RunHandle;
 
 /// Receives the result of a command: `Ok` or `Err`, each with a human-readable message. It runs on the
 /// tick thread.
@@ -21,8 +22,9 @@ pub(super) enum Command {
         is_offer: bool,
     },
     Proceed(RunId),
-    Halt(RunSelection, Reply),
-    Pause(RunSelection, Reply),
+    /// A halt and a pause have the run that sent them, if any.
+    Halt(RunSelection, Option<RunHandle>, Reply),
+    Pause(RunSelection, Option<RunHandle>, Reply),
     Resume(RunSelection, Reply),
     /// End every run and every waiting request, for this reason.
     Abort(String, Reply),

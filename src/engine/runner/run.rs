@@ -48,7 +48,7 @@ pub(super) struct Run {
 
 impl Run {
     pub fn begin(candidate: Candidate, is_durable: bool, context: &mut RunnerContext) -> Self {
-        let Candidate { id, request, resources, is_paused, progress } = candidate;
+        let Candidate { id, request, resources, is_paused, progress, .. } = candidate;
         let (handle, is_background) = (request.tree.run().clone(), request.is_background);
         handle.begin(RunIdentity { number: id.number(), resources, is_background });
         if !is_background {
@@ -84,6 +84,9 @@ impl Run {
         }
         run.request.tree.blackboard_mut().take_shared();
         run.request.tree.begin_run();
+        if let Some(sampler) = &context.sampler {
+            sampler.add(&run.request.tree);
+        }
         context.list_running(id, &run.request, phase);
         context.observers.iter_mut().for_each(|observer| observer.run_started(&mut run.request.tree));
         if is_paused || is_restored {
@@ -225,6 +228,9 @@ impl Run {
     pub fn publish_end(&mut self, report: &Report, context: &mut RunnerContext) {
         context.observers.iter_mut().for_each(|observer| observer.run_ended(&mut self.request.tree, report));
         context.unlist(self.id);
+        if let Some(sampler) = &context.sampler {
+            sampler.remove(&self.request.tree);
+        }
         if self.is_newest(context) {
             context.publish(State::of(Phase::Idle, report));
         }

@@ -72,12 +72,16 @@ impl TickLoop {
                 }
             }
             Command::Proceed(id) => self.proceed(id),
-            Command::Halt(runs, reply) => {
-                self.halt(runs, &RunResult::Halted, self.saver.hold_reply(runs, reply))
+            Command::Halt(runs, sender, reply) => {
+                self.halt(runs, &RunResult::Halted, sender, self.saver.hold_reply(runs, reply))
             }
-            Command::Abort(reason, reply) => self.halt(RunSelection::All, &RunResult::Aborted(reason), reply),
+            Command::Abort(reason, reply) => {
+                self.halt(RunSelection::All, &RunResult::Aborted(reason), None, reply)
+            }
             Command::Ping(reply) => reply(),
-            Command::Pause(runs, reply) => self.pause(runs, self.saver.hold_reply(runs, reply)),
+            Command::Pause(runs, sender, reply) => {
+                self.pause(runs, sender, self.saver.hold_reply(runs, reply))
+            }
             Command::Resume(selection, reply) => reply(self.resume(selection)),
             Command::Configure(settings) => self.configure(settings),
             Command::SetStore(store) => self.saver.store = Some(store),
@@ -151,7 +155,8 @@ impl TickLoop {
         let Run { id, request, update, .. } = run;
         match update {
             UpdateTree::Due(tree) => {
-                let successor = Candidate { is_paused, ..Candidate::new(id, Request { tree, ..request }) };
+                let successor =
+                    Candidate { is_paused, ..Candidate::new(id, Request { tree: *tree, ..request }) };
                 self.enqueue(successor, WaitKind::Successor);
             }
             _ => self.saver.end(id, request, report, last),
@@ -175,9 +180,9 @@ const SHUTTING_DOWN: &str = "shutting down";
 pub(super) fn refuse(command: Command) {
     match command {
         Command::Start { request, .. } => request.end_unstarted(RunResult::Refused(SHUTTING_DOWN.into())),
-        Command::Halt(_, reply)
+        Command::Halt(.., reply)
         | Command::Abort(_, reply)
-        | Command::Pause(_, reply)
+        | Command::Pause(.., reply)
         | Command::Resume(_, reply) => reply(Err(SHUTTING_DOWN.into())),
         Command::Ping(reply) => reply(),
         Command::Restore(candidates) => candidates.into_iter().for_each(|mut it| it.request.tree.abandon()),

@@ -79,6 +79,7 @@ pub(super) fn create_core(
     declared.retain(|name| parameters::declared_in_rclrs(main, name).is_some());
     let resolve = |name| Ok((name, helper.resolve(name, NameKind::Service)?));
     let run_services = Comms::RUN_NAMES.into_iter().map(resolve).collect::<Result<_>>()?;
+    let stop_services = ["~/halt", "~/pause"].into_iter().map(resolve).collect::<Result<_>>()?;
 
     let state_dir = state::open_dir(&parameters, &helper.main_name())?;
 
@@ -101,6 +102,7 @@ pub(super) fn create_core(
         run_file,
         has_restored,
         run_services,
+        stop_services,
         background,
         is_loaded,
         endpoint_services,

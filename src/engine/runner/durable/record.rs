@@ -21,6 +21,7 @@ struct RunHead {
     priority: i64,
     preemptible: bool,
     is_paused: bool,
+    is_held: bool,
     /// `None` while it waits.
     progress: Option<SavedProgress>,
 }
@@ -47,6 +48,7 @@ impl StateField for RunHead {
             state.keep(&mut self.priority);
             state.keep(&mut self.preemptible);
             state.keep(&mut self.is_paused);
+            state.keep(&mut self.is_held);
             state.keep(&mut self.progress);
         });
     }
@@ -54,7 +56,7 @@ impl StateField for RunHead {
 
 pub(super) fn checkpoint(
     request: &mut Request,
-    is_paused: bool,
+    (is_paused, is_held): (bool, bool),
     progress: Option<RunProgress>,
 ) -> Checkpoint {
     let Request { tree, origin, name, priority, preemptible, .. } = request;
@@ -65,6 +67,7 @@ pub(super) fn checkpoint(
         priority: *priority,
         preemptible: *preemptible,
         is_paused,
+        is_held,
         progress: progress
             .map(|it| (it.has_ticked, it.result.map(save_result), it.errors, it.is_in_main_cleanup)),
     };
@@ -168,11 +171,12 @@ impl RestoredRun {
     }
 
     pub(super) fn into_candidate(self, caller: impl Caller + 'static, resumes: bool) -> Candidate {
-        let RunHead { origin, name, priority, preemptible, is_paused, .. } = self.head;
+        let RunHead { origin, name, priority, preemptible, is_paused, is_held, .. } = self.head;
         let request = Request::new(self.tree, origin, caller);
         let request = Request { policy: BusyPolicy::Queue, name, priority, preemptible, ..request };
         Candidate {
             is_paused: is_paused || !resumes,
+            is_held,
             progress: self.progress.map(Box::new),
             ..Candidate::new(self.id, request)
         }

@@ -102,7 +102,7 @@ impl Run {
             is_in_main_cleanup: self.cleanup.is_main(),
         });
         let is_paused = was_paused || self.phase() == Phase::Paused;
-        checkpoint(&mut self.request, is_paused, Some(progress))
+        checkpoint(&mut self.request, (is_paused, false), Some(progress))
     }
 
     /// Stops its work as a pause does, unless it is already ending. [`Run::finish_stop`] must follow.

@@ -182,7 +182,7 @@ fn not_saved(error: &str) -> String {
 
 impl Candidate {
     fn checkpoint(&mut self) -> Checkpoint {
-        checkpoint(&mut self.request, self.is_paused, self.progress.as_deref().cloned())
+        checkpoint(&mut self.request, (self.is_paused, self.is_held), self.progress.as_deref().cloned())
     }
 }
 
@@ -256,8 +256,11 @@ impl TickLoop {
             }
         }
         for id in &batch.waiting {
-            let waiting = self.queue.get_mut(*id).or(self.offered.get_mut(id));
-            change.runs.extend(waiting.map(|candidate| (*id, Some(candidate.checkpoint()))));
+            let state = self
+                .queue
+                .update(*id, Candidate::checkpoint)
+                .or_else(|| self.offered.get_mut(id).map(Candidate::checkpoint));
+            change.runs.extend(state.map(|state| (*id, Some(state))));
         }
         change.runs.extend(batch.ended.clone());
         change.entries.extend(batch.entries.clone());
