@@ -23,6 +23,7 @@
       # All runs share these.
       $job: no job
       $delivered: 0
+    persistent_entries: [$job, $delivered]
 
     endpoints: [deliver, charge, report]
     deliver:

@@ -1,5 +1,6 @@
 """The hospital example, as it is shipped: its trees, its config file and its mock robot."""
 
+import signal
 import sys
 
 import pytest
@@ -35,10 +36,13 @@ class Hospital:
         script = ROOT / "demo/hospital_robot.py"
         self.robot = world.spawn(sys.executable, script, "--ros-args", *arguments)
         world.client(Trigger, f"/{name}/drain_battery")
-        arguments = ["--params-file", CONFIG, "-r", "/tf:=tf", "-r", "/tf_static:=tf_static"]
-        self.node = world.bt(name=f"{name}/bt_executor", args=arguments, **LONG_TIMEOUTS)
+        self.start_node()
         self.orders = Goals(world, f"/{name}/deliver", Deliver)
         self.wait_for_lights("green")
+
+    def start_node(self):
+        arguments = ["--params-file", CONFIG, "-r", "/tf:=tf", "-r", "/tf_static:=tf_static"]
+        self.node = self.world.bt(name=f"{self.name}/bt_executor", args=arguments, **LONG_TIMEOUTS)
 
     def deeds(self, *starts):
         said = (line.removeprefix("    robot: ") for line in self.robot.output.splitlines())
@@ -97,6 +101,33 @@ def test_an_operator_pauses_asks_and_cancels_while_orders_queue(world, shipped):
     ]
     hospital.wait_for_report("idle: no job; 0 waiting; 2 delivered")
     hospital.wait_for_lights("green")
+
+
+def test_a_kill_in_mid_hand_over_loses_no_order_and_repeats_no_step(world, shipped):
+    hospital = Hospital(world, "robot1", 1.0)
+    hospital.orders.send(item="linen", room="ward_a")
+    hospital.robot.wait_for_output("the lift is at 0.9 m")
+    hospital.orders.send(item="meals", room="ward_a")
+    hospital.node.process.stop(signal.SIGKILL)
+    drives = len(hospital.deeds("driving"))
+
+    hospital.start_node()
+    hospital.wait_for_lights("yellow")
+    assert "queued_paused" in bt(world, "ps", hospital.node.name)
+    hospital.let_staff_take_items()
+    hospital.robot.wait_for_output("handed over linen")
+    assert len(hospital.deeds("driving")) == drives
+    bt(world, "resume", hospital.node.name)
+    hospital.node.process.wait_for_output("Deliver: SUCCESS")
+    hospital.wait_for_lights("green")
+    wait_until(lambda: len(hospital.deeds("driving")) == 2 * drives, "the second delivery")
+    wait_until(lambda: "$delivered = 2" in bt(world, "ps", hospital.node.name, "--entries"), "both")
+    assert hospital.deeds("loaded", "handed", "refusing") == [
+        "loaded linen",
+        "handed over linen",
+        "loaded meals",
+        "handed over meals",
+    ]
 
 
 def test_each_of_two_robots_goes_to_its_nearest_charger(world, shipped):

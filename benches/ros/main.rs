@@ -5,6 +5,7 @@
 
 mod commands;
 mod data;
+mod durable;
 mod fixture;
 mod goals;
 mod requests;
@@ -22,7 +23,7 @@ use table::{figure, ratio, spread};
 
 type Part = fn(&Fixture) -> Result<()>;
 
-const PARTS: [(&str, Part); 12] = [
+const PARTS: [(&str, Part); 13] = [
     ("calls", requests::calls),
     ("guard", goals::guard),
     ("lateness", goals::lateness),
@@ -31,6 +32,7 @@ const PARTS: [(&str, Part); 12] = [
     ("goals", goals::many),
     ("runs", runs::side_by_side),
     ("queue", runs::queue),
+    ("durable", durable::steps),
     ("topics", data::topics),
     ("path", data::path),
     ("check", commands::check),

@@ -67,6 +67,7 @@ fn main() -> ExitCode {
         registry.threaded("PanicOnThread", |_| Ok(PanicOnThread));
         let client = node.create_client("ping")?;
         registry.threaded("Ping", move |_| Ok(Ping(client.clone())));
+        registry.allow_durable("Ping");
         registry.action("Block", |ports| {
             let time = ports.input::<u64>("msec");
             move |board| {

@@ -7,6 +7,7 @@ mod check_findings;
 mod check_slips;
 mod check_types;
 mod compared_values;
+mod crashes;
 mod decorator_trees;
 mod faults;
 mod frames;

@@ -106,3 +106,14 @@ scenarios:
       requests: {charge: {outcome: SUCCESS, response: {message: charged at east}}}
       started: [linen, charge, blood]
       calls: [{action: navigate_to_pose, by: charge, with: {goal: {pose: {pose: {position: {x: 14}}}}}}]
+
+  - name: goes on after a crash in mid hand-over, with the order that was waiting
+    requests:
+      - *linen
+      - {name: blood, endpoint: deliver, at: 1s, request: {item: blood, room: ward_a, urgent: true}}
+    crash_at: 3min 40s
+    resume_at: 5min
+    expect:
+      ended: [linen, blood]
+      cancels: []
+      entries: {$delivered: 2, $job: no job}

@@ -3,7 +3,7 @@
 <root BTCPP_format="4">
   <include path="robot.xml"/>
 
-  <BehaviorTree ID="Deliver" _resources="base;lift" _cleanup="NoteFailure">
+  <BehaviorTree ID="Deliver" _resources="base;lift" _durable="true" _cleanup="NoteFailure">
     <Sequence>
       <Script code="$job := f'{request.item} for {request.room}'"/>
       <ScriptCondition name="the room is in the site file" code="contains(rooms, request.room)"/>
@@ -41,7 +41,7 @@
     </RetryUntilSuccessful>
   </BehaviorTree>
 
-  <BehaviorTree ID="Charge" _resources="base;lift" _cleanup="NoteFailure">
+  <BehaviorTree ID="Charge" _resources="base;lift" _durable="true" _cleanup="NoteFailure">
     <Sequence>
       <GetRobotPose pose="{here}" timeout_ms="8000"/>
       <Script code="charger := min_by(chargers, c => distance(here, [c.x, c.y])); $job := 'charging at ' .. charger.name"/>

@@ -31,7 +31,7 @@ impl TornFile {
     }
 
     /// The file as the next process finds it. With `rng`, the power was cut.
-    fn reopen(&self, rng: Option<&mut fastrand::Rng>) -> Self {
+    fn reopen(&self, rng: Option<&mut fastrand::Rng>) -> Vec<u8> {
         let mut state = self.0.lock();
         let (mut bytes, unsynced) = (std::mem::take(&mut state.bytes), std::mem::take(&mut state.unsynced));
         state.is_dead = true;
@@ -46,7 +46,7 @@ impl TornFile {
                 }
             }
         }
-        Self(Arc::new(Mutex::new(FileState { bytes, ..FileState::default() })))
+        bytes
     }
 
     fn access<T>(&self, work: impl FnOnce(&mut FileState) -> Option<T>) -> Result<T, BackendError> {
@@ -134,7 +134,11 @@ impl SlowStore {
             self.file.0.lock().is_doomed = rng.u8(..4) > 0;
             let _ = self.database.lock().write(&change);
         }
-        let file = self.file.reopen(is_power_cut.then_some(rng));
+        Self::of(self.file.reopen(is_power_cut.then_some(rng)))
+    }
+
+    pub fn of(bytes: Vec<u8>) -> Self {
+        let file = TornFile(Arc::new(Mutex::new(FileState { bytes, ..FileState::default() })));
         Self { database: RunDatabase::open(file.clone()).unwrap().into(), file, pending: Mutex::default() }
     }
 }

@@ -4,8 +4,10 @@
 //! against `servers` and a `disk` that tears writes. The checks here compare each play with one that had no crash.
 
 mod disk;
+mod every_node;
 mod missions;
 mod node;
+mod own_leaves;
 mod servers;
 
 use std::collections::BTreeSet;

@@ -66,7 +66,7 @@ pub(super) struct MissionRecord {
 #[derive(Debug, PartialEq)]
 pub(super) struct OrderEnd {
     /// The result, the reason and any error of the cleanup.
-    report: String,
+    pub report: String,
     sum: i64,
     pub count: i64,
     pub had_unknown: bool,
@@ -187,9 +187,17 @@ impl MissionNode {
 
 /// `crashes` are in the order of their steps.
 pub(super) fn play(mission: &Mission, crashes: &[(usize, CrashKind)]) -> MissionRecord {
+    play_from(SlowStore::new(), mission, crashes)
+}
+
+pub(super) fn play_from(
+    store: SlowStore,
+    mission: &Mission,
+    crashes: &[(usize, CrashKind)],
+) -> MissionRecord {
     let (clock, witness) = (Arc::new(FakeClock::default()), Witness::default());
     let (mut node, mut servers) =
-        (MissionNode::start(&clock, (SlowStore::new(), &[]), &witness), MissionServers::default());
+        (MissionNode::start(&clock, (store, &[]), &witness), MissionServers::default());
     servers.seed = mission.seed;
     let library = Library::from_text("mission.xml", &mission.xml);
     for (order, priority) in mission.orders.iter().enumerate() {

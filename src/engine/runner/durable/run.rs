@@ -46,6 +46,8 @@ impl Run {
         let (pace, last, seen, was_paused) = Default::default();
         let held_ending = progress.filter(|progress| progress.result.is_some());
         self.durable = Some(Box::new(DurableRun { gate, pace, last, seen, held_ending, was_paused }));
+        // A subtree's cleanup may be holding goals back, and end at the first tick.
+        self.release_goals(context);
     }
 
     /// Goes on with an ending that a restart has interrupted. Returns whether there was one.

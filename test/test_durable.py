@@ -1,0 +1,156 @@
+"""Durable runs and persistent entries, across real kills, shutdowns and damaged files."""
+
+import json
+import resource
+import signal
+
+import pytest
+from std_srvs.srv import Trigger
+from support import ActionStandIn, assert_stays, result, trees, wait_until
+from support.lifecycle import Managed
+from support.server import send_goal
+from support.xml import leaf
+
+
+def call(name):
+    return leaf("CallService", service_name=name, type="std_srvs/srv/Trigger")
+
+
+def durable(body, **others):
+    """`Main` is durable, and its cleanup calls `stop`."""
+    xml = trees(Main=(f"<Sequence>{body}</Sequence>", "Stop"), Stop=call("stop"), **others)
+    return xml.replace('ID="Main"', 'ID="Main" _durable="true"')
+
+
+MISSION = durable(
+    f'{call("load")}{send_goal()}<Script code="$done += 1"/>{call("unload")}', Plain=call("ping")
+)
+
+
+class Robot:
+    """The servers of `MISSION`, and one node after another on one `state_dir`."""
+
+    def __init__(self, world):
+        self.world, self.drive, self.count = world, ActionStandIn(world, "drive"), 0
+        self.calls = {it: world.serve(Trigger, it) for it in ("load", "unload", "stop", "ping")}
+        self.file = world.folder / "state/runs.redb"
+
+    def start(self, xml=MISSION, start=None, **options):
+        # Each has its own name, since the last may still be in the graph.
+        self.count += 1
+        return (start or self.world.bt)(
+            xml,
+            name=f"node{self.count}",
+            state_dir=str(self.file.parent),
+            tree="Main",
+            busy_policy="queue",
+            blackboard={"$done": 0},
+            persistent_entries=["$done"],
+            **options,
+        )
+
+    def killed_in_mid_drive(self):
+        node = self.start()
+        node.start()
+        goal = self.drive.goal()
+        node.process.stop(signal.SIGKILL)
+        wait_until(lambda: goal.outcome == "canceled", "the cancel")
+
+    @property
+    def counts(self):
+        return {name: len(requests) for name, requests in self.calls.items() if requests}
+
+
+@pytest.fixture
+def robot(world):
+    return Robot(world)
+
+
+def entries(node):
+    return json.loads(node.trigger("entries").message)
+
+
+def test_a_killed_run_goes_on_with_the_tree_that_it_began_with(robot):
+    robot.killed_in_mid_drive()
+    node = robot.start(durable(call("ping")), autostart=False)
+    node.wait_for_status(state="paused")
+    assert_stays(lambda: len(robot.drive.requests) == 1, "no second goal")
+    assert node.trigger("resume").success
+    robot.drive.goal(1).succeed()
+    node.wait_for_status(state="idle", result="SUCCESS")
+    assert robot.counts == {"load": 1, "unload": 1}
+    node.process.stop(signal.SIGKILL)
+
+    node = robot.start()
+    assert entries(node) == {"$done": 1} and "Restored" not in node.process.output
+
+
+def test_a_shutdown_suspends_the_run_and_the_queue_and_a_halt_discards_them(robot):
+    node = robot.start(autostart=True)
+    goal = robot.drive.goal()
+    queued = node.execute_async({"tree": "Main", "run_id": "second"})
+    wait_until(
+        lambda: result(node.execute_async({"pause": "second"})).result.successful, "its turn"
+    )
+    assert node.process.stop(signal.SIGTERM) == 0
+    assert goal.outcome == "canceled" and "SUSPENDED" in result(queued).result.reason
+
+    node = robot.start(autostart=True, resume_after_restart=True)
+    robot.drive.goal(1)
+    assert "(2)" in node.process.output and robot.counts == {"load": 1}
+    assert "before it began" in result(node.execute_async({"halt": "second"})).result.reason
+    assert node.trigger("halt").success and robot.counts == {"load": 1, "stop": 1}
+    node.process.stop(signal.SIGKILL)
+    assert "Restored" not in robot.start().process.output
+
+
+def test_a_goal_that_succeeds_after_the_kill_keeps_its_result(robot):
+    robot.drive.cancellable = False
+    node = robot.start(watchdog=False)
+    node.start()
+    goal = robot.drive.goal()
+    node.process.stop(signal.SIGKILL)
+    goal.succeed()
+
+    node = robot.start(lifecycle=True, resume_after_restart=True)
+    Managed(robot.world, node.name).take("configure", "activate")
+    node.wait_for_status(state="idle", result="SUCCESS")
+    assert len(robot.drive.requests) == 1 and robot.counts == {"load": 1, "unload": 1}
+
+
+def test_a_damaged_store_and_a_run_that_no_longer_loads_are_set_aside(robot):
+    own = durable(f"{send_goal()}<Ping/>")
+    node = robot.start(own, program="examples/own_leaves")
+    node.start()
+    robot.drive.goal()
+    node.process.stop(signal.SIGKILL)
+    node = robot.start()
+    assert "Cannot restore run 1" in node.process.output and "`Ping`" in node.process.output
+    assert node.process.stop() == 0
+
+    damaged = robot.file.with_suffix(".redb.unread-1").read_bytes()[:5000]
+    robot.file.write_bytes(damaged)
+    node = robot.start()
+    assert "runs.redb is damaged" in node.process.output and node.execute("Plain").successful
+    assert robot.file.with_suffix(".redb.unread-2").read_bytes() == damaged
+
+
+def test_on_a_full_disk_a_durable_run_fails_before_its_next_step_and_others_go_on(robot):
+    previous = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    node = robot.start()
+    signal.signal(signal.SIGXFSZ, previous)
+    running = node.trigger_async("run")
+    goal = robot.drive.goal()
+    resource.prlimit(node.process.pid, resource.RLIMIT_FSIZE, (0, -1))
+    goal.succeed()
+    reply = result(running)
+    assert not reply.success and "cannot be saved" in reply.message
+    assert "cannot be saved" in node.trigger("start").message
+    assert node.execute("Plain").successful
+    assert "unload" not in robot.counts and robot.counts["load"] == 1
+
+    resource.prlimit(node.process.pid, resource.RLIMIT_FSIZE, (-1, -1))
+    node.process.wait_for_output("being saved again")
+    node.process.stop(signal.SIGKILL)
+    node = robot.start()
+    assert entries(node) == {"$done": 1} and "Restored" not in node.process.output
