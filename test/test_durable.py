@@ -35,10 +35,10 @@ class Robot:
         self.calls = {it: world.serve(Trigger, it) for it in ("load", "unload", "stop", "ping")}
         self.file = world.folder / "state/runs.redb"
 
-    def start(self, xml=MISSION, start=None, **options):
+    def start(self, xml=MISSION, **options):
         # Each has its own name, since the last may still be in the graph.
         self.count += 1
-        return (start or self.world.bt)(
+        return self.world.bt(
             xml,
             name=f"node{self.count}",
             state_dir=str(self.file.parent),
@@ -72,7 +72,7 @@ def entries(node):
 
 def test_a_killed_run_goes_on_with_the_tree_that_it_began_with(robot):
     robot.killed_in_mid_drive()
-    node = robot.start(durable(call("ping")), autostart=False)
+    node = robot.start(durable(call("ping")))
     node.wait_for_status(state="paused")
     assert_stays(lambda: len(robot.drive.requests) == 1, "no second goal")
     assert node.trigger("resume").success
@@ -136,12 +136,11 @@ def test_a_damaged_store_and_a_run_that_no_longer_loads_are_set_aside(robot):
 
 
 def test_on_a_full_disk_a_durable_run_fails_before_its_next_step_and_others_go_on(robot):
-    previous = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     node = robot.start()
-    signal.signal(signal.SIGXFSZ, previous)
     running = node.trigger_async("run")
     goal = robot.drive.goal()
-    resource.prlimit(node.process.pid, resource.RLIMIT_FSIZE, (0, -1))
+    # It leaves room for the log.
+    resource.prlimit(node.process.pid, resource.RLIMIT_FSIZE, (4096, -1))
     goal.succeed()
     reply = result(running)
     assert not reply.success and "cannot be saved" in reply.message

@@ -8,7 +8,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::exit;
 
@@ -23,6 +23,8 @@ pub(crate) fn watch(stop: Sender<()>) -> Result<Arc<AtomicBool>> {
     let has_failed = Arc::<AtomicBool>::default();
     let flag = has_failed.clone();
     let mut signals = Signals::new(stop_signals()).context("cannot handle signals")?;
+    // A file that reaches `ulimit -f` then gets an error, as on a full disk, and does not kill the node.
+    signal_hook::flag::register(SIGXFSZ, Arc::default())?;
     super::spawn("bt-signals", move || {
         let mut signals = signals.forever();
         signals.next();

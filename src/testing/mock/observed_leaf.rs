@@ -315,7 +315,9 @@ impl Behavior for ObservedLeaf {
     }
 
     fn keep_state(&mut self, node: &NodeState, state: &mut SavedState) {
-        state.keep(&mut self.is_running);
+        // A wait has lost its subscription, and so is a new call of its mock.
+        let is_running = state.exchange(self.is_running && self.role != LeafRole::Waiter);
+        self.is_running |= is_running;
         self.error.keep_state(state);
         self.inner.keep_state(node, state);
     }
