@@ -97,7 +97,9 @@ impl ActionServer {
         self.publish_due_statuses(&mut goals);
         drop(goals);
         for _ in 0..max_goals {
-            let Some((from, request)) = self.goal_service.take()? else { break };
+            // An error must not lose the requests that have been taken.
+            let taken = self.goal_service.take().inspect_err(|it| log::warn!("cannot take a goal: {it:#}"));
+            let Ok(Some((from, request))) = taken else { break };
             let id = GoalId::from_value(&request.field("goal_id"));
             events.push(ServerRequest::Goal(GoalRequest { id, from }, request));
         }
