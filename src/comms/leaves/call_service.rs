@@ -10,10 +10,10 @@ use super::cached_call::CachedCall;
 use super::interface::Interface;
 use super::named_entity::NamedEntity;
 use super::ports::{ErrorPort, NamePort, TimeoutPort, check_success, declare_check_success, fixed, nonzero};
-use crate::comms::Comms;
 use crate::comms::service::{Call, CallOptions, ServiceClient};
 use crate::comms::type_name::InterfaceKind;
-use crate::engine::threaded::{Job, Outcome, PolledAction, Threaded, ThreadedAction};
+use crate::comms::{Comms, ErrorCode};
+use crate::engine::threaded::{Job, OUTCOME_UNKNOWN, Outcome, PolledAction, Threaded, ThreadedAction};
 use crate::engine::tree::{AttemptOutput, Behavior, Input, Output, Ports};
 use crate::model::message::Template;
 use crate::model::value::Value;
@@ -66,6 +66,14 @@ pub(super) fn start_call(
     Ok((client, call))
 }
 
+/// Ready when a call that must not be repeated may go out. After a restart, fails if it may have gone out.
+pub(super) fn poll_commit_call(job: &Job) -> Poll<Result<()>> {
+    match job.restored_intent() {
+        Some(_) => Poll::Ready(Err(ErrorCode::Unknown.because(OUTCOME_UNKNOWN).into())),
+        None => job.poll_commit("call").map(Ok),
+    }
+}
+
 /// The reply, once it is there.
 pub(super) fn poll_reply(call: &Call) -> Poll<Result<Value>> {
     call.take().map_or(Poll::Pending, |reply| Poll::Ready(Ok(reply?)))
@@ -79,9 +87,17 @@ impl CallService {
         state: &mut <Self as PolledAction>::State,
         response: &mut Option<Value>,
     ) -> Poll<Result<()>> {
+        // A restart must not take a call that a pause holds back for one that may have gone out.
+        if job.is_durable()
+            && self.service.comms.run.is_paused()
+            && state.take_if(|(_, call)| call.withdraw()).is_some()
+        {
+            job.withdraw_intent();
+        }
         let (client, call) = match state {
             Some(started) => started,
             None => {
+                ready!(poll_commit_call(job))?;
                 let (name, request) = (job.get(&self.name)?, job.fill(&self.request)?);
                 job.check_halt()?;
                 state.insert(start_call(&self.service, name, request, (job.get(&self.timeout)?, job))?)

@@ -26,6 +26,7 @@ pub(super) fn create(ports: &mut Ports, comms: &Comms) -> Result<Box<dyn Behavio
                 .publish(board.fill(&message)?, &publisher.comms.run)?)
         };
         let result = publish().map_err(RosError::from_any);
+        board.note_effect();
         topic.error.finish_tick(board, result)
     })))
 }

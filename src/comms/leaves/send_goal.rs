@@ -13,7 +13,7 @@ use super::ports::{
     unstamped,
 };
 use crate::comms::action::{ActionClient, GoalHandle, GoalOptions, GoalUpdates};
-use crate::comms::transport::GoalStatus;
+use crate::comms::transport::{GoalId, GoalStatus};
 use crate::comms::type_name::InterfaceKind;
 use crate::comms::{Comms, Entity, ErrorCode, RosError};
 use crate::engine::threaded::{Job, Outcome, PolledAction, Threaded, ThreadedAction};
@@ -71,6 +71,10 @@ struct GoalAttempt {
     sent: GoalValue,
     /// Whether a tick has changed the goal since the leaf started.
     has_changed: bool,
+    /// The ID of a goal that goes out when it has been committed.
+    next_id: Option<GoalId>,
+    /// Whether the newest goal is from before a restart.
+    is_reclaimed: bool,
 }
 
 /// The value of the `on_pause` port.
@@ -144,28 +148,47 @@ impl SendGoal {
         let (client, comms) = (self.action.get(job.get(&self.name)?)?, &self.action.comms);
         comms.refuse_own_name(&*client)?;
         let options = GoalOptions {
-            timeout: nonzero(job.get(&self.timeout)?)
-                .map(|length| (length, comms.now().unpaused.saturating_add(length))),
+            timeout: nonzero(job.get(&self.timeout)?).map(|length| {
+                (length, comms.now().unpaused.saturating_add(length.saturating_sub(job.restored_after())))
+            }),
             wait_for_cancel: job.get(&self.wait_for_cancel)?,
             cancel_on_pause: job.get(&self.on_pause)? != PausePolicy::Finish,
+            is_durable: job.is_durable(),
         };
         let unstamped = self.resend_on_change.then(|| unstamped(&self.goal, job.inputs())).transpose()?;
         let sent = GoalValue { message: job.fill(&self.goal)?, unstamped, version: 0 };
-        let attempt = GoalAttempt { client, options, sent, has_changed: false };
-        self.send(job, &attempt).map(|()| attempt)
+        let restored: Option<GoalId> = job.restored_intent().map(str::parse).transpose()?;
+        if let Some(id) = restored {
+            let mut goals = self.goals.lock();
+            job.check_halt()?;
+            goals.newest = Some(client.reclaim(id, (options, &comms.run), job.waker()));
+        }
+        // A run that begins paused fills in the goal when it is resumed.
+        let next_id = (restored.is_none() && !comms.run.is_paused()).then(|| comms.new_goal_id());
+        Ok(GoalAttempt {
+            client,
+            options,
+            sent,
+            has_changed: false,
+            next_id,
+            is_reclaimed: restored.is_some(),
+        })
     }
 
-    fn send(&self, job: &Job, attempt: &GoalAttempt) -> Result<()> {
+    fn send(&self, job: &Job, attempt: &GoalAttempt, id: GoalId) -> Result<()> {
         // A halt sets its flag before it takes this lock, so it either stops the goal here or finds it.
         let mut goals = self.goals.lock();
         job.check_halt()?;
         let goal = attempt.client.send(
+            id,
             attempt.sent.message.clone(),
             (attempt.options, &self.action.comms.run),
             goals.newest.as_ref(),
             job.waker(),
         );
         goals.replaced = goals.newest.replace(goal);
+        drop(goals);
+        attempt.client.dispatch();
         Ok(())
     }
 
@@ -209,6 +232,11 @@ impl SendGoal {
             None => state.insert(self.begin(job)?),
         };
         loop {
+            if let Some(id) = attempt.next_id {
+                ready!(job.poll_commit(id));
+                (attempt.next_id, attempt.is_reclaimed) = (None, false);
+                self.send(job, attempt, id)?;
+            }
             let Some(updates) = self.take_updates() else {
                 if self.action.comms.run.wake_on_resume(job.waker()) {
                     return Poll::Pending;
@@ -217,7 +245,7 @@ impl SendGoal {
                     // With fresh stamps.
                     attempt.sent.message = job.fill(&self.goal)?;
                 }
-                self.send(job, attempt)?;
+                attempt.next_id = Some(self.action.comms.new_goal_id());
                 continue;
             };
             if updates.is_accepted || updates.end.is_some() {
@@ -226,18 +254,24 @@ impl SendGoal {
             if let Some(feedback) = updates.feedback.filter(|_| self.feedback.slot().is_some()) {
                 job.set(&self.feedback, feedback());
             }
+            // A server may abort a goal to cancel it, but after a restart that may also have been long before.
+            let was_paused = |status| match status {
+                GoalStatus::Succeeded => false,
+                GoalStatus::Aborted if attempt.is_reclaimed => false,
+                _ => updates.was_paused,
+            };
             match updates.end.transpose()? {
                 Some((status, _))
-                    if updates.was_paused
-                        && status != GoalStatus::Succeeded
-                        && job.get(&self.on_pause)? == PausePolicy::Resend =>
+                    if updates.was_never_sent
+                        || was_paused(status) && job.get(&self.on_pause)? == PausePolicy::Resend =>
                 {
+                    job.withdraw_intent();
                     let mut goals = self.goals.lock();
                     (goals.newest, goals.replaced) = (None, None);
                 }
                 Some((status, value)) => {
                     let result = result.insert(value());
-                    check_status(&attempt.client, status, updates.was_paused, result)?;
+                    check_status(&attempt.client, status, was_paused(status), result)?;
                     if job.get(&self.check_success)? {
                         check_success(&*attempt.client, result)?;
                     }
@@ -245,7 +279,7 @@ impl SendGoal {
                 }
                 // One goal at a time awaits acceptance, so that the server gets them in order.
                 None if updates.is_accepted && !updates.was_paused && self.take_change(attempt)? => {
-                    self.send(job, attempt)?
+                    attempt.next_id = Some(self.action.comms.new_goal_id())
                 }
                 None => return Poll::Pending,
             }

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
-use super::{Request, RunId, RunSelection, Settings};
+use super::queue::Candidate;
+use super::{Request, RunId, RunSelection, RunStore, Settings};
 use crate::engine::run_handle::RunHandle;
 
 /// Receives the result of a command: `Ok` or `Err`, each with a human-readable message. It runs on the
@@ -25,7 +26,12 @@ pub(super) enum Command {
     Halt(RunSelection, Option<RunHandle>, Reply),
     Pause(RunSelection, Option<RunHandle>, Reply),
     Resume(RunSelection, Reply),
+    /// End every run and every waiting request, for this reason.
+    Abort(String, Reply),
+    Ping(Box<dyn FnOnce() + Send>),
     Configure(Settings),
+    SetStore(Arc<dyn RunStore>),
+    Restore(Vec<Candidate>),
     /// End the runs, and then the thread, within the budget that starts at this steady time.
     Shutdown(Duration),
 }

@@ -4,6 +4,7 @@ mod background;
 mod cleanup;
 mod cleanup_clock;
 mod context;
+mod durable;
 mod inline;
 mod listing;
 mod mailbox;
@@ -32,6 +33,10 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 pub(crate) use background::{BackgroundTree, BackgroundTrees};
+pub(crate) use durable::{
+    Checkpoint, CommitCallback, CommitOutcome, NO_DURABLE_UPDATE, RestoredLibraries, RestoredRun, RunStore,
+    StoreChange,
+};
 pub(crate) use inline::InlineRunner;
 pub use listing::RunListing;
 pub use mailbox::Reply;
@@ -231,6 +236,18 @@ impl Runner {
     /// The same for [`Runner::pause_runs`].
     pub(crate) fn pause_for(&self, sender: Option<RunHandle>, runs: RunSelection, reply: Reply) {
         self.send(Command::Pause(runs, sender, reply));
+    }
+
+    /// Like [`Runner::halt`] for all runs, which end as [`RunResult::Aborted`].
+    #[cfg(feature = "ros")]
+    pub(crate) fn abort(&self, reason: &str, reply: impl FnOnce(Result<String, String>) + Send + 'static) {
+        self.send(Command::Abort(reason.into(), Box::new(reply)));
+    }
+
+    /// Has the tick thread call `reply` at its next turn, or calls it at once if that thread has ended.
+    #[cfg(feature = "ros")]
+    pub(crate) fn ping(&self, reply: impl FnOnce() + Send + 'static) {
+        self.send(Command::Ping(Box::new(reply)));
     }
 
     /// Pauses all but the background runs. See [`Runner::pause_runs`].

@@ -164,8 +164,12 @@ pub enum RunResult {
     Halted,
     /// A request from this origin preempted it.
     Preempted(String),
+    /// The node could not go on with it, for this reason. Its name is ERROR.
+    Aborted(String),
     /// The runner was shut down.
     Shutdown,
+    /// The runner was shut down, and the run is saved, to go on after a restart.
+    Suspended,
     /// It never started, for this reason.
     Refused(String),
 }
@@ -177,8 +181,9 @@ impl RunResult {
             Self::Success => "SUCCESS",
             Self::Failure(_) | Self::Unconfirmed => "FAILURE",
             Self::Skipped => "SKIPPED",
-            Self::Error(_) => "ERROR",
+            Self::Error(_) | Self::Aborted(_) => "ERROR",
             Self::Halted | Self::Shutdown => "HALTED",
+            Self::Suspended => "SUSPENDED",
             Self::Preempted(_) => "PREEMPTED",
             Self::Refused(_) => "REFUSED",
         }
@@ -192,7 +197,8 @@ impl RunResult {
             Self::Preempted(origin) => Some(format!("preempted by {origin}")),
             Self::Unconfirmed => Some("the tree succeeded, but a goal that it halted has not ended".into()),
             Self::Shutdown => Some("shutting down".into()),
-            Self::Refused(reason) => Some(reason.clone()),
+            Self::Suspended => Some("shutting down; the run is saved, and comes back after a restart".into()),
+            Self::Refused(reason) | Self::Aborted(reason) => Some(reason.clone()),
         }
     }
 }

@@ -64,15 +64,21 @@ enum StopKind {
 }
 
 impl TickLoop {
-    pub(super) fn halt(&mut self, selection: RunSelection, sender: Option<RunHandle>, reply: Reply) {
+    pub(super) fn halt(
+        &mut self,
+        selection: RunSelection,
+        result: &RunResult,
+        sender: Option<RunHandle>,
+        reply: Reply,
+    ) {
         let runs = self.run_set(selection);
         if let Some(runs) = &runs {
             self.context.outstanding.discard_held_messages(runs);
             self.runs.iter_mut().filter(|run| selection.includes_run(run)).for_each(Run::await_end);
-            self.stop_runs(|run| selection.includes_run(run), &RunResult::Halted);
+            self.stop_runs(|run| selection.includes_run(run), result);
         }
         // After the cancels, since a long queue takes time to empty.
-        let unstarted = self.end_waiting(selection, &RunResult::Halted);
+        let unstarted = self.end_waiting(selection, result);
         match runs {
             Some(runs) => self.wait_to_reply(runs, StopKind::Halt(Vec::new(), unstarted), sender, reply),
             None => reply(Ok(if unstarted > 0 { HALTED_EARLY } else { NOT_UNDER_WAY }.into())),
@@ -214,11 +220,9 @@ impl TickLoop {
             (*unstarted > 0).then(|| format!("requests that were halted before they began: {unstarted}")),
         );
         let outcome = pending.reply(lines.join("\n"));
-        Some(if reports.iter().all(|report| report.errors.is_empty()) {
-            outcome
-        } else {
-            outcome.and_then(Err)
-        })
+        let is_halted =
+            |report: &Report| report.errors.is_empty() && !matches!(report.ending, RunResult::Suspended);
+        Some(if reports.iter().all(is_halted) { outcome } else { outcome.and_then(Err) })
     }
 
     /// `None` for one request that has not begun, or is over.
@@ -257,6 +261,7 @@ impl TickLoop {
             let counts = self.queue.update(id, set).or_else(|| self.offered.get_mut(&id).map(set));
             count += usize::from(counts == Some(true));
             self.context.update_listing(id, |listing| listing.is_paused = is_paused);
+            self.saver.note_change(id);
         }
         count
     }

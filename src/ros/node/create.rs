@@ -7,7 +7,7 @@ use rclrs::{CreateBasicExecutor, IntoNodeOptions};
 
 use super::parameters::{self, Parameters};
 use super::status::{self, StatusInbox};
-use super::{TreeServer, arguments, logging, monitoring};
+use super::{TreeServer, arguments, logging, monitoring, state};
 use crate::comms::{Comms, leaves};
 use crate::engine::runner::{Observer, Runner};
 use crate::engine::tree::Registry;
@@ -18,6 +18,7 @@ use crate::ros::rcl::{self, NameKind};
 use crate::ros::setup::DEFAULT_NAME;
 use crate::ros::setup::overrides::{Overrides, ParameterSource};
 use crate::ros::setup::tree_store::TreeStore;
+use crate::store::RunFile;
 
 /// The main node, the helper node, and the parameters that they were given.
 pub(super) struct RosNodes {
@@ -80,19 +81,26 @@ pub(super) fn create_core(
     let run_services = Comms::RUN_NAMES.into_iter().map(resolve).collect::<Result<_>>()?;
     let stop_services = ["~/halt", "~/pause"].into_iter().map(resolve).collect::<Result<_>>()?;
 
+    let state_dir = state::open_dir(&parameters, &helper.main_name())?;
+
     let (status, states) = status::observer();
     let (stream, event_producer) = monitoring::start(main, &parameters, &registry, clock.clone())?;
     let observers: Vec<Box<dyn Observer>> =
         vec![status, Box::new(event_producer), Box::new(logging::RunLog(clock.clone()))];
     let runner = Runner::new(clock.clone(), Arc::new(comms.clone()), observers)?;
+    let run_file = Arc::new(RunFile::new(state_dir.clone()));
+    runner.set_store(run_file.clone());
     let tree_store = TreeStore::new(registry, Vec::new());
-    let (background, is_loaded, endpoint_services, has_autostarted) = Default::default();
+    let (background, is_loaded, endpoint_services, has_autostarted, has_restored) = Default::default();
     let tree_server = Arc::new(TreeServer {
         runner,
         comms,
         clock,
         tree_store,
         parameters,
+        state_dir,
+        run_file,
+        has_restored,
         run_services,
         stop_services,
         background,

@@ -26,6 +26,7 @@ mod runtime;
 mod server_goals;
 mod service;
 mod size;
+mod startup;
 #[cfg(test)]
 pub(crate) mod tests;
 mod topic;

@@ -7,6 +7,7 @@ use super::parameters::Parameters;
 use super::resource_lints::blocking_background_trees;
 use super::tree_store::{InputDecl, LoadReport, TreeStore};
 use crate::engine::check::{REQUEST, help_for_unwritten};
+use crate::engine::runner::{BusyPolicy, NO_DURABLE_UPDATE};
 use crate::model::diagnostic::{Diagnostic, Severity};
 use crate::model::value::{Record, Value};
 
@@ -37,14 +38,28 @@ pub(crate) fn check_trees<I: EndpointInterface>(
     let background = parameters.strings("background_trees");
     for (index, id) in background.iter().enumerate() {
         ensure!(!background[..index].contains(id), "the parameter `background_trees` names `{id}` twice");
-        build(id, &[]).context("the parameter `background_trees`")?;
+        let tree = build(id, &[]).context("the parameter `background_trees`")?;
+        ensure!(
+            tree.source().is_none(),
+            "the background tree `{id}` cannot be `_durable`, since it starts over with the node; keep its state in `persistent_entries`"
+        );
     }
     let mut warnings = blocking_background_trees(store, parameters, endpoints);
+    for key in parameters.persistent_entries()?.iter().filter(|key| !report.shared_keys.contains(*key)) {
+        let message = format!("`persistent_entries` names `{key}`, but no tree writes it");
+        let help = help_for_unwritten(key, &report.shared_keys);
+        warnings.push(Diagnostic::new(Severity::Warning, message, None).with_help(help));
+    }
     for endpoint in endpoints {
         let Some(served) = endpoint.signature() else { continue };
         let built = build(&served.tree, &served.entries());
         let mut tree =
             built.with_context(|| format!("the endpoint {} cannot run its tree", endpoint.name))?;
+        ensure!(
+            tree.source().is_none() || !matches!(endpoint.policy, Some(BusyPolicy::Update(_))),
+            "the endpoint {}: {NO_DURABLE_UPDATE}",
+            endpoint.name
+        );
         for (setting, code) in endpoint.scripts() {
             let request = served.request.coerce(&Record::map(Vec::<(String, Value)>::new()).into())?;
             tree.blackboard_mut().set(REQUEST, request)?;

@@ -14,6 +14,7 @@ use crate::engine::tree::{
 };
 use crate::model::geometry::{GeometryKind, Isometry, Placement};
 use crate::model::message::Template;
+use crate::model::saved_state::SavedState;
 use crate::model::value::Record;
 
 const DEFAULT_MAX_AGE: Duration = Duration::from_millis(500);
@@ -200,7 +201,8 @@ impl StatefulAction for TfLeaf {
     }
 
     fn running(&mut self, board: &mut Board) -> Result<Status> {
-        let mut attempt = self.attempt.take().context("the lookup has not been started")?;
+        // A restart loses the buffer, so the lookup starts over.
+        let Some(mut attempt) = self.attempt.take() else { return self.start(board) };
         match self.listener.lookup(&attempt.query) {
             Ok(found) => self.succeed(attempt, found, board),
             Err(problem) if self.waits(&mut attempt, &problem, board) => {
@@ -217,6 +219,10 @@ impl StatefulAction for TfLeaf {
     fn halt(&mut self, board: &mut Board) {
         self.attempt = None;
         self.output.retract(board);
+    }
+
+    fn keep_state(&mut self, state: &mut SavedState) {
+        self.output.keep_state(state);
     }
 
     fn survives_pause(&self) -> bool {

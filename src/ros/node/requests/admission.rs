@@ -16,11 +16,13 @@ use crate::comms::OwnSender;
 use crate::engine::blackboard::Blackboard;
 use crate::engine::run_handle::{RUN_ID_TAKEN, RunHandle};
 use crate::engine::runner::{
-    BusyPolicy, Caller, HALTED_EARLY, NOT_UNDER_WAY, Pending, Reply, Report, Request, RunResult, RunSelection,
+    BusyPolicy, Caller, HALTED_EARLY, NOT_UNDER_WAY, Pending, Reply, Report, Request, RestoredRun, RunResult,
+    RunSelection,
 };
 use crate::engine::tree::Tree;
 use crate::model::panic::catch_panic;
 use crate::ros::node::TreeServer;
+use crate::ros::node::services::ServiceCaller;
 use crate::ros::rcl::RequestArrival;
 use crate::ros::work_queue::WorkQueue;
 
@@ -106,6 +108,8 @@ struct OpenRequests {
     pauses: Vec<(Ticket, RunTarget, Option<RunHandle>, Reply)>,
     /// Why every request is refused, if it is.
     refusal: Option<String>,
+    /// Whether any halt or pause has come. Runs that are restored after that do not resume by themselves.
+    was_stopped: bool,
 }
 
 impl OpenRequests {
@@ -161,6 +165,26 @@ impl Admission {
         })
     }
 
+    /// Gives the runner the runs of an earlier process. Their clients have gone with it.
+    pub fn restore(&self, runs: Vec<RestoredRun>, resumes: bool) {
+        self.update(|open| {
+            let mut requests = Vec::new();
+            for run in runs {
+                open.last_ticket += 1;
+                let (id, name) = (run.id, run.name().map(String::from));
+                if let Some(name) = &name {
+                    run.tree.run().set_name(name);
+                }
+                let nobody = Box::new(ServiceCaller::until_end(Box::new(drop)));
+                open.started.add((open.last_ticket, name), (nobody, None), |caller| {
+                    requests.push(run.into_request(caller, resumes && !open.was_stopped));
+                    id
+                });
+            }
+            self.tree_server.runner.restore(requests);
+        });
+    }
+
     /// A burst that the runner's queue could hold may come faster than it is built.
     fn has_room(&self, request: &RunRequest) -> bool {
         self.builds.has_room_with(self.tree_server.parameters.number("max_queued") as usize, request.bytes)
@@ -202,6 +226,7 @@ impl Admission {
                 self.end_unstarted(&request, requester, RunResult::Halted);
             }
             open.stops.extend(stop);
+            open.was_stopped = true;
         });
     }
 
@@ -210,6 +235,7 @@ impl Admission {
         self.update(|open| {
             let stop = target.stop(arrival);
             open.stops.extend(stop.clone());
+            open.was_stopped = true;
             if let Some(selection) = open.select(&target).filter(|_| !open.waiting.is_empty()) {
                 self.tree_server.runner.pause_runs(selection, drop);
             }
