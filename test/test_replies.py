@@ -239,5 +239,6 @@ def test_a_reply_that_cannot_be_delivered_is_retried_and_holds_up_no_other(world
 def test_the_services_are_listed_under_the_main_node(world):
     world.bt(TREES)
     wanted = {f"/bt_executor/{name}" for name in ("halt", "execute", "list_parameters")}
+    wait_until(lambda: "bt_executor" in world.node.get_node_names(), "the node")
     listed = world.node.get_service_names_and_types_by_node
     wait_until(lambda: wanted <= {name for name, _ in listed("bt_executor", "/")})

@@ -4,7 +4,7 @@ import signal
 from collections import Counter
 
 import pytest
-from action_msgs.msg import GoalStatus
+from action_msgs.msg import GoalStatus, GoalStatusArray
 from diagnostic_msgs.msg import DiagnosticArray
 from rcl_interfaces.srv import SetParametersAtomically
 from rclpy.qos import QoSProfile
@@ -57,6 +57,16 @@ def test_each_request_of_a_burst_is_queued_and_answered(world, way):
     answers = [result(reply) for reply in replies]
     texts = Counter(it.message if way == "endpoint" else it.result.reason for it in answers)
     assert texts == {"Job: SUCCESS": 4000}
+
+
+def test_the_last_status_of_many_goals_is_published(world):
+    node, goals = world.bt(TREES, tree="Hold", **ENDPOINTS), Goals(world, "go")
+    lists = world.listen(GoalStatusArray, "/go/_action/status", LATCHED)
+    node.start()
+    assert all(goals.send().accepted for _ in range(200))
+    assert node.trigger("halt").success
+    aborted = [GoalStatus.STATUS_ABORTED] * 200
+    wait_until(lambda: lists and [it.status for it in lists[-1].status_list] == aborted, "the end")
 
 
 @pytest.mark.parametrize(("stop", "count"), [("signal", 160), ("cleanup", 40)])
