@@ -58,7 +58,7 @@ impl Fixture {
         let folder = self.folder.path();
         command.args(["--ros-args", "-r", &format!("__node:={name}"), "-p", "tree_paths:=trees"]);
         command.args(parameters.iter().flat_map(|parameter| ["-p", parameter]));
-        command.current_dir(folder).env("ROS_LOG_DIR", folder);
+        command.current_dir(folder).env("ROS_HOME", folder).env("ROS_LOG_DIR", folder);
         let mut child = command.stdout(Stdio::piped()).stderr(File::create(folder.join(name))?).spawn()?;
         Ok(Process { printed: BufReader::new(child.stdout.take().context("no output")?).lines(), child })
     }
@@ -156,23 +156,46 @@ impl Process {
         Ok(self.printed.next().context("a process ended without its figure")??.parse()?)
     }
 
-    /// The milliseconds of CPU time of the threads whose names start with `prefix`.
-    pub fn cpu(&self, prefix: &str) -> Result<f64> {
-        let of_thread = |thread: &Path| {
-            fs::read_to_string(thread.join("comm")).ok().filter(|name| name.starts_with(prefix))?;
-            fs::read_to_string(thread.join("schedstat")).ok()?.split(' ').next()?.parse::<f64>().ok()
-        };
-        let threads = fs::read_dir(format!("/proc/{}/task", self.child.id()))?;
-        let total: f64 = threads.filter_map(|thread| of_thread(&thread.ok()?.path())).sum();
-        ensure!(total > 0.0, "no CPU time was found for the threads `{prefix}*`");
-        Ok(total / 1e6)
+    pub fn id(&self) -> u32 {
+        self.child.id()
     }
+
+    /// The process that it has started.
+    pub fn child_id(&self) -> Result<u32> {
+        let is_child = |id: &u32| {
+            let status = fs::read_to_string(format!("/proc/{id}/status")).unwrap_or_default();
+            status.contains(&format!("\nPPid:\t{}\n", self.id()))
+        };
+        let mut ids = fs::read_dir("/proc")?.filter_map(|it| it.ok()?.file_name().to_str()?.parse().ok());
+        ids.find(is_child).context("the node has no watchdog")
+    }
+
+    /// Sends a signal, such as `TERM`.
+    pub fn send(&self, signal: &str) -> Result<()> {
+        Ok(Command::new("kill").args(["-s", signal, &self.id().to_string()]).status().map(drop)?)
+    }
+
+    pub fn cpu(&self, prefix: &str) -> Result<f64> {
+        cpu_time(self.id(), prefix)
+    }
+}
+
+/// The milliseconds of CPU time of a process's threads whose names start with `prefix`.
+pub fn cpu_time(process: u32, prefix: &str) -> Result<f64> {
+    let of_thread = |thread: &Path| {
+        fs::read_to_string(thread.join("comm")).ok().filter(|name| name.starts_with(prefix))?;
+        fs::read_to_string(thread.join("schedstat")).ok()?.split(' ').next()?.parse::<f64>().ok()
+    };
+    let threads = fs::read_dir(format!("/proc/{process}/task"))?;
+    let total: f64 = threads.filter_map(|thread| of_thread(&thread.ok()?.path())).sum();
+    ensure!(total > 0.0, "no CPU time was found for the threads `{prefix}*`");
+    Ok(total / 1e6)
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
         // A process that is killed outright leaves its shared memory behind, and stays in the graph.
-        let _ = Command::new("kill").arg(self.child.id().to_string()).status();
+        let _ = self.send("TERM");
         let _ = self.child.wait();
     }
 }

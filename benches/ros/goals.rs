@@ -19,19 +19,24 @@ pub const ACTION: &str = "test_msgs/action/Fibonacci";
 const GOALS: usize = 500;
 const PERIOD: Duration = Duration::from_millis(1);
 
-fn send_goals(action: &str, count: usize) -> String {
+pub fn send_goals(action: &str, count: usize) -> String {
     format!(r#"<SendGoal action_name="{action}" type="{ACTION}"/>"#).repeat(count)
 }
 
 /// An action server whose goals go on until they are cancelled.
-struct GoalServer {
+pub struct GoalServer {
     _server: Arc<ActionServer>,
-    goals: Receiver<Instant>,
-    cancels: Receiver<Instant>,
+    pub goals: Receiver<Instant>,
+    pub cancels: Receiver<Instant>,
 }
 
 impl GoalServer {
-    fn start(fixture: &Fixture, name: &str) -> Result<Self> {
+    pub fn start(fixture: &Fixture, name: &str) -> Result<Self> {
+        Self::start_with(fixture, name, false)
+    }
+
+    /// With `is_instant`, each goal succeeds at once.
+    pub fn start_with(fixture: &Fixture, name: &str, is_instant: bool) -> Result<Self> {
         let ty = ActionType::load(ACTION)?;
         let (server, mut waits) =
             (Arc::new(ActionServer::new(&fixture.node, name, &ty)?), WaitSet::new(&fixture.node)?);
@@ -46,6 +51,9 @@ impl GoalServer {
                         ServerRequest::Goal(request, _) => {
                             server.accept(&request, Duration::ZERO, drop)?;
                             server.confirm(request.id, true);
+                            if is_instant {
+                                server.finish(request.id, GoalStatus::Succeeded, &ty.result.defaults())?;
+                            }
                             goal.send(arrived)?;
                         }
                         ServerRequest::Cancel(id) => {
@@ -62,7 +70,7 @@ impl GoalServer {
 }
 
 /// Waits for `count` requests, and returns when the last one arrived.
-fn arrival(requests: &Receiver<Instant>, count: usize) -> Result<Instant> {
+pub fn arrival(requests: &Receiver<Instant>, count: usize) -> Result<Instant> {
     let times = rounds(count, |_| {
         requests.recv_timeout(TIMEOUT).context("the action server received too few requests")
     })?;

@@ -4,6 +4,7 @@
 //! The peers and floors that need a process are `ros --as ROLE`.
 
 mod commands;
+mod crashes;
 mod data;
 mod fixture;
 mod goals;
@@ -22,13 +23,15 @@ use table::{figure, ratio, spread};
 
 type Part = fn(&Fixture) -> Result<()>;
 
-const PARTS: [(&str, Part); 12] = [
+const PARTS: [(&str, Part); 14] = [
     ("calls", requests::calls),
     ("guard", goals::guard),
     ("lateness", goals::lateness),
     ("idle", requests::idle),
     ("start", requests::start),
     ("goals", goals::many),
+    ("journal", crashes::journal),
+    ("watchdog", crashes::watchdog),
     ("runs", runs::side_by_side),
     ("queue", runs::queue),
     ("topics", data::topics),

@@ -11,6 +11,8 @@ mod evidence;
 mod graph;
 mod halted;
 mod inherited;
+#[cfg(all(test, feature = "cli"))]
+mod inherited_tests;
 mod journal;
 mod requests;
 mod state;

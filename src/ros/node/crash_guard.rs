@@ -54,7 +54,9 @@ impl CrashGuard {
             transport.set_gate(supervisor.clone());
             guard.supervisor = Some(supervisor);
         }
-        server.comms.keep_journal(notes, &open);
+        if server.state_dir.is_some() || guard.supervisor.is_some() {
+            server.comms.keep_journal(notes, &open);
+        }
         Ok(guard)
     }
 }

@@ -157,8 +157,12 @@ impl<'a> Driver<'a> {
         self.survivors.step(now, goals_sent);
         let goals = self.survivors.kill_node(crash);
         self.world.lock().is_node_dying = true;
-        let (survivors, has_exited) = (std::mem::take(&mut self.survivors), true);
+        let (survivors, has_exited, comms) =
+            (std::mem::take(&mut self.survivors), true, self.sim.comms.clone());
         *self = Self { survivors, has_exited, ..Self::new(self.schedule, self.library.clone(), &self.world) };
+        // Its trees have halted their goals as they were dropped, and nothing may follow those.
+        comms.close();
+        drop(comms);
         let mut world = self.world.lock();
         world.is_node_dying = false;
         world.record(Fact::Crashed { has_watchdog: crash.has_watchdog });

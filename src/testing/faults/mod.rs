@@ -29,7 +29,7 @@ const TIME_BUDGET: Duration = Duration::from_secs(30);
 type Millis = u64;
 
 fn first_violation(schedule: &Schedule) -> Option<Violation> {
-    checks::check(schedule, &driver::play(schedule)).err()
+    checks::violations(schedule, &driver::play(schedule)).next()
 }
 
 fn describe(schedule: &Schedule) -> String {
@@ -60,9 +60,9 @@ fn the_checks_notice_a_node_that_forgets_its_goals_in_a_crash() {
                 crash.forgets_goals = true;
             }
         }
-        schedule
+        checks::violations(&schedule, &driver::play(&schedule)).map(|it| it.rule).collect::<Vec<_>>()
     };
-    let broken: Vec<_> = (0..300).filter_map(|seed| Some(first_violation(&forgetful(seed))?.rule)).collect();
+    let broken: Vec<_> = (0..300).flat_map(forgetful).collect();
     for rule in ["motions do not overlap", "after a halt succeeds", "cancels each goal", "every goal ends"] {
         assert!(broken.iter().any(|it| it.contains(rule)), "no schedule breaks the rule \"{rule}\"");
     }

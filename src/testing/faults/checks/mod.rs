@@ -81,14 +81,12 @@ impl fmt::Display for Violation {
     }
 }
 
-pub fn check(schedule: &Schedule, history: &History) -> Result<(), Violation> {
+/// The rules that are broken, in their order. Each is checked only when it is asked for.
+pub fn violations(schedule: &Schedule, history: &History) -> impl Iterator<Item = Violation> {
     let rules = if schedule.has_crash() { CRASH_RULES } else { RULES };
-    rules.iter().try_for_each(|(rule, check)| {
-        check(history, &schedule.setup).map_err(|(moment, detail)| Violation {
-            rule,
-            time: history.time(moment),
-            detail,
-        })
+    rules.iter().filter_map(|(rule, check)| {
+        let (moment, detail) = check(history, &schedule.setup).err()?;
+        Some(Violation { rule, time: history.time(moment), detail })
     })
 }
 
