@@ -105,7 +105,9 @@ def test_a_node_that_hangs_loses_its_goals_and_sends_nothing_more_for_their_runs
     release = world.folder / "release"
     main = f"<Fallback>{send_goal()}<Parallel>{send_goal(2)}{PING}</Parallel></Fallback>"
     block = f'<BehaviorTree ID="Block" _resources=""><BlockUntil file="{release}"/></BehaviorTree>'
-    xml = trees(Main=(main, "Stop"), Stop=PING, Next=send_goal(3)).replace("</root>", f"{block}</root>")
+    xml = trees(Main=(main, "Stop"), Stop=PING, Next=send_goal(3)).replace(
+        "</root>", f"{block}</root>"
+    )
     node = world.bt(xml, tree="Main", program="examples/own_leaves")
     running = node.trigger_async("run")
     goal = drive.goal()

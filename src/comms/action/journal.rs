@@ -88,11 +88,15 @@ impl GoalTracker<'_> {
 
     /// Notes any change to the servers or the acceptance of a goal that may be running.
     pub fn note_changes(&mut self, id: GoalId) {
-        let Some(goal) = self.table.goals.get(&id).filter(|_| self.context.journal.get().is_some()) else {
+        let (Some(journal), Some(goal)) = (self.context.journal.get(), self.table.goals.get(&id)) else {
             return;
         };
         if !matches!(goal.state, GoalState::Queued | GoalState::Collecting) && !goal.hosts.is_empty() {
+            let is_revived = goal.noted.is_none();
             self.note_open(id, &goal.hosts.clone());
+            if is_revived {
+                journal.save_soon(Waker::noop().clone());
+            }
         }
     }
 
