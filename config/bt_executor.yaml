@@ -12,6 +12,10 @@
     lifecycle: false
     # A second process cancels the node's goals if the node dies or hangs. See docs/crashes.md.
     watchdog: true
+    # The $ entries that survive a restart.
+    # persistent_entries: [$delivered]
+    # Whether the durable runs that a restart brings back go on with no ~/resume.
+    resume_after_restart: false
     # The folder for what survives a restart. Empty means one under ROS_HOME, by domain and node name.
     state_dir: ""
     # How to handle a start request while another run holds its resources: reject, queue or preempt.
