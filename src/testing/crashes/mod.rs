@@ -23,7 +23,7 @@ use node::{CrashKind, MissionRecord, OrderEnd, play};
 const TIME_BUDGET: Duration = Duration::from_secs(15);
 const SAMPLES: usize = 6;
 
-fn check(calm: &MissionRecord, crashed: &MissionRecord, plan: &[(usize, CrashKind)]) -> Result<()> {
+fn check(mission: &Mission, [calm, crashed]: [&MissionRecord; 2], plan: &[(usize, CrashKind)]) -> Result<()> {
     let is_orderly = plan.iter().all(|(_, kind)| *kind == CrashKind::Shutdown);
     ensure!(
         !is_orderly || crashed.ends.values().all(|end| !end.had_unknown),
@@ -43,7 +43,16 @@ fn check(calm: &MissionRecord, crashed: &MissionRecord, plan: &[(usize, CrashKin
     // A server may still be deciding on such a goal, so it blocks others for a minute.
     let is_excused = |end: &OrderEnd| end.had_unknown || end.was_blocked && crashed.has_lost_goal;
     for (order, end) in crashed.ends.iter().filter(|(_, end)| !is_excused(end)) {
-        ensure!(*end == calm.ends[order], "order {order} should have ended as {:?}", calm.ends[order]);
+        // Which of two parallel failures is the last depends on timing.
+        let outcome = |end: &OrderEnd| {
+            let parts = if mission.xml.contains("<ParallelAll") { 2 } else { usize::MAX };
+            (Vec::from_iter(end.report.split(": ").take(parts).map(String::from)), end.sum, end.count)
+        };
+        ensure!(
+            outcome(end) == outcome(&calm.ends[order]),
+            "order {order} should have ended as {:?}",
+            calm.ends[order]
+        );
         let of_order = |record: &MissionRecord| {
             BTreeSet::from_iter(record.finished.iter().filter(|it| it.0 == *order).cloned())
         };
@@ -74,7 +83,7 @@ fn no_crash_repeats_a_step_or_loses_an_order() {
         });
         for plan in plans.step_by(if count.is_some() { 1 } else { calm.steps / SAMPLES + 1 }) {
             let crashed = play(&mission, &plan);
-            if let Err(error) = check(&calm, &crashed, &plan) {
+            if let Err(error) = check(&mission, [&calm, &crashed], &plan) {
                 panic!(
                     "{}\n{crashed:#?}\n{error}, after {plan:?}. Replay it with BT_CRASHES_FIRST={seed} BT_CRASHES_COUNT=1",
                     mission.xml

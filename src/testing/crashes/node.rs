@@ -67,7 +67,7 @@ pub(super) struct MissionRecord {
 pub(super) struct OrderEnd {
     /// The result, the reason and any error of the cleanup.
     pub report: String,
-    sum: i64,
+    pub sum: i64,
     pub count: i64,
     pub had_unknown: bool,
     pub was_blocked: bool,
