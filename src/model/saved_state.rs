@@ -148,7 +148,7 @@ macro_rules! state_fields {
 
 state_fields!(i32, u32, i64, u64, usize, f64 => |number| (*number).into(), PortValue::from_value);
 state_fields!(bool => |flag| i64::from(*flag).into(), |value| Ok(i64::from_value(value)? != 0));
-state_fields!(String, Arc<str> => |text| Value::Text(text.clone().into()),
+state_fields!(String, Arc<str> => |text| text[..].into(),
     |value| Ok(value.as_str().unwrap_or_default().into()));
 state_fields!(Duration => |time| u64::try_from(time.as_nanos()).unwrap_or(u64::MAX).into(),
     |value| u64::from_value(value).map(Duration::from_nanos));

@@ -13,7 +13,7 @@ use crate::monitor::{Playback, ReadProblem, StreamRecord};
 const MIN_SPACING_BYTES: usize = 1 << 20;
 
 /// A place from which the files can be replayed, up to the next such place.
-struct Checkpoint {
+struct ViewCheckpoint {
     /// The number of its first moment.
     at: usize,
     position: PlaybackPosition,
@@ -25,7 +25,7 @@ struct Checkpoint {
 /// Gives access to every moment of some recordings. Longer ones get fewer checkpoints, not more memory.
 pub struct RecordingIndex {
     playback: Playback,
-    checkpoints: Vec<Checkpoint>,
+    checkpoints: Vec<ViewCheckpoint>,
     /// The number of moments.
     pub(super) length: usize,
     /// The end of each run.
@@ -74,7 +74,7 @@ impl RecordingIndex {
         let (mut until_checkpoint, mut bytes) = (0, 0);
         while let (position, Some(moment)) = (moments.position.clone(), moments.next()) {
             if until_checkpoint == 0 {
-                checkpoints.push(Checkpoint { at, position, before: run.clone(), failures: None });
+                checkpoints.push(ViewCheckpoint { at, position, before: run.clone(), failures: None });
                 bytes += last_checkpoint_bytes(&checkpoints);
                 if bytes > limit && checkpoints.len() > 2 {
                     (checkpoints, spacing) = (merge_pairs(checkpoints), spacing.saturating_mul(2));
@@ -152,17 +152,20 @@ fn join(first: Option<[usize; 2]>, second: Option<[usize; 2]>) -> Option<[usize;
     Some([first.or(second)?[0], second.or(first)?[1]])
 }
 
-fn merge_pairs(checkpoints: Vec<Checkpoint>) -> Vec<Checkpoint> {
+fn merge_pairs(checkpoints: Vec<ViewCheckpoint>) -> Vec<ViewCheckpoint> {
     let mut rest = checkpoints.into_iter();
     let merged = std::iter::from_fn(|| {
         let first = rest.next()?;
-        Some(Checkpoint { failures: join(first.failures, rest.next().and_then(|one| one.failures)), ..first })
+        Some(ViewCheckpoint {
+            failures: join(first.failures, rest.next().and_then(|one| one.failures)),
+            ..first
+        })
     });
     merged.collect()
 }
 
 /// The size of the last checkpoint, with its tree unless the one before it shares that.
-fn last_checkpoint_bytes(checkpoints: &[Checkpoint]) -> usize {
+fn last_checkpoint_bytes(checkpoints: &[ViewCheckpoint]) -> usize {
     let mut states = checkpoints.iter().rev().map(|one| one.before.as_ref().map(|run| &run.now));
     let Some(now) = states.next().flatten() else { return 0 };
     let is_shared = states.next().flatten().is_some_and(|previous| Arc::ptr_eq(&previous.run, &now.run));

@@ -107,7 +107,9 @@ impl RunSaver {
     pub fn hold_reply(&self, runs: RunSelection, reply: Reply) -> Reply {
         let is_affected = match runs {
             RunSelection::One(id) => self.open.contains(&id) || self.stored.contains(&id),
-            _ => !self.open.is_empty() || !self.stored.is_empty(),
+            // The persistent entries are read again after this.
+            RunSelection::All => self.store.is_some(),
+            RunSelection::Foreground => !self.open.is_empty() || !self.stored.is_empty(),
         };
         if !is_affected {
             return reply;
@@ -139,7 +141,9 @@ impl RunSaver {
 
     /// Whether nothing is left that a shutdown should wait for.
     pub fn is_settled(&self) -> bool {
-        self.write.as_ref().is_none_or(|write| write.batch.is_none()) && self.next.then.is_empty()
+        self.write.as_ref().is_none_or(|write| write.batch.is_none())
+            && self.next.then.is_empty()
+            && (self.next.entries.is_empty() || self.failed_at.is_some())
     }
 
     /// Answers all that still waits, as the tick thread ends.
