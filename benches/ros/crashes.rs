@@ -18,13 +18,7 @@ pub fn journal(fixture: &Fixture) -> Result<()> {
     const GOALS: usize = 50;
     // A server lists ended goals in its status, so each round has a new one, for which the node waits.
     let start = |name: &str, parameters: &[&str]| {
-        let round = |round| {
-            format!(
-                r#"<Repeat num_cycles="{}">{}</Repeat>"#,
-                GOALS + 5,
-                send_goals(&format!("{name}{round}"), 1)
-            )
-        };
+        let round = |round| send_goals(&format!("{name}{round}"), GOALS + 5);
         fixture
             .tree(name, &format!("<Sequence>{}</Sequence>", (0..ROUNDS).map(round).collect::<String>()))?;
         let own = [&format!("tree:={name}"), "autostart:=true", "server_timeout_ms:=60000"];

@@ -31,7 +31,7 @@ def kill_nodes(world, count, seed=1, **options):
     """Kill `count` nodes, each with its process group, and check that none leaves a goal running.
 
     In turn, a node dies around the sending of its goal, while the server decides on that, and while
-    it runs. For the last kind, this returns the seconds from each kill until the server had a cancel.
+    it runs. For the last kind, this returns the seconds from each kill to its cancel.
     """
     rng, drive, seconds = random.Random(seed), ActionStandIn(world, "drive"), []
     for trial in range(count):

@@ -149,7 +149,7 @@ class World(contextlib.ExitStack):
         self.context.try_shutdown()
 
     def watchdogs(self):
-        """The process IDs of the watchdogs that this world's nodes have started, and that are running."""
+        """The process IDs of the running watchdogs that this world's nodes have started."""
         home, found = f"ROS_HOME={self.env['ROS_HOME']}".encode(), []
         for folder in Path("/proc").glob("[0-9]*"):
             with contextlib.suppress(OSError):
