@@ -4,7 +4,7 @@ import signal
 from collections import Counter
 
 import pytest
-from action_msgs.msg import GoalStatus
+from action_msgs.msg import GoalStatus, GoalStatusArray
 from diagnostic_msgs.msg import DiagnosticArray
 from rcl_interfaces.srv import SetParametersAtomically
 from rclpy.qos import QoSProfile
@@ -59,14 +59,24 @@ def test_each_request_of_a_burst_is_queued_and_answered(world, way):
     assert texts == {"Job: SUCCESS": 4000}
 
 
-@pytest.mark.parametrize("stop", ["signal", "cleanup"])
-def test_the_replies_to_many_clients_are_sent_before_their_service_goes(world, stop):
+def test_the_last_status_of_many_goals_is_published(world):
+    node, goals = world.bt(TREES, tree="Hold", **ENDPOINTS), Goals(world, "go")
+    lists = world.listen(GoalStatusArray, "/go/_action/status", LATCHED)
+    node.start()
+    assert all(goals.send().accepted for _ in range(200))
+    assert node.trigger("halt").success
+    aborted = [GoalStatus.STATUS_ABORTED] * 200
+    wait_until(lambda: lists and [it.status for it in lists[-1].status_list] == aborted, "the end")
+
+
+@pytest.mark.parametrize(("stop", "count"), [("signal", 160), ("cleanup", 40)])
+def test_the_replies_to_many_clients_are_sent_before_their_service_goes(world, stop, count):
     node, managed = active(world, TREES, tree="Hold")
-    clients = [connect(world, Trigger, "/ask", Trigger.Request()) for _ in range(40)]
+    clients = [connect(world, Trigger, "/ask", Trigger.Request()) for _ in range(count)]
     runs = world.listen(DiagnosticArray, f"{node.name}/runs", LATCHED)
     node.start()
     replies = [client.call_async(Trigger.Request()) for client in clients]
-    wait_until(lambda: runs and len(runs[-1].status) == 41, "the queue")
+    wait_until(lambda: runs and len(runs[-1].status) == count + 1, "the queue")
     if stop == "signal":
         assert node.process.stop() == 0
     else:

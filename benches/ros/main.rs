@@ -6,6 +6,7 @@
 mod commands;
 mod crashes;
 mod data;
+mod durable;
 mod fixture;
 mod goals;
 mod requests;
@@ -23,7 +24,7 @@ use table::{figure, ratio, spread};
 
 type Part = fn(&Fixture) -> Result<()>;
 
-const PARTS: [(&str, Part); 14] = [
+const PARTS: [(&str, Part); 15] = [
     ("calls", requests::calls),
     ("guard", goals::guard),
     ("lateness", goals::lateness),
@@ -34,6 +35,7 @@ const PARTS: [(&str, Part); 14] = [
     ("watchdog", crashes::watchdog),
     ("runs", runs::side_by_side),
     ("queue", runs::queue),
+    ("durable", durable::steps),
     ("topics", data::topics),
     ("path", data::path),
     ("check", commands::check),

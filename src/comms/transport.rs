@@ -301,6 +301,14 @@ impl fmt::Display for GoalId {
     }
 }
 
+impl std::str::FromStr for GoalId {
+    type Err = std::num::ParseIntError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        u128::from_str_radix(text, 16).map(|number| Self(number.to_be_bytes()))
+    }
+}
+
 /// The states of `action_msgs/msg/GoalStatus`, with its numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

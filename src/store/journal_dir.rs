@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use super::journal_format::{JournalNote, header, read, write_record};
-use super::{Journal, JournalFile, StateDir};
+use super::{Journal, JournalFile, StateDir, unused_name};
 use crate::comms::transport::GoalId;
 use crate::comms::{GoalEnd, GoalJournal, JournalEntry};
 
@@ -60,8 +60,7 @@ fn read_file(path: &Path, boot: &str) -> Result<Vec<JournalNote>> {
 
 /// Returns whether the journal's name is free.
 fn set_aside(path: &Path, error: &anyhow::Error) -> bool {
-    let mut names = (1..).map(|number: u32| path.with_added_extension(format!("unread-{number}")));
-    let aside = names.find(|name| name.symlink_metadata().is_err()).unwrap_or_default();
+    let aside = unused_name(path);
     let moved = fs::rename(path, &aside);
     let outcome = match &moved {
         Ok(()) => format!("It was moved to {}", aside.display()),

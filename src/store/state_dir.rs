@@ -33,6 +33,12 @@ impl StateDir {
     }
 }
 
+/// A name beside `path`, for setting aside a file that cannot be read.
+pub(super) fn unused_name(path: &Path) -> PathBuf {
+    let mut names = (1..).map(|number: u32| path.with_added_extension(format!("unread-{number}")));
+    names.find(|name| name.symlink_metadata().is_err()).unwrap_or_default()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

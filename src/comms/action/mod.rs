@@ -153,9 +153,9 @@ impl ActionClient {
         self.track(|tracker| tracker.adopt(goal));
     }
 
-    /// Cancels the goals that a pause stops. Their leaves still get their results.
-    pub(super) fn pause(self: &Arc<Self>, run: &RunHandle) {
-        self.track_if_open(|tracker| tracker.pause(run));
+    /// Cancels the goals that a pause stops, or all. Their leaves still get their results.
+    pub(super) fn pause(self: &Arc<Self>, run: &RunHandle, stops_all: bool) {
+        self.track_if_open(|tracker| tracker.pause(run, stops_all));
     }
 
     /// Sends the goals of `run` that a cleanup no longer holds back.

@@ -178,10 +178,9 @@ impl GoalTracker<'_> {
         }
     }
 
-    pub fn pause(&mut self, run: &RunHandle) {
-        for id in
-            self.ids(|goal| goal.run == *run && goal.is_wanted_and_sent() && goal.options.cancel_on_pause)
-        {
+    pub fn pause(&mut self, run: &RunHandle, stops_all: bool) {
+        let is_stopped = |goal: &TrackedGoal| stops_all || goal.options.cancel_on_pause;
+        for id in self.ids(|goal| goal.run == *run && goal.is_wanted_and_sent() && is_stopped(goal)) {
             if let Some(owner) = &self.table.goals[&id].owner {
                 owner.post(|updates| updates.was_paused = true);
             }

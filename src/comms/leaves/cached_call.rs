@@ -10,10 +10,11 @@ use anyhow::Result;
 
 use super::call_service::CallService;
 use super::ports::{InputSlots, check_success, nonzero, unstamped};
-use crate::comms::RosError;
 use crate::comms::service::{Call, CallOptions, ServerChanges, ServiceClient};
+use crate::comms::{ErrorCode, RosError};
 use crate::engine::run_handle::RunTime;
 use crate::engine::tree::{Behavior, Board, NodeState, Ports, Status};
+use crate::model::saved_state::SavedState;
 use crate::model::value::Value;
 
 /// With no `timeout_ms`, a renewal may take this long, or this many times as long as the last call did.
@@ -38,6 +39,8 @@ pub(super) struct CachedCall {
     is_resuming: bool,
     /// Whether its reply grew old during that pause, and no later call has ended.
     awaits_renewal: bool,
+    /// Whether it had a reply before a restart, and has not asked again.
+    has_lost_reply: bool,
 }
 
 /// How a call ended, ready to be repeated on each tick.
@@ -64,6 +67,7 @@ impl CachedCall {
             ticked_in: 0,
             is_resuming: false,
             awaits_renewal: false,
+            has_lost_reply: false,
         }
     }
 
@@ -113,6 +117,11 @@ impl CachedCall {
         let client = self.leaf.service.current()?;
         let changes = client.server_changes();
         Some((client, changes))
+    }
+
+    /// Wakes the tick thread.
+    fn change_waker(&self) -> Waker {
+        self.leaf.service.comms.context.on_change.lock().clone()
     }
 
     /// How long the next call may take. `None` means the server timeout.
@@ -186,6 +195,12 @@ impl Behavior for CachedCall {
 
     fn prepare_resume(&mut self, board: &Board) -> bool {
         let RunTime { steady: now, resuming_since: since, .. } = self.leaf.service.comms.now();
+        if std::mem::take(&mut self.has_lost_reply) && self.ticked_in == board.period() {
+            // An error in its inputs is for the tick to report.
+            self.awaits_renewal = self.question_changed(board).is_ok();
+            self.cache_error(ErrorCode::Unavailable.because("there has been no reply since the restart"));
+            self.renew(board, now, self.change_waker());
+        }
         self.is_resuming = self.ticked_in == board.period() && self.cached.is_some();
         let Some((since, (client, changes))) = since.filter(|_| self.is_resuming).zip(self.client()) else {
             return true;
@@ -195,10 +210,15 @@ impl Behavior for CachedCall {
         self.update(&client, changes, now);
         self.awaits_renewal = is_stale || self.awaits_renewal && self.call.is_some();
         if is_stale || self.call.is_none() && self.is_due(now, Some(changes)) {
-            let waker = self.leaf.service.comms.context.on_change.lock().clone();
-            self.renew(board, now, waker);
+            self.renew(board, now, self.change_waker());
         }
         !self.awaits_renewal
+    }
+
+    fn keep_state(&mut self, _: &NodeState, state: &mut SavedState) {
+        let had_reply = state.exchange(self.has_lost_reply || self.cached.is_some());
+        state.keep(&mut self.ticked_in);
+        self.has_lost_reply = had_reply && self.cached.is_none();
     }
 
     fn halt(&mut self, _: &mut NodeState, _: &mut Board) {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::named_entity::declare_known;
 use super::ports::{TimeoutPort, TopicPorts, fixed, nonzero};
@@ -13,6 +13,7 @@ use crate::comms::topic::DEPTH;
 use crate::comms::transport::Qos;
 use crate::comms::{Comms, RosError};
 use crate::engine::tree::{AttemptOutput, Behavior, Board, Ports, Stateful, StatefulAction, Status};
+use crate::model::saved_state::SavedState;
 
 const MAX_DEPTH: usize = 100_000;
 
@@ -54,6 +55,17 @@ pub(super) fn create(ports: &mut Ports, comms: &Comms) -> Result<Box<dyn Behavio
 }
 
 impl NextMessage {
+    fn open_and_take(&mut self, board: &mut Board) -> Result<Status> {
+        let name = board.get(&self.ports.name)?;
+        if self.topic.as_ref().is_none_or(|(last, _)| *last != name) {
+            match self.topics.find(&name, &self.options) {
+                Ok(topic) => self.topic = Some((name, topic)),
+                Err(error) => return self.fail(board, RosError::from_any(error)),
+            }
+        }
+        self.running(board)
+    }
+
     fn fail(&mut self, board: &mut Board, error: RosError) -> Result<Status> {
         self.halt(board);
         self.ports.error.finish_tick(board, Err(error))
@@ -62,25 +74,20 @@ impl NextMessage {
 
 impl StatefulAction for NextMessage {
     fn start(&mut self, board: &mut Board) -> Result<Status> {
-        let name = board.get(&self.ports.name)?;
-        if self.topic.as_ref().is_none_or(|(last, _)| *last != name) {
-            match self.topics.find(&name, &self.options) {
-                Ok(topic) => self.topic = Some((name, topic)),
-                Err(error) => return self.fail(board, RosError::from_any(error)),
-            }
-        }
         self.timeout = WaitTimeout { since: None, timeout: nonzero(board.get(&self.timeout_port)?) };
-        self.running(board)
+        self.open_and_take(board)
     }
 
     fn running(&mut self, board: &mut Board) -> Result<Status> {
-        let (_, topic) = self.topic.as_ref().context("it has no topic")?;
+        // After a restart, a topic whose name is from an entry has to be found again.
+        let Some((_, topic)) = &self.topic else { return self.open_and_take(board) };
         // The next tick gets another message, even if that looks the same.
         let taken = topic.queue().take().inspect(|_| board.wake_at(Duration::ZERO));
         match taken.or_else(|| self.timeout.error(topic.cache(), board).map(Err)) {
             None => Ok(Status::Running),
             Some(Err(error)) => self.fail(board, error),
             Some(Ok(message)) => {
+                board.note_effect();
                 self.message.write(board, message)?;
                 self.ports.error.finish_tick(board, Ok(()))
             }
@@ -89,6 +96,12 @@ impl StatefulAction for NextMessage {
 
     fn halt(&mut self, board: &mut Board) {
         self.message.retract(board);
+    }
+
+    fn keep_state(&mut self, state: &mut SavedState) {
+        self.message.keep_state(state);
+        state.keep(&mut self.timeout.since);
+        state.keep(&mut self.timeout.timeout);
     }
 
     fn survives_pause(&self) -> bool {

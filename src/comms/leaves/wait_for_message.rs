@@ -1,6 +1,7 @@
 //! `WaitForMessage`. It starts to listen within its tick, so it receives the answer to a `Publish` just before it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -13,6 +14,7 @@ use crate::comms::{Comms, RosError};
 use crate::engine::tree::{
     AttemptOutput, Behavior, Board, Connection, Ports, Stateful, StatefulAction, Status,
 };
+use crate::model::saved_state::SavedState;
 
 struct WaitForMessage {
     ports: TopicPorts,
@@ -23,6 +25,8 @@ struct WaitForMessage {
     entries: FilterEntries,
     has_name_from_entry: bool,
     wait: Option<ActiveWait>,
+    /// When the timeout of a wait from before a restart began.
+    restored_since: Option<Duration>,
 }
 
 struct ActiveWait {
@@ -61,6 +65,7 @@ pub(super) fn create(ports: &mut Ports, comms: &Comms) -> Result<Box<dyn Behavio
         entries,
         has_name_from_entry: false,
         wait: None,
+        restored_since: None,
     };
     Ok(Box::new(Stateful::new(leaf)))
 }
@@ -85,12 +90,15 @@ impl StatefulAction for WaitForMessage {
         let (since, timeout) =
             ((!self.has_name_from_entry).then(|| board.tick_time()), nonzero(board.get(&self.timeout)?));
         self.entries.update(board);
-        let timeout = WaitTimeout { since, timeout };
+        let timeout = WaitTimeout { since: self.restored_since.take().or(since), timeout };
         self.wait = Some(ActiveWait { _attachment: topic.attach(&self.latch), topic, timeout });
         self.running(board)
     }
 
     fn running(&mut self, board: &mut Board) -> Result<Status> {
+        if self.wait.is_none() {
+            return self.start(board);
+        }
         self.entries.update(board);
         let timed_out =
             || self.wait.as_mut().and_then(|wait| wait.timeout.error(&wait.topic, board)).map(Err);
@@ -106,8 +114,13 @@ impl StatefulAction for WaitForMessage {
     }
 
     fn halt(&mut self, board: &mut Board) {
-        self.wait = None;
+        (self.wait, self.restored_since) = (None, None);
         self.message.retract(board);
+    }
+
+    fn keep_state(&mut self, state: &mut SavedState) {
+        self.message.keep_state(state);
+        state.keep(self.wait.as_mut().map_or(&mut self.restored_since, |wait| &mut wait.timeout.since));
     }
 
     fn survives_pause(&self) -> bool {

@@ -7,7 +7,9 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
-use super::{Request, RunId, RunSelection, Settings};
+use super::queue::Candidate;
+use super::{Request, RunId, RunSelection, RunStore, Settings};
+use crate::engine::run_handle::RunHandle;
 
 /// Receives the result of a command: `Ok` or `Err`, each with a human-readable message. It runs on the
 /// tick thread.
@@ -20,13 +22,16 @@ pub(super) enum Command {
         is_offer: bool,
     },
     Proceed(RunId),
-    Halt(RunSelection, Reply),
-    Pause(RunSelection, Reply),
+    /// A halt and a pause have the run that sent them, if any.
+    Halt(RunSelection, Option<RunHandle>, Reply),
+    Pause(RunSelection, Option<RunHandle>, Reply),
     Resume(RunSelection, Reply),
     /// End every run and every waiting request, for this reason.
     Abort(String, Reply),
     Ping(Box<dyn FnOnce() + Send>),
     Configure(Settings),
+    SetStore(Arc<dyn RunStore>),
+    Restore(Vec<Candidate>),
     /// End the runs, and then the thread, within the budget that starts at this steady time.
     Shutdown(Duration),
 }

@@ -12,6 +12,7 @@ mod monitoring;
 mod package_parameters;
 mod parameters;
 mod requests;
+mod restore;
 mod rivals;
 mod run_list;
 mod services;
@@ -40,6 +41,7 @@ use crate::comms::Comms;
 use crate::engine::runner::SHUTDOWN_TIME;
 use crate::engine::tree::Registry;
 use crate::model::clock::{Clock, SteadyClock};
+use crate::model::diagnostic::counted;
 use crate::model::panic::catch_panic;
 use crash_guard::CrashGuard;
 use create::{NodeCore, create_core, create_nodes};
@@ -133,6 +135,9 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
         if is_managed {
             steps.unload()?;
             admission.close(&lifecycle::first_refusal());
+        } else {
+            // Before any request can take a saved run's number or its resources, or a halt can miss it.
+            steps.restore()?;
         }
         let rivals = RivalServers::new(&nodes.helper)?;
         threads.status = Some(status::start(&nodes.main, &tree_server, states, rivals, stop.clone())?);
@@ -142,7 +147,7 @@ fn serve(register: impl FnOnce(&mut Registry, &rclrs::Node) -> Result<()>) -> Re
         match endpoints {
             Some(endpoints) => {
                 steps.serve(endpoints)?;
-                log::info!("Ready, with {} trees.", tree_server.tree_store.ids().len());
+                log::info!("Ready, with {}.", counted(tree_server.tree_store.ids().len(), "tree"));
             }
             None => {
                 threads.lifecycle = Some(Lifecycle::start(&nodes.helper, &nodes.main.name(), &steps, stop)?);

@@ -11,7 +11,8 @@ use parking_lot::Mutex;
 
 use super::endpoints::Endpoint;
 use super::parameters::Parameters;
-use crate::comms::Comms;
+use super::restore::AUTOSTART;
+use crate::comms::{Comms, OwnRequest, OwnSender};
 use crate::engine::blackboard::without_shared;
 use crate::engine::runner::{BackgroundTrees, Report, Request, RunResult, Runner};
 use crate::engine::tree::Tree;
@@ -19,10 +20,11 @@ use crate::model::clock::Clock;
 use crate::model::diagnostic::Severity;
 use crate::model::panic::catch_panic;
 use crate::model::value::Value;
+use crate::ros::rcl::RequestArrival;
 use crate::ros::setup::own_names;
 use crate::ros::setup::start::check_trees;
 use crate::ros::setup::tree_store::{InputDecl, LoadReport, TreeStore};
-use crate::store::StateDir;
+use crate::store::{RunFile, StateDir};
 
 pub(super) struct TreeServer {
     pub runner: Runner,
@@ -32,8 +34,13 @@ pub(super) struct TreeServer {
     pub parameters: Parameters,
     /// `None` if it cannot be used.
     pub state_dir: Option<Arc<StateDir>>,
+    pub run_file: Arc<RunFile>,
+    /// Whether its runs have been taken up.
+    pub has_restored: AtomicBool,
     /// Each of [`Comms::RUN_NAMES`], and its full name.
     pub run_services: Vec<(&'static str, String)>,
+    /// The same for the services whose replies wait for runs to stop.
+    pub stop_services: Vec<(&'static str, String)>,
     /// `None` while they are not wanted.
     pub background: Mutex<Option<BackgroundTrees>>,
     /// Held while the files are read, so that a reload cannot undo [`TreeServer::unload`].
@@ -73,6 +80,7 @@ impl TreeServer {
         for warning in check_trees(&self.tree_store, &self.read_files()?, &self.parameters, endpoints)? {
             log::warn!("{warning}");
         }
+        self.restore_entries()?;
         self.add_own_names(endpoints);
         *self.endpoint_services.lock() = endpoints.iter().map(Endpoint::request_service).collect();
         *is_loaded = true;
@@ -121,6 +129,12 @@ impl TreeServer {
         self.build(&self.parameters.string("tree"), &[], Vec::new())
     }
 
+    /// The run that has sent a request to one of `run_services` or `stop_services`, if it is one of this node.
+    pub fn sender_of(&self, service: &str, arrival: RequestArrival) -> Option<OwnSender> {
+        let (_, name) = self.run_services.iter().chain(&self.stop_services).find(|it| it.0 == service)?;
+        self.comms.sender_of(name, OwnRequest::Call(arrival.sequence))
+    }
+
     /// Tells the leaves which of their calls to this node would wait for their own run.
     fn add_own_names(self: &Arc<Self>, endpoints: &[Endpoint]) {
         for (name, called) in own_names::list(&self.run_services, endpoints) {
@@ -154,6 +168,6 @@ impl TreeServer {
             }
         };
         self.has_autostarted.store(true, Ordering::SeqCst);
-        self.runner.start(Request::new(tree, "autostart", refused));
+        self.runner.start(Request::new(tree, AUTOSTART, refused));
     }
 }

@@ -127,6 +127,12 @@ pub(crate) const PARAMETERS: &[ParameterSpec] = &[
         ParameterKind::String(""),
         "The folder for what survives a restart; empty means one under ROS_HOME",
     ),
+    at_load("persistent_entries", ParameterKind::StringList(&[]), "The $ entries that survive a restart"),
+    at_load(
+        "resume_after_restart",
+        ParameterKind::Bool(false),
+        "Resume the durable runs that a restart brings back, with no ~/resume",
+    ),
     read_only(
         "watchdog",
         ParameterKind::Bool(true),

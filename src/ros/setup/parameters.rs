@@ -15,6 +15,7 @@ use super::declarations::{self, Mutability, PARAMETERS};
 use super::overrides::Overrides;
 use crate::comms::CommsTimeouts;
 use crate::engine::blackboard::Blackboard;
+use crate::engine::blackboard::persistent_key;
 use crate::engine::check::REQUEST;
 use crate::engine::runner::{BusyPolicy, Settings};
 use crate::model::value::Value;
@@ -118,6 +119,12 @@ impl Parameters {
             cleanup_timeout: self.duration("cleanup_timeout_ms"),
             max_queued: self.number("max_queued") as usize,
         }
+    }
+
+    /// The keys of `persistent_entries`, each with its `$`, which may be left out there.
+    pub fn persistent_entries(&self) -> Result<Vec<String>> {
+        let keys = self.strings("persistent_entries");
+        keys.iter().map(|key| persistent_key(key).context("the parameter `persistent_entries`")).collect()
     }
 
     /// The node's own `busy_policy`.

@@ -87,7 +87,7 @@ impl EndpointReply {
     ) -> Self {
         // The values of `btcpp_ros2_interfaces/msg/NodeStatus`. A halted tree is IDLE.
         let status = match ending {
-            RunResult::Halted | RunResult::Preempted(_) | RunResult::Shutdown => 0,
+            RunResult::Halted | RunResult::Preempted(_) | RunResult::Shutdown | RunResult::Suspended => 0,
             RunResult::Success => 2,
             RunResult::Failure(_)
             | RunResult::Unconfirmed

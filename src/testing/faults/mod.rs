@@ -36,7 +36,7 @@ fn describe(schedule: &Schedule) -> String {
     format!("{schedule}\n{}", driver::play(schedule))
 }
 
-fn setting(name: &str) -> Option<u64> {
+pub(super) fn setting(name: &str) -> Option<u64> {
     let text = std::env::var(name).ok()?;
     Some(text.parse().unwrap_or_else(|_| panic!("{name} must be a whole number, and is {text:?}")))
 }
@@ -116,7 +116,7 @@ fn the_schedules_reach_every_outcome() {
         "goes first",
         "higher priority",
         "that called it",
-        "will begin paused",
+        "waits for a resume",
     ];
     for word in errors.into_iter().chain(results).chain(facts).chain(runs) {
         assert!(traces.contains(word), "no schedule shows {word}");

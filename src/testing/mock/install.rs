@@ -32,6 +32,7 @@ pub(super) fn install(
     for leaf in TF_LEAVES.iter().filter(|leaf| is_built_in(leaf.id)) {
         let comms = comms.in_group(TF_GROUP);
         installed.boxed_node(leaf.id, leaf.kind, move |ports| leaf.build(ports, &comms));
+        installed.allow_durable(leaf.id);
         mock_set.lock().tf.leaf_types.push(leaf.id);
     }
     for leaf in &LEAVES {
@@ -43,6 +44,7 @@ pub(super) fn install(
                 let inner = leaf.build(ports, &comms.in_group(mock_set.lock().next_leaf))?;
                 Ok(Box::new(ObservedLeaf::new(inner, mock_set.clone(), ports, role, &model)))
             });
+            installed.allow_durable(leaf.id);
         }
     }
 

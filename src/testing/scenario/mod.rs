@@ -1,8 +1,9 @@
 //! Tests of trees, written in YAML and run with no ROS on a fake clock. See `docs/scenarios.md`.
 
-mod clock;
+pub(super) mod clock;
 mod compare;
 mod coverage;
+mod crash;
 mod expect;
 mod fields;
 mod frames;
@@ -34,6 +35,7 @@ use crate::model::message::yaml::Position;
 use crate::model::value::Value;
 use crate::testing::mock::{Mock, MockFrame};
 use crate::testing::node_setup::NodeSetup;
+use crash::CrashSetup;
 use expect::Expect;
 use requests::TimedRequest;
 use stops::StopTimes;
@@ -98,6 +100,7 @@ struct Setup {
     policy: BusyPolicy,
     /// For all runs but the background ones.
     stops: StopTimes,
+    crashes: CrashSetup,
 }
 
 #[derive(Clone)]

@@ -14,13 +14,15 @@ use super::stops::{RecentStops, StopRequest};
 use super::{BACKLOG_FULL, bounded_queue};
 use crate::comms::OwnSender;
 use crate::engine::blackboard::Blackboard;
-use crate::engine::run_handle::RUN_ID_TAKEN;
+use crate::engine::run_handle::{RUN_ID_TAKEN, RunHandle};
 use crate::engine::runner::{
-    BusyPolicy, Caller, HALTED_EARLY, NOT_UNDER_WAY, Pending, Reply, Report, Request, RunResult, RunSelection,
+    BusyPolicy, Caller, HALTED_EARLY, NOT_UNDER_WAY, Pending, Reply, Report, Request, RestoredRun, RunResult,
+    RunSelection,
 };
 use crate::engine::tree::Tree;
 use crate::model::panic::catch_panic;
 use crate::ros::node::TreeServer;
+use crate::ros::node::services::ServiceCaller;
 use crate::ros::rcl::RequestArrival;
 use crate::ros::work_queue::WorkQueue;
 
@@ -103,9 +105,11 @@ struct OpenRequests {
     started: StartedRequests,
     stops: RecentStops,
     /// Pauses that are repeated when no request up to this ticket is waiting.
-    pauses: Vec<(Ticket, RunTarget, Reply)>,
+    pauses: Vec<(Ticket, RunTarget, Option<RunHandle>, Reply)>,
     /// Why every request is refused, if it is.
     refusal: Option<String>,
+    /// Whether any halt or pause has come. Runs that are restored after that do not resume by themselves.
+    was_stopped: bool,
 }
 
 impl OpenRequests {
@@ -161,6 +165,26 @@ impl Admission {
         })
     }
 
+    /// Gives the runner the runs of an earlier process. Their clients have gone with it.
+    pub fn restore(&self, runs: Vec<RestoredRun>, resumes: bool) {
+        self.update(|open| {
+            let mut requests = Vec::new();
+            for run in runs {
+                open.last_ticket += 1;
+                let (id, name) = (run.id, run.name().map(String::from));
+                if let Some(name) = &name {
+                    run.tree.run().set_name(name);
+                }
+                let nobody = Box::new(ServiceCaller::until_end(Box::new(drop)));
+                open.started.add((open.last_ticket, name), (nobody, None), |caller| {
+                    requests.push(run.into_request(caller, resumes && !open.was_stopped));
+                    id
+                });
+            }
+            self.tree_server.runner.restore(requests);
+        });
+    }
+
     /// A burst that the runner's queue could hold may come faster than it is built.
     fn has_room(&self, request: &RunRequest) -> bool {
         self.builds.has_room_with(self.tree_server.parameters.number("max_queued") as usize, request.bytes)
@@ -186,8 +210,8 @@ impl Admission {
         });
     }
 
-    /// Halts the runs of `target` that were requested before `arrival`.
-    pub fn halt(&self, arrival: RequestArrival, target: &RunTarget, reply: Reply) {
+    /// Halts the runs of `target` that were requested before `arrival`. The `sender` is a run of this node, if any.
+    pub fn halt(&self, arrival: RequestArrival, sender: Option<RunHandle>, target: &RunTarget, reply: Reply) {
         self.update(|open| {
             let stop = target.stop(arrival);
             let covered = |it: &RunRequest| {
@@ -195,21 +219,23 @@ impl Admission {
             };
             let halted: Vec<_> = open.waiting.extract_if(.., |_, (request, _)| covered(request)).collect();
             match open.select(target) {
-                Some(selection) => self.tree_server.runner.halt(selection, reply),
+                Some(selection) => self.tree_server.runner.halt_for(sender, selection, reply),
                 None => reply(Ok(if halted.is_empty() { NOT_UNDER_WAY } else { HALTED_EARLY }.into())),
             }
             for (_, (request, requester)) in halted {
                 self.end_unstarted(&request, requester, RunResult::Halted);
             }
             open.stops.extend(stop);
+            open.was_stopped = true;
         });
     }
 
     /// Pauses the runs at once. If requests are waiting, it pauses again after them, and replies then.
-    pub fn pause(&self, arrival: RequestArrival, target: RunTarget, reply: Reply) {
+    pub fn pause(&self, arrival: RequestArrival, sender: Option<RunHandle>, target: RunTarget, reply: Reply) {
         self.update(|open| {
             let stop = target.stop(arrival);
             open.stops.extend(stop.clone());
+            open.was_stopped = true;
             if let Some(selection) = open.select(&target).filter(|_| !open.waiting.is_empty()) {
                 self.tree_server.runner.pause_runs(selection, drop);
             }
@@ -219,7 +245,7 @@ impl Admission {
                 }
                 reply(result)
             };
-            open.pauses.push((open.last_ticket, target, Box::new(reply)));
+            open.pauses.push((open.last_ticket, target, sender, Box::new(reply)));
         });
     }
 
@@ -272,9 +298,9 @@ impl Admission {
         }
         let first_waiting = open.waiting.keys().next().copied().unwrap_or(Ticket::MAX);
         let due: Vec<_> = open.pauses.extract_if(.., |(last, ..)| *last < first_waiting).collect();
-        for (_, target, reply) in due {
+        for (_, target, sender, reply) in due {
             match open.select(&target) {
-                Some(selection) => self.tree_server.runner.pause_runs(selection, reply),
+                Some(selection) => self.tree_server.runner.pause_for(sender, selection, reply),
                 None => reply(Err(NOT_UNDER_WAY.into())),
             }
         }
