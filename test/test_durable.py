@@ -104,6 +104,28 @@ def test_a_shutdown_suspends_the_run_and_the_queue_and_a_halt_discards_them(robo
     assert "Restored" not in robot.start().process.output
 
 
+def test_restored_runs_wait_for_a_late_server_and_a_call_that_never_went_out_is_made(robot):
+    mission = durable(call("load") + call("late"))
+    node = robot.start(mission)
+    node.start()
+    node.start()
+    wait_until(lambda: robot.counts == {"load": 1}, "the first call")
+    assert_stays(lambda: robot.counts == {"load": 1}, "the wait for the server")
+    node.process.stop(signal.SIGKILL)
+
+    # The second restart shows that the wait is not saved as an operator's pause.
+    for stop in (signal.SIGTERM, None):
+        node = robot.start(mission, resume_after_restart=True, server_timeout_ms=2000)
+        node.process.wait_for_output("for the servers of /late.")
+        assert robot.counts == {"load": 1}
+        if stop:
+            node.process.stop(stop)
+    node.set("server_timeout_ms", 60000)
+    robot.calls["late"] = robot.world.serve(Trigger, "late")
+    wait_until(lambda: node.process.output.count("Main: SUCCESS") == 2, "both runs")
+    assert robot.counts == {"load": 2, "late": 2}
+
+
 def test_a_goal_that_succeeds_after_the_kill_keeps_its_result(robot):
     robot.drive.cancellable = False
     node = robot.start(watchdog=False)

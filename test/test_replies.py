@@ -68,8 +68,10 @@ def test_a_stopped_terminal_delays_no_halt_and_no_exit(world):
     reader, terminal = os.openpty()
     world.callback(os.close, reader)
     world.callback(os.close, terminal)
-    termios.tcflow(terminal, termios.TCOOFF)
     console = Console(world, trees(Main=DRIVE), output=terminal)
+    # Not before: Fast DDS does not start until it has printed any notice of a taken port.
+    console.node.wait_for_status()
+    termios.tcflow(terminal, termios.TCOOFF)
     console.node.start()
     drive.goal(0)
     assert console.node.trigger("halt").success

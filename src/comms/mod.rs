@@ -56,6 +56,11 @@ trait Entity: Send + Sync + 'static {
 
     /// Has it created, unless it already is. This does not wait.
     fn open(self: &Arc<Self>);
+
+    /// Whether it is a client that cannot reach a server now.
+    fn lacks_server(&self) -> bool {
+        false
+    }
 }
 
 impl Comms {

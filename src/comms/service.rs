@@ -41,6 +41,8 @@ pub struct CallOptions {
     pub run: RunHandle,
     /// Whether it waits for the cleanup of a subtree that names the service too.
     pub waits_for_cleanup: bool,
+    /// Whether it stays in the queue until [`Call::release`].
+    pub is_held: bool,
 }
 
 impl CallOptions {
@@ -76,8 +78,20 @@ struct TrackedCall {
     is_abandoned: bool,
     /// Whether the node has received the request itself.
     has_come_back: bool,
-    /// On the [clock](CallOptions::time) of the call, as `lost_at` is.
+    /// On the [clock](CallOptions::time) of the call, as `lost_at` and `due_since` are.
     deadline: Duration,
+    /// Since when it has waited only for its release. That time does not count against the deadline.
+    due_since: Option<Duration>,
+}
+
+/// Where a held call stands.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum CallTurn {
+    /// It could not go out now. Its waker is woken when it could.
+    Blocked,
+    Due,
+    /// It has gone out, or has failed.
+    Over,
 }
 
 /// Counts of what has happened to a service's servers. ROS does not say which one a reply was from.
@@ -116,6 +130,10 @@ impl Entity for ServiceClient {
     fn open(self: &Arc<Self>) {
         self.channel();
     }
+
+    fn lacks_server(&self) -> bool {
+        !self.calls.lock().availability.is_ready
+    }
 }
 
 impl ServiceClient {
@@ -130,9 +148,10 @@ impl ServiceClient {
         let (mut table, in_background) = (self.calls.lock(), options.in_background);
         table.last_key += 1;
         let (key, state) = (table.last_key, CallState::Queued(request));
+        let (is_abandoned, has_come_back, due_since) = Default::default();
         table
             .calls
-            .insert(key, TrackedCall { state, options, is_abandoned: false, has_come_back: false, deadline });
+            .insert(key, TrackedCall { state, options, is_abandoned, has_come_back, deadline, due_since });
         table.queued.push_back(key);
         if in_background {
             self.wake();
@@ -217,15 +236,33 @@ impl ServiceClient {
         }
     }
 
+    /// Whether its run lets a call go out. Ask under the lock, so that a pause that has looked at this client
+    /// cannot be overtaken.
+    fn is_allowed(&self, options: &CallOptions, now: Duration) -> bool {
+        let RunTime { is_paused, resuming_since, .. } = options.run.time(now);
+        let waits = options.waits_for_cleanup && options.run.waits_for_cleanup_of(&self.address.name);
+        !waits && (!is_paused || resuming_since.is_some() && options.in_background)
+    }
+
+    /// Lets the time of a held call count again.
+    fn end_due_time(self: &Arc<Self>, call: &mut TrackedCall, now: Duration) {
+        if let Some(since) = call.due_since.take() {
+            let now = call.options.time(now);
+            call.deadline = call.deadline.saturating_add(now.unpaused.saturating_sub(since));
+            self.wake_at(call.deadline, now);
+        }
+    }
+
     /// `awake` is the key of a call whose caller needs no waking.
     fn send_queued(self: &Arc<Self>, table: &mut CallTable, now: Duration, awake: Option<u64>) {
-        while table.availability.is_ready && table.has_room() {
-            // Read under the lock, so that a pause that has looked at this client cannot be overtaken.
+        while table.can_send() {
             let may_go = |key: &u64| {
-                let CallOptions { run, in_background, waits_for_cleanup, .. } = &table.calls[key].options;
-                let RunTime { is_paused, resuming_since, .. } = run.time(now);
-                let is_held = *waits_for_cleanup && run.waits_for_cleanup_of(&self.address.name);
-                !is_held && (!is_paused || resuming_since.is_some() && *in_background)
+                let call = &table.calls[key];
+                let is_allowed = self.is_allowed(&call.options, now);
+                if is_allowed && call.options.is_held && call.due_since.is_none() && awake != Some(*key) {
+                    call.options.waker.wake_by_ref();
+                }
+                is_allowed && !call.options.is_held
             };
             let Some(key) = table.queued.iter().position(may_go).and_then(|at| table.queued.remove(at))
             else {
@@ -272,6 +309,7 @@ impl ServiceClient {
             let (deadline, lost_at) = match call.state {
                 CallState::Ended(_) => continue,
                 CallState::Sent { lost_at, .. } => (call.deadline, lost_at),
+                CallState::Queued(_) if call.due_since.is_some() => continue,
                 // A call behind others waits for as long as the server keeps answering.
                 CallState::Queued(_) if call.options.timeout.is_none() => {
                     (call.deadline.max(call.options.time(table.answered_at).unpaused + timeout), None)
@@ -343,6 +381,10 @@ impl TrackedCall {
 }
 
 impl CallTable {
+    fn can_send(&self) -> bool {
+        self.availability.is_ready && self.has_room()
+    }
+
     /// An abandoned call that the server has passed over takes no place, as it may never be answered.
     fn has_room(&self) -> bool {
         let takes_place = |call: &&TrackedCall| !call.is_abandoned || call.number() > Some(self.answered);
@@ -375,11 +417,32 @@ impl Call {
         Some(outcome.map(|reply| reply()))
     }
 
-    /// Takes back a request that has not gone out, and returns whether there was one. No outcome comes then.
-    pub fn withdraw(&self) -> bool {
-        let mut table = self.client.calls.lock();
-        let place = table.queued.iter().position(|key| *key == self.key);
-        place.and_then(|place| table.queued.remove(place)).is_some()
+    /// Keeps a request that has not gone out in the queue, until [`Call::release`].
+    pub fn hold(&self) -> CallTurn {
+        let (client, mut table) = (&self.client, self.client.calls.lock());
+        let (can_send, now) = (table.can_send(), client.context.steady.now());
+        let Some(call @ TrackedCall { state: CallState::Queued(_), .. }) = table.calls.get_mut(&self.key)
+        else {
+            return CallTurn::Over;
+        };
+        call.options.is_held = true;
+        if can_send && client.is_allowed(&call.options, now) {
+            call.due_since.get_or_insert(call.options.time(now).unpaused);
+            return CallTurn::Due;
+        }
+        client.end_due_time(call, now);
+        CallTurn::Blocked
+    }
+
+    /// Lets a held request go out, now or when it can.
+    pub fn release(&self) {
+        let (client, mut table) = (&self.client, self.client.calls.lock());
+        let now = client.context.steady.now();
+        if let Some(call) = table.calls.get_mut(&self.key) {
+            call.options.is_held = false;
+            client.end_due_time(call, now);
+        }
+        client.send_queued(&mut table, now, Some(self.key));
     }
 
     /// Whether the request is out, with no reply yet.
@@ -424,7 +487,7 @@ mod tests {
             let (timeout, waker, run) = (Some(second), Waker::noop().clone(), comms.run.clone());
             client.call(
                 true.into(),
-                CallOptions { timeout, in_background, waker, run, waits_for_cleanup: false },
+                CallOptions { timeout, in_background, waker, run, waits_for_cleanup: false, is_held: false },
             )
         });
         clock.advance(second);

@@ -27,6 +27,16 @@ def own_segments(pid):
     return [Path(path) for lock in locks for path in (lock, lock.removesuffix("_el"))]
 
 
+def wait_for_client(world, name):
+    """DDS drops a goal that is sent before its server has discovered the client."""
+
+    def clients():
+        found = world.node.get_subscriptions_info_by_topic("/drive/_action/status")
+        return [one.node_name for one in found]
+
+    wait_until(lambda: name in clients(), "the server to discover the node")
+
+
 def kill_nodes(world, count, seed=1, **options):
     """Kill `count` nodes, each with its process group, and check that none leaves a goal running.
 
@@ -38,6 +48,7 @@ def kill_nodes(world, count, seed=1, **options):
         moment, asked, began = MOMENTS[trial % 3], len(drive.requests), len(drive.goals)
         # A new name has no dead namesake in the graph.
         node = world.bt(trees(Main=send_goal()), name=f"node_{trial}", **options)
+        wait_for_client(world, f"_node_{trial}_link")
         segments = own_segments(node.process.pid)
         if moment == "deciding":
             drive.may_accept.clear()

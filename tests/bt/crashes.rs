@@ -106,6 +106,20 @@ expect:
 }
 
 #[test]
+fn a_restored_request_that_nobody_resumes_lets_new_ones_pass() {
+    let scenario = "
+requests:
+  - {name: first, tree: Main, halt_at: 7s}
+  - {name: old, tree: Main, at: 1s}
+  - {name: new, tree: Plain, at: 6s}
+busy_policy: queue
+mocks: [{action: drive}, {service: stop}]
+crash_at: 5s
+expect: {requests: {old: {outcome: QUEUED}}, ended: [first, new]}";
+    test("<Sleep msec='10000'/>", scenario).expect(0, &[]);
+}
+
+#[test]
 fn mistakes_are_explained() {
     for (scenario, cause) in [
         ("crash_at: 1h", "the scenario was over before 1h"),

@@ -103,6 +103,10 @@ impl Entity for ActionClient {
     fn open(self: &Arc<Self>) {
         self.channel();
     }
+
+    fn lacks_server(&self) -> bool {
+        !self.table.lock().availability.is_ready
+    }
 }
 
 impl ActionClient {

@@ -144,6 +144,7 @@ impl CachedCall {
                 timeout: self.timeout(board)?,
                 in_background: true,
                 waits_for_cleanup: false,
+                is_held: false,
                 waker,
                 run: service.comms.run.clone(),
             };

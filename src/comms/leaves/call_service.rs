@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::task::{Poll, ready};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::cached_call::CachedCall;
 use super::interface::Interface;
 use super::named_entity::NamedEntity;
 use super::ports::{ErrorPort, NamePort, TimeoutPort, check_success, declare_check_success, fixed, nonzero};
-use crate::comms::service::{Call, CallOptions, ServiceClient};
+use crate::comms::service::{Call, CallOptions, CallTurn, ServiceClient};
 use crate::comms::type_name::InterfaceKind;
 use crate::comms::{Comms, ErrorCode};
 use crate::engine::threaded::{Job, OUTCOME_UNKNOWN, Outcome, PolledAction, Threaded, ThreadedAction};
@@ -48,30 +48,46 @@ pub(super) fn create(ports: &mut Ports, comms: &Comms) -> Result<Box<dyn Behavio
     })
 }
 
-/// Starts a call from a leaf's body.
+/// Starts a call from a leaf's body. One that `has_effect` must not be repeated, and needs [`poll_commit_call`] next.
 pub(super) fn start_call(
     service: &NamedEntity<ServiceClient>,
     name: Arc<str>,
-    request: Value,
+    (request, has_effect): (Value, bool),
     (timeout, job): (Option<Duration>, &Job),
 ) -> Result<(Arc<ServiceClient>, Call)> {
     let client = service.get(name)?;
     service.comms.refuse_own_name(&*client)?;
     // A cleanup waits for a call from a `catch_on_halt` branch, and not the other way round.
     let (run, waker, waits_for_cleanup) = (service.comms.run.clone(), job.waker(), !job.is_detached());
-    let call = client.call(
-        request,
-        CallOptions { timeout: nonzero(timeout), in_background: false, waker, run, waits_for_cleanup },
-    );
+    let (timeout, is_held) = (nonzero(timeout), has_effect && job.is_durable());
+    let options = CallOptions { timeout, in_background: false, waker, run, waits_for_cleanup, is_held };
+    let call = client.call(request, options);
     Ok((client, call))
 }
 
-/// Ready when a call that must not be repeated may go out. After a restart, fails if it may have gone out.
-pub(super) fn poll_commit_call(job: &Job) -> Poll<Result<()>> {
-    match job.restored_intent() {
-        Some(_) => Poll::Ready(Err(ErrorCode::Unknown.because(OUTCOME_UNKNOWN).into())),
-        None => job.poll_commit("call").map(Ok),
+/// After a restart, fails if the leaf's call may have gone out.
+pub(super) fn refuse_repeat(job: &Job) -> Result<()> {
+    ensure!(job.restored_intent().is_none(), ErrorCode::Unknown.because(OUTCOME_UNKNOWN));
+    Ok(())
+}
+
+/// Lets a call of a durable run go once it is committed. That is done only when nothing else holds it back, so that
+/// a restart does not take a call that waited for its server, or in a pause, for one that may have gone out.
+pub(super) fn poll_commit_call(job: &Job, call: &Call) -> Poll<()> {
+    while job.is_durable() {
+        match call.hold() {
+            CallTurn::Over => break,
+            CallTurn::Blocked => {
+                job.withdraw_intent();
+                return Poll::Pending;
+            }
+            CallTurn::Due => {
+                ready!(job.poll_commit("call"));
+                call.release();
+            }
+        }
     }
+    Poll::Ready(())
 }
 
 /// The reply, once it is there.
@@ -87,22 +103,21 @@ impl CallService {
         state: &mut <Self as PolledAction>::State,
         response: &mut Option<Value>,
     ) -> Poll<Result<()>> {
-        // A restart must not take a call that a pause holds back for one that may have gone out.
-        if job.is_durable()
-            && self.service.comms.run.is_paused()
-            && state.take_if(|(_, call)| call.withdraw()).is_some()
-        {
-            job.withdraw_intent();
-        }
         let (client, call) = match state {
             Some(started) => started,
             None => {
-                ready!(poll_commit_call(job))?;
+                refuse_repeat(job)?;
                 let (name, request) = (job.get(&self.name)?, job.fill(&self.request)?);
                 job.check_halt()?;
-                state.insert(start_call(&self.service, name, request, (job.get(&self.timeout)?, job))?)
+                state.insert(start_call(
+                    &self.service,
+                    name,
+                    (request, true),
+                    (job.get(&self.timeout)?, job),
+                )?)
             }
         };
+        ready!(poll_commit_call(job, call));
         if job.is_detached() && call.is_sent() {
             return Poll::Ready(Ok(()));
         }

@@ -25,6 +25,10 @@ impl<T: Entity> Connection for EntityConnection<T> {
     fn open(&self) {
         self.0.open();
     }
+
+    fn missing_server(&self) -> Option<&str> {
+        self.0.lacks_server().then(|| &*self.0.address().name)
+    }
 }
 
 /// If the name is known at load, finds what it names, and declares its type.

@@ -5,7 +5,7 @@ use std::task::{Poll, ready};
 
 use anyhow::{Context, Result};
 
-use super::call_service::{poll_commit_call, poll_reply, start_call};
+use super::call_service::{poll_commit_call, poll_reply, refuse_repeat, start_call};
 use super::named_entity::NamedEntity;
 use super::ports::{ErrorPort, NamePort, TimeoutPort};
 use crate::comms::service::{Call, ServiceClient};
@@ -89,7 +89,7 @@ impl ParameterPorts {
 
     /// Both requests are a list, of which `item` is the only one.
     fn call(&self, job: &Job, service: &NamedEntity<ServiceClient>, list: &str, item: Value) -> Result<Call> {
-        let request = Record::map([(list, vec![item].into())]).into();
+        let request = (Record::map([(list, vec![item].into())]).into(), !std::ptr::eq(service, &self.get));
         job.check_halt()?;
         Ok(start_call(service, job.get(&self.node)?, request, (job.get(&self.timeout)?, job))?.1)
     }
@@ -180,7 +180,7 @@ impl SetParameter {
         let call = match &mut calls.set {
             Some(call) => call,
             None => {
-                ready!(poll_commit_call(job))?;
+                refuse_repeat(job)?;
                 let value = job.fill(&self.value)?;
                 let index = ready!(self.ports.poll_get(job, &mut calls.get))?.map(|(index, _)| index);
                 let value = parameter_value(&value, index).or_else(|_| parameter_value(&value, None))?;
@@ -188,6 +188,7 @@ impl SetParameter {
                 calls.set.insert(self.ports.call(job, &self.set, "parameters", parameter.into())?)
             }
         };
+        ready!(poll_commit_call(job, call));
         let reply = ready!(poll_reply(call))?;
         if part(&reply, "results[0].successful") == Some(true.into()) {
             return Poll::Ready(Ok(()));

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use foldhash::HashMap;
 
@@ -24,8 +25,10 @@ pub(super) struct Candidate {
     pub is_paused: bool,
     /// How far it had come before a restart.
     pub progress: Option<Box<RunProgress>>,
-    /// Whether that pause was for it alone. In the queue it then lets the others pass, and does not begin.
+    /// Whether that pause was for it alone, or is from a restart. In the queue it then lets the others pass, and does not begin.
     pub is_held: bool,
+    /// For a restored one that goes on by itself: until when it waits for its servers, on the steady clock.
+    pub resumes_by: Option<Duration>,
 }
 
 /// Why a request waits.
@@ -46,7 +49,8 @@ pub(super) struct Rank {
 
 impl Candidate {
     pub fn new(id: RunId, request: Request) -> Self {
-        Self { id, resources: request.resources(), request, is_paused: false, is_held: false, progress: None }
+        let (is_paused, is_held, progress, resumes_by) = Default::default();
+        Self { id, resources: request.resources(), request, is_paused, is_held, progress, resumes_by }
     }
 
     pub fn rank(&self, kind: WaitKind) -> Rank {

@@ -48,7 +48,7 @@ pub(super) struct Run {
 
 impl Run {
     pub fn begin(candidate: Candidate, is_durable: bool, context: &mut RunnerContext) -> Self {
-        let Candidate { id, request, resources, is_paused, progress, .. } = candidate;
+        let Candidate { id, request, resources, is_paused, progress, resumes_by, .. } = candidate;
         let (handle, is_background) = (request.tree.run().clone(), request.is_background);
         handle.begin(RunIdentity { number: id.number(), resources, is_background });
         if !is_background {
@@ -89,12 +89,15 @@ impl Run {
         }
         context.list_running(id, &run.request, phase);
         context.observers.iter_mut().for_each(|observer| observer.run_started(&mut run.request.tree));
-        if is_paused || is_restored {
+        let lacks_server = |_: &Duration| run.request.tree.missing_servers().next().is_some();
+        let resumes_by =
+            resumes_by.filter(lacks_server).or(is_restored.then_some(since)).filter(|_| !is_paused);
+        if is_paused || resumes_by.is_some() {
             run.signal_pause(context);
             run.finish_pause(context);
         }
-        if is_restored && !is_paused {
-            run.resume(context);
+        if let Some(deadline) = resumes_by {
+            run.resume_by(deadline, context);
         }
         run.publish_phase(context);
         run.request.caller.started();
@@ -161,6 +164,7 @@ impl Run {
     }
 
     pub fn signal_pause(&mut self, context: &RunnerContext) {
+        self.cancel_auto_resume();
         if self.is_ending() {
             self.is_pause_wanted = true;
             return;
@@ -187,6 +191,7 @@ impl Run {
 
     /// Returns whether the run, or its successor, was paused.
     pub fn resume(&mut self, context: &mut RunnerContext) -> bool {
+        self.cancel_auto_resume();
         if self.phase != Phase::Paused {
             return std::mem::take(&mut self.is_pause_wanted) && self.update.is_due();
         }
@@ -214,7 +219,8 @@ impl Run {
             self.stuck_before.retain(|leaf| stuck.contains(leaf));
         }
         match self.phase {
-            Phase::Idle | Phase::Paused => {}
+            Phase::Idle => {}
+            Phase::Paused => self.step_paused(round, context),
             Phase::Running if self.ticks == 0 && !self.may_begin(context) => round.wake_after(POLL_INTERVAL),
             Phase::Running => self.step_main(round, context),
             Phase::CleaningUp => self.step_cleanup(round, context),

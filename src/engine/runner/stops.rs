@@ -253,6 +253,7 @@ impl TickLoop {
     /// Returns how many of the selected requests are paused, or were.
     fn set_waiting_paused(&mut self, selection: RunSelection, is_paused: bool) -> usize {
         let set = |candidate: &mut Candidate| {
+            candidate.resumes_by = None;
             candidate.is_held = is_paused && (candidate.is_held || matches!(selection, RunSelection::One(_)));
             std::mem::replace(&mut candidate.is_paused, is_paused) || is_paused
         };

@@ -193,8 +193,7 @@ impl Tree {
         let site = self.board.cleanups.started().pop()?;
         self.board.now.set(None);
         self.board.blackboard.take_shared();
-        self.end_cleanup(site);
-        Some(self.fault_of_call(site))
+        Some(self.end_cleanup(site))
     }
 
     /// Tells the run's goals the depth of the cleanup that they still wait for, and returns it.
@@ -277,7 +276,7 @@ impl Tree {
         let Some(at) = queue.next(period).filter(|_| !queue.is_held) else { return };
         queue.started += 1;
         queue.due[at].number = Some(queue.started);
-        let (index, failure) = (queue.due[at].site.index, queue.due[at].failure.take());
+        let (index, failure) = (queue.due[at].site.index, queue.due[at].failure.clone());
         if std::mem::replace(&mut queue.started_in.0, period) != period {
             queue.started_in.1.clear();
         }
@@ -302,8 +301,7 @@ impl Tree {
                 Some(self.fault(node, format!("{error:#}")))
             }
         };
-        self.end_cleanup(site);
-        let call = self.fault_of_call(site);
+        let call = self.end_cleanup(site);
         if fault.is_some() {
             self.root.reset_all(&mut self.board);
             self.board.cleanups.outcome =
@@ -314,12 +312,15 @@ impl Tree {
         self.board.cleanups.ended.push(CleanupEnd { call, fault });
     }
 
-    fn end_cleanup(&mut self, site: CleanupSite) {
+    /// Returns the call of its subtree, as the fault to report if the cleanup has not succeeded.
+    fn end_cleanup(&mut self, site: CleanupSite) -> Fault {
         self.subtree_cleanups[site.index].root.reset_all(&mut self.board);
-        self.board.cleanups.due.retain(|due| due.site != site);
-    }
-
-    fn fault_of_call(&self, site: CleanupSite) -> Fault {
-        self.fault(site.call, "the cleanup of this subtree did not succeed".into())
+        let ended: Vec<_> = self.board.cleanups.due.extract_if(.., |due| due.site == site).collect();
+        let cause = ended.into_iter().find_map(|due| due.failure);
+        let cause = cause.map(|(node, reason)| format!(", after {}", self.fault(node, reason.to_string())));
+        self.fault(
+            site.call,
+            format!("the cleanup of this subtree did not succeed{}", cause.unwrap_or_default()),
+        )
     }
 }

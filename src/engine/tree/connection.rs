@@ -20,6 +20,11 @@ pub(crate) trait Connection: Send + Sync {
     fn is_ready(&self) -> bool {
         true
     }
+
+    /// The name of its service or action, while no server of that is in reach.
+    fn missing_server(&self) -> Option<&str> {
+        None
+    }
 }
 
 impl Ports<'_> {

@@ -271,6 +271,11 @@ impl Tree {
         self.connections.iter().all(|connection| connection.is_ready())
     }
 
+    /// The services and actions that are named at load, and have no server in reach. A name may come twice.
+    pub(crate) fn missing_servers(&self) -> impl Iterator<Item = &str> {
+        self.connections.iter().filter_map(|connection| connection.missing_server())
+    }
+
     /// Whether every node is ready for the first tick after a pause. See [`Behavior::prepare_resume`].
     pub(crate) fn prepare_resume(&mut self) -> bool {
         if self.paused_at.is_none() {

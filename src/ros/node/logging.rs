@@ -78,20 +78,24 @@ pub(super) struct RunLog(pub Arc<dyn Clock>);
 impl Observer for RunLog {
     fn run_started(&mut self, tree: &mut Tree) {
         let id = tree.outline().tree().id();
-        let run_id = tree.run().name().map(|name| format!(", run_id {name:?}")).unwrap_or_default();
-        log::info!("{id}: started (run {}{run_id})", tree.run().number());
+        log::info!("{id}: started ({})", run_label(tree));
         if !self.0.has_started() {
             log::warn!("{id} is waiting for the first message on /clock, since `use_sim_time` is set.");
         }
     }
 
-    fn run_ended(&mut self, _: &mut Tree, report: &Report) {
+    fn run_ended(&mut self, tree: &mut Tree, report: &Report) {
         let level = match report.ending {
             _ if !report.errors.is_empty() || !report.pending.goals_have_ended() => Level::Error,
             RunResult::Error(_) | RunResult::Aborted(_) => Level::Error,
             RunResult::Failure(_) => Level::Warn,
             _ => Level::Info,
         };
-        log::log!(level, "{report}");
+        log::log!(level, "{report} ({})", run_label(tree));
     }
+}
+
+fn run_label(tree: &Tree) -> String {
+    let run_id = tree.run().name().map(|name| format!(", run_id {name:?}")).unwrap_or_default();
+    format!("run {}{run_id}", tree.run().number())
 }

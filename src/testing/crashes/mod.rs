@@ -38,8 +38,12 @@ fn check(mission: &Mission, [calm, crashed]: [&MissionRecord; 2], plan: &[(usize
         "an accepted order was lost"
     );
     ensure!(crashed.answered.is_disjoint(&crashed.restored), "an order came back after its result");
-    let counted: i64 = crashed.ends.values().map(|end| end.count).sum();
-    ensure!(crashed.persistent_count == counted, "the persistent count is not {counted}");
+    // An order with no step can end before its first write, which the crash may or may not have lost.
+    let was_stored = |order| crashed.accepted.contains(order) || crashed.restored.contains(order);
+    let least: i64 =
+        crashed.ends.iter().filter(|(order, _)| was_stored(order)).map(|(_, end)| end.count).sum();
+    let counted = least..=crashed.ends.values().map(|end| end.count).sum();
+    ensure!(counted.contains(&crashed.persistent_count), "the persistent count is not in {counted:?}");
     // A server may still be deciding on such a goal, so it blocks others for a minute.
     let is_excused = |end: &OrderEnd| end.had_unknown || end.was_blocked && crashed.has_lost_goal;
     for (order, end) in crashed.ends.iter().filter(|(_, end)| !is_excused(end)) {

@@ -3,7 +3,9 @@
 //! The tick thread takes checkpoints, which are plain data, and a [`RunStore`] writes them on another thread.
 //! `record` is their layout, `pace` says when a run needs one, `saver` makes the writes and holds back the
 //! replies that depend on them, and `run` has the ends of a run's life: being restored, and being suspended.
+//! `auto_resume` lets a restored run go on when its servers are there.
 
+mod auto_resume;
 mod held_caller;
 mod pace;
 mod record;

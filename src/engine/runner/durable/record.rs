@@ -176,7 +176,7 @@ impl RestoredRun {
         let request = Request { policy: BusyPolicy::Queue, name, priority, preemptible, ..request };
         Candidate {
             is_paused: is_paused || !resumes,
-            is_held,
+            is_held: is_held || !resumes,
             progress: self.progress.map(Box::new),
             ..Candidate::new(self.id, request)
         }

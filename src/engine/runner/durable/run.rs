@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::auto_resume::AutoResume;
 use super::pace::CheckpointPace;
 use super::record::{checkpoint, has_changed};
 use super::{Checkpoint, RunProgress};
@@ -24,6 +25,7 @@ pub(in crate::engine::runner) struct DurableRun {
     held_ending: Option<RunProgress>,
     /// Whether it was paused when a shutdown suspended it.
     was_paused: bool,
+    pub(super) auto_resume: Option<AutoResume>,
 }
 
 impl DurableRun {
@@ -43,9 +45,10 @@ impl Run {
         let gate = Arc::new(CommitGate::new(context.waker.clone()));
         self.request.tree.set_gate(gate.clone());
         self.was_ticked_earlier = progress.as_ref().is_some_and(|progress| progress.has_ticked);
-        let (pace, last, seen, was_paused) = Default::default();
+        let (pace, last, seen, was_paused, auto_resume) = Default::default();
         let held_ending = progress.filter(|progress| progress.result.is_some());
-        self.durable = Some(Box::new(DurableRun { gate, pace, last, seen, held_ending, was_paused }));
+        self.durable =
+            Some(Box::new(DurableRun { gate, pace, last, seen, held_ending, was_paused, auto_resume }));
         // A subtree's cleanup may be holding goals back, and end at the first tick.
         self.release_goals(context);
     }
@@ -103,13 +106,13 @@ impl Run {
             errors: self.errors.clone(),
             is_in_main_cleanup: self.cleanup.is_main(),
         });
-        let is_paused = was_paused || self.phase() == Phase::Paused;
+        let is_paused = was_paused || self.awaits_resume();
         checkpoint(&mut self.request, (is_paused, false), Some(progress))
     }
 
     /// Stops its work as a pause does, unless it is already ending. [`Run::finish_stop`] must follow.
     pub(in crate::engine::runner) fn signal_suspend(&mut self, context: &RunnerContext) {
-        let (was_paused, is_ending) = (self.phase() == Phase::Paused, self.is_ending());
+        let (was_paused, is_ending) = (self.awaits_resume(), self.is_ending());
         let Some(durable) = self.durable.as_mut().filter(|_| !is_ending) else { return };
         durable.was_paused = was_paused;
         self.signal_pause(context);
@@ -140,6 +143,10 @@ impl Run {
         }
         context.outstanding.discard_held_messages(&run);
         Some(Report { pending, ..self.report() }.into())
+    }
+
+    fn awaits_resume(&self) -> bool {
+        self.phase() == Phase::Paused && !self.resumes_by_itself()
     }
 
     fn urgency(&self) -> Urgency {

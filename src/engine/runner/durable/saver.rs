@@ -5,6 +5,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use super::auto_resume::BOOT_TIME;
 use super::held_caller::HeldCaller;
 use super::pace::{INTERVAL, WriteBudget};
 use super::record::checkpoint;
@@ -193,7 +194,8 @@ impl Candidate {
 impl TickLoop {
     /// Those that were under way take their resources before any that was waiting.
     pub(in crate::engine::runner) fn restore(&mut self, candidates: Vec<Candidate>) {
-        for candidate in candidates {
+        for mut candidate in candidates {
+            candidate.resumes_by = (!candidate.is_paused).then(|| self.context.now() + BOOT_TIME);
             self.last_number = self.last_number.max(candidate.id.number());
             self.saver.open.insert(candidate.id);
             self.saver.stored.insert(candidate.id);
