@@ -5,6 +5,8 @@ import resource
 import signal
 
 import pytest
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from std_msgs.msg import Bool
 from std_srvs.srv import Trigger
 from support import ActionStandIn, assert_stays, result, trees, wait_until
 from support.lifecycle import Managed
@@ -104,24 +106,32 @@ def test_a_shutdown_suspends_the_run_and_the_queue_and_a_halt_discards_them(robo
     assert "Restored" not in robot.start().process.output
 
 
-def test_restored_runs_wait_for_a_late_server_and_a_call_that_never_went_out_is_made(robot):
-    mission = durable(call("load") + call("late"))
+def test_restored_runs_wait_for_late_peers_and_a_call_that_never_went_out_is_made(robot):
+    safe = leaf("ReadTopic", topic_name="safe", type="std_msgs/msg/Bool", max_age_ms=0)
+    mission = durable(call("load") + call("late") + safe)
+    latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    publisher = robot.world.node.create_publisher(Bool, "safe", latched)
+    publisher.publish(Bool(data=True))
     node = robot.start(mission)
     node.start()
-    node.start()
+    node.execute_async({"tree": "Main", "run_id": "second"})
     wait_until(lambda: robot.counts == {"load": 1}, "the first call")
+    wait_until(lambda: result(node.execute_async({"resume": "second"})).result.successful, "it")
     assert_stays(lambda: robot.counts == {"load": 1}, "the wait for the server")
     node.process.stop(signal.SIGKILL)
+    robot.world.node.destroy_publisher(publisher)
 
     # The second restart shows that the wait is not saved as an operator's pause.
     for stop in (signal.SIGTERM, None):
         node = robot.start(mission, resume_after_restart=True, server_timeout_ms=2000)
-        node.process.wait_for_output("for the servers of /late.")
+        node.process.wait_for_output("more for /late, /safe.")
         assert robot.counts == {"load": 1}
         if stop:
             node.process.stop(stop)
     node.set("server_timeout_ms", 60000)
     robot.calls["late"] = robot.world.serve(Trigger, "late")
+    assert_stays(lambda: robot.counts == {"load": 1}, "the wait for the publisher")
+    robot.world.node.create_publisher(Bool, "safe", latched).publish(Bool(data=True))
     wait_until(lambda: node.process.output.count("Main: SUCCESS") == 2, "both runs")
     assert robot.counts == {"load": 2, "late": 2}
 
@@ -161,17 +171,42 @@ def test_on_a_full_disk_a_durable_run_fails_before_its_next_step_and_others_go_o
     node = robot.start()
     running = node.trigger_async("run")
     goal = robot.drive.goal()
+    queued = node.execute_async({"tree": "Main", "run_id": "second"})
+    wait_until(lambda: result(node.execute_async({"resume": "second"})).result.successful, "it")
+    # The reply to a pause waits for the disk.
+    assert result(node.execute_async({"pause": "second"})).result.successful
+    assert result(node.execute_async({"resume": "second"})).result.successful
     # It leaves room for the log.
     resource.prlimit(node.process.pid, resource.RLIMIT_FSIZE, (4096, -1))
     goal.succeed()
     reply = result(running)
     assert not reply.success and "cannot be saved" in reply.message
-    assert "cannot be saved" in node.trigger("start").message
+    assert "cannot be saved" in node.trigger("start").message and not queued.done()
     assert node.execute("Plain").successful
     assert "unload" not in robot.counts and robot.counts["load"] == 1
 
     resource.prlimit(node.process.pid, resource.RLIMIT_FSIZE, (-1, -1))
-    node.process.wait_for_output("being saved again")
+    robot.drive.goal(1).succeed()
+    assert result(queued).result.successful
     node.process.stop(signal.SIGKILL)
     node = robot.start()
-    assert entries(node) == {"$done": 1} and "Restored" not in node.process.output
+    assert entries(node) == {"$done": 2} and "Restored" not in node.process.output
+
+
+def test_a_node_that_starts_during_the_shutdown_of_the_last_takes_over_its_runs(robot):
+    robot.drive.cancellable = False
+    old = robot.start(watchdog=False)
+    old.start()
+    robot.drive.goal()
+    old.process.send(signal.SIGTERM)
+    assert "Restored" in robot.start().process.output
+
+
+def test_an_idle_node_saves_a_persistent_entry_that_is_set_as_a_parameter(robot):
+    node = robot.start()
+    for value in range(1, 6):
+        before = robot.file.exists() and robot.file.read_bytes()
+        assert node.set("blackboard.$done", value).successful
+        wait_until(
+            lambda it=before: robot.file.exists() and robot.file.read_bytes() != it, "a write"
+        )

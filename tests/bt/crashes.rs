@@ -73,6 +73,14 @@ resume_at: [1min, 2min]
 }
 
 #[test]
+fn a_long_wait_before_a_crash_is_skipped_and_loses_at_most_a_minute() {
+    let scenario =
+        "crash_at: 50h\nresume_after_restart: true\ntime_limit: 60h 1min\nexpect: {outcome: SUCCESS}";
+    let printed = test("<Sleep msec='216000000'/>", scenario);
+    assert!(!printed.expect(0, &["(2d"]).text.contains("slow"));
+}
+
+#[test]
 fn a_guard_is_asked_again_before_the_run_goes_on_and_restarts_nothing() {
     let guards = [service("is_safe", "cache_ms='500'"), on_topic("ReadTopic", "door", "max_age_ms='0'")];
     let node = format!("<ReactiveSequence>{}{}</ReactiveSequence>", guards.concat(), mission("resend"));
@@ -115,7 +123,7 @@ requests:
 busy_policy: queue
 mocks: [{action: drive}, {service: stop}]
 crash_at: 5s
-expect: {requests: {old: {outcome: QUEUED}}, ended: [first, new]}";
+expect: {requests: {first: {outcome: HALTED}, old: {outcome: QUEUED}}, ended: [first, new]}";
     test("<Sleep msec='10000'/>", scenario).expect(0, &[]);
 }
 

@@ -107,6 +107,7 @@ fn a_cleanup_that_does_not_succeed_ends_the_run_after_the_outer_cleanups() {
         robot.periods(1);
         let end = robot.next_end();
         assert!(end.starts_with("a Main: FAILURE: Lift at") && end.contains(problem), "{end}");
+        assert!(end.contains("did not succeed, after AlwaysFailure at"), "{end}");
         assert!(robot.entry("$log").starts_with("arm undo-outer:FAILURE "), "{}", robot.entry("$log"));
         assert_eq!(robot.entry("$drove"), "");
     }

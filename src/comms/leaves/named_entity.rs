@@ -26,7 +26,7 @@ impl<T: Entity> Connection for EntityConnection<T> {
         self.0.open();
     }
 
-    fn missing_server(&self) -> Option<&str> {
+    fn missing_peer(&self) -> Option<&str> {
         self.0.lacks_server().then(|| &*self.0.address().name)
     }
 }

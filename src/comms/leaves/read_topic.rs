@@ -44,6 +44,7 @@ struct ReaderConnection {
     topic: Arc<TopicCache>,
     latch: Option<Weak<TopicLatch>>,
     wait_for_publisher: bool,
+    require_publisher: bool,
 }
 
 pub(super) fn create(ports: &mut Ports, comms: &Comms) -> Result<Box<dyn Behavior>> {
@@ -76,6 +77,7 @@ pub(super) fn create(ports: &mut Ports, comms: &Comms) -> Result<Box<dyn Behavio
             topic,
             latch: latch.as_ref().map(Arc::downgrade),
             wait_for_publisher,
+            require_publisher,
         }));
     }
     let message = AttemptOutput::new(&message);
@@ -105,6 +107,11 @@ impl Connection for ReaderConnection {
 
     fn is_ready(&self) -> bool {
         !self.wait_for_publisher || !self.topic.awaits_first_message()
+    }
+
+    fn missing_peer(&self) -> Option<&str> {
+        let is_needed = self.wait_for_publisher && self.require_publisher;
+        (is_needed && !self.topic.has_publisher()).then(|| &*self.topic.address().name)
     }
 }
 

@@ -103,6 +103,11 @@ impl TopicCache {
         Ok((newest.message.clone(), self.age_of(newest)))
     }
 
+    /// Whether the graph lists a compatible one.
+    pub fn has_publisher(&self) -> bool {
+        !self.state.lock().publishers.is_empty()
+    }
+
     /// Like [`TopicCache::newest`], also if its publisher has gone.
     pub fn last(&self) -> Option<(Value, Duration)> {
         self.state.lock().newest.as_ref().map(|newest| (newest.message.clone(), self.age_of(newest)))

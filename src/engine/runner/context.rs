@@ -5,7 +5,7 @@ use std::task::Waker;
 use std::time::Duration;
 
 use super::sampler::Sampler;
-use super::{Observer, OutstandingWork, Pending, RunnerShared, Settings, State};
+use super::{Observer, OutstandingWork, Pending, Phase, Report, RunnerShared, Settings, State};
 use crate::engine::run_handle::{RunHandle, RunSet};
 
 /// The longest sleep while waiting for outstanding work, in case it does not wake the tick thread.
@@ -49,6 +49,13 @@ impl RunnerContext {
     /// The time until `deadline`, or until a shutdown reaches `step` of its budget.
     pub fn time_left(&self, deadline: Duration, step: Duration) -> Duration {
         self.shutdown.map_or(deadline, |start| deadline.min(start + step)).saturating_sub(self.now())
+    }
+
+    /// Makes the end of a run the runner's state, unless a later run has begun.
+    pub fn publish_result(&mut self, run: &RunHandle, report: &Report) {
+        if self.newest.as_ref() == Some(run) {
+            self.publish(State::of(Phase::Idle, report));
+        }
     }
 
     pub fn publish(&mut self, state: State) {

@@ -70,10 +70,13 @@ struct LaneKey {
     /// The calls of a run have lanes of their own, by its number.
     parent: Option<u64>,
     is_held: bool,
+    is_durable: bool,
 }
 
 #[derive(Default)]
 pub(super) struct RunQueue {
+    /// Set while nothing can be saved. Durable requests then let the others pass, since each would fail at its first step.
+    pub holds_durable: bool,
     lanes: BTreeMap<LaneKey, BTreeMap<Rank, Candidate>>,
     places: HashMap<RunId, (LaneKey, Rank)>,
     bytes: usize,
@@ -99,6 +102,7 @@ impl RunQueue {
             kind,
             parent: candidate.request.parent.as_ref().map(RunHandle::number),
             is_held: candidate.is_held && kind == WaitKind::Queued,
+            is_durable: candidate.request.tree.source().is_some() && kind == WaitKind::Queued,
         };
         self.bytes += candidate.bytes();
         self.places.insert(candidate.id, (lane.clone(), rank));
@@ -131,8 +135,9 @@ impl RunQueue {
 
     /// The first request of each lane that is not held, in order.
     pub fn heads(&self) -> Vec<(Rank, &Candidate)> {
+        let is_held = |key: &LaneKey| key.is_held || key.is_durable && self.holds_durable;
         let heads =
-            self.lanes.iter().filter_map(|(key, lane)| lane.first_key_value().filter(|_| !key.is_held));
+            self.lanes.iter().filter_map(|(key, lane)| lane.first_key_value().filter(|_| !is_held(key)));
         let mut heads: Vec<_> = heads.map(|(rank, candidate)| (*rank, candidate)).collect();
         heads.sort_by_key(|(rank, _)| *rank);
         heads

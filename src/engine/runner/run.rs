@@ -89,9 +89,9 @@ impl Run {
         }
         context.list_running(id, &run.request, phase);
         context.observers.iter_mut().for_each(|observer| observer.run_started(&mut run.request.tree));
-        let lacks_server = |_: &Duration| run.request.tree.missing_servers().next().is_some();
+        let lacks_peer = |_: &Duration| run.request.tree.missing_peers().next().is_some();
         let resumes_by =
-            resumes_by.filter(lacks_server).or(is_restored.then_some(since)).filter(|_| !is_paused);
+            resumes_by.filter(lacks_peer).or(is_restored.then_some(since)).filter(|_| !is_paused);
         if is_paused || resumes_by.is_some() {
             run.signal_pause(context);
             run.finish_pause(context);
@@ -230,15 +230,12 @@ impl Run {
         None
     }
 
-    /// Tells the observers that the run is over.
+    /// Tells the observers that the run is over. [`RunnerContext::publish_result`] must follow.
     pub fn publish_end(&mut self, report: &Report, context: &mut RunnerContext) {
         context.observers.iter_mut().for_each(|observer| observer.run_ended(&mut self.request.tree, report));
         context.unlist(self.id);
         if let Some(sampler) = &context.sampler {
             sampler.remove(&self.request.tree);
-        }
-        if self.is_newest(context) {
-            context.publish(State::of(Phase::Idle, report));
         }
     }
 

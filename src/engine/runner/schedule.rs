@@ -101,7 +101,14 @@ impl TickLoop {
 
     pub(super) fn end_unstarted(&mut self, candidate: Candidate, result: RunResult) {
         self.context.unlist(candidate.id);
-        self.saver.end_unstarted(candidate, result);
+        if let RunResult::Aborted(reason) = &result {
+            let (tree, number) = (candidate.request.tree_id(), candidate.id.number());
+            log::error!(
+                "{tree}: run {number} for {} ends before it began: {reason}",
+                candidate.request.origin
+            );
+        }
+        self.saver.end_unstarted(candidate, result, &mut self.context);
     }
 
     pub(super) fn begin(&mut self, candidate: Candidate) {

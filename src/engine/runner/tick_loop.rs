@@ -155,11 +155,12 @@ impl TickLoop {
         let Run { id, request, update, .. } = run;
         match update {
             UpdateTree::Due(tree) => {
+                self.context.publish_result(request.tree.run(), report);
                 let successor =
                     Candidate { is_paused, ..Candidate::new(id, Request { tree: *tree, ..request }) };
                 self.enqueue(successor, WaitKind::Successor);
             }
-            _ => self.saver.end(id, request, report, last),
+            _ => self.saver.end((id, request), report, last, &mut self.context),
         }
     }
 }
@@ -169,7 +170,7 @@ impl TickLoop {
 impl Drop for TickLoop {
     fn drop(&mut self) {
         self.waiting.drain(..).for_each(|waiting| (waiting.reply)(Err(SHUTTING_DOWN.into())));
-        self.saver.close(SHUTTING_DOWN);
+        self.saver.close(SHUTTING_DOWN, &mut self.context);
         self.commands.drain(..).chain(self.context.shared.mailbox.close()).for_each(refuse);
     }
 }

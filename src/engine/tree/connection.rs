@@ -21,8 +21,8 @@ pub(crate) trait Connection: Send + Sync {
         true
     }
 
-    /// The name of its service or action, while no server of that is in reach.
-    fn missing_server(&self) -> Option<&str> {
+    /// Its ROS name, while the server or the publisher that its leaf needs is missing.
+    fn missing_peer(&self) -> Option<&str> {
         None
     }
 }

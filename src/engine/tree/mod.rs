@@ -271,9 +271,9 @@ impl Tree {
         self.connections.iter().all(|connection| connection.is_ready())
     }
 
-    /// The services and actions that are named at load, and have no server in reach. A name may come twice.
-    pub(crate) fn missing_servers(&self) -> impl Iterator<Item = &str> {
-        self.connections.iter().filter_map(|connection| connection.missing_server())
+    /// See [`Connection::missing_peer`]. A name may come twice.
+    pub(crate) fn missing_peers(&self) -> impl Iterator<Item = &str> {
+        self.connections.iter().filter_map(|connection| connection.missing_peer())
     }
 
     /// Whether every node is ready for the first tick after a pause. See [`Behavior::prepare_resume`].

@@ -80,7 +80,7 @@ impl NodeSteps {
         }
         let resumes = self.tree_server.parameters.boolean("resume_after_restart");
         let next = if resumes {
-            "Those that were not paused go on when their servers are there"
+            "Those that were not paused go on when their servers and publishers are there"
         } else {
             "They are paused: call ~/resume or ~/halt"
         };

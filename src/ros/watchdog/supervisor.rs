@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
@@ -150,6 +150,8 @@ impl SendGate for Supervisor {
         if !self.goals.has_verdict() {
             return Ok(());
         }
+        // A watchdog that is told of the node's end takes over too.
+        ensure!(!self.is_stopped.load(SeqCst), "the node has stopped");
         let reason =
             format!("the node hung for {} s, so its watchdog cancelled its goals", HANG_TIME.as_secs());
         let mut abort = self.abort.lock();

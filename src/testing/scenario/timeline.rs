@@ -22,6 +22,8 @@ use crate::testing::sim::InlineStore;
 
 /// With several cached calls, fewer renewals than this in a row are all played.
 const MANY_RENEWALS: u128 = 100;
+/// No time is skipped for this long before a crash. A checkpoint needs a tick, and the last decides where the timers go on.
+const BEFORE_CRASH: Duration = Duration::from_secs(65);
 /// After this many steps of the clock, a run says why it takes so long.
 const MANY_STEPS: u64 = 20_000;
 
@@ -216,12 +218,13 @@ impl Timeline<'_> {
         };
         let (stamp_read, mut mocks) = (self.clock.take_stamp_read(), self.run.mocks());
         let (renewals, period) = (std::mem::take(&mut mocks.idle_renewals), settings.tick_period);
-        // A checkpoint needs a tick, and those before a crash decide where the timers go on.
-        let is_before_crash = self.scenario.setup.crashes.times.iter().any(|time| *time > now);
+        let crash = self.scenario.setup.crashes.times.iter().filter(|time| **time > now).min();
+        let skips_until = crash.map(|time| time.saturating_sub(BEFORE_CRASH));
+        let is_before_crash = skips_until.is_some_and(|time| time <= now + period);
         let wake = idle_until.filter(|_| self.may_skip && !is_before_crash && !stamp_read && !mocks.has_news);
         // A cleanup times out no earlier than this.
-        let limit =
-            event.into_iter().chain(cleanup_start.map(|start| start + settings.cleanup_timeout)).min();
+        let cleanup_end = cleanup_start.map(|start| start + settings.cleanup_timeout);
+        let limit = [event, cleanup_end, skips_until].into_iter().flatten().min();
         let next_turn = match (self.run.simulation.loop_due(), limit, wake) {
             // Any other turn is for a timeout of the run loop.
             (Some(tick), Some(limit), Some(wake)) if tick == now + period => {

@@ -77,8 +77,19 @@ impl Connection for TfConnection {
     }
 
     fn is_ready(&self) -> bool {
-        let lacks_data = |query| self.listener.lookup(query).is_err_and(|it| it.is_lack_of_data());
-        !(self.listener.is_discovering() && self.query.as_ref().is_some_and(lacks_data))
+        !(self.listener.is_discovering() && self.lacks_data())
+    }
+
+    fn missing_peer(&self) -> Option<&str> {
+        self.lacks_data().then_some("TF")
+    }
+}
+
+impl TfConnection {
+    fn lacks_data(&self) -> bool {
+        self.query
+            .as_ref()
+            .is_some_and(|query| self.listener.lookup(query).is_err_and(|it| it.is_lack_of_data()))
     }
 }
 

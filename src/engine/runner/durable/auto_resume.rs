@@ -1,5 +1,5 @@
-//! A restored run that goes on by itself first waits for its servers. After a reboot they may start much later
-//! than the node, and the run and its whole queue would fail one after another.
+//! A restored run that goes on by itself first waits for its servers and publishers. After a reboot they may start
+//! much later than the node, and the run and its whole queue would fail one after another.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -21,7 +21,7 @@ pub(super) struct AutoResume {
 }
 
 impl Run {
-    /// Has a paused run resumed when its servers are there, or else at `deadline`.
+    /// Has a paused run resumed when its peers are there, or else at `deadline`.
     pub(in crate::engine::runner) fn resume_by(&mut self, deadline: Duration, context: &mut RunnerContext) {
         if let Some(durable) = &mut self.durable {
             durable.auto_resume = Some(AutoResume { deadline, log_at: Some(context.now() + QUIET_TIME) });
@@ -51,15 +51,15 @@ impl Run {
     fn resume_if_due(&mut self, context: &mut RunnerContext) -> bool {
         let Some(wait) = self.durable.as_mut().and_then(|it| it.auto_resume.as_mut()) else { return false };
         let (now, tree) = (context.now(), &self.request.tree);
-        if now >= wait.deadline || tree.missing_servers().next().is_none() {
+        if now >= wait.deadline || tree.missing_peers().next().is_none() {
             return self.resume(context);
         }
         if wait.log_at.take_if(|time| *time <= now).is_some() {
             log::warn!(
-                "{} is restored, and waits up to {} s more for the servers of {}. ~/resume goes on at once.",
+                "{} is restored, and waits up to {} s more for {}. ~/resume goes on at once.",
                 self.request.tree_id(),
                 (wait.deadline - now).as_secs(),
-                Vec::from_iter(BTreeSet::from_iter(tree.missing_servers())).join(", ")
+                Vec::from_iter(BTreeSet::from_iter(tree.missing_peers())).join(", ")
             );
         }
         false

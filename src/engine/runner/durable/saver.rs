@@ -10,6 +10,7 @@ use super::held_caller::HeldCaller;
 use super::pace::{INTERVAL, WriteBudget};
 use super::record::checkpoint;
 use super::{Checkpoint, CommitOutcome, NO_DURABLE_UPDATE, RunStore, StoreChange};
+use crate::engine::runner::context::RunnerContext;
 use crate::engine::runner::queue::{Candidate, WaitKind};
 use crate::engine::runner::run::Run;
 use crate::engine::runner::shutdown::SAVE_END;
@@ -119,25 +120,36 @@ impl RunSaver {
         Box::new(move |outcome| drop(replies.send((reply, outcome))))
     }
 
-    /// Tells a request's caller of its end, once a restart would agree. `last` is for a suspended one.
-    pub fn end(&mut self, id: RunId, request: Request, report: &Report, last: Option<Checkpoint>) {
+    /// Tells a request's caller and the runner's state of its end, once a restart would agree. `last` is for a suspended one.
+    pub fn end(
+        &mut self,
+        (id, request): (RunId, Request),
+        report: &Report,
+        last: Option<Checkpoint>,
+        context: &mut RunnerContext,
+    ) {
         if self.open.remove(&id) {
             self.next.waiting.remove(&id);
             self.next.ended.insert(id, last);
         } else if report.ticks == 0 || !request.tree.blackboard().has_persistent_entry() {
-            return request.caller.ended(report, request.tree.blackboard());
+            return tell_end(request, report, context);
         }
         self.next.then.push(AfterCommit::End(id, (request, report.clone()).into()));
     }
 
     /// The same, for a request that never ran.
-    pub fn end_unstarted(&mut self, mut candidate: Candidate, result: RunResult) {
+    pub fn end_unstarted(
+        &mut self,
+        mut candidate: Candidate,
+        result: RunResult,
+        context: &mut RunnerContext,
+    ) {
         let last = matches!(result, RunResult::Suspended).then(|| candidate.checkpoint());
         if candidate.progress.is_some() {
             candidate.request.tree.abandon();
         }
         let report = Report::new(candidate.request.tree_id(), result, 0);
-        self.end(candidate.id, candidate.request, &report, last);
+        self.end((candidate.id, candidate.request), &report, last, context);
     }
 
     /// Whether nothing is left that a shutdown should wait for.
@@ -148,15 +160,21 @@ impl RunSaver {
     }
 
     /// Answers all that still waits, as the tick thread ends.
-    pub fn close(&mut self, reason: &str) {
+    pub fn close(&mut self, reason: &str, context: &mut RunnerContext) {
         let batches = self.write.take().and_then(|write| write.batch).into_iter();
         let mut then: Vec<_> = batches.flat_map(|batch| batch.then).chain(self.next.then.drain(..)).collect();
         then.extend(self.replies.1.try_iter().map(AfterCommit::Reply));
-        then.into_iter().for_each(|after| self.tell(after, Some(reason), true));
+        then.into_iter().for_each(|after| self.tell(after, Some(reason), true, context));
     }
 
     /// `affects_store` if the change that failed was to something that the store has.
-    fn tell(&self, after: AfterCommit, error: Option<&str>, affects_store: bool) {
+    fn tell(
+        &self,
+        after: AfterCommit,
+        error: Option<&str>,
+        affects_store: bool,
+        context: &mut RunnerContext,
+    ) {
         match after {
             AfterCommit::Accept(_, caller) if error.is_none() => caller.release(),
             AfterCommit::Accept(..) => {}
@@ -169,7 +187,7 @@ impl RunSaver {
                     }
                     _ => {}
                 }
-                request.caller.ended(&report, request.tree.blackboard());
+                tell_end(request, &report, context);
             }
             AfterCommit::Reply((reply, outcome)) => reply(match error.filter(|_| affects_store) {
                 Some(error) => {
@@ -179,6 +197,11 @@ impl RunSaver {
             }),
         }
     }
+}
+
+fn tell_end(request: Request, report: &Report, context: &mut RunnerContext) {
+    context.publish_result(request.tree.run(), report);
+    request.caller.ended(report, request.tree.blackboard());
 }
 
 fn not_saved(error: &str) -> String {
@@ -304,6 +327,8 @@ impl TickLoop {
             self.saver.write.take_if(|write| write.outcome.get().is_some());
             if outcome.is_ok() && self.saver.failed_at.take().is_some() {
                 log::info!("Durable runs and persistent entries are being saved again.");
+                self.queue.holds_durable = false;
+                self.start_waiting();
             }
             self.end_batch(batch, outcome);
             return Duration::ZERO;
@@ -330,8 +355,8 @@ impl TickLoop {
                 .filter(|(_, last)| last.is_none())
                 .for_each(|(id, _)| _ = saver.stored.remove(id));
         }
-        then.into_iter()
-            .for_each(|after| saver.tell(after, outcome.as_ref().err().map(String::as_str), affects_store));
+        let error = outcome.as_ref().err().map(String::as_str);
+        then.into_iter().for_each(|after| saver.tell(after, error, affects_store, &mut self.context));
         match outcome {
             Ok(unfit) => self.end_unsaved(unfit),
             Err(error) => self.fail_batch(batch, new, &error),
@@ -344,6 +369,7 @@ impl TickLoop {
         if failed_at.replace(self.context.now()).is_none() {
             log::error!("Cannot save durable runs and persistent entries, and will keep trying: {error}");
         }
+        self.queue.holds_durable = true;
         next.waiting.extend(batch.waiting.intersection(open));
         next.ended.extend(batch.ended);
         batch.entries.into_iter().for_each(|(key, value)| _ = next.entries.entry(key).or_insert(value));

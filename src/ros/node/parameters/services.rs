@@ -217,13 +217,15 @@ impl ParameterServer {
             }
         }
         self.tree_server.parameters.set(&changes, &self.tree_server.tree_store.file_entries())?;
+        let set_entry =
+            |(name, value): (String, Option<Value>)| match name.strip_prefix(BLACKBOARD_PREFIX).zip(value) {
+                Some((key, value)) => self.tree_server.runner.entries().set(key, value),
+                None => Ok(()),
+            };
+        let outcome = changes.into_iter().try_for_each(set_entry);
+        // Last, since this wakes the tick thread, which then saves the persistent entries.
         self.tree_server.configure();
-        for (name, value) in changes {
-            if let Some((key, value)) = name.strip_prefix(BLACKBOARD_PREFIX).zip(value) {
-                self.tree_server.runner.entries().set(key, value)?;
-            }
-        }
-        Ok(())
+        outcome
     }
 
     fn set_in_rclrs(&self, name: &str, value: &ParameterMsg) -> Result<()> {
