@@ -14,7 +14,7 @@ pub enum ErrorCode {
     Rejected,
     /// The server gave the goal up.
     Aborted,
-    /// Another client, a pause or a shutdown cancelled the goal.
+    /// Another client, a restart or a shutdown cancelled the goal.
     Canceled,
     /// The server exited, restarted or was cut off.
     ServerLost,
@@ -28,11 +28,13 @@ pub enum ErrorCode {
     Overflow,
     /// The node was restarted, and cannot know how the call or the goal ended.
     Unknown,
+    /// A pause cancelled the goal, and it is not sent again.
+    Paused,
 }
 
 impl ErrorCode {
     /// The name of each code, in order.
-    pub const NAMES: [&str; 11] = [
+    pub const NAMES: [&str; 12] = [
         "unavailable",
         "timeout",
         "rejected",
@@ -44,6 +46,7 @@ impl ErrorCode {
         "invalid",
         "overflow",
         "unknown",
+        "paused",
     ];
 
     /// An error with this code.

@@ -43,3 +43,12 @@ fn wrong_pauses_are_explained() {
         test("<Sleep msec='5000'/>", &format!("{times}\nexpect: {{outcome: SUCCESS}}")).expect(1, &[cause]);
     }
 }
+
+#[test]
+fn a_tree_can_tell_a_pause_from_the_cancel_of_another_client() {
+    let node = goal("drive", "on_pause='fail' error='{why}'");
+    let expect = |why: &str| format!("expect: {{outcome: FAILURE, entries: {{why: {why}}}}}");
+    let paused = "pause_at: 1s\nresume_at: 2s\nmocks: {action: drive, delay: 1min}\n";
+    test(&node, &format!("{paused}{}", expect("paused"))).expect(0, &[]);
+    test(&node, &format!("mocks: {{action: drive, error: canceled}}\n{}", expect("canceled"))).expect(0, &[]);
+}

@@ -260,3 +260,17 @@ fn a_port_that_is_needed_at_load_may_not_change() {
     run("true", "expect: {outcome: ERROR, reason: has changed since}").expect(0, &[]);
     run("false", "blackboard: {again: true}\nexpect: {outcome: SUCCESS}").expect(1, &["needed at load"]);
 }
+
+#[test]
+fn only_a_goal_with_a_gap_waits_after_the_last_result() {
+    let nav2 = |more: &str| format!("<SendGoal action_name='go' type='nav2_msgs/action/Wait' {more}/>");
+    for (leaf, time) in [
+        (goal("go", ""), "(2ms simulated)"),
+        (goal("go", "gap_ms='500'"), "(500ms simulated)"),
+        (nav2(""), "(10ms simulated)"),
+        (nav2("gap_ms='0'"), "(2ms simulated)"),
+    ] {
+        let scenario = "tick_period: 1ms\nmocks: {action: go}\nexpect: {outcome: SUCCESS, calls: [go, go]}";
+        test(&format!("<Repeat num_cycles='2'>{leaf}</Repeat>"), scenario).expect(0, &[time]);
+    }
+}

@@ -35,6 +35,7 @@ impl GoalTracker<'_> {
             timeout: None,
             wait_for_cancel: open.blocks_others,
             cancel_on_pause: true,
+            gap: Duration::ZERO,
             is_durable: open.is_durable,
         };
         let mut goal = TrackedGoal::new((options, run), open.id, self.now);

@@ -19,8 +19,13 @@ use crate::testing::sim::{ChannelId, Outgoing, Peers, SimEvent, SimTransport};
 const ID: GoalId = GoalId([9; 16]);
 const SERVER: Gid = Gid([1; 16]);
 const TYPE: &str = "sim/action/Drive";
-const OPTIONS: GoalOptions =
-    GoalOptions { timeout: None, wait_for_cancel: true, cancel_on_pause: true, is_durable: true };
+const OPTIONS: GoalOptions = GoalOptions {
+    timeout: None,
+    wait_for_cancel: true,
+    cancel_on_pause: true,
+    gap: Duration::ZERO,
+    is_durable: true,
+};
 
 /// A server that answers at once. With no status, it is not there.
 struct OneGoalServer {

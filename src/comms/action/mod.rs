@@ -53,6 +53,8 @@ pub struct GoalOptions {
     /// Whether it waits for halted goals to end, and once halted is waited for.
     pub wait_for_cancel: bool,
     pub cancel_on_pause: bool,
+    /// How long after the end of the action's last goal it may be sent.
+    pub gap: Duration,
     /// Whether the journal also keeps how it ended, for [`ActionClient::reclaim`].
     pub is_durable: bool,
 }

@@ -76,6 +76,8 @@ pub(super) struct RequestTable {
     pub is_silent: bool,
     /// When the last response came.
     pub answered_at: Duration,
+    /// When a goal that was sent has last ended.
+    pub ended_at: Option<Duration>,
 }
 
 impl RequestTable {
@@ -289,6 +291,10 @@ impl GoalTracker<'_> {
                 }
                 index += 1;
                 continue;
+            }
+            let earliest = self.table.requests.ended_at.map(|time| time.saturating_add(goal.options.gap));
+            if let Some(time) = earliest.filter(|time| *time > self.now) {
+                return self.channel.wake_at(time);
             }
             if !self.note_before_sending(id, &hosts) {
                 return;

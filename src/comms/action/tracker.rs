@@ -134,6 +134,9 @@ impl GoalTracker<'_> {
             _ => {}
         }
         if after == GoalState::Ended {
+            if before != GoalState::Queued {
+                self.table.requests.ended_at = Some(self.now);
+            }
             let has_other_host = before == GoalState::Collecting
                 && input == GoalInput::Halt
                 && !self.table.goals[&id].hosts.is_empty();

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::task::{Poll, Waker, ready};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use parking_lot::Mutex;
@@ -21,6 +22,10 @@ use crate::engine::tree::{AttemptOutput, Behavior, Board, FollowedInputs, Input,
 use crate::model::message::Template;
 use crate::model::value::{PortValue, Value};
 
+/// The default `gap_ms` for Nav2's types. Its servers send a result before their worker thread has ended.
+/// A goal that arrives in between is accepted, but never started.
+const NAV2_GAP: Duration = Duration::from_millis(10);
+
 struct SendGoal {
     name: NamePort,
     goal: Template,
@@ -32,6 +37,8 @@ struct SendGoal {
     wait_for_cancel: Input<bool>,
     resend_on_change: bool,
     on_pause: Input<PausePolicy>,
+    gap: Input<Option<Duration>>,
+    default_gap: Duration,
     /// What `result` holds when there is none.
     no_result: Value,
     action: NamedEntity<ActionClient>,
@@ -118,6 +125,9 @@ pub(super) fn create(ports: &mut Ports, comms: &Comms) -> Result<Box<dyn Behavio
     ports.describe(
         "resend: cancel, and send it again on resume; finish: let it run; fail: cancel, and fail on resume",
     );
+    let gap = ports.optional("gap_ms");
+    ports.describe("The least time since the action's last goal ended; by default 10 for nav2_msgs, else 0");
+    let default_gap = if interface.name.starts_with("nav2_msgs/") { NAV2_GAP } else { Duration::ZERO };
     let (goal, no_result) = (goal.context("no goal")?, interface.defaults(1));
     let find = move |comms: &Comms, name: &str| comms.action(name, &interface.name);
     let action = NamedEntity::declare(ports, comms, ("action", "action_name", &name), find);
@@ -133,6 +143,8 @@ pub(super) fn create(ports: &mut Ports, comms: &Comms) -> Result<Box<dyn Behavio
         wait_for_cancel,
         resend_on_change,
         on_pause,
+        gap,
+        default_gap,
         no_result,
         action,
         inputs,
@@ -153,6 +165,7 @@ impl SendGoal {
             }),
             wait_for_cancel: job.get(&self.wait_for_cancel)?,
             cancel_on_pause: job.get(&self.on_pause)? != PausePolicy::Finish,
+            gap: job.get(&self.gap)?.unwrap_or(self.default_gap),
             is_durable: job.is_durable(),
         };
         let unstamped = self.resend_on_change.then(|| unstamped(&self.goal, job.inputs())).transpose()?;
@@ -271,7 +284,7 @@ impl SendGoal {
                 }
                 Some((status, value)) => {
                     let result = result.insert(value());
-                    check_status(&attempt.client, status, was_paused(status), result)?;
+                    check_status(attempt, status, was_paused(status), result)?;
                     if job.get(&self.check_success)? {
                         check_success(&*attempt.client, result)?;
                     }
@@ -288,7 +301,7 @@ impl SendGoal {
 }
 
 fn check_status(
-    client: &ActionClient,
+    attempt: &GoalAttempt,
     status: GoalStatus,
     was_paused: bool,
     result: &Value,
@@ -297,11 +310,13 @@ fn check_status(
         ["error_msg", "message"].iter().filter_map(|field| result.as_record()?.get(field)?.as_str());
     let message: String =
         messages.filter(|message| !message.is_empty()).map(|message| format!(": {message}")).collect();
-    let action = &client.address().name;
+    let action = &attempt.client.address().name;
     match status {
         GoalStatus::Succeeded => Ok(()),
         _ if was_paused => {
-            Err(ErrorCode::Canceled.because(format!("a pause cancelled the goal of `{action}`{message}")))
+            // After a restart, the last feedback does not show how far the goal got.
+            let code = if attempt.is_reclaimed { ErrorCode::Canceled } else { ErrorCode::Paused };
+            Err(code.because(format!("a pause cancelled the goal of `{action}`{message}")))
         }
         GoalStatus::Canceled => {
             Err(ErrorCode::Canceled
