@@ -1,37 +1,16 @@
-"""Nav2's own default tree, unchanged, served through config/nav2.yaml to stand-ins of its servers.
+"""The navigator of config/nav2.yaml, against stand-ins of Nav2's servers."""
 
-It is taken from nav2_bt_navigator, or from the file that the variable NAV2_TREE names.
-"""
-
-import os
-from pathlib import Path
+from importlib import import_module
 
 import pytest
 import yaml
-from ament_index_python import PackageNotFoundError, get_package_share_path
+from geometry_msgs.msg import PoseStamped
 from rclpy.action import ActionServer
 from std_msgs.msg import String
-from support import LATCHED, ROOT, ActionStandIn, Goals, ending, result, wait_until
-from support.optional import is_installed, requires
+from support import LATCHED, ROOT, ActionStandIn, Goals, binary, ending, result, wait_until
 
-if is_installed("nav2_msgs"):
-    from geometry_msgs.msg import PoseStamped
-    from nav2_msgs import action as actions
-    from nav2_msgs.srv import ClearEntireCostmap
-
-    Plan, Follow = actions.ComputePathToPose, actions.FollowPath
-
-pytestmark = requires("nav2_msgs")
-
-
-def stock_tree(url):
-    if "NAV2_TREE" in os.environ:
-        return Path(os.environ["NAV2_TREE"])
-    package, _, path = url.removeprefix("package://").partition("/")
-    try:
-        return get_package_share_path(package) / path
-    except PackageNotFoundError:
-        pytest.skip(f"{package} is not installed, and NAV2_TREE names no file")
+# The first test may have to build the interfaces.
+pytestmark = pytest.mark.timeout(900)
 
 
 def pose(x):
@@ -45,16 +24,19 @@ class Nav2:
 
     def __init__(self, world):
         config = yaml.safe_load((ROOT / "config/nav2.yaml").read_text())["/**"]["ros__parameters"]
-        *ours, stock = config["tree_paths"]
-        config["tree_paths"] = [*ours, str(stock_tree(stock))]
+        config["tree_paths"][-1] = str(ROOT / "test/support/nav2_tree.xml")
+        actions, services = import_module("nav2_msgs.action"), import_module("nav2_msgs.srv")
+        self._plan_type = actions.ComputePathToPose
         self.plans, self.plan_errors = [], []
-        self.planner = ActionServer(world.node, Plan, "compute_path_to_pose", self._plan)
-        self.follow = ActionStandIn(world, "follow_path", Follow)
+        self.planner = ActionServer(world.node, self._plan_type, "compute_path_to_pose", self._plan)
+        self.follow = ActionStandIn(world, "follow_path", actions.FollowPath)
         self.spin = ActionStandIn(world, "spin", actions.Spin)
         self.wait = ActionStandIn(world, "wait", actions.Wait)
         self.backup = ActionStandIn(world, "backup", actions.BackUp)
         self.local_clears, self.global_clears = (
-            world.serve(ClearEntireCostmap, f"{which}_costmap/clear_entirely_{which}_costmap")
+            world.serve(
+                services.ClearEntireCostmap, f"{which}_costmap/clear_entirely_{which}_costmap"
+            )
             for which in ("local", "global")
         )
         world.install_share()
@@ -63,7 +45,7 @@ class Nav2:
 
     def _plan(self, handle):
         self.plans.append(handle.request)
-        reply = Plan.Result()
+        reply = self._plan_type.Result()
         if self.plan_errors:
             reply.error_code = self.plan_errors.pop(0)
             handle.abort()
@@ -89,11 +71,11 @@ class Nav2:
         return ending(handle)
 
     def get_stuck(self, until):
-        self.end_drive(until, "aborted", error_code=Follow.Result.FAILED_TO_MAKE_PROGRESS)
+        self.end_drive(until, "aborted", error_code=105)
 
 
 @pytest.fixture
-def nav2(world):
+def nav2(world, interfaces):
     return Nav2(world)
 
 
@@ -122,7 +104,7 @@ def test_it_replans_without_a_stop_and_arrives(nav2):
 def test_a_failed_replan_leaves_the_robot_on_its_last_path(nav2):
     handle = nav2.client.send(pose=pose(5))
     nav2.follow.goal(0)
-    nav2.plan_errors.append(Plan.Result.NO_VALID_PATH)
+    nav2.plan_errors.append(208)
     wait_until(lambda: nav2.global_clears, "the planner's recovery")
     nav2.follow.goal(len(nav2.follow.goals))
     assert nav2.arrive(handle)[0] == "succeeded"
@@ -135,7 +117,7 @@ def test_it_recovers_after_a_failed_follow_path(nav2):
     assert (len(nav2.local_clears), len(nav2.global_clears)) == (3, 1)
     assert nav2.spin.goal().request.target_yaw == pytest.approx(1.57)
     assert nav2.spin.goal().request.time_allowance.sec == 10
-    nav2.spin.goal().abort(error_code=actions.Spin.Result.COLLISION_AHEAD)
+    nav2.spin.goal().abort(error_code=703)
     assert nav2.wait.goal().request.time.sec == 5
     nav2.wait.goal().abort()
     backup = nav2.backup.goal()
@@ -147,9 +129,9 @@ def test_it_recovers_after_a_failed_follow_path(nav2):
 
 
 def test_an_error_that_no_recovery_helps_is_reported(nav2):
-    nav2.plan_errors.append(Plan.Result.GOAL_OCCUPIED)
+    nav2.plan_errors.append(206)
     outcome, reply = ending(nav2.client.send(pose=pose(5)))
-    assert (outcome, reply.error_code) == ("aborted", Plan.Result.GOAL_OCCUPIED)
+    assert (outcome, reply.error_code) == ("aborted", 206)
     assert reply.error_msg == "Planner: aborted. Controller: no error."
     assert not nav2.follow.requests and not nav2.global_clears
 
@@ -193,3 +175,10 @@ def test_a_request_for_another_tree_is_refused(nav2):
     outcome, reply = ending(nav2.client.send(pose=pose(5), behavior_tree="other.xml"))
     assert outcome == "aborted" and "Leave behavior_tree empty" in reply.error_msg
     assert not nav2.plans
+
+
+def test_the_tags_pass_their_scenarios_with_the_types_of_jazzy(world, interfaces):
+    files = [file for file in ROOT.glob("test/nav2/*.yaml") if "navigator" not in file.name]
+    process = world.spawn(binary("bt"), "test", *files)
+    assert process.wait(120) == 0, process.output
+    assert "not installed" not in process.output

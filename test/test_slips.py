@@ -15,9 +15,7 @@ def installation(tmp_path):
 
 
 def test_the_shipped_projects_have_no_warning(installation):
-    for project, findings in installation.findings.items():
-        # Without nav2_msgs, the check says that it cannot know those types.
-        assert not [it for it in findings if "nav2" not in project or "not installed" not in it]
+    assert installation.findings == {project: set() for project in slips.PROJECTS}
 
 
 def test_a_slip_leaves_the_xml_well_formed():

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::Library;
 use crate::engine::check::check_library;
+use crate::model::files::find_files;
 use crate::model::xml::{Direction, PortModel};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
@@ -31,19 +32,49 @@ fn as_documented(port: &PortModel) -> String {
     format!("`{}`{default}{direction}", port.name)
 }
 
-#[test]
-fn the_reference_has_every_node_with_its_ports_and_defaults() {
+/// The second cell of each row, by the names in its first, in the tables that start with `header`.
+fn documented_ports(header: &str) -> BTreeMap<String, String> {
     let mut documented = BTreeMap::new();
     for (_, text) in pages() {
-        for table in text.split("| Node | Ports |").skip(1) {
+        for table in text.split(header).skip(1) {
             for row in table.lines().skip(2).take_while(|row| row.starts_with('|')) {
                 let cells: Vec<_> = row.split('|').map(str::trim).collect();
                 documented.extend(
-                    cells[1].split(", ").map(|id| (id.trim_matches('`').to_owned(), cells[2].to_owned())),
+                    cells[1]
+                        .split(", ")
+                        .map(|id| (id.trim_matches(['`', ' ', '†']).to_owned(), cells[2].to_owned())),
                 );
             }
         }
     }
+    documented
+}
+
+#[test]
+fn the_reference_has_every_tag_of_nav2_and_a_scenario_runs_it() {
+    let library = Library::load(&[Path::new(ROOT).join("trees/nav2")], &|_| None);
+    let folder = Path::new(ROOT).join("test/nav2");
+    let files = find_files(&folder, &["xml", "yaml"]);
+    let scenarios: String =
+        files.into_iter().map(|file| fs::read_to_string(file.unwrap()).unwrap()).collect();
+    let mut documented = documented_ports("| Tag | Ports |");
+    for tag in library.trees().filter(|tree| !tree.id().starts_with("Nav2")) {
+        let (id, model) = (tag.id(), library.model(&tag, &tag.document));
+        let is_listed = |port: &&PortModel| {
+            port.description != "Not used" && !["error_code_id", "error_msg"].contains(&port.name.as_str())
+        };
+        let ports: Vec<_> =
+            model.iter().flat_map(|it| &it.ports).filter(is_listed).map(as_documented).collect();
+        assert_eq!(documented.remove(id), Some(ports.join(", ")), "{id}");
+        let uses = [format!("<{id} "), format!("<{id}/"), format!("<{id}>"), format!("tree: {id}\n")];
+        assert!(uses.iter().any(|it| scenarios.contains(it)), "no scenario has {id}");
+    }
+    assert_eq!(documented, BTreeMap::new());
+}
+
+#[test]
+fn the_reference_has_every_node_with_its_ports_and_defaults() {
+    let mut documented = documented_ports("| Node | Ports |");
     let version_3 = fs::read_to_string(Path::new(ROOT).join("docs/trees.md")).unwrap();
     for model in super::offline_registry().models() {
         if model.id == "SequenceStar" || model.id.starts_with("BlackboardCheck") {

@@ -113,6 +113,8 @@ pub struct Diagnostic {
     /// Whether it comes from following types through the tree. Such an error is certain only if its
     /// node is ticked, so the tree can still be built.
     pub(crate) is_inferred: bool,
+    /// Whether it is about something that may be installed on another machine, such as a message type.
+    pub(crate) is_not_installed: bool,
 }
 
 impl Diagnostic {
@@ -127,6 +129,7 @@ impl Diagnostic {
             also_at: Vec::new(),
             is_grouped: false,
             is_inferred: false,
+            is_not_installed: false,
         }
     }
 

@@ -40,7 +40,8 @@ def build():
 def install():
     """Make the packages importable here, and return their prefix."""
     prefix = build()
-    sys.path.extend(str(folder) for folder in python_folders(prefix))
+    # First, as in the nodes, so that both use these types where the real packages are installed too.
+    sys.path[:0] = map(str, python_folders(prefix))
     # It is too late to change this process's library path, but a loaded library is found by name.
     waiting = sorted(prefix.glob("lib/*.so"))
     while waiting:

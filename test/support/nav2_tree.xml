@@ -9,7 +9,7 @@
           <ComputePathToPose goal="{goal}" path="{path}" planner_id="{selected_planner}" error_code_id="{compute_path_error_code}"/>
           <Sequence>
             <WouldAPlannerRecoveryHelp error_code="{compute_path_error_code}"/>
-            <ClearEntireCostmap service_name="clear_global"/>
+            <ClearEntireCostmap service_name="global_costmap/clear_entirely_global_costmap"/>
           </Sequence>
         </RecoveryNode>
       </RateController>
@@ -17,7 +17,7 @@
         <FollowPath path="{path}" controller_id="{selected_controller}" error_code_id="{follow_path_error_code}"/>
         <Sequence>
           <WouldAControllerRecoveryHelp error_code="{follow_path_error_code}"/>
-          <ClearEntireCostmap service_name="clear_local"/>
+          <ClearEntireCostmap service_name="local_costmap/clear_entirely_local_costmap"/>
         </Sequence>
       </RecoveryNode>
     </PipelineSequence>
@@ -30,8 +30,8 @@
         <GoalUpdated/>
         <RoundRobin>
           <Sequence>
-            <ClearEntireCostmap service_name="clear_local"/>
-            <ClearEntireCostmap service_name="clear_global"/>
+            <ClearEntireCostmap service_name="local_costmap/clear_entirely_local_costmap"/>
+            <ClearEntireCostmap service_name="global_costmap/clear_entirely_global_costmap"/>
           </Sequence>
           <Spin spin_dist="1.57" error_code_id="{spin_error_code}"/>
           <Wait wait_duration="5.0"/>

@@ -9,8 +9,7 @@ A slip in a tag is made in its end tag too, so that the XML stays well formed.
 Some words are left out of the rate, because any other word would be as right there:
 
 - free text: a port's description, a node's `name`, a Log's `message`, a string in a script;
-- names in the robot's ROS graph: of a topic, service or action, also as a port's default;
-- where nav2_msgs is not installed, the names of its types and their fields.
+- names in the robot's ROS graph: of a topic, service or action, also as a port's default.
 """
 
 import json
@@ -26,7 +25,6 @@ from collections import namedtuple
 from pathlib import Path
 
 from . import interfaces
-from .optional import is_installed
 from .world import ROOT, binary
 
 # Each parameter file, and the trees that it loads.
@@ -51,11 +49,6 @@ ROS_NAMES = [
     r' (?:topic|service|action)_name="([^"{]*)"',
     r'name="(?:topic|server)_name" default="([^"]*)"',
 ]
-NAV2_NAMES = [
-    r"nav2_msgs/\w+/(\w+)",
-    r"\b(?:result|path|request|response|feedback|follow_path_feedback)\.(?!xml)(\w+)",
-    r"(\w+): \{",
-]
 
 Word = namedtuple("Word", "project file start text why_unknowable")
 Slip = namedtuple("Slip", "word wrong is_caught")
@@ -69,8 +62,6 @@ def words_of(project, file):
     text = (ROOT / file).read_text()
     text = re.sub(NO_WORDS[file.suffix], lambda found: " " * len(found[0]), text, flags=re.S)
     left_out = {"free text": spans(FREE_TEXT, text), "ROS name": spans(ROS_NAMES, text)}
-    if "nav2" in project and not is_installed("nav2_msgs"):
-        left_out["nav2_msgs"] = spans(NAV2_NAMES, text)
     for found in WORD.finditer(text):
         reasons = (
             reason

@@ -21,6 +21,7 @@ mod ros_mocks;
 mod run;
 mod scenarios;
 mod skipping;
+mod tag_libraries;
 mod unused;
 
 use std::process::Command;

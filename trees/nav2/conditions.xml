@@ -1,6 +1,6 @@
 <?xml version="1.0"?>
-<!-- Nav2's tags that finish in one tick. See docs/nav2.md. -->
-<root BTCPP_format="4">
+<!-- Nav2's conditions. See docs/nav2-tags.md. -->
+<root BTCPP_format="4" _library="true">
   <!-- Both entries are checked on each tick, so that a change of both is reported only once. -->
   <BehaviorTree ID="GoalUpdated">
     <Sequence>
@@ -11,39 +11,102 @@
     </Sequence>
   </BehaviorTree>
 
+  <BehaviorTree ID="GlobalUpdatedGoal">
+    <Fallback _post="was_ticked := true">
+      <GoalUpdated/>
+      <ScriptCondition code="!isset(was_ticked)"/>
+    </Fallback>
+  </BehaviorTree>
+
+  <BehaviorTree ID="InitialPoseReceived">
+    <ScriptCondition code="isset(initial_pose_received) &amp;&amp; initial_pose_received"/>
+  </BehaviorTree>
+
+  <BehaviorTree ID="AreErrorCodesPresent">
+    <ScriptCondition code="isset(error_code) &amp;&amp; any(error_codes_to_check, code => code == error_code)"/>
+  </BehaviorTree>
+
   <!-- FollowPath's UNKNOWN, PATIENCE_EXCEEDED, FAILED_TO_MAKE_PROGRESS and NO_VALID_CONTROL. -->
   <BehaviorTree ID="WouldAControllerRecoveryHelp">
-    <ScriptCondition code="isset(error_code) &amp;&amp; (error_code == 100 || 104 &lt;= error_code &lt;= 106)"/>
+    <AreErrorCodesPresent error_code="{error_code}" error_codes_to_check="100;104;105;106"/>
   </BehaviorTree>
 
   <!-- UNKNOWN, TIMEOUT and NO_VALID_PATH, of ComputePathToPose and of ComputePathThroughPoses. -->
   <BehaviorTree ID="WouldAPlannerRecoveryHelp">
-    <ScriptCondition code="isset(error_code) &amp;&amp; (error_code == 200 || error_code == 207 || error_code == 208 || error_code == 300 || error_code == 307 || error_code == 308)"/>
+    <AreErrorCodesPresent error_code="{error_code}" error_codes_to_check="200;207;208;300;307;308"/>
   </BehaviorTree>
 
   <!-- SmoothPath's UNKNOWN, TIMEOUT, SMOOTHED_PATH_IN_COLLISION and FAILED_TO_SMOOTH_PATH. -->
   <BehaviorTree ID="WouldASmootherRecoveryHelp">
-    <ScriptCondition code="isset(error_code) &amp;&amp; (error_code == 500 || 502 &lt;= error_code &lt;= 504)"/>
+    <AreErrorCodesPresent error_code="{error_code}" error_codes_to_check="500;502;503;504"/>
   </BehaviorTree>
 
-  <BehaviorTree ID="ControllerSelector">
-    <Nav2Select topic_name="{topic_name}" otherwise="{default_controller}" selected="{selected_controller}"/>
+  <!-- The route server's UNKNOWN, TIMEOUT and NO_VALID_ROUTE. -->
+  <BehaviorTree ID="WouldARouteRecoveryHelp">
+    <AreErrorCodesPresent error_code="{error_code}" error_codes_to_check="400;404;405"/>
   </BehaviorTree>
 
-  <BehaviorTree ID="PlannerSelector">
-    <Nav2Select topic_name="{topic_name}" otherwise="{default_planner}" selected="{selected_planner}"/>
+  <BehaviorTree ID="TimeExpired">
+    <Sequence>
+      <Script code="since := now()" _skipIf="!_was_idle"/>
+      <ScriptCondition code="!_was_idle &amp;&amp; now() - since >= seconds" _onSuccess="since := now()"/>
+    </Sequence>
   </BehaviorTree>
 
-  <!-- Most robots never publish a choice, so no run waits for one. A choice outlives its publisher. -->
-  <BehaviorTree ID="Nav2Select">
-    <Fallback>
-      <Sequence>
-        <ReadTopic topic_name="{topic_name}" type="std_msgs/msg/String" message="{choice}"
-                   max_age_ms="0" wait_for_publisher="false" require_publisher="false"/>
-        <ScriptCondition code="choice.data != ''" _onSuccess="selected := choice.data"/>
+  <BehaviorTree ID="PathExpiringTimer">
+    <Sequence>
+      <ForceSuccess><HasChanged value="{path}" _onSuccess="since := now()"/></ForceSuccess>
+      <ScriptCondition code="isset(since) &amp;&amp; now() - since >= seconds"
+                       _onSuccess="since := now()" _post="since := isset(since) ? since : now()"/>
+    </Sequence>
+  </BehaviorTree>
+
+  <BehaviorTree ID="DistanceTraveled">
+    <ReactiveSequence>
+      <UnsetBlackboard key="start" _skipIf="!_was_idle"/>
+      <GetCurrentPose global_frame="{global_frame}" robot_base_frame="{robot_base_frame}" current_pose="{here}"/>
+      <ScriptCondition code="isset(start) &amp;&amp; distance(start, here) >= distance"
+                       _onSuccess="start := here" _post="start := isset(start) ? start : here"/>
+    </ReactiveSequence>
+  </BehaviorTree>
+
+  <BehaviorTree ID="GoalReached">
+    <Sequence>
+      <Nav2RobotPose frame="{goal.header.frame_id}" robot_base_frame="{robot_base_frame}" pose="{here}"/>
+      <ScriptCondition code="hypot(goal.pose.position.x - here.pose.position.x, goal.pose.position.y - here.pose.position.y)
+                             &lt;= (isset(@goal_reached_tol) ? @goal_reached_tol : 0.25)"/>
+    </Sequence>
+  </BehaviorTree>
+
+  <BehaviorTree ID="ArePosesNear">
+    <Sequence _failureIf="!isset(ref_pose) || !isset(target_pose)">
+      <Script code="first := ref_pose; second := target_pose;
+                    frame := isset(global_frame) ? global_frame : isset(@global_frame) ? @global_frame : 'map'"/>
+      <Sequence _skipIf="first.header.frame_id == second.header.frame_id">
+        <TransformPose pose="{ref_pose}" target_frame="{frame}" output="{first}" timeout_ms="100" max_age_ms="0" require_publisher="false"/>
+        <TransformPose pose="{target_pose}" target_frame="{frame}" output="{second}" timeout_ms="100" max_age_ms="0" require_publisher="false"/>
       </Sequence>
-      <ScriptCondition code="isset(otherwise) &amp;&amp; otherwise != ''" _onSuccess="selected := otherwise"/>
-    </Fallback>
+      <ScriptCondition code="hypot(first.pose.position.x - second.pose.position.x, first.pose.position.y - second.pose.position.y) &lt;= tolerance"/>
+    </Sequence>
+  </BehaviorTree>
+
+  <BehaviorTree ID="IsGoalNearby">
+    <Sequence _failureIf="!isset(path) || len(path.poses) == 0">
+      <Nav2RobotPose frame="{path.header.frame_id}" robot_base_frame="{robot_base_frame}" pose="{here}"/>
+      <Nav2NearestPose path="{path}" pose="{here}" search_distance="{max_robot_pose_search_dist}" index="{nearest}" along="{along}"/>
+      <ScriptCondition code="along[-1] - along[nearest] &lt; proximity_threshold"/>
+    </Sequence>
+  </BehaviorTree>
+
+  <BehaviorTree ID="IsWithinPathTrackingBounds">
+    <ScriptCondition code="-abs(max_error_right) &lt;= tracking_feedback.position_tracking_error &lt;= abs(max_error_left)
+                           &amp;&amp; abs(tracking_feedback.heading_tracking_error) &lt;= abs(max_error_heading)"
+                     _successIf="!isset(tracking_feedback)"/>
+  </BehaviorTree>
+
+  <BehaviorTree ID="TransformAvailable">
+    <LookupTransform target_frame="{child}" source_frame="{parent}" max_age_ms="0" require_publisher="false"
+                     _successIf="isset(was_found)" _onSuccess="was_found := true"/>
   </BehaviorTree>
 
   <TreeNodesModel>
@@ -51,24 +114,72 @@
       <input_port name="goal" default="{goal}"/>
       <input_port name="goals" default="{goals}"/>
     </SubTree>
+    <SubTree ID="GlobalUpdatedGoal">
+      <input_port name="goal" default="{goal}"/>
+      <input_port name="goals" default="{goals}"/>
+    </SubTree>
+    <SubTree ID="InitialPoseReceived">
+      <input_port name="initial_pose_received" default="{initial_pose_received}"/>
+    </SubTree>
+    <SubTree ID="AreErrorCodesPresent">
+      <input_port name="error_code" default=""/>
+      <input_port name="error_codes_to_check">Such as 100;104</input_port>
+    </SubTree>
     <SubTree ID="WouldAControllerRecoveryHelp">
       <input_port name="error_code" default=""/>
+      <input_port name="error_codes_to_check" default="">Not used</input_port>
     </SubTree>
     <SubTree ID="WouldAPlannerRecoveryHelp">
       <input_port name="error_code" default=""/>
+      <input_port name="error_codes_to_check" default="">Not used</input_port>
     </SubTree>
     <SubTree ID="WouldASmootherRecoveryHelp">
       <input_port name="error_code" default=""/>
+      <input_port name="error_codes_to_check" default="">Not used</input_port>
     </SubTree>
-    <SubTree ID="ControllerSelector">
-      <input_port name="default_controller" default="">Used until the topic names another</input_port>
-      <input_port name="topic_name" default="controller_selector"/>
-      <output_port name="selected_controller"/>
+    <SubTree ID="WouldARouteRecoveryHelp">
+      <input_port name="error_code" default=""/>
+      <input_port name="error_codes_to_check" default="">Not used</input_port>
     </SubTree>
-    <SubTree ID="PlannerSelector">
-      <input_port name="default_planner" default="">Used until the topic names another</input_port>
-      <input_port name="topic_name" default="planner_selector"/>
-      <output_port name="selected_planner"/>
+    <SubTree ID="TimeExpired">
+      <input_port name="seconds" default="1.0"/>
+    </SubTree>
+    <SubTree ID="PathExpiringTimer">
+      <input_port name="seconds" default="1.0"/>
+      <input_port name="path" default=""/>
+    </SubTree>
+    <SubTree ID="DistanceTraveled">
+      <input_port name="distance" default="1.0">In metres</input_port>
+      <input_port name="global_frame" default="">By default, the entry of this name in the main tree, or map</input_port>
+      <input_port name="robot_base_frame" default="">By default, the entry of this name in the main tree, or base_link</input_port>
+    </SubTree>
+    <SubTree ID="GoalReached">
+      <input_port name="goal"/>
+      <input_port name="robot_base_frame" default="">By default, the entry of this name in the main tree, or base_link</input_port>
+      <input_port name="global_frame" default="">Not used</input_port>
+    </SubTree>
+    <SubTree ID="ArePosesNear">
+      <input_port name="ref_pose"/>
+      <input_port name="target_pose"/>
+      <input_port name="tolerance" default="0.5">In metres</input_port>
+      <input_port name="global_frame" default="">By default, the entry of this name in the main tree, or map</input_port>
+    </SubTree>
+    <SubTree ID="IsGoalNearby">
+      <input_port name="path"/>
+      <input_port name="proximity_threshold" default="1.0">In metres along the path</input_port>
+      <input_port name="max_robot_pose_search_dist" default="-1.0">In metres; if negative, the whole path</input_port>
+      <input_port name="robot_base_frame" default="">By default, the entry of this name in the main tree, or base_link</input_port>
+      <input_port name="global_frame" default="">Not used</input_port>
+    </SubTree>
+    <SubTree ID="IsWithinPathTrackingBounds">
+      <input_port name="tracking_feedback" default=""/>
+      <input_port name="max_error_left" default="0.5"/>
+      <input_port name="max_error_right" default="0.5"/>
+      <input_port name="max_error_heading" default="3.14"/>
+    </SubTree>
+    <SubTree ID="TransformAvailable">
+      <input_port name="child"/>
+      <input_port name="parent"/>
     </SubTree>
   </TreeNodesModel>
 </root>

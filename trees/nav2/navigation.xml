@@ -1,46 +1,119 @@
 <?xml version="1.0"?>
-<!-- Nav2's tags for planning and driving. See docs/nav2.md. -->
-<root BTCPP_format="4">
+<!-- Nav2's tags for planning and driving. See docs/nav2-tags.md. -->
+<root BTCPP_format="4" _library="true">
   <BehaviorTree ID="NavigateToPose">
-    <SendGoal action_name="{server_name}" type="nav2_msgs/action/NavigateToPose"
-              goal="{pose: {goal}, behavior_tree: {behavior_tree}}"
-              result="{result}" _post="error_code_id := result.error_code" _onHalted="error_code_id := 0"/>
+    <Nav2Goal _autoremap="true">
+      <SendGoal action_name="{server_name}" type="nav2_msgs/action/NavigateToPose" result="{result}" error="{error}"
+                goal="{pose: {goal}, behavior_tree: {behavior_tree}}"/>
+    </Nav2Goal>
   </BehaviorTree>
 
-  <!-- Planning does not move the robot, so it does not wait for a halted goal to end. A failed plan has an empty path. -->
+  <BehaviorTree ID="NavigateThroughPoses">
+    <Nav2Goal _autoremap="true">
+      <SendGoal action_name="{server_name}" type="nav2_msgs/action/NavigateThroughPoses" result="{result}" error="{error}"
+                goal="{poses: {goals}, behavior_tree: {behavior_tree}}"/>
+    </Nav2Goal>
+  </BehaviorTree>
+
+  <!-- Its child is the SendGoal of a planner. A failed or halted plan leaves an empty path, so that the path to an old goal
+       is not taken as valid. One script serves all outcomes: one that first ran after an update would make the tree run again. -->
+  <BehaviorTree ID="Nav2Plan">
+    <Nav2Goal _autoremap="true">
+      <TryCatch catch_on_halt="true">
+        <SetMessage type="nav_msgs/msg/Path" message="{poses: []}" output="{no_path}"/>
+        <ForceFailure><Child/></ForceFailure>
+        <Script code="path := error == '' &amp;&amp; isset(result.path) ? result.path : no_path; @compute_path_error := error"/>
+      </TryCatch>
+    </Nav2Goal>
+  </BehaviorTree>
+
+  <!-- Planning does not move the robot, so it does not wait for a halted goal to end. -->
   <BehaviorTree ID="ComputePathToPose">
     <Sequence>
       <Script code="from_start := isset(start) &amp;&amp; use_start"/>
-      <SendGoal action_name="{server_name}" type="nav2_msgs/action/ComputePathToPose" wait_for_cancel="false"
-                goal="{goal: {goal}, start: {start}, use_start: {from_start}, planner_id: {planner_id}}"
-                result="{result}" error="{@compute_path_error}"
-                _post="path := result.path; error_code_id := result.error_code" _onHalted="error_code_id := 0"/>
+      <Nav2Plan _autoremap="true">
+        <SendGoal action_name="{server_name}" type="nav2_msgs/action/ComputePathToPose" result="{result}" error="{error}"
+                  goal="{goal: {goal}, start: {start}, use_start: {from_start}, planner_id: {planner_id}, viapoints?: {viapoints}}"
+                  wait_for_cancel="false"/>
+      </Nav2Plan>
+    </Sequence>
+  </BehaviorTree>
+
+  <BehaviorTree ID="ComputePathThroughPoses">
+    <Sequence>
+      <Script code="from_start := isset(start); last_reached_index := -1"/>
+      <Nav2Plan _autoremap="true">
+        <SendGoal action_name="{server_name}" type="nav2_msgs/action/ComputePathThroughPoses" result="{result}" error="{error}"
+                  goal="{goals: {goals}, start: {start}, use_start: {from_start}, planner_id: {planner_id}}"
+                  wait_for_cancel="false"/>
+      </Nav2Plan>
+      <Script code="last_reached_index := isset(result.last_reached_index) ? result.last_reached_index : -1"/>
+    </Sequence>
+  </BehaviorTree>
+
+  <BehaviorTree ID="SmoothPath">
+    <Sequence>
+      <Nav2Goal _autoremap="true">
+        <SendGoal action_name="{server_name}" type="nav2_msgs/action/SmoothPath" result="{result}" error="{error}"
+                  goal="{path: {unsmoothed_path}, smoother_id: {smoother_id},
+                         max_smoothing_duration: {max_smoothing_duration}, check_for_collisions: {check_for_collisions}}"
+                  wait_for_cancel="false"/>
+      </Nav2Goal>
+      <Script code="smoothed_path := result.path; was_completed := result.was_completed;
+                    smoothing_duration := result.smoothing_duration.sec + result.smoothing_duration.nanosec / 1e9"/>
     </Sequence>
   </BehaviorTree>
 
   <!-- A new path is sent without stopping the robot. After a failed replan, the robot follows the last good path. -->
   <BehaviorTree ID="FollowPath">
-    <Sequence>
+    <Sequence _post="tracking_feedback := on_track" _onHalted="tracking_feedback := on_track">
+      <Script code="on_track := {position_tracking_error: 0, heading_tracking_error: 0}"/>
       <Script code="followed := path"/>
+      <UnsetBlackboard key="@follow_path_feedback"/>
       <ReactiveSequence>
         <SkipUnlessUpdated entry="path">
           <Script code="followed := path" _skipIf="len(path.poses) == 0"/>
         </SkipUnlessUpdated>
-        <SendGoal action_name="{server_name}" type="nav2_msgs/action/FollowPath" resend_on_change="true"
-                  goal="{path: {followed}, controller_id: {controller_id},
-                         goal_checker_id: {goal_checker_id}, progress_checker_id: {progress_checker_id}}"
-                  feedback="{@follow_path_feedback}" result="{result}" error="{@follow_path_error}"
-                  _post="error_code_id := result.error_code" _onHalted="error_code_id := 0"/>
+        <Script code="tracking_feedback := isset(@follow_path_feedback.tracking_feedback) ? @follow_path_feedback.tracking_feedback : on_track"/>
+        <Nav2Goal _autoremap="true">
+          <SendGoal action_name="{server_name}" type="nav2_msgs/action/FollowPath" result="{result}" error="{error}"
+                    goal="{path: {followed}, controller_id: {controller_id}, goal_checker_id: {goal_checker_id},
+                           progress_checker_id: {progress_checker_id}, path_handler_id?: {path_handler_id}}"
+                    resend_on_change="true" feedback="{@follow_path_feedback}" _post="@follow_path_error := error"/>
+        </Nav2Goal>
       </ReactiveSequence>
     </Sequence>
   </BehaviorTree>
 
+  <BehaviorTree ID="FollowObject">
+    <Nav2Goal _autoremap="true">
+      <SendGoal action_name="{server_name}" type="nav2_msgs/action/FollowObject" result="{result}" error="{error}"
+                goal="{pose_topic: {pose_topic}, tracked_frame: {tracked_frame}, max_duration: {max_duration}}"
+                _post="total_elapsed_time := result.total_elapsed_time"/>
+    </Nav2Goal>
+  </BehaviorTree>
+
   <TreeNodesModel>
+    <SubTree ID="Nav2Plan">
+      <input_port name="server_name"/>
+      <input_port name="result"/>
+      <input_port name="error"/>
+      <output_port name="path"/>
+    </SubTree>
     <SubTree ID="NavigateToPose">
       <input_port name="goal">Where to go, as a PoseStamped</input_port>
       <input_port name="behavior_tree" default="">The server's tree file</input_port>
       <output_port name="error_code_id"/>
+      <output_port name="error_msg"/>
       <input_port name="server_name" default="navigate_to_pose"/>
+      <input_port name="server_timeout" default="">Not used</input_port>
+    </SubTree>
+    <SubTree ID="NavigateThroughPoses">
+      <input_port name="goals"/>
+      <input_port name="behavior_tree" default="">The server's tree file</input_port>
+      <output_port name="error_code_id"/>
+      <output_port name="error_msg"/>
+      <input_port name="server_name" default="navigate_through_poses"/>
       <input_port name="server_timeout" default="">Not used</input_port>
     </SubTree>
     <SubTree ID="ComputePathToPose">
@@ -48,9 +121,35 @@
       <input_port name="start" default="">Where it begins; by default, at the robot</input_port>
       <input_port name="use_start" default="true">With false, start is ignored</input_port>
       <input_port name="planner_id" default=""/>
+      <input_port name="viapoints" default=""/>
       <output_port name="path"/>
       <output_port name="error_code_id"/>
+      <output_port name="error_msg"/>
       <input_port name="server_name" default="compute_path_to_pose"/>
+      <input_port name="server_timeout" default="">Not used</input_port>
+    </SubTree>
+    <SubTree ID="ComputePathThroughPoses">
+      <input_port name="goals"/>
+      <input_port name="start" default="">Where it begins; by default, at the robot</input_port>
+      <input_port name="planner_id" default=""/>
+      <output_port name="path"/>
+      <output_port name="last_reached_index"/>
+      <output_port name="error_code_id"/>
+      <output_port name="error_msg"/>
+      <input_port name="server_name" default="compute_path_through_poses"/>
+      <input_port name="server_timeout" default="">Not used</input_port>
+    </SubTree>
+    <SubTree ID="SmoothPath">
+      <input_port name="unsmoothed_path"/>
+      <input_port name="max_smoothing_duration" default="3.0">In seconds</input_port>
+      <input_port name="check_for_collisions" default="false"/>
+      <input_port name="smoother_id" default=""/>
+      <output_port name="smoothed_path"/>
+      <output_port name="smoothing_duration"/>
+      <output_port name="was_completed"/>
+      <output_port name="error_code_id"/>
+      <output_port name="error_msg"/>
+      <input_port name="server_name" default="smooth_path"/>
       <input_port name="server_timeout" default="">Not used</input_port>
     </SubTree>
     <SubTree ID="FollowPath">
@@ -58,8 +157,21 @@
       <input_port name="controller_id" default=""/>
       <input_port name="goal_checker_id" default=""/>
       <input_port name="progress_checker_id" default=""/>
+      <input_port name="path_handler_id" default=""/>
+      <output_port name="tracking_feedback"/>
       <output_port name="error_code_id"/>
+      <output_port name="error_msg"/>
       <input_port name="server_name" default="follow_path"/>
+      <input_port name="server_timeout" default="">Not used</input_port>
+    </SubTree>
+    <SubTree ID="FollowObject">
+      <input_port name="pose_topic" default="dynamic_pose"/>
+      <input_port name="tracked_frame" default=""/>
+      <input_port name="max_duration" default="0.0">In seconds; 0 is no limit</input_port>
+      <output_port name="total_elapsed_time"/>
+      <output_port name="error_code_id"/>
+      <output_port name="error_msg"/>
+      <input_port name="server_name" default="follow_object"/>
       <input_port name="server_timeout" default="">Not used</input_port>
     </SubTree>
   </TreeNodesModel>

@@ -21,10 +21,10 @@ impl Interface {
         ports.describe(&format!("package/{}/Name", kind.folder()));
         let mut interface = Self { name: String::new(), parts: [Type::Any, Type::Any, Type::Any] };
         let Some(text) = text else { return interface };
-        let load = |name| Ok((name, comms.context.transport.load_type(text, kind)?));
-        match TypeName::parse(text, kind).and_then(load) {
+        match TypeName::parse(text, kind).map(|name| (name, comms.context.transport.load_type(text, kind))) {
             Err(error) => ports.error("type", error),
-            Ok((name, types)) => {
+            Ok((_, Err(error))) => ports.not_installed("type", error),
+            Ok((name, Ok(types))) => {
                 interface.name = name.to_string();
                 match types {
                     InterfaceTypes::Known(parts) => interface.parts = parts,

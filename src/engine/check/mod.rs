@@ -104,15 +104,22 @@ fn check_with_cache(
         if new.is_empty() && !is_root(&root) || checked.contains_key(&trees[root].identity()) {
             continue;
         }
+        let builder = &*builder.for_root(&trees[root]);
         let mut inspection =
             inspect_served(builder, &trees[root], served.get(&trees[root].identity()), &mut cache);
         // A decorator that nothing uses yet is no mistake.
         let is_main = main_trees.contains(&trees[root].identity());
         let counts = |finding: &&Diagnostic| is_main || !is_about_missing_caller(finding, &trees[root]);
-        findings.extend(inspection.findings.iter().filter(counts).cloned());
+        let is_unused = !is_main && trees[root].document.is_library;
+        let is_harmless = |finding: &Diagnostic| is_unused && finding.is_not_installed;
+        let reported = |finding: &Diagnostic| match is_harmless(finding) {
+            true => as_note(finding, &trees[root], "cannot be used here"),
+            false => finding.clone(),
+        };
+        findings.extend(inspection.findings.iter().filter(counts).map(reported));
         inspection.findings.retain(Diagnostic::stops_build);
         // A cycle or a limit ends the check early, so it may have missed some trees.
-        if !inspection.findings.is_empty() {
+        if !inspection.findings.iter().all(is_harmless) {
             findings.extend(new.iter().flat_map(|index| builder.check_alone(&trees[*index])));
         }
         checked.insert(trees[root].identity(), inspection);
@@ -135,18 +142,23 @@ fn check_with_cache(
     let known: HashSet<_> = findings.iter().filter(|finding| finding.is_error()).map(position).collect();
     let builder = builder.clone().without_types();
     for tree in subtrees {
-        let mut inspection = builder.inspect(tree, &mut cache);
+        let mut inspection = builder.for_root(tree).inspect(tree, &mut cache);
         inspection.findings.retain(Diagnostic::is_error);
         if let Some(error) = inspection.findings.first()
             && !builder.is_decorator(tree)
             && inspection.findings.iter().all(|error| !known.contains(&position(error)))
         {
-            let message = format!("`{}` can only run as a subtree: {}", tree.id(), error.message);
-            findings.push(Diagnostic { severity: Severity::Note, message, ..error.clone() });
+            findings.push(as_note(error, tree, "can only run as a subtree"));
         }
         checked.insert(tree.identity(), inspection);
     }
     LibraryCheck { findings: grouped(in_order(findings, library)), trees: checked, shared_keys }
+}
+
+/// An error that only limits what `tree` can be used for.
+fn as_note(error: &Diagnostic, tree: &TreeRef, limit: &str) -> Diagnostic {
+    let message = format!("`{}` {limit}: {}", tree.id(), error.message);
+    Diagnostic { severity: Severity::Note, message, ..error.clone() }
 }
 
 /// Inspects a tree with the types of each endpoint that serves it, or with none.

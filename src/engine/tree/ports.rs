@@ -242,6 +242,15 @@ impl<'a> Ports<'a> {
         self.report(Severity::Error, port, problem);
     }
 
+    /// Reports the error that what a port names is not installed.
+    pub(crate) fn not_installed(&mut self, port: &str, problem: impl Display) {
+        let before = self.load.diagnostics.len();
+        self.error(port, problem);
+        if let Some(added) = self.load.diagnostics.get_mut(before) {
+            added.is_not_installed = true;
+        }
+    }
+
     /// Reports a warning about a port, whether or not the tree gives that port.
     pub fn warn(&mut self, port: &str, problem: impl Display) {
         self.report(Severity::Warning, port, problem);

@@ -4,7 +4,9 @@ use anyhow::Result;
 
 use super::cleanups::CleanupSite;
 use super::{Behavior, Board, Cause, NodeState, Status};
+use crate::engine::blackboard::Slot;
 use crate::model::saved_state::SavedState;
+use crate::model::value::Value;
 
 /// A call of another tree, whose root is its child; or a `<Child/>`.
 pub(super) struct SubTree;
@@ -15,6 +17,33 @@ impl Behavior for SubTree {
             node.start(board);
         }
         node.tick_child(board)
+    }
+}
+
+/// The entry that tells a subtree whether its call is ticked for the first time since a reset.
+pub(super) const WAS_IDLE: &str = "_was_idle";
+
+/// A call whose subtree reads [`WAS_IDLE`].
+pub(super) struct SubTreeWithIdleFlag {
+    pub flag: Slot,
+    pub call: Box<dyn Behavior>,
+}
+
+impl Behavior for SubTreeWithIdleFlag {
+    fn tick(&mut self, node: &mut NodeState, board: &mut Board) -> Result<Status> {
+        let was_idle = Value::from(node.status() == Status::Idle);
+        if board.blackboard.peek(self.flag) != Some(&was_idle) {
+            board.blackboard.write(self.flag, was_idle)?;
+        }
+        self.call.tick(node, board)
+    }
+
+    fn halt(&mut self, node: &mut NodeState, board: &mut Board) {
+        self.call.halt(node, board);
+    }
+
+    fn keep_state(&mut self, node: &NodeState, state: &mut SavedState) {
+        self.call.keep_state(node, state);
     }
 }
 

@@ -79,6 +79,17 @@ pub fn path_length(arguments: &[Value]) -> Result<Value> {
     length(points.windows(2).fold(0.0, |sum, pair| sum + pair[0].distance(pair[1])))
 }
 
+/// `path_distances(path)`: how far along the path each point is.
+pub fn path_distances(arguments: &[Value]) -> Result<Value> {
+    let (points, _) = points(&arguments[0], "")?;
+    let (mut sum, previous) = (0.0, points.first().into_iter().chain(&points));
+    let along = points.iter().zip(previous).map(|(point, previous)| {
+        sum += point.distance(*previous);
+        length(sum)
+    });
+    Ok(along.collect::<Result<Vec<_>>>()?.into())
+}
+
 /// `in_polygon(p, polygon)`, seen from above. The edge is inside.
 pub fn in_polygon(arguments: &[Value]) -> Result<Value> {
     let place = argument(arguments, 0, Placement::read)?;

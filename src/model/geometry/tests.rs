@@ -123,6 +123,9 @@ fn a_path_is_as_long_as_its_segments() {
     assert_near(call(path_length, "[[0, 0], [3, 4], {x: 3, y: 4, z: 2}]"), 7.0);
     assert_near(call(path_length, &format!("{{header: {{frame_id: map}}, poses: [{ROBOT}, [1, 0]]}}")), 2.0);
     assert_near(call(path_length, "{poses: []}"), 0.0);
+    let along = |path| call(path_distances, path).unwrap();
+    assert_eq!(along("[[1, 0], [4, 4], [4, 6]]"), [0.0, 5.0, 7.0].map(Value::from).to_vec().into());
+    assert_eq!(along("{poses: []}"), Vec::<Value>::new().into());
 }
 
 #[test]

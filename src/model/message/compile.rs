@@ -95,7 +95,10 @@ impl TemplateCompiler<'_> {
 
     fn map(&mut self, fields: &[(YamlKey, YamlNode)], ty: &Type, each: &Type) -> Result<TemplatePart> {
         let part = |(key, node): &(YamlKey, YamlNode)| {
-            Ok((key.name.to_string(), self.field(key, node, each, None)?))
+            Ok((
+                optional_name(key, node).unwrap_or(&key.name).to_string(),
+                self.field(key, node, each, None)?,
+            ))
         };
         let parts = fields.iter().map(part).collect::<Result<Vec<_>>>()?;
         // With zero for each reference, so that the names are checked now.
@@ -107,21 +110,39 @@ impl TemplateCompiler<'_> {
 
     fn record(&mut self, fields: &[(YamlKey, YamlNode)], ty: &Arc<RecordType>) -> Result<TemplatePart> {
         let mut values = ty.defaults().values().to_vec();
-        let mut parts = Vec::new();
+        let (mut parts, mut lacking) = (Vec::new(), Vec::new());
         for (key, node) in fields {
-            let index = ty.position(&key.name).ok_or_else(|| ty.no_field(&key.name))?;
+            let optional = optional_name(key, node);
+            let name = optional.unwrap_or(&key.name);
+            let Some(index) = ty.position(name) else {
+                match optional.map(|_| self.field(key, node, &Type::Any, None)).transpose()? {
+                    Some(TemplatePart::Reference(slot, _)) => {
+                        lacking.push((slot, ty.no_field(name).to_string()))
+                    }
+                    _ => return Err(ty.no_field(name)),
+                }
+                continue;
+            };
             match self.field(key, node, &ty.fields[index].ty, Some(ty))? {
                 TemplatePart::Constant(value) => values[index] = value,
                 part => parts.push((index, part)),
             }
         }
         let base = Record::new(ty.clone(), values);
-        Ok(if parts.is_empty() {
+        let message = if parts.is_empty() {
             TemplatePart::Constant(base.into())
         } else {
             TemplatePart::Record(base, parts)
-        })
+        };
+        Ok(lacking
+            .into_iter()
+            .fold(message, |message, (slot, error)| TemplatePart::Lacking(message.into(), slot, error)))
     }
+}
+
+/// The name of a field that is written as `name?: {key}`, which its message need not have.
+fn optional_name<'a>(key: &'a YamlKey, value: &YamlNode) -> Option<&'a str> {
+    key.name.strip_suffix('?').filter(|_| matches!(value.kind, YamlKind::Reference(_)))
 }
 
 fn constant(part: &TemplatePart) -> Option<Value> {

@@ -6,7 +6,7 @@ mod compose;
 mod placeholders;
 pub(crate) mod yaml;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::model::clock::Clock;
 use crate::model::entries::{Entries, ResolveNames, Slot};
@@ -32,6 +32,8 @@ enum TemplatePart {
     Record(Record, Vec<(usize, TemplatePart)>),
     /// Fields that are converted to the type together: a map with no type, or the angles of a rotation.
     Map(Type, Vec<(String, TemplatePart)>),
+    /// A message whose type lacks a field that is marked with `?`: the entry that must then be unset, and the error.
+    Lacking(Box<TemplatePart>, Slot, String),
 }
 
 impl Template {
@@ -94,6 +96,10 @@ impl TemplatePart {
             Self::List(_, parts) => parts.iter().for_each(|part| part.references(see)),
             Self::Record(_, parts) => parts.iter().for_each(|(_, part)| part.references(see)),
             Self::Map(_, parts) => parts.iter().for_each(|(_, part)| part.references(see)),
+            Self::Lacking(message, slot, _) => {
+                see(*slot, &Type::Any);
+                message.references(see);
+            }
         }
     }
 
@@ -111,6 +117,7 @@ impl TemplatePart {
                 StaticType::of_type(ty)
             }
             Self::Record(base, _) => StaticType::Message(base.record_type().clone()),
+            Self::Lacking(message, ..) => message.static_type(of_entry),
         }
     }
 
@@ -122,6 +129,10 @@ impl TemplatePart {
             Self::Constant(value) => value.clone(),
             Self::Reference(slot, ty) => {
                 return entries.optional(*slot)?.map(|value| ty.coerce(&value)).transpose();
+            }
+            Self::Lacking(message, slot, error) => {
+                ensure!(entries.optional(*slot)?.is_none(), "{error}");
+                return message.fill(entries, clock);
             }
             Self::Now(ty) => {
                 let stamp = clock.stamp();

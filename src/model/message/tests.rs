@@ -77,6 +77,14 @@ fn references_are_filled_as_values() {
 }
 
 #[test]
+fn a_field_with_a_question_mark_may_be_missing_from_the_type_while_it_is_not_given() {
+    assert_fills(&order(), r#"{speed?: {n}, colour?: {left_out}} => {"speed": 3}"#);
+    assert_fills(&Type::Any, r#"{speed?: {n}, colour?: {left_out}} => {"speed": 3}"#);
+    assert_fails(fill_in(&mut fixture(), "{colour?: {n}}", &order()), "has no field `colour`");
+    assert_fails(fill_in(&mut fixture(), "{speed?: 3}", &order()), "has no field `speed?`");
+}
+
+#[test]
 fn quoted_braces_stay_a_string() {
     assert_fills(
         &order(),

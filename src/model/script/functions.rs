@@ -132,6 +132,8 @@ static FUNCTIONS: &[Function] = &[
     function("inverse", 1..=1, Values(geometry::inverse)).typed(&[Takes::Placement], static_types::inverse),
     function("path_length", 1..=1, Counted(|it, steps| in_depth(it, steps, geometry::path_length)))
         .typed(&[Takes::Points], gives::number),
+    function("path_distances", 1..=1, Counted(|it, steps| in_depth(it, steps, geometry::path_distances)))
+        .typed(&[Takes::Points], gives::numbers),
     function("in_polygon", 2..=2, Counted(|it, steps| in_depth(it, steps, geometry::in_polygon)))
         .typed(&[Takes::Placement, Takes::Points], gives::boolean),
 ];

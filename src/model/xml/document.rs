@@ -19,6 +19,8 @@ pub struct Document {
     pub trees: Vec<TreeDefinition>,
     /// The entries of `<TreeNodesModel>`.
     pub models: Vec<NodeModel>,
+    /// The root's `_library`: whether its trees are only an offer to the trees of other files.
+    pub(crate) is_library: bool,
     /// Whether its `BTCPP_format` is 4.
     pub(crate) says_version4: bool,
     /// The nodes of every tree, each followed by its descendants.
@@ -143,7 +145,16 @@ pub enum Direction {
 impl Document {
     pub(super) fn empty(source: Arc<SourceFile>) -> Self {
         let (trees, models, elements, attributes) = Default::default();
-        Self { source, main_tree: None, trees, models, says_version4: false, elements, attributes }
+        Self {
+            source,
+            main_tree: None,
+            trees,
+            models,
+            is_library: false,
+            says_version4: false,
+            elements,
+            attributes,
+        }
     }
 
     /// One node.

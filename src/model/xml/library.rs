@@ -127,7 +127,8 @@ impl Library {
     /// The tree that `id` means inside the file `from`, or to a caller outside any file.
     ///
     /// Where several files have the ID, the file's own tree wins, then that of the one file that it
-    /// includes, then that of the one file that is included beside it, as in a project.
+    /// includes, then that of the one file that is included beside it, as in a project. After that,
+    /// a `_library` file prefers those of its kind, and any other caller prefers the others.
     pub fn find(&self, id: &str, from: Option<&Arc<Document>>) -> Result<TreeRef, FindError> {
         let Some(owners) = self.owners.get(id) else {
             return Err(FindError::Unknown { id: id.into(), known: self.ids.clone() });
@@ -148,6 +149,11 @@ impl Library {
             } else if owners.iter().any(sibling) {
                 candidates.retain(sibling);
             }
+        }
+        let is_from_library = from.is_some_and(|from| from.is_library);
+        let is_alike = |owner: &usize| self.files[*owner].document.is_library == is_from_library;
+        if candidates.iter().any(is_alike) {
+            candidates.retain(is_alike);
         }
         if let [only] = candidates[..] {
             return self.files[only].tree(id);

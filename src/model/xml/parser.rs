@@ -94,7 +94,8 @@ impl XmlParser<'_> {
             return Err(self.cursor.fatal(root.span, message, STRUCTURE));
         }
         self.document.main_tree = self.cursor.take("main_tree_to_execute").filter(|id| !id.value.is_empty());
-        self.warn_of_ignored(root, &["BTCPP_format", "main_tree_to_execute"])?;
+        self.document.is_library = self.read_flag("_library")?;
+        self.warn_of_ignored(root, &["_library", "BTCPP_format", "main_tree_to_execute"])?;
         // Other formats have a `<root>` too, but a malformed file cannot be recognised as one of them.
         let mut is_other_format = std::mem::take(&mut self.is_other_format);
         while let Some(tag) = self.cursor.child()? {
@@ -157,12 +158,12 @@ impl XmlParser<'_> {
         }
     }
 
-    fn read_durable(&mut self) -> Result<bool, Fatal> {
-        let Some(given) = self.cursor.take("_durable").filter(|it| !it.value.is_empty()) else {
+    fn read_flag(&mut self, name: &str) -> Result<bool, Fatal> {
+        let Some(given) = self.cursor.take(name).filter(|it| !it.value.is_empty()) else {
             return Ok(false);
         };
         bool::from_value(&given.value.as_str().into()).or_else(|error| {
-            self.error(given.span, format!("`_durable`: {error}"), "write true or false").map(|()| false)
+            self.error(given.span, format!("`{name}`: {error}"), "write true or false").map(|()| false)
         })
     }
 
@@ -170,7 +171,7 @@ impl XmlParser<'_> {
         let id = self.cursor.take("ID").map(|id| id.value).unwrap_or_default();
         let cleanup = self.cursor.take("_cleanup").filter(|cleanup| !cleanup.value.is_empty());
         let resources = self.read_resources()?;
-        let is_durable = self.read_durable()?;
+        let is_durable = self.read_flag("_durable")?;
         self.warn_of_ignored(tag, &["_cleanup", "_durable", "_resources", "ID"])?;
         let root = ElementId(self.document.elements.len() as u32);
         let (index, span) = (self.pending_trees.len(), tag.span);

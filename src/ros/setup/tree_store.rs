@@ -190,15 +190,20 @@ impl TreeStore {
         checked: &Inspection,
         diagnostics: &mut Vec<Diagnostic>,
     ) -> Option<Vec<Arc<dyn Connection>>> {
-        let mut is_good = checked.findings.is_empty();
+        let (mut is_good, mut is_served) = (checked.findings.is_empty(), false);
         for served in self.endpoint_signatures.lock().iter().filter(|served| served.tree == tree.id()) {
+            is_served = true;
             if let Err(error) = declare_inputs(builder.clone(), &served.entries()).build(tree) {
                 // The check has reported each unknown name once.
                 diagnostics.extend(error.errors.into_iter().filter(|error| !error.is_grouped));
                 is_good = false;
             }
         }
-        let connections = is_good.then(|| checked.connections.clone())?;
+        let mut connections = is_good.then(|| checked.connections.clone())?;
+        // The trees that call it hold what they need of it.
+        if tree.document.is_library && !is_served {
+            connections.clear();
+        }
         connections.iter().for_each(|connection| connection.open());
         Some(connections)
     }

@@ -14,7 +14,7 @@ use crate::engine::blackboard::Scope;
 use crate::engine::tree::conditions::Conditions;
 use crate::engine::tree::outline::Row;
 use crate::engine::tree::registry::NodeType;
-use crate::engine::tree::subtree::{SubTree, SubTreeWithCleanup};
+use crate::engine::tree::subtree::{SubTree, SubTreeWithCleanup, SubTreeWithIdleFlag};
 use crate::engine::tree::{Behavior, Board, Immediate, Instance, Node, NodeId, NodeInfo, Outline, Status};
 use crate::model::diagnostic::{Severity, Span};
 use crate::model::panic::catch_panic;
@@ -142,7 +142,9 @@ impl<'a> Assembler<'a> {
         if let Some(model) = self.builder.tree_model(tree, &tree.document) {
             remap::defaults(&mut self.load, Scope::ROOT, model, span);
         }
-        self.node(at, tree.definition().root)
+        let root = self.node(at, tree.definition().root);
+        self.idle_flag(Scope::ROOT);
+        root
     }
 
     /// Makes room in the lists for the nodes that have been counted. A list that grows leaves gaps in the heap.
@@ -195,6 +197,9 @@ impl<'a> Assembler<'a> {
                     && let Some(site) = self.subtree_cleanup((id, &at), named, (*scope, callee))?
                 {
                     behavior = Box::new(SubTreeWithCleanup::new(site));
+                }
+                if let Some(flag) = self.idle_flag(*scope) {
+                    behavior = Box::new(SubTreeWithIdleFlag { flag, call: behavior });
                 }
                 if self.warnings && self.load.hidden_uses == hidden_uses {
                     self.check_call(at, element, tree, *scope);

@@ -6,8 +6,10 @@ use super::assemble::{Assembler, BuildPosition};
 use super::outer_entries::{LoadValue, OuterKey};
 use super::summary::{CallShape, SubtreeSummary, SummaryState};
 use super::{MAX_DEPTH, entries};
-use crate::engine::blackboard::Scope;
+use crate::engine::blackboard::{Scope, Slot};
+use crate::engine::tree::subtree::WAS_IDLE;
 use crate::engine::tree::{Node, NodeId, NodeInfo};
+use crate::model::value::{Path, StaticType, Type};
 use crate::model::xml::TreeRef;
 
 /// How many summaries may be made one inside the other. Each takes much stack.
@@ -50,6 +52,19 @@ impl Assembler<'_> {
             self.note_expanded(&call);
         }
         Some(vec![root])
+    }
+
+    /// Provides `_was_idle`, if the tree that was created in `scope` reads it.
+    #[inline(never)]
+    pub(super) fn idle_flag(&mut self, scope: Scope) -> Option<Slot> {
+        let board = &mut self.load.blackboard;
+        let flag = board.find_key(scope, &Path { root: false, key: WAS_IDLE, steps: Vec::new() })?;
+        (!board.is_provided(flag)).then(|| board.provide(flag))?;
+        board.write(flag, true.into()).ok()?;
+        if let Some(rules) = &mut self.load.type_rules {
+            rules.give(flag, StaticType::of_type(&Type::Bool));
+        }
+        Some(flag)
     }
 
     /// Notes which ports the subtree uses, of the call `id` and of the calls around it.
@@ -125,6 +140,7 @@ impl Assembler<'_> {
         let [outer, inner] = call.shape.mock_caller(&mut mock.load.blackboard, &call.load_keys, &call.values);
         let inside: BuildPosition = mock.instantiate(tree, inner, None, depth + 1);
         mock.node(inside, tree.definition().root)?;
+        mock.idle_flag(inner);
         let levels = mock.deepest - depth;
         let ports = if call.shape.inherits() { outer } else { inner };
         let named = mock.load.blackboard.named_keys(ports).cloned().collect();

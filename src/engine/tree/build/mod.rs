@@ -16,6 +16,7 @@ mod summary;
 mod types;
 mod unknown;
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
@@ -164,6 +165,14 @@ impl<'a> Builder<'a> {
     /// Has a check skip the findings that come from following types.
     pub(crate) fn without_types(self) -> Self {
         Self { follows_types: false, ..self }
+    }
+
+    /// The builder that checks `tree` as a main tree. That of a `_library` file claims no ROS name for its types.
+    pub(crate) fn for_root(&self, tree: &TreeRef) -> Cow<'_, Self> {
+        match tree.document.is_library {
+            true => Cow::Owned(Self { declared_types: Arc::default(), ..self.clone() }),
+            false => Cow::Borrowed(self),
+        }
     }
 
     /// Declares root entries that may be set from outside, so that reading one is no warning.

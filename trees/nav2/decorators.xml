@@ -1,0 +1,80 @@
+<?xml version="1.0"?>
+<!-- Nav2's decorators that decide when their child runs. See docs/nav2-tags.md. -->
+<root BTCPP_format="4" _library="true">
+  <BehaviorTree ID="DistanceController">
+    <ReactiveSequence>
+      <Script code="is_due := true" _skipIf="!_was_idle"/>
+      <GetCurrentPose global_frame="{global_frame}" robot_base_frame="{robot_base_frame}" current_pose="{here}"/>
+      <Precondition if="is_due || distance(start, here) >= distance" else="RUNNING">
+        <Child _onSuccess="start := here; is_due := false"/>
+      </Precondition>
+    </ReactiveSequence>
+  </BehaviorTree>
+
+  <BehaviorTree ID="GoalUpdatedController">
+    <ReactiveSequence>
+      <Script code="is_due := true" _skipIf="!_was_idle"/>
+      <ForceSuccess><GoalUpdated _onSuccess="is_due := true"/></ForceSuccess>
+      <Precondition if="is_due" else="RUNNING">
+        <Sequence>
+          <Script code="is_due := false"/>
+          <Child/>
+        </Sequence>
+      </Precondition>
+    </ReactiveSequence>
+  </BehaviorTree>
+
+  <BehaviorTree ID="SpeedController">
+    <ReactiveSequence _failureIf="min_rate &lt;= 0 || max_rate &lt; min_rate || max_speed &lt;= min_speed">
+      <ForceSuccess>
+        <Fallback _onSuccess="is_due := true; since := now(); period := 1 / max_rate">
+          <GoalUpdated/>
+          <ScriptCondition code="_was_idle"/>
+        </Fallback>
+      </ForceSuccess>
+      <Sequence _skipIf="now() - since &lt; period">
+        <Nav2Speed speed="{speed}"/>
+        <Script code="rate := min_rate + (max_rate - min_rate) * (speed - min_speed) / (max_speed - min_speed);
+                      is_due := true; since := now(); period := 1 / clamp(rate, min_rate, max_rate)"/>
+      </Sequence>
+      <Precondition if="is_due" else="RUNNING">
+        <Child _post="is_due := false"/>
+      </Precondition>
+    </ReactiveSequence>
+  </BehaviorTree>
+
+  <!-- Runs its child when the path to the same goal has become much longer, close to that goal. -->
+  <BehaviorTree ID="PathLongerOnApproach">
+    <WhileDoElse _successIf="!isset(path)">
+      <ScriptCondition code="isset(old) &amp;&amp; 0 &lt; len(old.poses) != len(path.poses) > 0 &amp;&amp; old.poses[-1].pose == path.poses[-1].pose
+                             &amp;&amp; path_length(old) &lt; prox_len &amp;&amp; path_length(path) > length_factor * path_length(old)"/>
+      <Child _post="old := path"/>
+      <Script code="old := path"/>
+    </WhileDoElse>
+  </BehaviorTree>
+
+  <TreeNodesModel>
+    <SubTree ID="DistanceController">
+      <input_port name="distance" default="1.0">In metres</input_port>
+      <input_port name="global_frame" default="">By default, the entry of this name in the main tree, or map</input_port>
+      <input_port name="robot_base_frame" default="">By default, the entry of this name in the main tree, or base_link</input_port>
+    </SubTree>
+    <SubTree ID="GoalUpdatedController">
+      <input_port name="goal" default="{goal}"/>
+      <input_port name="goals" default="{goals}"/>
+    </SubTree>
+    <SubTree ID="SpeedController">
+      <input_port name="min_rate" default="0.1">In Hz</input_port>
+      <input_port name="max_rate" default="1.0">In Hz</input_port>
+      <input_port name="min_speed" default="0.0"/>
+      <input_port name="max_speed" default="0.5"/>
+      <input_port name="goal" default="{goal}"/>
+      <input_port name="goals" default="{goals}"/>
+    </SubTree>
+    <SubTree ID="PathLongerOnApproach">
+      <input_port name="path"/>
+      <input_port name="prox_len" default="3.0">In metres</input_port>
+      <input_port name="length_factor" default="2.0"/>
+    </SubTree>
+  </TreeNodesModel>
+</root>
