@@ -132,7 +132,7 @@ scenarios:
     expect:
       outcome: SUCCESS
       calls:
-        - {service: assisted_teleop/_action/cancel_goal, with: {request: {goal_info: {stamp: {sec: 2, nanosec: 0}}}}}
+        - {service: assisted_teleop/_action/cancel_goal, with: {request: {goal_info: {stamp: 2}}}}
         - service: backup/_action/cancel_goal
         - service: compute_and_track_route/_action/cancel_goal
         - service: follow_path/_action/cancel_goal

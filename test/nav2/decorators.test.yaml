@@ -60,3 +60,13 @@ scenarios:
     tree: Track
     mocks: {topic: goal_update, outputs: {message: {header: {stamp: {sec: 9, nanosec: 5}}, pose: {position: {x: 7}}}}}
     expect: {outcome: SUCCESS, entries: {x: 1}}
+
+  - name: newer goals replace the given ones
+    tree: TrackGoals
+    mocks: {topic: goals_update, outputs: {message: {header: {stamp: {sec: 11, nanosec: 0}}, goals: [{}, {}]}}}
+    expect: {outcome: SUCCESS, entries: {count: 2}}
+
+  - name: an empty list does not
+    tree: TrackGoals
+    mocks: {topic: goals_update, outputs: {message: {header: {stamp: {sec: 11, nanosec: 0}}, goals: []}}}
+    expect: {outcome: SUCCESS, entries: {count: 1}}

@@ -173,6 +173,13 @@
     </Sequence>
   </BehaviorTree>
 
+  <BehaviorTree ID="TrackGoals">
+    <Sequence>
+      <Script code="given := {header: {stamp: {sec: 10, nanosec: 0}}, goals: [pose(1, 0, 0, 'map')]}"/>
+      <GoalUpdater input_goals="{given}" output_goals="{goals}"><Script code="count := len(goals.goals)"/></GoalUpdater>
+    </Sequence>
+  </BehaviorTree>
+
   <BehaviorTree ID="Truncate">
     <Sequence>
       <Line xs="{xs}" path="{path}"/>

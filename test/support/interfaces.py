@@ -40,7 +40,7 @@ def build():
 def install():
     """Make the packages importable here, and return their prefix."""
     prefix = build()
-    # First, as in the nodes, so that both use these types where the real packages are installed too.
+    # First, as in the nodes, so that both use these types even where the real ones are installed.
     sys.path[:0] = map(str, python_folders(prefix))
     # It is too late to change this process's library path, but a loaded library is found by name.
     waiting = sorted(prefix.glob("lib/*.so"))

@@ -106,13 +106,14 @@
                      max_age_ms="0" wait_for_publisher="false" require_publisher="false"/>
         </ForceSuccess>
         <Nav2Newer given="{input_goals}" update="{new_goals}" newer="{output_goals}"/>
+        <Script code="output_goals := input_goals" _skipIf="!isset(new_goals) || len(new_goals.goals) > 0"/>
       </Sequence>
       <Child/>
     </ReactiveSequence>
   </BehaviorTree>
 
   <BehaviorTree ID="Nav2Newer">
-    <Script code="newer := isset(update) &amp;&amp; !(isset(update.goals) &amp;&amp; len(update.goals) == 0)
+    <Script code="newer := isset(update)
                            &amp;&amp; update.header.stamp.sec - given.header.stamp.sec + (update.header.stamp.nanosec - given.header.stamp.nanosec) / 1e9 > 0
                            ? update : given"/>
   </BehaviorTree>
