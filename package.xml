@@ -40,6 +40,7 @@
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>launch_xml</exec_depend>
   <exec_depend>lifecycle_msgs</exec_depend>
+  <exec_depend>python3-yaml</exec_depend>
   <exec_depend>rclpy</exec_depend>
   <exec_depend>ros2launch</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>
@@ -48,7 +49,6 @@
   <test_depend>ament_cmake</test_depend>
   <test_depend>nav_msgs</test_depend>
   <test_depend>python3-pytest</test_depend>
-  <test_depend>python3-yaml</test_depend>
   <test_depend>rosidl_default_generators</test_depend>
 
   <export>

@@ -46,6 +46,8 @@
     # Serve Groot2's monitor on this port, usually 1667, and address. 0 turns it off.
     groot2_port: 0
     groot2_address: "127.0.0.1"
+    # Publish the transitions of runs as Nav2's bt_navigator does. It needs nav2_msgs.
+    behavior_tree_log: false
 
     # Initial blackboard entries of each run, which a tree reads as {speed} and {home.x}.
     # blackboard:

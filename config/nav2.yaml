@@ -1,15 +1,34 @@
-# Serves Nav2's default tree as navigate_to_pose, in place of bt_navigator. See docs/nav2.md.
+# Serves what Nav2's bt_navigator serves. See docs/nav2.md.
 /**:
   ros__parameters:
     tree_paths:
       - package://bt_executor/trees/nav2
-      - package://bt_executor/config/nav2_navigator.xml
-      # Or a tree of your own, with the ID MainTree.
-      - package://nav2_bt_navigator/behavior_trees/navigate_to_pose_w_replanning_and_recovery.xml
+      - package://bt_executor/config/nav2_server.xml
+    background_trees: [FollowGoalPose]
+    behavior_tree_log: true
 
-    endpoints: [navigate_to_pose]
+    # These are bt_navigator's parameters of the same names.
+    blackboard:
+      global_frame: map
+      robot_base_frame: base_link
+      transform_tolerance: 0.1
+      default_nav_to_pose_bt_xml: package://nav2_bt_navigator/behavior_trees/navigate_to_pose_w_replanning_and_recovery.xml
+      default_nav_through_poses_bt_xml: package://nav2_bt_navigator/behavior_trees/navigate_through_poses_w_replanning_and_recovery.xml
+      error_code_names: [follow_path_error_code, compute_path_error_code]
+
+    endpoints: [navigate_to_pose, navigate_through_poses]
     navigate_to_pose:
       type: nav2_msgs/action/NavigateToPose
-      tree: ServeNavigateToPose
+      prepare: PreparePose
+      tree: DriveToPose
+      subtrees:
+        NavigationTree: "request.behavior_tree != '' ? request.behavior_tree : default_nav_to_pose_bt_xml"
       # A new goal replaces the old one while the robot keeps driving.
+      busy_policy: update
+    navigate_through_poses:
+      type: nav2_msgs/action/NavigateThroughPoses
+      prepare: PreparePoses
+      tree: DriveThroughPoses
+      subtrees:
+        NavigationTree: "request.behavior_tree != '' ? request.behavior_tree : default_nav_through_poses_bt_xml"
       busy_policy: update

@@ -1,5 +1,5 @@
 <?xml version="1.0"?>
-<!-- Adapts a Nav2 tree, whose ID is MainTree, to nav2_msgs/action/NavigateToPose. See nav2.yaml. -->
+<!-- Adapts a Nav2 tree, whose ID is MainTree, to nav2_msgs/action/NavigateToPose, with no TF. See docs/nav2.md. -->
 <root BTCPP_format="4">
   <BehaviorTree ID="ServeNavigateToPose">
     <Sequence>

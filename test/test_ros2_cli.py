@@ -8,6 +8,7 @@ import pytest
 import yaml
 from support import ROOT, trees
 from support.lifecycle import Managed
+from support.nav2 import install_trees
 from support.node import BtNode
 from support.world import target_folder
 
@@ -123,3 +124,21 @@ def test_the_hospital_launch_file_starts_two_robots(ros2, interfaces):
         sent = ros2("action", "send_goal", f"/{robot}/deliver", *order)
         assert "delivered linen for ward_a" in output(sent)
     assert process.stop() == 0 and "died" not in process.output
+
+
+def test_the_nav2_launch_file_replaces_bt_navigator_and_nothing_else(world, ros2, interfaces):
+    install_trees(world.folder / "nav2")
+    world.overlay(world.folder / "nav2")
+    (world.folder / "bt_navigator").symlink_to("/bin/false")
+    (world.folder / "bringup.launch.xml").write_text(f"""<launch>
+      <arg name="use_composition" default="True"/>
+      <node exec="{world.folder}/bt_navigator" name="bt_navigator" unless="$(var use_composition)">
+        <param name="global_frame" value="$(var frame)"/>
+      </node>
+      <executable cmd="echo another server" output="screen"/>
+    </launch>""")
+    given = [f"nav2_launch_file:={world.folder}/bringup.launch.xml", "frame:=world"]
+    process = ros2("launch", "bt_executor", "nav2.launch.xml", *given)
+    process.wait_for_output("] another server")
+    Managed(world, "/bt_navigator").take("configure", "activate")
+    assert BtNode(world, process, "/bt_navigator").get("blackboard.global_frame") == "world"

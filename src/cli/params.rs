@@ -85,7 +85,7 @@ impl ParamsArgs {
         found.of_parameters.extend(endpoints.iter().filter_map(missing_package));
         parameters.groot2_address()?;
 
-        let signatures: Vec<_> = endpoints.iter().filter_map(EndpointConfig::signature).collect();
+        let signatures: Vec<_> = endpoints.iter().flat_map(EndpointConfig::signatures).collect();
         let mut store = TreeStore::new(registry.clone(), signatures.clone());
         store.allow_unknown = allow_unknown;
         let report = store.load(&parameters)?;
@@ -184,6 +184,7 @@ fn served((key, endpoint): (String, EndpointConfig<InterfaceTypes>)) -> Option<A
         signature: endpoint.signature()?,
         policy: endpoint.policy.clone(),
         preemptible: endpoint.preemptible,
+        builds_per_request: endpoint.prepare.is_some() || !endpoint.subtrees.is_empty(),
         rules: Box::new(endpoint),
     }))
 }

@@ -84,6 +84,9 @@ pub struct NodeRow {
     pub source: String,
     /// Names and values, without `name`.
     pub attributes: Vec<(CompactString, String)>,
+    /// Whether it is written in a `_library` file. Only the node's own sinks know that.
+    #[serde(skip)]
+    pub is_in_library: bool,
 }
 
 /// What one tick, halt or pause changed.
@@ -180,6 +183,7 @@ impl RunInfo {
                 line: place.line_column().0 as u32,
                 source: start_tag(&place),
                 attributes: attributes.map(|one| (one.name.clone(), clip(&one.value, 1000))).collect(),
+                is_in_library: node.instance().tree.document.is_library,
             }
         });
         let (nodes, tree) = (nodes.collect(), outline.tree().id().into());

@@ -99,6 +99,16 @@ impl NodeMark {
         }
     }
 
+    /// The status of a node with this mark.
+    pub fn status(self) -> Status {
+        match self {
+            Self::Running => Status::Running,
+            Self::Success => Status::Success,
+            Self::Failure => Status::Failure,
+            Self::Idle | Self::Succeeded | Self::Failed | Self::Halted => Status::Idle,
+        }
+    }
+
     /// Whether the node's last result was FAILURE.
     pub fn has_failed(self) -> bool {
         matches!(self, Self::Failure | Self::Failed)

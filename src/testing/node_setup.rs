@@ -39,6 +39,8 @@ pub(crate) struct EndpointSetup {
     /// `None` means the node's.
     pub policy: Option<BusyPolicy>,
     pub preemptible: bool,
+    /// Whether it has `prepare` or `subtrees`, which only a node carries out.
+    pub builds_per_request: bool,
     pub rules: Box<dyn EndpointRules>,
 }
 

@@ -24,7 +24,7 @@ import tempfile
 from collections import namedtuple
 from pathlib import Path
 
-from . import interfaces
+from . import interfaces, nav2
 from .world import ROOT, binary
 
 # Each parameter file, and the trees that it loads.
@@ -32,9 +32,8 @@ PROJECTS = {
     "config/bt_executor.yaml": ["trees/examples/*.xml"],
     "config/warehouse.yaml": ["trees/warehouse/*.xml"],
     "config/hospital.yaml": ["trees/hospital/*.xml"],
-    "config/nav2.yaml": ["trees/nav2/*.xml", "config/nav2_navigator.xml"],
+    "config/nav2.yaml": ["trees/nav2/*.xml", "config/nav2_server.xml"],
 }
-NAV2_TREE = "behavior_trees/navigate_to_pose_w_replanning_and_recovery.xml"
 
 WORD = re.compile(r"(?<![\w&])[A-Za-z_]\w*")
 NO_WORDS = {".xml": r"<!--.*?-->|<\?.*?\?>|</\w+>", ".yaml": r"#[^\n]*"}
@@ -112,19 +111,14 @@ def with_slip(text, word, wrong):
 
 
 class Installation:
-    """A copy of the package's files in an ament prefix, with a stand-in for Nav2's tree."""
+    """A copy of the package's files in an ament prefix, with stand-ins for Nav2's trees."""
 
     def __init__(self, prefix):
         self.prefix, self.share = prefix, prefix / "share" / "bt_executor"
         for folder in ["config", "trees"]:
             shutil.copytree(ROOT / folder, self.share / folder)
-        nav2_tree = prefix / "share" / "nav2_bt_navigator" / NAV2_TREE
-        nav2_tree.parent.mkdir(parents=True)
-        shutil.copy(Path(__file__).with_name("nav2_tree.xml"), nav2_tree)
-        index = prefix / "share/ament_index/resource_index/packages"
-        index.mkdir(parents=True)
-        for package in ["bt_executor", "nav2_bt_navigator"]:
-            (index / package).touch()
+        nav2.install_trees(prefix)
+        (prefix / "share/ament_index/resource_index/packages/bt_executor").touch()
         built = interfaces.build()
         self.env = dict(os.environ)
         for variable, folders in [

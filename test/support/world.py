@@ -180,13 +180,21 @@ class World(contextlib.ExitStack):
             )
 
     def install_share(self):
-        """Let `package://bt_executor/` mean the source folder, with no `colcon build`."""
+        """Let `package://bt_executor/` mean the source folder, with no `colcon build`.
+
+        Returns the folder of the package's programs.
+        """
         share = self.folder / "prefix" / "share"
         index = share / "ament_index" / "resource_index" / "packages"
         index.mkdir(parents=True)
         (index / "bt_executor").touch()
         (share / "bt_executor").symlink_to(ROOT)
+        programs = share.parent / "lib" / "bt_executor"
+        programs.mkdir(parents=True)
+        for program in [binary("bt_executor"), *(ROOT / "scripts").iterdir()]:
+            (programs / program.name).symlink_to(program)
         self.overlay(share.parent)
+        return programs
 
     def spawn(self, *command, cwd=None):
         """Start a process in this domain. Its output is shown if the test fails."""

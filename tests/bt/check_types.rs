@@ -209,6 +209,16 @@ mod installed {
     }
 }
 
+#[cfg(feature = "ros")]
+#[test]
+fn a_script_may_assign_to_a_missing_field_only_if_it_tests_that_field() {
+    let xml = |code| file(&tree("Main", &script(code)));
+    let yaml = "/**: {ros__parameters: {tree_paths: t.xml, endpoints: [e], e: {type: std_srvs/srv/Trigger, tree: Main}}}";
+    let check = |code| Folder::new(&[("t.xml", &xml(code)), ("p.yaml", yaml)]).bt("check --params p.yaml");
+    check("isset(response.later) ? (response.later := 1) : 0").expect(0, &["0 errors"]);
+    check("isset(response.later) ? (response.other := 1) : 0").expect(1, &["no field `other`"]);
+}
+
 #[test]
 fn a_script_that_tests_a_field_may_be_given_messages_of_several_types() {
     let calls = "<GetRobotPose pose='{a}'/><D v='{a}'/><D v='{a.pose}'/>";

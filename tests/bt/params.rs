@@ -56,14 +56,13 @@ fn the_hospital_passes_its_scenarios_without_its_types() {
     Folder::new(&[]).bt(&command).expect(0, &["an urgent one goes first", "one charge", " 0 failed"]);
 }
 
-/// Nav2 may not be installed, so a small tree stands for its own, and its types may be unknown.
+/// Nav2 may not be installed, so a tag stands for its trees, and its types may be unknown.
 #[test]
 fn the_nav2_parameter_file_has_no_warning_but_for_missing_packages() {
-    let steps = [r#"<ComputePathToPose goal="{goal}" path="{path}"/>"#, r#"<FollowPath path="{path}"/>"#];
-    let folder = Folder::new(&[("main.xml", &file(&tree("MainTree", &sequence(&steps))))]);
-    let paths = "package://bt_executor/trees/nav2 package://bt_executor/config/nav2_navigator.xml main.xml";
+    let trees = "{default_nav_to_pose_bt_xml: Wait, default_nav_through_poses_bt_xml: Wait}";
+    let folder = Folder::new(&[("p.yaml", &format!("/**: {{ros__parameters: {{blackboard: {trees}}}}}"))]);
     let printed =
-        folder.bt(&format!("check --params {}/config/nav2.yaml {paths}", env!("CARGO_MANIFEST_DIR")));
+        folder.bt(&format!("check --params {}/config/nav2.yaml --params p.yaml", env!("CARGO_MANIFEST_DIR")));
     printed.expect(0, &["0 errors"]);
     let mut warnings = printed.text.lines().filter(|line| line.starts_with("warning"));
     assert!(warnings.all(|line| line.contains("not installed")), "{}", printed.text);

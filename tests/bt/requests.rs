@@ -1,6 +1,6 @@
 //! Scenarios with several requests, endpoints and background trees.
 
-use super::{Folder, Printed, file, goal, on_topic, sequence, service};
+use super::{Folder, Printed, file, goal, on_topic, sequence, service, tree};
 
 const ROBOT: &str = "
 /**:
@@ -313,4 +313,15 @@ fn a_cleanup_in_mid_run_times_out_on_time() {
     };
     scenario("10s", "{outcome: SUCCESS, cleanup: SUCCESS}").expect(0, &["(2m 10s 10ms simulated)"]);
     scenario("30s", "{outcome: FAILURE, cleanup: HALTED}").expect(0, &["(1m 20s 10ms simulated)"]);
+}
+
+#[test]
+fn a_scenario_does_not_skip_the_prepare_tree_of_an_endpoint_in_silence() {
+    let xml = file(&(tree("Main", "<AlwaysSuccess/>") + &tree("Check", "<AlwaysFailure/>")));
+    let endpoint = "{type: std_srvs/srv/Trigger, tree: Main, prepare: Check}";
+    let params = format!("/**: {{ros__parameters: {{tree_paths: t.xml, endpoints: [e], e: {endpoint}}}}}");
+    let scenario = "requests: [{endpoint: e}]\nexpect: {requests: {e: SUCCESS}}";
+    Folder::new(&[("t.xml", &xml), ("p.yaml", &params), ("s.yaml", scenario)])
+        .bt("test --params p.yaml s.yaml")
+        .expect(1, &["a scenario cannot play the `prepare`"]);
 }

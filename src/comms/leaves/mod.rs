@@ -32,6 +32,8 @@ use crate::model::xml::NodeKind;
 pub struct RosLeafType {
     pub id: &'static str,
     pub kind: NodeKind,
+    /// Whether it sends a request, a goal or a message.
+    pub sends: bool,
     create: fn(&mut Ports, &Comms) -> Result<Box<dyn Behavior>>,
 }
 
@@ -45,15 +47,20 @@ impl RosLeafType {
 
 /// Every ROS leaf.
 pub static LEAVES: [RosLeafType; 9] = [
-    RosLeafType { id: "CallService", kind: NodeKind::Action, create: call_service::create },
-    RosLeafType { id: "SendGoal", kind: NodeKind::Action, create: send_goal::create },
-    RosLeafType { id: "Publish", kind: NodeKind::Action, create: publish::create },
-    RosLeafType { id: "ReadTopic", kind: NodeKind::Condition, create: read_topic::create },
-    RosLeafType { id: "WaitForMessage", kind: NodeKind::Action, create: wait_for_message::create },
-    RosLeafType { id: "NextMessage", kind: NodeKind::Action, create: next_message::create },
-    RosLeafType { id: "GetParameter", kind: NodeKind::Action, create: parameter::create_get },
-    RosLeafType { id: "SetParameter", kind: NodeKind::Action, create: parameter::create_set },
-    RosLeafType { id: "SetMessage", kind: NodeKind::Action, create: set_message::create },
+    RosLeafType { id: "CallService", kind: NodeKind::Action, sends: true, create: call_service::create },
+    RosLeafType { id: "SendGoal", kind: NodeKind::Action, sends: true, create: send_goal::create },
+    RosLeafType { id: "Publish", kind: NodeKind::Action, sends: true, create: publish::create },
+    RosLeafType { id: "ReadTopic", kind: NodeKind::Condition, sends: false, create: read_topic::create },
+    RosLeafType {
+        id: "WaitForMessage",
+        kind: NodeKind::Action,
+        sends: false,
+        create: wait_for_message::create,
+    },
+    RosLeafType { id: "NextMessage", kind: NodeKind::Action, sends: false, create: next_message::create },
+    RosLeafType { id: "GetParameter", kind: NodeKind::Action, sends: true, create: parameter::create_get },
+    RosLeafType { id: "SetParameter", kind: NodeKind::Action, sends: true, create: parameter::create_set },
+    RosLeafType { id: "SetMessage", kind: NodeKind::Action, sends: false, create: set_message::create },
 ];
 
 /// Adds the ROS leaves, and the constants of messages for scripts.

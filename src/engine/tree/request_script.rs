@@ -1,4 +1,4 @@
-//! The scripts that give the priority and the `run_id` of a request, from the entries that its tree begins with.
+//! The scripts that give the priority, the `run_id` and the `subtrees` of a request, from the entries that its tree begins with.
 
 use std::collections::BTreeSet;
 
@@ -16,8 +16,8 @@ impl Tree {
         if let Value::Bool(flag) = value.plain() { Ok(i64::from(*flag)) } else { i64::from_value(&value) }
     }
 
-    /// Runs `code`, which must give a string. An empty one means no `run_id`.
-    pub(crate) fn run_id(&mut self, code: &str) -> Result<Option<String>> {
+    /// Runs `code`, which must give a string. An empty one means none.
+    pub(crate) fn name_from(&mut self, code: &str) -> Result<Option<String>> {
         let value = self.eval_request_script(code)?;
         let text =
             value.as_str().with_context(|| format!("it must give a string, not {}", value.describe()))?;

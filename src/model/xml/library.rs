@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow, ensure};
 use compact_str::CompactString;
 use foldhash::{HashMap, HashSet};
 
@@ -11,6 +11,7 @@ use super::loader::{Loader, Packages};
 use super::parser::{Parsed, ParsedTree, parse};
 use super::{Document, FindError, NodeKind, NodeModel, TreeRef};
 use crate::model::diagnostic::{Diagnostic, SourceFile};
+use crate::model::files::resolve_path;
 use crate::model::saved_state::SavedState;
 use crate::model::value::{PortValue, Value};
 
@@ -29,6 +30,8 @@ pub struct Library {
     /// By ID, the first model of any kind: its file, and its index there.
     first_models: HashMap<CompactString, (usize, usize)>,
     diagnostics: Vec<Diagnostic>,
+    /// The IDs that mean another tree than their own. [`Library::sources`] leaves them out.
+    replacements: HashMap<CompactString, TreeRef>,
     /// See [`Library::sources`].
     sources: OnceLock<Value>,
 }
@@ -72,6 +75,39 @@ impl Library {
         let mut loader = Loader::new(&|_| None);
         loader.add_text(name, text);
         loader.library
+    }
+
+    /// A copy in which `id` means the tree `name`, which is also returned. That is the ID of a loaded tree, or
+    /// else a file, which is read now and gives its main tree.
+    pub(crate) fn with_replacement(
+        &self,
+        id: &str,
+        name: &str,
+        packages: &Packages,
+    ) -> Result<(Self, TreeRef)> {
+        let mut library = Self { sources: OnceLock::new(), ..self.clone() };
+        let tree =
+            if self.has_id(name) { self.find(name, None)? } else { library.add_main_file(name, packages)? };
+        library.replacements.insert(id.into(), tree.clone());
+        Ok((library, tree))
+    }
+
+    /// Adds a file and what it includes, and returns its main tree.
+    fn add_main_file(&mut self, name: &str, packages: &Packages) -> Result<TreeRef> {
+        let path =
+            resolve_path(Path::new(""), Path::new(name), None, packages).map_err(|error| anyhow!(error))?;
+        ensure!(path.is_file(), "`{name}` is neither a file nor the ID of a loaded tree");
+        let added = Self::load(&[path], packages);
+        if let Some(error) = added.diagnostics.iter().find(|it| it.is_error()) {
+            return Err(error.clone().into());
+        }
+        let (tree, first) = (added.main_tree()?, self.files.len());
+        for mut file in added.files {
+            file.includes = file.includes.iter().map(|index| first + index).collect();
+            file.includers.iter_mut().for_each(|index| *index += first);
+            self.add_file(file);
+        }
+        Ok(tree)
     }
 
     /// The files as one shared value, for [`Library::from_sources`].
@@ -130,6 +166,9 @@ impl Library {
     /// includes, then that of the one file that is included beside it, as in a project. After that,
     /// a `_library` file prefers those of its kind, and any other caller prefers the others.
     pub fn find(&self, id: &str, from: Option<&Arc<Document>>) -> Result<TreeRef, FindError> {
+        if let Some(tree) = self.replacements.get(id) {
+            return Ok(tree.clone());
+        }
         let Some(owners) = self.owners.get(id) else {
             return Err(FindError::Unknown { id: id.into(), known: self.ids.clone() });
         };
@@ -232,25 +271,31 @@ impl Library {
         Parsed { document, trees, diagnostics, .. }: Parsed,
         origin: FileOrigin,
     ) -> usize {
-        let (index, document) = (self.files.len(), Arc::new(document));
-        for id in trees.keys() {
-            let owners = self.owners.entry(id.clone()).or_default();
-            Arc::make_mut(&mut self.ids).extend(owners.is_empty().then(|| id.clone()));
-            owners.push(index);
-        }
         let (mut models, mut node_models) = (HashMap::<CompactString, _>::default(), HashMap::default());
         for (at, model) in document.models.iter().enumerate() {
             let of_kind = if model.kind == NodeKind::SubTree { &mut models } else { &mut node_models };
             of_kind.insert((&model.id).into(), at);
+        }
+        self.diagnostics.extend(diagnostics);
+        let (document, (includes, includers)) = (Arc::new(document), Default::default());
+        self.add_file(File { document, origin, trees, models, node_models, includes, includers })
+    }
+
+    fn add_file(&mut self, file: File) -> usize {
+        let index = self.files.len();
+        for id in file.trees.keys() {
+            let owners = self.owners.entry(id.clone()).or_default();
+            Arc::make_mut(&mut self.ids).extend(owners.is_empty().then(|| id.clone()));
+            owners.push(index);
+        }
+        for (at, model) in file.document.models.iter().enumerate() {
             self.first_models.entry((&model.id).into()).or_insert((index, at));
         }
-        for id in models.keys().filter(|id| !trees.contains_key(*id)) {
+        for id in file.models.keys().filter(|id| !file.trees.contains_key(*id)) {
             self.model_files.entry(id.clone()).or_insert(index);
         }
-        self.by_address.insert(Arc::as_ptr(&document).addr(), index);
-        self.diagnostics.extend(diagnostics);
-        let (includes, includers) = Default::default();
-        self.files.push(File { document, origin, trees, models, node_models, includes, includers });
+        self.by_address.insert(Arc::as_ptr(&file.document).addr(), index);
+        self.files.push(file);
         index
     }
 

@@ -84,7 +84,7 @@ pub(super) fn create_core(
     let state_dir = state::open_dir(&parameters, &helper.main_name())?;
 
     let (status, states) = status::observer();
-    let (stream, event_producer) = monitoring::start(main, &parameters, &registry, clock.clone())?;
+    let (stream, event_producer) = monitoring::start((main, helper), &parameters, &registry, clock.clone())?;
     let observers: Vec<Box<dyn Observer>> =
         vec![status, Box::new(event_producer), Box::new(logging::RunLog(clock.clone()))];
     let runner = Runner::new(clock.clone(), Arc::new(comms.clone()), observers)?;

@@ -94,7 +94,7 @@ impl ExecuteRequest {
         let id = self.tree.unwrap_or_else(|| tree_server.parameters.string("tree"));
         let tree = tree_server.build(&id, &[], inputs.clone())?;
         tree.refuse_misspelt_inputs(&inputs)?;
-        Ok((tree, self.priority, None))
+        Ok(BuiltRun::of(tree, self.priority))
     }
 }
 

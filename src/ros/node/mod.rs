@@ -1,6 +1,7 @@
 //! The ROS 2 node: starting it, serving until a signal, and stopping it. `docs/node.md` is its manual.
 
 mod arguments;
+mod behavior_tree_log;
 mod crash_guard;
 mod create;
 mod endpoints;

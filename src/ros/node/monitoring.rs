@@ -8,10 +8,12 @@ use anyhow::{Context, Result};
 use rclrs::{IntoPrimitiveOptions, Publisher};
 use ros_env::std_msgs::msg::rmw::String as StringMsg;
 
+use super::behavior_tree_log::{self, TransitionPublisher};
 use super::{Parameters, publish};
 use crate::engine::tree::Registry;
 use crate::model::clock::Clock;
 use crate::monitor::{Broadcast, EventProducer, Publishers, Sink, Stream, StreamTopic};
+use crate::ros::rcl::HelperNode;
 use crate::ros::setup::parameters::with_home;
 
 /// Indexed by [`StreamTopic`].
@@ -35,7 +37,7 @@ impl Publishers for Topics {
 /// Starts the stream with the sinks that the parameters ask for. A port that is taken or a disk that is
 /// full is only logged, because it may pass, and the robot can run without a monitor.
 pub(super) fn start(
-    node: &rclrs::Node,
+    (node, helper): (&rclrs::Node, &Arc<HelperNode>),
     parameters: &Parameters,
     registry: &Registry,
     clock: Arc<dyn Clock>,
@@ -49,6 +51,9 @@ pub(super) fn start(
     ]);
     let mut sinks: Vec<Box<dyn Sink>> = vec![Box::new(Broadcast::new(topics))];
 
+    if parameters.boolean(behavior_tree_log::NAME) {
+        sinks.push(Box::new(TransitionPublisher::new(helper).context("the parameter `behavior_tree_log`")?));
+    }
     let folder = parameters.string("record_dir");
     if !folder.is_empty() {
         sinks.push(recorder(&folder, parameters)?);

@@ -9,7 +9,7 @@ use ros_env::std_srvs::srv::{Trigger, Trigger_Response};
 use super::TreeServer;
 use super::execute::{EXECUTE, ExecuteRequest};
 use super::parameters::set_atomically_reply;
-use super::requests::{Admission, BACKLOG_FULL, Requester, RunRequest, RunTarget};
+use super::requests::{Admission, BACKLOG_FULL, BuiltRun, Requester, RunRequest, RunTarget};
 use crate::engine::blackboard::Blackboard;
 use crate::engine::runner::{Caller, Reply, Report};
 use crate::engine::tree::Tree;
@@ -100,7 +100,8 @@ fn once(send: impl FnOnce(bool, String) + Send + 'static) -> Reply {
 impl ServiceContext {
     fn run(&self, origin: &str, arrival: RequestArrival, caller: ServiceCaller) {
         let request = run_request(origin, arrival, &self.tree_server);
-        self.admission.submit(request, caller, |tree_server| Ok((tree_server.build_default()?, 0, None)));
+        self.admission
+            .submit(request, caller, |tree_server| Ok(BuiltRun::of(tree_server.build_default()?, 0)));
     }
 
     fn halt(&self, arrival: RequestArrival, reply: Reply) {

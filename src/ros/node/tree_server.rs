@@ -23,7 +23,7 @@ use crate::model::value::Value;
 use crate::ros::rcl::RequestArrival;
 use crate::ros::setup::own_names;
 use crate::ros::setup::start::check_trees;
-use crate::ros::setup::tree_store::{InputDecl, LoadReport, TreeStore};
+use crate::ros::setup::tree_store::{InputDecl, LoadReport, TreeStore, TreeVersion};
 use crate::store::{RunFile, StateDir};
 
 pub(super) struct TreeServer {
@@ -74,7 +74,7 @@ impl TreeServer {
     /// A broken tree that they do not name is only logged.
     pub fn load(self: &Arc<Self>, endpoints: &[Endpoint]) -> Result<()> {
         let mut is_loaded = self.is_loaded.lock();
-        self.tree_store.reset(endpoints.iter().filter_map(Endpoint::signature).collect());
+        self.tree_store.reset(endpoints.iter().flat_map(Endpoint::signatures).collect());
         // A parameter that was set before now must not keep a file from giving an entry its other fields.
         self.runner.entries().clear();
         for warning in check_trees(&self.tree_store, &self.read_files()?, &self.parameters, endpoints)? {
@@ -119,7 +119,16 @@ impl TreeServer {
     /// Builds a new instance of a tree. Its entries are those of `blackboard_files`, the `blackboard.`
     /// parameters and then `inputs`. An empty `id` means the main tree.
     pub fn build(&self, id: &str, typed: &[InputDecl], inputs: Vec<(String, Value)>) -> Result<Tree> {
-        let version = self.tree_store.find_good(id)?;
+        self.build_version(&self.tree_store.find_good(id)?, typed, inputs)
+    }
+
+    /// [`TreeServer::build`], for any version.
+    pub fn build_version(
+        &self,
+        version: &TreeVersion,
+        typed: &[InputDecl],
+        inputs: Vec<(String, Value)>,
+    ) -> Result<Tree> {
         let builder = self.runner.builder(&self.tree_store.registry, &version.library);
         version.build(builder, typed, [without_shared(self.parameters.entries()), inputs].concat())
     }

@@ -123,6 +123,11 @@ pub(crate) const PARAMETERS: &[ParameterSpec] = &[
     ),
     read_only("groot2_address", ParameterKind::String("127.0.0.1"), "The IP address to serve Groot2 on"),
     read_only(
+        "behavior_tree_log",
+        ParameterKind::Bool(false),
+        "Publish the transitions of runs on behavior_tree_log, as Nav2's bt_navigator does",
+    ),
+    read_only(
         "state_dir",
         ParameterKind::String(""),
         "The folder for what survives a restart; empty means one under ROS_HOME",

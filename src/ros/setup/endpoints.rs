@@ -12,8 +12,18 @@ use crate::model::diagnostic::did_you_mean;
 use crate::model::value::{PortValue, Type, Value};
 use crate::ros::types::types_if_installed;
 
-const SETTINGS: [&str; 8] =
-    ["name", "type", "tree", "busy_policy", "priority", "run_id", "preemptible", "on_failure"];
+const SETTINGS: [&str; 10] = [
+    "name",
+    "type",
+    "tree",
+    "prepare",
+    "subtrees",
+    "busy_policy",
+    "priority",
+    "run_id",
+    "preemptible",
+    "on_failure",
+];
 
 /// The name and the type of BehaviorTree.ROS2's action.
 const EXECUTE_TREE: (&str, &str) = ("bt_execution", "btcpp_ros2_interfaces/action/ExecuteTree");
@@ -58,6 +68,10 @@ pub(crate) struct EndpointConfig<I> {
     pub kind: InterfaceKind,
     pub interface: I,
     pub(crate) handler: Handler,
+    /// The ID of the tree that checks and completes each request.
+    pub(crate) prepare: Option<String>,
+    /// The IDs that a request may replace, each with the script that names the replacement.
+    pub(crate) subtrees: Vec<(String, String)>,
     /// `None` means the node's `busy_policy`.
     pub(crate) policy: Option<BusyPolicy>,
     pub(crate) priority: EndpointPriority,
@@ -123,6 +137,8 @@ pub(crate) fn read<I: EndpointInterface>(
                     kind,
                     interface,
                     handler,
+                    prepare: None,
+                    subtrees: Vec::new(),
                     policy: None,
                     priority: EndpointPriority::Fixed(0),
                     run_id: None,
@@ -144,7 +160,9 @@ fn read_endpoint<I: EndpointInterface>(
 ) -> Result<EndpointConfig<I>> {
     ensure!(key != "blackboard", "its settings would be entries of the blackboard; rename it");
     let settings = parameters.under(&format!("{key}."));
-    let is_known = |name: &str| SETTINGS.contains(&name) || name.starts_with("on_failure.");
+    let is_known = |name: &str| {
+        SETTINGS.contains(&name) || ["on_failure.", "subtrees."].iter().any(|group| name.starts_with(group))
+    };
     if let Some((unknown, _)) = settings.iter().find(|(name, _)| !is_known(name)) {
         let hint = did_you_mean(unknown, SETTINGS)
             .unwrap_or_else(|| format!("the settings are {}", SETTINGS.join(", ")));
@@ -172,15 +190,28 @@ fn read_endpoint<I: EndpointInterface>(
     let kind = kind_of(&ty)?;
     let interface = I::load(&ty, kind)?;
     let [_, response, _] = interface.types();
+    let script = |setting: &str| match get(setting) {
+        None => Ok(None),
+        Some(Value::Text(code)) => Ok(Some(code.to_string())),
+        Some(other) => bail!("`{key}.{setting}` must be a script, not {}", other.describe()),
+    };
+    ensure!(get("subtrees").is_none(), "`{key}.subtrees` must be a map from the ID of a tree to a script");
+    let mut subtrees = Vec::new();
+    for (id, _) in parameters.under(&format!("{key}.subtrees.")) {
+        subtrees.extend(script(&format!("subtrees.{id}"))?.map(|code| (id, code)));
+    }
+    let prepare = text("prepare")?;
     Ok(EndpointConfig {
         name,
         kind,
         on_failure: OnFailure::read(&format!("{key}.on_failure"), parameters, (&ty, kind), &response)?,
         interface,
         handler: match text("tree")? {
-            None if ty == EXECUTE_TREE.1 => Handler::ExecuteTree,
+            None if ty == EXECUTE_TREE.1 && prepare.is_none() && subtrees.is_empty() => Handler::ExecuteTree,
             _ => Handler::Tree(required("tree")?),
         },
+        prepare,
+        subtrees,
         policy: (text("busy_policy")?.map(|name| busy_policy(&name, ENDPOINT_POLICIES)).transpose())
             .with_context(|| format!("`{key}.busy_policy`"))?,
         priority: match get("priority").unwrap_or(0.into()) {
@@ -190,11 +221,7 @@ fn read_endpoint<I: EndpointInterface>(
                     .with_context(|| format!("`{key}.priority` must be an integer or a script"))?,
             ),
         },
-        run_id: match get("run_id") {
-            None => None,
-            Some(Value::Text(code)) => Some(code.to_string()),
-            Some(other) => bail!("`{key}.run_id` must be a script, not {}", other.describe()),
-        },
+        run_id: script("run_id")?,
         preemptible: match get("preemptible") {
             None => true,
             Some(Value::Bool(flag)) => flag,
@@ -230,7 +257,7 @@ impl<I: EndpointInterface> EndpointConfig<I> {
     /// The `run_id` of the request that `tree` was built for.
     pub fn run_id_of(&self, tree: &mut Tree) -> Result<Option<String>> {
         let Some(code) = &self.run_id else { return Ok(None) };
-        tree.run_id(code).with_context(|| format!("its `run_id`, `{code}`"))
+        tree.name_from(code).with_context(|| format!("its `run_id`, `{code}`"))
     }
 
     /// The name and the code of each setting that is a script.
@@ -240,6 +267,7 @@ impl<I: EndpointInterface> EndpointConfig<I> {
             .map(|code| ("priority", code))
             .into_iter()
             .chain(self.run_id.iter().map(|code| ("run_id", code)))
+            .chain(self.subtrees.iter().map(|(_, code)| ("subtrees", code)))
     }
 
     /// The ID of the tree that it runs, and the typed entries that the tree must accept.
@@ -248,5 +276,11 @@ impl<I: EndpointInterface> EndpointConfig<I> {
         let [request, response, feedback] = self.interface.types();
         let feedback = (self.kind == InterfaceKind::Action).then_some(feedback);
         Some(EndpointSignature { tree: tree.clone(), request, response, feedback })
+    }
+
+    /// [`EndpointConfig::signature`], and the same for its `prepare` tree.
+    pub fn signatures(&self) -> impl Iterator<Item = EndpointSignature> {
+        let prepare = self.signature().zip(self.prepare.clone());
+        self.signature().into_iter().chain(prepare.map(|(served, tree)| EndpointSignature { tree, ..served }))
     }
 }

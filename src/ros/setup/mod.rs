@@ -8,6 +8,7 @@ pub(crate) mod overrides;
 pub(crate) mod own_names;
 pub(crate) mod parameters;
 pub(crate) mod reply;
+pub(crate) mod request_trees;
 pub(crate) mod resource_lints;
 pub(crate) mod start;
 pub(crate) mod tree_store;

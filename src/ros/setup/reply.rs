@@ -9,6 +9,7 @@ use crate::engine::check::RESPONSE;
 use crate::engine::runner::{Pending, Report, RunResult};
 use crate::model::value::{Record, Type, Value};
 
+#[derive(Clone)]
 pub(crate) struct EndpointReply {
     pub message: Record,
     pub succeeded: bool,

@@ -4,12 +4,13 @@ use anyhow::{Context, Result, ensure};
 
 use super::endpoints::{EndpointConfig, EndpointInterface};
 use super::parameters::Parameters;
+use super::request_trees::check_prepare_tree;
 use super::resource_lints::blocking_background_trees;
 use super::tree_store::{InputDecl, LoadReport, TreeStore};
 use crate::engine::check::{REQUEST, help_for_unwritten};
 use crate::engine::runner::{BusyPolicy, NO_DURABLE_UPDATE};
 use crate::model::diagnostic::{Diagnostic, Severity};
-use crate::model::value::{Record, Value};
+use crate::model::value::{Record, Type, Value};
 
 /// Fails if the node must not start after its first load. A broken tree that no parameter names is no reason.
 /// Returns the warnings about the trees and the parameters together.
@@ -70,6 +71,17 @@ pub(crate) fn check_trees<I: EndpointInterface>(
                 let help = help_for_unwritten(key, &report.shared_keys);
                 warnings.push(Diagnostic::new(Severity::Warning, message, None).with_help(help));
             }
+        }
+        // This checks the choice of a request with default values, which only a known type has.
+        if matches!(served.request, Type::Record(_)) {
+            let built = (&mut tree, store.find_good(&served.tree)?);
+            let chosen = endpoint.choose_subtrees(built, &served.entries(), store, parameters);
+            chosen.with_context(|| format!("the endpoint {}", endpoint.name))?;
+        }
+        if let Some(id) = &endpoint.prepare {
+            let checked =
+                build(id, &served.entries()).and_then(|it| check_prepare_tree(&it, &store.registry));
+            checked.with_context(|| format!("the `prepare` of the endpoint {}", endpoint.name))?;
         }
     }
     Ok(warnings)

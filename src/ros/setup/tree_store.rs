@@ -1,6 +1,6 @@
 //! The trees that the node can run: its files as last read, and the last good version of each tree.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -20,6 +20,11 @@ use crate::ros::packages::package_folder;
 /// A root entry that is set from outside, and its type.
 pub(crate) type InputDecl = (String, Type);
 
+/// For how many choices of an endpoint's `subtrees` the clients and subscriptions stay open.
+const MAX_CHOICES: usize = 32;
+
+type Connections = Vec<Arc<dyn Connection>>;
+
 pub(crate) struct TreeStore {
     pub registry: Registry,
     /// Whether unknown node types and subtrees are only warnings, as they can be in `bt`.
@@ -27,6 +32,8 @@ pub(crate) struct TreeStore {
     /// Trees that are served with typed entries. Such a tree is good only if it fits each of them.
     endpoint_signatures: Mutex<Vec<EndpointSignature>>,
     loaded: Mutex<Arc<LoadedTrees>>,
+    /// What the trees that requests have chosen need, the most recently used last.
+    chosen: Mutex<VecDeque<(String, Connections)>>,
 }
 
 #[derive(Default)]
@@ -58,7 +65,7 @@ pub(crate) struct TreeVersion {
     pub tree: TreeRef,
     file_entries: Arc<[(String, Value)]>,
     /// Keeps its clients and subscriptions open between runs.
-    _connections: Vec<Arc<dyn Connection>>,
+    _connections: Connections,
 }
 
 impl TreeStore {
@@ -69,6 +76,7 @@ impl TreeStore {
             allow_unknown: false,
             endpoint_signatures: endpoint_signatures.into(),
             loaded: Mutex::default(),
+            chosen: Mutex::default(),
         }
     }
 
@@ -76,7 +84,7 @@ impl TreeStore {
     pub fn reset(&self, endpoint_signatures: Vec<EndpointSignature>) {
         *self.endpoint_signatures.lock() = endpoint_signatures;
         // The trees are dropped outside the lock.
-        let _old = std::mem::take(&mut *self.loaded.lock());
+        let _old = (std::mem::take(&mut *self.loaded.lock()), std::mem::take(&mut *self.chosen.lock()));
     }
 
     /// The files as last read.
@@ -119,9 +127,28 @@ impl TreeStore {
 
     /// Builds an instance that is only looked at, and never run.
     pub fn build_for_check(&self, id: &str, typed: &[InputDecl], parameters: &Parameters) -> Result<Tree> {
-        let version = self.find_good(id)?;
+        self.build_idle(&self.find_good(id)?, typed, parameters)
+    }
+
+    /// [`TreeStore::build_for_check`], for any version.
+    pub fn build_idle(
+        &self,
+        version: &TreeVersion,
+        typed: &[InputDecl],
+        parameters: &Parameters,
+    ) -> Result<Tree> {
         let builder = Builder::new(&self.registry, &version.library).allow_unknown(self.allow_unknown);
         version.build(builder, typed, parameters.entries())
+    }
+
+    /// Opens what `tree` needs, and keeps it open, so that the next run with this `choice` waits for no discovery.
+    pub fn keep_connected(&self, choice: String, tree: &Tree) {
+        let (connections, mut chosen) = (tree.connect().to_vec(), self.chosen.lock());
+        chosen.retain(|(other, _)| *other != choice);
+        chosen.push_back((choice, connections));
+        if chosen.len() > MAX_CHOICES {
+            chosen.pop_front();
+        }
     }
 
     /// Reads and checks the files that `parameters` name, which also opens the trees' clients.
@@ -189,7 +216,7 @@ impl TreeStore {
         tree: &TreeRef,
         checked: &Inspection,
         diagnostics: &mut Vec<Diagnostic>,
-    ) -> Option<Vec<Arc<dyn Connection>>> {
+    ) -> Option<Connections> {
         let (mut is_good, mut is_served) = (checked.findings.is_empty(), false);
         for served in self.endpoint_signatures.lock().iter().filter(|served| served.tree == tree.id()) {
             is_served = true;
@@ -220,7 +247,7 @@ impl TreeVersion {
 }
 
 impl LoadedTrees {
-    fn version(&self, tree: TreeRef, connections: Vec<Arc<dyn Connection>>) -> TreeVersion {
+    fn version(&self, tree: TreeRef, connections: Connections) -> TreeVersion {
         let (library, file_entries) = (self.newest.clone(), self.file_entries.clone());
         TreeVersion { library, tree, file_entries, _connections: connections }
     }

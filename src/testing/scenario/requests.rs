@@ -88,7 +88,12 @@ fn request(node: &YamlNode, setup: &NodeSetup) -> Result<TimedRequest> {
 
 fn endpoint(node: &YamlNode, setup: &NodeSetup) -> Result<Arc<EndpointSetup>> {
     let name = text(node)?;
-    setup.endpoints.iter().find(|it| it.key == name || it.name == name).cloned().ok_or_else(|| {
+    let found = setup.endpoints.iter().find(|it| it.key == name || it.name == name);
+    if found.is_some_and(|it| it.builds_per_request) {
+        let problem = format!("a scenario cannot play the `prepare` or `subtrees` of the endpoint `{name}`");
+        return Err(node.at.error(format!("{problem}; test each of its trees by itself")));
+    }
+    found.cloned().ok_or_else(|| {
         let keys: Vec<_> = setup.endpoints.iter().map(|it| it.key.as_str()).collect();
         let help = match keys.is_empty() {
             true => "give --params, with a file that has `endpoints`".into(),

@@ -1,4 +1,4 @@
-//! The trees that config/nav2.yaml serves.
+//! The wrappers in config/ around Nav2's default tree.
 
 use std::path::Path;
 use std::time::Duration;
@@ -12,11 +12,15 @@ use crate::model::xml::Library;
 /// The nodes of Nav2's default tree, navigate_to_pose_w_replanning_and_recovery.xml.
 const MAIN_TREE: &str = include_str!("../../../test/support/nav2_tree.xml");
 
+const WRAPPERS: [&str; 2] = ["DriveToPose", "ServeNavigateToPose"];
+
 fn library() -> Library {
     let (root, folder) = (Path::new(env!("CARGO_MANIFEST_DIR")), tempfile::tempdir().unwrap());
     let main = folder.path().join("main.xml");
     std::fs::write(&main, MAIN_TREE).unwrap();
-    Library::load(&[root.join("trees/nav2"), root.join("config/nav2_navigator.xml"), main], &|_| None)
+    let paths = ["trees/nav2", "config/nav2_navigator.xml", "config/nav2_server.xml"].map(|it| root.join(it));
+    let library = Library::load(&[&paths[..], &[main]].concat(), &|_| None);
+    library.with_replacement("NavigationTree", "MainTree", &|_| None).unwrap().0
 }
 
 fn number(value: &Value, path: &str) -> i64 {
@@ -33,7 +37,7 @@ fn destination(drive: &Value) -> i64 {
 
 /// Each path differs from the last. The first `stuck` drives fail after 50 ms. Of the others, one that
 /// has the destination of the drive that it replaces ends when that would have, and any other takes `length`.
-fn nav2(stuck: usize, length: u64) -> UpdateFixture {
+fn nav2(wrapper: &'static str, stuck: usize, length: u64) -> UpdateFixture {
     let plan: PlanGoal = Box::new(move |action, goal, earlier| match action {
         "compute_path_to_pose" => {
             let path = format!(r#"{{"poses": [{}, {}]}}"#, earlier.len(), number(goal, "goal.goal"));
@@ -53,7 +57,7 @@ fn nav2(stuck: usize, length: u64) -> UpdateFixture {
         }
         _ => (500, GoalStatus::Succeeded, r#"{"error_code": 0}"#.into()),
     });
-    UpdateFixture::serve(library(), "ServeNavigateToPose", plan)
+    UpdateFixture::serve(library(), wrapper, plan)
 }
 
 /// Updates the pose from 5 to 9 after `time`, and returns the poses that the robot arrived at.
@@ -68,32 +72,37 @@ fn arrivals(fixture: &mut UpdateFixture, time: u64) -> Vec<i64> {
 
 #[test]
 fn a_new_pose_is_driven_to_without_a_stop() {
-    let mut fixture = nav2(0, 1500);
-    assert_eq!(arrivals(&mut fixture, 500), [9]);
-    assert!(drives(&fixture.servers.goals).all(|drive| drive.status != GoalStatus::Canceled));
+    for wrapper in WRAPPERS {
+        let mut fixture = nav2(wrapper, 0, 1500);
+        assert_eq!(arrivals(&mut fixture, 500), [9]);
+        assert!(drives(&fixture.servers.goals).all(|drive| drive.status != GoalStatus::Canceled));
+    }
 }
 
 #[test]
 fn a_pose_that_comes_after_the_last_plan_has_begun_gets_a_second_run() {
-    for time in [1090, 1400] {
-        assert_eq!(arrivals(&mut nav2(0, 1500), time), [5, 9]);
+    for (wrapper, time) in WRAPPERS.into_iter().flat_map(|it| [(it, 1090), (it, 1400)]) {
+        assert_eq!(arrivals(&mut nav2(wrapper, 0, 1500), time), [5, 9]);
     }
 }
 
 #[test]
 fn a_new_pose_ends_a_recovery_and_is_driven_to_once() {
-    let mut fixture = nav2(4, 1500);
-    assert_eq!(arrivals(&mut fixture, 600), [9]);
-    let spins = fixture.servers.goals.iter().filter(|goal| goal.action == "spin");
-    assert_eq!(spins.map(|spin| spin.status).collect::<Vec<_>>(), [GoalStatus::Canceled]);
+    for wrapper in WRAPPERS {
+        let mut fixture = nav2(wrapper, 4, 1500);
+        assert_eq!(arrivals(&mut fixture, 600), [9]);
+        let spins = fixture.servers.goals.iter().filter(|goal| goal.action == "spin");
+        assert_eq!(spins.map(|spin| spin.status).collect::<Vec<_>>(), [GoalStatus::Canceled]);
+    }
 }
 
 #[test]
 fn a_pose_that_comes_at_any_time_is_driven_to_by_exactly_one_run() {
     let mut late = 0;
-    for seed in 0..100 {
+    for seed in 0..200 {
         let mut random = fastrand::Rng::with_seed(seed);
-        let mut fixture = nav2(random.choice([0, 0, 1, 2, 4]).unwrap(), random.u64(950..1250));
+        let mut fixture =
+            nav2(WRAPPERS[seed as usize % 2], random.choice([0, 0, 1, 2, 4]).unwrap(), random.u64(950..1250));
         fixture.servers.latency = Duration::from_millis(random.u64(0..12));
         arrivals(&mut fixture, random.u64(0..1500));
         let (goals, label) = (&fixture.servers.goals, format!("seed {seed}: {}", fixture.goals()));
@@ -105,5 +114,5 @@ fn a_pose_that_comes_at_any_time_is_driven_to_by_exactly_one_run() {
         assert!(fixture.runs.len() <= 2, "{label}");
         late += fixture.runs.len() - 1;
     }
-    assert!((10..90).contains(&late), "{late}");
+    assert!((20..180).contains(&late), "{late}");
 }

@@ -15,9 +15,9 @@ use leaf::{TfLeaf, TfPorts, TfSource};
 
 /// The leaves that look up frames.
 pub static TF_LEAVES: [RosLeafType; 3] = [
-    RosLeafType { id: "GetRobotPose", kind: NodeKind::Condition, create: get_robot_pose },
-    RosLeafType { id: "TransformPose", kind: NodeKind::Action, create: transform_pose },
-    RosLeafType { id: "LookupTransform", kind: NodeKind::Condition, create: lookup_transform },
+    RosLeafType { id: "GetRobotPose", kind: NodeKind::Condition, sends: false, create: get_robot_pose },
+    RosLeafType { id: "TransformPose", kind: NodeKind::Action, sends: false, create: transform_pose },
+    RosLeafType { id: "LookupTransform", kind: NodeKind::Condition, sends: false, create: lookup_transform },
 ];
 
 fn get_robot_pose(ports: &mut Ports, comms: &Comms) -> Result<Box<dyn Behavior>> {

@@ -6,25 +6,38 @@ use super::BuildState;
 use crate::engine::blackboard::{Access, Slot, Use};
 use crate::model::diagnostic::Span;
 
-/// Each is the instance and the attribute of a script, and an entry or field of which it tests a part.
-pub(super) struct FieldTests(HashSet<((u32, Span), Slot)>);
+/// The instance and the attribute of a script, and an entry or a field.
+type ScriptSlot = ((u32, Span), Slot);
+
+pub(super) struct FieldTests {
+    /// What a script tests.
+    tested: HashSet<ScriptSlot>,
+    /// What it tests a part of.
+    wholes: HashSet<ScriptSlot>,
+}
 
 impl FieldTests {
     pub fn of(load: &BuildState) -> Self {
         let probes = load.uses.iter().enumerate().filter(|(_, used)| used.access == Access::Probe);
-        let wholes = probes.flat_map(|(index, used)| {
-            let wholes = load.blackboard.self_and_parents(used.slot).skip(1);
-            wholes.filter_map(move |whole| Some((load.place_of_use(index)?, whole)))
+        let tested: HashSet<_> =
+            probes.filter_map(|(index, used)| Some((load.place_of_use(index)?, used.slot))).collect();
+        let wholes = tested.iter().flat_map(|&(place, slot)| {
+            load.blackboard.self_and_parents(slot).skip(1).map(move |whole| (place, whole))
         });
-        Self(wholes.collect())
+        Self { wholes: wholes.collect(), tested }
     }
 
-    /// Whether the use at `index` reads a missing field of a message that its script tests the fields of.
+    /// Whether the use at `index` reads a missing field of a message that its script tests the fields of,
+    /// or writes the very field that it tests.
     pub fn expects_missing(&self, load: &BuildState, index: usize, exists: impl Fn(Slot) -> bool) -> bool {
         let (board, Use { slot, access, .. }) = (&load.blackboard, load.uses[index]);
-        let whole = board.self_and_parents(slot).find(|whole| exists(*whole));
-        matches!(access, Access::Read | Access::Probe)
-            && !board.is_declared(slot)
-            && load.place_of_use(index).zip(whole).is_some_and(|test| self.0.contains(&test))
+        let (tests, wanted) = match access {
+            Access::Read | Access::Probe => {
+                (&self.wholes, board.self_and_parents(slot).find(|it| exists(*it)))
+            }
+            Access::Write | Access::Update => (&self.tested, Some(slot)),
+        };
+        !board.is_declared(slot)
+            && load.place_of_use(index).zip(wanted).is_some_and(|test| tests.contains(&test))
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
 use super::CloseDeadlines;
+use super::build::PrepareFailure;
 use super::interface::{Endpoint, InterfaceType};
 use crate::engine::blackboard::{Blackboard, Slot};
 use crate::engine::check::FEEDBACK;
@@ -49,13 +50,21 @@ pub(super) struct EndpointCaller {
     version: u64,
     /// The last feedback that was sent, or at first the type's defaults.
     feedback: Option<Value>,
+    /// Dropped with the caller, when its request has ended.
+    alive: Arc<()>,
 }
 
 impl EndpointCaller {
     pub fn new(endpoint: Arc<Endpoint>, call_id: CallId, events: EventSender) -> Self {
         let entries = endpoint.interface.entries();
         let feedback = entries.iter().find(|(key, _)| *key == FEEDBACK).map(|(_, ty)| ty.defaults());
-        Self { endpoint, call_id, events, slot: None, version: 0, feedback }
+        Self { endpoint, call_id, events, slot: None, version: 0, feedback, alive: Arc::default() }
+    }
+
+    /// Tells whether the request has still not ended.
+    pub fn is_waiting(&self) -> impl Fn() -> bool + use<> {
+        let alive = Arc::downgrade(&self.alive);
+        move || alive.strong_count() > 0
     }
 }
 
@@ -64,7 +73,10 @@ impl Requester for EndpointCaller {
         log::warn!("{}: {error:#}", self.endpoint.name);
         // A rejection cannot give a reason, so such a goal is accepted and aborted.
         self.queued();
-        let reply = EndpointReply::failure(&self.endpoint, format!("{error:#}"));
+        let reply = match error.downcast_ref() {
+            Some(PrepareFailure(reply)) => reply.clone(),
+            None => EndpointReply::failure(&self.endpoint, format!("{error:#}")),
+        };
         self.events.send(CallEvent::Ended(self.call_id, reply.into()));
     }
 

@@ -1,5 +1,6 @@
 //! Trees served as services and actions of any type. `docs/endpoints.md` is the manual.
 
+mod build;
 mod call;
 mod caller;
 mod closing;

@@ -6,21 +6,19 @@ use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
+use super::build::{build, goal_field};
 use super::call::{CallClient, GoalStage, OpenCall, log_error};
 use super::caller::{CallEvent, CallId, EndpointCaller, EventSender};
 use super::closing::Closing;
 use super::interface::{Endpoint, InterfaceType};
 use crate::comms::OwnRequest;
-use crate::engine::check::REQUEST;
 use crate::engine::run_handle::RunSet;
 use crate::engine::runner::OutstandingWork;
 use crate::engine::runner::shutdown::RUN_END;
-use crate::engine::tree::Tree;
 use crate::model::value::{Record, Value};
-use crate::ros::node::TreeServer;
-use crate::ros::node::requests::{Admission, BuiltRun, RunRequest};
+use crate::ros::node::requests::{Admission, RunRequest};
 use crate::ros::rcl::{ActionServer, GoalId, HelperNode, Message, ServerRequest, Service, WaitSet, Waitable};
 use crate::ros::setup::endpoints::Handler;
 use crate::ros::setup::reply::EndpointReply;
@@ -224,8 +222,9 @@ impl<'a> EndpointServer<'a> {
         };
         let (caller, shared) =
             (EndpointCaller::new(endpoint.clone(), call_id, self.events.clone()), endpoint.clone());
-        let ticket =
-            self.admission.submit(request, caller, move |trees| build(trees, &shared, convert(&message)));
+        let is_waiting = caller.is_waiting();
+        let ticket = (self.admission)
+            .submit(request, caller, move |trees| build(trees, &shared, convert(&message), is_waiting));
         self.calls.insert(call_id, OpenCall { endpoint, client, ticket, is_canceling: false, reply: None });
     }
 
@@ -308,29 +307,4 @@ impl<'a> EndpointServer<'a> {
             }
         }
     }
-}
-
-/// Runs on the build thread.
-fn build(tree_server: &TreeServer, endpoint: &Endpoint, request: Value) -> Result<BuiltRun> {
-    let mut tree = build_tree(tree_server, endpoint, request)?;
-    let priority = endpoint.priority.of(&mut tree)?;
-    let run_id = endpoint.run_id_of(&mut tree)?;
-    Ok((tree, priority, run_id))
-}
-
-fn build_tree(tree_server: &TreeServer, endpoint: &Endpoint, request: Value) -> Result<Tree> {
-    if let Handler::Tree(id) = &endpoint.handler {
-        let entries = endpoint.interface.entries().into_iter();
-        let inputs = entries
-            .map(|(key, ty)| (key.into(), if key == REQUEST { request.clone() } else { ty.defaults() }));
-        return tree_server.build(id, &endpoint.interface.input_decls(), inputs.collect());
-    }
-    let id = goal_field(&request, "target_tree")?.to_string();
-    ensure!(!id.is_empty(), "`target_tree` is empty; give a tree's ID");
-    tree_server.build(&id, &[], vec![("payload".into(), goal_field(&request, "payload")?)])
-}
-
-fn goal_field(goal: &Value, name: &str) -> Result<Value> {
-    let value = goal.as_record().and_then(|goal| goal.get(name)).cloned();
-    value.with_context(|| format!("the installed ExecuteTree has no field `{name}`"))
 }

@@ -62,8 +62,20 @@ pub(in crate::ros::node) struct RunRequest {
     pub parent: Option<OwnSender>,
 }
 
-/// A request's tree, its priority, and its `run_id` if that is known only with the tree.
-pub(in crate::ros::node) type BuiltRun = (Tree, i64, Option<String>);
+/// A request's tree, and what is known only with it.
+pub(in crate::ros::node) struct BuiltRun {
+    pub tree: Tree,
+    pub priority: i64,
+    pub run_id: Option<String>,
+    /// The subtrees that it has chosen. They are part of its origin, so it updates no run that has others.
+    pub choice: Option<String>,
+}
+
+impl BuiltRun {
+    pub fn of(tree: Tree, priority: i64) -> Self {
+        Self { tree, priority, run_id: None, choice: None }
+    }
+}
 
 /// The runs that a halt, a pause or a resume is for.
 #[derive(Clone, PartialEq)]
@@ -317,10 +329,10 @@ impl Admission {
         let acceptance = self.update(|open| {
             let (request, requester) = open.waiting.remove(&ticket)?;
             match built.take()? {
-                Ok((tree, _, Some(run_id))) if open.has_name(&run_id) => {
-                    let request = RunRequest { tree: Some(tree.outline().tree().id().into()), ..request };
+                Ok(run) if run.run_id.as_ref().is_some_and(|name| open.has_name(name)) => {
+                    let request = RunRequest { tree: Some(run.tree.outline().tree().id().into()), ..request };
                     self.end_unstarted(&request, requester, RunResult::Refused(RUN_ID_TAKEN.into()));
-                    built = Some(Ok((tree, 0, None)));
+                    built = Some(Ok(run));
                     None
                 }
                 Ok(built) => self.start(open, (ticket, request), requester, built),
@@ -342,11 +354,12 @@ impl Admission {
         open: &mut OpenRequests,
         (ticket, request): (Ticket, RunRequest),
         mut requester: Box<dyn Requester>,
-        (tree, priority, run_id): BuiltRun,
+        BuiltRun { tree, priority, run_id, choice }: BuiltRun,
     ) -> Option<Receiver<()>> {
         requester.built(&tree);
         let (runner, needs_acceptance) = (&self.tree_server.runner, requester.needs_acceptance());
         let RunRequest { bytes, origin, run_id: name, policy, preemptible, parent: sender, .. } = request;
+        let origin = choice.iter().fold(origin, |origin, choice| format!("{origin} with {choice}"));
         let name = name.or(run_id);
         if let Some(name) = &name {
             tree.run().set_name(name);

@@ -1,0 +1,5 @@
+uint8 waypoint_status
+uint32 waypoint_index
+geometry_msgs/PoseStamped waypoint_pose
+uint16 error_code
+string error_msg
