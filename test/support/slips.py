@@ -9,8 +9,7 @@ A slip in a tag is made in its end tag too, so that the XML stays well formed.
 Some words are left out of the rate, because any other word would be as right there:
 
 - free text: a port's description, a node's `name`, a Log's `message`, a string in a script;
-- names in the robot's ROS graph: of a topic, service or action, also as a port's default;
-- where nav2_msgs is not installed, the names of its types and their fields.
+- names in the robot's ROS graph: of a topic, service or action, also as a port's default.
 """
 
 import json
@@ -25,8 +24,7 @@ import tempfile
 from collections import namedtuple
 from pathlib import Path
 
-from . import interfaces
-from .optional import is_installed
+from . import interfaces, nav2
 from .world import ROOT, binary
 
 # Each parameter file, and the trees that it loads.
@@ -34,9 +32,8 @@ PROJECTS = {
     "config/bt_executor.yaml": ["trees/examples/*.xml"],
     "config/warehouse.yaml": ["trees/warehouse/*.xml"],
     "config/hospital.yaml": ["trees/hospital/*.xml"],
-    "config/nav2.yaml": ["trees/nav2/*.xml", "config/nav2_navigator.xml"],
+    "config/nav2.yaml": ["trees/nav2/*.xml", "config/nav2_server.xml"],
 }
-NAV2_TREE = "behavior_trees/navigate_to_pose_w_replanning_and_recovery.xml"
 
 WORD = re.compile(r"(?<![\w&])[A-Za-z_]\w*")
 NO_WORDS = {".xml": r"<!--.*?-->|<\?.*?\?>|</\w+>", ".yaml": r"#[^\n]*"}
@@ -51,11 +48,6 @@ ROS_NAMES = [
     r' (?:topic|service|action)_name="([^"{]*)"',
     r'name="(?:topic|server)_name" default="([^"]*)"',
 ]
-NAV2_NAMES = [
-    r"nav2_msgs/\w+/(\w+)",
-    r"\b(?:result|path|request|response|feedback|follow_path_feedback)\.(?!xml)(\w+)",
-    r"(\w+): \{",
-]
 
 Word = namedtuple("Word", "project file start text why_unknowable")
 Slip = namedtuple("Slip", "word wrong is_caught")
@@ -69,8 +61,6 @@ def words_of(project, file):
     text = (ROOT / file).read_text()
     text = re.sub(NO_WORDS[file.suffix], lambda found: " " * len(found[0]), text, flags=re.S)
     left_out = {"free text": spans(FREE_TEXT, text), "ROS name": spans(ROS_NAMES, text)}
-    if "nav2" in project and not is_installed("nav2_msgs"):
-        left_out["nav2_msgs"] = spans(NAV2_NAMES, text)
     for found in WORD.finditer(text):
         reasons = (
             reason
@@ -121,19 +111,14 @@ def with_slip(text, word, wrong):
 
 
 class Installation:
-    """A copy of the package's files in an ament prefix, with a stand-in for Nav2's tree."""
+    """A copy of the package's files in an ament prefix, with stand-ins for Nav2's trees."""
 
     def __init__(self, prefix):
         self.prefix, self.share = prefix, prefix / "share" / "bt_executor"
         for folder in ["config", "trees"]:
             shutil.copytree(ROOT / folder, self.share / folder)
-        nav2_tree = prefix / "share" / "nav2_bt_navigator" / NAV2_TREE
-        nav2_tree.parent.mkdir(parents=True)
-        shutil.copy(Path(__file__).with_name("nav2_tree.xml"), nav2_tree)
-        index = prefix / "share/ament_index/resource_index/packages"
-        index.mkdir(parents=True)
-        for package in ["bt_executor", "nav2_bt_navigator"]:
-            (index / package).touch()
+        nav2.install_trees(prefix)
+        (prefix / "share/ament_index/resource_index/packages/bt_executor").touch()
         built = interfaces.build()
         self.env = dict(os.environ)
         for variable, folders in [
