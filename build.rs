@@ -2,6 +2,7 @@
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rustc-check-cfg=cfg(ros_humble)");
     #[cfg(feature = "ros")]
     bind_rcl();
 }
@@ -40,6 +41,10 @@ fn bind_rcl() {
     ];
 
     println!("cargo::rerun-if-env-changed=AMENT_PREFIX_PATH");
+    println!("cargo::rerun-if-env-changed=ROS_DISTRO");
+    if env::var_os("ROS_DISTRO").is_some_and(|name| name == "humble") {
+        println!("cargo::rustc-cfg=ros_humble");
+    }
     let prefixes = env::var_os("AMENT_PREFIX_PATH")
         .expect("no ROS 2 is sourced: source one, use tools/with-ros, or build with --no-default-features");
     let mut builder = bindgen::builder();
@@ -64,7 +69,7 @@ fn bind_rcl() {
         // Rebuilds when an upgrade changes a header.
         .parse_callbacks(Box::new(bindgen::CargoCallbacks::new().rerun_on_header_files(false)))
         .generate()
-        .expect("cannot read the headers of rcl: ROS 2 Jazzy or later and libclang must be installed")
+        .expect("cannot read the headers of rcl: ROS 2 Humble or later and libclang must be installed")
         .write_to_file(PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR")).join("rcl.rs"))
         .expect("cannot write the bindings");
 }

@@ -9,9 +9,9 @@
   <buildtool_depend>cargo</buildtool_depend>
   <build_depend>libclang-dev</build_depend>
   <build_depend>rcl_logging_interface</build_depend>
-  <build_depend>rosidl_dynamic_typesupport</build_depend>
+  <build_depend condition="$ROS_DISTRO != humble">rosidl_dynamic_typesupport</build_depend>
   <build_depend>rosidl_typesupport_interface</build_depend>
-  <build_depend>type_description_interfaces</build_depend>
+  <build_depend condition="$ROS_DISTRO != humble">type_description_interfaces</build_depend>
 
   <depend>rcl</depend>
   <depend>rcl_action</depend>
@@ -28,7 +28,7 @@
   <depend>diagnostic_msgs</depend>
   <depend>rcl_interfaces</depend>
   <depend>rosgraph_msgs</depend>
-  <depend>service_msgs</depend>
+  <depend condition="$ROS_DISTRO != humble">service_msgs</depend>
   <depend>std_msgs</depend>
   <depend>std_srvs</depend>
   <depend>test_msgs</depend>

@@ -20,8 +20,11 @@ def pytest_make_collect_report():
     return report
 
 
-def pytest_collection_finish():
-    """Keep the imported modules out of the garbage collection that each `World` begins with."""
+def pytest_collection_finish(session):
+    # It takes minutes, which must not count against the watchdog of one test.
+    if any("interfaces" in item.fixturenames for item in session.items):
+        test_interfaces.build()
+    # Keeps the imported modules out of the garbage collection that each `World` begins with.
     gc.freeze()
 
 

@@ -4,9 +4,9 @@ import subprocess
 
 from diagnostic_msgs.msg import DiagnosticArray
 from support import WATCHDOG, ActionStandIn, binary, wait_until
+from support.middleware import PROFILES
 from support.node import LATCHED, key_values
 from support.waiting import result
-from support.world import PROFILES
 from support.xml import DRIVE, WAIT
 
 XML = f"""<root BTCPP_format="4">

@@ -11,7 +11,8 @@ from rclpy.action import ActionClient
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import qos_profile_sensor_data
 from support import LATCHED, WATCHDOG, ActionStandIn, assert_stays, result, trees, wait_until
-from support.server import ONE_SECOND_LEASE, Server, call_service, errors, noting, send_goal
+from support.middleware import lease_setting
+from support.server import Server, call_service, errors, noting, send_goal
 from test_msgs.action import Fibonacci
 
 pytestmark = pytest.mark.stress_table
@@ -40,7 +41,7 @@ def in_mid_goal(world, server, **more_trees):
 
 
 def test_a_server_frozen_past_a_lease_of_1_s_is_cut_off_and_has_not_exited(world):
-    server = Server(world, through=["env", ONE_SECOND_LEASE])
+    server = Server(world, through=["env", lease_setting(world, 1)])
     node = in_mid_goal(world, server)
     server.process.send(signal.SIGSTOP)
     wakes = time.monotonic() + 4

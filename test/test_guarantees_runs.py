@@ -103,7 +103,7 @@ def test_on_pause_fail_fails_the_leaf_on_resume(world):
     assert node.trigger("pause").success and drive.outcomes == ["canceled"]
     node.wait_for_status(state="paused")
     assert node.trigger("resume").success
-    assert errors(node) == ["canceled"] and len(drive.requests) == 1
+    assert errors(node) == ["paused"] and len(drive.requests) == 1
 
 
 def test_on_pause_finish_makes_the_pause_wait_for_the_goal(world):

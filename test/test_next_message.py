@@ -2,11 +2,10 @@
 
 import signal
 
-import pytest
-from rclpy.utilities import get_rmw_implementation_identifier
 from std_msgs.msg import Int32
 from std_srvs.srv import Trigger
 from support import result, trees, wait_until
+from support.middleware import only_on_fast_dds
 from support.xml import check, leaf, on_topic, sequence
 
 ORDER = leaf("CallService", service_name="order", type="std_srvs/Trigger")
@@ -50,10 +49,7 @@ def test_the_messages_that_a_run_leaves_are_counted_in_the_log(world):
     node.process.wait_for_output("`/orders` that the run has not taken (1)")
 
 
-@pytest.mark.skipif(
-    get_rmw_implementation_identifier() != "rmw_fastrtps_cpp",
-    reason="it needs a middleware that numbers messages and drops them for a frozen subscriber",
-)
+@only_on_fast_dds("it needs a middleware that numbers messages and drops them for a frozen reader")
 def test_what_the_middleware_drops_while_the_node_is_frozen_is_reported(world):
     take = on_topic("NextMessage", "orders", depth=100_000)
     rest = f'<Repeat num_cycles="-1">{take}</Repeat>'

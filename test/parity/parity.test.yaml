@@ -197,7 +197,7 @@ scenarios:
     pause_at: 50ms
     resume_at: 100ms
     mocks: [*note, *endless]
-    expect: {outcome: SUCCESS, calls: [drive, {service: note, with: {request: {string_value: canceled/0}}}], cancels: [drive]}
+    expect: {outcome: SUCCESS, calls: [drive, {service: note, with: {request: {string_value: paused/0}}}], cancels: [drive]}
   - name: a pause lets a goal finish that says so
     tree: Goal
     blackboard: {on_pause: finish}

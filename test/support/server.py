@@ -4,26 +4,24 @@ import re
 import sys
 from pathlib import Path
 
+from .middleware import lease_setting
 from .waiting import WATCHDOG, wait_until
-from .world import PROFILES, ROOT
 from .xml import leaf
-
-SHORT_LEASE = f"{PROFILES}={ROOT / 'config' / 'short_lease.xml'}"
-LONG_LEASE = f"{PROFILES}={Path(__file__).with_name('long_lease.xml')}"
-ONE_SECOND_LEASE = f"{PROFILES}={Path(__file__).with_name('one_second_lease.xml')}"
 
 
 class Server:
     """A process that runs `server_main.py`.
 
-    Its DDS lease is 2 s with `short_lease`, an hour with `long_lease`, and otherwise 20 s.
+    Its lease is 2 s with `short_lease`, an hour with `long_lease`, and otherwise the default.
     `through` is a command prefix, such as `ip netns exec NAME`. `name` is its node's name.
     """
 
     def __init__(
         self, world, short_lease=False, through=(), long_lease=False, namespace="/", name="robot"
     ):
-        lease = [SHORT_LEASE] if short_lease else [LONG_LEASE] if long_lease else []
+        lease = (
+            [lease_setting(world, 2 if short_lease else 3600)] if short_lease or long_lease else []
+        )
         script = Path(__file__).with_name("server_main.py")
         command = [sys.executable, "-P", script, "--ros-args", "-r", f"__ns:={namespace}"]
         command += ["-r", f"__node:={name}"]

@@ -27,6 +27,7 @@ from rclpy.executors import (
 )
 from rclpy.qos import QoSProfile
 
+from .middleware import IS_ZENOH, PROFILES, zenoh_router
 from .node import LATCHED, BtNode
 from .process import Process
 from .waiting import result, wait_until
@@ -37,11 +38,6 @@ ROOT = Path(__file__).resolve().parents[2]
 DEEP = QoSProfile(depth=1000)
 # These outlast the watchdog. A test shortens only the one that it wants to expire.
 LONG_TIMEOUTS = {f"{wait}_timeout_ms": 600_000 for wait in ("server", "cancel", "cleanup")}
-
-LIBRARY = "FASTRTPS" if os.environ["ROS_DISTRO"] == "jazzy" else "FASTDDS"
-PROFILES = f"{LIBRARY}_DEFAULT_PROFILES_FILE"
-
-os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 
 
 @functools.cache
@@ -106,6 +102,13 @@ class World(contextlib.ExitStack):
         os.environ.update(ROS_HOME=str(home), ROS_LOG_DIR=str(folder / "log"))
         self.env = {**os.environ, "ROS_DOMAIN_ID": str(domain)}
         self._clients, self._processes, self._releases = {}, [], []
+        if IS_ZENOH:
+            command, settings = zenoh_router()
+            router = Process(command, self.env, folder / "router.log", None)
+            self.callback(router.kill)
+            router.wait_for_output("Started Zenoh router")
+            os.environ.update(settings)
+            self.env.update(settings)
         self.context = rclpy.Context()
         self.context.init(args=[], domain_id=domain)
         # Only for this process: the nodes under test keep the defaults.

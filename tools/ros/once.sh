@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Functions for scripts that set something up on first use.
+# Functions that the scripts share.
 
 # die MESSAGE...
 die() {
@@ -33,3 +33,9 @@ once() (
   "$@" </dev/null >&2 || die "Setting up '$dir' failed; see above. The next run starts it afresh."
   echo "$digest" >"$stamp"
 )
+
+# Keeps the ROS processes that are started from now on to this machine. Humble has its own variable for that.
+stay_local() {
+  export ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST
+  [[ ${ROS_DISTRO:-} != humble ]] || export ROS_LOCALHOST_ONLY=1
+}

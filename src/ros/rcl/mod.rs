@@ -14,6 +14,8 @@ mod entity;
 mod fast_dds;
 mod feedback;
 mod ffi;
+#[cfg(ros_humble)]
+mod humble;
 mod interface;
 mod layout;
 mod main_services;

@@ -46,6 +46,8 @@ impl HelperNode {
         main_name: &str,
         namespace: &str,
     ) -> Result<Arc<Self>> {
+        #[cfg(ros_humble)]
+        super::humble::check_middleware()?;
         let owned = arguments.iter().map(|argument| c_string(argument)).collect::<Result<Vec<_>>>()?;
         let argv: Vec<_> = owned.iter().map(|argument| argument.as_ptr()).collect();
         let name = c_string(&format!("_{main_name}_link"))?;
@@ -169,6 +171,7 @@ impl HelperNode {
     }
 
     /// How many servers of a service are known. One that was killed counts until its lease ends.
+    #[cfg(not(ros_humble))]
     pub fn servers(&self, service: &str) -> Result<usize> {
         let (service, mut count) = (c_string(service)?, 0);
         // SAFETY: the node is valid and the name is terminated.
@@ -179,19 +182,20 @@ impl HelperNode {
     /// The known publishers of a topic.
     pub fn publishers(&self, topic: &str) -> Result<Vec<PublisherInfo>> {
         let info = |id, type_name, qos| PublisherInfo { id, type_name, qos };
-        self.topic_endpoints(topic, ffi::rcl_get_publishers_info_by_topic, info)
+        self.topic_endpoints((topic, false), ffi::rcl_get_publishers_info_by_topic, info)
     }
 
     /// The type and the QoS of each known subscription to a topic.
     pub fn subscriptions(&self, topic: &str) -> Result<Vec<(String, Qos)>> {
-        self.topic_endpoints(topic, ffi::rcl_get_subscriptions_info_by_topic, |_, type_name, qos| {
+        self.topic_endpoints((topic, false), ffi::rcl_get_subscriptions_info_by_topic, |_, type_name, qos| {
             (type_name, qos)
         })
     }
 
-    fn topic_endpoints<T>(
+    /// A name that `is_raw` is the middleware's own, and not a ROS name.
+    pub(super) fn topic_endpoints<T>(
         &self,
-        topic: &str,
+        (topic, is_raw): (&str, bool),
         query: EndpointQuery,
         make: impl Fn(Gid, String, Qos) -> T,
     ) -> Result<Vec<T>> {
@@ -200,7 +204,7 @@ impl HelperNode {
         // SAFETY: the node is valid. The query fills the array, with terminated type names, which is
         // read and then released.
         unsafe {
-            check(query(self.handle.get(), &mut allocator, topic.as_ptr(), false, &mut found))?;
+            check(query(self.handle.get(), &mut allocator, topic.as_ptr(), is_raw, &mut found))?;
             let read = |one: &ffi::rmw_topic_endpoint_info_t| {
                 make(Gid::of(&one.endpoint_gid), ffi::text(one.topic_type), Qos::of(&one.qos_profile))
             };

@@ -62,8 +62,9 @@ impl Client {
         node.servers(self.entity.name.to_str()?)
     }
 
-    /// Its ID in the middleware.
-    pub fn gid(&self) -> Result<Gid> {
+    /// The middleware's ID of some entity of this process.
+    #[cfg(not(ros_humble))]
+    pub fn local_gid(&self) -> Result<Gid> {
         let mut gid = ffi::rmw_gid_t::default();
         // SAFETY: the client is valid.
         check(unsafe {
@@ -111,7 +112,7 @@ impl RequestArrival {
         let or_now = |stamp: i64| if stamp == 0 { now } else { stamp };
         let age = Duration::from_nanos((now - or_now(info.received_timestamp)).try_into().unwrap_or(0));
         Self {
-            client: Gid::of(&info.request_id.writer_guid).0,
+            client: info.request_id.writer_guid.map(|byte| byte.to_ne_bytes()[0]),
             sequence: info.request_id.sequence_number,
             sent: or_now(info.source_timestamp),
             received: Instant::now().checked_sub(age).unwrap_or_else(Instant::now),

@@ -20,8 +20,12 @@ fn domain() -> usize {
 
 /// A node that stays on this machine, in its test's own domain and namespace.
 pub(crate) fn node(arguments: &[&str]) -> Arc<HelperNode> {
-    let range = std::env::var("ROS_AUTOMATIC_DISCOVERY_RANGE");
-    assert_eq!(range.as_deref(), Ok("LOCALHOST"), "set ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST for tests");
+    let (name, value) = if cfg!(ros_humble) {
+        ("ROS_LOCALHOST_ONLY", "1")
+    } else {
+        ("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
+    };
+    assert_eq!(std::env::var(name).as_deref(), Ok(value), "set {name}={value} for tests");
     let arguments: Vec<_> = ["test", "--ros-args"].iter().chain(arguments).map(|&text| text.into()).collect();
     HelperNode::in_domain(domain(), &arguments, "main", &format!("/test_{}", GoalId::random())).unwrap()
 }

@@ -14,7 +14,7 @@ use crate::model::value::Value;
 
 /// Sends messages on a topic.
 pub struct Publisher {
-    entity: OwnedEntity<ffi::rcl_publisher_t>,
+    pub(super) entity: OwnedEntity<ffi::rcl_publisher_t>,
     ty: MessageType,
 }
 

@@ -33,7 +33,7 @@ impl ExitEvidence {
         let warn = |error| log::warn!("An action server's exit will look like a lost connection: {error:#}");
         Self {
             announced: announced.and_then(|it| it.map_err(warn).ok()),
-            own_id: client.gid().ok().filter(|_| is_fast_dds),
+            own_id: is_fast_dds.then(|| client.local_gid().ok()).flatten(),
         }
     }
 }
