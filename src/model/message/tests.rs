@@ -55,6 +55,8 @@ fn literals_take_their_field_s_type() {
         {timeout: 1.5, heading: {yaw: 1}} => {"timeout": {"sec": 1, "nanosec": 500000000}, "heading": {"yaw": 1}}
         {goal: &p {x: 1}, route: [*p, *p]} => {"goal": {"x": 1}, "route": [{"x": 1}, {"x": 1}]}
         {"name":"json"} => {"name": "json"}
+        {goal: 1;2, route: '1; 2; 3; 4;'} => {"goal": {"x": 1, "y": 2}, "route": [{"x": 1, "y": 2}, {"x": 3, "y": 4}]}
+        {header: 1500000000;007} => {"header": {"stamp": {"sec": 1, "nanosec": 500000000}, "frame_id": "007"}}
         "#,
     );
 }
@@ -154,6 +156,9 @@ fn mistakes_are_found_at_load() {
         {pair: [{n}]} => exactly 2
         {heading: {yaw: {n}, w: 1}} => remove `w`
         {timeout: now} => expected a number
+        {goal: 1;2;3} => a Point takes 2 values between `;`, not 3
+        {goal: 1;far} => field `y`: expected a number
+        {route: 1;2;3} => item 1: field `y`: it has no value
         {name: } => the value is missing
         name: => the value is missing
         {name: [a]} => expected a string, found a list

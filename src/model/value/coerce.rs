@@ -7,6 +7,8 @@ use anyhow::{Context, Result, bail, ensure};
 use super::{Array, Length, PortValue, Record, RecordType, Role, Type, Value};
 
 const NANOS: i64 = 1_000_000_000;
+/// BehaviorTree.CPP's JSON names each message's type in this field, which is ignored.
+pub(super) const JSON_TYPE: &str = "__type";
 const ANGLES: [&str; 3] = ["roll", "pitch", "yaw"];
 
 impl Type {
@@ -20,6 +22,7 @@ impl Type {
             Self::Bool => bool::from_value(value).map(Value::Bool),
             Self::Number(number) => number.fit(value),
             Self::Text { max, wide } => text(value, *max, *wide),
+            _ if value.as_str().is_some_and(|text| self.takes_flat(text)) => self.parse_flat(value),
             Self::List(item, length) => list(value, item, *length),
             Self::Record(ty) => record(value, ty),
         }
@@ -83,7 +86,7 @@ fn record(value: &Value, ty: &Arc<RecordType>) -> Result<Value> {
         (None, _) => bail!("expected a {ty}, found {}", value.describe()),
     };
     let mut filled = ty.defaults();
-    for (name, value) in given.fields() {
+    for (name, value) in given.fields().filter(|(name, _)| *name != JSON_TYPE) {
         filled.set(name, value)?;
     }
     Ok(filled.into())
@@ -92,7 +95,11 @@ fn record(value: &Value, ty: &Arc<RecordType>) -> Result<Value> {
 fn seconds(seconds: f64) -> Result<Record> {
     ensure!(seconds.abs() <= f64::from(i32::MAX), "{seconds} is out of range for a number of seconds");
     let nanos = seconds.trunc() as i64 * NANOS + (seconds.fract() * NANOS as f64).round() as i64;
-    Ok(Record::map([("sec", nanos.div_euclid(NANOS).into()), ("nanosec", nanos.rem_euclid(NANOS).into())]))
+    Ok(from_nanos(nanos))
+}
+
+pub(super) fn from_nanos(nanos: i64) -> Record {
+    Record::map([("sec", nanos.div_euclid(NANOS).into()), ("nanosec", nanos.rem_euclid(NANOS).into())])
 }
 
 fn rotation(angles: &Record) -> Result<Record> {

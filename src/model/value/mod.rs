@@ -5,6 +5,7 @@ mod array;
 mod coerce;
 mod convert;
 mod extend;
+mod flat;
 mod json;
 mod path;
 mod record;

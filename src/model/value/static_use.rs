@@ -2,6 +2,7 @@
 
 use compact_str::{CompactString, ToCompactString};
 
+use super::coerce::JSON_TYPE;
 use super::{Role, StaticType, Step, Type, TypeFinding};
 use crate::model::diagnostic::{misspelling_of, suggest};
 
@@ -104,6 +105,7 @@ impl StaticType {
     pub fn check_fits(&self, ty: &Type) -> Result<(), TypeFinding> {
         let fits = match (self, ty) {
             (Self::Never | Self::Unknown, _) | (_, Type::Any) => true,
+            _ if self.words().any(|word| ty.takes_flat(word)) => true,
             // An empty list fits any list.
             (Self::List(item), Type::List(wanted, _)) => {
                 return item
@@ -117,7 +119,7 @@ impl StaticType {
                     || names().all(|name| wanted.position(name).is_some())
             }
             (Self::Map(fields), Type::Record(wanted)) if !wanted.name.is_empty() => {
-                let mut names = fields.keys().map(CompactString::as_str);
+                let mut names = fields.keys().map(CompactString::as_str).filter(|name| *name != JSON_TYPE);
                 let is_angles = wanted.is_angles(names.clone());
                 let extra = names.find(|name| !is_angles && wanted.position(name).is_none());
                 return extra.map_or(Ok(()), |name| Err(TypeFinding::warning(wanted.no_field(name))));
