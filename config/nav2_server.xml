@@ -80,10 +80,13 @@
     </ReactiveSequence>
   </BehaviorTree>
 
-  <!-- Its child is Nav2's tree. This adds the feedback, and the result of a failure. -->
+  <!-- Its child is Nav2's tree. This adds the feedback, and the result of a failure.
+       In Nav2, a tree with no selector may still read the selector's entry, and gets the server's only plugin. -->
   <BehaviorTree ID="Nav2Navigate">
     <Sequence>
-      <Script code="@follow_path_error_code := 0; @compute_path_error_code := 0; @selected_planner := ''; @selected_controller := ''"/>
+      <Script code="@follow_path_error_code := 0; @compute_path_error_code := 0;
+                    @selected_planner := ''; @selected_controller := ''; @selected_smoother := '';
+                    @selected_goal_checker := ''; @selected_progress_checker := ''"/>
       <ReactiveSequence>
         <SkipUnlessUpdated entry="@request">
           <Script code="started := now(); due := 0; @number_recoveries := 0; @nav2_errors := {}; @backup_code_id := 0;

@@ -28,6 +28,7 @@ scenarios:
       calls:
         - {action: compute_path_to_pose, with: {goal: {use_start: true, planner_id: Grid}}}
         - {action: compute_path_to_pose, with: {goal: {use_start: false}}}
+        - {action: compute_path_to_pose, with: {goal: {use_start: false}}}
         - {action: navigate_to_pose, with: {goal: {pose: {pose: {position: {x: 3}}}}}}
       entries: {code: 208}
 

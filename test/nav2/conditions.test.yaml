@@ -35,6 +35,16 @@ scenarios:
     tree: InitialPoseReceived
     expect: {outcome: FAILURE}
 
+  - name: a new goal ends the recovery that is running
+    tree: TwoRecoveries
+    blackboard: {changes_at: 5}
+    expect: {outcome: SUCCESS, entries: {times: [2, 5]}}
+
+  - name: a new goal between two recoveries does not end the second
+    tree: TwoRecoveries
+    blackboard: {changes_at: 3}
+    expect: {outcome: SUCCESS, entries: {times: [2, 6]}}
+
   - name: the time expires again and again
     tree: Expire
     time_limit: 9s

@@ -31,6 +31,8 @@
     <Sequence>
       <ComputePathToPose goal="{goal}" start="{goal}" planner_id="Grid"/>
       <ComputePathToPose goal="{goal}" start="{goal}" use_start="false"/>
+      <ComputePathToPose goal="{goal}" start="{sometimes}"/>
+      <Script code="sometimes := goal"/>
       <NavigateToPose goal="{goal}" error_code_id="{code}"/>
     </Sequence>
   </BehaviorTree>
@@ -93,6 +95,20 @@
         </Sequence>
       </Repeat>
     </Sequence>
+  </BehaviorTree>
+
+  <!-- Two recoveries of 2 s each, with a drive of 2 s in between. The goal changes once. -->
+  <BehaviorTree ID="TwoRecoveries">
+    <ReactiveSequence>
+      <Script code="goal := now() >= changes_at"/>
+      <Repeat num_cycles="2">
+        <Sequence>
+          <ReactiveFallback><GoalUpdated/><Sleep msec="2000"/></ReactiveFallback>
+          <NoteTime/>
+          <Sleep msec="2000"/>
+        </Sequence>
+      </Repeat>
+    </ReactiveSequence>
   </BehaviorTree>
 
   <!-- A path along the x axis of the map. -->

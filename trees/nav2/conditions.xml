@@ -2,7 +2,7 @@
 <!-- Nav2's conditions. See docs/nav2-tags.md. -->
 <root BTCPP_format="4" _library="true">
   <!-- Both entries are checked on each tick, so that a change of both is reported only once. -->
-  <BehaviorTree ID="GoalUpdated">
+  <BehaviorTree ID="Nav2GoalChanged">
     <Sequence>
       <Script code="changed := false"/>
       <ForceSuccess><HasChanged value="{goal}" _onSuccess="changed = true"/></ForceSuccess>
@@ -11,9 +11,18 @@
     </Sequence>
   </BehaviorTree>
 
+  <!-- A reactive parent resets it at each tick, which must not hide a new goal. A change from before a break in
+       the ticks does not count, or it would end a later recovery before that has begun. -->
+  <BehaviorTree ID="GoalUpdated">
+    <Sequence _post="ticked_at := now()">
+      <Nav2GoalChanged/>
+      <ScriptCondition code="!_was_idle || now() - ticked_at &lt; 0.5"/>
+    </Sequence>
+  </BehaviorTree>
+
   <BehaviorTree ID="GlobalUpdatedGoal">
     <Fallback _post="was_ticked := true">
-      <GoalUpdated/>
+      <Nav2GoalChanged/>
       <ScriptCondition code="!isset(was_ticked)"/>
     </Fallback>
   </BehaviorTree>
@@ -110,6 +119,10 @@
   </BehaviorTree>
 
   <TreeNodesModel>
+    <SubTree ID="Nav2GoalChanged">
+      <input_port name="goal" default="{goal}"/>
+      <input_port name="goals" default="{goals}"/>
+    </SubTree>
     <SubTree ID="GoalUpdated">
       <input_port name="goal" default="{goal}"/>
       <input_port name="goals" default="{goals}"/>

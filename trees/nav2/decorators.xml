@@ -14,7 +14,7 @@
   <BehaviorTree ID="GoalUpdatedController">
     <ReactiveSequence>
       <Script code="is_due := true" _skipIf="!_was_idle"/>
-      <ForceSuccess><GoalUpdated _onSuccess="is_due := true"/></ForceSuccess>
+      <ForceSuccess><Nav2GoalChanged _onSuccess="is_due := true"/></ForceSuccess>
       <Precondition if="is_due" else="RUNNING">
         <Sequence>
           <Script code="is_due := false"/>
@@ -28,7 +28,7 @@
     <ReactiveSequence _failureIf="min_rate &lt;= 0 || max_rate &lt; min_rate || max_speed &lt;= min_speed">
       <ForceSuccess>
         <Fallback _onSuccess="is_due := true; since := now(); period := 1 / max_rate">
-          <GoalUpdated/>
+          <Nav2GoalChanged/>
           <ScriptCondition code="_was_idle"/>
         </Fallback>
       </ForceSuccess>

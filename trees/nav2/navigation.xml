@@ -30,10 +30,10 @@
   <!-- Planning does not move the robot, so it does not wait for a halted goal to end. -->
   <BehaviorTree ID="ComputePathToPose">
     <Sequence>
-      <Script code="from_start := isset(start) &amp;&amp; use_start"/>
+      <Script code="from_start := isset(start) &amp;&amp; use_start; from := from_start ? start : {}"/>
       <Nav2Plan _autoremap="true">
         <SendGoal action_name="{server_name}" type="nav2_msgs/action/ComputePathToPose" result="{result}" error="{error}"
-                  goal="{goal: {goal}, start: {start}, use_start: {from_start}, planner_id: {planner_id}, viapoints?: {viapoints}}"
+                  goal="{goal: {goal}, start: {from}, use_start: {from_start}, planner_id: {planner_id}, viapoints?: {viapoints}}"
                   wait_for_cancel="false"/>
       </Nav2Plan>
     </Sequence>
@@ -41,10 +41,10 @@
 
   <BehaviorTree ID="ComputePathThroughPoses">
     <Sequence>
-      <Script code="from_start := isset(start); last_reached_index := -1"/>
+      <Script code="from_start := isset(start); from := from_start ? start : {}; last_reached_index := -1"/>
       <Nav2Plan _autoremap="true">
         <SendGoal action_name="{server_name}" type="nav2_msgs/action/ComputePathThroughPoses" result="{result}" error="{error}"
-                  goal="{goals: {goals}, start: {start}, use_start: {from_start}, planner_id: {planner_id}}"
+                  goal="{goals: {goals}, start: {from}, use_start: {from_start}, planner_id: {planner_id}}"
                   wait_for_cancel="false"/>
       </Nav2Plan>
       <Script code="last_reached_index := isset(result.last_reached_index) ? result.last_reached_index : -1"/>
