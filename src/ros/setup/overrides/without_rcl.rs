@@ -148,7 +148,9 @@ mod tests {
                       .NaN|inf|Infinity|nan|9223372036854775808|~|null||''|a b|1:30|Küche|[]|[1, 2]|[1, 2.0]|[a, 'b']|\
                       [a, 1]|[on, off]|[1.5, .inf]|{b: 1, c: {d: x}}|&a 1|*a|[1|>\n      folded\n      text|\
                       \n    - 1\n    - 2|[1,\n      2\n    ]|1\n    a: 2";
-        let values = values.split('|').map(|it| format!("/**:\n  ros__parameters:\n    a: {it}\n    z: 1\n"));
+        // Humble's rcl ignores tags.
+        let values = values.split('|').filter(|it| !(cfg!(ros_humble) && it.starts_with("!!")));
+        let values = values.map(|it| format!("/**:\n  ros__parameters:\n    a: {it}\n    z: 1\n"));
         let keys = "n|/n|/r1/n|r1/n|/**/n|/*/n|/r1/*|/r1/**|my-node|2n|/r 1/n".split('|');
         let keys = keys.map(|key| format!("{key}: {{ros__parameters: {{a: 1}}}}"));
         let files = [
