@@ -75,6 +75,19 @@ impl fmt::Display for TypeName<'_> {
     }
 }
 
+/// The error for a type that is missing, and one letter away from one that is installed.
+#[derive(Debug)]
+#[cfg_attr(not(feature = "ros"), allow(dead_code, reason = "only a build with ROS gives it"))]
+pub struct MisspeltType(pub String);
+
+impl fmt::Display for MisspeltType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for MisspeltType {}
+
 /// What is known here of an interface's fields.
 pub enum InterfaceTypes {
     /// The message; the request and the response; or the goal, the result and the feedback.

@@ -148,6 +148,18 @@ fn a_model_is_compared_with_its_tree_and_its_endpoint() {
     check("Main", "rooms: [{nmae: a}]").expect(0, &["`d.name`: the map has no field"]);
 }
 
+#[test]
+fn a_port_that_its_tree_spells_otherwise_is_a_warning() {
+    let check = |ports: &str, node: &str| {
+        check_with(node, &format!("<TreeNodesModel><SubTree ID='Main'>{ports}</SubTree></TreeNodesModel>"))
+    };
+    let writes = script("reached := 1");
+    check("<output_port name='reahced'/>", &writes)
+        .expect(0, &["never uses its port `reahced`", "1 warning"]);
+    check("<output_port name='reached'/><output_port name='reaches'/>", &writes).expect(0, CLEAN);
+    check("<output_port name='reached' tpye='int'/>", &writes).expect(0, &["did you mean `type`?"]);
+}
+
 #[cfg(feature = "ros")]
 mod installed {
     use super::*;
@@ -188,6 +200,26 @@ mod installed {
         check("map.header.frame_id").expect(0, &["write `{map.header.frame_id}`"]);
         for right in ["{dock}", "'dock'", "map", "odom"] {
             check(right).expect(0, CLEAN);
+        }
+    }
+
+    #[test]
+    fn a_model_may_name_the_message_of_an_input() {
+        let check = |ty: &str, code: &str| {
+            let port = format!("<input_port name='path' type='{ty}'/>");
+            check_with(
+                &script(code),
+                &format!("<TreeNodesModel><SubTree ID='Main'>{port}</SubTree></TreeNodesModel>"),
+            )
+        };
+        check("nav_msgs/msg/Path", "a := path.poses[0].pose").expect(0, CLEAN);
+        check("nav_msgs/msg/Path", "a := path.poses[0].heder").expect(1, &["did you mean `header`?"]);
+        check("nav_msgs/msg/Paht", "a := path.poses").expect(0, &["did you mean `Path`?", "1 warning"]);
+        for ignored in ["not_installed/msg/Path", "nav_msgs/msg/Later", "nav_msgs/mgs/Path"] {
+            check(ignored, "a := path.heder").expect(0, &["of a port is ignored", "0 errors, 1 warning"]);
+        }
+        for unknown in ["", "std::vector&lt;int>", "m/s"] {
+            check(unknown, "a := path.heder").expect(0, CLEAN);
         }
     }
 

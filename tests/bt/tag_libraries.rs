@@ -47,6 +47,7 @@ fn a_missing_type_is_an_error_only_where_its_tag_is_called() {
     let missing = "<Publish topic_name='news' type='std_msgs/msg/Later'/>";
     check(missing, "<AlwaysSuccess/>").expect(0, &["note: `Tell` cannot be used here", "0 errors"]);
     check(missing, "<Tell/>").expect(1, &["has no message type `Later`"]);
+    check(&missing.replace("Later", "Strng"), "<AlwaysSuccess/>").expect(1, &["did you mean `String`?"]);
     check("<Sleep/>", "<AlwaysSuccess/>").expect(1, &["needs the port `msec`"]);
 }
 

@@ -167,18 +167,18 @@
       <input_port name="robot_base_frame" default="">By default, the entry of this name in the main tree, or base_link</input_port>
     </SubTree>
     <SubTree ID="GoalReached">
-      <input_port name="goal"/>
+      <input_port name="goal" type="geometry_msgs/msg/PoseStamped"/>
       <input_port name="robot_base_frame" default="">By default, the entry of this name in the main tree, or base_link</input_port>
       <input_port name="global_frame" default="">Not used</input_port>
     </SubTree>
     <SubTree ID="ArePosesNear">
-      <input_port name="ref_pose"/>
-      <input_port name="target_pose"/>
+      <input_port name="ref_pose" type="geometry_msgs/msg/PoseStamped"/>
+      <input_port name="target_pose" type="geometry_msgs/msg/PoseStamped"/>
       <input_port name="tolerance" default="0.5">In metres</input_port>
       <input_port name="global_frame" default="">By default, the entry of this name in the main tree, or map</input_port>
     </SubTree>
     <SubTree ID="IsGoalNearby">
-      <input_port name="path"/>
+      <input_port name="path" type="nav_msgs/msg/Path"/>
       <input_port name="proximity_threshold" default="1.0">In metres along the path</input_port>
       <input_port name="max_robot_pose_search_dist" default="-1.0">In metres; if negative, the whole path</input_port>
       <input_port name="robot_base_frame" default="">By default, the entry of this name in the main tree, or base_link</input_port>

@@ -72,7 +72,7 @@
       <input_port name="goals" default="{goals}"/>
     </SubTree>
     <SubTree ID="PathLongerOnApproach">
-      <input_port name="path"/>
+      <input_port name="path" type="nav_msgs/msg/Path"/>
       <input_port name="prox_len" default="3.0">In metres</input_port>
       <input_port name="length_factor" default="2.0"/>
     </SubTree>

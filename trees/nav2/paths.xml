@@ -135,33 +135,33 @@
       <output_port name="pose"/>
     </SubTree>
     <SubTree ID="GetPoseFromPath">
-      <input_port name="path"/>
+      <input_port name="path" type="nav_msgs/msg/Path"/>
       <input_port name="index" default="0">A negative one counts from the end</input_port>
       <output_port name="pose"/>
     </SubTree>
     <SubTree ID="ConcatenatePaths">
-      <input_port name="input_path1"/>
-      <input_port name="input_path2"/>
+      <input_port name="input_path1" type="nav_msgs/msg/Path"/>
+      <input_port name="input_path2" type="nav_msgs/msg/Path"/>
       <output_port name="output_path"/>
     </SubTree>
     <SubTree ID="TruncatePath">
-      <input_port name="input_path"/>
+      <input_port name="input_path" type="nav_msgs/msg/Path"/>
       <input_port name="distance" default="1.0">How far from its end the path is cut, in metres</input_port>
       <output_port name="output_path"/>
     </SubTree>
     <SubTree ID="Nav2NearestPose">
-      <input_port name="path"/>
-      <input_port name="pose"/>
+      <input_port name="path" type="nav_msgs/msg/Path"/>
+      <input_port name="pose" type="geometry_msgs/msg/PoseStamped"/>
       <input_port name="search_distance">How far to look past the last result; if negative, the whole path</input_port>
       <input_port name="angular_weight" default="0"/>
       <output_port name="index"/>
       <output_port name="along">The distance along the path to each pose</output_port>
     </SubTree>
     <SubTree ID="TruncatePathLocal">
-      <input_port name="input_path"/>
+      <input_port name="input_path" type="nav_msgs/msg/Path"/>
       <input_port name="distance_forward" default="8.0">In metres; if negative, to the end</input_port>
       <input_port name="distance_backward" default="4.0">In metres</input_port>
-      <input_port name="pose" default="">By default, that of the robot</input_port>
+      <input_port name="pose" type="geometry_msgs/msg/PoseStamped" default="">By default, that of the robot</input_port>
       <input_port name="angular_distance_weight" default="0.0"/>
       <input_port name="max_robot_pose_search_dist" default="-1">In metres; if negative, the whole path</input_port>
       <input_port name="robot_base_frame" default="">By default, the entry of this name in the main tree, or base_link</input_port>
@@ -185,17 +185,17 @@
       <output_port name="marked"/>
     </SubTree>
     <SubTree ID="AppendGoalPoseToGoals">
-      <input_port name="goal_pose"/>
-      <input_port name="input_goals"/>
+      <input_port name="goal_pose" type="geometry_msgs/msg/PoseStamped"/>
+      <input_port name="input_goals" type="nav_msgs/msg/Goals"/>
       <output_port name="output_goals"/>
     </SubTree>
     <SubTree ID="GetNextFewGoals">
-      <input_port name="input_goals"/>
+      <input_port name="input_goals" type="nav_msgs/msg/Goals"/>
       <input_port name="num_goals"/>
       <output_port name="output_goals"/>
     </SubTree>
     <SubTree ID="ExtractRouteNodesAsGoals">
-      <input_port name="route"/>
+      <input_port name="route" type="nav2_msgs/msg/Route"/>
       <output_port name="goals"/>
     </SubTree>
   </TreeNodesModel>

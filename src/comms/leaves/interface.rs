@@ -1,8 +1,8 @@
 //! The `type` port: what is known at load of an interface, which may not be installed.
 
 use crate::comms::Comms;
-use crate::comms::type_name::{InterfaceKind, InterfaceTypes, TypeName};
-use crate::engine::tree::Ports;
+use crate::comms::type_name::{InterfaceKind, InterfaceTypes, MisspeltType, TypeName};
+use crate::engine::tree::{Ports, UnknownPortType};
 use crate::model::value::{Record, Type, Value};
 
 /// An interface as a leaf names it.
@@ -23,6 +23,7 @@ impl Interface {
         let Some(text) = text else { return interface };
         match TypeName::parse(text, kind).map(|name| (name, comms.context.transport.load_type(text, kind))) {
             Err(error) => ports.error("type", error),
+            Ok((_, Err(error))) if error.is::<MisspeltType>() => ports.error("type", error),
             Ok((_, Err(error))) => ports.not_installed("type", error),
             Ok((name, Ok(types))) => {
                 interface.name = name.to_string();
@@ -48,6 +49,28 @@ impl Interface {
             Type::Record(record) => record.defaults().into(),
             _ => Record::map(Vec::<(String, Value)>::new()).into(),
         }
+    }
+}
+
+/// The message that the `type` of a port in a model names, as `package/msg/Name`. Editors also write C++ types
+/// there, which are [`Type::Any`].
+pub(super) fn port_type(name: &str, comms: &Comms) -> Result<Type, UnknownPortType> {
+    if name.split('/').count() != 3 {
+        return Ok(Type::Any);
+    }
+    let wrong = |reason| UnknownPortType { reason, is_not_installed: false };
+    let kind = InterfaceKind::Message;
+    let package = TypeName::parse(name, kind).map_err(|error| wrong(error.to_string()))?.package;
+    match comms.context.transport.load_type(name, kind) {
+        Ok(InterfaceTypes::Known([message, ..])) => Ok(message),
+        Ok(InterfaceTypes::Unchecked) => Ok(Type::Any),
+        Ok(InterfaceTypes::PackageMissing) => {
+            Err(wrong(format!("the package `{package}` is not installed here")))
+        }
+        Err(error) => Err(UnknownPortType {
+            reason: format!("{error:#}"),
+            is_not_installed: !error.is::<MisspeltType>(),
+        }),
     }
 }
 

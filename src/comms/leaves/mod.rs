@@ -70,6 +70,8 @@ pub fn register(registry: &mut Registry, comms: &Comms) {
         registry.boxed_node(leaf.id, leaf.kind, move |ports| leaf.build(ports, &comms));
         registry.allow_durable(leaf.id);
     }
+    let types = comms.clone();
+    registry.port_type = std::sync::Arc::new(move |name| interface::port_type(name, &types));
     let (comms, other) = (comms.clone(), comms.clone());
     registry.constant_lookup(move |name| interface::constant(name, &comms));
     registry.may_be_constant =

@@ -4,9 +4,9 @@ use foldhash::HashSet;
 
 use super::ProjectInputs;
 use crate::model::diagnostic::{Diagnostic, Severity, misspelling_of, suggest};
-use crate::model::xml::{Direction, Library, NodeKind, TreeRef};
+use crate::model::xml::{Direction, Library, NodeKind, PortModel, TreeRef};
 
-/// How many models that have no tree are compared with each tree.
+/// How many unused models, or ports, are compared with each tree.
 const MAX_COMPARED: usize = 50;
 
 /// The trees that have no model, while a model that has no tree has nearly their ID.
@@ -21,6 +21,24 @@ pub(super) fn misspelt_ids(library: &Library, trees: &[TreeRef]) -> Vec<Diagnost
         Some(warning(tree, message).with_help("give both the same ID".to_owned()))
     };
     trees.iter().filter_map(warn).collect()
+}
+
+/// The ports of a model that its tree never names, while it names something that is one letter away.
+pub(super) fn misspelt_ports(library: &Library, tree: &TreeRef) -> Vec<Diagnostic> {
+    let document = &tree.document;
+    let Some(model) = library.model(tree, document) else { return Vec::new() };
+    let mut words = HashSet::default();
+    for given in document.descendants(tree.definition().root).flat_map(|id| document.attributes(id)) {
+        let text = if given.value == "{=}" { &given.name } else { &given.value };
+        words.extend(text.split(|it: char| !it.is_alphanumeric() && it != '_'));
+    }
+    let unused: Vec<_> = model.ports.iter().filter(|port| !words.remove(port.name.as_str())).collect();
+    let warn = |port: &PortModel| {
+        let other = misspelling_of(&port.name, words.iter().copied())?;
+        let message = format!("`{}` never uses its port `{}`, but it uses `{other}`", tree.id(), port.name);
+        Some(warning(tree, message).with_help("write it alike in the tree and in its model".to_owned()))
+    };
+    unused.into_iter().take(MAX_COMPARED).filter_map(warn).collect()
 }
 
 /// The inputs that the model of a served tree requires, and that its runs are not given.

@@ -44,6 +44,7 @@ pub use node::{Behavior, Node, NodeState};
 pub use outline::{Instance, NodeId, NodeInfo, Outline};
 pub use ports::Ports;
 pub use registry::Registry;
+pub(crate) use registry::UnknownPortType;
 pub(crate) use update::{FollowedInputs, UpdateRole};
 
 use crate::engine::blackboard::Blackboard;

@@ -9,12 +9,20 @@ use super::build::{BuildState, ElementSite};
 use super::{Behavior, Board, Immediate, Ports, Stateful, StatefulAction, Status};
 use crate::engine::blackboard::Constants;
 use crate::model::panic::catch_panic;
-use crate::model::value::Value;
+use crate::model::value::{Type, Value};
 use crate::model::xml::{NodeKind, NodeModel};
 
 type Constructor = dyn Fn(&mut Ports) -> Result<Box<dyn Behavior>> + Send + Sync;
 type Interceptor = dyn Fn(&mut Ports) -> Option<Box<dyn Behavior>> + Send + Sync;
 pub(crate) type NameTest = dyn Fn(&str) -> bool + Send + Sync;
+pub(crate) type PortTypeLookup = dyn Fn(&str) -> Result<Type, UnknownPortType> + Send + Sync;
+
+/// Why the `type` of a port in a model cannot be used.
+pub(crate) struct UnknownPortType {
+    pub reason: String,
+    /// Whether the name may be right, for a later version of its package.
+    pub is_not_installed: bool,
+}
 
 #[derive(Clone)]
 pub(crate) struct NodeType {
@@ -48,6 +56,8 @@ pub struct Registry {
     pub(super) constants: Arc<Constants>,
     /// Whether a name may be a constant that cannot be looked up on this machine.
     pub(crate) may_be_constant: Option<Arc<NameTest>>,
+    /// What the `type` of a port in a model stands for.
+    pub(crate) port_type: Arc<PortTypeLookup>,
 }
 
 impl Registry {
@@ -58,6 +68,7 @@ impl Registry {
             interceptor: None,
             constants: Arc::new(|_| None),
             may_be_constant: None,
+            port_type: Arc::new(|_| Ok(Type::Any)),
         }
     }
 

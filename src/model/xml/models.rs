@@ -47,7 +47,7 @@ fn read_ports(cursor: &mut XmlCursor, diagnostics: &mut Vec<Diagnostic>) -> Resu
             );
         }
         for other in std::mem::take(&mut cursor.attributes) {
-            warn_of_typo(cursor, (&other.name, other.span), &["default"], diagnostics);
+            warn_of_typo(cursor, (&other.name, other.span), &["default", "type"], diagnostics);
         }
         let text = cursor.finish()?;
         // Editors list settings such as `_autoremap` among the ports.

@@ -12,8 +12,8 @@ use parking_lot::Mutex;
 
 use super::ffi::{rosidl_message_type_support_t, rosidl_service_type_support_t};
 use super::layout::Layout;
-use crate::comms::type_name::{InterfaceKind, TypeName};
-use crate::model::diagnostic::suggest;
+use crate::comms::type_name::{InterfaceKind, MisspeltType, TypeName};
+use crate::model::diagnostic::{misspelling_of, suggest};
 use crate::model::value::Value;
 use crate::model::value::{RecordType, Type};
 use crate::ros::packages::share_folder;
@@ -159,7 +159,11 @@ impl<'a> InstalledType<'a> {
                 files.filter_map(|file| Some(file.path().file_stem()?.to_str()?.to_owned())).collect();
             let hint = suggest(name.name, known.iter().map(String::as_str));
             let hint = hint.unwrap_or_else(|| format!("see `ros2 interface package {package}`"));
-            bail!("the package `{package}` has no {kind} type `{}`; {hint}", name.name);
+            let message = format!("the package `{package}` has no {kind} type `{}`; {hint}", name.name);
+            match misspelling_of(name.name, known.iter().map(String::as_str)) {
+                Some(_) => bail!(MisspeltType(message)),
+                None => bail!(message),
+            }
         }
         Ok(Self { name, share })
     }

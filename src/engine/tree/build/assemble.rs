@@ -140,7 +140,7 @@ impl<'a> Assembler<'a> {
         self.size_counter.count_root(tree).map_err(|message| self.error(span, message)).ok()?;
         self.reserve();
         if let Some(model) = self.builder.tree_model(tree, &tree.document) {
-            remap::defaults(&mut self.load, Scope::ROOT, model, span);
+            remap::defaults(&mut self.load, self.builder.registry, Scope::ROOT, model, span);
         }
         let root = self.node(at, tree.definition().root);
         self.idle_flag(Scope::ROOT);

@@ -64,7 +64,7 @@ impl Assembler<'_> {
         let inside = self.instantiate(&cleanup, scope, Some(call), at.depth + 1);
         self.load.cleanup_instances.insert(inside.instance);
         if let Some(model) = self.builder.tree_model(&cleanup, &cleanup.document) {
-            remap::defaults(&mut self.load, scope, model, cleanup.definition().span);
+            remap::defaults(&mut self.load, self.builder.registry, scope, model, cleanup.definition().span);
         }
         let deeper = self.load.run.in_cleanup();
         let outer = std::mem::replace(&mut self.load.run, deeper);

@@ -5,10 +5,10 @@ use anyhow::Result;
 use super::BuildState;
 use super::attributes::{is_port, reject_unless_in};
 use crate::engine::blackboard::{Scope, Slot};
-use crate::engine::tree::Ports;
 use crate::engine::tree::ports::structured_literal;
+use crate::engine::tree::{Ports, Registry};
 use crate::model::diagnostic::{Severity, Span};
-use crate::model::value::{Path, PortValue, StaticType, Value};
+use crate::model::value::{Path, PortValue, StaticType, Type, Value};
 use crate::model::xml::{Attribute, Direction, NodeModel, PortModel};
 
 /// Creates the scope of the subtree that `ports` calls. A call by tag may only use the model's ports.
@@ -99,7 +99,13 @@ pub(super) fn warn_of_unused_ports(
 
 /// Gives a tree that has no call, a main tree or a cleanup, the defaults of its model for the keys that `scope`
 /// lacks. Whoever runs it sets the other ports.
-pub(super) fn defaults(load: &mut BuildState, scope: Scope, model: &NodeModel, span: Span) {
+pub(super) fn defaults(
+    load: &mut BuildState,
+    registry: &Registry,
+    scope: Scope,
+    model: &NodeModel,
+    span: Span,
+) {
     for port in &model.ports {
         let path = Path { root: false, key: &port.name, steps: Vec::new() };
         if load.blackboard.find_key(scope, &path).is_some() {
@@ -111,9 +117,21 @@ pub(super) fn defaults(load: &mut BuildState, scope: Scope, model: &NodeModel, s
         }
         let slot = load.blackboard.resolve(scope, &path);
         load.blackboard.provide(slot);
+        if load.type_rules.is_none() {
+            continue;
+        }
+        let declared = (registry.port_type)(&port.type_name).unwrap_or_else(|unknown| {
+            let message = format!("the type `{}` of a port is ignored: {}", port.type_name, unknown.reason);
+            let before = load.diagnostics.len();
+            load.report_grouped(Severity::Warning, span, message, None);
+            if let Some(added) = load.diagnostics.get_mut(before) {
+                added.is_not_installed = unknown.is_not_installed;
+            }
+            Type::Any
+        });
+        let is_known = port.direction == Direction::Output || load.blackboard.peek(slot).is_some();
         if let Some(rules) = &mut load.type_rules {
-            let is_known = port.direction == Direction::Output || load.blackboard.peek(slot).is_some();
-            rules.give(slot, if is_known { StaticType::Never } else { StaticType::Unknown });
+            rules.give(slot, if is_known { StaticType::Never } else { StaticType::of_type(&declared) });
         }
     }
 }
