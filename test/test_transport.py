@@ -19,7 +19,14 @@ def test_a_goal_does_not_wait_for_the_clients_of_other_trees_to_be_created(world
     xml = trees(Absent=sequence(*(send_goal(name=name) for name in names)), Main=send_goal())
     world.launch(xml, tree="Main", autostart=True, server_timeout_ms=600000)
     drive.goal()
-    assert not world.node.count_subscribers(f"/{names[-1]}/_action/status")
+
+    def clients(name):
+        found = world.node.get_subscriptions_info_by_topic(f"/{name}/_action/status")
+        return [list(one.endpoint_gid) for one in found]
+
+    # If discovery was slow, the last client exists by now. DDS numbers them as they are created.
+    wait_until(lambda: clients("drive"), "the goal's client")
+    assert all(clients("drive")[0] < last for last in clients(names[-1]))
 
 
 def test_a_search_for_a_server_that_is_gone_creates_no_client(world):
