@@ -6,6 +6,7 @@ import time
 import pytest
 from rclpy.qos import qos_profile_sensor_data
 from std_msgs.msg import Int32
+from std_srvs.srv import Trigger
 from support import ActionStandIn, result, trees, wait_until
 from support.server import Server, errors, noting, send_goal
 from support.xml import WAIT, on_topic, sequence
@@ -17,16 +18,14 @@ def test_a_goal_does_not_wait_for_the_clients_of_other_trees_to_be_created(world
     drive = ActionStandIn(world, "drive")
     names = [f"absent{index:03}" for index in range(400)]
     xml = trees(Absent=sequence(*(send_goal(name=name) for name in names)), Main=send_goal())
-    world.launch(xml, tree="Main", autostart=True, server_timeout_ms=600000)
+    # The two processes discover each other first, since that can take longer than 400 clients do.
+    node = world.bt(trees(Main=WAIT), tree="Main", server_timeout_ms=600000)
+    world.client(Trigger, "/bt_executor/start")
+    (world.folder / "bt_executor.xml").write_text(xml)
+    assert node.trigger("reload").success
+    assert node.trigger("start").success
     drive.goal()
-
-    def clients(name):
-        found = world.node.get_subscriptions_info_by_topic(f"/{name}/_action/status")
-        return [list(one.endpoint_gid) for one in found]
-
-    # If discovery was slow, the last client exists by now. DDS numbers them as they are created.
-    wait_until(lambda: clients("drive"), "the goal's client")
-    assert all(clients("drive")[0] < last for last in clients(names[-1]))
+    assert not world.node.count_subscribers(f"/{names[-1]}/_action/status")
 
 
 def test_a_search_for_a_server_that_is_gone_creates_no_client(world):

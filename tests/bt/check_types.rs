@@ -154,7 +154,8 @@ fn a_port_that_its_tree_spells_otherwise_is_a_warning() {
         check_with(node, &format!("<TreeNodesModel><SubTree ID='Main'>{ports}</SubTree></TreeNodesModel>"))
     };
     let writes = script("reached := 1");
-    check("<output_port name='reahced'/>", &writes).expect(0, &["never uses its port `reahced`", "0 errors"]);
+    check("<output_port name='reahced'/>", &writes)
+        .expect(0, &["never uses its port `reahced`", "0 errors, 2 warnings"]);
     check("<output_port name='reached'/><output_port name='reaches'/>", &writes).expect(0, CLEAN);
     check("<output_port name='reached' tpye='int'/>", &writes).expect(0, &["did you mean `type`?"]);
 }

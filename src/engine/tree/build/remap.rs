@@ -122,9 +122,7 @@ pub(super) fn defaults(
         }
         let declared = (registry.port_type)(&port.type_name).unwrap_or_else(|unknown| {
             let message = format!("the type `{}` of a port is ignored: {}", port.type_name, unknown.reason);
-            let before = load.diagnostics.len();
-            load.report_grouped(Severity::Warning, span, message, None);
-            if let Some(added) = load.diagnostics.get_mut(before) {
+            if let Some(added) = load.report_grouped(Severity::Warning, span, message, None) {
                 added.is_not_installed = unknown.is_not_installed;
             }
             Type::Any

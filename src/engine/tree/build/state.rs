@@ -196,12 +196,19 @@ impl BuildState {
     }
 
     /// Like [`BuildState::report`], for a diagnostic that a check shows once for all its places.
-    pub fn report_grouped(&mut self, severity: Severity, span: Span, message: String, help: Option<String>) {
+    /// Returns it, unless it is a repeat.
+    pub fn report_grouped(
+        &mut self,
+        severity: Severity,
+        span: Span,
+        message: String,
+        help: Option<String>,
+    ) -> Option<&mut Diagnostic> {
         let before = self.diagnostics.len();
         self.report(severity, span, message, help);
-        if let Some(added) = self.diagnostics.get_mut(before) {
-            added.is_grouped = true;
-        }
+        let added = self.diagnostics.get_mut(before)?;
+        added.is_grouped = true;
+        Some(added)
     }
 
     /// Reports a diagnostic in the file that is being read.
