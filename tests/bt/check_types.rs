@@ -160,6 +160,19 @@ fn a_port_that_its_tree_spells_otherwise_is_a_warning() {
     check("<output_port name='reached' tpye='int'/>", &writes).expect(0, &["did you mean `type`?"]);
 }
 
+#[test]
+fn a_port_may_be_used_from_outside_its_tree() {
+    let model = "<TreeNodesModel><SubTree ID='Main'><input_port name='lift'/></SubTree></TreeNodesModel>";
+    for (node, callee) in [
+        ("<Other _autoremap='true'/>", "<Log message='{lift}'/>"),
+        ("<Other/>", "<Log message='{@lift}'/>"),
+        ("<Script code='{left}'/>", "<AlwaysSuccess/>"),
+    ] {
+        let nodes = script("left := 'a := 1'") + "<Log message='{left}'/>" + node;
+        check_with(&nodes, &(tree("Other", callee) + model)).expect(0, CLEAN);
+    }
+}
+
 #[cfg(feature = "ros")]
 mod installed {
     use super::*;
@@ -214,6 +227,7 @@ mod installed {
         };
         check("nav_msgs/msg/Path", "a := path.poses[0].pose").expect(0, CLEAN);
         check("nav_msgs/msg/Path", "a := path.poses[0].heder").expect(1, &["did you mean `header`?"]);
+        check("nav_msgs/Path", "a := path.poses[0].heder").expect(1, &["did you mean `header`?"]);
         check("nav_msgs/msg/Paht", "a := path.poses").expect(0, &["did you mean `Path`?", "1 warning"]);
         for ignored in ["not_installed/msg/Path", "nav_msgs/msg/Later", "nav_msgs/mgs/Path"] {
             check(ignored, "a := path.heder").expect(0, &["of a port is ignored", "0 errors, 1 warning"]);

@@ -52,12 +52,18 @@ impl Interface {
     }
 }
 
-/// The message that the `type` of a port in a model names, as `package/msg/Name`. Editors also write C++ types
-/// there, which are [`Type::Any`].
+/// The message that the `type` of a port in a model names. Editors also write C++ types there, which are
+/// [`Type::Any`].
 pub(super) fn port_type(name: &str, comms: &Comms) -> Result<Type, UnknownPortType> {
-    if name.split('/').count() != 3 {
-        return Ok(Type::Any);
+    // A unit such as `m/s` looks like the short form of a name, so that counts only if it is a message.
+    match name.split('/').count() {
+        2 => Ok(message_type(name, comms).unwrap_or(Type::Any)),
+        3 => message_type(name, comms),
+        _ => Ok(Type::Any),
     }
+}
+
+fn message_type(name: &str, comms: &Comms) -> Result<Type, UnknownPortType> {
     let wrong = |reason| UnknownPortType { reason, is_not_installed: false };
     let kind = InterfaceKind::Message;
     let package = TypeName::parse(name, kind).map_err(|error| wrong(error.to_string()))?.package;

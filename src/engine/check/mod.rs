@@ -127,7 +127,7 @@ fn check_with_cache(
     }
     findings.extend(lints::lint(builder, &callees_first));
     findings.extend(models::misspelt_ids(library, &trees));
-    findings.extend(trees.iter().flat_map(|tree| models::misspelt_ports(library, tree)));
+    findings.extend(models::misspelt_ports(library, &trees));
     findings.extend(models::missing_inputs(library, inputs));
     findings.extend(odd_items::lint(&trees, &inputs.entries));
     findings.extend(resource_names::misspelt(&trees));

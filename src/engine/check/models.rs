@@ -1,10 +1,13 @@
 //! Warnings about the models of trees.
 
+use std::cell::LazyCell;
+
 use foldhash::HashSet;
 
 use super::ProjectInputs;
 use crate::model::diagnostic::{Diagnostic, Severity, misspelling_of, suggest};
-use crate::model::xml::{Direction, Library, NodeKind, PortModel, TreeRef};
+use crate::model::value::Path;
+use crate::model::xml::{Attribute, Direction, Library, NodeKind, TreeRef};
 
 /// How many unused models, or ports, are compared with each tree.
 const MAX_COMPARED: usize = 50;
@@ -23,22 +26,40 @@ pub(super) fn misspelt_ids(library: &Library, trees: &[TreeRef]) -> Vec<Diagnost
     trees.iter().filter_map(warn).collect()
 }
 
-/// The ports of a model that its tree never names, while it names something that is one letter away.
-pub(super) fn misspelt_ports(library: &Library, tree: &TreeRef) -> Vec<Diagnostic> {
-    let document = &tree.document;
-    let Some(model) = library.model(tree, document) else { return Vec::new() };
-    let mut words = HashSet::default();
-    for given in document.descendants(tree.definition().root).flat_map(|id| document.attributes(id)) {
-        let text = if given.value == "{=}" { &given.name } else { &given.value };
-        words.extend(text.split(|it: char| !it.is_alphanumeric() && it != '_'));
+/// The ports that no tree names, while their own tree names something that is one letter away. Another tree may
+/// use a port by `_autoremap`, by `@` or as a cleanup, and so may a script that comes from an entry.
+pub(super) fn misspelt_ports(library: &Library, trees: &[TreeRef]) -> Vec<Diagnostic> {
+    let all_words = LazyCell::new(|| trees.iter().flat_map(words).collect::<HashSet<_>>());
+    let has_hidden_script =
+        |tree| attributes(tree).any(|it| it.name == "code" && Path::in_braces(&it.value).is_some());
+    let mut findings = Vec::new();
+    for tree in trees {
+        let Some(model) = library.model(tree, &tree.document) else { continue };
+        let mut own: HashSet<_> = words(tree).collect();
+        let unused: Vec<_> =
+            model.ports.iter().map(|port| &*port.name).filter(|name| !own.remove(name)).collect();
+        for port in unused.into_iter().take(MAX_COMPARED) {
+            let Some(other) = misspelling_of(port, own.iter().copied()) else { continue };
+            if !all_words.contains(port) && !has_hidden_script(tree) {
+                let message = format!("`{}` never uses its port `{port}`, but it uses `{other}`", tree.id());
+                findings.push(
+                    warning(tree, message)
+                        .with_help("write it alike in the tree and in its model".to_owned()),
+                );
+            }
+        }
     }
-    let unused: Vec<_> = model.ports.iter().filter(|port| !words.remove(port.name.as_str())).collect();
-    let warn = |port: &PortModel| {
-        let other = misspelling_of(&port.name, words.iter().copied())?;
-        let message = format!("`{}` never uses its port `{}`, but it uses `{other}`", tree.id(), port.name);
-        Some(warning(tree, message).with_help("write it alike in the tree and in its model".to_owned()))
-    };
-    unused.into_iter().take(MAX_COMPARED).filter_map(warn).collect()
+    findings
+}
+
+fn attributes(tree: &TreeRef) -> impl Iterator<Item = &Attribute> {
+    tree.document.descendants(tree.definition().root).flat_map(|id| tree.document.attributes(id))
+}
+
+/// Everything in a tree that may be a key.
+fn words(tree: &TreeRef) -> impl Iterator<Item = &str> {
+    let texts = attributes(tree).map(|it| if it.value == "{=}" { &it.name } else { &it.value });
+    texts.flat_map(|text| text.split(|it: char| !it.is_alphanumeric() && it != '_'))
 }
 
 /// The inputs that the model of a served tree requires, and that its runs are not given.
