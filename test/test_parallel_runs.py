@@ -44,6 +44,16 @@ TREES = f"""<root BTCPP_format="4">
   <BehaviorTree ID="HaltAll">
     <CallService service_name="~/halt" type="std_srvs/srv/Trigger" response="{{$reply}}"/>
   </BehaviorTree>
+  <BehaviorTree ID="Joins" _resources="" _cleanup="HaltAndJoin">
+    <Sleep msec="3600000"/>
+  </BehaviorTree>
+  <BehaviorTree ID="HaltAndJoin">
+    <Sequence>
+      <HaltAll/>
+      <Script code="$level -= 1"/>
+      <Sleep msec="3600000" _while="$level &gt; 0"/>
+    </Sequence>
+  </BehaviorTree>
   <BehaviorTree ID="Tray" _cleanup="TrayDown">{TRAY.format("true")}</BehaviorTree>
   <BehaviorTree ID="TrayDown">{TRAY.format("false")}</BehaviorTree>
   <BehaviorTree ID="TrayAgain">
@@ -74,9 +84,9 @@ ENDPOINTS = {
 
 
 class Robot:
-    def __init__(self, world, **parameters):
+    def __init__(self, world, level=5, **parameters):
         self.drive, self.arm = ActionStandIn(world, "drive"), ActionStandIn(world, "arm")
-        entries = {"$level": 5, "$starts": 0}
+        entries = {"$level": level, "$starts": 0}
         self.node = world.bt(TREES, blackboard=entries, **{**ENDPOINTS, **parameters})
         self._lists = world.listen(DiagnosticArray, "/bt_executor/runs", LATCHED)
 
@@ -249,13 +259,16 @@ def test_a_cleanup_that_halts_its_own_node_waits_for_the_other_runs_but_not_for_
     assert robot.entries()["$reply"]["message"] == "Drive: HALTED\nStops: ends after this reply"
 
 
-def test_cleanups_that_halt_their_own_node_do_not_wait_for_each_other(world):
-    robot = Robot(world)
-    for count in (1, 2, 3):
-        robot.start("Stops")
-        robot.wait_for_runs(*["Stops running"] * count)
+@pytest.mark.parametrize("count", [3, 40])
+def test_cleanups_that_halt_their_own_node_do_not_wait_for_each_other(world, count):
+    """No cleanup ends before all have their reply. 40 is more than may wait for another server."""
+    robot = Robot(world, level=count)
+    for started in range(count):
+        robot.start("Joins")
+        robot.wait_for_runs(*["Joins running"] * (started + 1))
     reply = robot.node.trigger("halt")
-    assert reply.success and reply.message.splitlines() == ["Stops: HALTED"] * 3
+    assert reply.success and reply.message.splitlines() == ["Joins: HALTED"] * count
+    assert robot.entries()["$level"] == 0
 
 
 def test_a_cleanup_may_call_its_own_node_during_a_shutdown(world):

@@ -190,7 +190,11 @@ impl ServiceClient {
             table.calls.get(&key).is_some_and(|call| call.number().is_some() && !call.is_abandoned)
         };
         let sender = OwnSender { run: call.options.run.clone(), is_waiting: Box::new(is_waiting) };
-        (!std::mem::replace(&mut call.has_come_back, true)).then_some(sender)
+        let is_first = !std::mem::replace(&mut call.has_come_back, true);
+        if !table.queued.is_empty() {
+            self.wake();
+        }
+        is_first.then_some(sender)
     }
 
     /// Fails the calls of `run` that are not yet sent: all of them, or only those in the background.
@@ -385,9 +389,12 @@ impl CallTable {
         self.availability.is_ready && self.has_room()
     }
 
-    /// An abandoned call that the server has passed over takes no place, as it may never be answered.
+    /// An abandoned call that the server has passed over takes no place, as it may never be answered. Nor does one
+    /// that this node has received itself: it has left the server's queue, and its reply may depend on a later call.
     fn has_room(&self) -> bool {
-        let takes_place = |call: &&TrackedCall| !call.is_abandoned || call.number() > Some(self.answered);
+        let takes_place = |call: &&TrackedCall| {
+            !call.has_come_back && (!call.is_abandoned || call.number() > Some(self.answered))
+        };
         let given_up = self.given_up.iter().filter(|(number, _)| *number > self.answered).count();
         self.sent.iter().map(|key| &self.calls[key]).filter(takes_place).count() + given_up < WINDOW
     }

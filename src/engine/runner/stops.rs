@@ -1,5 +1,6 @@
 //! Halts, pauses and resumes, and when each gets its reply.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::context::RunnerContext;
@@ -52,8 +53,8 @@ pub(super) struct WaitingReply {
     since: Duration,
     runs: RunSet,
     kind: StopKind,
-    /// The runs that cannot end before the reply: the one that sent the request, and those that wait for it.
-    blocked: Vec<RunHandle>,
+    /// By number, the runs that cannot end before the reply: the one that sent the request, and those that wait for it.
+    blocked: BTreeMap<u64, RunHandle>,
     pub reply: Reply,
 }
 
@@ -174,12 +175,14 @@ impl TickLoop {
     fn wait_to_reply(&mut self, runs: RunSet, kind: StopKind, sender: Option<RunHandle>, reply: Reply) {
         let sender = self.runs.iter().find(|run| Some(run.handle()) == sender.as_ref());
         let callers = sender.into_iter().flat_map(|run| self.callers_of(&run.request));
-        let mut blocked: Vec<_> = sender.into_iter().chain(callers).map(|run| run.handle().clone()).collect();
-        // Two cleanups that both halt all runs must not wait for each other.
-        let earlier = self.waiting.iter().filter(|it| blocked.iter().any(|run| it.runs.contains(run)));
-        for run in earlier.flat_map(|it| &it.blocked).collect::<Vec<_>>() {
-            if !blocked.contains(run) {
-                blocked.push(run.clone());
+        let own = sender.into_iter().chain(callers).map(|run| (run.handle().number(), run.handle().clone()));
+        let own: BTreeMap<_, _> = own.collect();
+        let mut blocked = own.clone();
+        for earlier in self.waiting.iter_mut().filter(|it| own.values().any(|run| it.runs.contains(run))) {
+            blocked.extend(earlier.blocked.clone());
+            // Of two cleanups that both halt all runs, neither waits for the other.
+            if earlier.blocked.values().any(|run| runs.contains(run)) {
+                earlier.blocked.extend(own.clone());
             }
         }
         self.waiting.push(WaitingReply { since: self.context.now(), runs, kind, blocked, reply });
@@ -193,7 +196,7 @@ impl TickLoop {
             return Some(Err(PAUSE_OVERTAKEN.into()));
         }
         let ending = self.runs.iter().filter(|run| run.is_ending() && waiting.runs.contains(run.handle()));
-        if ending.clone().any(|run| !waiting.blocked.contains(run.handle())) {
+        if ending.clone().any(|run| !waiting.blocked.contains_key(&run.handle().number())) {
             return None;
         }
         let (pending, timeout) = time_to_stop(&waiting.runs, &self.context);
