@@ -161,6 +161,36 @@ fn a_port_that_its_tree_spells_otherwise_is_a_warning() {
 }
 
 #[test]
+fn an_unused_port_is_compared_with_other_models_and_with_its_default() {
+    let check = |port: &str, node: &str| {
+        let model = |id, port| format!("<SubTree ID='{id}'><input_port {port}/></SubTree>");
+        let models =
+            ["A", "B"].map(|id| model(id, "name='timeout' default=''")).concat() + &model("Main", port);
+        let trees = ["A", "B"].map(|id| tree(id, &script("seen := isset(code)"))).concat();
+        check_with(node, &format!("{trees}<TreeNodesModel>{models}</TreeNodesModel>"))
+    };
+    let (idle, misspelt) = ("<AlwaysSuccess/>", "name='timeuot' default=''");
+    check("name='timeout' default=''", idle).expect(0, CLEAN);
+    check(misspelt, "<Log message='{timeuot}'/>").expect(0, CLEAN);
+    for node in [idle, "<Script code='error := 1'/><SubTree ID='A' code='{error}'/>"] {
+        check(misspelt, node).expect(0, &["port `timeuot`, but other models have `timeout`", "1 warning"]);
+    }
+    let reads = &script("seen := isset(goal)");
+    check("name='goal' default='{goals}'", reads).expect(0, CLEAN);
+    check("name='goal' default='{gaol}'", reads).expect(0, &["did you mean `{goal}`?", "1 warning"]);
+}
+
+#[test]
+fn a_field_that_is_named_nearly_as_its_value_and_never_used_is_a_warning() {
+    let check = |code: &str| {
+        check_with(&(script("path := {header: 1}; full := true; weight := 2") + &script(code)), "")
+    };
+    check("a := {n: 1, heder: path.header}").expect(0, &["did you mean `header`?", "1 warning"]);
+    check("a := {height: weight}; b := a.height").expect(0, CLEAN);
+    check("eight := 8; a := max(1, full ? eight: weight)").expect(0, CLEAN);
+}
+
+#[test]
 fn a_port_may_be_used_from_outside_its_tree() {
     let model = "<TreeNodesModel><SubTree ID='Main'><input_port name='lift'/></SubTree></TreeNodesModel>";
     for (node, callee) in [
@@ -214,6 +244,43 @@ mod installed {
         for right in ["{dock}", "'dock'", "map", "odom"] {
             check(right).expect(0, CLEAN);
         }
+    }
+
+    #[test]
+    fn a_subtree_is_also_checked_by_the_types_in_its_model() {
+        let check = |ty: &str, code: &str| {
+            let ports = format!("<input_port name='path' type='{ty}'/><output_port name='cut' type='{ty}'/>");
+            let model = format!("<TreeNodesModel><SubTree ID='Cut'>{ports}</SubTree></TreeNodesModel>");
+            let of_unknown_type = script("plan := 0; plan := []");
+            check_with(
+                &(of_unknown_type + "<Cut path='{plan}' cut='{short}'/>"),
+                &(tree("Cut", &script(code)) + &model),
+            )
+        };
+        let path = "nav_msgs/msg/Path";
+        check(path, "cut := {header: path.header, poses: slice(path.poses, 1)}").expect(0, CLEAN);
+        let once = "0 errors, 1 warning";
+        check(path, "cut := path; a := path.posse")
+            .expect(0, &["did you mean `poses`?", "model of `Cut`", once]);
+        check(path, "cut := {points: path.poses}").expect(0, &["`cut`: this output does not fit", once]);
+        check(path, "cut := path.poses[0]").expect(0, &["expected a nav_msgs/msg/Path", once]);
+        check("nav_msgs/msg/Paht", "cut := path").expect(0, &["did you mean `Path`?", once]);
+    }
+
+    #[test]
+    fn an_optional_field_that_is_named_nearly_as_its_entry_is_a_warning() {
+        let check = |field: &str| {
+            let message = format!("{{x: 1, {field}?: {{height}}}}");
+            check_with(
+                &(script("height := 1")
+                    + &format!(
+                        "<Publish topic_name='p' type='geometry_msgs/msg/Point' message='{message}'/>"
+                    )),
+                "",
+            )
+        };
+        check("height").expect(0, CLEAN);
+        check("heigth").expect(0, &["did you mean `height`?", "1 warning"]);
     }
 
     #[test]

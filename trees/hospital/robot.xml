@@ -41,7 +41,7 @@
       <input_port name="place">A place of the site file, with x, y and yaw</input_port>
     </SubTree>
     <SubTree ID="Drive">
-      <input_port name="pose">A PoseStamped</input_port>
+      <input_port name="pose" type="geometry_msgs/msg/PoseStamped"/>
     </SubTree>
     <Decorator ID="WithLiftAt">
       <input_port name="height">In metres</input_port>

@@ -159,7 +159,7 @@
     </SubTree>
     <SubTree ID="PathExpiringTimer">
       <input_port name="seconds" default="1.0"/>
-      <input_port name="path" default=""/>
+      <input_port name="path" type="nav_msgs/msg/Path" default=""/>
     </SubTree>
     <SubTree ID="DistanceTraveled">
       <input_port name="distance" default="1.0">In metres</input_port>

@@ -98,10 +98,10 @@
       <input_port name="server_name"/>
       <input_port name="result"/>
       <input_port name="error"/>
-      <output_port name="path"/>
+      <output_port name="path" type="nav_msgs/msg/Path"/>
     </SubTree>
     <SubTree ID="NavigateToPose">
-      <input_port name="goal">Where to go, as a PoseStamped</input_port>
+      <input_port name="goal" type="geometry_msgs/msg/PoseStamped">Where to go</input_port>
       <input_port name="behavior_tree" default="">The server's tree file</input_port>
       <output_port name="error_code_id"/>
       <output_port name="error_msg"/>
@@ -117,12 +117,12 @@
       <input_port name="server_timeout" default="">Not used</input_port>
     </SubTree>
     <SubTree ID="ComputePathToPose">
-      <input_port name="goal">Where the path ends, as a PoseStamped</input_port>
-      <input_port name="start" default="">Where it begins; by default, at the robot</input_port>
+      <input_port name="goal" type="geometry_msgs/msg/PoseStamped">Where the path ends</input_port>
+      <input_port name="start" type="geometry_msgs/msg/PoseStamped" default="">Where it begins; by default, at the robot</input_port>
       <input_port name="use_start" default="true">With false, start is ignored</input_port>
       <input_port name="planner_id" default=""/>
       <input_port name="viapoints" default=""/>
-      <output_port name="path"/>
+      <output_port name="path" type="nav_msgs/msg/Path"/>
       <output_port name="error_code_id"/>
       <output_port name="error_msg"/>
       <input_port name="server_name" default="compute_path_to_pose"/>
@@ -130,9 +130,9 @@
     </SubTree>
     <SubTree ID="ComputePathThroughPoses">
       <input_port name="goals"/>
-      <input_port name="start" default="">Where it begins; by default, at the robot</input_port>
+      <input_port name="start" type="geometry_msgs/msg/PoseStamped" default="">Where it begins; by default, at the robot</input_port>
       <input_port name="planner_id" default=""/>
-      <output_port name="path"/>
+      <output_port name="path" type="nav_msgs/msg/Path"/>
       <output_port name="last_reached_index"/>
       <output_port name="error_code_id"/>
       <output_port name="error_msg"/>
@@ -140,11 +140,11 @@
       <input_port name="server_timeout" default="">Not used</input_port>
     </SubTree>
     <SubTree ID="SmoothPath">
-      <input_port name="unsmoothed_path"/>
+      <input_port name="unsmoothed_path" type="nav_msgs/msg/Path"/>
       <input_port name="max_smoothing_duration" default="3.0">In seconds</input_port>
       <input_port name="check_for_collisions" default="false"/>
       <input_port name="smoother_id" default=""/>
-      <output_port name="smoothed_path"/>
+      <output_port name="smoothed_path" type="nav_msgs/msg/Path"/>
       <output_port name="smoothing_duration"/>
       <output_port name="was_completed"/>
       <output_port name="error_code_id"/>
@@ -153,7 +153,7 @@
       <input_port name="server_timeout" default="">Not used</input_port>
     </SubTree>
     <SubTree ID="FollowPath">
-      <input_port name="path"/>
+      <input_port name="path" type="nav_msgs/msg/Path"/>
       <input_port name="controller_id" default=""/>
       <input_port name="goal_checker_id" default=""/>
       <input_port name="progress_checker_id" default=""/>

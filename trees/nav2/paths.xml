@@ -127,27 +127,27 @@
     <SubTree ID="GetCurrentPose">
       <input_port name="global_frame" default="">By default, the entry of this name in the main tree, or map</input_port>
       <input_port name="robot_base_frame" default="">By default, the entry of this name in the main tree, or base_link</input_port>
-      <output_port name="current_pose"/>
+      <output_port name="current_pose" type="geometry_msgs/msg/PoseStamped"/>
     </SubTree>
     <SubTree ID="Nav2RobotPose">
       <input_port name="frame"/>
       <input_port name="robot_base_frame"/>
-      <output_port name="pose"/>
+      <output_port name="pose" type="geometry_msgs/msg/PoseStamped"/>
     </SubTree>
     <SubTree ID="GetPoseFromPath">
       <input_port name="path" type="nav_msgs/msg/Path"/>
       <input_port name="index" default="0">A negative one counts from the end</input_port>
-      <output_port name="pose"/>
+      <output_port name="pose" type="geometry_msgs/msg/PoseStamped"/>
     </SubTree>
     <SubTree ID="ConcatenatePaths">
       <input_port name="input_path1" type="nav_msgs/msg/Path"/>
       <input_port name="input_path2" type="nav_msgs/msg/Path"/>
-      <output_port name="output_path"/>
+      <output_port name="output_path" type="nav_msgs/msg/Path"/>
     </SubTree>
     <SubTree ID="TruncatePath">
       <input_port name="input_path" type="nav_msgs/msg/Path"/>
       <input_port name="distance" default="1.0">How far from its end the path is cut, in metres</input_port>
-      <output_port name="output_path"/>
+      <output_port name="output_path" type="nav_msgs/msg/Path"/>
     </SubTree>
     <SubTree ID="Nav2NearestPose">
       <input_port name="path" type="nav_msgs/msg/Path"/>
@@ -167,7 +167,7 @@
       <input_port name="robot_base_frame" default="">By default, the entry of this name in the main tree, or base_link</input_port>
       <input_port name="robot_frame" default="">The name of robot_base_frame before Lyrical</input_port>
       <input_port name="transform_tolerance" default="">Not used</input_port>
-      <output_port name="output_path"/>
+      <output_port name="output_path" type="nav_msgs/msg/Path"/>
     </SubTree>
     <SubTree ID="RemovePassedGoals">
       <input_port name="input_goals"/>
@@ -187,16 +187,16 @@
     <SubTree ID="AppendGoalPoseToGoals">
       <input_port name="goal_pose" type="geometry_msgs/msg/PoseStamped"/>
       <input_port name="input_goals" type="nav_msgs/msg/Goals"/>
-      <output_port name="output_goals"/>
+      <output_port name="output_goals" type="nav_msgs/msg/Goals"/>
     </SubTree>
     <SubTree ID="GetNextFewGoals">
       <input_port name="input_goals" type="nav_msgs/msg/Goals"/>
       <input_port name="num_goals"/>
-      <output_port name="output_goals"/>
+      <output_port name="output_goals" type="nav_msgs/msg/Goals"/>
     </SubTree>
     <SubTree ID="ExtractRouteNodesAsGoals">
       <input_port name="route" type="nav2_msgs/msg/Route"/>
-      <output_port name="goals"/>
+      <output_port name="goals" type="nav_msgs/msg/Goals"/>
     </SubTree>
   </TreeNodesModel>
 </root>

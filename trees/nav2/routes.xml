@@ -63,12 +63,12 @@
     <SubTree ID="ComputeRoute">
       <input_port name="start_id" default=""/>
       <input_port name="goal_id" default=""/>
-      <input_port name="start" default=""/>
-      <input_port name="goal" default=""/>
+      <input_port name="start" type="geometry_msgs/msg/PoseStamped" default=""/>
+      <input_port name="goal" type="geometry_msgs/msg/PoseStamped" default=""/>
       <input_port name="use_start" default="false"/>
       <input_port name="use_poses" default="false">With true, start and goal are used instead of the IDs</input_port>
-      <output_port name="route"/>
-      <output_port name="path"/>
+      <output_port name="route" type="nav2_msgs/msg/Route"/>
+      <output_port name="path" type="nav_msgs/msg/Path"/>
       <output_port name="planning_time"/>
       <output_port name="error_code_id"/>
       <output_port name="error_msg"/>
@@ -78,16 +78,16 @@
     <SubTree ID="ComputeAndTrackRoute">
       <input_port name="start_id" default=""/>
       <input_port name="goal_id" default=""/>
-      <input_port name="start" default=""/>
-      <input_port name="goal" default=""/>
+      <input_port name="start" type="geometry_msgs/msg/PoseStamped" default=""/>
+      <input_port name="goal" type="geometry_msgs/msg/PoseStamped" default=""/>
       <input_port name="use_start" default="false"/>
       <input_port name="use_poses" default="false">With true, start and goal are used instead of the IDs</input_port>
       <output_port name="execution_duration"/>
       <output_port name="last_node_id"/>
       <output_port name="next_node_id"/>
       <output_port name="current_edge_id"/>
-      <output_port name="route"/>
-      <output_port name="path"/>
+      <output_port name="route" type="nav2_msgs/msg/Route"/>
+      <output_port name="path" type="nav_msgs/msg/Path"/>
       <output_port name="rerouted"/>
       <output_port name="error_code_id"/>
       <output_port name="error_msg"/>
@@ -97,7 +97,7 @@
     <SubTree ID="DockRobot">
       <input_port name="use_dock_id" default="true"/>
       <input_port name="dock_id" default=""/>
-      <input_port name="dock_pose" default=""/>
+      <input_port name="dock_pose" type="geometry_msgs/msg/PoseStamped" default=""/>
       <input_port name="dock_type" default=""/>
       <input_port name="max_staging_time" default="1000.0">In seconds</input_port>
       <input_port name="navigate_to_staging_pose" default="true"/>

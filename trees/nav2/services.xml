@@ -116,7 +116,7 @@
       <input_port name="server_timeout" default="">Not used</input_port>
     </SubTree>
     <SubTree ID="ClearCostmapAroundPose">
-      <input_port name="pose"/>
+      <input_port name="pose" type="geometry_msgs/msg/PoseStamped"/>
       <input_port name="reset_distance" default="1.0">In metres</input_port>
       <input_port name="plugins" default="">The layers to clear</input_port>
       <input_port name="service_name"/>
@@ -132,14 +132,14 @@
       <input_port name="server_timeout" default="">Not used</input_port>
     </SubTree>
     <SubTree ID="IsPathValid">
-      <input_port name="path"/>
+      <input_port name="path" type="nav_msgs/msg/Path"/>
       <input_port name="max_cost" default=""/>
       <input_port name="consider_unknown_as_obstacle" default=""/>
       <input_port name="service_name" default="is_path_valid"/>
       <input_port name="server_timeout" default="">Not used</input_port>
     </SubTree>
     <SubTree ID="ValidatePath">
-      <input_port name="path"/>
+      <input_port name="path" type="nav_msgs/msg/Path"/>
       <input_port name="max_cost" default=""/>
       <input_port name="consider_unknown_as_obstacle" default=""/>
       <input_port name="layer_name" default=""/>
@@ -151,7 +151,7 @@
       <input_port name="server_timeout" default="">Not used</input_port>
     </SubTree>
     <SubTree ID="CheckPoseOccupancy">
-      <input_port name="pose"/>
+      <input_port name="pose" type="geometry_msgs/msg/PoseStamped"/>
       <input_port name="cost_threshold" default="254.0"/>
       <input_port name="use_footprint" default="true"/>
       <input_port name="consider_unknown_as_obstacle" default="false"/>
@@ -159,8 +159,8 @@
       <input_port name="server_timeout" default="">Not used</input_port>
     </SubTree>
     <SubTree ID="RemoveInCollisionGoals">
-      <input_port name="input_goals"/>
-      <output_port name="output_goals"/>
+      <input_port name="input_goals" type="nav_msgs/msg/Goals"/>
+      <output_port name="output_goals" type="nav_msgs/msg/Goals"/>
       <input_port name="input_waypoint_statuses" default=""/>
       <output_port name="output_waypoint_statuses"/>
       <input_port name="cost_threshold" default="254.0"/>

@@ -169,9 +169,9 @@
       <input_port name="duration_stopped" default="1000">In milliseconds</input_port>
     </SubTree>
     <SubTree ID="GoalUpdater">
-      <input_port name="input_goal" default=""/>
+      <input_port name="input_goal" type="geometry_msgs/msg/PoseStamped" default=""/>
       <input_port name="input_goals" default=""/>
-      <output_port name="output_goal"/>
+      <output_port name="output_goal" type="geometry_msgs/msg/PoseStamped"/>
       <output_port name="output_goals"/>
     </SubTree>
     <SubTree ID="Nav2Newer">

@@ -9,6 +9,7 @@ mod resource_names;
 mod shared_entries;
 #[cfg(test)]
 mod tests;
+mod words;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -129,6 +130,7 @@ fn check_with_cache(
     findings.extend(models::misspelt_ids(library, &trees));
     findings.extend(models::misspelt_ports(library, &trees));
     findings.extend(models::missing_inputs(library, inputs));
+    findings.extend(words::misspelt_fields(&trees));
     findings.extend(odd_items::lint(&trees, &inputs.entries));
     findings.extend(resource_names::misspelt(&trees));
     let shared_uses = checked.values().flat_map(|it: &Inspection| &it.shared_uses);
@@ -140,6 +142,9 @@ fn check_with_cache(
     for tree in subtrees.iter().filter(|tree| tree.definition().cleanup.is_some()) {
         findings.extend(builder.check_alone(tree));
     }
+    let reported: HashSet<_> = findings.iter().filter(|it| it.is_inferred).map(position).collect();
+    let by_models = subtrees.iter().flat_map(|tree| models::type_mismatches(builder, tree, &mut cache));
+    findings.extend(by_models.filter(|finding| !reported.contains(&position(finding))));
     let known: HashSet<_> = findings.iter().filter(|finding| finding.is_error()).map(position).collect();
     let builder = builder.clone().without_types();
     for tree in subtrees {

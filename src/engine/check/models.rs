@@ -1,13 +1,16 @@
 //! Warnings about the models of trees.
 
 use std::cell::LazyCell;
+use std::cmp::Reverse;
 
 use foldhash::HashSet;
 
 use super::ProjectInputs;
+use super::words::{count, words};
+use crate::engine::tree::{Builder, SubtreeCache};
 use crate::model::diagnostic::{Diagnostic, Severity, misspelling_of, suggest};
 use crate::model::value::Path;
-use crate::model::xml::{Attribute, Direction, Library, NodeKind, TreeRef};
+use crate::model::xml::{Direction, Library, NodeKind, TreeRef};
 
 /// How many unused models, or ports, are compared with each tree.
 const MAX_COMPARED: usize = 50;
@@ -26,40 +29,85 @@ pub(super) fn misspelt_ids(library: &Library, trees: &[TreeRef]) -> Vec<Diagnost
     trees.iter().filter_map(warn).collect()
 }
 
-/// The ports that no tree names, while their own tree names something that is one letter away. Another tree may
-/// use a port by `_autoremap`, by `@` or as a cleanup, and so may a script that comes from an entry.
+/// The ports that no tree names, while their own tree or another model names something that is one letter away.
+/// Another tree may use a port by `_autoremap`, by `@` or as a cleanup, and so may a script that comes from an entry.
 pub(super) fn misspelt_ports(library: &Library, trees: &[TreeRef]) -> Vec<Diagnostic> {
     let all_words = LazyCell::new(|| trees.iter().flat_map(words).collect::<HashSet<_>>());
-    let has_hidden_script =
-        |tree| attributes(tree).any(|it| it.name == "code" && Path::in_braces(&it.value).is_some());
+    let models = || trees.iter().filter_map(|tree| Some((tree, library.model(tree, &tree.document)?)));
+    let all_ports = LazyCell::new(|| count(models().flat_map(|(_, it)| &it.ports).map(|port| &*port.name)));
+    let common_ports = LazyCell::new(|| {
+        let mut names: Vec<_> =
+            all_ports.iter().filter(|(_, uses)| **uses > 1).map(|(name, _)| *name).collect();
+        names.sort_by_key(|name| (Reverse(all_ports[name]), *name));
+        names.truncate(MAX_COMPARED);
+        names
+    });
     let mut findings = Vec::new();
-    for tree in trees {
-        let Some(model) = library.model(tree, &tree.document) else { continue };
+    for (tree, model) in models() {
         let mut own: HashSet<_> = words(tree).collect();
         let unused: Vec<_> =
             model.ports.iter().map(|port| &*port.name).filter(|name| !own.remove(name)).collect();
         for port in unused.into_iter().take(MAX_COMPARED) {
-            let Some(other) = misspelling_of(port, own.iter().copied()) else { continue };
+            let (other, user, help) = if let Some(other) = misspelling_of(port, own.iter().copied()) {
+                (other, "it uses", "write it alike in the tree and in its model")
+            } else if let Some(other) = misspelling_of(port, common_ports.iter().copied())
+                && all_ports[port] == 1
+                && model.ports.iter().all(|it| it.name != other)
+            {
+                (other, "other models have", "correct its name, or remove it")
+            } else {
+                continue;
+            };
             if !all_words.contains(port) && !has_hidden_script(tree) {
-                let message = format!("`{}` never uses its port `{port}`, but it uses `{other}`", tree.id());
-                findings.push(
-                    warning(tree, message)
-                        .with_help("write it alike in the tree and in its model".to_owned()),
-                );
+                let message = format!("`{}` never uses its port `{port}`, but {user} `{other}`", tree.id());
+                findings.push(warning(tree, message).with_help(help.to_owned()));
+            }
+        }
+        for port in &model.ports {
+            let key = port.default.as_deref().and_then(Path::in_braces);
+            if let Some(key) = misspelling_of(&port.name, key).filter(|key| !all_words.contains(key)) {
+                let (name, id) = (&port.name, tree.id());
+                let message =
+                    format!("the default of `{name}` of `{id}` is the entry `{key}`, which no tree uses");
+                findings.push(warning(tree, message).with_help(format!("did you mean `{{{name}}}`?")));
             }
         }
     }
     findings
 }
 
-fn attributes(tree: &TreeRef) -> impl Iterator<Item = &Attribute> {
-    tree.document.descendants(tree.definition().root).flat_map(|id| tree.document.attributes(id))
+fn has_hidden_script(tree: &TreeRef) -> bool {
+    let document = &tree.document;
+    let scripts = document.descendants(tree.definition().root);
+    let scripts = scripts.filter(|id| ["Script", "ScriptCondition"].contains(&&*document.element(*id).id));
+    scripts
+        .flat_map(|id| document.attributes(id))
+        .any(|it| it.name == "code" && Path::in_braces(&it.value).is_some())
 }
 
-/// Everything in a tree that may be a key.
-fn words(tree: &TreeRef) -> impl Iterator<Item = &str> {
-    let texts = attributes(tree).map(|it| if it.value == "{=}" { &it.name } else { &it.value });
-    texts.flat_map(|text| text.split(|it: char| !it.is_alphanumeric() && it != '_'))
+/// What a subtree does that does not fit the messages that its model names. The callers may give it other values, so
+/// these are warnings.
+pub(super) fn type_mismatches(
+    builder: &Builder,
+    tree: &TreeRef,
+    cache: &mut SubtreeCache,
+) -> Vec<Diagnostic> {
+    let mut ports = builder.tree_model(tree, &tree.document).into_iter().flat_map(|model| &model.ports);
+    if !ports.any(|port| port.type_name.contains('/')) {
+        return Vec::new();
+    }
+    let is_about_model = |finding: &Diagnostic| {
+        let is_at_tree = finding.place.as_ref().is_some_and(|place| place.span == tree.definition().span);
+        let is_for_other_robots = finding.is_not_installed && tree.document.is_library;
+        is_at_tree && finding.severity == Severity::Warning && !is_for_other_robots
+    };
+    let findings = builder.for_root(tree).inspect(tree, cache).findings.into_iter();
+    let as_warning = |finding: Diagnostic| match finding.is_error() {
+        true => Diagnostic { severity: Severity::Warning, ..finding }
+            .with_help(format!("this is with the types in the model of `{}`", tree.id())),
+        false => finding,
+    };
+    findings.filter(|it| it.is_inferred && it.is_error() || is_about_model(it)).map(as_warning).collect()
 }
 
 /// The inputs that the model of a served tree requires, and that its runs are not given.

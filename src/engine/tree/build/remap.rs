@@ -130,6 +130,9 @@ pub(super) fn defaults(
         let is_known = port.direction == Direction::Output || load.blackboard.peek(slot).is_some();
         if let Some(rules) = &mut load.type_rules {
             rules.give(slot, if is_known { StaticType::Never } else { StaticType::of_type(&declared) });
+            if port.direction == Direction::Output {
+                rules.declare_output(slot, declared, (load.instance, span));
+            }
         }
     }
 }

@@ -31,6 +31,12 @@ pub(super) fn find(load: &BuildState, all: &TypeRules, mut types: SolvedTypes) -
         };
         let fits = match need {
             Need::Field(wanted) => ty.check_fits(wanted),
+            Need::Output(wanted) => ty.check_fits(wanted).map_err(|it| {
+                TypeFinding::warning(format!(
+                    "this output does not fit the type in its model: {}",
+                    it.message
+                ))
+            }),
             Need::Scalar(convert) => check_converts(&ty, *convert),
         };
         findings.extend(fits.err().map(|finding| (*place, about(load, *slot, finding))));

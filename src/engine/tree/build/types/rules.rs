@@ -66,6 +66,8 @@ pub(crate) enum Stored {
 pub(super) enum Need {
     /// A value for a field of a message.
     Field(Type),
+    /// A value of the type that a model gives this output. Nothing enforces that in a run.
+    Output(Type),
     /// A string, number or boolean that this conversion accepts.
     Scalar(fn(&Value) -> Result<()>),
 }
@@ -74,6 +76,11 @@ impl TypeRules {
     /// Declares a root entry that whoever runs the tree sets to a `ty`, or only reads.
     pub fn give(&mut self, slot: Slot, ty: StaticType) {
         self.given.push((slot, ty));
+    }
+
+    /// Declares that whoever runs the tree expects a `ty` in `slot`.
+    pub fn declare_output(&mut self, slot: Slot, ty: Type, place: AttributePlace) {
+        self.needs.push((slot, Need::Output(ty), place));
     }
 }
 

@@ -1,0 +1,60 @@
+//! The words of trees as they are written, for the warnings that look for a name which nothing else uses.
+
+use std::cell::LazyCell;
+
+use foldhash::HashMap;
+
+use crate::model::diagnostic::{Diagnostic, Severity, misspelling_of};
+use crate::model::xml::{Attribute, TreeRef};
+
+fn attributes(tree: &TreeRef) -> impl Iterator<Item = &Attribute> {
+    tree.document.descendants(tree.definition().root).flat_map(|id| tree.document.attributes(id))
+}
+
+fn is_separator(letter: char) -> bool {
+    !letter.is_alphanumeric() && letter != '_'
+}
+
+/// Everything in a tree that may be a key or a field.
+pub(super) fn words(tree: &TreeRef) -> impl Iterator<Item = &str> {
+    let texts = attributes(tree).map(|it| if it.value == "{=}" { &it.name } else { &it.value });
+    texts.flat_map(|text| text.split(is_separator))
+}
+
+/// How often each word occurs.
+pub(super) fn count<'a>(words: impl Iterator<Item = &'a str>) -> HashMap<&'a str, usize> {
+    let mut counts = HashMap::default();
+    words.for_each(|word| *counts.entry(word).or_default() += 1);
+    counts
+}
+
+/// The fields such as `{heder: path.header}`, whose name occurs nowhere else and is a letter away from that of their
+/// value. This is for the fields that no type checks: those of a map in a script, and the optional ones of a message.
+pub(super) fn misspelt_fields(trees: &[TreeRef]) -> Vec<Diagnostic> {
+    let counts = LazyCell::new(|| count(trees.iter().flat_map(words)));
+    let mut findings = Vec::new();
+    for (tree, attribute) in trees.iter().flat_map(|tree| attributes(tree).map(move |it| (tree, it))) {
+        let is_script = attribute.name == "code" || attribute.name.starts_with('_');
+        for (key, value) in fields(&attribute.value) {
+            let Some(name) = key.strip_suffix('?').or(is_script.then_some(key)) else { continue };
+            let other = misspelling_of(name, value.rsplit(is_separator).next());
+            if let Some(other) = other.filter(|_| counts.get(name) == Some(&1)) {
+                let message = format!("no tree uses a field `{name}`, and its value is `{value}`");
+                let warning =
+                    Diagnostic::new(Severity::Warning, message, tree.document.place(attribute.span));
+                findings.push(warning.with_help(format!("did you mean `{other}`?")));
+            }
+        }
+    }
+    findings
+}
+
+/// Each `key: value` after a brace or a comma, with the value up to the next of those, and without its own braces.
+fn fields(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    text.match_indices(['{', ',']).filter_map(|(at, _)| {
+        let rest = text[at + 1..].trim_start();
+        let (key, rest) = rest.split_at(rest.find(|it| is_separator(it) && it != '?')?);
+        let value = rest.strip_prefix(':')?.trim_start();
+        Some((key, value.strip_prefix('{').unwrap_or(value).split(['{', ',', '}']).next()?.trim()))
+    })
+}
