@@ -176,7 +176,9 @@ fn an_unused_port_is_compared_with_other_models_and_with_its_default() {
         check(misspelt, node).expect(0, &["port `timeuot`, but other models have `timeout`", "1 warning"]);
     }
     let reads = &script("seen := isset(goal)");
-    check("name='goal' default='{goals}'", reads).expect(0, CLEAN);
+    for right in ["{goals}", "{@goal}", "{go.al}"] {
+        check(&format!("name='goal' default='{right}'"), reads).expect(0, CLEAN);
+    }
     check("name='goal' default='{gaol}'", reads).expect(0, &["did you mean `{goal}`?", "1 warning"]);
 }
 
@@ -187,7 +189,34 @@ fn a_field_that_is_named_nearly_as_its_value_and_never_used_is_a_warning() {
     };
     check("a := {n: 1, heder: path.header}").expect(0, &["did you mean `header`?", "1 warning"]);
     check("a := {height: weight}; b := a.height").expect(0, CLEAN);
+    check("a := {Weight: weight}").expect(0, CLEAN);
+    check_with("<Log message='Which one, left?: lift' _description='The door, side: wide'/>", "")
+        .expect(0, CLEAN);
     check("eight := 8; a := max(1, full ? eight: weight)").expect(0, CLEAN);
+}
+
+#[test]
+fn the_entries_of_the_main_tree_are_told_from_those_of_a_subtree() {
+    let check = |code: &str| check_with(&(script("found := []") + "<Note/>"), &tree("Note", &script(code)));
+    check("@found := append(@found, 1)").expect(0, CLEAN);
+    check("found := append(@found, 1); @count := len(found)").expect(0, CLEAN);
+    check("found := append(@found, 1)").expect(0, &["did you mean `@found`?", "1 warning"]);
+
+    let unused = |code: &str| {
+        let library = file(&tree("Note", &script(code))).replace("<root", "<root _library='true'");
+        Folder::new(&[("t.xml", &library)]).bt("check t.xml")
+    };
+    unused("@found := append(@found, @limit)").expect(0, CLEAN);
+    unused("@found := append(@found, limit)").expect(0, &["`limit` is read", "1 warning"]);
+}
+
+#[test]
+fn a_word_that_is_ordered_against_a_number_is_a_warning_that_names_the_call() {
+    let check =
+        |limit: &str, code: &str| check_with(&format!("<Low limit='{limit}'/>"), &tree("Low", &script(code)));
+    check("25", "low := 0.5 < limit").expect(0, CLEAN);
+    check("none", "low := limit != 'none' && 0.5 < limit").expect(0, CLEAN);
+    check("25%", "low := 0.5 < limit").expect(0, &["the string '25%'", "called from t.xml:2", "1 warning"]);
 }
 
 #[test]
@@ -264,6 +293,12 @@ mod installed {
             .expect(0, &["did you mean `poses`?", "model of `Cut`", once]);
         check(path, "cut := {points: path.poses}").expect(0, &["`cut`: this output does not fit", once]);
         check(path, "cut := path.poses[0]").expect(0, &["expected a nav_msgs/msg/Path", once]);
+        check(path, "cut := {header: {frame: 'map'}, poses: path.poses}")
+            .expect(0, &["field `header`", "no field `frame`", once]);
+        check("nav_msgs::msg::Path", "cut := path; a := path.posse")
+            .expect(0, &["did you mean `poses`?", once]);
+        check(path, "cut := path; n := 3; a := n == 'ok'; b := path.posse")
+            .expect(0, &["0 errors, 2 warnings"]);
         check("nav_msgs/msg/Paht", "cut := path").expect(0, &["did you mean `Path`?", once]);
     }
 

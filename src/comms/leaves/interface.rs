@@ -59,6 +59,10 @@ pub(super) fn port_type(name: &str, comms: &Comms) -> Result<Type, UnknownPortTy
     match name.split('/').count() {
         2 => Ok(message_type(name, comms).unwrap_or(Type::Any)),
         3 => message_type(name, comms),
+        // Models from C++ have this form, also for types that are no message.
+        _ if name.contains("::msg::") => {
+            Ok(message_type(&name.replace("::", "/"), comms).unwrap_or(Type::Any))
+        }
         _ => Ok(Type::Any),
     }
 }

@@ -11,6 +11,7 @@ mod shared_entries;
 mod tests;
 mod words;
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -105,13 +106,20 @@ fn check_with_cache(
         if new.is_empty() && !is_root(&root) || checked.contains_key(&trees[root].identity()) {
             continue;
         }
-        let builder = &*builder.for_root(&trees[root]);
+        let is_main = main_trees.contains(&trees[root].identity());
+        let is_unused = !is_main && trees[root].document.is_library;
+        let mut builder = builder.for_root(&trees[root]);
+        if is_unused {
+            // A later caller has a main tree of its own.
+            let keys = reach(&calls, root, &mut vec![false; trees.len()]).into_iter();
+            let keys = keys.flat_map(|index| words::root_keys(&trees[index])).map(String::from);
+            builder = Cow::Owned(builder.into_owned().possible_inputs(keys));
+        }
+        let builder = &*builder;
         let mut inspection =
             inspect_served(builder, &trees[root], served.get(&trees[root].identity()), &mut cache);
         // A decorator that nothing uses yet is no mistake.
-        let is_main = main_trees.contains(&trees[root].identity());
         let counts = |finding: &&Diagnostic| is_main || !is_about_missing_caller(finding, &trees[root]);
-        let is_unused = !is_main && trees[root].document.is_library;
         let is_harmless = |finding: &Diagnostic| is_unused && finding.is_not_installed;
         let reported = |finding: &Diagnostic| match is_harmless(finding) {
             true => as_note(finding, &trees[root], "cannot be used here"),
@@ -142,9 +150,9 @@ fn check_with_cache(
     for tree in subtrees.iter().filter(|tree| tree.definition().cleanup.is_some()) {
         findings.extend(builder.check_alone(tree));
     }
-    let reported: HashSet<_> = findings.iter().filter(|it| it.is_inferred).map(position).collect();
+    let mut reported: HashSet<_> = findings.iter().filter(|it| it.is_inferred).map(mistake).collect();
     let by_models = subtrees.iter().flat_map(|tree| models::type_mismatches(builder, tree, &mut cache));
-    findings.extend(by_models.filter(|finding| !reported.contains(&position(finding))));
+    findings.extend(by_models.filter(|finding| reported.insert(mistake(finding))));
     let known: HashSet<_> = findings.iter().filter(|finding| finding.is_error()).map(position).collect();
     let builder = builder.clone().without_types();
     for tree in subtrees {
@@ -187,6 +195,12 @@ fn inspect_served(
 
 fn position(finding: &Diagnostic) -> Option<(usize, Span)> {
     finding.place.as_ref().map(|place| (Arc::as_ptr(&place.source).addr(), place.span))
+}
+
+/// What a finding says, apart from the name of the entry, which differs from one caller to the next.
+fn mistake(finding: &Diagnostic) -> (Option<(usize, Span)>, String) {
+    let message = finding.message.split_once("`: ").map_or(&*finding.message, |(_, rest)| rest);
+    (position(finding), message.into())
 }
 
 fn missing_main_trees(builder: &Builder, library: &Library) -> impl Iterator<Item = Diagnostic> {

@@ -64,7 +64,11 @@ pub(super) fn misspelt_ports(library: &Library, trees: &[TreeRef]) -> Vec<Diagno
             }
         }
         for port in &model.ports {
-            let key = port.default.as_deref().and_then(Path::in_braces);
+            let key = port
+                .default
+                .as_deref()
+                .and_then(Path::in_braces)
+                .filter(|key| !key.contains(['@', '$', '.', '[']));
             if let Some(key) = misspelling_of(&port.name, key).filter(|key| !all_words.contains(key)) {
                 let (name, id) = (&port.name, tree.id());
                 let message =
@@ -93,7 +97,7 @@ pub(super) fn type_mismatches(
     cache: &mut SubtreeCache,
 ) -> Vec<Diagnostic> {
     let mut ports = builder.tree_model(tree, &tree.document).into_iter().flat_map(|model| &model.ports);
-    if !ports.any(|port| port.type_name.contains('/')) {
+    if !ports.any(|port| port.type_name.contains("msg") || port.type_name.contains('/')) {
         return Vec::new();
     }
     let is_about_model = |finding: &Diagnostic| {

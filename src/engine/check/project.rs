@@ -39,5 +39,5 @@ impl EndpointSignature {
 pub(crate) fn check_project(builder: &Builder, library: &Library, inputs: &ProjectInputs) -> LibraryCheck {
     let served = inputs.endpoints.iter().flat_map(EndpointSignature::entries).map(|(key, _)| key);
     let builder = builder.clone().inputs_of(&inputs.entries).typed_by(&inputs.entries);
-    check_with_cache(&builder.possible_inputs(served.collect()), library, inputs, SubtreeCache::default())
+    check_with_cache(&builder.possible_inputs(served), library, inputs, SubtreeCache::default())
 }

@@ -5,7 +5,7 @@ use std::cell::LazyCell;
 use foldhash::HashMap;
 
 use crate::model::diagnostic::{Diagnostic, Severity, misspelling_of};
-use crate::model::xml::{Attribute, TreeRef};
+use crate::model::xml::{Attribute, CONDITIONS, TreeRef};
 
 fn attributes(tree: &TreeRef) -> impl Iterator<Item = &Attribute> {
     tree.document.descendants(tree.definition().root).flat_map(|id| tree.document.attributes(id))
@@ -34,11 +34,14 @@ pub(super) fn misspelt_fields(trees: &[TreeRef]) -> Vec<Diagnostic> {
     let counts = LazyCell::new(|| count(trees.iter().flat_map(words)));
     let mut findings = Vec::new();
     for (tree, attribute) in trees.iter().flat_map(|tree| attributes(tree).map(move |it| (tree, it))) {
-        let is_script = attribute.name == "code" || attribute.name.starts_with('_');
+        let is_script = attribute.name == "code" || CONDITIONS.contains(&&*attribute.name);
         for (key, value) in fields(&attribute.value) {
-            let Some(name) = key.strip_suffix('?').or(is_script.then_some(key)) else { continue };
+            let optional = key.strip_suffix('?').zip(value.strip_prefix('{'));
+            let Some((name, value)) = optional.or(is_script.then_some((key, value))) else { continue };
             let other = misspelling_of(name, value.rsplit(is_separator).next());
-            if let Some(other) = other.filter(|_| counts.get(name) == Some(&1)) {
+            if let Some(other) =
+                other.filter(|other| plain(name) != plain(other) && counts.get(name) == Some(&1))
+            {
                 let message = format!("no tree uses a field `{name}`, and its value is `{value}`");
                 let warning =
                     Diagnostic::new(Severity::Warning, message, tree.document.place(attribute.span));
@@ -49,12 +52,22 @@ pub(super) fn misspelt_fields(trees: &[TreeRef]) -> Vec<Diagnostic> {
     findings
 }
 
-/// Each `key: value` after a brace or a comma, with the value up to the next of those, and without its own braces.
+/// Without what only differs by style, as in `frame_id` and `frameId`.
+fn plain(name: &str) -> String {
+    name.replace('_', "").to_lowercase()
+}
+
+/// Each `key: value` after a brace or a comma. The value ends at the next comma or closing brace.
 fn fields(text: &str) -> impl Iterator<Item = (&str, &str)> {
     text.match_indices(['{', ',']).filter_map(|(at, _)| {
         let rest = text[at + 1..].trim_start();
         let (key, rest) = rest.split_at(rest.find(|it| is_separator(it) && it != '?')?);
-        let value = rest.strip_prefix(':')?.trim_start();
-        Some((key, value.strip_prefix('{').unwrap_or(value).split(['{', ',', '}']).next()?.trim()))
+        Some((key, rest.strip_prefix(':')?.split([',', '}']).next()?.trim()))
     })
+}
+
+/// The entries that a tree names as `@key`.
+pub(super) fn root_keys(tree: &TreeRef) -> impl Iterator<Item = &str> {
+    let after_signs = attributes(tree).flat_map(|it| it.value.split('@').skip(1));
+    after_signs.filter_map(|rest| rest.split(is_separator).next())
 }

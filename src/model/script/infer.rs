@@ -246,6 +246,16 @@ impl Inference<'_> {
             if let (Some(Expr::Entry(slot)), StaticType::Text(_)) = (expr, other) {
                 self.entries.note_compared(*slot);
             }
+            // A tree that compares it with a string too knows that it may be a placeholder.
+            if let (Some(Expr::Entry(slot)), StaticType::Number, false) = (expr, other, is_equality)
+                && ty.is_word(|word| !self.enums.is_scalar(&word.into()))
+                && let Some(word) = ty.words().next().filter(|_| !self.entries.is_compared(*slot))
+            {
+                self.report(
+                    *expr,
+                    TypeFinding::warning(format!("cannot compare the string '{word}' with a number")),
+                );
+            }
             let Some(Expr::Constant(Value::Text(word))) = other_expr else { continue };
             if matches!(ty, StaticType::Bool | StaticType::Number)
                 && !self.enums.is_scalar(&Value::Text(word.clone()))

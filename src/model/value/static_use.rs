@@ -122,7 +122,13 @@ impl StaticType {
                 let mut names = fields.keys().map(CompactString::as_str).filter(|name| *name != JSON_TYPE);
                 let is_angles = wanted.is_angles(names.clone());
                 let extra = names.find(|name| !is_angles && wanted.position(name).is_none());
-                return extra.map_or(Ok(()), |name| Err(TypeFinding::warning(wanted.no_field(name))));
+                extra.map_or(Ok(()), |name| Err(TypeFinding::warning(wanted.no_field(name))))?;
+                // A map is known by the fields that it may have, so these are not certain to fail.
+                return wanted.fields.iter().try_for_each(|field| {
+                    let fits =
+                        fields.get(field.name.as_str()).map_or(Ok(()), |given| given.check_fits(&field.ty));
+                    fits.map_err(|it| TypeFinding::warning(format!("field `{}`: {}", field.name, it.message)))
+                });
             }
             (Self::Message(_) | Self::Map(_), Type::Record(_)) => true,
             (_, Type::Record(wanted)) => {

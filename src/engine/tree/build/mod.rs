@@ -176,8 +176,9 @@ impl<'a> Builder<'a> {
     }
 
     /// Declares root entries that may be set from outside, so that reading one is no warning.
-    pub(crate) fn possible_inputs(self, possible_inputs: Vec<String>) -> Self {
-        Self { possible_inputs, ..self }
+    pub(crate) fn possible_inputs(mut self, keys: impl IntoIterator<Item = String>) -> Self {
+        self.possible_inputs.extend(keys);
+        self
     }
 
     /// Makes `tree` runnable, with its subtrees and its cleanup tree.

@@ -266,7 +266,7 @@ impl BuildState {
     }
 
     /// The calls that lead to an instance, if it is a subtree.
-    fn describe_callers(&self, instance: u32) -> Option<String> {
+    pub(super) fn describe_callers(&self, instance: u32) -> Option<String> {
         let caller = |instance: u32| *self.callers.get(instance as usize)?;
         let calls = std::iter::successors(caller(instance), |(outer, _)| caller(*outer));
         let from = |(instance, span): (u32, Span)| {

@@ -43,6 +43,12 @@ pub(super) fn check(load: &mut BuildState, all: &TypeRules) {
         if !is_suspect || budget == 0 || !seen.insert(key) {
             continue;
         }
+        if access == Access::Write && reads_root_namesake(load, index, key) {
+            let message = format!("the entry `{}` is written, but nothing reads it", board.name(slot));
+            let help = format!("did you mean `@{}`?", board.name(slot));
+            load.warn_of_entry(index, message, help);
+            continue;
+        }
         let keys = board.scope_keys(scope);
         budget = budget.saturating_sub(keys.len());
         let has_value = |other: Slot| board.is_provided(other) || written.contains(&other);
@@ -68,6 +74,17 @@ pub(super) fn check(load: &mut BuildState, all: &TypeRules) {
         let help = format!("did you mean `{meant}{}`?", &board.name(slot)[name.len()..]);
         load.warn_of_entry(index, message, help);
     }
+}
+
+/// Whether the attribute of `uses[index]` also names the main tree's entry that is called as `key` is, as
+/// `found := append(@found, x)` does.
+fn reads_root_namesake(load: &BuildState, index: usize, key: Slot) -> bool {
+    let (board, place) = (&load.blackboard, load.place_of_use(index));
+    let is_near = |other: &usize| place.is_some() && load.place_of_use(*other) == place;
+    let near = (0..index).rev().take_while(is_near).chain((index..load.uses.len()).take_while(is_near));
+    near.map(|other| head(board, load.uses[other].slot)).any(|other| {
+        other != key && board.scope(other) == Scope::ROOT && board.name(other) == board.name(key)
+    })
 }
 
 /// For a key such as `result.message`: the endpoint's reply that has that field.

@@ -16,6 +16,7 @@ use foldhash::HashMap;
 
 use super::{BuildState, Builder};
 use crate::engine::blackboard::Scope;
+use crate::model::diagnostic::Severity;
 use crate::model::value::{Path, StaticType, Type};
 
 /// Declares the root entries that are set from outside.
@@ -55,7 +56,9 @@ pub(super) fn check(load: &mut BuildState) {
         }
     }
     for (place, finding) in found {
-        load.report_in(place, finding.severity, finding.message, None);
+        // The type may come from a caller. An error names those anyway.
+        let callers = load.describe_callers(place.0).filter(|_| finding.severity != Severity::Error);
+        load.report_in(place, finding.severity, finding.message, callers);
     }
     load.diagnostics[first..].iter_mut().for_each(|added| added.is_inferred = true);
 }
