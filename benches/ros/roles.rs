@@ -18,6 +18,7 @@ use signal_hook::consts::SIGTERM;
 use signal_hook::iterator::Signals;
 
 use crate::data::{GET_PLAN, SENSOR, plan};
+use crate::durable::page_syncs;
 use crate::fixture::TRIGGER;
 use crate::goals::{Lateness, bare_goals};
 
@@ -25,8 +26,11 @@ pub fn run(role: &str, arguments: &[String]) -> Result<ExitCode> {
     match (role, arguments) {
         ("timed", _) => return Ok(timed()),
         ("rclrs", _) => rclrs()?,
-        ("echo", _) => serve("/echo", TRIGGER, &Record::map([("success", true.into())]).into())?,
-        ("planner", _) => serve("/plan", GET_PLAN, &plan()?)?,
+        ("echo", _) => serve("/echo", TRIGGER, &success(), || Ok(()))?,
+        ("syncing", [name, count, ..]) => {
+            serve(name, TRIGGER, &success(), page_syncs(name, count.parse()?)?)?
+        }
+        ("planner", _) => serve("/plan", GET_PLAN, &plan()?, || Ok(()))?,
         ("subscriber", [topic, ty, ..]) => subscribe(topic, ty)?,
         ("goals", [action, ..]) => bare_goals(action)?,
         _ => bail!("there is no role `{role}`"),
@@ -60,11 +64,18 @@ fn rclrs() -> Result<()> {
     Ok(executor.spin(SpinOptions::new().until_promise_resolved(stopped)).first_error()?)
 }
 
-fn serve(name: &str, ty: &str, reply: &Value) -> Result<()> {
+fn success() -> Value {
+    Record::map([("success", true.into())]).into()
+}
+
+/// Does `work` before each reply.
+fn serve(name: &str, ty: &str, reply: &Value, work: impl Fn() -> Result<()>) -> Result<()> {
     let (node, ty) = (HelperNode::new(&[], "server", "/")?, ServiceType::load(ty)?);
     let (service, reply) = (Service::new(&node, name, &ty)?, ty.response.value_type().coerce(reply)?);
     on_each(&node, Waitable::Service(&service), || {
-        service.take()?.map_or(Ok(()), |(from, _)| service.respond_at_once(&from, &reply))
+        service
+            .take()?
+            .map_or(Ok(()), |(from, _)| work().and_then(|()| service.respond_at_once(&from, &reply)))
     })
 }
 

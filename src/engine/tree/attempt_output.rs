@@ -15,7 +15,8 @@ pub(crate) struct AttemptOutput {
     pub is_retracted_at_start: bool,
     /// What a retraction leaves, if not the entry's own earlier value.
     blank: Option<Value>,
-    /// The entry's value before the leaf wrote it, and its version after.
+    /// The entry's value before the leaf wrote it, and its version after. With a `blank`, that value is not kept,
+    /// which spares each checkpoint a message for every leaf that has ended.
     written: Option<(Option<Value>, u64)>,
 }
 
@@ -46,7 +47,7 @@ impl AttemptOutput {
     pub fn write(&mut self, board: &mut Board, value: Value) -> Result<()> {
         let Some(slot) = self.slot else { return Ok(()) };
         let before = match (self.is_intact(board), self.written.take()) {
-            _ if self.blank.is_some() => self.blank.clone(),
+            _ if self.blank.is_some() => None,
             (true, Some((before, _))) => before,
             _ => board
                 .blackboard
@@ -62,11 +63,12 @@ impl AttemptOutput {
 
     pub fn retract(&mut self, board: &mut Board) {
         let is_intact = self.is_intact(board);
-        match self.slot.zip(self.written.take().filter(|_| is_intact)) {
+        let written = self.written.take().filter(|_| is_intact);
+        match self.slot.zip(written.map(|(before, _)| self.blank.clone().or(before))) {
             // This cannot fail: the entry is unchanged since it took a value of the same kind.
-            Some((slot, (Some(before), _))) => drop(board.blackboard.write(slot, before)),
+            Some((slot, Some(before))) => drop(board.blackboard.write(slot, before)),
             // Nor can this: a field that was not there before is a map's.
-            Some((slot, (None, _))) => drop(board.blackboard.remove_part(slot)),
+            Some((slot, None)) => drop(board.blackboard.remove_part(slot)),
             None => {}
         }
     }
