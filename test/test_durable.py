@@ -181,9 +181,9 @@ def test_on_a_full_disk_a_durable_run_fails_before_its_next_step_and_others_go_o
     goal.succeed()
     reply = result(running)
     assert not reply.success and "cannot be saved" in reply.message
-    assert "cannot be saved" in node.trigger("start").message and not queued.done()
-    assert node.execute("Plain").successful
-    assert "unload" not in robot.counts and robot.counts["load"] == 1
+    assert "REFUSED: the run is durable, and cannot be saved" in node.trigger("start").message
+    assert node.execute("Plain").successful and not queued.done()
+    assert robot.counts == {"load": 1, "stop": 1, "ping": 1}
 
     resource.prlimit(node.process.pid, resource.RLIMIT_FSIZE, (-1, -1))
     robot.drive.goal(1).succeed()
@@ -191,6 +191,17 @@ def test_on_a_full_disk_a_durable_run_fails_before_its_next_step_and_others_go_o
     node.process.stop(signal.SIGKILL)
     node = robot.start()
     assert entries(node) == {"$done": 2} and "Restored" not in node.process.output
+
+
+def test_with_no_state_folder_a_durable_request_preempts_nothing_and_runs_no_cleanup(robot):
+    robot.file.parent.write_text("not a folder")
+    node = robot.start(durable(call("load"), Plain=send_goal()))
+    plain = node.execute_async({"tree": "Plain"})
+    goal = robot.drive.goal()
+    reply = result(node.execute_async({"tree": "Main", "busy_policy": "preempt"})).result
+    assert "REFUSED" in reply.reason and "`state_dir`" in reply.reason
+    goal.succeed()
+    assert result(plain).result.successful and robot.counts == {}
 
 
 def test_a_node_that_starts_during_the_shutdown_of_the_last_takes_over_its_runs(robot):

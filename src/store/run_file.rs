@@ -118,6 +118,10 @@ impl RunStore for RunFile {
             Err(error) => on_commit(Err(error.clone())),
         }
     }
+
+    fn permanent_error(&self) -> Option<String> {
+        self.files.lock().path(RUNS).err().map(|error| error.to_string())
+    }
 }
 
 impl RunFiles {

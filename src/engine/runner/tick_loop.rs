@@ -84,7 +84,7 @@ impl TickLoop {
             }
             Command::Resume(selection, reply) => reply(self.resume(selection)),
             Command::Configure(settings) => self.configure(settings),
-            Command::SetStore(store) => self.saver.store = Some(store),
+            Command::SetStore(store) => self.saver.set_store(store, self.context.now()),
             Command::Restore(candidates) => self.restore(candidates),
             Command::Shutdown(start) => {
                 self.context.shutdown.get_or_insert(start);

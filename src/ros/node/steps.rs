@@ -79,12 +79,6 @@ impl NodeSteps {
             return Ok(());
         }
         let resumes = self.tree_server.parameters.boolean("resume_after_restart");
-        let next = if resumes {
-            "Those that were not paused go on when their servers and publishers are there"
-        } else {
-            "They are paused: call ~/resume or ~/halt"
-        };
-        log::warn!("Restored the durable runs of an earlier node ({}). {next}.", runs.len());
         self.has_restored_autostart.store(runs.iter().any(|run| run.origin() == AUTOSTART), Ordering::SeqCst);
         self.admission.restore(runs, resumes);
         Ok(())

@@ -50,6 +50,11 @@ pub(crate) type CommitCallback = Box<dyn FnOnce(CommitOutcome) + Send>;
 pub(crate) trait RunStore: Send + Sync {
     /// Must not block. No other write comes until `on_commit` has been called.
     fn write(&self, change: StoreChange, on_commit: CommitCallback);
+
+    /// The error of every write, if none can ever succeed. It is asked before the first one.
+    fn permanent_error(&self) -> Option<String> {
+        None
+    }
 }
 
 /// A restored run with its caller, for [`Runner::restore`].

@@ -24,7 +24,7 @@ const CLEANUP_WAIT: Duration = Duration::from_millis(500);
 type HeldReply = (Reply, Result<String, String>);
 
 pub(in crate::engine::runner) struct RunSaver {
-    pub store: Option<Arc<dyn RunStore>>,
+    store: Option<Arc<dyn RunStore>>,
     /// The durable requests that have not ended, and those that the store is known to have.
     open: BTreeSet<RunId>,
     stored: BTreeSet<RunId>,
@@ -35,8 +35,8 @@ pub(in crate::engine::runner) struct RunSaver {
     /// The version of the `$` entries at the last look.
     entries_version: u64,
     entries_budget: WriteBudget,
-    /// When the last write failed, unless one has succeeded since.
-    failed_at: Option<Duration>,
+    /// When and why the last write failed, unless one has succeeded since.
+    failure: Option<(Duration, String)>,
 }
 
 #[derive(Default)]
@@ -66,8 +66,7 @@ struct PendingWrite {
 
 impl Default for RunSaver {
     fn default() -> Self {
-        let (store, open, stored, next, write, entries_version, entries_budget, failed_at) =
-            Default::default();
+        let (store, open, stored, next, write, entries_version, entries_budget, failure) = Default::default();
         Self {
             store,
             open,
@@ -77,12 +76,17 @@ impl Default for RunSaver {
             replies: mpsc::channel(),
             entries_version,
             entries_budget,
-            failed_at,
+            failure,
         }
     }
 }
 
 impl RunSaver {
+    pub fn set_store(&mut self, store: Arc<dyn RunStore>, now: Duration) {
+        self.failure = store.permanent_error().map(|error| (now, error));
+        self.store = Some(store);
+    }
+
     pub fn is_durable(&self, id: RunId) -> bool {
         self.open.contains(&id)
     }
@@ -94,6 +98,10 @@ impl RunSaver {
         }
         if matches!(request.policy, BusyPolicy::Update(_)) {
             return Err(NO_DURABLE_UPDATE.into());
+        }
+        // It would preempt other runs, and run its cleanup, only to fail at its first step.
+        if let Some((_, error)) = &self.failure {
+            return Err(cannot_save(error));
         }
         self.open.insert(*id);
         self.next.waiting.insert(*id);
@@ -156,7 +164,7 @@ impl RunSaver {
     pub fn is_settled(&self) -> bool {
         self.write.as_ref().is_none_or(|write| write.batch.is_none())
             && self.next.then.is_empty()
-            && (self.next.entries.is_empty() || self.failed_at.is_some())
+            && (self.next.entries.is_empty() || self.failure.is_some())
     }
 
     /// Answers all that still waits, as the tick thread ends.
@@ -202,6 +210,10 @@ impl RunSaver {
 fn tell_end(request: Request, report: &Report, context: &mut RunnerContext) {
     context.publish_result(request.tree.run(), report);
     request.caller.ended(report, request.tree.blackboard());
+}
+
+fn cannot_save(error: &str) -> String {
+    format!("the run is durable, and cannot be saved: {error}")
 }
 
 fn not_saved(error: &str) -> String {
@@ -259,9 +271,9 @@ impl TickLoop {
     }
 
     fn next_write(&mut self, now: Duration) -> Option<Duration> {
-        let RunSaver { next, entries_budget, failed_at, .. } = &self.saver;
-        let is_last = self.context.shutdown.is_some() && failed_at.is_none();
-        let retry_at = failed_at.map_or(now, |time| time + INTERVAL);
+        let RunSaver { next, entries_budget, failure, .. } = &self.saver;
+        let is_last = self.context.shutdown.is_some() && failure.is_none();
+        let retry_at = failure.as_ref().map_or(now, |(time, _)| *time + INTERVAL);
         let changes = [
             (!next.then.is_empty()).then_some(now),
             (!next.waiting.is_empty() || !next.ended.is_empty()).then_some(retry_at),
@@ -325,7 +337,7 @@ impl TickLoop {
         let outcome = write.outcome.get().cloned().or_else(|| left.is_zero().then(|| Err(NO_ANSWER.into())));
         if let Some((outcome, batch)) = outcome.and_then(|outcome| Some((outcome, write.batch.take()?))) {
             self.saver.write.take_if(|write| write.outcome.get().is_some());
-            if outcome.is_ok() && self.saver.failed_at.take().is_some() {
+            if outcome.is_ok() && self.saver.failure.take().is_some() {
                 log::info!("Durable runs and persistent entries are being saved again.");
                 self.queue.holds_durable = false;
                 self.start_waiting();
@@ -365,8 +377,8 @@ impl TickLoop {
 
     /// Ends the runs that were waiting for the write, and keeps the rest of it for the next one.
     fn fail_batch(&mut self, batch: SaveBatch, mut unsaved: BTreeSet<RunId>, error: &str) {
-        let RunSaver { next, failed_at, open, .. } = &mut self.saver;
-        if failed_at.replace(self.context.now()).is_none() {
+        let RunSaver { next, failure, open, .. } = &mut self.saver;
+        if failure.replace((self.context.now(), error.into())).is_none() {
             log::error!("Cannot save durable runs and persistent entries, and will keep trying: {error}");
         }
         self.queue.holds_durable = true;
@@ -383,7 +395,7 @@ impl TickLoop {
 
     fn end_unsaved(&mut self, runs: Vec<(RunId, String)>) {
         for (id, error) in runs {
-            let reason = format!("the run is durable, and cannot be saved: {error}");
+            let reason = cannot_save(&error);
             self.stop_runs(|run| run.id == id, &RunResult::Aborted(reason.clone()));
             self.runs.iter().filter(|run| run.id == id).for_each(Run::let_cleanup_go);
             if self.end_waiting(RunSelection::One(id), &RunResult::Refused(reason)) > 0 {

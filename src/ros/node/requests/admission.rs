@@ -180,6 +180,12 @@ impl Admission {
     /// Gives the runner the runs of an earlier process. Their clients have gone with it.
     pub fn restore(&self, runs: Vec<RestoredRun>, resumes: bool) {
         self.update(|open| {
+            let resumes = resumes && !open.was_stopped;
+            let next = match resumes {
+                true => "Those that were not paused go on when their servers and publishers are there",
+                false => "They are paused: call ~/resume or ~/halt",
+            };
+            log::warn!("Restored the durable runs of an earlier node ({}). {next}.", runs.len());
             let mut requests = Vec::new();
             for run in runs {
                 open.last_ticket += 1;
@@ -189,7 +195,7 @@ impl Admission {
                 }
                 let nobody = Box::new(ServiceCaller::until_end(Box::new(drop)));
                 open.started.add((open.last_ticket, name), (nobody, None), |caller| {
-                    requests.push(run.into_request(caller, resumes && !open.was_stopped));
+                    requests.push(run.into_request(caller, resumes));
                     id
                 });
             }
