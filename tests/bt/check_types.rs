@@ -280,7 +280,7 @@ mod installed {
         let check = |ty: &str, code: &str| {
             let ports = format!("<input_port name='path' type='{ty}'/><output_port name='cut' type='{ty}'/>");
             let model = format!("<TreeNodesModel><SubTree ID='Cut'>{ports}</SubTree></TreeNodesModel>");
-            let of_unknown_type = script("plan := 0; plan := []");
+            let of_unknown_type = script("plan := 0; plan := []; path := {name: 'a'}");
             check_with(
                 &(of_unknown_type + "<Cut path='{plan}' cut='{short}'/>"),
                 &(tree("Cut", &script(code)) + &model),
@@ -288,6 +288,7 @@ mod installed {
         };
         let path = "nav_msgs/msg/Path";
         check(path, "cut := {header: path.header, poses: slice(path.poses, 1)}").expect(0, CLEAN);
+        check(path, "cut := path; name := @path.name").expect(0, CLEAN);
         let once = "0 errors, 1 warning";
         check(path, "cut := path; a := path.posse")
             .expect(0, &["did you mean `poses`?", "model of `Cut`", once]);

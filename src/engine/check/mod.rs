@@ -97,6 +97,12 @@ fn check_with_cache(
     }
     let main_trees: HashSet<_> = main_trees.chain(served.keys().copied()).collect();
     let is_root = |index: &usize| !called.contains(index) || main_trees.contains(&trees[*index].identity());
+    // For a tree that is checked alone, but will run below a main tree, which has the `@` entries.
+    let as_subtree = |index: usize| {
+        let below = reach(&calls, index, &mut vec![false; trees.len()]).into_iter();
+        let keys = below.flat_map(|index| words::root_keys(&trees[index])).map(String::from);
+        builder.for_root(&trees[index]).into_owned().possible_inputs(keys)
+    };
 
     let (mut reached, mut callees_first) = (vec![false; trees.len()], Vec::new());
     let mut checked = HashMap::default();
@@ -108,14 +114,7 @@ fn check_with_cache(
         }
         let is_main = main_trees.contains(&trees[root].identity());
         let is_unused = !is_main && trees[root].document.is_library;
-        let mut builder = builder.for_root(&trees[root]);
-        if is_unused {
-            // A later caller has a main tree of its own.
-            let keys = reach(&calls, root, &mut vec![false; trees.len()]).into_iter();
-            let keys = keys.flat_map(|index| words::root_keys(&trees[index])).map(String::from);
-            builder = Cow::Owned(builder.into_owned().possible_inputs(keys));
-        }
-        let builder = &*builder;
+        let builder = &*if is_unused { Cow::Owned(as_subtree(root)) } else { builder.for_root(&trees[root]) };
         let mut inspection =
             inspect_served(builder, &trees[root], served.get(&trees[root].identity()), &mut cache);
         // A decorator that nothing uses yet is no mistake.
@@ -137,6 +136,7 @@ fn check_with_cache(
     findings.extend(lints::lint(builder, &callees_first));
     findings.extend(models::misspelt_ids(library, &trees));
     findings.extend(models::misspelt_ports(library, &trees));
+    findings.extend(models::misspelt_defaults(library, &trees));
     findings.extend(models::missing_inputs(library, inputs));
     findings.extend(words::misspelt_fields(&trees));
     findings.extend(odd_items::lint(&trees, &inputs.entries));
@@ -151,7 +151,11 @@ fn check_with_cache(
         findings.extend(builder.check_alone(tree));
     }
     let mut reported: HashSet<_> = findings.iter().filter(|it| it.is_inferred).map(mistake).collect();
-    let by_models = subtrees.iter().flat_map(|tree| models::type_mismatches(builder, tree, &mut cache));
+    let typed = trees.iter().enumerate().filter(|(_, tree)| {
+        !checked.contains_key(&tree.identity()) && models::names_a_message(builder, tree)
+    });
+    let by_models =
+        typed.flat_map(|(index, tree)| models::type_mismatches(&as_subtree(index), tree, &mut cache));
     findings.extend(by_models.filter(|finding| reported.insert(mistake(finding))));
     let known: HashSet<_> = findings.iter().filter(|finding| finding.is_error()).map(position).collect();
     let builder = builder.clone().without_types();

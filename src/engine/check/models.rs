@@ -63,13 +63,22 @@ pub(super) fn misspelt_ports(library: &Library, trees: &[TreeRef]) -> Vec<Diagno
                 findings.push(warning(tree, message).with_help(help.to_owned()));
             }
         }
-        for port in &model.ports {
+    }
+    findings
+}
+
+/// The ports whose default is an entry that no tree names, and that is one letter away from the port.
+pub(super) fn misspelt_defaults(library: &Library, trees: &[TreeRef]) -> Vec<Diagnostic> {
+    let all_words = LazyCell::new(|| count(trees.iter().flat_map(words)));
+    let mut findings = Vec::new();
+    for tree in trees {
+        for port in library.model(tree, &tree.document).iter().flat_map(|model| &model.ports) {
             let key = port
                 .default
                 .as_deref()
                 .and_then(Path::in_braces)
                 .filter(|key| !key.contains(['@', '$', '.', '[']));
-            if let Some(key) = misspelling_of(&port.name, key).filter(|key| !all_words.contains(key)) {
+            if let Some(key) = misspelling_of(&port.name, key).filter(|key| !all_words.contains_key(key)) {
                 let (name, id) = (&port.name, tree.id());
                 let message =
                     format!("the default of `{name}` of `{id}` is the entry `{key}`, which no tree uses");
@@ -89,6 +98,12 @@ fn has_hidden_script(tree: &TreeRef) -> bool {
         .any(|it| it.name == "code" && Path::in_braces(&it.value).is_some())
 }
 
+/// Whether the model of `tree` may give a port the type of a message.
+pub(super) fn names_a_message(builder: &Builder, tree: &TreeRef) -> bool {
+    let mut ports = builder.tree_model(tree, &tree.document).into_iter().flat_map(|model| &model.ports);
+    ports.any(|port| port.type_name.contains("::msg::") || port.type_name.contains('/'))
+}
+
 /// What a subtree does that does not fit the messages that its model names. The callers may give it other values, so
 /// these are warnings.
 pub(super) fn type_mismatches(
@@ -96,16 +111,12 @@ pub(super) fn type_mismatches(
     tree: &TreeRef,
     cache: &mut SubtreeCache,
 ) -> Vec<Diagnostic> {
-    let mut ports = builder.tree_model(tree, &tree.document).into_iter().flat_map(|model| &model.ports);
-    if !ports.any(|port| port.type_name.contains("msg") || port.type_name.contains('/')) {
-        return Vec::new();
-    }
     let is_about_model = |finding: &Diagnostic| {
         let is_at_tree = finding.place.as_ref().is_some_and(|place| place.span == tree.definition().span);
         let is_for_other_robots = finding.is_not_installed && tree.document.is_library;
         is_at_tree && finding.severity == Severity::Warning && !is_for_other_robots
     };
-    let findings = builder.for_root(tree).inspect(tree, cache).findings.into_iter();
+    let findings = builder.inspect(tree, cache).findings.into_iter();
     let as_warning = |finding: Diagnostic| match finding.is_error() {
         true => Diagnostic { severity: Severity::Warning, ..finding }
             .with_help(format!("this is with the types in the model of `{}`", tree.id())),
