@@ -135,10 +135,11 @@ fn check_with_cache(
     }
     findings.extend(lints::lint(builder, &callees_first));
     findings.extend(models::misspelt_ids(library, &trees));
-    findings.extend(models::misspelt_ports(library, &trees));
-    findings.extend(models::misspelt_defaults(library, &trees));
+    let word_counts = words::WordCounts::new(&trees);
+    findings.extend(models::misspelt_ports(library, &trees, &word_counts));
+    findings.extend(models::misspelt_defaults(library, &trees, &word_counts));
     findings.extend(models::missing_inputs(library, inputs));
-    findings.extend(words::misspelt_fields(&trees));
+    findings.extend(words::misspelt_fields(&trees, &word_counts));
     findings.extend(odd_items::lint(&trees, &inputs.entries));
     findings.extend(resource_names::misspelt(&trees));
     let shared_uses = checked.values().flat_map(|it: &Inspection| &it.shared_uses);

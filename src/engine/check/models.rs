@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use foldhash::HashSet;
 
 use super::ProjectInputs;
-use super::words::{count, words};
+use super::words::{WordCounts, count, words};
 use crate::engine::tree::{Builder, SubtreeCache};
 use crate::model::diagnostic::{Diagnostic, Severity, misspelling_of, suggest};
 use crate::model::value::Path;
@@ -31,8 +31,7 @@ pub(super) fn misspelt_ids(library: &Library, trees: &[TreeRef]) -> Vec<Diagnost
 
 /// The ports that no tree names, while their own tree or another model names something that is one letter away.
 /// Another tree may use a port by `_autoremap`, by `@` or as a cleanup, and so may a script that comes from an entry.
-pub(super) fn misspelt_ports(library: &Library, trees: &[TreeRef]) -> Vec<Diagnostic> {
-    let all_words = LazyCell::new(|| trees.iter().flat_map(words).collect::<HashSet<_>>());
+pub(super) fn misspelt_ports(library: &Library, trees: &[TreeRef], counts: &WordCounts) -> Vec<Diagnostic> {
     let models = || trees.iter().filter_map(|tree| Some((tree, library.model(tree, &tree.document)?)));
     let all_ports = LazyCell::new(|| count(models().flat_map(|(_, it)| &it.ports).map(|port| &*port.name)));
     let common_ports = LazyCell::new(|| {
@@ -58,7 +57,7 @@ pub(super) fn misspelt_ports(library: &Library, trees: &[TreeRef]) -> Vec<Diagno
             } else {
                 continue;
             };
-            if !all_words.contains(port) && !has_hidden_script(tree) {
+            if counts.of(port) == 0 && !has_hidden_script(tree) {
                 let message = format!("`{}` never uses its port `{port}`, but {user} `{other}`", tree.id());
                 findings.push(warning(tree, message).with_help(help.to_owned()));
             }
@@ -68,8 +67,11 @@ pub(super) fn misspelt_ports(library: &Library, trees: &[TreeRef]) -> Vec<Diagno
 }
 
 /// The ports whose default is an entry that no tree names, and that is one letter away from the port.
-pub(super) fn misspelt_defaults(library: &Library, trees: &[TreeRef]) -> Vec<Diagnostic> {
-    let all_words = LazyCell::new(|| count(trees.iter().flat_map(words)));
+pub(super) fn misspelt_defaults(
+    library: &Library,
+    trees: &[TreeRef],
+    counts: &WordCounts,
+) -> Vec<Diagnostic> {
     let mut findings = Vec::new();
     for tree in trees {
         for port in library.model(tree, &tree.document).iter().flat_map(|model| &model.ports) {
@@ -78,7 +80,7 @@ pub(super) fn misspelt_defaults(library: &Library, trees: &[TreeRef]) -> Vec<Dia
                 .as_deref()
                 .and_then(Path::in_braces)
                 .filter(|key| !key.contains(['@', '$', '.', '[']));
-            if let Some(key) = misspelling_of(&port.name, key).filter(|key| !all_words.contains_key(key)) {
+            if let Some(key) = misspelling_of(&port.name, key).filter(|key| counts.of(key) == 0) {
                 let (name, id) = (&port.name, tree.id());
                 let message =
                     format!("the default of `{name}` of `{id}` is the entry `{key}`, which no tree uses");

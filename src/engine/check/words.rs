@@ -1,11 +1,28 @@
 //! The words of trees as they are written, for the warnings that look for a name which nothing else uses.
 
-use std::cell::LazyCell;
+use std::cell::OnceCell;
 
 use foldhash::HashMap;
 
 use crate::model::diagnostic::{Diagnostic, Severity, misspelling_of};
 use crate::model::xml::{Attribute, CONDITIONS, TreeRef};
+
+/// The words of all trees. They are counted at the first question, which most projects never ask.
+pub(super) struct WordCounts<'a> {
+    trees: &'a [TreeRef],
+    counts: OnceCell<HashMap<&'a str, usize>>,
+}
+
+impl<'a> WordCounts<'a> {
+    pub fn new(trees: &'a [TreeRef]) -> Self {
+        Self { trees, counts: OnceCell::new() }
+    }
+
+    pub fn of(&self, word: &str) -> usize {
+        let counts = self.counts.get_or_init(|| count(self.trees.iter().flat_map(words)));
+        counts.get(word).copied().unwrap_or(0)
+    }
+}
 
 fn attributes(tree: &TreeRef) -> impl Iterator<Item = &Attribute> {
     tree.document.descendants(tree.definition().root).flat_map(|id| tree.document.attributes(id))
@@ -30,8 +47,7 @@ pub(super) fn count<'a>(words: impl Iterator<Item = &'a str>) -> HashMap<&'a str
 
 /// The fields such as `{heder: path.header}`, whose name occurs nowhere else and is a letter away from that of their
 /// value. This is for the fields that no type checks: those of a map in a script, and the optional ones of a message.
-pub(super) fn misspelt_fields(trees: &[TreeRef]) -> Vec<Diagnostic> {
-    let counts = LazyCell::new(|| count(trees.iter().flat_map(words)));
+pub(super) fn misspelt_fields(trees: &[TreeRef], counts: &WordCounts) -> Vec<Diagnostic> {
     let mut findings = Vec::new();
     for (tree, attribute) in trees.iter().flat_map(|tree| attributes(tree).map(move |it| (tree, it))) {
         let is_script = attribute.name == "code" || CONDITIONS.contains(&&*attribute.name);
@@ -39,9 +55,7 @@ pub(super) fn misspelt_fields(trees: &[TreeRef]) -> Vec<Diagnostic> {
             let optional = key.strip_suffix('?').zip(value.strip_prefix('{'));
             let Some((name, value)) = optional.or(is_script.then_some((key, value))) else { continue };
             let other = misspelling_of(name, value.rsplit(is_separator).next());
-            if let Some(other) =
-                other.filter(|other| plain(name) != plain(other) && counts.get(name) == Some(&1))
-            {
+            if let Some(other) = other.filter(|other| plain(name) != plain(other) && counts.of(name) == 1) {
                 let message = format!("no tree uses a field `{name}`, and its value is `{value}`");
                 let warning =
                     Diagnostic::new(Severity::Warning, message, tree.document.place(attribute.span));
