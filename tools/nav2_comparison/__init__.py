@@ -1,0 +1,1 @@
+"""The parts of tools/compare-nav2. They run on the harness in test/support."""
