@@ -45,6 +45,16 @@ scenarios:
         - spin
       entries: {number_recoveries: 2, code: 0}
 
+  - name: a tag that is not reset keeps its status, and sends no second goal
+    tree: TickAgain
+    mocks: [{action: spin, delay: 1s}, {action: backup, delay: 1s, error: aborted}]
+    expect: {outcome: SUCCESS, calls: [spin, backup], entries: {number_recoveries: 2}}
+
+  - name: a tag that was skipped sends its goal
+    tree: TurnLater
+    mocks: {action: spin}
+    expect: {outcome: SUCCESS, calls: [spin, spin]}
+
   - name: a turn can fail after a pause, so that it is not repeated
     tree: TurnOnce
     mocks: {action: spin, delay: 5s}
@@ -141,8 +151,9 @@ scenarios:
         - service: follow_object/_action/cancel_goal
         - service: rest/_action/cancel_goal
 
-  - name: FollowPath sends each change, but never an empty path
+  - name: FollowPath sends each change, but not the empty path of a failed plan
     tree: Follow
+    blackboard: {empty_frame: ""}
     mocks: {action: follow_path, delay: 5s}
     expect:
       outcome: SUCCESS
@@ -150,6 +161,45 @@ scenarios:
         - {action: follow_path, with: {goal: {path: {poses: [{pose: {position: {x: 1}}}]}, controller_id: Fast}}}
         - {action: follow_path, with: {goal: {path: {poses: [{pose: {position: {x: 2}}}]}, controller_id: Fast}}}
         - {action: follow_path, with: {goal: {path: {poses: [{pose: {position: {x: 2}}}]}, controller_id: Slow}}}
+
+  - name: an empty path with a frame is sent
+    tree: Follow
+    blackboard: {empty_frame: map}
+    mocks: {action: follow_path, delay: 5s}
+    expect:
+      outcome: SUCCESS
+      calls:
+        - {action: follow_path, times: 2}
+        - {action: follow_path, with: {goal: {path: {poses: []}, controller_id: Fast}}}
+        - {action: follow_path, with: {goal: {path: {poses: []}, controller_id: Slow}}}
+
+  - name: an ID, a path or a list of goals that is not set is empty
+    tree: UnsetIds
+    mocks:
+      - action: compute_path_to_pose
+      - action: compute_path_through_poses
+      - {action: smooth_path, outputs: {result: {path: {poses: []}, was_completed: true, smoothing_duration: {sec: 0, nanosec: 0}}}}
+      - action: follow_path
+    expect:
+      outcome: SUCCESS
+      calls:
+        - {action: compute_path_to_pose, with: {goal: {planner_id: ""}}}
+        - {action: compute_path_through_poses, with: {goal: {planner_id: ""}}}
+        - {action: smooth_path, with: {goal: {path: {poses: []}, smoother_id: ""}}}
+        - {action: follow_path, with: {goal: {path: {poses: []}, controller_id: "", goal_checker_id: "", progress_checker_id: ""}}}
+      entries: {left: []}
+
+  - name: a route between two poses has no IDs
+    tree: ComputeRoute
+    blackboard: {use_poses: true, start_id: 1, goal_id: 2}
+    mocks: {action: compute_route, error: aborted}
+    expect: {outcome: FAILURE, calls: [{action: compute_route, with: {goal: {start_id: 0, goal_id: 0}}}]}
+
+  - name: a dock with a pose has no ID
+    tree: DockRobot
+    blackboard: {use_dock_id: false, dock_id: home, dock_pose: *goal, dock_type: nova}
+    mocks: {action: dock_robot, outputs: {result: {num_retries: 0}}}
+    expect: {outcome: SUCCESS, calls: [{action: dock_robot, with: {goal: {dock_id: "", dock_pose: *goal, dock_type: nova}}}]}
 
   - name: a plan that is halted leaves no old path
     tree: PlanTooLong

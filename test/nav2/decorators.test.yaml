@@ -9,6 +9,24 @@ scenarios:
     time_limit: 9s
     expect: {outcome: RUNNING, entries: {times: [0, 4, 8]}}
 
+  - name: a lift is no distance
+    tree: ReplanByDistance
+    frames: &lift [{frame: base_link, parent: map, poses: [{x: 0}, {at: 2s, z: 3}]}]
+    time_limit: 5s
+    expect: {outcome: RUNNING, entries: {times: [0]}}
+
+  - name: nor for DistanceTraveled
+    tree: Travel
+    frames: *lift
+    time_limit: 5s
+    expect: {outcome: RUNNING, entries: {times: null}}
+
+  - name: a min_rate above max_rate wins, after the first period
+    tree: ReplanAtMinRate
+    mocks: {topic: odom, outputs: {message: {twist: {twist: {linear: {x: 0.2, y: 0}}}}}}
+    time_limit: 9s
+    expect: {outcome: RUNNING, entries: {times: [0, 4, 6, 8]}}
+
   - name: no replan by distance without a pose
     tree: ReplanByDistance
     frames: [{frame: camera, parent: map}]

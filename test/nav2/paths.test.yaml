@@ -40,6 +40,14 @@ scenarios:
     tree: TruncateAtPose
     expect: {outcome: SUCCESS, entries: {kept: [1, 0]}}
 
+  - name: heights do not count
+    tree: TruncateHill
+    expect: {outcome: SUCCESS, entries: {counts: [3, 4]}}
+
+  - name: poses and paths can be literals
+    tree: Literals
+    expect: {outcome: SUCCESS, entries: {xs: [1, 2, 3, 4, 5]}}
+
   - name: two paths are joined, and a pose is counted from the end
     tree: Join
     blackboard: {first: [1, 2], second: [3], index: -2}

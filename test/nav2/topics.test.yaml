@@ -34,6 +34,11 @@ scenarios:
     mocks: *battery
     expect: {outcome: FAILURE}
 
+  - name: by default, only an empty battery is low
+    tree: IsBatteryLow
+    mocks: *battery
+    expect: {outcome: FAILURE}
+
   - name: the battery is not charging
     tree: IsBatteryCharging
     mocks: *battery

@@ -49,6 +49,24 @@
     </Sequence>
   </BehaviorTree>
 
+  <!-- Neither parent resets its first child. -->
+  <BehaviorTree ID="TickAgain">
+    <Sequence>
+      <PipelineSequence><Spin/><Sleep msec="3000"/></PipelineSequence>
+      <WhileDoElse><BackUp/><AlwaysFailure/><Sleep msec="3000"/></WhileDoElse>
+    </Sequence>
+  </BehaviorTree>
+
+  <!-- The turn is skipped for the first second of each round. -->
+  <BehaviorTree ID="TurnLater">
+    <Repeat num_cycles="2">
+      <Sequence>
+        <Script code="since := now()"/>
+        <PipelineSequence><Spin _skipIf="now() - since &lt; 1"/><Sleep msec="3000"/></PipelineSequence>
+      </Sequence>
+    </Repeat>
+  </BehaviorTree>
+
   <BehaviorTree ID="TurnOnce">
     <Spin on_pause="fail"/>
   </BehaviorTree>
@@ -286,8 +304,48 @@
     <ReactiveSequence>
       <Script code="xs := now() &lt; 1 ? [1] : now() &lt; 2 ? [2] : []; controller := now() &lt; 3 ? 'Fast' : 'Slow'"/>
       <Line xs="{xs}" path="{path}"/>
+      <Script code="path.header.frame_id := empty_frame" _skipIf="len(xs) > 0"/>
       <FollowPath path="{path}" controller_id="{controller}"/>
     </ReactiveSequence>
+  </BehaviorTree>
+
+  <BehaviorTree ID="UnsetIds">
+    <Sequence>
+      <ComputePathToPose goal="{goal}" planner_id="{id}"/>
+      <ComputePathThroughPoses goals="0;map;1;0;0;0;0;0;1" planner_id="{id}"/>
+      <RemovePassedGoals input_goals="{goals}" output_goals="{left}"/>
+      <SmoothPath unsmoothed_path="{path}" smoother_id="{id}"/>
+      <FollowPath path="{path}" controller_id="{id}" goal_checker_id="{id}" progress_checker_id="{id}"/>
+    </Sequence>
+  </BehaviorTree>
+
+  <!-- Every pose and path is a literal in Nav2's form. -->
+  <BehaviorTree ID="Literals">
+    <Sequence>
+      <GoalReached goal="0;map;3;0;0;0;0;0;1"/>
+      <ArePosesNear ref_pose="0;map;3;0;0;0;0;0;1" target_pose="0;base_link;0;0;0;0;0;0;1"/>
+      <ConcatenatePaths input_path2="0;map;0;map;1;0;0;0;0;0;1" output_path="{joined}"/>
+      <GetPoseFromPath path="0;map;0;map;2;0;0;0;0;0;1" pose="{picked}"/>
+      <TruncatePath input_path="0;map;0;map;3;0;0;0;0;0;1" output_path="{cut}"/>
+      <TruncatePathLocal input_path="0;map;0;map;4;0;0;0;0;0;1" pose="0;map;0;0;0;0;0;0;1" output_path="{local}"/>
+      <RemovePassedGoals input_goals="0;map;3;0;0;0;0;0;1;0;map;5;0;0;0;0;0;1" output_goals="{goals}"/>
+      <Script code="xs := map([joined.poses[0], picked, cut.poses[0], local.poses[0], goals[0]], p => p.pose.position.x)"/>
+    </Sequence>
+  </BehaviorTree>
+
+  <!-- The fourth pose is 5 m above the others. -->
+  <BehaviorTree ID="TruncateHill">
+    <Sequence>
+      <Line xs="0;1;2;3;4" path="{path}"/>
+      <Script code="path.poses[3].pose.position.z := 5; first := path.poses[0]"/>
+      <TruncatePath input_path="{path}" distance="2" output_path="{cut}"/>
+      <TruncatePathLocal input_path="{path}" pose="{first}" distance_forward="3" output_path="{local}"/>
+      <Script code="counts := [len(cut.poses), len(local.poses)]"/>
+    </Sequence>
+  </BehaviorTree>
+
+  <BehaviorTree ID="ReplanAtMinRate">
+    <PipelineSequence><SpeedController min_rate="0.5" max_rate="0.25"><NoteTime/></SpeedController><Sleep msec="60000"/></PipelineSequence>
   </BehaviorTree>
 
   <BehaviorTree ID="PlanTooLong">

@@ -26,6 +26,12 @@
     </Sequence>
   </BehaviorTree>
 
+  <!-- Its child is the body of a tag. Until the tag is reset, it repeats its status and sends no new goal, as in a PipelineSequence. -->
+  <BehaviorTree ID="Nav2Once">
+    <Child _successIf="!is_new &amp;&amp; isset(succeeded) &amp;&amp; succeeded" _failureIf="!is_new &amp;&amp; isset(succeeded) &amp;&amp; !succeeded"
+           _onSuccess="succeeded := true" _onFailure="succeeded := false"/>
+  </BehaviorTree>
+
   <!-- Before Kilted, most servers give a code and no message. -->
   <BehaviorTree ID="Nav2ErrorName">
     <Script code="names := {'101': 'INVALID_CONTROLLER', '102': 'TF_ERROR', '103': 'INVALID_PATH', '104': 'PATIENCE_EXCEEDED',
@@ -110,6 +116,9 @@
       <input_port name="error"/>
       <output_port name="error_code_id"/>
       <output_port name="error_msg"/>
+    </SubTree>
+    <SubTree ID="Nav2Once">
+      <input_port name="is_new">The tag's _was_idle</input_port>
     </SubTree>
     <SubTree ID="Nav2ErrorName">
       <input_port name="code"/>

@@ -74,26 +74,28 @@
     <ReactiveSequence>
       <UnsetBlackboard key="start" _skipIf="!_was_idle"/>
       <GetCurrentPose global_frame="{global_frame}" robot_base_frame="{robot_base_frame}" current_pose="{here}"/>
-      <ScriptCondition code="isset(start) &amp;&amp; distance(start, here) >= distance"
-                       _onSuccess="start := here" _post="start := isset(start) ? start : here"/>
+      <ScriptCondition code="isset(start) &amp;&amp; hypot(here.pose.position.x - start.x, here.pose.position.y - start.y) >= distance"
+                       _onSuccess="start := here.pose.position" _post="start := isset(start) ? start : here.pose.position"/>
     </ReactiveSequence>
   </BehaviorTree>
 
   <BehaviorTree ID="GoalReached">
     <Sequence>
-      <Nav2RobotPose frame="{goal.header.frame_id}" robot_base_frame="{robot_base_frame}" pose="{here}"/>
-      <ScriptCondition code="hypot(goal.pose.position.x - here.pose.position.x, goal.pose.position.y - here.pose.position.y)
+      <SetMessage type="geometry_msgs/msg/PoseStamped" message="{goal}" output="{target}"/>
+      <Nav2RobotPose frame="{target.header.frame_id}" robot_base_frame="{robot_base_frame}" pose="{here}"/>
+      <ScriptCondition code="hypot(target.pose.position.x - here.pose.position.x, target.pose.position.y - here.pose.position.y)
                              &lt;= (isset(@goal_reached_tol) ? @goal_reached_tol : 0.25)"/>
     </Sequence>
   </BehaviorTree>
 
   <BehaviorTree ID="ArePosesNear">
     <Sequence _failureIf="!isset(ref_pose) || !isset(target_pose)">
-      <Script code="first := ref_pose; second := target_pose;
-                    frame := isset(global_frame) ? global_frame : isset(@global_frame) ? @global_frame : 'map'"/>
+      <SetMessage type="geometry_msgs/msg/PoseStamped" message="{ref_pose}" output="{first}"/>
+      <SetMessage type="geometry_msgs/msg/PoseStamped" message="{target_pose}" output="{second}"/>
+      <Script code="frame := isset(global_frame) ? global_frame : isset(@global_frame) ? @global_frame : 'map'"/>
       <Sequence _skipIf="first.header.frame_id == second.header.frame_id">
-        <TransformPose pose="{ref_pose}" target_frame="{frame}" output="{first}" timeout_ms="100" max_age_ms="0" require_publisher="false"/>
-        <TransformPose pose="{target_pose}" target_frame="{frame}" output="{second}" timeout_ms="100" max_age_ms="0" require_publisher="false"/>
+        <TransformPose pose="{first}" target_frame="{frame}" output="{first}" timeout_ms="100" max_age_ms="0" require_publisher="false"/>
+        <TransformPose pose="{second}" target_frame="{frame}" output="{second}" timeout_ms="100" max_age_ms="0" require_publisher="false"/>
       </Sequence>
       <ScriptCondition code="hypot(first.pose.position.x - second.pose.position.x, first.pose.position.y - second.pose.position.y) &lt;= tolerance"/>
     </Sequence>

@@ -5,8 +5,8 @@
     <ReactiveSequence>
       <Script code="is_due := true" _skipIf="!_was_idle"/>
       <GetCurrentPose global_frame="{global_frame}" robot_base_frame="{robot_base_frame}" current_pose="{here}"/>
-      <Precondition if="is_due || distance(start, here) >= distance" else="RUNNING">
-        <Child _onSuccess="start := here; is_due := false"/>
+      <Precondition if="is_due || hypot(here.pose.position.x - start.x, here.pose.position.y - start.y) >= distance" else="RUNNING">
+        <Child _onSuccess="start := here.pose.position; is_due := false"/>
       </Precondition>
     </ReactiveSequence>
   </BehaviorTree>
@@ -25,7 +25,7 @@
   </BehaviorTree>
 
   <BehaviorTree ID="SpeedController">
-    <ReactiveSequence _failureIf="min_rate &lt;= 0 || max_rate &lt; min_rate || max_speed &lt;= min_speed">
+    <ReactiveSequence _failureIf="min_rate &lt;= 0 || max_rate &lt;= 0">
       <ForceSuccess>
         <Fallback _onSuccess="is_due := true; since := now(); period := 1 / max_rate">
           <Nav2GoalChanged/>
@@ -34,8 +34,9 @@
       </ForceSuccess>
       <Sequence _skipIf="now() - since &lt; period">
         <Nav2Speed speed="{speed}"/>
-        <Script code="rate := min_rate + (max_rate - min_rate) * (speed - min_speed) / (max_speed - min_speed);
-                      is_due := true; since := now(); period := 1 / clamp(rate, min_rate, max_rate)"/>
+        <Script code="share := max_speed == min_speed ? speed > min_speed : (speed - min_speed) / (max_speed - min_speed);
+                      rate := min_rate + (max_rate - min_rate) * share;
+                      is_due := true; since := now(); period := 1 / max(min(rate, max_rate), min_rate)"/>
       </Sequence>
       <Precondition if="is_due" else="RUNNING">
         <Child _post="is_due := false"/>
@@ -45,11 +46,15 @@
 
   <!-- Runs its child when the path to the same goal has become much longer, close to that goal. -->
   <BehaviorTree ID="PathLongerOnApproach">
-    <WhileDoElse _successIf="!isset(path)">
-      <ScriptCondition code="isset(old) &amp;&amp; 0 &lt; len(old.poses) != len(path.poses) > 0 &amp;&amp; old.poses[-1].pose == path.poses[-1].pose
-                             &amp;&amp; path_length(old) &lt; prox_len &amp;&amp; path_length(path) > length_factor * path_length(old)"/>
-      <Child _post="old := path"/>
-      <Script code="old := path"/>
+    <WhileDoElse>
+      <Sequence>
+        <Nav2Path given="{path}" path="{new}"/>
+        <ScriptCondition code="isset(old) &amp;&amp; 0 &lt; len(old.poses) != len(new.poses) > 0 &amp;&amp; old.poses[-1].pose == new.poses[-1].pose"/>
+        <ScriptCondition code="lengths := map([old, new], it => path_length(map(it.poses, p => [p.pose.position.x, p.pose.position.y])));
+                               lengths[0] &lt; prox_len &amp;&amp; lengths[1] > length_factor * lengths[0]"/>
+      </Sequence>
+      <Child _post="old := new"/>
+      <Script code="old := new"/>
     </WhileDoElse>
   </BehaviorTree>
 

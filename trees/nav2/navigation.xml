@@ -2,17 +2,21 @@
 <!-- Nav2's tags for planning and driving. See docs/nav2-tags.md. -->
 <root BTCPP_format="4" _library="true">
   <BehaviorTree ID="NavigateToPose">
-    <Nav2Goal _autoremap="true">
-      <SendGoal action_name="{server_name}" type="nav2_msgs/action/NavigateToPose" result="{result}" error="{error}"
-                goal="{pose: {goal}, behavior_tree: {behavior_tree}}"/>
-    </Nav2Goal>
+    <Nav2Once is_new="{_was_idle}">
+      <Nav2Goal _autoremap="true">
+        <SendGoal action_name="{server_name}" type="nav2_msgs/action/NavigateToPose" result="{result}" error="{error}"
+                  goal="{pose: {goal}, behavior_tree: {behavior_tree}}"/>
+      </Nav2Goal>
+    </Nav2Once>
   </BehaviorTree>
 
   <BehaviorTree ID="NavigateThroughPoses">
-    <Nav2Goal _autoremap="true">
-      <SendGoal action_name="{server_name}" type="nav2_msgs/action/NavigateThroughPoses" result="{result}" error="{error}"
-                goal="{poses: {goals}, behavior_tree: {behavior_tree}}"/>
-    </Nav2Goal>
+    <Nav2Once is_new="{_was_idle}">
+      <Nav2Goal _autoremap="true">
+        <SendGoal action_name="{server_name}" type="nav2_msgs/action/NavigateThroughPoses" result="{result}" error="{error}"
+                  goal="{poses: {goals}, behavior_tree: {behavior_tree}}"/>
+      </Nav2Goal>
+    </Nav2Once>
   </BehaviorTree>
 
   <!-- Its child is the SendGoal of a planner. A failed or halted plan leaves an empty path, so that the path to an old goal
@@ -29,68 +33,86 @@
 
   <!-- Planning does not move the robot, so it does not wait for a halted goal to end. -->
   <BehaviorTree ID="ComputePathToPose">
-    <Sequence>
-      <Script code="from_start := isset(start) &amp;&amp; use_start; from := from_start ? start : {}"/>
-      <Nav2Plan _autoremap="true">
-        <SendGoal action_name="{server_name}" type="nav2_msgs/action/ComputePathToPose" result="{result}" error="{error}"
-                  goal="{goal: {goal}, start: {from}, use_start: {from_start}, planner_id: {planner_id}, viapoints?: {viapoints}}"
-                  wait_for_cancel="false"/>
-      </Nav2Plan>
-    </Sequence>
+    <Nav2Once is_new="{_was_idle}">
+      <Sequence>
+        <Script code="from_start := isset(start) &amp;&amp; use_start; from := from_start ? start : {}; planner := isset(planner_id) ? planner_id : ''"/>
+        <Nav2Plan _autoremap="true">
+          <SendGoal action_name="{server_name}" type="nav2_msgs/action/ComputePathToPose" result="{result}" error="{error}"
+                    goal="{goal: {goal}, start: {from}, use_start: {from_start}, planner_id: {planner}, viapoints?: {viapoints}}"
+                    wait_for_cancel="false"/>
+        </Nav2Plan>
+      </Sequence>
+    </Nav2Once>
   </BehaviorTree>
 
   <BehaviorTree ID="ComputePathThroughPoses">
-    <Sequence>
-      <Script code="from_start := isset(start); from := from_start ? start : {}; last_reached_index := -1"/>
-      <Nav2Plan _autoremap="true">
-        <SendGoal action_name="{server_name}" type="nav2_msgs/action/ComputePathThroughPoses" result="{result}" error="{error}"
-                  goal="{goals: {goals}, start: {from}, use_start: {from_start}, planner_id: {planner_id}}"
-                  wait_for_cancel="false"/>
-      </Nav2Plan>
-      <Script code="last_reached_index := isset(result.last_reached_index) ? result.last_reached_index : -1"/>
-    </Sequence>
+    <Nav2Once is_new="{_was_idle}">
+      <Sequence>
+        <Script code="from_start := isset(start); from := from_start ? start : {}; planner := isset(planner_id) ? planner_id : '';
+                      last_reached_index := -1"/>
+        <Nav2Plan _autoremap="true">
+          <SendGoal action_name="{server_name}" type="nav2_msgs/action/ComputePathThroughPoses" result="{result}" error="{error}"
+                    goal="{goals: {goals}, start: {from}, use_start: {from_start}, planner_id: {planner}}"
+                    wait_for_cancel="false"/>
+        </Nav2Plan>
+        <Script code="last_reached_index := isset(result.last_reached_index) ? result.last_reached_index : -1"/>
+      </Sequence>
+    </Nav2Once>
   </BehaviorTree>
 
   <BehaviorTree ID="SmoothPath">
-    <Sequence>
-      <Nav2Goal _autoremap="true">
-        <SendGoal action_name="{server_name}" type="nav2_msgs/action/SmoothPath" result="{result}" error="{error}"
-                  goal="{path: {unsmoothed_path}, smoother_id: {smoother_id},
-                         max_smoothing_duration: {max_smoothing_duration}, check_for_collisions: {check_for_collisions}}"
-                  wait_for_cancel="false"/>
-      </Nav2Goal>
-      <Script code="smoothed_path := result.path; was_completed := result.was_completed;
-                    smoothing_duration := result.smoothing_duration.sec + result.smoothing_duration.nanosec / 1e9"/>
-    </Sequence>
+    <Nav2Once is_new="{_was_idle}">
+      <Sequence>
+        <Nav2Path given="{unsmoothed_path}" path="{rough}"/>
+        <Script code="smoother := isset(smoother_id) ? smoother_id : ''"/>
+        <Nav2Goal _autoremap="true">
+          <SendGoal action_name="{server_name}" type="nav2_msgs/action/SmoothPath" result="{result}" error="{error}"
+                    goal="{path: {rough}, smoother_id: {smoother},
+                           max_smoothing_duration: {max_smoothing_duration}, check_for_collisions: {check_for_collisions}}"
+                    wait_for_cancel="false"/>
+        </Nav2Goal>
+        <Script code="smoothed_path := result.path; was_completed := result.was_completed;
+                      smoothing_duration := result.smoothing_duration.sec + result.smoothing_duration.nanosec / 1e9"/>
+      </Sequence>
+    </Nav2Once>
   </BehaviorTree>
 
   <!-- A new path is sent without stopping the robot. After a failed replan, the robot follows the last good path. -->
   <BehaviorTree ID="FollowPath">
-    <Sequence _post="tracking_feedback := on_track" _onHalted="tracking_feedback := on_track">
-      <Script code="on_track := {position_tracking_error: 0, heading_tracking_error: 0}"/>
-      <Script code="followed := path"/>
-      <UnsetBlackboard key="@follow_path_feedback"/>
-      <ReactiveSequence>
-        <SkipUnlessUpdated entry="path">
-          <Script code="followed := path" _skipIf="len(path.poses) == 0"/>
-        </SkipUnlessUpdated>
-        <Script code="tracking_feedback := isset(@follow_path_feedback.tracking_feedback) ? @follow_path_feedback.tracking_feedback : on_track"/>
-        <Nav2Goal _autoremap="true">
-          <SendGoal action_name="{server_name}" type="nav2_msgs/action/FollowPath" result="{result}" error="{error}"
-                    goal="{path: {followed}, controller_id: {controller_id}, goal_checker_id: {goal_checker_id},
-                           progress_checker_id: {progress_checker_id}, path_handler_id?: {path_handler_id}}"
-                    resend_on_change="true" feedback="{@follow_path_feedback}" _post="@follow_path_error := error"/>
-        </Nav2Goal>
-      </ReactiveSequence>
-    </Sequence>
+    <Nav2Once is_new="{_was_idle}">
+      <Sequence _post="tracking_feedback := on_track" _onHalted="tracking_feedback := on_track">
+        <Script code="on_track := {position_tracking_error: 0, heading_tracking_error: 0}"/>
+        <Nav2Path given="{path}" path="{followed}"/>
+        <UnsetBlackboard key="@follow_path_feedback"/>
+        <ReactiveSequence>
+          <SkipUnlessUpdated entry="path">
+            <Sequence>
+              <Nav2Path given="{path}" path="{newest}"/>
+              <Script code="followed := newest" _skipIf="len(newest.poses) == 0 &amp;&amp; (!isset(newest.header) || newest.header.frame_id == '')"/>
+            </Sequence>
+          </SkipUnlessUpdated>
+          <Script code="controller := isset(controller_id) ? controller_id : ''; goal_checker := isset(goal_checker_id) ? goal_checker_id : '';
+                        progress_checker := isset(progress_checker_id) ? progress_checker_id : ''"/>
+          <Script code="tracking_feedback := isset(@follow_path_feedback.tracking_feedback) ? @follow_path_feedback.tracking_feedback : on_track"/>
+          <Nav2Goal _autoremap="true">
+            <SendGoal action_name="{server_name}" type="nav2_msgs/action/FollowPath" result="{result}" error="{error}"
+                      goal="{path: {followed}, controller_id: {controller}, goal_checker_id: {goal_checker},
+                             progress_checker_id: {progress_checker}, path_handler_id?: {path_handler_id}}"
+                      resend_on_change="true" feedback="{@follow_path_feedback}" _post="@follow_path_error := error"/>
+          </Nav2Goal>
+        </ReactiveSequence>
+      </Sequence>
+    </Nav2Once>
   </BehaviorTree>
 
   <BehaviorTree ID="FollowObject">
-    <Nav2Goal _autoremap="true">
-      <SendGoal action_name="{server_name}" type="nav2_msgs/action/FollowObject" result="{result}" error="{error}"
-                goal="{pose_topic: {pose_topic}, tracked_frame: {tracked_frame}, max_duration: {max_duration}}"
-                _post="total_elapsed_time := result.total_elapsed_time"/>
-    </Nav2Goal>
+    <Nav2Once is_new="{_was_idle}">
+      <Nav2Goal _autoremap="true">
+        <SendGoal action_name="{server_name}" type="nav2_msgs/action/FollowObject" result="{result}" error="{error}"
+                  goal="{pose_topic: {pose_topic}, tracked_frame: {tracked_frame}, max_duration: {max_duration}}"
+                  _post="total_elapsed_time := result.total_elapsed_time"/>
+      </Nav2Goal>
+    </Nav2Once>
   </BehaviorTree>
 
   <TreeNodesModel>

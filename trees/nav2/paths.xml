@@ -16,30 +16,41 @@
     </Sequence>
   </BehaviorTree>
 
+  <!-- A port's value as a message, since a script cannot read the fields of a literal. An entry that is not set is an empty path. -->
+  <BehaviorTree ID="Nav2Path">
+    <Sequence>
+      <Script code="path := isset(given) ? given : {}"/>
+      <SetMessage type="nav_msgs/msg/Path" message="{path}" output="{path}" _skipIf="isset(path.poses)"/>
+    </Sequence>
+  </BehaviorTree>
+
   <BehaviorTree ID="GetPoseFromPath">
     <Sequence>
-      <ScriptCondition code="isset(path) &amp;&amp; -len(path.poses) &lt;= index &lt; len(path.poses)"/>
-      <Script code="found := path.poses[index];
-                    found.header.frame_id := found.header.frame_id == '' ? path.header.frame_id : found.header.frame_id;
+      <Nav2Path given="{path}" path="{whole}"/>
+      <ScriptCondition code="-len(whole.poses) &lt;= index &lt; len(whole.poses)"/>
+      <Script code="found := whole.poses[index];
+                    found.header.frame_id := found.header.frame_id == '' ? whole.header.frame_id : found.header.frame_id;
                     pose := found"/>
     </Sequence>
   </BehaviorTree>
 
   <BehaviorTree ID="ConcatenatePaths">
     <Sequence>
-      <Script code="first := isset(input_path1) ? input_path1.poses : []; second := isset(input_path2) ? input_path2.poses : []"/>
-      <ScriptCondition code="len(first) + len(second) > 0"/>
-      <Script code="joined := !isset(input_path2) || len(first) > 0 &amp;&amp; input_path1.header.frame_id != '' ? input_path1 : input_path2;
-                    joined.poses := concat(first, second); output_path := joined"/>
+      <Nav2Path given="{input_path1}" path="{first}"/>
+      <Nav2Path given="{input_path2}" path="{second}"/>
+      <ScriptCondition code="len(first.poses) + len(second.poses) > 0"/>
+      <Script code="joined := len(first.poses) > 0 &amp;&amp; first.header.frame_id != '' ? first : second;
+                    joined.poses := concat(first.poses, second.poses); output_path := joined"/>
     </Sequence>
   </BehaviorTree>
 
   <!-- The new last pose faces the old one. -->
   <BehaviorTree ID="TruncatePath">
     <Sequence>
-      <Script code="cut := input_path"/>
+      <Nav2Path given="{input_path}" path="{cut}"/>
       <Script code="end := cut.poses[-1].pose.position;
-                    last := find(reverse(range(len(cut.poses))), i => i &lt;= 1 || distance(cut.poses[i].pose.position, end) >= distance);
+                    last := find(reverse(range(len(cut.poses))),
+                                 i => i &lt;= 1 || hypot(cut.poses[i].pose.position.x - end.x, cut.poses[i].pose.position.y - end.y) >= distance);
                     at := cut.poses[last].pose.position;
                     cut.poses := slice(cut.poses, 0, last + 1);
                     cut.poses[-1].pose.orientation := pose(0, 0, atan2(end.y - at.y, end.x - at.x)).orientation"
@@ -50,7 +61,7 @@
 
   <BehaviorTree ID="Nav2NearestPose">
     <Sequence>
-      <Script code="known := path; along := path_distances(path); from := 0"
+      <Script code="known := path; along := path_distances(map(path.poses, p => [p.pose.position.x, p.pose.position.y])); from := 0"
               _skipIf="isset(known) &amp;&amp; known == path"/>
       <Script code="from := search_distance &lt; 0 ? 0 : from;
                     near := filter(range(from, len(along)), i => search_distance &lt; 0 || along[i] - along[from] &lt;= search_distance);
@@ -62,12 +73,12 @@
   </BehaviorTree>
 
   <BehaviorTree ID="TruncatePathLocal">
-    <Sequence _failureIf="!isset(input_path)">
+    <Sequence>
       <Script code="robot_base_frame := robot_frame" _skipIf="!isset(robot_frame)"/>
-      <Script code="here := pose" _skipIf="!isset(pose)"/>
-      <Nav2RobotPose frame="{input_path.header.frame_id}" robot_base_frame="{robot_base_frame}" pose="{here}"
+      <Nav2Path given="{input_path}" path="{cut}"/>
+      <SetMessage type="geometry_msgs/msg/PoseStamped" message="{pose}" output="{here}" _skipIf="!isset(pose)"/>
+      <Nav2RobotPose frame="{cut.header.frame_id}" robot_base_frame="{robot_base_frame}" pose="{here}"
                      _skipIf="isset(pose)"/>
-      <Script code="cut := input_path"/>
       <Sequence _skipIf="len(cut.poses) == 0">
         <Nav2NearestPose path="{cut}" pose="{here}" search_distance="{max_robot_pose_search_dist}"
                          angular_weight="{angular_distance_weight}" index="{nearest}" along="{along}"/>
@@ -82,7 +93,9 @@
   <!-- Goals are a list in Jazzy, and a nav_msgs/Goals from Kilted on. The last goal is never removed. -->
   <BehaviorTree ID="RemovePassedGoals">
     <Sequence>
-      <Script code="given := input_goals; poses := isset(given.goals) ? given.goals : given; removed := []"/>
+      <Script code="given := isset(input_goals) ? input_goals : []; poses := isset(given.goals) ? given.goals : given; removed := []"/>
+      <SetMessage type="nav_msgs/msg/Path" message="{poses: {poses}}" output="{listed}"
+                  _skipIf="isset(poses[0].pose)" _onSuccess="poses := listed.poses"/>
       <Sequence _skipIf="len(poses) == 0">
         <Nav2RobotPose frame="{poses[0].header.frame_id}" robot_base_frame="{robot_base_frame}" pose="{here}"/>
         <Script code="next := find(range(len(poses)), i => i == len(poses) - 1 || radius &lt; hypot(poses[i].pose.position.x - here.pose.position.x,
@@ -134,14 +147,18 @@
       <input_port name="robot_base_frame"/>
       <output_port name="pose" type="geometry_msgs/msg/PoseStamped"/>
     </SubTree>
+    <SubTree ID="Nav2Path">
+      <input_port name="given"/>
+      <output_port name="path" type="nav_msgs/msg/Path"/>
+    </SubTree>
     <SubTree ID="GetPoseFromPath">
       <input_port name="path" type="nav_msgs/msg/Path"/>
       <input_port name="index" default="0">A negative one counts from the end</input_port>
       <output_port name="pose" type="geometry_msgs/msg/PoseStamped"/>
     </SubTree>
     <SubTree ID="ConcatenatePaths">
-      <input_port name="input_path1" type="nav_msgs/msg/Path"/>
-      <input_port name="input_path2" type="nav_msgs/msg/Path"/>
+      <input_port name="input_path1" type="nav_msgs/msg/Path" default=""/>
+      <input_port name="input_path2" type="nav_msgs/msg/Path" default=""/>
       <output_port name="output_path" type="nav_msgs/msg/Path"/>
     </SubTree>
     <SubTree ID="TruncatePath">

@@ -2,66 +2,76 @@
 <!-- Nav2's tags for the behavior server. See docs/nav2-tags.md. -->
 <root BTCPP_format="4" _library="true">
   <BehaviorTree ID="Spin">
-    <Sequence>
-      <Nav2CountRecovery _skipIf="!is_recovery"/>
-      <Nav2Motion _autoremap="true" amount="{spin_dist}" progress="{last_feedback.angular_distance_traveled}">
-        <Nav2Goal _autoremap="true">
-          <SendGoal action_name="{server_name}" type="nav2_msgs/action/Spin" result="{result}" error="{error}"
-                    goal="{target_yaw: {rest}, time_allowance: {time_allowance},
-                           disable_collision_checks?: {disable_collision_checks}}"
-                    feedback="{last_feedback}" on_pause="{policy}"/>
-        </Nav2Goal>
-      </Nav2Motion>
-    </Sequence>
+    <Nav2Once is_new="{_was_idle}">
+      <Sequence>
+        <Nav2CountRecovery _skipIf="!is_recovery"/>
+        <Nav2Motion _autoremap="true" amount="{spin_dist}" progress="{last_feedback.angular_distance_traveled}">
+          <Nav2Goal _autoremap="true">
+            <SendGoal action_name="{server_name}" type="nav2_msgs/action/Spin" result="{result}" error="{error}"
+                      goal="{target_yaw: {rest}, time_allowance: {time_allowance},
+                             disable_collision_checks?: {disable_collision_checks}}"
+                      feedback="{last_feedback}" on_pause="{policy}"/>
+          </Nav2Goal>
+        </Nav2Motion>
+      </Sequence>
+    </Nav2Once>
   </BehaviorTree>
 
   <BehaviorTree ID="BackUp">
-    <Sequence>
-      <Nav2CountRecovery/>
-      <Nav2Motion _autoremap="true" amount="{backup_dist}" progress="{last_feedback.distance_traveled}">
+    <Nav2Once is_new="{_was_idle}">
+      <Sequence>
+        <Nav2CountRecovery/>
+        <Nav2Motion _autoremap="true" amount="{backup_dist}" progress="{last_feedback.distance_traveled}">
+          <Nav2Goal _autoremap="true">
+            <SendGoal action_name="{server_name}" type="nav2_msgs/action/BackUp" result="{result}" error="{error}"
+                      goal="{target: {x: {rest}}, speed: {backup_speed}, time_allowance: {time_allowance},
+                             disable_collision_checks?: {disable_collision_checks}}"
+                      feedback="{last_feedback}" on_pause="{policy}"/>
+          </Nav2Goal>
+        </Nav2Motion>
+      </Sequence>
+    </Nav2Once>
+  </BehaviorTree>
+
+  <BehaviorTree ID="DriveOnHeading">
+    <Nav2Once is_new="{_was_idle}">
+      <Nav2Motion _autoremap="true" amount="{dist_to_travel}" progress="{last_feedback.distance_traveled}">
         <Nav2Goal _autoremap="true">
-          <SendGoal action_name="{server_name}" type="nav2_msgs/action/BackUp" result="{result}" error="{error}"
-                    goal="{target: {x: {rest}}, speed: {backup_speed}, time_allowance: {time_allowance},
+          <SendGoal action_name="{server_name}" type="nav2_msgs/action/DriveOnHeading" result="{result}" error="{error}"
+                    goal="{target: {x: {rest}}, speed: {speed}, time_allowance: {time_allowance},
                            disable_collision_checks?: {disable_collision_checks}}"
                     feedback="{last_feedback}" on_pause="{policy}"/>
         </Nav2Goal>
       </Nav2Motion>
-    </Sequence>
-  </BehaviorTree>
-
-  <BehaviorTree ID="DriveOnHeading">
-    <Nav2Motion _autoremap="true" amount="{dist_to_travel}" progress="{last_feedback.distance_traveled}">
-      <Nav2Goal _autoremap="true">
-        <SendGoal action_name="{server_name}" type="nav2_msgs/action/DriveOnHeading" result="{result}" error="{error}"
-                  goal="{target: {x: {rest}}, speed: {speed}, time_allowance: {time_allowance},
-                         disable_collision_checks?: {disable_collision_checks}}"
-                  feedback="{last_feedback}" on_pause="{policy}"/>
-      </Nav2Goal>
-    </Nav2Motion>
+    </Nav2Once>
   </BehaviorTree>
 
   <BehaviorTree ID="Wait">
-    <Sequence>
-      <Nav2CountRecovery/>
-      <Script code="seconds := abs(wait_duration)"/>
-      <Nav2Goal _autoremap="true">
-        <SendGoal action_name="{server_name}" type="nav2_msgs/action/Wait" result="{result}" error="{error}"
-                  goal="{time: {seconds}}"/>
-      </Nav2Goal>
-    </Sequence>
+    <Nav2Once is_new="{_was_idle}">
+      <Sequence>
+        <Nav2CountRecovery/>
+        <Script code="seconds := abs(wait_duration)"/>
+        <Nav2Goal _autoremap="true">
+          <SendGoal action_name="{server_name}" type="nav2_msgs/action/Wait" result="{result}" error="{error}"
+                    goal="{time: {seconds}}"/>
+        </Nav2Goal>
+      </Sequence>
+    </Nav2Once>
   </BehaviorTree>
 
   <BehaviorTree ID="AssistedTeleop">
-    <Sequence>
-      <Nav2CountRecovery _skipIf="!is_recovery"/>
-      <Fallback>
-        <Nav2Goal _autoremap="true">
-          <SendGoal action_name="{server_name}" type="nav2_msgs/action/AssistedTeleop" result="{result}" error="{error}"
-                    goal="{time_allowance: {time_allowance}}"/>
-        </Nav2Goal>
-        <AlwaysSuccess _skipIf="is_recovery || error != 'aborted'"/>
-      </Fallback>
-    </Sequence>
+    <Nav2Once is_new="{_was_idle}">
+      <Sequence>
+        <Nav2CountRecovery _skipIf="!is_recovery"/>
+        <Fallback>
+          <Nav2Goal _autoremap="true">
+            <SendGoal action_name="{server_name}" type="nav2_msgs/action/AssistedTeleop" result="{result}" error="{error}"
+                      goal="{time_allowance: {time_allowance}}"/>
+          </Nav2Goal>
+          <AlwaysSuccess _skipIf="is_recovery || error != 'aborted'"/>
+        </Fallback>
+      </Sequence>
+    </Nav2Once>
   </BehaviorTree>
 
   <TreeNodesModel>

@@ -1,62 +1,78 @@
 <?xml version="1.0"?>
 <!-- Nav2's tags for the route server and for docking. See docs/nav2-tags.md. -->
 <root BTCPP_format="4" _library="true">
+  <!-- The goal of the route server: only the IDs, or only the poses. -->
+  <BehaviorTree ID="Nav2RouteGoal">
+    <Script code="wanted := use_poses ? {use_poses: true, use_start: use_start, start: use_start ? start : {}, goal: goal, start_id: 0, goal_id: 0}
+                            : {use_poses: false, start_id: isset(start_id) ? start_id : 0, goal_id: isset(goal_id) ? goal_id : 0}"/>
+  </BehaviorTree>
+
   <BehaviorTree ID="ComputeRoute">
-    <Sequence>
-      <Script code="from_start := use_poses &amp;&amp; use_start"/>
-      <SetMessage type="nav_msgs/msg/Path" message="{poses: []}" output="{no_path}"/>
-      <SetMessage type="nav2_msgs/msg/Route" message="{nodes: [], edges: []}" output="{no_route}"/>
-      <Script code="planning_time := {sec: 0, nanosec: 0}"/>
-      <Nav2Goal _autoremap="true">
-        <SendGoal action_name="{server_name}" type="nav2_msgs/action/ComputeRoute" result="{result}" error="{error}"
-                  goal="{start_id: {start_id}, goal_id: {goal_id}, start: {start}, goal: {goal},
-                         use_start: {from_start}, use_poses: {use_poses}}"
-                  wait_for_cancel="false" _onSuccess="path := result.path; route := result.route; planning_time := result.planning_time"
-                  _onFailure="path := no_path; route := no_route" _onHalted="path := no_path; route := no_route"/>
-      </Nav2Goal>
-    </Sequence>
+    <Nav2Once is_new="{_was_idle}">
+      <Sequence>
+        <Nav2RouteGoal _autoremap="true"/>
+        <SetMessage type="nav_msgs/msg/Path" message="{poses: []}" output="{no_path}"/>
+        <SetMessage type="nav2_msgs/msg/Route" message="{nodes: [], edges: []}" output="{no_route}"/>
+        <Script code="planning_time := {sec: 0, nanosec: 0}"/>
+        <Nav2Goal _autoremap="true">
+          <SendGoal action_name="{server_name}" type="nav2_msgs/action/ComputeRoute" result="{result}" error="{error}"
+                    goal="{wanted}" wait_for_cancel="false"
+                    _onSuccess="path := result.path; route := result.route; planning_time := result.planning_time"
+                    _onFailure="path := no_path; route := no_route" _onHalted="path := no_path; route := no_route"/>
+        </Nav2Goal>
+      </Sequence>
+    </Nav2Once>
   </BehaviorTree>
 
   <!-- The outputs follow the feedback, and are empty again when the goal has ended. -->
   <BehaviorTree ID="ComputeAndTrackRoute">
-    <Sequence>
-      <SetMessage type="nav_msgs/msg/Path" message="{poses: []}" output="{no_path}"/>
-      <SetMessage type="nav2_msgs/msg/Route" message="{nodes: [], edges: []}" output="{no_route}"/>
-      <UnsetBlackboard key="progress"/>
-      <Script code="execution_duration := {sec: 0, nanosec: 0}"/>
-      <ReactiveSequence _post="last_node_id := 0; next_node_id := 0; current_edge_id := 0; rerouted := false; route := no_route; path := no_path"
-                        _onHalted="last_node_id := 0; next_node_id := 0; current_edge_id := 0; rerouted := false; route := no_route; path := no_path">
-        <Script code="from_start := use_poses &amp;&amp; use_start"/>
-        <SkipUnlessUpdated entry="progress">
-          <Script code="last_node_id := progress.last_node_id; next_node_id := progress.next_node_id;
-                        current_edge_id := progress.current_edge_id; rerouted := progress.rerouted;
-                        route := progress.route; path := progress.path"/>
-        </SkipUnlessUpdated>
-        <Nav2Goal _autoremap="true">
-          <SendGoal action_name="{server_name}" type="nav2_msgs/action/ComputeAndTrackRoute" result="{result}" error="{error}"
-                    goal="{start_id: {start_id}, goal_id: {goal_id}, start: {start}, goal: {goal},
-                           use_start: {from_start}, use_poses: {use_poses}}"
-                    resend_on_change="true" feedback="{progress}" _onSuccess="execution_duration := result.execution_duration"/>
-        </Nav2Goal>
-      </ReactiveSequence>
-    </Sequence>
+    <Nav2Once is_new="{_was_idle}">
+      <Sequence>
+        <SetMessage type="nav_msgs/msg/Path" message="{poses: []}" output="{no_path}"/>
+        <SetMessage type="nav2_msgs/msg/Route" message="{nodes: [], edges: []}" output="{no_route}"/>
+        <UnsetBlackboard key="progress"/>
+        <Script code="execution_duration := {sec: 0, nanosec: 0}"/>
+        <ReactiveSequence _post="last_node_id := 0; next_node_id := 0; current_edge_id := 0; rerouted := false; route := no_route; path := no_path"
+                          _onHalted="last_node_id := 0; next_node_id := 0; current_edge_id := 0; rerouted := false; route := no_route; path := no_path">
+          <Nav2RouteGoal _autoremap="true"/>
+          <SkipUnlessUpdated entry="progress">
+            <Script code="last_node_id := progress.last_node_id; next_node_id := progress.next_node_id;
+                          current_edge_id := progress.current_edge_id; rerouted := progress.rerouted;
+                          route := progress.route; path := progress.path"/>
+          </SkipUnlessUpdated>
+          <Nav2Goal _autoremap="true">
+            <SendGoal action_name="{server_name}" type="nav2_msgs/action/ComputeAndTrackRoute" result="{result}" error="{error}"
+                      goal="{wanted}" resend_on_change="true" feedback="{progress}"
+                      _onSuccess="execution_duration := result.execution_duration"/>
+          </Nav2Goal>
+        </ReactiveSequence>
+      </Sequence>
+    </Nav2Once>
   </BehaviorTree>
 
   <BehaviorTree ID="DockRobot">
-    <Nav2Goal _autoremap="true">
-      <SendGoal action_name="{server_name}" type="nav2_msgs/action/DockRobot" result="{result}" error="{error}"
-                goal="{use_dock_id: {use_dock_id}, dock_id: {dock_id}, dock_pose: {dock_pose}, dock_type: {dock_type},
-                       max_staging_time: {max_staging_time}, navigate_to_staging_pose: {navigate_to_staging_pose}}"
-                _post="success := error == ''; num_retries := result.num_retries"/>
-    </Nav2Goal>
+    <Nav2Once is_new="{_was_idle}">
+      <Sequence>
+        <Script code="id := use_dock_id &amp;&amp; isset(dock_id) ? dock_id : ''; place := use_dock_id ? {} : dock_pose;
+                      kind := !use_dock_id &amp;&amp; isset(dock_type) ? dock_type : ''"/>
+        <Nav2Goal _autoremap="true">
+          <SendGoal action_name="{server_name}" type="nav2_msgs/action/DockRobot" result="{result}" error="{error}"
+                    goal="{use_dock_id: {use_dock_id}, dock_id: {id}, dock_pose: {place}, dock_type: {kind},
+                           max_staging_time: {max_staging_time}, navigate_to_staging_pose: {navigate_to_staging_pose}}"
+                    _post="success := error == ''; num_retries := result.num_retries"/>
+        </Nav2Goal>
+      </Sequence>
+    </Nav2Once>
   </BehaviorTree>
 
   <BehaviorTree ID="UndockRobot">
-    <Nav2Goal _autoremap="true">
-      <SendGoal action_name="{server_name}" type="nav2_msgs/action/UndockRobot" result="{result}" error="{error}"
-                goal="{dock_type: {dock_type}, max_undocking_time: {max_undocking_time}}"
-                _post="success := error == ''"/>
-    </Nav2Goal>
+    <Nav2Once is_new="{_was_idle}">
+      <Nav2Goal _autoremap="true">
+        <SendGoal action_name="{server_name}" type="nav2_msgs/action/UndockRobot" result="{result}" error="{error}"
+                  goal="{dock_type: {dock_type}, max_undocking_time: {max_undocking_time}}"
+                  _post="success := error == ''"/>
+      </Nav2Goal>
+    </Nav2Once>
   </BehaviorTree>
 
   <TreeNodesModel>

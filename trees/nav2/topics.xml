@@ -98,7 +98,8 @@
           <ReadTopic topic_name="goal_update" type="geometry_msgs/msg/PoseStamped" message="{new_goal}"
                      max_age_ms="0" wait_for_publisher="false" require_publisher="false"/>
         </ForceSuccess>
-        <Nav2Newer given="{input_goal}" update="{new_goal}" newer="{output_goal}"/>
+        <SetMessage type="geometry_msgs/msg/PoseStamped" message="{input_goal}" output="{given_goal}"/>
+        <Nav2Newer given="{given_goal}" update="{new_goal}" newer="{output_goal}"/>
       </Sequence>
       <Sequence _skipIf="!isset(input_goals)">
         <ForceSuccess>
@@ -150,7 +151,7 @@
       <output_port name="selected_path_handler"/>
     </SubTree>
     <SubTree ID="IsBatteryLow">
-      <input_port name="min_battery"/>
+      <input_port name="min_battery" default="0.0"/>
       <input_port name="is_voltage" default="false">With false, min_battery is from 0 to 1</input_port>
       <input_port name="battery_topic" default="/battery_status"/>
     </SubTree>
