@@ -104,9 +104,12 @@
             <AlwaysSuccess/>
           </Parallel>
         </Sequence>
-        <TryCatch>
-          <Child/>
-          <Nav2Failure/>
+        <TryCatch catch_on_halt="true">
+          <TryCatch>
+            <Child/>
+            <Nav2ErrorMessage/>
+          </TryCatch>
+          <Nav2ErrorCode/>
         </TryCatch>
       </ReactiveSequence>
     </Sequence>
@@ -117,9 +120,10 @@
       <GetCurrentPose current_pose="{here}"/>
       <Nav2Speed speed="{speed}"/>
       <Script code="@feedback.current_pose := here;
-                    points := isset(@path.poses) ? map(@path.poses, it => it.pose.position) : [];
+                    points := isset(@path.poses) ? map(@path.poses, it => [it.pose.position.x, it.pose.position.y]) : [];
+                    robot := [here.pose.position.x, here.pose.position.y];
                     left := len(points) == 0 ? 0
-                            : path_length(slice(points, min_by(range(len(points)), i => distance(points[i], here.pose.position))));
+                            : path_length(slice(points, min_by(range(len(points)), i => distance(points[i], robot))));
                     @feedback.distance_remaining := left;
                     @feedback.estimated_time_remaining := speed > 0.01 &amp;&amp; left > 0.1 ? left / speed : 0;
                     isset(@feedback.position_tracking_error) &amp;&amp; isset(@tracking_feedback.position_tracking_error)
@@ -130,22 +134,25 @@
   </BehaviorTree>
 
   <!-- The last leaf to fail is usually a Would...Help condition, which hides the cause. -->
-  <BehaviorTree ID="Nav2Failure">
+  <BehaviorTree ID="Nav2ErrorMessage">
     <Sequence>
-      <Script code="codes := {follow_path_error_code: @follow_path_error_code, compute_path_error_code: @compute_path_error_code,
-                              backup_code_id: @backup_code_id, assisted_teleop_error_code: @assisted_teleop_error_code,
-                              backup_error_code: @backup_error_code, dock_robot_error_code: @dock_robot_error_code,
-                              drive_on_heading_error_code: @drive_on_heading_error_code, follow_object_error_code: @follow_object_error_code,
-                              nav_thru_poses_error_code: @nav_thru_poses_error_code, nav_to_pose_error_code: @nav_to_pose_error_code,
-                              route_error_code: @route_error_code, smoother_error_code: @smoother_error_code,
-                              spin_error_code: @spin_error_code, undock_robot_error_code: @undock_robot_error_code,
-                              wait_error_code: @wait_error_code};
-                    counted := isset(@error_code_names) ? @error_code_names : ['follow_path_error_code', 'compute_path_error_code'];
-                    found := filter(map(counted, name => contains(codes, name) ? codes[name] : 0), code => code != 0);
-                    @response.error_code := len(found) == 0 ? 0 : min_by(found, code => code);
-                    why := join(map(keys(@nav2_errors), server => server .. ': ' .. @nav2_errors[server]), '; ')"/>
+      <Script code="why := join(map(keys(@nav2_errors), server => server .. ': ' .. @nav2_errors[server]), '; ')"/>
       <Log level="warn" message="{why}" _skipIf="why == ''" _onSuccess="@response.error_msg := why"/>
     </Sequence>
+  </BehaviorTree>
+
+  <BehaviorTree ID="Nav2ErrorCode">
+    <Script code="codes := {follow_path_error_code: @follow_path_error_code, compute_path_error_code: @compute_path_error_code,
+                            backup_code_id: @backup_code_id, assisted_teleop_error_code: @assisted_teleop_error_code,
+                            backup_error_code: @backup_error_code, dock_robot_error_code: @dock_robot_error_code,
+                            drive_on_heading_error_code: @drive_on_heading_error_code, follow_object_error_code: @follow_object_error_code,
+                            nav_thru_poses_error_code: @nav_thru_poses_error_code, nav_to_pose_error_code: @nav_to_pose_error_code,
+                            route_error_code: @route_error_code, smoother_error_code: @smoother_error_code,
+                            spin_error_code: @spin_error_code, undock_robot_error_code: @undock_robot_error_code,
+                            wait_error_code: @wait_error_code};
+                  counted := isset(@error_code_names) ? @error_code_names : ['follow_path_error_code', 'compute_path_error_code'];
+                  found := filter(map(counted, name => contains(codes, name) ? codes[name] : 0), code => code != 0);
+                  @response.error_code := len(found) == 0 ? 0 : min_by(found, code => code)"/>
   </BehaviorTree>
 
   <!-- One branch follows the goal that is active, while the other is free to send the next. -->

@@ -13,6 +13,7 @@ from support.nav2 import (
     COLLISION,
     GOAL_OCCUPIED,
     NO_PATH,
+    NO_PROGRESS,
     OUTSIDE_MAP,
     Robot,
     Servers,
@@ -145,6 +146,15 @@ def test_a_cancel_stops_the_robot(nav2):
     assert result(handle.cancel_goal_async()).goals_canceling
     assert ending(handle)[0] == "canceled"
     assert set(nav2.follow.outcomes) == {"canceled"}
+
+
+def test_a_goal_that_is_cancelled_in_a_recovery_has_the_code_that_led_there(nav2):
+    handle = nav2.client.send(pose=pose(5))
+    nav2.get_stuck(until=lambda: nav2.spin.goals)
+    assert result(handle.cancel_goal_async()).goals_canceling
+    status, reply = ending(handle)
+    assert (status, reply.error_code) == ("canceled", NO_PROGRESS)
+    assert "HALTED" in reply.error_msg and nav2.spin.outcomes == ["canceled"]
 
 
 def test_a_selector_changes_the_controller_in_mid_drive(world, nav2):
