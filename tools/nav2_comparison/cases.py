@@ -46,6 +46,12 @@ def obstacle(trial: Trial) -> None:
     finish(trial, handle)
 
 
+def blocked(trial: Trial) -> None:
+    """A box appears close ahead, for a tree that does not plan."""
+    set_off(trial, 0.3)
+    trial.robot.obstacles.append(Box(3.0, 1.7, 3.4, 2.2))
+
+
 def no_path(trial: Trial) -> None:
     finish(trial, trial.send(pose(*IN_CLOSET)))
 
@@ -112,13 +118,21 @@ def bad_goal(trial: Trial) -> None:
 Case = Callable[[Trial], None]
 
 
+# How our goals must end where bt_navigator's answer is wrong. It reports the bad goal as reached,
+# or it stops the drive.
+DIFFERENT_ON_PURPOSE = {bad_goal.__name__: ["succeeded 0", "aborted 0"]}
+
+
 def for_tree(tree: Path) -> list[tuple[Case, bool]]:
     """The cases that mean something for this tree, and whether time is simulated in each."""
-    xml, chosen = tree.read_text(), [free, obstacle, stuck, preempt, cancel]
-    if "ComputePath" in xml:
+    xml = tree.read_text()
+    has_planner = "ComputePath" in xml
+    hindrance = obstacle if has_planner else blocked
+    chosen = [free, hindrance, stuck, preempt, cancel]
+    if has_planner:
         chosen += [no_path, off_map]
     if "RoundRobin" in xml:
         chosen += [preempt_recovery, cancel_recovery, detour]
     if re.fullmatch(r"navigate_\w+_poses?_w_replanning_and_recovery", tree.stem):
         chosen += [relative_goal, goal_in_odom, bad_goal]
-    return [*((case, False) for case in chosen), (obstacle, True)]
+    return [*((case, False) for case in chosen), (hindrance, True)]

@@ -8,6 +8,7 @@ import multiprocessing
 import re
 import shutil
 import subprocess
+from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ Drive = Callable[[Any, str], Outcome]
 
 # Twice the controller's goal tolerance.
 SAME_PLACE = 0.5
+DIFFERS = "DIFFERS"
 
 
 def drive_tree(
@@ -71,23 +73,32 @@ def agree(theirs: Outcome, ours: Outcome) -> bool:
     return is_near and all(theirs[key] == ours[key] for key in theirs.keys() - {"position"})
 
 
+def differs_on_purpose(name: str, theirs: Outcome, ours: Outcome) -> bool:
+    wanted = cases.DIFFERENT_ON_PURPOSE.get(name.split()[-1])
+    return wanted is not None and "error" not in theirs and ours.get("goals") == wanted
+
+
 def compare(pattern: str, jobs: int, logs: Path) -> bool:
-    """Whether any case matches `pattern`, and all of those agree."""
+    """Whether any case matches `pattern`, and none of those differs by mistake."""
     chosen = {name: drive for name, drive in drives() if re.search(pattern, name)}
     tasks = [
         (drive, it, logs / name.replace(" ", "-"))
         for name, drive in chosen.items()
         for it in (THEIRS, OURS)
     ]
-    same = 0
+    verdicts: Counter[str] = Counter()
     with multiprocessing.get_context("spawn").Pool(jobs, maxtasksperchild=1) as pool:
         outcomes = pool.imap(run, tasks)
         for name, theirs, ours in zip(chosen, outcomes, outcomes, strict=True):
             if agree(theirs, ours):
-                same += 1
-                shutil.rmtree(logs / name.replace(" ", "-"))
-                print(f"same     {name}: {ours}", flush=True)
+                verdict = "same"
             else:
-                print(f"DIFFERS  {name}\n  theirs: {theirs}\n  ours:   {ours}", flush=True)
-    print(f"{same} of {len(chosen)} cases agree")
-    return 0 < same == len(chosen)
+                verdict = "intended" if differs_on_purpose(name, theirs, ours) else DIFFERS
+            verdicts[verdict] += 1
+            print(f"{verdict}: {name}\n  ours:   {ours}", flush=True)
+            if verdict != "same":
+                print(f"  theirs: {theirs}", flush=True)
+            if verdict != DIFFERS:
+                shutil.rmtree(logs / name.replace(" ", "-"))
+    print(f"{len(chosen)} cases: {dict(verdicts)}")
+    return bool(chosen) and DIFFERS not in verdicts

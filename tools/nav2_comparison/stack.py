@@ -26,6 +26,8 @@ def write_parameters(folder: Path) -> Path:
     }
     controller["progress_checker"].update(movement_time_allowance=3.0, required_movement_radius=0.4)
     controller["costmap_update_timeout"] = 2.0
+    # Otherwise a replan may or may not know of a new obstacle.
+    sections["global_costmap"]["global_costmap"]["ros__parameters"]["update_frequency"] = 5.0
     sections["bt_navigator"]["ros__parameters"].update(
         default_server_timeout=1000, default_cancel_timeout=1000, wait_for_service_timeout=20_000
     )
