@@ -4,6 +4,9 @@ use std::process::ExitCode;
 
 /// It keeps the nodes of many small trees close together in memory. glibc's allocator mixes them with data
 /// that no tick reads.
+///
+/// It also replaces `malloc`. Fast DDS never frees a small record of each reader and writer. In glibc's heap,
+/// those split the large blocks that a lifecycle `cleanup` frees, so each `configure` took new ones.
 #[cfg(feature = "mimalloc")]
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -38,11 +38,12 @@ class Process:
 
     @property
     def usage(self):
-        """Its resident memory in kB, and how many threads and file descriptors it has."""
+        """Its resident memory and the anonymous part of that in kB, its threads and descriptors."""
         lines = Path(f"/proc/{self.pid}/status").read_text().splitlines()
         status = dict(line.split(":", 1) for line in lines)
         return {
             "memory": int(status["VmRSS"].split()[0]),
+            "heap": int(status["RssAnon"].split()[0]),
             "threads": int(status["Threads"]),
             "descriptors": len(os.listdir(f"/proc/{self.pid}/fd")),
         }

@@ -22,11 +22,17 @@ def endure(node: Any, one_round: Callable[[int], None]) -> None:
         one_round(number)
         samples.append(node.process.usage)
     print(f"took {time.monotonic() - began:.0f} s")
-    growths = []
-    for what, warm in samples[WARM_UP - 1].items():
+    growths, warm = [], samples[WARM_UP - 1]
+    # The kernel drops unused code from resident memory, which would hide a heap that grows.
+    for what, whole in {
+        "heap": "memory",
+        "threads": "threads",
+        "descriptors": "descriptors",
+    }.items():
         most = max(sample[what] for sample in samples[WARM_UP - 1 :])
-        growths.append(most / warm - 1)
-        print(f"{what}: {warm} after the warm-up, at most {most} ({growths[-1]:+.1%})")
+        growths.append((most - warm[what]) / warm[whole])
+        share = f"{growths[-1]:+.1%} of {warm[whole]}"
+        print(f"{what}: {warm[what]} after the warm-up, at most {most} ({share})")
     require(max(growths) < MAX_GROWTH, f"it did not level off: {samples}")
 
 
