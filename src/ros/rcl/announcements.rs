@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::action::{id_bytes, protocol_field};
+use super::cyclone::{self, ParticipantProcess};
 use super::ffi::{self, check, released};
 use super::node::lifecycle;
 use super::{HelperNode, Message, MessageType, Qos};
@@ -42,6 +43,12 @@ impl AnnouncementReader {
         };
         check(subscription.is_null().into())?;
         Ok(Self { subscription, node: node.clone(), ty })
+    }
+
+    /// The process that has `endpoint`, if the middleware is Cyclone DDS.
+    pub fn process_of(&self, endpoint: Gid) -> Option<ParticipantProcess> {
+        // SAFETY: the subscription is valid.
+        unsafe { cyclone::participant_process(self.subscription, endpoint) }
     }
 
     /// The next announcement: a participant, and all the publishers that it then had.

@@ -38,6 +38,7 @@ pub use crate::comms::transport::{GoalId, GoalStatus, NameKind, Qos};
 pub use action::RawActionClient;
 pub use action_server::{ActionServer, GoalRequest, ServerRequest};
 pub use announcements::AnnouncementReader;
+pub use cyclone::ParticipantProcess;
 pub use interface::{ActionType, MessageType, ServiceType};
 pub use main_services::MainServices;
 pub use message::Message;

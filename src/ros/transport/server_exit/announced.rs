@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 
 use crate::comms::transport::Gid;
-use crate::ros::rcl::{AnnouncementReader, HelperNode};
+use crate::ros::rcl::{AnnouncementReader, HelperNode, ParticipantProcess};
 
 /// Participants that have gone are not reported, so beyond this many the old ones are forgotten.
 const MAX_PARTICIPANTS: usize = 1024;
@@ -68,6 +68,10 @@ impl AnnouncedPublishers {
             log.record(participant, list);
         }
         Ok(())
+    }
+
+    pub fn process_of(&self, publisher: Gid) -> Option<ParticipantProcess> {
+        self.reader.lock().process_of(publisher)
     }
 
     /// Whether its participant's last announcement lists a publisher. `None` if there was none.

@@ -1,7 +1,7 @@
 //! Telling an action server that has ended from one that is frozen or cut off. The graph cannot.
 //!
-//! There are two kinds of proof. On DDS, a process announces that it has destroyed the server. On Fast
-//! DDS, a server's ID also names its process, which can be watched if it is on this machine.
+//! There are two kinds of proof. On DDS, a process announces that it has destroyed the server. Discovery
+//! there also names the server's process, which can be watched if it is on this machine.
 
 mod announced;
 pub(super) mod process;
@@ -34,6 +34,14 @@ impl ExitEvidence {
         Self {
             announced: announced.and_then(|it| it.map_err(warn).ok()),
             own_id: is_fast_dds.then(|| client.local_gid().ok()).flatten(),
+        }
+    }
+
+    /// The process of a server whose type is from `package`, if that is on this machine.
+    fn process_of(&self, server: Gid, package: &str) -> Option<ServerProcess> {
+        match self.own_id {
+            Some(own) => process::find_by_id(server, own, package),
+            None => process::find_by_port(&self.announced.as_ref()?.process_of(server)?),
         }
     }
 }
@@ -72,7 +80,7 @@ impl ExitDetector {
         let (mut servers, mut events) = (self.servers.lock(), Vec::new());
         for &id in visible {
             servers.entry(id).or_insert_with(|| {
-                let process = evidence.own_id.and_then(|own| process::find(id, own, &self.package));
+                let process = evidence.process_of(id, &self.package);
                 events.extend(process.map(|process| ActionEvent::ProcessFound(id, process)));
                 WatchedServer { was_announced: false, process, has_ended: false }
             });

@@ -1,9 +1,12 @@
-//! The process of a Fast DDS server on this machine.
+//! The process of a DDS server on this machine.
 
+use std::net::{SocketAddr, UdpSocket};
 use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 use std::{fs, io};
 
 use crate::comms::transport::{Gid, ServerProcess};
+use crate::ros::rcl::ParticipantProcess;
 
 /// Linux gives no process ID from here on.
 const PID_LIMIT: u32 = 1 << 22;
@@ -11,7 +14,7 @@ const PID_LIMIT: u32 = 1 << 22;
 /// A Fast DDS GUID starts with two bytes each for the vendor, the machine, and the low bits of the
 /// process ID. In a container those bits can mean another process, so the match must be the only one
 /// that has loaded the Fast DDS type support of `package`.
-pub(super) fn find(server: Gid, own: Gid, package: &str) -> Option<ServerProcess> {
+pub(super) fn find_by_id(server: Gid, own: Gid, package: &str) -> Option<ServerProcess> {
     if server.0[..4] != own.0[..4] {
         return None;
     }
@@ -26,6 +29,33 @@ pub(super) fn find(server: Gid, own: Gid, package: &str) -> Option<ServerProcess
         return None;
     };
     identify(pid)
+}
+
+/// A Cyclone DDS participant gives its process ID, which may be that of another machine or container. It is
+/// ours if the participant receives on one of our addresses, at a port which that process holds.
+pub(super) fn find_by_port(claim: &ParticipantProcess) -> Option<ServerProcess> {
+    let addresses = claim
+        .locators
+        .split(',')
+        .filter_map(|locator| locator.split_once('/')?.1.split('@').next()?.parse::<SocketAddr>().ok());
+    let is_local =
+        |address: &SocketAddr| !address.ip().is_multicast() && UdpSocket::bind((address.ip(), 0)).is_ok();
+    let is_held = addresses.filter(is_local).any(|address| holds_port(claim.pid, address));
+    is_held.then(|| identify(claim.pid))?
+}
+
+fn holds_port(pid: u32, address: SocketAddr) -> bool {
+    let table = if address.is_ipv4() { "/proc/self/net/udp" } else { "/proc/self/net/udp6" };
+    let (table, port) = (fs::read_to_string(table).unwrap_or_default(), format!(":{:04X}", address.port()));
+    // The second column is the local address, and the tenth the inode. See proc_pid_net(5).
+    let sockets: Vec<_> = table
+        .lines()
+        .map(|line| line.split_whitespace().collect::<Vec<_>>())
+        .filter(|columns| columns.len() > 9 && columns[1].ends_with(&port))
+        .map(|columns| PathBuf::from(format!("socket:[{}]", columns[9])))
+        .collect();
+    let descriptors = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
+    descriptors.filter_map(|it| fs::read_link(it.path()).ok()).any(|target| sockets.contains(&target))
 }
 
 /// Whether it has certainly ended. Every process of an earlier boot has, and nothing is known of another container's.
@@ -78,6 +108,21 @@ mod tests {
     use std::process::{Command, Stdio};
 
     use super::*;
+
+    #[test]
+    fn a_claimed_process_must_hold_the_port_at_an_address_of_this_machine() {
+        let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
+        let (pid, port) = (std::process::id(), socket.local_addr().unwrap().port());
+        let found = |pid, host| {
+            let locators = format!("udp/239.255.0.1:7400@1,udp/{host}:{port}@1");
+            find_by_port(&ParticipantProcess { pid, locators }).map(|process| process.pid)
+        };
+        assert_eq!(found(pid, "127.0.0.1"), Some(pid));
+        assert_eq!(found(std::os::unix::process::parent_id(), "127.0.0.1"), None);
+        assert_eq!(found(pid, "239.255.0.1"), None);
+        // An address that is reserved for documentation. Nothing is sent to it.
+        assert_eq!(found(pid, "203.0.113.9"), None);
+    }
 
     #[test]
     fn a_process_has_ended_only_once_it_is_dead_or_replaced() {
