@@ -26,6 +26,7 @@ def test_a_slip_leaves_the_xml_well_formed():
 
 
 def test_it_catches_95_of_100_slips(installation):
-    made = installation.try_slips(seed=14)
+    # Any edit of a tree changes the sample. One of 100 is too small to tell 97% from 94%.
+    made = installation.try_slips(seed=14, count=400)
     print(slips.describe(made))
-    assert slips.caught(slips.knowable(made)) >= 95
+    assert slips.caught(slips.knowable(made)) >= 0.95 * 400
