@@ -142,34 +142,56 @@
   </BehaviorTree>
 
   <BehaviorTree ID="Nav2ErrorCode">
-    <Script code="codes := {follow_path_error_code: @follow_path_error_code, compute_path_error_code: @compute_path_error_code,
-                            backup_code_id: @backup_code_id, assisted_teleop_error_code: @assisted_teleop_error_code,
-                            backup_error_code: @backup_error_code, dock_robot_error_code: @dock_robot_error_code,
-                            drive_on_heading_error_code: @drive_on_heading_error_code, follow_object_error_code: @follow_object_error_code,
-                            nav_thru_poses_error_code: @nav_thru_poses_error_code, nav_to_pose_error_code: @nav_to_pose_error_code,
-                            route_error_code: @route_error_code, smoother_error_code: @smoother_error_code,
-                            spin_error_code: @spin_error_code, undock_robot_error_code: @undock_robot_error_code,
-                            wait_error_code: @wait_error_code};
-                  counted := isset(@error_code_names) ? @error_code_names : ['follow_path_error_code', 'compute_path_error_code'];
-                  found := filter(map(counted, name => contains(codes, name) ? codes[name] : 0), code => code != 0);
-                  @response.error_code := len(found) == 0 ? 0 : min_by(found, code => code)"/>
+    <Sequence>
+      <Nav2OwnErrorCodes codes="{own}"/>
+      <Script code="codes := {follow_path_error_code: @follow_path_error_code, compute_path_error_code: @compute_path_error_code,
+                              backup_code_id: @backup_code_id, assisted_teleop_error_code: @assisted_teleop_error_code,
+                              backup_error_code: @backup_error_code, dock_robot_error_code: @dock_robot_error_code,
+                              drive_on_heading_error_code: @drive_on_heading_error_code, follow_object_error_code: @follow_object_error_code,
+                              nav_thru_poses_error_code: @nav_thru_poses_error_code, nav_to_pose_error_code: @nav_to_pose_error_code,
+                              route_error_code: @route_error_code, smoother_error_code: @smoother_error_code,
+                              spin_error_code: @spin_error_code, undock_robot_error_code: @undock_robot_error_code,
+                              wait_error_code: @wait_error_code};
+                    counted := isset(@error_code_names) ? @error_code_names : ['follow_path_error_code', 'compute_path_error_code'];
+                    found := filter(concat(own, map(counted, name => contains(codes, name) ? codes[name] : 0)), code => code != 0);
+                    @response.error_code := len(found) == 0 ? 0 : min_by(found, code => code)"/>
+    </Sequence>
   </BehaviorTree>
 
-  <!-- One branch follows the goal that is active, while the other is free to send the next. -->
+  <!-- The program bt_navigator puts a tree in its place that lists the entries of the user's own in `error_code_names`. -->
+  <BehaviorTree ID="Nav2OwnErrorCodes">
+    <Script code="codes := []"/>
+  </BehaviorTree>
+
+  <!-- One branch follows the goal that is active, while the other is free to send the next. If neither becomes free, a pose
+       is dropped: it would otherwise wait where no cancel reaches it, and move the robot much later. -->
   <BehaviorTree ID="FollowGoalPose">
-    <Parallel>
-      <Nav2ForwardGoalPoses/>
-      <Nav2ForwardGoalPoses/>
-    </Parallel>
+    <Sequence>
+      <Script code="busy := 0; busy_since := now()"/>
+      <Parallel>
+        <Nav2ForwardGoalPoses busy="{busy}" busy_since="{busy_since}"/>
+        <Nav2ForwardGoalPoses busy="{busy}" busy_since="{busy_since}"/>
+        <KeepRunningUntilFailure>
+          <ReactiveSequence>
+            <Precondition if="busy == 2 &amp;&amp; abs(now() - busy_since) > 0.5" else="RUNNING"><AlwaysSuccess/></Precondition>
+            <Sequence>
+              <ForceSuccess><NextMessage topic_name="goal_pose" type="geometry_msgs/msg/PoseStamped"/></ForceSuccess>
+              <Log level="warn" message="A pose on goal_pose is dropped, since the last two goals have not ended."/>
+            </Sequence>
+          </ReactiveSequence>
+        </KeepRunningUntilFailure>
+      </Parallel>
+    </Sequence>
   </BehaviorTree>
 
   <BehaviorTree ID="Nav2ForwardGoalPoses">
     <KeepRunningUntilFailure>
       <ForceSuccess>
         <Sequence>
-          <NextMessage topic_name="goal_pose" type="geometry_msgs/msg/PoseStamped" message="{wanted}"/>
+          <NextMessage topic_name="goal_pose" type="geometry_msgs/msg/PoseStamped" message="{wanted}"
+                       _onSuccess="busy += 1; busy_since := now()"/>
           <SendGoal action_name="navigate_to_pose" type="nav2_msgs/action/NavigateToPose" goal="{pose: {wanted}}"
-                    wait_for_cancel="false" gap_ms="0"/>
+                    wait_for_cancel="false" gap_ms="0" _post="busy -= 1"/>
         </Sequence>
       </ForceSuccess>
     </KeepRunningUntilFailure>

@@ -52,6 +52,8 @@ def test_it_is_managed_and_reads_the_users_section(world, start):
             "odom_topic": "/wheels/odom",
             "bt_loop_duration": 20,
             "default_server_timeout": 20,
+            "wait_for_service_timeout": 60_000,
+            "default_cancel_timeout": 50,
             "navigators": ["navigate_to_pose"],
             "navigate_to_pose": {**TO_POSE, "goal_blackboard_id": "goal"},
             "error_code_name_prefixes": ["spin"],
@@ -59,8 +61,9 @@ def test_it_is_managed_and_reads_the_users_section(world, start):
         }
     )
     node, managed = activated(world, process)
-    assert "no effect here: default_server_timeout.\n" in process.output
+    assert "no effect here: default_cancel_timeout.\n" in process.output
     assert (node.get("tick_period_ms"), node.get("max_queued")) == (20, 7)
+    assert node.get("server_timeout_ms") == 60_000
     assert node.get("endpoints") == ["navigate_to_pose"]
     wait_until(lambda: any(it.id == "bt_navigator" for it in bonds), "the bond")
 
@@ -77,9 +80,21 @@ def test_it_is_managed_and_reads_the_users_section(world, start):
     assert not client.send(pose=pose(5, "world")).accepted
 
 
+def test_an_error_code_name_of_the_users_own_counts(world, start):
+    servers, _ = Servers(world), Robot(world)
+    file = world.folder / "turn.xml"
+    file.write_text(trees(Turn='<Spin error_code_id="{my_code}"/>'))
+    section = {"error_code_names": ["never_set", "my_code"], "wait_for_service_timeout": 60_000}
+    activated(world, start({**section, "transform_tolerance": 3.0}))
+    client = Goals(world, "navigate_to_pose", import_module("nav2_msgs.action").NavigateToPose)
+    handle = client.send(pose=pose(5), behavior_tree=str(file))
+    servers.spin.goal().abort(error_code=COLLISION)
+    assert ending(handle)[1].error_code == COLLISION
+
+
 def test_a_deactivate_stops_a_drive_from_goal_pose(world, start):
     servers, _ = Servers(world), Robot(world)
-    _, managed = activated(world, start({"global_frame": "map"}))
+    _, managed = activated(world, start({"wait_for_service_timeout": 60_000}))
     publisher = world.node.create_publisher(PoseStamped, "goal_pose", LATCHED)
     wait_until(lambda: publisher.publish(pose(4)) or servers.follow.goals, "a drive")
     managed.take("deactivate", "cleanup")
@@ -113,6 +128,7 @@ def test_a_default_tree_that_does_not_load_fails_the_configure(world, start):
     [
         ({"navigators": ["cover"], "cover": {"plugin": "my::Coverage"}}, "`my::Coverage` cannot"),
         ({"navigators": ["navigate_through_poses"]}, "must have navigate_to_pose"),
+        ({"error_code_names": ["a); b"]}, "`a); b` in `error_code_names` may have only"),
         ({"goal_blackboard_id": "target"}, "`goal_blackboard_id` must be `goal`"),
     ],
 )

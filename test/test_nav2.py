@@ -40,6 +40,7 @@ class Nav2(Servers):
         config = yaml.safe_load((ROOT / "config/nav2.yaml").read_text())["/**"]["ros__parameters"]
         # A busy machine can delay TF.
         config["blackboard"]["transform_tolerance"] = 3.0
+        config["server_timeout_ms"] = 10_000
         for name, value in changes.items():
             config[name] = config[name] | value if isinstance(value, dict) else config[name] + value
         self.node = world.bt(**config)
@@ -227,6 +228,28 @@ def test_a_new_goal_starts_the_time_and_the_recoveries_over(world, nav2):
     first = wait_until(lambda: second.feedback, "the feedback")[0]
     shown = first.navigation_time.sec + first.navigation_time.nanosec / 1e9
     assert first.number_of_recoveries == 0 and shown <= time.monotonic() - began
+
+
+def test_a_guard_that_ends_a_drive_to_a_new_goal_does_not_start_it_again(world, nav2):
+    guard = '<ReadTopic topic_name="mode" type="std_msgs/msg/String" message="{mode}"/>'
+    plan = (
+        '<RateController hz="5"><ComputePathToPose goal="{goal}" path="{path}"/></RateController>'
+    )
+    follow = '<FollowPath path="{path}" error_code_id="{follow_path_error_code}"/>'
+    file = nav2.tree(
+        f"""<ReactiveSequence>{guard}<ScriptCondition code="mode.data == 'go'"/>
+        <PipelineSequence>{plan}{follow}</PipelineSequence></ReactiveSequence>"""
+    )
+    mode = world.node.create_publisher(String, "mode", LATCHED)
+    mode.publish(String(data="go"))
+    nav2.client.send(pose=pose(5), behavior_tree=file)
+    nav2.wait_for_path_to(5)
+    second = nav2.client.send(pose=pose(9), behavior_tree=file)
+    nav2.wait_for_path_to(9)
+    nav2.follow.goal(len(nav2.follow.goals) + 1)
+    mode.publish(String(data="stop"))
+    assert ending(second)[0] == "aborted"
+    assert nav2.node.process.output.count("DriveToPose: started") == 1
 
 
 def test_the_message_tells_the_causes_of_a_failure_apart(nav2):

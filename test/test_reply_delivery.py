@@ -102,3 +102,26 @@ def test_a_result_that_is_held_back_outlasts_a_failed_deactivate(world, then):
     drive.may_stop.set()
     assert result(outcome).status == GoalStatus.STATUS_ABORTED and drive.outcomes == ["canceled"]
     assert result(configuring).success
+
+
+def test_a_cleanup_sends_a_held_result_before_its_endpoint_goes(world):
+    drive = ActionStandIn(world, "drive")
+    drive.may_stop.clear()
+    node, managed = active(world, trees(Job=DRIVE), cancel_timeout_ms=100)
+    outcome = Goals(world, "go").send().get_result_async()
+    drive.goal()
+    assert node.set("server_timeout_ms", 200).successful
+    assert not managed.change("deactivate")
+    assert result(outcome).status == GoalStatus.STATUS_ABORTED and drive.outcomes == [None]
+
+
+def test_a_goal_that_nothing_waits_for_does_not_hold_back_a_result(world):
+    plan = ActionStandIn(world, "drive")
+    plan.may_stop.clear()
+    leaf = DRIVE.replace("/>", ' wait_for_cancel="false"/>')
+    active(world, trees(Job=leaf), cancel_timeout_ms=100)
+    handle = Goals(world, "go").send()
+    plan.goal()
+    assert result(handle.cancel_goal_async()).goals_canceling
+    assert result(handle.get_result_async()).status == GoalStatus.STATUS_CANCELED
+    assert plan.outcomes == [None]

@@ -9,7 +9,7 @@
       <Script code="began := now(); error_code_id := 0; error_msg := ''"/>
       <Script code="@nav2_errors := !isset(@nav2_errors) ? {}
                                     : contains(@nav2_errors, server_name) ? remove_at(@nav2_errors, server_name) : @nav2_errors"/>
-      <TryCatch _onSuccess="error_code_id := 0; error_msg := ''">
+      <TryCatch _onSuccess="error_code_id := 0; error_msg := ''" _onHalted="error_code_id := 0; error_msg := ''">
         <Fallback>
           <ForceFailure><Child/></ForceFailure>
           <AlwaysSuccess _skipIf="error != '' &amp;&amp; (error != 'canceled' || !isset(@nav2_canceled)

@@ -108,7 +108,10 @@ impl HaltedGoals {
         for (_, goal) in goals {
             let list = if goal.is_unconfirmed { &mut pending.unconfirmed } else { &mut pending.ending };
             list.push(goal.label.clone());
-            pending.of_this_run.extend(runs.contains(&goal.run).then(|| goal.label.clone()));
+            if runs.contains(&goal.run) {
+                pending.of_this_run.push(goal.label.clone());
+                pending.blocking.extend(goal.blocks_others.then(|| goal.label.clone()));
+            }
         }
         pending
     }

@@ -62,6 +62,8 @@ pub struct Pending {
     pub unconfirmed: Vec<String>,
     /// Those of `ending` and `unconfirmed` that the runs in question sent themselves.
     pub of_this_run: Vec<String>,
+    /// Those of `of_this_run` that a new goal must wait for.
+    pub blocking: Vec<String>,
     /// Goals that a pause lets finish.
     pub finishing: Vec<String>,
     /// Service calls with no reply yet, which cannot be cancelled.

@@ -127,7 +127,10 @@ impl NodeSteps {
         let served = if self.tree_server.comms.pending(&RunSet::ALL).goals_have_ended() {
             self.close_endpoints(Instant::now() + RUN_END)
         } else {
-            self.begin_closing(CloseDeadlines { held_results, replies: held_results + RUN_END });
+            self.begin_closing(CloseDeadlines {
+                held_results: Some(held_results),
+                replies: held_results + RUN_END,
+            });
             Ok(())
         };
         self.tree_server.unload();
@@ -138,9 +141,7 @@ impl NodeSteps {
     /// Sends the endpoints' last replies, and removes the endpoints when those are taken, or at `deadline`.
     /// It does not wait for a result that is held back.
     pub fn close_endpoints(&self, deadline: Instant) -> Result<()> {
-        self.join_endpoints(
-            self.begin_closing(CloseDeadlines { held_results: Instant::now(), replies: deadline }),
-        )
+        self.join_endpoints(self.begin_closing(CloseDeadlines { held_results: None, replies: deadline }))
     }
 
     fn begin_closing(&self, deadlines: CloseDeadlines) -> Option<Arc<Endpoints>> {

@@ -34,9 +34,9 @@ pub(super) enum GoalStage {
 
 impl OpenCall<'_> {
     /// Whether the reply may be sent, given the goals that its run `left` and those that are pending `now`.
-    /// A client that gets a result of any kind may send its next goal, so none of the run's may still run.
+    /// A client that gets a result of any kind may send its next goal, so none that this would wait for may still run.
     pub fn may_reply(&self, left: &Pending, now: &Pending) -> bool {
-        let mut goals = left.of_this_run.iter();
+        let mut goals = left.blocking.iter();
         match self.client {
             CallClient::Service(..) | CallClient::Action(.., GoalStage::Requested) => true,
             CallClient::Action(.., GoalStage::Accepting) => false,

@@ -7,8 +7,9 @@ use crate::ros::rcl::ReplyWatch;
 /// The endpoints go as soon as every client has had its reply, or else at these times.
 #[derive(Clone, Copy)]
 pub(in crate::ros::node) struct CloseDeadlines {
-    /// For the results that are held back, because goals of their runs have not ended.
-    pub held_results: Instant,
+    /// When to send the results that are held back, because goals of their runs have not ended. With `None`
+    /// they are dropped.
+    pub held_results: Option<Instant>,
     /// For everything.
     pub replies: Instant,
 }
@@ -24,12 +25,15 @@ impl Closing {
         Self { deadlines, replies: None }
     }
 
+    pub fn sends_held_results(&self) -> bool {
+        self.deadlines.held_results.is_some_and(|time| Instant::now() >= time)
+    }
+
     pub fn is_over(&mut self, holds_result: bool, has_unfetched_result: bool) -> bool {
-        let now = Instant::now();
-        if now >= self.deadlines.replies {
+        if Instant::now() >= self.deadlines.replies {
             return true;
         }
-        if has_unfetched_result || holds_result && now < self.deadlines.held_results {
+        if has_unfetched_result || holds_result && self.deadlines.held_results.is_some() {
             self.replies = None;
             return false;
         }

@@ -15,8 +15,8 @@ use super::closing::Closing;
 use super::interface::{Endpoint, InterfaceType};
 use crate::comms::OwnRequest;
 use crate::engine::run_handle::RunSet;
-use crate::engine::runner::OutstandingWork;
 use crate::engine::runner::shutdown::RUN_END;
+use crate::engine::runner::{OutstandingWork, Pending};
 use crate::model::value::{Record, Value};
 use crate::ros::node::requests::{Admission, RunRequest};
 use crate::ros::rcl::{ActionServer, GoalId, HelperNode, Message, ServerRequest, Service, WaitSet, Waitable};
@@ -119,7 +119,7 @@ impl<'a> EndpointServer<'a> {
                     }
                 }
             }
-            self.send_replies();
+            self.send_replies(closing.as_ref().is_some_and(Closing::sends_held_results));
             let mut ready = ready.into_iter();
             for server in self.servers {
                 let arrived =
@@ -295,10 +295,13 @@ impl<'a> EndpointServer<'a> {
         }
     }
 
-    /// Sends the replies that may be sent, oldest first.
-    fn send_replies(&mut self) {
+    /// Sends the replies that may be sent, oldest first. With `ignores_goals`, no goal holds one back.
+    fn send_replies(&mut self, ignores_goals: bool) {
         let admission = self.admission;
-        let now = LazyCell::new(|| admission.tree_server.comms.pending(&RunSet::ALL));
+        let now = LazyCell::new(|| match ignores_goals {
+            true => Pending::default(),
+            false => admission.tree_server.comms.pending(&RunSet::ALL),
+        });
         for call_id in self.ended.clone() {
             let call = &self.calls[&call_id];
             if let Some(reply) = call.reply.as_ref().filter(|reply| call.may_reply(&reply.pending, &now)) {
