@@ -20,6 +20,7 @@ from support import (
 )
 from support.kills import kill_nodes
 from support.lifecycle import Managed
+from support.middleware import only_on_dds
 from support.server import Server, send_goal
 from support.xml import leaf
 
@@ -169,6 +170,7 @@ def test_a_goal_whose_server_has_gone_too_is_written_off_for_good(world):
     assert world.bt(DRIVE, name="third", state_dir=str(state)).trigger("halt").success
 
 
+@only_on_dds("Zenoh does not name a server's process")
 def test_after_everything_has_died_a_new_local_server_ends_the_old_goal(world):
     server, state = Server(world), str(world.folder / "state")
     node = driving(world, name="first", state_dir=state)

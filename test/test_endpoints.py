@@ -7,6 +7,7 @@ from action_msgs.msg import GoalStatus
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_srvs.srv import Empty, SetBool, Trigger
 from support import ActionStandIn, Goals, ending, result, trees, wait_until
+from support.middleware import only_on_dds
 from test_msgs.action import Fibonacci
 from test_msgs.srv import BasicTypes
 from unique_identifier_msgs.msg import UUID
@@ -221,6 +222,7 @@ def test_the_first_feedback_reaches_a_client_that_was_slow_to_take_its_handle(wo
 
 
 @pytest.mark.parametrize("policy", ["preempt", "update"])
+@only_on_dds("Zenoh has no QoS that keeps a reply from its client")
 def test_a_goal_that_is_refused_displaces_nothing(world, policy):
     drive, kind = ActionStandIn(world, "drive"), Fibonacci.Impl.SendGoalService
     node = serve(world, trees(Go=DRIVE), go=(FIBONACCI, "Go", {"busy_policy": policy}))

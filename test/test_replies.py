@@ -12,6 +12,7 @@ from rcl_interfaces.srv import GetParameters
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_srvs.srv import Trigger
 from support import WATCHDOG, ActionStandIn, Goals, binary, ending, result, trees, wait_until
+from support.middleware import only_on_dds, only_on_fast_dds
 from support.node import BtNode
 from support.world import LONG_TIMEOUTS
 
@@ -173,6 +174,7 @@ def test_nothing_that_was_requested_before_a_halt_starts_after_it(world, way):
         assert node.execute("Quick").successful
 
 
+@only_on_fast_dds("no other middleware shows that two requests are from one process")
 def test_a_start_that_follows_a_halt_starts(world):
     node = world.bt(TREES, tree="Wait")
     node.start()
@@ -224,6 +226,7 @@ def test_many_default_clients_that_halt_during_one_stop_all_get_their_reply(worl
 @pytest.mark.parametrize(
     ("kind", "name"), [(Trigger, "list_trees"), (GetParameters, "get_parameters")]
 )
+@only_on_dds("Zenoh has no QoS that keeps a reply from its client")
 def test_a_reply_that_cannot_be_delivered_is_retried_and_holds_up_no_other(world, kind, name):
     node = world.bt(TREES)
     # Its requests arrive, but its reader of replies never matches the server's writer.

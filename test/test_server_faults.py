@@ -7,6 +7,7 @@ import pytest
 from action_msgs.msg import GoalStatus
 from std_srvs.srv import Empty, SetBool
 from support import LATCHED, ActionStandIn, result, trees, wait_until
+from support.middleware import IS_ZENOH, only_on_dds
 from support.server import Server, call_service, errors, noting, send_goal
 from support.xml import leaf
 from test_msgs.action import Fibonacci
@@ -32,6 +33,13 @@ def wait_until_both_are_lost(node):
     assert errors(node, 2) == ["server_lost"] * 2
 
 
+def acknowledge_on_zenoh(node):
+    """Zenoh gives no proof that a server has ended, so its goal stays unconfirmed."""
+    if IS_ZENOH:
+        reply = node.trigger("acknowledge")
+        assert reply.success and "/drive" in reply.message
+
+
 def assert_all_is_well_again(node):
     wait_until(lambda: node.trigger("halt").success, "the goal to be confirmed")
     reply = node.execute("Again")
@@ -43,11 +51,13 @@ def test_a_server_that_exits_is_lost_within_its_lease_and_leaves_nothing_unconfi
     node.wait_for_ticks(200)
     server.process.stop()
     wait_until_both_are_lost(node)
+    acknowledge_on_zenoh(node)
     assert node.trigger("halt").success
     Server(world)
     assert_all_is_well_again(node)
 
 
+@only_on_dds("on Zenoh, a killed server's connection closes at once")
 def test_a_killed_server_is_lost_at_the_end_of_its_lease(world):
     server, node = in_mid_work(world, short_lease=True)
     # A server with the default lease is killed first, and must still be in the graph afterwards.
@@ -71,6 +81,7 @@ def test_a_server_restarted_within_its_lease_is_lost_before_the_lease_ends(world
     server.process.stop(signal.SIGKILL)
     restarted = Server(world)
     wait_until_both_are_lost(node)
+    acknowledge_on_zenoh(node)
     assert_all_is_well_again(node)
     assert (restarted.count("began"), restarted.count("called")) == (1, 1)
 
@@ -85,6 +96,8 @@ def test_a_server_replaced_between_two_looks_at_the_graph_is_lost(world):
         node.process.send(signal.SIGSTOP)
         world.call(Empty, "renew")
         node.process.send(signal.SIGCONT)
+        errors(node, count)
+        acknowledge_on_zenoh(node)
         result(running)
     assert errors(node, 3) == ["server_lost"] * 3
 

@@ -30,6 +30,10 @@ def only_on_fast_dds(reason):
     return pytest.mark.skipif(not IS_FAST_DDS, reason=reason)
 
 
+def only_on_dds(reason):
+    return pytest.mark.skipif(IS_ZENOH, reason=reason)
+
+
 def lease_setting(world, seconds):
     """`NAME=value`, which gives a process a lease of 1, 2 or 3600 seconds."""
     if IS_ZENOH:

@@ -16,6 +16,7 @@ use rosidl_runtime_rs::Message;
 use super::ffi::{self, Handle};
 use super::runtime::DivertedWorker;
 use super::service::{RawService, queue_response, take_request};
+use super::wait::WAIT_SLICE;
 use super::{Qos, RequestArrival, RequestId};
 
 /// Services on a node whose executor has a [`MainRuntime`](super::MainRuntime).
@@ -147,7 +148,7 @@ impl MainServices {
         waits.add(std::mem::take(&mut *self.diverted.waitables.lock()))?;
         let mut timeout = None;
         while !self.stopped.load(Ordering::Acquire) {
-            let waited = waits.wait(timeout, |_, ready| {
+            let waited = waits.wait(timeout.or(*WAIT_SLICE), |_, ready| {
                 if let RclPrimitiveHandle::Service(handle) = ready.handle() {
                     // SAFETY: rclrs's bindings and ours describe the same C struct, of a valid service.
                     unsafe { self.fill((&raw const *handle).cast()) };

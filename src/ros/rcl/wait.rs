@@ -1,13 +1,17 @@
 //! Sleeping until something arrives.
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
 use super::ffi::{self, Handle, check, found, released};
-use super::node::lifecycle;
+use super::node::{lifecycle, middleware};
 use super::{Client, HelperNode, Service, Subscription};
+
+/// rmw_zenoh 0.2.10 and 0.10.5 sleep through whatever arrives just as a wait begins. So there, a wait looks again this often.
+pub(super) static WAIT_SLICE: LazyLock<Option<Duration>> =
+    LazyLock::new(|| middleware().contains("zenoh").then_some(Duration::from_millis(20)));
 
 /// Wakes a [`WaitSet`] from another thread.
 pub struct GuardCondition {
@@ -91,6 +95,18 @@ impl WaitSet {
     /// Sleeps until a source is ready or `timeout` has passed, and returns for each whether it is
     /// ready. A source stays ready until all that it holds is taken; a trigger is reported once.
     pub fn wait(&mut self, sources: &[Waitable<'_>], timeout: Option<Duration>) -> Result<Vec<bool>> {
+        let Some(slice) = *WAIT_SLICE else { return self.wait_once(sources, timeout) };
+        let began = Instant::now();
+        loop {
+            let left = timeout.map_or(Duration::MAX, |timeout| timeout.saturating_sub(began.elapsed()));
+            let ready = self.wait_once(sources, Some(left.min(slice)))?;
+            if left <= slice || ready.contains(&true) {
+                return Ok(ready);
+            }
+        }
+    }
+
+    fn wait_once(&mut self, sources: &[Waitable<'_>], timeout: Option<Duration>) -> Result<Vec<bool>> {
         let mut sizes = [0; 4];
         sources.iter().for_each(|source| sizes[source.array()] += 1);
         let nanos = timeout.map_or(-1, |timeout| timeout.as_nanos().try_into().unwrap_or(i64::MAX));
