@@ -36,8 +36,7 @@ def wait_until_both_are_lost(node):
 def acknowledge_on_zenoh(node):
     """Zenoh gives no proof that a server has ended, so its goal stays unconfirmed."""
     if IS_ZENOH:
-        reply = node.trigger("acknowledge")
-        assert reply.success and "/drive" in reply.message
+        wait_until(lambda: (it := node.trigger("acknowledge")).success and "/drive" in it.message)
 
 
 def assert_all_is_well_again(node):

@@ -50,7 +50,6 @@ def main() -> None:
     results["followWaypoints"] = result(navigator)
     missed = navigator.result_future.result().result.missed_waypoints
     results["missed"] = str([waypoint.index for waypoint in missed])
-    navigator.lifecycleShutdown()
     print(json.dumps(results))
 
 
