@@ -33,5 +33,4 @@ def drive(world: Any, navigator: str) -> dict[str, Any]:
     commander = world.spawn(sys.executable, "-m", f"{__package__}.commander")
     assert commander.wait(400) == 0, "the commander failed"
     assert ("Ready, with" in launch.output) == (navigator == OURS), "the other navigator ran"
-    launch.stop()
     return {**json.loads(commander.output.splitlines()[-1]), "position": robot.position}
