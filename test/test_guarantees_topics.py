@@ -10,6 +10,7 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import Bool, Int32
 from std_srvs.srv import Trigger
 from support import LATCHED, WATCHDOG, ActionStandIn, assert_stays, result, trees, wait_until
+from support.middleware import count_clients
 from support.server import Server, call_service, errors, noting, send_goal
 from support.xml import WAIT, check, leaf, on_topic, sequence
 
@@ -224,7 +225,7 @@ def test_a_broken_tree_opens_no_subscription_publisher_or_client(world):
     opened = {
         "subscriptions": world.node.count_subscribers("/in"),
         "publishers": world.node.count_publishers("/out"),
-        "clients": world.node.count_clients("/work"),
+        "clients": count_clients(world.node, "/work"),
         "action clients": world.node.count_subscribers("/drive/_action/status"),
     }
     assert not any(opened.values()), opened

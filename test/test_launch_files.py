@@ -3,15 +3,14 @@
 import ast
 import os
 import re
-import tomllib
 from xml.etree import ElementTree
 
 import pytest
 import yaml
 from support import ROOT
+from support.world import cargo_metadata
 
-CARGO = tomllib.loads((ROOT / "Cargo.toml").read_text())
-INSTALLED = CARGO["package"]["metadata"]["ros"]
+INSTALLED = cargo_metadata()["packages"][0]["metadata"]["ros"]
 PROGRAMS = {file.stem for file in ROOT.glob("src/bin/*.rs")} | {
     os.path.basename(path) for path in INSTALLED["install_to_lib"]
 }

@@ -8,6 +8,7 @@ from rclpy.qos import qos_profile_sensor_data
 from std_msgs.msg import Int32
 from std_srvs.srv import Trigger
 from support import ActionStandIn, result, trees, wait_until
+from support.middleware import count_clients
 from support.server import Server, errors, noting, send_goal
 from support.xml import WAIT, on_topic, sequence
 
@@ -37,7 +38,7 @@ def test_a_search_for_a_server_that_is_gone_creates_no_client(world):
     clients = set()
 
     def has_contexts(count):
-        clients.add(world.node.count_clients("/drive/_action/cancel_goal"))
+        clients.add(count_clients(world.node, "/drive/_action/cancel_goal"))
         return world.node.get_node_names().count("_bt_executor_link") == count
 
     wait_until(lambda: has_contexts(2), "a search")

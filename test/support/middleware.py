@@ -30,6 +30,13 @@ def only_on_fast_dds(reason):
     return pytest.mark.skipif(not IS_FAST_DDS, reason=reason)
 
 
+def count_clients(node, service):
+    """Humble has no such query. On DDS, each client writes to the topic of the requests."""
+    if DISTRO == "humble":
+        return len(node.get_publishers_info_by_topic(f"rq{service}Request", no_mangle=True))
+    return node.count_clients(service)
+
+
 def lease_setting(world, seconds):
     """`NAME=value`, which gives a process a lease of 1, 2 or 3600 seconds."""
     if IS_ZENOH:

@@ -23,7 +23,9 @@ class Server:
             [lease_setting(world, 2 if short_lease else 3600)] if short_lease or long_lease else []
         )
         script = Path(__file__).with_name("server_main.py")
-        command = [sys.executable, "-P", script, "--ros-args", "-r", f"__ns:={namespace}"]
+        # This keeps the script's folder off the path, where `xml.py` would hide Python's package.
+        run = f"import runpy; runpy.run_path({str(script)!r}, run_name='__main__')"
+        command = [sys.executable, "-c", run, "--ros-args", "-r", f"__ns:={namespace}"]
         command += ["-r", f"__node:={name}"]
         self.process = world.spawn(*through, "env", *lease, *command)
         self.process.wait_for_output("[serving]")

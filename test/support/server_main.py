@@ -25,7 +25,8 @@ def say(event):
 class Servers:
     def __init__(self, node):
         self.active = []
-        self.timer = node.create_timer(0.001, self.end_goals, autostart=False)
+        self.timer = node.create_timer(0.001, self.end_goals)
+        self.timer.cancel()
         self.node = node
         self.action = self.serve()
         node.create_service(Empty, "renew", self.renew)

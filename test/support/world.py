@@ -41,9 +41,13 @@ LONG_TIMEOUTS = {f"{wait}_timeout_ms": 600_000 for wait in ("server", "cancel", 
 
 
 @functools.cache
-def target_folder():
+def cargo_metadata():
     command = ["cargo", "metadata", "--no-deps", "--format-version", "1"]
-    return Path(json.loads(subprocess.check_output(command, cwd=ROOT))["target_directory"])
+    return json.loads(subprocess.check_output(command, cwd=ROOT))
+
+
+def target_folder():
+    return Path(cargo_metadata()["target_directory"])
 
 
 def binary(name):
