@@ -4,6 +4,7 @@ import importlib
 import json
 import signal
 import sys
+import time
 
 import pytest
 from lifecycle_msgs.srv import GetAvailableStates, GetAvailableTransitions
@@ -71,6 +72,9 @@ def test_its_states_and_transitions_are_those_of_rcl_lifecycle(world):
     edges = [[(it.start_state, it.goal_state) for it in m.events(10)] for m in (ours, theirs)]
     assert edges[0] == edges[1]
     assert [it.transition.id for it in ours.events(10)] == [1, 10, 3, 30, 4, 40, 2, 20, 5, 50]
+    last = ours.events(10)[-1]
+    seconds = last.stamp.sec if hasattr(last, "stamp") else last.timestamp / 1e9
+    assert abs(seconds - time.time()) < 600
 
 
 def test_a_transition_that_the_state_lacks_is_refused(world):

@@ -47,10 +47,7 @@ impl Sink for TransitionPublisher {
     fn step(&mut self, step: &StreamStep, now: &Snapshot) {
         let Some(statuses) = self.statuses.get_mut(&now.run.id) else { return };
         let time = Duration::from_nanos(now.run.started_ns.saturating_add(step.time_ns));
-        let stamp = Value::from(Record::map([
-            ("sec", time.as_secs().into()),
-            ("nanosec", time.subsec_nanos().into()),
-        ]));
+        let stamp = super::time_value(time);
         let transitions = step.changes.iter().filter_map(Change::transition);
         let shown = transitions.filter(|(node, _)| !now.run.node(*node).is_in_library);
         let event = |(node, status): (u32, Status)| {

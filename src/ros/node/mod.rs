@@ -30,7 +30,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::{self, Sender};
 use std::thread::JoinHandle;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
 use futures::channel::oneshot;
@@ -44,6 +44,7 @@ use crate::engine::tree::Registry;
 use crate::model::clock::{Clock, SteadyClock};
 use crate::model::diagnostic::counted;
 use crate::model::panic::catch_panic;
+use crate::model::value::{Record, Value};
 use crash_guard::CrashGuard;
 use create::{NodeCore, create_core, create_nodes};
 use lifecycle::Lifecycle;
@@ -233,6 +234,11 @@ fn spin(
 fn stamp(clock: &dyn Clock) -> ros_env::builtin_interfaces::msg::rmw::Time {
     let now = clock.stamp();
     ros_env::builtin_interfaces::msg::rmw::Time { sec: now.as_secs() as i32, nanosec: now.subsec_nanos() }
+}
+
+/// A time since the epoch, as a `builtin_interfaces/msg/Time`.
+fn time_value(time: Duration) -> Value {
+    Record::map([("sec", time.as_secs().into()), ("nanosec", time.subsec_nanos().into())]).into()
 }
 
 /// Publishes a message. A failure is only logged.

@@ -36,6 +36,11 @@ impl Publisher {
         Ok(Self { entity, ty: ty.clone() })
     }
 
+    /// The type of its messages.
+    pub fn message_type(&self) -> &MessageType {
+        &self.ty
+    }
+
     /// Publishes anything that fits the type.
     pub fn publish(&self, value: &Value) -> Result<()> {
         let message = Message::new(&self.ty, value)?;

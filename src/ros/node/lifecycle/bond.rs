@@ -11,6 +11,7 @@ use uuid::Uuid;
 
 use crate::model::clock::Clock;
 use crate::model::value::{Record, Value};
+use crate::ros::node::time_value;
 use crate::ros::rcl::{
     GuardCondition, HelperNode, MessageType, NameKind, Publisher, Qos, Subscription, Waitable,
 };
@@ -119,11 +120,8 @@ impl Bond {
     }
 
     fn publish(&self, instance: &BondInstance, is_active: bool) {
-        let now = self.clock.stamp();
-        let stamp =
-            [("sec", (now.as_secs() as i64).into()), ("nanosec", i64::from(now.subsec_nanos()).into())];
         let status = Record::map([
-            ("header", Record::map([("stamp", Record::map(stamp).into())]).into()),
+            ("header", Record::map([("stamp", time_value(self.clock.stamp()))]).into()),
             ("id", self.id.as_str().into()),
             ("instance_id", instance.id.clone()),
             ("active", is_active.into()),

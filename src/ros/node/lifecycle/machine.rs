@@ -11,7 +11,7 @@ use super::graph::LifecycleState::{self, *};
 use super::graph::{ERROR, FAILURE, LifecycleTransition, SHUTDOWN, SUCCESS};
 use crate::model::panic::catch_panic;
 use crate::model::value::{Record, Value};
-use crate::ros::node::{NodeSteps, SHUTTING_DOWN};
+use crate::ros::node::{NodeSteps, SHUTTING_DOWN, time_value};
 use crate::ros::rcl::{HelperNode, MessageType, NameKind, Publisher, Qos, RequestArrival};
 
 /// Any thread may read the state. Only one thread at a time may change it.
@@ -115,8 +115,13 @@ impl LifecycleMachine {
             self.steps.admission.close(&goal.refusal());
         }
         *self.state.lock() = goal;
-        let nanos = self.steps.tree_server.clock.stamp().as_nanos() as i64;
-        let event = Record::map(transition.fields().into_iter().chain([("timestamp", nanos.into())]));
+        let now = self.steps.tree_server.clock.stamp();
+        // The field has another name and type from Lyrical on.
+        let time = match self.events.message_type().record().position("stamp") {
+            Some(_) => ("stamp", time_value(now)),
+            None => ("timestamp", (now.as_nanos() as i64).into()),
+        };
+        let event = Record::map(transition.fields().into_iter().chain([time]));
         if let Err(error) = self.events.publish(&event.into()) {
             log::warn!("Cannot publish a transition event: {error:#}");
         }
