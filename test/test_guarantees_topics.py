@@ -4,6 +4,7 @@ import signal
 import time
 
 import pytest
+import rclpy
 from rclpy.duration import Duration
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import Image
@@ -51,16 +52,17 @@ def test_a_pause_keeps_the_held_messages_until_the_resume(world):
 
 
 def test_the_messages_of_a_cleanup_go_out_before_the_reply_to_a_halt(world):
-    sent = []
-    world.node.create_subscription(
-        Int32, "speed", lambda _, info: sent.append(info["source_timestamp"]), 10
-    )
+    # Humble gives a callback no source stamp, so this node does not spin.
+    listener = rclpy.create_node("listener", context=world.context)
+    world.callback(listener.destroy_node)
+    speed = listener.create_subscription(Int32, "speed", lambda _: None, 10).handle
     xml = trees(Main=(WAIT, "Stop"), Stop=publish(0))
     node = world.bt(xml, tree="Main", blackboard={"topic": "speed"})
     node.start()
     assert node.trigger("halt").success
     replied = time.time_ns()
-    assert wait_until(lambda: sent, "the stop")[0] < replied
+    _, info = wait_until(lambda: speed.take_message(Int32, False), "the stop")
+    assert info["source_timestamp"] < replied
 
 
 def test_a_cached_guard_fails_once_its_server_has_exited(world):
@@ -207,8 +209,7 @@ def reload(world, node, **bodies):
 
 
 def test_a_reload_releases_the_subscriptions_of_a_leaf_that_it_removes(world):
-    camera = world.node.create_publisher(Image, "image", LATCHED)
-    camera.publish(Image())
+    camera = world.latch("image", Image())
     node = world.bt(trees(Main=on_topic("ReadTopic", "image", "sensor_msgs/Image", max_age_ms=0)))
     assert node.trigger("run").success and camera.get_subscription_count()
     assert reload(world, node, Main="<AlwaysSuccess/>").success

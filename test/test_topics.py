@@ -139,7 +139,7 @@ def test_a_large_message_passes_from_leaf_to_leaf(world, kind):
         message.poses[-1].pose.position.x = 4.5
     else:
         message = Image(data=bytes(range(256)) * 4096)
-    world.node.create_publisher(type(message), "in", LATCHED).publish(message)
+    world.latch("in", message)
     heard = world.listen(type(message), "out")
     body = sequence(
         on_topic("WaitForMessage", "in", kind, message="{big}"),

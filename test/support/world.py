@@ -27,7 +27,7 @@ from rclpy.executors import (
 )
 from rclpy.qos import QoSProfile
 
-from .middleware import IS_ZENOH, PROFILES, zenoh_router
+from .middleware import DISTRO, IS_ZENOH, PROFILES, zenoh_router
 from .node import LATCHED, BtNode
 from .process import Process
 from .waiting import result, wait_until
@@ -264,6 +264,18 @@ class World(contextlib.ExitStack):
             service_type, name, callback, callback_group=ReentrantCallbackGroup()
         )
         return requests
+
+    def latch(self, topic, message):
+        """Publish `message` for subscribers that come later, and return the publisher."""
+        publisher = self.node.create_publisher(type(message), topic, LATCHED)
+        publisher.publish(message)
+        # Early releases of Lyrical's middlewares do not keep a message with a uint8[] field.
+        if (
+            DISTRO == "lyrical"
+            and "sequence<uint8>" in message.get_fields_and_field_types().values()
+        ):
+            self.node.create_timer(0.2, lambda: publisher.publish(message))
+        return publisher
 
     def listen(self, message_type, topic, qos=DEEP):
         """Subscribe to a topic. Returns a list to which each received message is appended."""
