@@ -1,6 +1,7 @@
 """Starting, running and halting trees through the node's services."""
 
 from rcl_interfaces.msg import Log
+from rclpy.logging import LoggingSeverity
 from support import LATCHED, result, trees, wait_until
 
 BASIC = trees(
@@ -26,7 +27,9 @@ def test_run_replies_with_the_outcome_and_the_place_of_a_failure(world):
     assert all(part in reply.message for part in ("FAILURE", "door", "bt_executor.xml:4"))
     assert "door" in node.wait_for_status(result="FAILURE")["reason"]
     logs = world.listen(Log, "/rosout", LATCHED)
-    wait_until(lambda: any("Bad: FAILURE" in log.msg and log.level == Log.WARN for log in logs))
+    # Humble's `Log.WARN` is a byte string.
+    warn = LoggingSeverity.WARN
+    wait_until(lambda: any("Bad: FAILURE" in log.msg and log.level == warn for log in logs))
 
 
 def test_a_halt_ends_a_run_and_a_second_start_is_refused(world):
