@@ -104,9 +104,12 @@
             <AlwaysSuccess/>
           </Parallel>
         </Sequence>
-        <TryCatch>
-          <Child/>
-          <Nav2Failure/>
+        <TryCatch catch_on_halt="true">
+          <TryCatch>
+            <Child/>
+            <Nav2ErrorMessage/>
+          </TryCatch>
+          <Nav2ErrorCode/>
         </TryCatch>
       </ReactiveSequence>
     </Sequence>
@@ -117,9 +120,10 @@
       <GetCurrentPose current_pose="{here}"/>
       <Nav2Speed speed="{speed}"/>
       <Script code="@feedback.current_pose := here;
-                    points := isset(@path.poses) ? map(@path.poses, it => it.pose.position) : [];
+                    points := isset(@path.poses) ? map(@path.poses, it => [it.pose.position.x, it.pose.position.y]) : [];
+                    robot := [here.pose.position.x, here.pose.position.y];
                     left := len(points) == 0 ? 0
-                            : path_length(slice(points, min_by(range(len(points)), i => distance(points[i], here.pose.position))));
+                            : path_length(slice(points, min_by(range(len(points)), i => distance(points[i], robot))));
                     @feedback.distance_remaining := left;
                     @feedback.estimated_time_remaining := speed > 0.01 &amp;&amp; left > 0.1 ? left / speed : 0;
                     isset(@feedback.position_tracking_error) &amp;&amp; isset(@tracking_feedback.position_tracking_error)
@@ -130,8 +134,16 @@
   </BehaviorTree>
 
   <!-- The last leaf to fail is usually a Would...Help condition, which hides the cause. -->
-  <BehaviorTree ID="Nav2Failure">
+  <BehaviorTree ID="Nav2ErrorMessage">
     <Sequence>
+      <Script code="why := join(map(keys(@nav2_errors), server => server .. ': ' .. @nav2_errors[server]), '; ')"/>
+      <Log level="warn" message="{why}" _skipIf="why == ''" _onSuccess="@response.error_msg := why"/>
+    </Sequence>
+  </BehaviorTree>
+
+  <BehaviorTree ID="Nav2ErrorCode">
+    <Sequence>
+      <Nav2OwnErrorCodes codes="{own}"/>
       <Script code="codes := {follow_path_error_code: @follow_path_error_code, compute_path_error_code: @compute_path_error_code,
                               backup_code_id: @backup_code_id, assisted_teleop_error_code: @assisted_teleop_error_code,
                               backup_error_code: @backup_error_code, dock_robot_error_code: @dock_robot_error_code,
@@ -141,28 +153,45 @@
                               spin_error_code: @spin_error_code, undock_robot_error_code: @undock_robot_error_code,
                               wait_error_code: @wait_error_code};
                     counted := isset(@error_code_names) ? @error_code_names : ['follow_path_error_code', 'compute_path_error_code'];
-                    found := filter(map(counted, name => contains(codes, name) ? codes[name] : 0), code => code != 0);
-                    @response.error_code := len(found) == 0 ? 0 : min_by(found, code => code);
-                    why := join(map(keys(@nav2_errors), server => server .. ': ' .. @nav2_errors[server]), '; ')"/>
-      <Log level="warn" message="{why}" _skipIf="why == ''" _onSuccess="@response.error_msg := why"/>
+                    found := filter(concat(own, map(counted, name => contains(codes, name) ? codes[name] : 0)), code => code != 0);
+                    @response.error_code := len(found) == 0 ? 0 : min_by(found, code => code)"/>
     </Sequence>
   </BehaviorTree>
 
-  <!-- One branch follows the goal that is active, while the other is free to send the next. -->
+  <!-- The program bt_navigator puts a tree in its place that lists the entries of the user's own in `error_code_names`. -->
+  <BehaviorTree ID="Nav2OwnErrorCodes">
+    <Script code="codes := []"/>
+  </BehaviorTree>
+
+  <!-- One branch follows the goal that is active, while the other is free to send the next. If neither becomes free, a pose
+       is dropped: it would otherwise wait where no cancel reaches it, and move the robot much later. -->
   <BehaviorTree ID="FollowGoalPose">
-    <Parallel>
-      <Nav2ForwardGoalPoses/>
-      <Nav2ForwardGoalPoses/>
-    </Parallel>
+    <Sequence>
+      <Script code="busy := 0; busy_since := now()"/>
+      <Parallel>
+        <Nav2ForwardGoalPoses busy="{busy}" busy_since="{busy_since}"/>
+        <Nav2ForwardGoalPoses busy="{busy}" busy_since="{busy_since}"/>
+        <KeepRunningUntilFailure>
+          <ReactiveSequence>
+            <Precondition if="busy == 2 &amp;&amp; abs(now() - busy_since) > 0.5" else="RUNNING"><AlwaysSuccess/></Precondition>
+            <Sequence>
+              <ForceSuccess><NextMessage topic_name="goal_pose" type="geometry_msgs/msg/PoseStamped"/></ForceSuccess>
+              <Log level="warn" message="A pose on goal_pose is dropped, since the last two goals have not ended."/>
+            </Sequence>
+          </ReactiveSequence>
+        </KeepRunningUntilFailure>
+      </Parallel>
+    </Sequence>
   </BehaviorTree>
 
   <BehaviorTree ID="Nav2ForwardGoalPoses">
     <KeepRunningUntilFailure>
       <ForceSuccess>
         <Sequence>
-          <NextMessage topic_name="goal_pose" type="geometry_msgs/msg/PoseStamped" message="{wanted}"/>
+          <NextMessage topic_name="goal_pose" type="geometry_msgs/msg/PoseStamped" message="{wanted}"
+                       _onSuccess="busy += 1; busy_since := now()"/>
           <SendGoal action_name="navigate_to_pose" type="nav2_msgs/action/NavigateToPose" goal="{pose: {wanted}}"
-                    wait_for_cancel="false" gap_ms="0"/>
+                    wait_for_cancel="false" gap_ms="0" _post="busy -= 1"/>
         </Sequence>
       </ForceSuccess>
     </KeepRunningUntilFailure>

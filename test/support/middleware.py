@@ -37,6 +37,10 @@ def count_clients(node, service):
     return node.count_clients(service)
 
 
+def only_on_dds(reason):
+    return pytest.mark.skipif(IS_ZENOH, reason=reason)
+
+
 def lease_setting(world, seconds):
     """`NAME=value`, which gives a process a lease of 1, 2 or 3600 seconds."""
     if IS_ZENOH:

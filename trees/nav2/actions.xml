@@ -9,7 +9,7 @@
       <Script code="began := now(); error_code_id := 0; error_msg := ''"/>
       <Script code="@nav2_errors := !isset(@nav2_errors) ? {}
                                     : contains(@nav2_errors, server_name) ? remove_at(@nav2_errors, server_name) : @nav2_errors"/>
-      <TryCatch _onSuccess="error_code_id := 0; error_msg := ''">
+      <TryCatch _onSuccess="error_code_id := 0; error_msg := ''" _onHalted="error_code_id := 0; error_msg := ''">
         <Fallback>
           <ForceFailure><Child/></ForceFailure>
           <AlwaysSuccess _skipIf="error != '' &amp;&amp; (error != 'canceled' || !isset(@nav2_canceled)
@@ -24,6 +24,12 @@
         </Sequence>
       </TryCatch>
     </Sequence>
+  </BehaviorTree>
+
+  <!-- Its child is the body of a tag. Until the tag is reset, it repeats its status and sends no new goal, as in a PipelineSequence. -->
+  <BehaviorTree ID="Nav2Once">
+    <Child _successIf="!is_new &amp;&amp; isset(succeeded) &amp;&amp; succeeded" _failureIf="!is_new &amp;&amp; isset(succeeded) &amp;&amp; !succeeded"
+           _onSuccess="succeeded := true" _onFailure="succeeded := false"/>
   </BehaviorTree>
 
   <!-- Before Kilted, most servers give a code and no message. -->
@@ -110,6 +116,9 @@
       <input_port name="error"/>
       <output_port name="error_code_id"/>
       <output_port name="error_msg"/>
+    </SubTree>
+    <SubTree ID="Nav2Once">
+      <input_port name="is_new">The tag's _was_idle</input_port>
     </SubTree>
     <SubTree ID="Nav2ErrorName">
       <input_port name="code"/>
