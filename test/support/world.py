@@ -27,7 +27,7 @@ from rclpy.executors import (
 )
 from rclpy.qos import QoSProfile
 
-from .middleware import IS_ZENOH, PROFILES, zenoh_router
+from .middleware import DISTRO, IS_ZENOH, PROFILES, zenoh_router
 from .node import LATCHED, BtNode
 from .process import Process
 from .waiting import result, wait_until
@@ -41,9 +41,13 @@ LONG_TIMEOUTS = {f"{wait}_timeout_ms": 600_000 for wait in ("server", "cancel", 
 
 
 @functools.cache
-def target_folder():
+def cargo_metadata():
     command = ["cargo", "metadata", "--no-deps", "--format-version", "1"]
-    return Path(json.loads(subprocess.check_output(command, cwd=ROOT))["target_directory"])
+    return json.loads(subprocess.check_output(command, cwd=ROOT))
+
+
+def target_folder():
+    return Path(cargo_metadata()["target_directory"])
 
 
 def binary(name):
@@ -260,6 +264,18 @@ class World(contextlib.ExitStack):
             service_type, name, callback, callback_group=ReentrantCallbackGroup()
         )
         return requests
+
+    def latch(self, topic, message):
+        """Publish `message` for subscribers that come later, and return the publisher."""
+        publisher = self.node.create_publisher(type(message), topic, LATCHED)
+        publisher.publish(message)
+        # Early releases of Lyrical's middlewares do not keep a message with a uint8[] field.
+        if (
+            DISTRO == "lyrical"
+            and "sequence<uint8>" in message.get_fields_and_field_types().values()
+        ):
+            self.node.create_timer(0.2, lambda: publisher.publish(message))
+        return publisher
 
     def listen(self, message_type, topic, qos=DEEP):
         """Subscribe to a topic. Returns a list to which each received message is appended."""
