@@ -29,7 +29,9 @@ START = (1.5, 2.0)
 # Where `odom` is in the map, so that a pose in the wrong frame shows.
 ODOM = (1.0, 0.5)
 ANGLES = numpy.linspace(-math.pi, math.pi, 180, endpoint=False) + 0.001
-STEP, SIMULATED_RATE = 0.04, 1.5
+STEP = 0.04
+# Nav2's RateController follows real time, so it would replan too late with a fast clock.
+SIMULATED_RATE = 0.8
 
 
 class Robot:
