@@ -489,7 +489,7 @@ def test_the_wrapper_without_tf_serves_a_tree_from_tree_paths(world, interfaces)
 
 
 def test_the_tags_pass_their_scenarios_with_the_types_of_jazzy(world, interfaces):
-    files = [file for file in ROOT.glob("test/nav2/*.yaml") if "navigator" not in file.name]
+    files = [file for file in ROOT.glob("test/nav2*/*.yaml") if "navigator" not in file.name]
     process = world.spawn(binary("bt"), "test", *files)
     assert process.wait(120) == 0, process.output
     assert "not installed" not in process.output

@@ -44,10 +44,6 @@ scenarios:
     tree: TruncateHill
     expect: {outcome: SUCCESS, entries: {counts: [3, 4]}}
 
-  - name: poses and paths can be literals
-    tree: Literals
-    expect: {outcome: SUCCESS, entries: {xs: [1, 2, 3, 4, 5]}}
-
   - name: two paths are joined, and a pose is counted from the end
     tree: Join
     blackboard: {first: [1, 2], second: [3], index: -2}

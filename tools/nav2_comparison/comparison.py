@@ -26,6 +26,8 @@ Drive = Callable[[Any, str], Outcome]
 
 # Twice the controller's goal tolerance.
 SAME_PLACE = 0.5
+# The behaviors do not correct their own errors.
+DRIFT_PER_BEHAVIOR = 0.05
 DIFFERS = "DIFFERS"
 
 
@@ -69,7 +71,8 @@ def run(task: tuple[Drive, str, Path]) -> Outcome:
 def agree(theirs: Outcome, ours: Outcome) -> bool:
     if "error" in theirs or "error" in ours:
         return False
-    is_near = math.dist(theirs["position"], ours["position"]) < SAME_PLACE
+    tolerance = max(SAME_PLACE, DRIFT_PER_BEHAVIOR * len(ours.get("behaviors", [])))
+    is_near = math.dist(theirs["position"], ours["position"]) < tolerance
     return is_near and all(theirs[key] == ours[key] for key in theirs.keys() - {"position"})
 
 

@@ -67,7 +67,8 @@ class Robot:
     @property
     def now(self) -> float:
         if self._is_simulated:
-            return 100 + (time.time() - self._began) * SIMULATED_RATE
+            # Nav2 gives up its start if the first `/clock` is a minute after 0.
+            return 10 + (time.time() - self._began) * SIMULATED_RATE
         return time.time()
 
     @property

@@ -28,8 +28,12 @@
 
   <!-- Its child is the body of a tag. Until the tag is reset, it repeats its status and sends no new goal, as in a PipelineSequence. -->
   <BehaviorTree ID="Nav2Once">
-    <Child _successIf="!is_new &amp;&amp; isset(succeeded) &amp;&amp; succeeded" _failureIf="!is_new &amp;&amp; isset(succeeded) &amp;&amp; !succeeded"
-           _onSuccess="succeeded := true" _onFailure="succeeded := false"/>
+    <Sequence>
+      <!-- Each entry has one writer. With two, its value would rest on the request, and an update would make the tree run again. -->
+      <Script code="turn := isset(turn) ? turn + is_new : 0"/>
+      <Child _successIf="isset(succeeded_in) &amp;&amp; succeeded_in == turn" _failureIf="isset(failed_in) &amp;&amp; failed_in == turn"
+             _onSuccess="succeeded_in := turn" _onFailure="failed_in := turn"/>
+    </Sequence>
   </BehaviorTree>
 
   <!-- Before Kilted, most servers give a code and no message. -->

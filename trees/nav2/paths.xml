@@ -19,8 +19,8 @@
   <!-- A port's value as a message, since a script cannot read the fields of a literal. An entry that is not set is an empty path. -->
   <BehaviorTree ID="Nav2Path">
     <Sequence>
-      <Script code="path := isset(given) ? given : {}"/>
-      <SetMessage type="nav_msgs/msg/Path" message="{path}" output="{path}" _skipIf="isset(path.poses)"/>
+      <Script code="path := isset(given) ? given : {poses: []}"/>
+      <SetMessage type="nav_msgs/msg/Path" message="{path}" output="{path}" _skipIf="isset(given.poses)"/>
     </Sequence>
   </BehaviorTree>
 
