@@ -9,8 +9,9 @@ from pathlib import Path
 
 from .waiting import WATCHDOG, wait_until
 
-# Fast DDS prints this when it cannot lock a shared memory port, and goes on.
-PORT_NOTICE = re.compile(r"^.*RTPS_TRANSPORT_SHM.*Failed init_port.*\n", re.MULTILINE)
+# Fast DDS prints the first when it cannot lock a shared memory port, and Zenoh the second when a
+# peer is slow to answer. Both go on.
+NOTICES = re.compile(r"^.*(RTPS_TRANSPORT_SHM.*Failed init_port|Scouting delay elapsed).*\n", re.M)
 
 
 class Process:
@@ -30,8 +31,8 @@ class Process:
 
     @property
     def output(self):
-        """Its stdout and stderr so far, apart from `PORT_NOTICE`."""
-        return PORT_NOTICE.sub("", self.log_path.read_text(errors="replace"))
+        """Its stdout and stderr so far, apart from `NOTICES`."""
+        return NOTICES.sub("", self.log_path.read_text(errors="replace"))
 
     def is_alive(self):
         return self.popen.poll() is None
